@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV := $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo install test lint redis pins
+
+demo: install
+	.venv/bin/smsfilter demo $(FILE)
+
+install: .venv/installed redis
+
+test: .venv/dev-installed redis
+	.venv/bin/pytest -n 2 $(ARGS)
+
+lint: .venv/dev-installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	mkdir -p .venv/typed && ln -sfn ../.. .venv/typed/smsfilter
+	.venv/bin/mypy
+
+redis: | .venv/bin/python
+	@scripts/install-redis "$(VENV)"
+
+# Pin the newest versions that pyproject.toml allows, for every platform. It needs uv.
+pins:
+	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml -o constraints.txt
+
+.venv/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "smsfilter needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) -e .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) -e '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,126 @@
+"""Settings: from flags, then SMSFILTER_* variables, then a TOML file."""
+
+import difflib
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+
+from smsfilter.config.errors import SmsFilterError
+
+PREFIX = "SMSFILTER_"
+DEFAULT_FILE = Path("smsfilter.toml")
+# A Lua script can pass Redis at most 8,000 values in one call.
+MAX_BATCH_SIZE = 3000
+
+ModelKind = Literal["two-stage", "multinomial"]
+
+
+class Settings(BaseSettings):
+    """Every setting. `docs/commands.md` describes them."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
+    )
+
+    redis_url: SecretStr | None = None
+    namespace: str = Field("sms", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("smsfilter"))
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    spam_threshold: float = Field(0.9, ge=0, le=1)
+    unsure_threshold: float = Field(0.5, ge=0, le=1)
+    trusted_senders: Annotated[frozenset[str], NoDecode] = frozenset()
+    window: int = Field(1000, ge=1, le=100_000)
+
+    # These three are stored with the model. Left unset, they are whatever it has.
+    model: ModelKind | None = None
+    half_life: int | None = Field(None, ge=100)
+    replay_memory: int | None = Field(None, ge=100, le=1_000_000)
+
+    batch_size: int = Field(512, ge=1, le=MAX_BATCH_SIZE)
+    takeover_s: float = Field(30, ge=1)
+    snapshot_lessons: int = Field(50_000, ge=1)
+
+    retention_messages: int = Field(1_000_000, ge=1)
+    retention_s: float = Field(7 * 24 * 3600, gt=0)
+    early_label_wait_s: float = Field(3600, gt=0)
+    max_early_labels: int = Field(100_000, ge=1)
+    max_dead_letters: int = Field(100_000, ge=1)
+    max_backlog: int = Field(1_000_000, ge=1)
+    send_timeout_s: float = Field(30, ge=0)
+
+    @field_validator("trusted_senders", mode="before")
+    @classmethod
+    def _split_senders(cls, value: object) -> object:
+        return value.split(",") if isinstance(value, str) else value
+
+    @field_validator("trusted_senders")
+    @classmethod
+    def _fold_senders(cls, senders: frozenset[str]) -> frozenset[str]:
+        return frozenset(sender.strip().casefold() for sender in senders) - {""}
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _fold_level(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().resolve()
+
+    @model_validator(mode="after")
+    def _thresholds_in_order(self) -> Self:
+        if self.unsure_threshold > self.spam_threshold:
+            raise ValueError("unsure_threshold must not be above spam_threshold")
+        return self
+
+    def trusts(self, sender: str | None) -> bool:
+        return sender is not None and sender.strip().casefold() in self.trusted_senders
+
+
+def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+    """Combine the three sources. A flag that is None was not given."""
+    _refuse_misspelt_variables()
+    given = {name: value for name, value in flags.items() if value is not None}
+    try:
+        return Settings(**(_read_file(config) | EnvSettingsSource(Settings)() | given))
+    except ValidationError as error:
+        # Never the input: it may be a URL with its password.
+        problem = error.errors(include_input=False)[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            raise SmsFilterError(f"wrong settings: {cause}") from None
+        name = str(problem["loc"][0])
+        if problem["type"] == "extra_forbidden":
+            raise SmsFilterError(f"there is no setting named {name}") from None
+        raise SmsFilterError(f"wrong setting {name} ({PREFIX}{name.upper()}): {cause}") from None
+
+
+def _read_file(path: Path | None) -> dict[str, Any]:
+    named = path or os.environ.get(f"{PREFIX}CONFIG")
+    if not named and not DEFAULT_FILE.is_file():
+        return {}
+    path = Path(named or DEFAULT_FILE)
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SmsFilterError(f"cannot read the settings file {path}: {error.strerror}") from None
+    except ValueError as error:
+        raise SmsFilterError(f"the settings file {path} is not UTF-8 TOML: {error}") from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes sets SMSFILTER_* variables of its own."""
+    for variable in os.environ:
+        name = variable.removeprefix(PREFIX).lower()
+        if variable.startswith(PREFIX) and name not in Settings.model_fields:
+            for meant in difflib.get_close_matches(name, Settings.model_fields, 1, cutoff=0.85):
+                raise SmsFilterError(
+                    f"there is no setting {variable}; did you mean {PREFIX}{meant.upper()}?"
+                )

@@ -1,0 +1,1 @@
+"""What producers and workers agree on: keys, entries, scripts, and how to reach Redis."""

@@ -1,0 +1,154 @@
+"""The embedded server: one private, durable Redis for each data folder.
+
+The server inherits a lock on a file in that folder and holds it for as long as it lives. So
+whoever gets the lock starts the server, and anyone who cannot knows that there is one.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from importlib.resources import files
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+from smsfilter.config.errors import SmsFilterError
+
+PROGRAMS = ("redis-server", "valkey-server")
+_MAX_SOCKET_PATH = 100  # macOS allows 104 bytes and Linux 108.
+_PATIENCE_S = 120  # A large data set takes a while to load.
+_POLL_S = 0.01
+
+
+class EmbeddedServer:
+    def __init__(self, data_dir: Path) -> None:
+        self.folder = data_dir / "redis"
+        self.socket = self.folder / "redis.sock"
+        if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
+            # Not $TMPDIR: two terminals must agree on the path.
+            digest = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
+            self.socket = Path(f"/tmp/smsfilter-{os.getuid()}/{digest}.sock")
+
+    @property
+    def url(self) -> str:
+        return f"unix://{quote(str(self.socket))}"
+
+    def start(self) -> None:
+        """Return once the server answers, whoever started it."""
+        for folder in (self.folder, self.socket.parent):
+            _make_private(folder)
+        launched = None
+        deadline = time.monotonic() + _PATIENCE_S
+        while not self._answers():
+            if launched is None:
+                launched = self._launch_unless_running()
+            elif launched.poll() is not None:
+                raise SmsFilterError(f"the embedded Redis did not start: {self._last_words()}")
+            if time.monotonic() > deadline:
+                raise SmsFilterError(
+                    f"the embedded Redis does not answer at {self.socket}; try `smsfilter stop`"
+                )
+            time.sleep(_POLL_S)
+        if launched is not None:
+            launched.returncode = 0  # It outlives us on purpose; Popen need not warn of that.
+
+    def stop(self) -> bool:
+        """Stop the server, keeping its data. Return whether one was running."""
+        if not self._is_running():
+            return False
+        deadline = time.monotonic() + _PATIENCE_S
+        asked = False
+        while self._is_running():
+            if time.monotonic() > deadline:
+                raise SmsFilterError(f"the embedded Redis did not stop: {self._last_words()}")
+            if not asked and (pid := (self.folder / "lock").read_text()):
+                os.kill(int(pid), signal.SIGTERM)
+                asked = True
+            time.sleep(_POLL_S)
+        return True
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.settimeout(1)
+            try:
+                probe.connect(str(self.socket))
+                probe.sendall(b"PING\r\n")
+                return probe.recv(16).startswith(b"+PONG")
+            except OSError:
+                return False
+
+    def _is_running(self) -> bool:
+        if not (self.folder / "lock").exists():
+            return False
+        with (self.folder / "lock").open() as lock:
+            return not _acquire(lock)
+
+    def _launch_unless_running(self) -> subprocess.Popen[bytes] | None:
+        with (self.folder / "lock").open("a") as lock:
+            if not _acquire(lock):
+                return None
+            lock.truncate(0)
+            with (self.folder / "redis.log").open("wb") as log:
+                server = subprocess.Popen(
+                    [
+                        find_program(),
+                        str(files("smsfilter.config") / "redis.conf"),
+                        *("--port", "0", "--unixsocketperm", "700"),
+                        *("--unixsocket", self.socket),
+                    ],
+                    cwd=self.folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=[lock.fileno()],
+                    start_new_session=True,  # Ctrl-C in our terminal must not reach it.
+                )
+            lock.write(str(server.pid))
+            return server
+
+    def _last_words(self) -> str:
+        log = self.folder / "redis.log"
+        last = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        return f"{last} (see {log})"
+
+
+def find_program() -> str:
+    for name in PROGRAMS:
+        if path := shutil.which(name):
+            return os.path.abspath(path)
+    raise SmsFilterError(
+        f"neither redis-server nor valkey-server is on PATH; install one with `{_install_line()}` "
+        "or set SMSFILTER_REDIS_URL"
+    )
+
+
+def _install_line() -> str:
+    if sys.platform == "darwin":
+        return "brew install redis"
+    if Path("/etc/debian_version").exists():
+        return "sudo apt-get install redis-server"
+    return "conda install -c conda-forge redis-server"
+
+
+def _acquire(lock: IO[str]) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _make_private(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if folder.lstat().st_uid != os.getuid():
+            raise SmsFilterError(f"{folder} belongs to another user; set SMSFILTER_DATA_DIR")
+        folder.chmod(0o700)
+    except OSError as error:
+        raise SmsFilterError(f"cannot use the data folder {folder}: {error.strerror}") from None

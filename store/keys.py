@@ -1,0 +1,32 @@
+"""Every Redis key. Lua scripts know each one by the same name, as a field of `K`."""
+
+from typing import NamedTuple
+
+GROUP = "workers"
+
+
+class Keys(NamedTuple):
+    # The contract.
+    input: str = "in"
+    verdicts: str = "verdicts"
+    metrics: str = "metrics"
+    history: str = "metrics:history"
+    dead: str = "dead"
+    records: str = "records"
+
+    order: str = "records:order"  # List of "<Unix ms> <id>", oldest first: the expiry index.
+    early: str = "records:early"  # Ids whose label came first, by the time when it came.
+    unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
+    log: str = "log"  # The lessons, a batch an entry.
+    state: str = "log:state"  # How far the log is written and published.
+    skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.
+    attempts: str = "attempts"  # Crashes counted against single entries and lessons.
+    workers: str = "workers"  # Workers, by their last heartbeat.
+    snapshots: str = "snapshots"  # Manifests by name.
+    chunks: str = "snapshots:chunks"
+    lease: str = "snapshots:lease"
+
+    @classmethod
+    def of(cls, namespace: str) -> "Keys":
+        """The braces are a hash tag: a cluster keeps a namespace on one node."""
+        return cls(*(f"{{{namespace}}}:{name}" for name in cls()))

@@ -1,0 +1,32 @@
+local TOTALS = {'scored', 'learned', 'duplicates', 'dead', 'drifts', 'lost'}
+
+local function now_ms()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+local function to_table(pairs_in_a_row)
+  local fields = {}
+  for i = 1, #pairs_in_a_row, 2 do fields[pairs_in_a_row[i]] = pairs_in_a_row[i + 1] end
+  return fields
+end
+
+local function number_in(key, field)
+  return tonumber(call('HGET', key, field)) or 0
+end
+
+local function count(total, amount)
+  if amount > 0 then call('HINCRBY', K.metrics, total, amount) end
+end
+
+-- An undefined figure is absent, never 0.
+local function set_figure(name, value)
+  if value then call('HSET', K.metrics, name, value) else call('HDEL', K.metrics, name) end
+end
+
+local function dead_letter(fields, reason)
+  fields[#fields + 1] = 'reason'
+  fields[#fields + 1] = reason
+  call('XADD', K.dead, 'MAXLEN', args.max_dead_letters, '*', unpack(fields))
+  count('dead', 1)
+end

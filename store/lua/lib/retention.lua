@@ -1,0 +1,65 @@
+local MAX_EXPIRED = 3500 -- More than a batch adds, and few enough to keep a script short.
+
+local function made_at(item)
+  return tonumber(string.sub(item, 1, 13))
+end
+
+local function expire_records(now)
+  local excess = math.max(0, math.min(call('LLEN', K.order) - args.retention_messages, MAX_EXPIRED))
+  local oldest = call('LINDEX', K.order, excess)
+  if oldest and made_at(oldest) < now - args.retention_ms then
+    for _, item in ipairs(call('LRANGE', K.order, excess, MAX_EXPIRED - 1)) do
+      if made_at(item) >= now - args.retention_ms then break end
+      excess = excess + 1
+    end
+  end
+  if excess == 0 then return end
+  local ids = call('LPOP', K.order, excess)
+  for i = 1, #ids do ids[i] = string.sub(ids[i], 15) end
+  call('HDEL', K.records, unpack(ids))
+end
+
+-- Verdicts last as long as their records, and until every consumer group has read them.
+local function trim_verdicts(now)
+  local oldest = call('LINDEX', K.order, 0)
+  local keep_from = string.format('%d-0', oldest and made_at(oldest) or math.max(0, now - args.retention_ms))
+  local first = first_id(K.verdicts, '-')
+  if not first or not is_before(first, keep_from) then return end
+  local reader = slowest(readers(K.verdicts))
+  if reader and is_before(reader.oldest, keep_from) then keep_from = reader.oldest end
+  call('XTRIM', K.verdicts, 'MINID', keep_from)
+end
+
+local function trim_input()
+  local groups = readers(K.input)
+  if workers_group(groups).absent then return end
+  local reader = slowest(groups)
+  if reader then
+    call('XTRIM', K.input, 'MINID', reader.oldest)
+  else
+    call('XTRIM', K.input, 'MAXLEN', 0)
+  end
+end
+
+local function expire_early_labels(now)
+  local overdue = call('ZCOUNT', K.early, '-inf', now - args.early_label_wait_ms)
+  local excess = math.max(overdue, call('ZCARD', K.early) - args.max_early_labels)
+  if excess <= 0 then return end
+  local popped = call('ZPOPMIN', K.early, math.min(excess, MAX_EXPIRED))
+  for i = 1, #popped, 2 do
+    local id = popped[i]
+    local record = cjson.decode(call('HGET', K.records, id) or '{}')
+    if record.early then
+      call('HDEL', K.records, id)
+      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and 1 or 0},
+        'unknown or expired id')
+    end
+  end
+end
+
+local function apply_retention(now)
+  trim_input()
+  expire_records(now)
+  trim_verdicts(now)
+  expire_early_labels(now)
+end

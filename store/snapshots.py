@@ -1,0 +1,133 @@
+"""Snapshots in Redis: written in chunks under a lease, with the checksummed manifest last."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+import msgspec
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.connection import Store
+from smsfilter.store.log import Cursor
+
+# A durable Redis stalls for hundreds of milliseconds on one large write.
+_CHUNK_BYTES = 512 * 1024
+_PAUSE_S = 0.005
+_LEASE_MS = 10_000
+
+ROUTINE = "routine"
+_HOUR_S, _DAY_S = 3600, 24 * 3600
+_MAX_AGE_S = 7 * _DAY_S
+
+
+class CorruptSnapshotError(SmsFilterError):
+    """A stored model cannot be trusted, and is not used."""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    name: str
+    created_at: float
+    reason: str
+    lessons: int
+    size: int
+    sha256: str
+    # Where it stands in the log. An imported model stands nowhere.
+    position: int | None = None
+    chain: str | None = None
+
+
+def list_snapshots(store: Store) -> list[Manifest]:
+    """Newest first. A manifest that cannot be read describes no snapshot."""
+    manifests = []
+    for stored in store.redis.hvals(store.keys.snapshots):
+        try:
+            manifests.append(msgspec.json.decode(stored, type=Manifest))
+        except msgspec.DecodeError:
+            continue
+    return sorted(manifests, key=lambda manifest: manifest.created_at, reverse=True)
+
+
+def read_snapshot(store: Store, name: str) -> bytes:
+    manifest = next((found for found in list_snapshots(store) if found.name == name), None)
+    if manifest is None:
+        raise CorruptSnapshotError(f"there is no snapshot {name}; see `smsfilter model snapshots`")
+    chunks = (
+        store.redis.hget(store.keys.chunks, f"{name} {start // _CHUNK_BYTES}")
+        for start in range(0, manifest.size, _CHUNK_BYTES)
+    )
+    data = b"".join(chunk for chunk in chunks if isinstance(chunk, bytes))
+    if hashlib.sha256(data).hexdigest() != manifest.sha256:
+        raise CorruptSnapshotError(f"snapshot {name} is corrupt: its checksum does not match")
+    return data
+
+
+class SnapshotLease:
+    """The right to write one snapshot. It runs out by itself if its holder dies."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._created_at = server_time(store)
+        stamp = datetime.fromtimestamp(self._created_at, UTC)
+        self.name = f"{stamp:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+    def acquire(self) -> bool:
+        return self._write_chunk(False, b"")
+
+    def write(
+        self,
+        data: bytes,
+        cursor: Cursor | None,
+        lessons: int,
+        reason: str,
+        spare: Collection[str] = (),
+    ) -> Manifest | None:
+        """Store the data and drop old snapshots, except `spare`. None if the lease was lost."""
+        for index, start in enumerate(range(0, len(data), _CHUNK_BYTES)):
+            if not self._write_chunk(index, data[start : start + _CHUNK_BYTES]):
+                return None
+            time.sleep(_PAUSE_S)
+
+        position, chain = cursor[:2] if cursor else (None, None)
+        checksum = hashlib.sha256(data).hexdigest()
+        created_at = server_time(self._store)
+        new = Manifest(self.name, created_at, reason, lessons, len(data), checksum, position, chain)
+        manifests = [new, *list_snapshots(self._store)]
+        starts = [found.position or 0 for found in _starting_points(manifests)]
+        committed = self._store.run(
+            "snapshot_commit",
+            name=self.name,
+            manifest=msgspec.json.encode(new).decode(),
+            cursor=cursor or False,
+            drop=list({found.name for found in manifests} - worth_keeping(manifests) - {*spare}),
+            trim_to=min(starts) if len(starts) > 1 else 0,
+        )
+        return new if committed else None
+
+    def _write_chunk(self, index: int, chunk: bytes) -> bool:
+        return bool(
+            self._store.run(
+                "snapshot_chunk", chunk, name=self.name, index=index, lease_ms=_LEASE_MS
+            )
+        )
+
+
+def worth_keeping(manifests: list[Manifest]) -> set[str]:
+    """Of snapshots given newest first: two to start from, and a few spaced out to roll back to."""
+    recent = [old for old in manifests if manifests[0].created_at - old.created_at < _MAX_AGE_S]
+    kept = _starting_points(manifests) + [old for old in recent if old.reason != ROUTINE][:3]
+    for span_s, spans in ((_HOUR_S, 2), (_DAY_S, 3)):
+        first_of_span = {old.created_at // span_s: old for old in recent}
+        kept += list(first_of_span.values())[:spans]
+    return {manifest.name for manifest in kept}
+
+
+def _starting_points(manifests: list[Manifest]) -> list[Manifest]:
+    """If the newest is corrupt, a worker starts from the one before it."""
+    return [manifest for manifest in manifests if manifest.position is not None][:2]
+
+
+def server_time(store: Store) -> float:
+    seconds, microseconds = store.redis.time()
+    return seconds + microseconds / 1e6
