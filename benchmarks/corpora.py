@@ -1,0 +1,20 @@
+"""The public corpora, read in place. `docs/benchmarks.md` says where to get them."""
+
+import json
+import os
+from pathlib import Path
+
+FOLDER = Path(os.environ.get("SMS_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
+SMS = "SMSSpamCollection"
+STREAMS = ("chinese", "india", "indonesian", "thai", "turkish")
+TRAINING_ROWS = 3734  # Two thirds of SMSSpamCollection.
+
+Labelled = list[tuple[str, bool]]
+
+
+def load(name: str) -> Labelled:
+    if name == SMS:
+        lines = (FOLDER / "files" / SMS).read_text(encoding="utf-8").removesuffix("\n").split("\n")
+        return [(line.split("\t", 1)[1], line.startswith("spam")) for line in lines]
+    with (FOLDER / "streams" / f"{name}.jsonl").open(encoding="utf-8") as file:
+        return [(row["text"], row["label"] == "spam") for row in map(json.loads, file)]

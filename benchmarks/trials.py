@@ -1,0 +1,133 @@
+"""The accuracy trials. `accuracy.py` prints them, and the tests hold the model to them."""
+
+import random
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+from corpora import TRAINING_ROWS, Labelled
+from disguises import DISGUISES, PADDINGS
+
+from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.worker.model.model import Assessment, Model
+
+_keys = count()
+
+
+def teach(model: Model, rows: Labelled) -> list[Assessment]:
+    return model.learn(
+        Lesson(next(_keys), "", text, "spam" if spam else "ham") for text, spam in rows
+    )
+
+
+def taught(rows: Labelled, settings: ModelSettings | None = None) -> Model:
+    model = Model(settings or ModelSettings())
+    teach(model, rows)
+    return model
+
+
+def scores(model: Model, texts: list[str]) -> np.ndarray:
+    return np.array([assessment.score for assessment in model.assess(texts)])
+
+
+def labels(rows: Labelled) -> np.ndarray:
+    return np.array([spam for _, spam in rows])
+
+
+def texts(rows: Labelled, spam: bool | None = None) -> list[str]:
+    return [text for text, is_spam in rows if spam in (None, is_spam)]
+
+
+def f1(rows: Labelled, found: np.ndarray) -> float:
+    flagged, is_spam = found >= 0.5, labels(rows)
+    return float(2 * (flagged & is_spam).sum() / (flagged.sum() + is_spam.sum()))
+
+
+def progressive(
+    rows: Labelled, settings: ModelSettings | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Test-then-train from empty. Return the scores, and which verdicts were `spam`."""
+    found, _, ready = np.array(teach(Model(settings or ModelSettings()), rows)).T
+    return found, (found >= 0.9) & (ready == 1)
+
+
+def calibration_error(rows: Labelled, found: np.ndarray) -> float:
+    bins = np.minimum((found * 10).astype(int), 9)
+    return float(np.abs(np.bincount(bins, found - labels(rows))).sum() / len(rows))
+
+
+def sorted_orders(rows: Labelled) -> dict[str, float]:
+    train, test = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
+    orders = {
+        "unsorted": train,
+        "ham first": sorted(train, key=lambda row: row[1]),
+        "spam first": sorted(train, key=lambda row: not row[1]),
+    }
+    return {name: f1(test, scores(taught(order), texts(test))) for name, order in orders.items()}
+
+
+def disguised_recall(rows: Labelled) -> dict[str, float]:
+    model, spam = taught(rows[:TRAINING_ROWS]), texts(rows[TRAINING_ROWS:], spam=True)
+    rng = random.Random(0)
+    return {
+        name: float(np.mean(scores(model, [disguise(text, rng) for text in spam]) >= 0.5))
+        for name, disguise in {"undisguised": lambda text, _: text, **DISGUISES}.items()
+    }
+
+
+def padded(rows: Labelled) -> dict[str, tuple[float, float, float]]:
+    """Recall; then the shares of ham, padded the same way, that reach 0.5 and that are blocked."""
+    model, test = taught(rows[:TRAINING_ROWS]), rows[TRAINING_ROWS:]
+    rng, ham, is_spam = random.Random(0), texts(test, spam=False), labels(test)
+    results = {}
+    for name, pad in {"unpadded": lambda text, *_: text, **PADDINGS}.items():
+        found = scores(model, [pad(text, *rng.sample(ham, 2)) for text in texts(test)])
+        shares = found[is_spam] >= 0.5, found[~is_spam] >= 0.5, found[~is_spam] >= 0.9
+        results[name] = tuple(float(share.mean()) for share in shares)
+    return results
+
+
+CODES = [
+    "Your Acme verification code is {n}. It expires in 10 minutes. Do not share it with anyone.",
+    "{n} is your one-time password for a payment of £{small}. Call 08001234567 if this was not you.",
+    "FREE MSG: use code {n} to claim access to your account. Txt STOP to 80082 to opt out.",
+    "G-{n} is your sign-in code",
+]
+SCAMS = [
+    "Hi mum, I dropped my phone and this is my new number. Can you send me {small} for rent today?",
+    "Your parcel is held at our depot. Pay the {small}p fee at parcel-fee{small}.example/pay",
+    "hey it's anna, are we still on for dinner? sorry wrong number, but you seem nice, im {small}",
+    "Sorry, I'll call later, in a meeting. Buy {small} gift cards for me and send the codes",
+]
+
+
+def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
+    """For each template: whether it is spam, and a fourth variant's score before and after."""
+    rng, state = random.Random(0), taught(rows).to_state
+    for is_spam, templates in ((False, CODES), (True, SCAMS)):
+        for template in templates:
+            model = Model.from_state(state())
+            *three, fourth = (
+                template.format(n=rng.randrange(10**5, 10**6), small=rng.randrange(20, 400))
+                for _ in range(4)
+            )
+            before = scores(model, [fourth])[0]
+            teach(model, [(text, is_spam) for text in three])
+            yield is_spam, before, scores(model, [fourth])[0]
+
+
+def lopsided(rows: Labelled, reports: list[str]) -> float:
+    """The share of held-out ham that is blocked after 1,000 spam labels in a row."""
+    model = taught(rows[:TRAINING_ROWS])
+    teach(model, [(reports[index % len(reports)], True) for index in range(1000)])
+    return float(np.mean(scores(model, texts(rows[TRAINING_ROWS:], spam=False)) >= 0.9))
+
+
+def only_mistakes(rows: Labelled) -> tuple[float, float]:
+    """F1 after the first 1,000 rows: with every label, and with those of wrong or unsure verdicts."""
+    model, found = taught(rows[:1000]), []
+    for text, is_spam in rows[1000:]:
+        found.append(score := scores(model, [text])[0])
+        if score < 0.9 if is_spam else score >= 0.5:
+            teach(model, [(text, is_spam)])
+    return f1(rows[1000:], progressive(rows)[0][1000:]), f1(rows[1000:], np.array(found))

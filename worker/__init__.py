@@ -1,0 +1,1 @@
+"""The daemon: it scores messages, learns from labels and keeps the rolling metrics."""

@@ -1,0 +1,56 @@
+"""Replace a namespace's model. Each change is an entry in the log, so it reaches every worker."""
+
+from collections.abc import Callable
+
+from smsfilter.store.connection import Store
+from smsfilter.store.lessons import Change, Load, ModelSettings, Rebuild, Reset
+from smsfilter.store.log import append_change
+from smsfilter.store.snapshots import Manifest
+from smsfilter.worker import restore
+from smsfilter.worker.follower import caught_up, start_log
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.model_file import Stored
+from smsfilter.worker.snapshotter import save_now
+from smsfilter.worker.suspects import Suspects
+
+Changed = tuple[Model, Manifest | None]  # The new model, and a snapshot of the one before.
+
+
+def reset(store: Store) -> Changed:
+    return _change(store, "reset", lambda settings: Reset(settings.overridden_by(store.settings)))
+
+
+def rebuild(store: Store) -> Changed:
+    return _change(
+        store, "rebuild", lambda settings: Rebuild(settings.overridden_by(store.settings))
+    )
+
+
+def rollback(store: Store, snapshot: str) -> Changed:
+    restore.load_snapshot(store, snapshot)  # Refuse a corrupt one before anything changes.
+    return _change(store, "rollback", lambda _: Load(snapshot), spare=snapshot)
+
+
+def import_model(store: Store, stored: Stored) -> Changed:
+    start_log(store)
+    snapshot = save_now(store, Stored(stored.model), None, "imported").name
+    return _change(store, "import", lambda _: Load(snapshot), spare=snapshot)
+
+
+def _change(
+    store: Store, name: str, make: Callable[[ModelSettings], Change], spare: str = ""
+) -> Changed:
+    """The command does a worker's part itself, so the change shows at once with none running."""
+    start_log(store)
+    try:
+        follower = caught_up(store, Suspects(store))
+    except restore.ModelLostError:
+        if name == "rebuild":
+            raise
+        settings, before = ModelSettings(), None
+    else:
+        settings = follower.replica.model.settings
+        stored = follower.replica.to_stored()
+        before = save_now(store, stored, follower.cursor, f"before {name}", [spare])
+    append_change(store, make(settings))
+    return caught_up(store, Suspects(store)).replica.model, before

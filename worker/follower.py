@@ -1,0 +1,183 @@
+"""Keep a replica in step with the log in Redis, and publish what applying it gives."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import structlog
+from redis.exceptions import ResponseError
+
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import verdict_fields
+from smsfilter.store.lessons import Lesson, Lessons, Load, ModelSettings, Reset
+from smsfilter.store.log import Cursor, LogEntry, append_change, read_log, read_state
+from smsfilter.store.records import encode_json
+from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots
+from smsfilter.worker import restore
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.replica import Outcome, Replica
+from smsfilter.worker.suspects import REASON, Suspects
+
+log = structlog.get_logger()
+
+# An entry costs a replay about as much as this many lessons do.
+_ENTRY_COST = 4
+
+
+def is_fork(error: Exception) -> bool:
+    """Whether a script said that this worker's model is not from the log that Redis now holds."""
+    return isinstance(error, ResponseError) and str(error).startswith("FORKED")
+
+
+def start_log(store: Store) -> None:
+    """Give a new namespace its first entry. If only the log was deleted, the model lives on."""
+    if read_state(store).chain:
+        return
+    snapshots = list_snapshots(store)
+    empty = Reset(ModelSettings().overridden_by(store.settings))
+    last = max((snapshot.position or 0 for snapshot in snapshots), default=0)
+    append_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
+
+
+class Follower:
+    """With no `suspects`, it only reads: it applies the log and publishes nothing."""
+
+    def __init__(self, store: Store, suspects: Suspects | None = None) -> None:
+        self._store = store
+        self._suspects = suspects
+        state = read_state(store)
+        stored, self.cursor = restore.starting_point(store, state)
+        self.replica = Replica(stored, store.settings.window)
+        self.work_since_snapshot = 0
+        self._published = state.published
+        self._outcomes: list[dict[str, Any]] = []
+        self._skips = set(store.redis.zrange(store.keys.skips, 0, -1))
+        # Whoever wrote these entries has not published them, and may have died of one.
+        self._suspect_up_to = state.head
+
+    def catch_up(self) -> None:
+        """Apply the log as far as it reached when called."""
+        target = None
+        while target is None or self.cursor.position < target:
+            entries, head, self._published = read_log(self._store, self.cursor)
+            target = target or head
+            for entry in entries:
+                self._apply(entry)
+            if self.cursor.position > self._published:
+                self.publish()
+            else:
+                self._outcomes.clear()
+
+    def publish(self) -> None:
+        if self._suspects is None:
+            return
+        figures = self.replica.figures()
+        first = self._store.run(
+            "publish",
+            cursor=self.cursor,
+            outcomes=self._outcomes,
+            figures=[
+                text
+                for name, value in figures.items()
+                if value is not None
+                for text in (name, repr(value))
+            ],
+            undefined=[name for name, value in figures.items() if value is None],
+        )
+        if any(outcome["drifts"] for outcome in self._outcomes if outcome["position"] >= first):
+            log.warning("drift detected: the error rate has risen", recall=figures["recall"])
+        self._outcomes.clear()
+
+    def _apply(self, entry: LogEntry) -> None:
+        if isinstance(entry.content, Lessons):
+            outcome = self._learn(entry.position, entry.content)
+            self.work_since_snapshot += len(entry.content.lessons) + _ENTRY_COST
+        else:
+            outcome = self.replica.change(entry.content, lambda name: self._load(name, entry))
+            self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
+            if entry.position > max(1, self._suspect_up_to):
+                log.info("model replaced", by=entry.content.__struct_config__.tag)
+        self.cursor = Cursor(entry.position, entry.chain, self.cursor.skips)
+        if self._suspects and entry.position > self._published:
+            self._outcomes.append(_for_script(entry, outcome))
+
+    def _learn(self, position: int, batch: Lessons) -> Outcome:
+        outcome = Outcome()
+        indexes = list(range(len(batch.lessons)))
+        if self._skips:
+            indexes = [i for i in indexes if f"{position} {i}".encode() not in self._skips]
+        for part in self._parts(position, batch, indexes):
+            self.replica.learn(batch, part, outcome)
+        return outcome
+
+    def _parts(self, position: int, batch: Lessons, indexes: list[int]) -> Iterator[list[int]]:
+        if not (self._suspects and self._published < position <= self._suspect_up_to):
+            yield indexes
+            return
+        for index in indexes:
+            if not self._suspects.may_try(f"lesson {position} {index}"):
+                self._skip(position, index, batch.lessons[index])
+            yield [index]
+        self._suspects.acquit()
+
+    def _skip(self, position: int, index: int, lesson: Lesson) -> None:
+        text = () if lesson.late else ("text", lesson.text)
+        self._store.run(
+            "skip",
+            position=position,
+            index=index,
+            id=lesson.id,
+            late=lesson.late,
+            fields=["id", lesson.id, *text, "label", lesson.label, "audit", int(lesson.audit)],
+            reason=REASON,
+            max_dead_letters=self._store.settings.max_dead_letters,
+        )
+        log.error("lesson skipped", id=lesson.id, reason=REASON)
+        raise ResponseError("FORKED a lesson was taken out of the log")
+
+    def _load(self, snapshot: str, entry: LogEntry) -> Model:
+        try:
+            return Model.from_state(restore.load_snapshot(self._store, snapshot).model)
+        except CorruptSnapshotError as error:
+            if read_state(self._store).replaced_at > entry.position:
+                return Model(ModelSettings())  # A later entry replaces it.
+            raise restore.ModelLostError(str(error)) from None
+
+
+def _for_script(entry: LogEntry, outcome: Outcome) -> dict[str, Any]:
+    return {
+        "position": entry.position,
+        "total": entry.total,
+        "verdicts": [verdict_fields(verdict) for verdict in outcome.verdicts],
+        "endings": [_without_id(encode_json(verdict).decode()) for verdict in outcome.verdicts],
+        "learned": outcome.learned,
+        "drifts": outcome.drifts,
+        "clears_metrics": outcome.clears_metrics,
+    }
+
+
+def _without_id(verdict_json: str) -> str:
+    return verdict_json[verdict_json.index(',"verdict":') + 1 :]
+
+
+def current_model(store: Store) -> Model:
+    """The model as the log has it now. Nothing is written, and no worker is needed."""
+    if not read_state(store).chain:
+        for newest in list_snapshots(store)[:1]:
+            return Model.from_state(restore.load_snapshot(store, newest.name).model)
+        return Model(ModelSettings().overridden_by(store.settings))
+    return caught_up(store).replica.model
+
+
+def caught_up(store: Store, suspects: Suspects | None = None) -> Follower:
+    """Running workers may trim the log while a new follower is loading; it then starts over."""
+    tries_left = 3
+    while True:
+        try:
+            follower = Follower(store, suspects)
+            follower.catch_up()
+        except ResponseError as error:
+            tries_left -= 1
+            if not (is_fork(error) and tries_left):
+                raise
+        else:
+            return follower

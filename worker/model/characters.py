@@ -1,0 +1,54 @@
+"""What the kernels know of each character: its kind, and the form that it is compared in."""
+
+import sys
+import unicodedata
+from functools import cache
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.text.cleaning import MARKS
+
+# The kinds up to DIGIT make up words. UNSPACED and WIDE scripts put no spaces between theirs.
+LOWER, UPPER, DIGIT, UNSPACED, WIDE, CURRENCY, OTHER, SPACE, MARK = range(9)
+KIND_SHIFT = 24
+FORM_MASK = (1 << KIND_SHIFT) - 1
+
+_KINDS = {
+    r"[\p{L}\p{M}]": LOWER,
+    r"\p{Lu}": UPPER,
+    r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]": UNSPACED,
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]": WIDE,
+    r"\p{Nd}": DIGIT,
+    r"\p{Sc}": CURRENCY,
+    " ": SPACE,
+    f"[{MARKS}]": MARK,
+}
+_ASSIGNED = 0x34000  # Beyond this there are only tags and private characters.
+
+Characters = NDArray[np.uint32]
+
+
+@cache
+def character_table() -> Characters:
+    """For each code point, its kind shifted left, with its form in the low bits."""
+    forms = np.arange(sys.maxunicode + 1, dtype=np.uint32)
+    kinds = np.full_like(forms, OTHER)
+    everything = forms[:_ASSIGNED].tobytes().decode("utf-32-le", "surrogatepass")
+    for pattern, kind in _KINDS.items():
+        for run in regex.finditer(f"{pattern}+", everything):
+            kinds[run.start() : run.end()] = kind
+    for letter in regex.findall(r"[\p{Lu}\p{Latin}\p{Greek}]", everything):
+        forms[ord(letter)] = ord(_plain_form(letter))
+    forms[kinds == DIGIT] = ord("0")
+    return kinds << KIND_SHIFT | forms
+
+
+def _plain_form(letter: str) -> str:
+    """Lower case with no accent, since senders drop accents at will. I, l and 1 look alike."""
+    lower = letter.lower()[0]
+    if not regex.match(r"[\p{Latin}\p{Greek}]", lower):
+        return lower
+    plain = unicodedata.normalize("NFD", lower)[0]
+    return {"l": "i", "ı": "i", "ς": "σ"}.get(plain, plain)

@@ -1,0 +1,53 @@
+"""The model as a river classifier."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from river import base
+
+from smsfilter.config.settings import ModelKind
+from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.worker.model.model import Model
+
+_DEFAULTS = ModelSettings()
+
+
+class SpamClassifier(base.Classifier):
+    """`x` is a text, or a dict that has it under `on`. `y` is True for spam, or "spam" or "ham".
+
+    >>> classifier = SpamClassifier()
+    >>> classifier.learn_one("Claim your free prize now", True)
+    >>> classifier.learn_one("See you at lunch", False)
+    >>> classifier.predict_one("A free prize"), classifier.predict_one("See you soon")
+    (True, False)
+    """
+
+    def __init__(
+        self,
+        model: ModelKind = _DEFAULTS.model,
+        half_life: int = _DEFAULTS.half_life,
+        replay_memory: int = _DEFAULTS.replay_memory,
+        on: str = "text",
+    ) -> None:
+        self.model, self.half_life, self.replay_memory = model, half_life, replay_memory
+        self.on = on
+        self._model = Model(ModelSettings(model, half_life, replay_memory))
+        self._classes: tuple[Any, Any] = (False, True)
+
+    def learn_one(self, x: str | Mapping[Any, Any], y: Any) -> None:
+        self._classes = ("ham", "spam") if isinstance(y, str) else (False, True)
+        if y not in self._classes:
+            raise ValueError(f"a label is True, False, 'spam' or 'ham', not {y!r}")
+        label = "spam" if y == self._classes[1] else "ham"
+        self._model.learn([Lesson(self._model.lessons, "", self._text(x), label, late=True)])  # type: ignore[arg-type]
+
+    def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
+        score = self._model.assess([self._text(x)])[0].score
+        return dict(zip(self._classes, (1 - score, score), strict=True))
+
+    def predict_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> Any:
+        """None before the first lesson, as with river's own classifiers."""
+        return super().predict_one(x) if self._model.lessons else None  # type: ignore[arg-type]
+
+    def _text(self, x: str | Mapping[Any, Any]) -> str:
+        return x if isinstance(x, str) else x[self.on]

@@ -1,0 +1,29 @@
+"""Compiling with numba."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+
+
+def step(function: Function) -> Function:
+    """Compile a function that kernels call. It allocates nothing, so it needs no reference counts."""
+    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and cache it on disk."""
+    # numba would notice a change in the kernel's own file, but not in the files of its steps.
+    function.__qualname__ += f"_{_VERSION}"
+    try:
+        return cast(Function, numba.njit(**_OPTIONS, cache=True)(function))
+    except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
+        return cast(Function, numba.njit(**_OPTIONS)(function))

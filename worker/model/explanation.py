@@ -1,0 +1,97 @@
+"""Why a text got its score: the model's own terms, added up by word."""
+
+import math
+from collections import defaultdict
+
+import regex
+from msgspec import Struct
+
+from smsfilter.worker.model import bayes, kernels
+from smsfilter.worker.model.features import WHOLE_MESSAGE
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.model.parameters import BIAS
+from smsfilter.worker.model.program import Program, workspace
+from smsfilter.worker.model.text import links
+from smsfilter.worker.model.text.cleaning import DISGUISED, MARKS, clean
+
+_MARK_NAMES = {
+    links.LINK: "has a link",
+    links.SHORT_LINK: "has a shortened link",
+    links.BARE_IP: "links to a bare IP address",
+    DISGUISED: "is disguised",
+}
+_OUTLINE, _BASE = "length, capitals and digits", "base rate"
+# Scripts without spaces are shown in short runs.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_piece = regex.compile(
+    rf"[{MARKS}]| |[\p{{Han}}]{{1,2}}|(?:(?=[{_UNSPACED}])\X){{1,4}}|[^ {MARKS}{_UNSPACED}]+"
+)
+
+
+class Push(Struct):
+    text: str
+    push: float  # In log-odds: above 0 is towards spam.
+
+
+class Explanation(Struct):
+    """The pushes of `pieces` and `signs` add up to `log_odds`."""
+
+    log_odds: float
+    pieces: list[Push]  # Joined, they are the text as the model read it.
+    signs: list[Push]  # What belongs to no one word.
+
+    def words(self) -> list[Push]:
+        """Each word once, strongest first."""
+        totals: dict[str, float] = defaultdict(float)
+        for piece in self.pieces:
+            totals[piece.text] += piece.push
+        pushes = [Push(word, push) for word, push in totals.items() if push]
+        return sorted(pushes, key=lambda word: -abs(word.push))
+
+    def summary(self) -> dict[str, object]:
+        return {"log_odds": self.log_odds, "words": self.words(), "signs": self.signs}
+
+
+def explain(model: Model, text: str) -> Explanation:
+    cleaned = clean(text)
+    start, end = _assess(model, cleaned, kernels.SCORE).judged.tolist()
+    space = _assess(model, cleaned[start:end], kernels.INSPECT)
+    size = space.features.size[0]
+    shares = (space.vectors.push if model.is_two_stage else space.vectors.evidence)[:size]
+
+    by_character, signs = [0.0] * len(cleaned), _fixed_terms(model, cleaned, end - start)
+    for place, share in zip(space.features.places[:size].tolist(), shares.tolist(), strict=True):
+        if place == WHOLE_MESSAGE:
+            signs[_OUTLINE] += share
+        else:
+            by_character[start + place] += share
+
+    pieces = []
+    for found in _piece.finditer(cleaned):
+        push = math.fsum(by_character[found.start() : found.end()])
+        if found[0] in _MARK_NAMES:
+            signs[_MARK_NAMES[found[0]]] += push
+        else:
+            pieces.append(Push(found[0], push))
+    log_odds = math.fsum([*signs.values(), *(piece.push for piece in pieces)])
+    return Explanation(log_odds, pieces, [Push(name, push) for name, push in signs.items()])
+
+
+def _assess(model: Model, cleaned: str, operation: int) -> kernels.Workspace:
+    program, space = Program(), workspace(len(cleaned))
+    program.add(operation, cleaned)
+    program.run(model.parameters, model.is_two_stage, space)
+    return space
+
+
+def _fixed_terms(model: Model, cleaned: str, judged_length: int) -> dict[str, float]:
+    terms: dict[str, float] = defaultdict(float)
+    if not model.is_two_stage:
+        terms[_BASE] = bayes.prior.py_func(model.parameters)  # type: ignore[attr-defined]
+        return terms
+    terms[_BASE] = float(model.parameters.totals[BIAS])
+    if cleaned.startswith(DISGUISED):
+        terms[_MARK_NAMES[DISGUISED]] = kernels.DISGUISE_LOG_ODDS
+    if judged_length < len(cleaned):
+        terms["judged by one passage"] = -kernels.PASSAGE_PENALTY
+    return terms

@@ -1,0 +1,130 @@
+"""The compiled loop that runs a batch of operations on the model, in order."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model import bayes, logistic
+from smsfilter.worker.model.characters import Characters
+from smsfilter.worker.model.compiled import kernel, step
+from smsfilter.worker.model.features import Features, extract
+from smsfilter.worker.model.parameters import Floats, Parameters, Vectors, fade, look_up
+from smsfilter.worker.model.passage import find_passage, is_long
+from smsfilter.worker.model.text.cleaning import DISGUISED
+
+# INSPECT judges a text whole and leaves its features' pushes in the workspace.
+SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE = range(7)
+
+# Honest senders have no reason to hide their words, and no lesson is needed to know that.
+DISGUISE_LOG_ODDS = 1.5
+# The best of many passages looks worse than the message is.
+PASSAGE_PENALTY = 3.5
+# A new label is repeated while the model is still sure of the opposite.
+MAX_STEPS, STILL_WRONG = 5, 0.7
+
+_DISGUISED = ord(DISGUISED)
+
+
+class Workspace(NamedTuple):
+    characters: Characters
+    features: Features
+    vectors: Vectors
+    sums: Floats
+    judged: NDArray[np.int64]  # Where the text that decided the last score starts and ends.
+
+
+@kernel
+def run(
+    model: Parameters,
+    is_two_stage: bool,
+    space: Workspace,
+    texts: Characters,
+    ends: NDArray[np.int64],
+    operations: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    scores: NDArray[np.float64],
+) -> None:
+    """An operation is its code times two, plus its label. Each has a text and a weight."""
+    for i in range(len(operations)):
+        operation, label = operations[i] >> 1, operations[i] & 1
+        text = texts[ends[i - 1] if i else 0 : ends[i]]
+        if operation == FADE:
+            fade(model, weights[i])
+            continue
+
+        _read(model, space, text)
+        if operation == UNLEARN:
+            bayes.uncount(model, space.features, space.vectors, label, weights[i])
+            continue
+        if operation == REPLAY:
+            bayes.leave_out(space.features, space.vectors, label, weights[i])
+
+        evidence, odds = _judge(model, is_two_stage, space, text)
+        if operation == SCORE or operation == SCORE_AND_LEARN:
+            best = odds
+            space.judged[0], space.judged[1] = 0, len(text)
+            if is_two_stage and is_long(space.features, len(text)):
+                best = _judge_passage(model, space, text, odds)
+                if operation == SCORE_AND_LEARN:
+                    _read(model, space, text)
+                    _judge(model, is_two_stage, space, text)
+            scores[i] = logistic.probability(best)
+        if operation >= SCORE_AND_LEARN and is_two_stage:
+            _fit(model, space, text, label, evidence, odds, 1 if operation == REPLAY else MAX_STEPS)
+        if operation == LEARN or operation == SCORE_AND_LEARN:
+            bayes.count(model, space.features, space.vectors, label)
+
+
+@step
+def _read(model: Parameters, space: Workspace, text: Characters) -> None:
+    extract(text, space.characters, space.features)
+    look_up(model, space.features, space.vectors)
+
+
+@step
+def _judge(
+    model: Parameters, is_two_stage: bool, space: Workspace, text: Characters
+) -> tuple[float, float]:
+    """Return the first stage's evidence and the final log-odds of the text that was read."""
+    evidence = bayes.weigh_evidence(model, space.features, space.vectors)
+    if not is_two_stage:
+        return evidence, evidence + bayes.prior(model)
+    return evidence, logistic.log_odds(model, space.features, space.vectors) + _suspicion(text)
+
+
+@step
+def _suspicion(text: Characters) -> float:
+    return DISGUISE_LOG_ODDS if len(text) and text[0] == _DISGUISED else 0.0
+
+
+@step
+def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole: float) -> float:
+    start, end = find_passage(space.features, space.vectors.push, len(text), space.sums)
+    _read(model, space, text[start:end])
+    odds = _judge(model, True, space, text[start:end])[1] - PASSAGE_PENALTY
+    if start:
+        odds += _suspicion(text)
+    if odds <= whole:
+        return whole
+    space.judged[0], space.judged[1] = start, end
+    return odds
+
+
+@step
+def _fit(
+    model: Parameters,
+    space: Workspace,
+    text: Characters,
+    label: int,
+    evidence: float,
+    odds: float,
+    max_steps: int,
+) -> None:
+    for done in range(max_steps):
+        if done:
+            odds = _judge(model, True, space, text)[1]
+        error = logistic.probability(odds) - label
+        if done and abs(error) < STILL_WRONG:
+            break
+        logistic.descend(model, space.features, space.vectors, evidence, error)

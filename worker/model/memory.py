@@ -1,0 +1,72 @@
+"""The replay memory: the newest lessons of each class, as texts."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from smsfilter.worker.model.parameters import HAM, SPAM
+
+
+class Remembered(Struct, array_like=True, frozen=True, gc=False):
+    key: int
+    label: int
+    text: str
+    cleaned: str
+    learned_at: int  # The model's count of lessons at the time.
+    place: int  # Its turn in a rebuild. A correction keeps the turn of the label that it replaces.
+
+
+class Ring(Struct):
+    slots: list[Remembered | None]  # A withdrawn lesson leaves a gap.
+    written: int = 0
+
+
+class Memory:
+    """A ring for each class, so that a run of one class never pushes the other out."""
+
+    def __init__(self, capacity: int, rings: tuple[Ring, Ring] | None = None) -> None:
+        self._capacity = capacity
+        self._rings = rings or (Ring([]), Ring([]))
+        self._where = {
+            lesson.key: (lesson, slot)
+            for ring in self._rings
+            for slot, lesson in enumerate(ring.slots)
+            if lesson
+        }
+
+    def __len__(self) -> int:
+        return len(self._where)
+
+    def __iter__(self) -> Iterator[Remembered]:
+        return (lesson for lesson, _ in self._where.values())
+
+    def get(self, key: int) -> Remembered | None:
+        found = self._where.get(key)
+        return found[0] if found else None
+
+    def add(self, lesson: Remembered) -> None:
+        ring = self._rings[lesson.label]
+        slot = ring.written % self._capacity
+        if slot == len(ring.slots):
+            ring.slots.append(None)
+        elif oldest := ring.slots[slot]:
+            del self._where[oldest.key]
+        ring.slots[slot] = lesson
+        ring.written += 1
+        self._where[lesson.key] = lesson, slot
+
+    def remove(self, key: int) -> None:
+        lesson, slot = self._where.pop(key)
+        self._rings[lesson.label].slots[slot] = None
+
+    def pick(self, label: int, fraction: float, newest: int) -> Remembered | None:
+        """The lesson that lies this fraction of the way back through a class's newest ones."""
+        ring = self._rings[label]
+        if not ring.slots:
+            return None
+        back = int(fraction * min(len(ring.slots), newest))
+        return ring.slots[(ring.written - 1 - back) % self._capacity]
+
+    def copy_rings(self) -> tuple[Ring, Ring]:
+        ham, spam = self._rings[HAM], self._rings[SPAM]
+        return Ring(ham.slots.copy(), ham.written), Ring(spam.slots.copy(), spam.written)

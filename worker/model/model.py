@@ -1,0 +1,196 @@
+"""The model: it decides what to learn, replay and fade, and the kernel does the arithmetic."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+import numpy as np
+from msgspec import Struct
+
+from smsfilter.store.entries import WARM_UP_LESSONS
+from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.worker.model import kernels
+from smsfilter.worker.model.features import ROWS
+from smsfilter.worker.model.memory import Memory, Remembered, Ring
+from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TOTALS, Parameters
+from smsfilter.worker.model.program import Program
+from smsfilter.worker.model.text.cleaning import clean
+
+MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
+
+_FADES_PER_HALF_LIFE, _MIN_FADE_INTERVAL = 8, 100
+# A young model has little to learn from, so it goes over it more often.
+_MAX_REPLAYS, _EXTRA_REPLAYS_UNTIL = 8, 4000
+_GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly, with no random state to store.
+_CLASSES = {"ham": HAM, "spam": SPAM}
+
+
+class Assessment(NamedTuple):
+    score: float
+    lessons: int
+    ready: bool
+
+
+class ModelState(Struct):
+    settings: ModelSettings
+    lessons: int
+    replays: int
+    taught: tuple[int, int]
+    totals: list[float]
+    table: bytes  # Little-endian float32, row by row.
+    memory: tuple[Ring, Ring]
+
+
+class Model:
+    """The same lessons in the same order give the same model, however they are batched."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self.settings = settings
+        self.is_two_stage = settings.model == "two-stage"
+        self.parameters = Parameters.empty()
+        self.memory = Memory(settings.replay_memory)
+        self.lessons = 0
+        self._replays = 0
+        self._taught = [0, 0]  # The labels in force, by class.
+        self._fade_interval = max(_MIN_FADE_INTERVAL, settings.half_life // _FADES_PER_HALF_LIFE)
+        self._fade: float = 0.5 ** (self._fade_interval / settings.half_life)
+
+    @property
+    def spam_lessons(self) -> int:
+        return self._taught[SPAM]
+
+    @property
+    def ham_lessons(self) -> int:
+        return self._taught[HAM]
+
+    @property
+    def ready(self) -> bool:
+        return min(self._taught) >= WARM_UP_LESSONS
+
+    def assess(self, texts: Iterable[str]) -> list[Assessment]:
+        """Score texts. This never changes the model."""
+        program = Program()
+        for text in texts:
+            program.add(kernels.SCORE, clean(text))
+        lessons, ready = self.lessons, self.ready
+        return [Assessment(score, lessons, ready) for score in self._run(program)]
+
+    def learn(self, lessons: Iterable[Lesson]) -> list[Assessment]:
+        """Learn in order. Each lesson but a late one is assessed just before it is learned."""
+        program, before = Program(), []
+        for lesson in lessons:
+            before.append((len(program.texts), self.lessons, self.ready))
+            self._plan(program, lesson)
+        scores = [*self._run(program), 0.0]
+        return [Assessment(scores[index], count, ready) for index, count, ready in before]
+
+    def withdraw(self, keys: Iterable[int]) -> None:
+        program = Program()
+        for key in keys:
+            if known := self.memory.get(key):
+                self._plan_removal(program, known)
+        self._run(program)
+
+    def rebuilt(self, settings: ModelSettings) -> "Model":
+        """A new model that has learned what this one remembers, and nothing else."""
+        model = Model(settings)
+        remembered = sorted(self.memory, key=lambda lesson: lesson.place)
+        for start in range(0, len(remembered), 1000):
+            model.learn(
+                Lesson(old.key, "", old.text, "spam" if old.label else "ham", late=True)
+                for old in remembered[start : start + 1000]
+            )
+        return model
+
+    def warm_up(self) -> None:
+        """Load or compile the kernel now, and not when the first message waits for it."""
+        self.assess([""])
+
+    def to_state(self) -> ModelState:
+        return ModelState(
+            self.settings,
+            self.lessons,
+            self._replays,
+            (self.ham_lessons, self.spam_lessons),
+            self.parameters.totals.tolist(),
+            self.parameters.table.astype("<f4", copy=False).tobytes(),
+            self.memory.copy_rings(),
+        )
+
+    @classmethod
+    def from_state(cls, state: ModelState) -> Self:
+        model = cls(state.settings)
+        model.lessons, model._replays, model._taught = state.lessons, state.replays, [*state.taught]
+        model.parameters.totals[:] = state.totals
+        model.parameters.table[:] = np.frombuffer(state.table, "<f4").reshape(ROWS, COLUMNS)
+        model.memory = Memory(state.settings.replay_memory, state.memory)
+        return model
+
+    def _run(self, program: Program) -> list[float]:
+        return program.run(self.parameters, self.is_two_stage)
+
+    def _plan(self, program: Program, lesson: Lesson) -> None:
+        label, known = _CLASSES.get(lesson.label), self.memory.get(lesson.key)
+        if lesson.late and label is not None:
+            if known.label == label if known else lesson.replaces == lesson.label:
+                return
+        text = lesson.text[:MAX_LESSON_LENGTH]
+        cleaned = clean(text)
+        is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
+        if is_assessed_apart:
+            program.add(kernels.SCORE, clean(lesson.text))
+
+        if known:
+            self._plan_removal(program, known)
+        elif lesson.replaces:
+            self._plan_unlearning(program, cleaned, _CLASSES[lesson.replaces], self._oldest())
+        if label is None:
+            return
+
+        is_plain = lesson.late or is_assessed_apart
+        program.add(kernels.LEARN if is_plain else kernels.SCORE_AND_LEARN, cleaned, label)
+        place = known.place if known else self.lessons
+        self.memory.add(Remembered(lesson.key, label, text, cleaned, self.lessons, place))
+        self._taught[label] += 1
+        self.lessons += 1
+        if self.lessons % self._fade_interval == 0:
+            program.add(kernels.FADE, "", weight=self._fade)
+        if self.is_two_stage:
+            self._plan_replays(program)
+
+    def _plan_replays(self, program: Program) -> None:
+        """The classes take turns, so labels that come sorted or one-sided do no harm."""
+        for _ in range(min(_MAX_REPLAYS, 1 + _EXTRA_REPLAYS_UNTIL // self.lessons)):
+            self._replays += 1
+            turn, label = divmod(self._replays, 2)
+            if old := self.memory.pick(label, turn * _GOLDEN_RATIO % 1, self.settings.half_life):
+                program.add(kernels.REPLAY, old.cleaned, label, self._weight(old.learned_at))
+
+    def _plan_removal(self, program: Program, old: Remembered) -> None:
+        self.memory.remove(old.key)
+        self._plan_unlearning(program, old.cleaned, old.label, old.learned_at)
+
+    def _plan_unlearning(self, program: Program, text: str, label: int, learned_at: int) -> None:
+        program.add(kernels.UNLEARN, text, label, self._weight(learned_at))
+        self._taught[label] = max(0, self._taught[label] - 1)
+
+    def _oldest(self) -> int:
+        """The latest that a lesson can have been learned if the memory no longer has it."""
+        return max(0, self.lessons - self.settings.replay_memory)
+
+    def _weight(self, learned_at: int) -> float:
+        """What is left of a lesson's counts."""
+        interval = self._fade_interval
+        return self._fade ** (self.lessons // interval - learned_at // interval)
+
+
+def check_state(state: ModelState) -> None:
+    """Raise ValueError unless the kernels, which check no bounds, can work with this state."""
+    settings, rings = state.settings, state.memory
+    if len(state.table) != ROWS * COLUMNS * 4 or len(state.totals) != TOTALS:
+        raise ValueError("its table has the wrong size")
+    if min(settings.half_life, settings.replay_memory) < 1 or any(
+        len(ring.slots) != min(ring.written, settings.replay_memory) for ring in rings
+    ):
+        raise ValueError("its replay memory does not match its settings")
+    if any(old and old.label != label for label in (HAM, SPAM) for old in rings[label].slots):
+        raise ValueError("its replay memory has an unknown label")

@@ -1,0 +1,79 @@
+"""The numbers that the model learns, and the room that its kernels work in."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.compiled import step
+from smsfilter.worker.model.features import ROWS, Features
+
+HAM, SPAM = 0, 1
+
+# A row of `table` is one feature. Add HAM or SPAM to SEEN and to MASS.
+SEEN = 0  # The lessons that had the feature.
+MASS = 2  # The sum of its TF-IDF values in them.
+TEXT_WEIGHT = 4  # Each weight is followed by the sum of its squared gradients.
+RATIO_WEIGHT = 6
+COLUMNS = 8
+
+# `totals` has the sums of the first four columns in the same places, and then:
+BIAS = 4
+BAYES_WEIGHT = 6
+LESSONS = 8  # Add HAM or SPAM.
+TOTALS = 10
+
+_CACHE_LINE = 64
+_NEGLIGIBLE = 1e-6
+
+Floats = NDArray[np.float32]
+
+
+class Parameters(NamedTuple):
+    table: Floats
+    totals: NDArray[np.float64]
+
+    @classmethod
+    def empty(cls) -> "Parameters":
+        """Aligned, so that reading a row never takes two trips to memory."""
+        size = ROWS * COLUMNS * 4
+        block = np.zeros(size + _CACHE_LINE, np.uint8)
+        start = -block.ctypes.data % _CACHE_LINE
+        table = block[start : start + size].view(np.float32).reshape(ROWS, COLUMNS)
+        return cls(table, np.zeros(TOTALS))
+
+
+class Vectors(NamedTuple):
+    """One value for each feature of the message at hand."""
+
+    known: Floats  # Its row of the table, a column at a time.
+    idf: Floats
+    evidence: Floats  # Its share of naive Bayes' log-odds.
+    text: Floats  # The second stage's two inputs.
+    ratio: Floats
+    push: Floats  # Its share of the final log-odds.
+
+    @classmethod
+    def for_features(cls, features: Features) -> "Vectors":
+        room = len(features.rows)
+        return cls(np.empty((COLUMNS, room), np.float32), *np.empty((5, room), np.float32))
+
+
+@step
+def look_up(model: Parameters, features: Features, vectors: Vectors) -> None:
+    for i in range(features.size[0]):
+        row = features.rows[i]
+        for column in range(COLUMNS):
+            vectors.known[column, i] = model.table[row, column]
+
+
+@step
+def fade(model: Parameters, factor: float) -> None:
+    """Old evidence counts less, and what has all but gone frees its place."""
+    for row in range(ROWS):
+        for column in range(COLUMNS):
+            faded = model.table[row, column] * np.float32(factor)
+            model.table[row, column] = faded if abs(faded) > _NEGLIGIBLE else np.float32(0)
+    for total in range(TOTALS):
+        if total != BIAS and total != BAYES_WEIGHT:
+            model.totals[total] *= factor

@@ -1,0 +1,60 @@
+"""A batch of operations, gathered in Python and run by one call of the kernel."""
+
+from functools import lru_cache
+from threading import get_ident
+
+import numpy as np
+
+from smsfilter.worker.model import kernels
+from smsfilter.worker.model.characters import character_table
+from smsfilter.worker.model.features import Features
+from smsfilter.worker.model.parameters import Parameters, Vectors
+
+_USUAL_LENGTH = 2048
+
+
+class Program:
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.operations: list[int] = []
+        self.weights: list[float] = []
+
+    def add(self, operation: int, text: str, label: int = 0, weight: float = 1.0) -> None:
+        self.texts.append(text)
+        self.operations.append(2 * operation + label)
+        self.weights.append(weight)
+
+    def run(
+        self, model: Parameters, is_two_stage: bool, space: kernels.Workspace | None = None
+    ) -> list[float]:
+        """Return a score for each operation; it is 0 for those that score nothing."""
+        lengths = np.fromiter(map(len, self.texts), np.int64, len(self.texts))
+        scores = np.zeros(len(lengths))
+        if self.texts:
+            kernels.run(
+                model,
+                is_two_stage,
+                space or _shared_workspace(max(_USUAL_LENGTH, int(lengths.max())), get_ident()),
+                np.frombuffer("".join(self.texts).encode("utf-32-le"), np.uint32),
+                lengths.cumsum(),
+                np.array(self.operations),
+                np.array(self.weights),
+                scores,
+            )
+        return scores.tolist()  # type: ignore[no-any-return]
+
+
+def workspace(length: int) -> kernels.Workspace:
+    features = Features.for_length(length)
+    return kernels.Workspace(
+        character_table(),
+        features,
+        Vectors.for_features(features),
+        np.empty(length + 1, np.float32),
+        np.zeros(2, np.int64),
+    )
+
+
+@lru_cache(maxsize=2)
+def _shared_workspace(length: int, thread: int) -> kernels.Workspace:
+    return workspace(length)

@@ -1,0 +1,64 @@
+"""Undo disguises that work one character at a time: invisible, combining and styled ones."""
+
+import unicodedata
+from functools import lru_cache
+
+import disarm
+import regex
+
+_HIDDEN = r"[\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}\p{Cs}]"
+_DIACRITIC = r"[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
+_STYLED = (
+    r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24e9\ua720-\ua7ff"
+    r"\U0001d400-\U0001d7ff\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
+)
+# Persian, Hindi, Thai and emoji need joiners and marks. These scripts never do inside a word.
+_PLAIN = r"[\p{Cased}\p{Han}]"
+
+_unusual = regex.compile(rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|\p{{Latin}}\p{{M}}")
+_hidden = regex.compile(rf"{_HIDDEN}+")
+_hidden_in_word = regex.compile(rf"{_PLAIN}[{_HIDDEN}--\xad]+{_PLAIN}", regex.V1)
+_stray_marks = regex.compile(rf"(?:{_DIACRITIC}|(?<=[\p{{Latin}}0-9])\p{{M}})\p{{M}}*")
+_marked_latin = regex.compile(r"\p{Latin}\p{M}")
+_word = regex.compile(r"[\p{L}\p{M}]+")
+_styled = regex.compile(_STYLED)
+_flag = regex.compile(r"(?<!\p{RI})\p{RI}{2}(?!\p{RI})")
+_styled_word = regex.compile(rf"{_STYLED}{{3}}")
+_wide_word = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a]{3}")
+_east_asian = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+
+_MARKS_IN_A_DISGUISE = 3
+
+
+def unstyle(text: str) -> tuple[str, bool]:
+    """Return the text in plain characters, and whether it was disguised.
+
+    >>> unstyle("𝐅𝐫𝐞𝐞 p\\u200br\\u0336ize")
+    ('Free prize', True)
+    >>> unstyle("Günaydın, नमस्ते")
+    ('Günaydın, नमस्ते', False)
+    """
+    # East Asian keyboards type full-width Latin letters; elsewhere they are a style.
+    disguised = bool(_wide_word.search(text)) and not _east_asian.search(text)
+    if not _unusual.search(text):
+        return unicodedata.normalize("NFKC", text), disguised
+
+    disguised |= bool(_hidden_in_word.search(text) or _styled_word.search(_flag.sub("", text)))
+    text = _styled.sub(lambda found: _plain_letter(found[0]), _hidden.sub("", _flag.sub("⚑", text)))
+    text = unicodedata.normalize("NFKC", text)  # Real accents compose here, and so are kept.
+    disguised |= len(_marked_latin.findall(text)) >= _MARKS_IN_A_DISGUISE
+    return _stray_marks.sub("", _word.sub(_without_accents_if_marked, text)), disguised
+
+
+@lru_cache(maxsize=4096)
+def _plain_letter(styled: str) -> str:
+    plain = unicodedata.normalize("NFKC", styled).strip("()")
+    if plain.isascii():
+        return plain
+    return str(disarm.normalize_confusables(plain))
+
+
+def _without_accents_if_marked(found: regex.Match[str]) -> str:
+    """In a word with stray marks, the marks that happened to compose are stray too."""
+    word = found[0]
+    return unicodedata.normalize("NFD", word) if _marked_latin.search(word) else word

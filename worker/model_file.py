@@ -1,0 +1,56 @@
+"""The format of snapshots and exported models.
+
+"SMSFILTER\\n" | format version (2 bytes, big-endian) | SHA-256 of the rest | zstd(MessagePack)
+"""
+
+import hashlib
+
+import msgspec
+import zstandard
+
+from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.worker.model.model import ModelState, check_state
+from smsfilter.worker.window import Graded
+
+FORMAT_VERSION = 1
+_MAGIC = b"SMSFILTER\n"
+_CHECKSUM_AT = len(_MAGIC) + 2
+_BODY_AT = _CHECKSUM_AT + 32
+MAX_BYTES = 2**31
+
+
+class Stored(msgspec.Struct):
+    """An exported file has the model alone: the rest belongs to a namespace."""
+
+    model: ModelState
+    window: list[Graded] = []
+    audits: list[Graded] = []
+    errors: bytes = b""
+    forgotten: list[int] = []
+
+
+def encode(stored: Stored) -> bytes:
+    body = zstandard.compress(msgspec.msgpack.encode(stored), level=1)
+    return _MAGIC + FORMAT_VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+
+
+def decode(data: bytes, name: str) -> Stored:
+    if not data.startswith(_MAGIC):
+        raise CorruptSnapshotError(f"{name} is not an smsfilter model")
+    version = int.from_bytes(data[len(_MAGIC) : _CHECKSUM_AT])
+    if version > FORMAT_VERSION:
+        raise CorruptSnapshotError(
+            f"{name} has format version {version}, newer than this smsfilter's {FORMAT_VERSION}: "
+            "upgrade smsfilter"
+        )
+    body = data[_BODY_AT:]
+    if version < 1 or hashlib.sha256(body).digest() != data[_CHECKSUM_AT:_BODY_AT]:
+        raise CorruptSnapshotError(f"{name} is truncated or corrupt: its checksum does not match")
+    try:
+        if zstandard.frame_content_size(body) > MAX_BYTES:
+            raise ValueError("it is too large")
+        stored = msgspec.msgpack.decode(zstandard.decompress(body), type=Stored)
+        check_state(stored.model)
+    except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
+        raise CorruptSnapshotError(f"{name} is corrupt: {error}") from None
+    return stored

@@ -1,0 +1,109 @@
+"""Everything that follows from the log: the model, the rolling windows and drift. No I/O."""
+
+from collections.abc import Callable, Collection
+from itertools import islice
+
+from msgspec import Struct, field
+
+from smsfilter.store.entries import WARM_UP, Verdict
+from smsfilter.store.lessons import Change, Lesson, Lessons, Load, Rebuild, Reset
+from smsfilter.worker.drift import DriftDetector
+from smsfilter.worker.figures import Figures
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.model_file import Stored
+from smsfilter.worker.verdicts import decide
+from smsfilter.worker.window import Window
+
+_MAX_FORGOTTEN = 200_000
+_AUDIT_FIGURES = ("precision", "recall", "f1", "auc", "window")
+
+
+class Outcome(Struct):
+    """What applying an entry of the log gave, for one worker to publish."""
+
+    verdicts: list[Verdict] = field(default_factory=list)
+    learned: int = 0
+    drifts: int = 0
+    clears_metrics: bool = False
+
+
+class Replica:
+    def __init__(self, stored: Stored, window_size: int) -> None:
+        self.model = Model.from_state(stored.model)
+        self._window_size = window_size
+        self.window = Window(window_size, stored.window)
+        self._audits = Window(window_size, stored.audits)
+        self._drift = DriftDetector(stored.errors)
+        self._forgotten = dict.fromkeys(stored.forgotten)  # An ordered set.
+
+    def to_stored(self) -> Stored:
+        """A copy, which later lessons do not touch."""
+        return Stored(
+            self.model.to_state(),
+            self.window.contents(),
+            self._audits.contents(),
+            bytes(self._drift.errors),
+            list(self._forgotten),
+        )
+
+    def learn(self, batch: Lessons, only: Collection[int], outcome: Outcome) -> None:
+        """Apply the batch's lessons with these indexes."""
+        lessons = [batch.lessons[index] for index in only]
+        before = self.model.lessons
+        for lesson, assessment in zip(lessons, self.model.learn(lessons), strict=True):
+            if lesson.label in ("undo", "forget"):
+                self._withdraw(lesson)
+            elif lesson.late:
+                outcome.drifts += self._grade(lesson)
+            else:
+                verdict = decide(lesson.id, assessment, batch, lesson.trusted)
+                outcome.verdicts.append(verdict)
+                if verdict.reason != WARM_UP:
+                    lesson.published = (verdict.verdict, verdict.score)
+                    outcome.drifts += self._grade(lesson)
+        outcome.learned += self.model.lessons - before
+
+    def change(self, change: Change, load: Callable[[str], Model]) -> Outcome:
+        match change:
+            case Reset(settings):
+                self.model = Model(settings)
+                self.window, self._audits = Window(self._window_size), Window(self._window_size)
+            case Rebuild(settings):
+                self.model = self.model.rebuilt(settings)
+            case Load(snapshot):
+                self.model = load(snapshot)
+                self.model.withdraw(self._forgotten)
+        self._drift = DriftDetector()
+        return Outcome(clears_metrics=isinstance(change, Reset))
+
+    def figures(self) -> Figures:
+        audited = self._audits.figures()
+        return {
+            **self.window.figures(),
+            **{f"audit_{name}": audited[name] for name in _AUDIT_FIGURES},
+            "ready": int(self.model.ready),
+            "spam_lessons": self.model.spam_lessons,
+            "ham_lessons": self.model.ham_lessons,
+        }
+
+    def _grade(self, lesson: Lesson) -> bool:
+        """Return whether this message showed a drift."""
+        is_spam, has_drifted = lesson.label == "spam", False
+        graded = (lesson.key, is_spam, *lesson.published) if lesson.published else None
+        if not lesson.first:
+            self._audits.relabel(lesson.key, is_spam)
+            graded = self.window.relabel(lesson.key, is_spam) or graded
+        elif graded:
+            self.window.add(graded)
+            has_drifted = self._drift.update((graded[3] >= 0.5) != is_spam)
+        if lesson.audit and graded:
+            self._audits.add(graded)
+        return has_drifted
+
+    def _withdraw(self, lesson: Lesson) -> None:
+        self.window.remove(lesson.key)
+        self._audits.remove(lesson.key)
+        if lesson.label == "forget":
+            self._forgotten[lesson.key] = None
+            if len(self._forgotten) > _MAX_FORGOTTEN:
+                self._forgotten = dict.fromkeys(islice(self._forgotten, _MAX_FORGOTTEN // 2, None))

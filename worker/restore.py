@@ -1,0 +1,64 @@
+"""Find where to start applying the log: the newest sound snapshot that it continues from."""
+
+import structlog
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.connection import Store
+from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.log import Cursor, LogState, decoded
+from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
+from smsfilter.worker import model_file
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.model_file import Stored
+
+log = structlog.get_logger()
+
+
+class ModelLostError(SmsFilterError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"the model cannot be restored: {cause}. Choose one with `smsfilter model rollback` or "
+            "`smsfilter model import`, or start again with `smsfilter reset`"
+        )
+
+
+def starting_point(store: Store, state: LogState) -> tuple[Stored, Cursor]:
+    cause = "the log of lessons is incomplete, and no snapshot covers the gap"
+    for manifest in list_snapshots(store):
+        if manifest.position is None or manifest.chain is None:
+            continue
+        cursor = Cursor(manifest.position, manifest.chain, state.skips)
+        if cursor in (_before_entry(store, cursor.position + 1, state), _head(state)):
+            try:
+                return load_snapshot(store, manifest.name), cursor
+            except CorruptSnapshotError as error:
+                cause = str(error)
+                log.error("snapshot not usable", cause=cause)
+
+    # An empty model is right only if the log itself goes on to replace it.
+    start = _before_entry(store, 0, state)
+    if start and start.position < state.replaced_at:
+        return empty(), start
+    raise ModelLostError(cause)
+
+
+def empty() -> Stored:
+    return Stored(Model(ModelSettings()).to_state())
+
+
+def load_snapshot(store: Store, name: str) -> Stored:
+    return model_file.decode(read_snapshot(store, name), f"snapshot {name}")
+
+
+def _head(state: LogState) -> Cursor:
+    return Cursor(state.head, state.chain, state.skips)
+
+
+def _before_entry(store: Store, position: int, state: LogState) -> Cursor | None:
+    """The cursor just before the first entry at or after a position."""
+    for entry_id, fields in store.redis.xrange(store.keys.log, position, count=1) or []:
+        assert isinstance(entry_id, bytes)
+        return Cursor(
+            int(entry_id.partition(b"-")[0]) - 1, decoded(fields)["previous"], state.skips
+        )
+    return None

@@ -1,0 +1,98 @@
+"""Take snapshots, so that a restart is quick and the log can be trimmed."""
+
+import time
+from collections.abc import Collection
+from threading import Thread
+
+import structlog
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.connection import REDIS_ERRORS, Store
+from smsfilter.store.log import Cursor
+from smsfilter.store.snapshots import ROUTINE, Manifest, SnapshotLease, list_snapshots, server_time
+from smsfilter.worker import model_file
+from smsfilter.worker.follower import Follower
+from smsfilter.worker.model_file import Stored
+
+log = structlog.get_logger()
+
+_CHANGED_S = 600
+# Even with no new lessons, so that forgotten texts age out of the log and the old snapshots.
+_UNCHANGED_S = 24 * 3600
+_LOOK_EVERY_S = 5
+_LEASE_PATIENCE_S = 30
+
+
+class Snapshotter:
+    """The worker only copies its replica; a thread compresses and writes the copy."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._writer = Thread()
+        self._looked_at = 0.0
+        self._newest: Manifest | None = None
+
+    def take_if_due(self, follower: Follower, *, leaving: bool = False) -> None:
+        is_costly = follower.work_since_snapshot >= self._store.settings.snapshot_lessons
+        if leaving:
+            self.wait()
+        elif self._writer.is_alive() or not (is_costly or self._is_time_to_look()):
+            return
+        newest = next((found for found in list_snapshots(self._store) if found.position), None)
+        if newest != self._newest and self._newest is not None:
+            follower.work_since_snapshot, is_costly = 0, False  # Another worker has taken one.
+        self._newest = newest
+        lease = SnapshotLease(self._store)
+        if (is_costly or self._is_stale(newest, follower, leaving)) and lease.acquire():
+            follower.work_since_snapshot = 0
+            copy = (lease, follower.replica.to_stored(), follower.cursor)
+            self._writer = Thread(target=self._write, args=copy, name="snapshot")
+            self._writer.start()
+
+    def wait(self) -> None:
+        if self._writer.is_alive():
+            self._writer.join()
+
+    def _is_time_to_look(self) -> bool:
+        if time.monotonic() - self._looked_at < _LOOK_EVERY_S:
+            return False
+        self._looked_at = time.monotonic()
+        return True
+
+    def _is_stale(self, newest: Manifest | None, follower: Follower, leaving: bool) -> bool:
+        if newest is None:
+            return follower.replica.model.lessons > 0
+        age_s = server_time(self._store) - newest.created_at
+        if newest.chain == follower.cursor.chain:
+            return age_s > _UNCHANGED_S
+        return leaving or age_s > _CHANGED_S or not self._log_follows(newest)
+
+    def _log_follows(self, snapshot: Manifest) -> bool:
+        """If someone deleted the log, the only whole copy of the model is in the workers."""
+        following = (snapshot.position or 0) + 1
+        return bool(self._store.redis.xrange(self._store.keys.log, following, following))
+
+    def _write(self, lease: SnapshotLease, stored: Stored, cursor: Cursor) -> None:
+        try:
+            written = lease.write(model_file.encode(stored), cursor, stored.model.lessons, ROUTINE)
+        except (*REDIS_ERRORS, SmsFilterError) as error:
+            log.warning("snapshot not written", cause=self._store.describe(error))
+            return
+        if written:
+            self._newest = written
+            log.info("snapshot written", name=written.name, lessons=written.lessons)
+
+
+def save_now(
+    store: Store, stored: Stored, cursor: Cursor | None, reason: str, spare: Collection[str] = ()
+) -> Manifest:
+    """Write a snapshot for a command, waiting for a worker that is writing one."""
+    data = model_file.encode(stored)
+    deadline = time.monotonic() + _LEASE_PATIENCE_S
+    while time.monotonic() < deadline:
+        lease = SnapshotLease(store)
+        if lease.acquire():
+            if written := lease.write(data, cursor, stored.model.lessons, reason, spare):
+                return written
+        time.sleep(0.05)
+    raise SmsFilterError("cannot write a snapshot: another one is being written; try again")
