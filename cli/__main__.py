@@ -1,0 +1,3 @@
+from smsfilter.cli.main import main
+
+main()

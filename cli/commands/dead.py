@@ -1,0 +1,62 @@
+from itertools import islice
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.output import note, note_state, print_json, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store import dead as letters
+from smsfilter.store.metrics import read_metrics
+
+_SHOWN_LENGTH = 60
+
+
+@click.group(epilog=example("smsfilter dead list"))
+def dead() -> None:
+    """Dead letters: entries that were refused, kept with the reason."""
+
+
+@dead.command("list", epilog=example("smsfilter dead list --last 10"))
+@click.option("--last", type=click.IntRange(1), metavar="N", help="Only the newest.")
+@json_option
+@server_options
+def list_(last: int | None, as_json: bool, **flags: Any) -> None:
+    """List the dead letters, newest first, one a line."""
+    with open_store(flags) as store:
+        letter = None
+        for letter in islice(letters.read_dead_letters(store), last):
+            if as_json:
+                print_json(letter)
+            else:
+                about = f"id={letter.get('id', '-')[:_SHOWN_LENGTH]} {letter.get('text', '')[:_SHOWN_LENGTH]}"
+                say(f"{letter['dead_letter']}  {letter.get('reason')}  {about}")
+        if letter is None:
+            note("There are no dead letters.")
+
+
+@dead.command(epilog=example("smsfilter dead requeue 1772366400000-0", "smsfilter dead requeue"))
+@click.argument("chosen", metavar="[DEAD_LETTER]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="All of them, as when none is named.")
+@json_option
+@server_options
+def requeue(chosen: tuple[str, ...], everything: bool, as_json: bool, **flags: Any) -> None:
+    """Send dead letters again, unchanged. Name them by their own ids or by their messages'."""
+    with open_store(flags) as store:
+        found = [
+            (letter["dead_letter"], letter.get("id")) for letter in letters.read_dead_letters(store)
+        ]
+        for unknown in {*chosen} - {name for names in found for name in names}:
+            raise SmsFilterError(f"there is no dead letter {unknown}; see `smsfilter dead list`")
+        wanted = [
+            names[0]
+            for names in reversed(found)
+            if everything or not chosen or {*names} & {*chosen}
+        ]
+        moved = letters.requeue(store, wanted)
+        if as_json:
+            print_json({"requeued": moved})
+        else:
+            say(f"Requeued {moved:,}.")
+        if moved:
+            note_state(read_metrics(store))

@@ -1,0 +1,27 @@
+import signal
+import sys
+from importlib.resources import files
+from typing import Any
+
+import click
+
+from smsfilter.cli.demo.show import run_demo
+from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file, take_read_options
+from smsfilter.cli.options import example, json_option
+
+
+@click.command(epilog=example("smsfilter demo", "smsfilter demo SMSSpamCollection"))
+@click.argument("path", metavar="[FILE]", required=False)
+@json_option
+@file_options
+def demo(path: str | None, as_json: bool, **flags: Any) -> None:
+    """Run a real server, producer and worker in throw-away storage, and watch the metrics rise.
+
+    Without FILE it uses a model-written sample, which shows the workings and not the accuracy.
+    """
+    for signal_number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(signal_number, lambda number, _: sys.exit(128 + number))  # And so clean up.
+    sample = str(files("smsfilter.cli.demo") / "sample.tsv")
+    with open_file(path or sample, take_read_options(flags)) as file:
+        run_demo(file, is_sample=path is None, as_json=as_json)
+    exit_if_skipped(file)

@@ -1,0 +1,88 @@
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from smsfilter.cli.file_options import (
+    exit_if_skipped,
+    file_options,
+    open_file,
+    refuse_unlabelled,
+    take_read_options,
+)
+from smsfilter.cli.metrics_view import plain_table
+from smsfilter.cli.options import (
+    config_option,
+    example,
+    json_option,
+    model_options,
+    threshold_options,
+)
+from smsfilter.cli.output import console, figure, note, print_json, say
+from smsfilter.config.settings import Settings, load_settings
+from smsfilter.producer.files.results import refuse_overwriting
+from smsfilter.producer.files.writer import atomic_file
+from smsfilter.study.evaluate import Evaluator, Tally
+
+
+@click.command(
+    epilog=example("smsfilter evaluate labelled.csv", "smsfilter evaluate may.csv --test june.csv")
+)
+@click.argument("path", metavar="FILE")
+@click.option("--test", metavar="FILE2", help="Learn FILE, then only score FILE2.")
+@click.option("--scores", type=Path, metavar="OUT", help="Write a JSON line for each message.")
+@json_option
+@model_options
+@threshold_options
+@file_options
+@config_option
+def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **flags: Any) -> None:
+    """Score each labelled message of FILE and then learn it, as a worker would. No Redis is used."""
+    options = take_read_options(flags)
+    settings = load_settings(**flags)
+    evaluator, tally = Evaluator(settings), Tally()
+    with ExitStack() as stack:
+        files = [stack.enter_context(open_file(name, options)) for name in (path, test) if name]
+        if scores:
+            refuse_overwriting(scores, *files)
+        out = stack.enter_context(atomic_file(scores, "wb")) if scores else None
+
+        results = evaluator.test_then_train(row.entry for row in files[0])
+        if test:
+            for _ in results:
+                pass
+            results = evaluator.test(row.entry for row in files[1])
+        for verdict, label in results:
+            tally.add(verdict, label)
+            if out:
+                out.write(
+                    msgspec.json.encode(msgspec.to_builtins(verdict) | {"label": label}) + b"\n"
+                )
+        for file in files[:1] if scores else files:
+            refuse_unlabelled(file)
+
+    if unlabelled := sum(file.counts["unlabelled"] for file in files):
+        note(f"Messages with no label are not in the figures: {unlabelled:,}.")
+    summary = tally.summary() | {"skipped": sum(file.counts["skipped"] for file in files)}
+    if as_json:
+        print_json(summary)
+    elif str(scores) != "-":
+        _print(summary, settings, "held out" if test else "each scored before it was learned")
+    exit_if_skipped(*files)
+
+
+def _print(summary: dict[str, Any], settings: Settings, method: str) -> None:
+    say(f"{summary['messages']:,} messages ({summary['spam']:,} spam), {method}.")
+    say(f"AUC {figure(summary['auc'], 4)}")
+    table = plain_table(
+        "", "At a score of 0.5", f"Spam verdicts (from {settings.spam_threshold:g})"
+    )
+    columns = summary["at_score_0.5"], summary["spam_verdicts"]
+    for name in ("precision", "recall", "f1", "accuracy", "false_positive_rate"):
+        table.add_row(name.replace("_", " ").capitalize(), *(figure(c[name], 4) for c in columns))
+    counts = {"tp": "Spam caught", "fn": "Spam missed", "fp": "Ham flagged", "tn": "Ham passed"}
+    for name, title in counts.items():
+        table.add_row(title, *(f"{column[name]:,}" for column in columns))
+    console.print("", table)

@@ -1,0 +1,54 @@
+from itertools import islice
+from typing import Any
+
+import click
+from rich.table import Table
+
+from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file, take_read_options
+from smsfilter.cli.options import example, json_option
+from smsfilter.cli.output import console, print_json, printable, say
+
+_SHOWN, _SHOWN_LENGTH = 3, 70
+
+
+@click.command(epilog=example("smsfilter inspect export.xlsx"))
+@click.argument("path", metavar="FILE")
+@json_option
+@file_options
+def inspect(path: str, as_json: bool, **flags: Any) -> None:
+    """Show how FILE is understood: its format, its columns and what it holds. Nothing is sent."""
+    with open_file(path, take_read_options(flags)) as file:
+        rows = iter(file)
+        first = [row.entry for row in islice(rows, _SHOWN)]
+        for _ in rows:
+            pass
+
+    table, columns = file.table, file.columns
+    found = {
+        "format": table.format,
+        "encoding": table.encoding,
+        "separator": table.separator,
+        "header_line": table.header_line or None,
+        **{
+            f"{role}_column": columns.describe(getattr(columns, role))
+            for role in ("text", "label", "id", "sender")
+        },
+        "messages": file.messages,
+        **{
+            name: file.counts[name]
+            for name in ("spam", "ham", "unlabelled", "late_labels", "skipped")
+        },
+    }
+    if as_json:
+        print_json(
+            found | {"first": [{"label": entry.label, "text": entry.text} for entry in first]}
+        )
+    else:
+        grid = Table.grid(padding=(0, 2))
+        for name, value in found.items():
+            shown = "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+            grid.add_row(name.replace("_", " ").capitalize(), printable(shown))
+        console.print(grid, "")
+        for entry in first:
+            say(f"{entry.label or '-':6} {(entry.text or entry.id)[:_SHOWN_LENGTH]}")
+    exit_if_skipped(file)

@@ -1,0 +1,38 @@
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.output import note, note_state, print_json, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.message import Message
+from smsfilter.producer.sender import Sender
+from smsfilter.store.metrics import read_metrics
+from smsfilter.store.records import read_records
+
+
+@click.command(epilog=example("smsfilter label msg-1042 ham"))
+@click.argument("message_id", metavar="ID")
+@click.argument("value", type=click.Choice(["spam", "ham", "undo", "forget"], case_sensitive=False))
+@click.option("--audit", is_flag=True, help="The message was picked at random.")
+@json_option
+@server_options
+def label(message_id: str, value: str, audit: bool, as_json: bool, **flags: Any) -> None:
+    """Label a message that was sent before. A different label replaces the earlier one.
+
+    `undo` withdraws the label. `forget` also erases the text.
+    """
+    entry = Message(id=message_id, label=value, audit=audit).checked()
+    with open_store(flags) as store:
+        [record] = read_records(store, [entry.id])
+        if record and record.forgotten is not None and value in ("spam", "ham"):
+            raise SmsFilterError(f"{entry.id} was forgotten, so there is no text to learn")
+        Sender(store).send([entry])
+        is_known = bool(record and not record.early)
+        if as_json:
+            print_json({"id": entry.id, "label": value, "known": is_known})
+        else:
+            say(f"Sent: {entry.id} {value}.")
+        if not is_known:
+            note("No message has this id yet. The label waits for it, and is then a dead letter.")
+        note_state(read_metrics(store))

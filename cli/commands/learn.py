@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.output import note_state, print_json, say
+from smsfilter.producer.message import Message
+from smsfilter.producer.sender import Sender
+from smsfilter.store.metrics import read_metrics
+
+
+@click.command(epilog=example('smsfilter learn ham "Your code is 482913"'))
+@click.argument("value", type=click.Choice(["spam", "ham"], case_sensitive=False))
+@click.argument("text")
+@json_option
+@server_options
+def learn(value: str, text: str, as_json: bool, **flags: Any) -> None:
+    """Teach TEXT as spam or as ham. It prints an id, with which `label` can correct it."""
+    entry = Message(text, label=value).checked()
+    with open_store(flags) as store:
+        Sender(store).send([entry])
+        if as_json:
+            print_json({"id": entry.id, "label": value})
+        else:
+            say(f"Sent as {value}, with the id {entry.id}.")
+        note_state(read_metrics(store))

@@ -1,0 +1,113 @@
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+from rich.table import Table
+
+from smsfilter.cli.metrics_view import plain_table
+from smsfilter.cli.model_changes import describe, report_change
+from smsfilter.cli.options import example, json_option, model_options, open_store, server_options
+from smsfilter.cli.output import console, note, print_json, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.logs import configure_logging
+from smsfilter.producer.files.writer import atomic_file
+from smsfilter.store.snapshots import list_snapshots
+from smsfilter.worker import admin, model_file
+from smsfilter.worker.follower import current_model
+from smsfilter.worker.model_file import Stored
+
+
+@click.group(epilog=example("smsfilter model export backup.model"))
+def model() -> None:
+    """Look after the model. An import, a rollback or a rebuild reaches every running worker."""
+    configure_logging("warning")
+
+
+@model.command(epilog=example("smsfilter model info --json"))
+@json_option
+@server_options
+def info(as_json: bool, **flags: Any) -> None:
+    """Show the model's settings and how much it has learned."""
+    with open_store(flags) as store:
+        facts = describe(current_model(store))
+    if as_json:
+        print_json(facts)
+        return
+    grid = Table.grid(padding=(0, 2))
+    for name, value in facts.items():
+        grid.add_row(name.replace("_", " ").capitalize(), str(value))
+    console.print(grid)
+
+
+@model.command(epilog=example("smsfilter model export backup.model"))
+@click.argument("path", metavar="FILE", type=Path)
+@json_option
+@server_options
+def export(path: Path, as_json: bool, **flags: Any) -> None:
+    """Write the model to FILE. It holds the newest labelled texts, so only you can read it."""
+    with open_store(flags) as store:
+        current = current_model(store)
+    with atomic_file(path, "wb", private=True) as file:
+        file.write(model_file.encode(Stored(current.to_state())))
+    if as_json:
+        print_json(describe(current) | {"file": str(path)})
+    else:
+        (note if str(path) == "-" else say)(f"Exported {current.lessons:,} lessons to {path}.")
+
+
+@model.command("import", epilog=example("smsfilter model import backup.model"))
+@click.argument("path", metavar="FILE", type=Path)
+@json_option
+@server_options
+def import_(path: Path, as_json: bool, **flags: Any) -> None:
+    """Replace the model with the one in FILE, keeping a snapshot."""
+    try:
+        if path.stat().st_size > model_file.MAX_BYTES:
+            raise SmsFilterError(f"{path} is not an smsfilter model: it is larger than 2 GB")
+        stored = model_file.decode(path.read_bytes(), str(path))
+    except OSError as error:
+        raise SmsFilterError(f"cannot read {path}: {error.strerror}") from None
+    with open_store(flags) as store:
+        report_change("Imported", admin.import_model(store, stored), as_json)
+
+
+@model.command(epilog=example("smsfilter model snapshots"))
+@json_option
+@server_options
+def snapshots(as_json: bool, **flags: Any) -> None:
+    """List the snapshots in Redis, newest first."""
+    with open_store(flags) as store:
+        found = list_snapshots(store)
+    if as_json:
+        print_json([msgspec.to_builtins(manifest) for manifest in found])
+        return
+    table = plain_table("Snapshot", "Taken (UTC)", "Why", "Lessons", "MB", left=3)
+    for manifest in found:
+        taken = f"{datetime.fromtimestamp(manifest.created_at, UTC):%Y-%m-%d %H:%M}"
+        size = f"{manifest.size / 1e6:.1f}"
+        table.add_row(manifest.name, taken, manifest.reason, f"{manifest.lessons:,}", size)
+    console.print(table if found else "There are no snapshots yet.")
+
+
+@model.command(epilog=example("smsfilter model rollback 20260301-120000-9f3a"))
+@click.argument("snapshot")
+@json_option
+@server_options
+def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
+    """Go back to the model in SNAPSHOT. Totals and the window stay; later labels can be sent again."""
+    with open_store(flags) as store:
+        report_change("Rolled back", admin.rollback(store, snapshot), as_json)
+
+
+@model.command(
+    epilog=example("smsfilter model rebuild", "smsfilter model rebuild --model multinomial")
+)
+@json_option
+@model_options
+@server_options
+def rebuild(as_json: bool, **flags: Any) -> None:
+    """Learn the replay memory afresh: after correcting wrong labels, or to change settings."""
+    with open_store(flags) as store:
+        report_change("Rebuilt", admin.rebuild(store), as_json)

@@ -1,0 +1,136 @@
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file, take_read_options
+from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.output import error_console, note, note_state, print_json, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.feed import feed
+from smsfilter.producer.files.reader import FileRow, MessageFile
+from smsfilter.producer.files.results import result_writer
+from smsfilter.producer.receipts import Receipt, Receipts
+from smsfilter.producer.sender import Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.metrics import read_metrics
+
+_COUNTS = ("spam", "ham", "unlabelled", "late_labels", "skipped")
+
+
+@click.command(
+    epilog=example(
+        "smsfilter produce labelled.csv", "smsfilter produce today.csv --wait --out scored.csv"
+    )
+)
+@click.argument("path", metavar="FILE")
+@click.option(
+    "--rate", type=click.FloatRange(0, min_open=True), metavar="N", help="Messages a second."
+)
+@click.option("--no-labels", is_flag=True, help="Send the texts only, so that nothing is learned.")
+@click.option("--wait", is_flag=True, help="Wait for the verdicts, and count what was new.")
+@click.option(
+    "--out", type=Path, metavar="FILE", help="Wait, and write the rows with their verdicts."
+)
+@json_option
+@file_options
+@server_options
+def produce(
+    path: str, rate: float | None, wait: bool, out: Path | None, as_json: bool, **flags: Any
+) -> None:
+    """Send FILE's messages, or its ids and late labels. - is standard input.
+
+    Sending a file again, or a file that has grown, teaches nothing twice.
+    """
+    outcomes: Counter[str] = Counter()
+    with open_file(path, take_read_options(flags)) as file, open_store(flags) as store:
+        _send(file, store, rate, out, outcomes if wait or out else None)
+        if not file.counts.total():
+            raise SmsFilterError(f"{file.source.name} has no messages")
+        summary = {"sent": file.counts.total() - file.counts["skipped"], "messages": file.messages}
+        summary |= {name: file.counts[name] for name in _COUNTS}
+        if wait or out:
+            summary |= {"new": 0, "duplicate": 0, "relabelled": 0} | outcomes
+        if as_json:
+            print_json(summary)
+        else:
+            (note if str(out) == "-" else say)(_in_words(summary, outcomes))
+        note_state(read_metrics(store))
+    exit_if_skipped(file)
+
+
+def _send(
+    file: MessageFile,
+    store: Store,
+    rate: float | None,
+    out: Path | None,
+    outcomes: Counter[str] | None,
+) -> None:
+    with ExitStack() as stack:
+        write = stack.enter_context(result_writer(out, file)) if out else None
+        progress = stack.enter_context(_progress_bar(file))
+        receipts = Receipts(store, _WorkerWatch(store).look)
+
+        def collect(found: Iterable[Receipt]) -> None:
+            for receipt in found:
+                assert outcomes is not None
+                outcomes[receipt.status] += 1
+                if write:
+                    write(receipt)
+
+        def on_sent(rows: list[FileRow], entry_ids: list[str]) -> None:
+            sent = file.counts.total() - file.counts["skipped"]
+            progress.update(progress.task_ids[0], completed=file.source.position, sent=sent)
+            if outcomes is not None:
+                collect(receipts.expect(rows, entry_ids))
+
+        sender = Sender(store, cache(lambda obstacle: note(f"Waiting: {obstacle}")))
+        feed(file, sender, store.settings.batch_size, rate, on_sent)
+        collect(receipts.remaining())
+
+
+@contextmanager
+def _progress_bar(file: MessageFile) -> Iterator[Progress]:
+    columns = TextColumn("{task.fields[sent]:,} sent"), BarColumn(), TaskProgressColumn()
+    with Progress(
+        *columns,
+        TimeElapsedColumn(),
+        console=error_console,
+        transient=True,
+        redirect_stdout=False,
+        disable=not error_console.is_terminal,
+    ) as progress:
+        progress.add_task("", total=file.source.size, sent=0)
+        yield progress
+
+
+class _WorkerWatch:
+    """Says once that there is nobody to wait for."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._look_at = 0.0
+
+    def look(self) -> None:
+        if time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + 1
+            if not read_metrics(self._store).workers:
+                note("No worker is running. Waiting for one: run `smsfilter worker` elsewhere.")
+                self._look_at = float("inf")
+
+
+def _in_words(summary: dict[str, int], outcomes: Counter[str]) -> str:
+    kinds = [
+        f"{summary[name]:,} {name.replace('_', ' ')}" for name in _COUNTS[:-1] if summary[name]
+    ]
+    line = f"Sent {summary['sent']:,}" + (f": {', '.join(kinds)}." if kinds else ".")
+    if "new" in summary:
+        names = dict.fromkeys(["new", "duplicate", "relabelled", *outcomes])
+        line += f" Of these: {', '.join(f'{summary[name]:,} {name}' for name in names)}."
+    return line

@@ -1,0 +1,33 @@
+from typing import Any
+
+import click
+
+from smsfilter.cli.model_changes import report_change
+from smsfilter.cli.options import example, json_option, model_options, open_store, server_options
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.logs import configure_logging
+from smsfilter.worker import admin
+
+
+@click.command(epilog=example("smsfilter reset --yes"))
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@json_option
+@model_options
+@server_options
+def reset(yes: bool, as_json: bool, **flags: Any) -> None:
+    """Start again with an empty model and empty metrics, keeping a snapshot of the model.
+
+    The same files can then be taught again. Their messages keep the verdicts that they have.
+    """
+    configure_logging("warning")
+    with open_store(flags) as store:
+        if not (yes or _confirmed(store.settings.namespace)):
+            raise SmsFilterError("nothing was reset; to skip the question, add --yes")
+        report_change("Reset", admin.reset(store), as_json)
+
+
+def _confirmed(namespace: str) -> bool:
+    try:
+        return click.confirm(f"Empty the model and the metrics of {namespace}?", err=True)
+    except click.Abort:
+        return False

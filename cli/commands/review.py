@@ -1,0 +1,71 @@
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import example, open_store, server_options
+from smsfilter.cli.output import COLOURS, console, note_state, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.message import Message
+from smsfilter.producer.review import Candidate, pick
+from smsfilter.producer.sender import Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.metrics import read_metrics
+
+_LABELS = {"s": "spam", "h": "ham"}
+_KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
+
+
+@click.command(epilog=example("smsfilter review"))
+@server_options
+def review(**flags: Any) -> None:
+    """Label unsure messages, mixed with ones picked at random, one key each.
+
+    The random ones give the audit figures, which describe the whole traffic.
+    """
+    if not sys.stdin.isatty():
+        raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
+    with open_store(flags) as store:
+        sender = Sender(store)
+        labelled: list[Candidate] = []
+        again: list[Candidate] = []
+        candidates = _candidates(store)
+        while candidate := again.pop() if again else next(candidates, None):
+            key = _ask(candidate)
+            if key == "q":
+                break
+            if key in _LABELS:
+                sender.send([message.checked() for message in candidate.labelled(_LABELS[key])])
+                labelled.append(candidate)
+                say(f"-> {_LABELS[key]}", COLOURS[_LABELS[key]])
+            elif key == "u":
+                again.append(candidate)
+                if labelled:
+                    again.append(labelled.pop())
+                    sender.send([Message(id=again[-1].id, label="undo").checked()])
+        else:
+            say("Nothing is left to review.")
+        say(f"Labelled {len(labelled)}.")
+        note_state(read_metrics(store))
+
+
+def _candidates(store: Store) -> Iterator[Candidate]:
+    seen: set[str] = set()
+    rng = random.Random()
+    while to_ask := pick(store, 20, rng, seen):
+        for candidate in to_ask:
+            seen.add(candidate.id)
+            yield candidate
+
+
+def _ask(candidate: Candidate) -> str:
+    console.print()
+    if candidate.record.sender:
+        say(f"From {candidate.record.sender}", "dim")
+    say(candidate.record.text or "", "bold")
+    say(_KEYS, "dim")
+    while (key := click.getchar().lower()) not in {*_LABELS, "n", "u", "q"}:
+        pass
+    return key

@@ -1,0 +1,37 @@
+import gc
+import signal
+from threading import Event
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import example, model_options, server_options, threshold_options
+from smsfilter.config.logs import configure_logging
+from smsfilter.config.settings import load_settings
+from smsfilter.store.connection import Store
+
+
+@click.command(epilog=example("smsfilter worker --redis-url redis://localhost:6379"))
+@click.option("--drain", is_flag=True, help="Exit when nothing is left.")
+@click.option("--batch-size", metavar="N", help="Entries to take at a time [512].")
+@model_options
+@threshold_options
+@server_options
+def worker(drain: bool, **flags: Any) -> None:
+    """Score messages, learn from labels and keep the metrics. Run as many as you need.
+
+    SIGTERM or Ctrl-C stops it after its batch. A restart carries on with the same model.
+    """
+    stop = Event()
+    for signal_number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(signal_number, lambda *_: stop.set())
+    settings = load_settings(**flags)
+    configure_logging(settings.log_level)
+    store = Store(settings)
+
+    from smsfilter.worker.daemon import (
+        Worker,
+    )  # Slow, so only once signals and settings are in order.
+
+    gc.freeze()  # Collections need not go through the libraries' objects again and again.
+    Worker(store, stop, drain=drain).run()

@@ -1,0 +1,111 @@
+"""What the demo does and prints."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.live import Live
+
+from smsfilter.cli.demo.stage import Stage, throw_away_stage
+from smsfilter.cli.metrics_view import metrics_view, plain_table
+from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer import Client, Metrics, Verdict
+from smsfilter.producer.feed import feed
+from smsfilter.producer.files.reader import MessageFile
+from smsfilter.producer.sender import Sender
+from smsfilter.store.metrics import read_metrics
+
+EXAMPLES = (
+    "Running late, can you order for me? I'll be there by 8",
+    "Your verification code is 482913. Do not share it with anyone.",
+    "Congratulations! You have won a £500 voucher. Call 09098790123 to claim now",
+    "URGENT: your account is locked. Verify now at secure-login.example/x7",
+)
+_NEXT = """
+Next, with your own messages:
+  smsfilter evaluate labelled.csv    how well would it do?
+  smsfilter worker                   start the daemon, and in another terminal:
+  smsfilter produce labelled.csv     teach it
+  smsfilter metrics --watch"""
+_LENGTH_S = {True: 8, False: 2}  # On a terminal, there should be time to watch.
+_MAX_PACED = 15_000
+_REFRESH_S = {True: 0.1, False: 0.5}
+
+
+def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool) -> None:
+    with throw_away_stage() as stage:
+        note(
+            f"Redis {stage.store.address.name} (throw-away), namespace {stage.store.settings.namespace}"
+        )
+        if is_sample:
+            note("The sample is model-written: its figures are no evidence of accuracy.")
+        note("Starting a worker. The first start compiles the model, which takes some seconds.")
+        _wait(stage, lambda metrics: metrics.workers > 0, lambda: None)
+        with _display(stage, as_json) as refresh:
+            _teach(stage, file, refresh)
+        metrics = read_metrics(stage.store)
+        with Client(settings=stage.store.settings) as client:
+            verdicts = {text: client.classify(text) for text in EXAMPLES}
+
+    if as_json:
+        examples = [
+            {"text": text, "verdict": v.verdict, "score": v.score} for text, v in verdicts.items()
+        ]
+        print_json({"metrics": metrics, "examples": examples})
+    else:
+        console.print("", metrics_view(metrics), "", sep="\n")
+        _print_examples(verdicts, is_sample)
+        console.print(_NEXT)
+
+
+def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> None:
+    rows = len(file.table.sample)
+    rate = max(rows / _LENGTH_S[console.is_terminal], 20) if rows < _MAX_PACED else None
+    feed(file, Sender(stage.store), stage.store.settings.batch_size, rate, lambda *_: refresh())
+    if not file.messages:
+        raise SmsFilterError(f"{file.source.name} has no messages")
+    _wait(stage, lambda metrics: metrics.backlog == 0, refresh)
+
+
+def _wait(stage: Stage, is_done: Callable[[Metrics], bool], refresh: Callable[[], None]) -> None:
+    while not is_done(read_metrics(stage.store)):
+        stage.check_worker()
+        refresh()
+        time.sleep(0.05)
+
+
+@contextmanager
+def _display(stage: Stage, as_json: bool) -> Iterator[Callable[[], None]]:
+    is_live, due_at = console.is_terminal and not as_json, 0.0
+
+    def refresh() -> None:
+        nonlocal due_at
+        if time.monotonic() >= due_at:
+            due_at = time.monotonic() + _REFRESH_S[is_live]
+            m = read_metrics(stage.store)
+            if is_live:
+                live.update(metrics_view(m), refresh=True)
+            else:
+                rates = f"precision {figure(m.precision)}, recall {figure(m.recall)}"
+                note(f"{m.learned:,} learned: {rates}, AUC {figure(m.auc)}")
+
+    live = Live(console=console, auto_refresh=False, transient=True)
+    if is_live:
+        live.start()
+    try:
+        yield refresh
+    finally:
+        live.stop()
+
+
+def _print_examples(verdicts: dict[str, Verdict], is_sample: bool) -> None:
+    table = plain_table("Verdict", "Score", "A message that it has not seen", left=3)
+    for text, verdict in verdicts.items():
+        table.add_row(verdict.verdict, figure(verdict.score), text, style=COLOURS[verdict.verdict])
+    console.print(table)
+    if not is_sample and verdicts[EXAMPLES[1]].verdict != "ham":
+        say(
+            "A model doubts one-time codes until it is taught some. Teach it your own traffic.",
+            "yellow",
+        )

@@ -1,0 +1,58 @@
+"""A real server and a real worker that leave nothing behind."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.settings import PREFIX, Settings
+from smsfilter.store.connection import Store
+from smsfilter.store.embedded import EmbeddedServer
+
+
+class Stage(NamedTuple):
+    store: Store
+    worker: subprocess.Popen[bytes]
+    log: Path
+
+    def check_worker(self) -> None:
+        if self.worker.poll() is not None:
+            last = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+            raise SmsFilterError(f"the demo's worker stopped: {last}")
+
+
+@contextmanager
+def throw_away_stage() -> Iterator[Stage]:
+    """The user's own settings are not read, so their server and their model are out of reach."""
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="smsfilter-demo-")))
+        settings = Settings.model_construct(data_dir=folder.resolve())
+        cleanup.callback(EmbeddedServer(settings.data_dir).stop)
+        store = Store(settings)
+        with (folder / "worker.log").open("wb") as log:
+            worker = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-m",
+                    "smsfilter.cli",
+                    "worker",
+                    "--redis-url",
+                    store.address.name,
+                ],
+                env={
+                    name: value for name, value in os.environ.items() if not name.startswith(PREFIX)
+                },
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        cleanup.callback(worker.wait)
+        cleanup.callback(worker.kill)
+        with store.plain_errors():
+            yield Stage(store, worker, folder / "worker.log")

@@ -1,0 +1,71 @@
+"""The options and the messages of every command that reads a user's file."""
+
+from dataclasses import fields
+from typing import Any
+
+import click
+
+from smsfilter.cli.options import together
+from smsfilter.cli.output import note
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files.options import ReadOptions
+from smsfilter.producer.files.reader import MessageFile
+
+ROWS_SKIPPED = 3  # The exit status.
+_MAX_REPORTED = 100
+
+
+def _values(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(value for values in given for value in values.split(",") if value.strip())
+
+
+file_options = together(
+    *(
+        click.option(
+            f"--{role}-column", metavar="NAME", help=f"The {role}'s column, or its number."
+        )
+        for role in ("text", "label", "id", "sender")
+    ),
+    *(
+        click.option(
+            f"--{label}-labels",
+            metavar="A,B",
+            multiple=True,
+            callback=_values,
+            help=f"Values that mean {label}.",
+        )
+        for label in ("spam", "ham")
+    ),
+    click.option("--encoding", metavar="NAME", help="The file's encoding [detected]."),
+    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook."),
+    click.option("--plain", is_flag=True, help="Read each line as one unlabelled message."),
+)
+
+
+def take_read_options(flags: dict[str, Any]) -> ReadOptions:
+    """Take them out of a command's flags, which leaves the settings."""
+    names = [field.name for field in fields(ReadOptions) if field.name in flags]
+    return ReadOptions(**{name: flags.pop(name) for name in names})
+
+
+def open_file(path: str, options: ReadOptions) -> MessageFile:
+    def report(problem: str) -> None:
+        if file.counts["skipped"] <= _MAX_REPORTED:
+            note(problem)
+
+    file = MessageFile(path, options, report)
+    return file
+
+
+def refuse_unlabelled(file: MessageFile) -> None:
+    if not file.counts["spam"] + file.counts["ham"]:
+        raise SmsFilterError(
+            f"{file.source.name} has no labelled messages; see `smsfilter inspect` and --label-column"
+        )
+
+
+def exit_if_skipped(*files: MessageFile) -> None:
+    if skipped := sum(file.counts["skipped"] for file in files):
+        shown = f" (the first {_MAX_REPORTED} are listed)" if skipped > _MAX_REPORTED else ""
+        note(f"Bad rows skipped: {skipped:,}{shown}.")
+        raise click.exceptions.Exit(ROWS_SKIPPED)

@@ -1,0 +1,93 @@
+"""The entry point: it finds the command, and turns errors into one line."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from smsfilter.config.errors import SmsFilterError
+
+# The summaries are here so that --help need not import the commands, and numba with them.
+COMMANDS = {
+    "Try it": {
+        "demo": "Watch a real filter learn, in throw-away storage.",
+        "evaluate": "Measure the model on a labelled file, with no Redis.",
+        "inspect": "Show how a file is understood.",
+    },
+    "Run it": {
+        "worker": "Score messages and learn from labels: the daemon.",
+        "produce": "Send a file of messages or late labels.",
+        "metrics": "Show precision, recall, AUC and the backlog.",
+        "verdicts": "List or follow the verdicts.",
+        "check": "Score one text, and store nothing.",
+    },
+    "Teach it": {
+        "label": "Say what a message really was.",
+        "learn": "Teach a text directly.",
+        "review": "Label unsure and randomly picked messages, one key each.",
+    },
+    "Look after it": {
+        "model": "Export, import, roll back or rebuild the model.",
+        "dead": "List or requeue dead letters.",
+        "reset": "Start again with an empty model and empty metrics.",
+        "url": "Print the server's address, for other clients.",
+        "stop": "Stop the embedded server.",
+    },
+}
+INTERRUPTED = 130
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in COMMANDS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = getattr(
+            import_module(f"smsfilter.cli.commands.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in COMMANDS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{name:8}", summary) for name, summary in section.items()])
+
+
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Example: smsfilter demo",
+)
+@click.version_option(package_name="smsfilter")
+def cli() -> None:
+    """A streaming SMS spam filter that learns from your labels as they come."""
+
+
+def main() -> None:
+    # Nothing here gains from BLAS threads, and each worker would start one for every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        status = cli(prog_name="smsfilter", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        status = error.exit_code
+    except click.ClickException as error:
+        status = _fail(error.format_message(), error.exit_code)
+    except SmsFilterError as error:
+        status = _fail(str(error), 1)
+    except (click.Abort, KeyboardInterrupt):
+        status = INTERRUPTED
+    except BrokenPipeError:  # As in `smsfilter verdicts | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    sys.exit(status)
+
+
+def _fail(message: str, status: int) -> int:
+    line = "".join(character for character in " ".join(message.split()) if character.isprintable())
+    click.echo(f"smsfilter: {line}", err=True)
+    return status

@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from smsfilter.cli.output import note
+from smsfilter.config.settings import load_settings
+from smsfilter.store.connection import Store
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+config_option = click.option(
+    "--config", type=Path, metavar="FILE", help="A TOML file of settings [./smsfilter.toml]."
+)
+data_dir_option = click.option(
+    "--data-dir", metavar="DIR", help="Where the embedded server keeps its data."
+)
+server_options = together(
+    click.option("--redis-url", metavar="URL", help="Use this server, not the embedded one."),
+    click.option("--namespace", metavar="NAME", help="The tenant, with its own model [sms]."),
+    data_dir_option,
+    config_option,
+)
+model_options = together(
+    click.option("--model", metavar="KIND", help="two-stage [default], or multinomial."),
+    click.option("--half-life", metavar="N", help="Lessons after which evidence counts half."),
+    click.option("--replay-memory", metavar="N", help="Lessons of each class kept as texts."),
+)
+threshold_options = together(
+    click.option("--spam-threshold", metavar="SCORE", help="`spam` from this score [0.9]."),
+    click.option("--unsure-threshold", metavar="SCORE", help="`unsure` from this score [0.5]."),
+)
+
+
+@contextmanager
+def open_store(flags: dict[str, Any]) -> Iterator[Store]:
+    store = Store(load_settings(**flags))
+    with store.plain_errors():
+        store.redis  # noqa: B018 - connect first, so that a failure is the only line
+        kind = "" if store.settings.redis_url else " (embedded)"
+        note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")
+        yield store

@@ -1,0 +1,21 @@
+"""Send messages and labels to the filter, and read its verdicts and metrics."""
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.client import Client, NoVerdictError
+from smsfilter.producer.message import Message
+from smsfilter.producer.sender import BackloggedError
+from smsfilter.store.connection import RedisUnavailableError
+from smsfilter.store.entries import BadEntryError, Verdict
+from smsfilter.store.metrics import Metrics
+
+__all__ = [
+    "BackloggedError",
+    "BadEntryError",
+    "Client",
+    "Message",
+    "Metrics",
+    "NoVerdictError",
+    "RedisUnavailableError",
+    "SmsFilterError",
+    "Verdict",
+]

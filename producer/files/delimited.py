@@ -1,0 +1,78 @@
+"""Rows from CSV, TSV and plain text."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import TextIO
+
+from smsfilter.producer.files.rows import TOO_LONG, Row, numbered_lines
+
+SEPARATORS = "\t,;|"
+
+_QUOTED = r'"(?:[^"]++|"")*+"'
+_TAB_FIELD = rf'(?:{_QUOTED}|[^"\t\n]*+)'
+_well_quoted = re.compile(rf"(?:{_TAB_FIELD}[\t\n])*+{_TAB_FIELD}")
+_row_start = re.compile(r"\n(?:spam|ham)\t", re.IGNORECASE)
+
+
+def uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
+    """Tab-separated files often have no quoting, and then a quotation mark is part of the text."""
+    if separator != "\t":
+        return True
+    # The sample of a long file may stop inside a quoted text.
+    endings = ["", '"'] if is_cut else [""]
+    if '"' not in sample or not any(_well_quoted.fullmatch(sample + end) for end in endings):
+        return False
+    return not any(_row_start.search(field) for field in re.findall(_QUOTED, sample))
+
+
+def unquoted_rows(text: TextIO, separator: str | None) -> Iterator[Row]:
+    for number, line in numbered_lines(text):
+        if line is None:
+            yield Row(number, [], TOO_LONG)
+        else:
+            line = line.removesuffix("\n")
+            yield Row(number, line.split(separator) if separator else [line])
+
+
+def quoted_rows(text: TextIO, separator: str) -> Iterator[Row]:
+    """A quotation mark that is never closed costs its own line, and not the lines after it."""
+    lines = _Lines(text)
+    reader = csv.reader(lines, delimiter=separator, strict=True)
+    while True:
+        lines.taken.clear()
+        try:
+            cells = next(reader, None)
+        except csv.Error as error:
+            (number, line), *rest = lines.taken
+            lines.again.extendleft(reversed(rest))
+            is_too_long = line is None or ("limit" in str(error) and not rest)
+            yield Row(
+                number,
+                [],
+                "it is too long" if is_too_long else "its quotation marks do not pair up",
+            )
+            continue
+        if cells is None:
+            return
+        yield Row(lines.taken[0][0], cells)
+
+
+class _Lines:
+    """Lines for the CSV reader, which can be given back to be read again."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._lines = numbered_lines(text)
+        self.taken: list[tuple[int, str | None]] = []
+        self.again: deque[tuple[int, str | None]] = deque()
+
+    def __iter__(self) -> "_Lines":
+        return self
+
+    def __next__(self) -> str:
+        self.taken.append(self.again.popleft() if self.again else next(self._lines))
+        line = self.taken[-1][1]
+        if line is None:
+            raise csv.Error(TOO_LONG)
+        return line

@@ -1,0 +1,91 @@
+"""Find a table's header, or that it has none."""
+
+import re
+from collections.abc import Sequence
+
+from smsfilter.producer.files.labels import FLAGS, WORDS, Labels, fold
+from smsfilter.producer.files.options import ReadOptions
+from smsfilter.producer.files.rows import Row
+
+_NAMES = {
+    "text": "text, message, sms, body, content, msg, messages, texts, sms text, message text, "
+    "text message, message body, message content, sms message, sms body, sms content, teks, v2",
+    "label": "label, labels, class, category, target, type, spam, is spam, y, v1, "
+    "spam or ham, spam ham, ham spam, classification",
+    "id": "id, message id, msg id, sms id",
+    "sender": "sender, from, originator, sender id",
+    "audit": "audit",
+}
+# For each role, its usual headings. The first is the contract's own, and wins over the others.
+NAMES = {role: names.split(", ") for role, names in _NAMES.items()}
+_MAX_TITLE_ROWS = 30
+_MAX_HEADING_LENGTH = 50
+
+
+def heading(cell: str) -> str:
+    """
+    >>> heading(" MessageText"), heading("is_spam?")
+    ('message text', 'is spam')
+    """
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold()))
+
+
+def column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row.cells[index] if index < len(row.cells) else "" for row in rows]
+
+
+def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
+    """The header's index among the rows. Whatever stands above it is a title."""
+    given = {options.text_column, options.label_column, options.id_column, options.sender_column}
+    wanted = {heading(name) for name in given if name and not name.isdigit()}
+    above_labels = _above_labels(rows, labels)
+    last = _MAX_TITLE_ROWS if above_labels is None else above_labels
+    for index, row in enumerate(rows[: last + 1]):
+        names = {heading(cell) for cell in row.cells if cell.strip()}
+        is_known = bool(names & {*NAMES["text"], *wanted}) or (
+            bool(names & {*NAMES["id"]}) and bool(names & {*NAMES["label"]})
+        )
+        is_a_title = len(names) == 1 and _typical_width(rows[index + 1 :]) > 1 and index < last
+        if is_known and _could_be_headings(row) and not (is_a_title and above_labels is not None):
+            return index
+    if above_labels is not None and above_labels >= 0:
+        row = rows[above_labels]
+        if _could_be_headings(row) and sum(bool(cell.strip()) for cell in row.cells) > 1:
+            return above_labels
+    return None
+
+
+def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[int]:
+    """The columns that are mostly labels: words, or with `flags` also 1 and 0 and the like."""
+    known = {*WORDS, *labels.chosen, *(FLAGS if flags else ())}
+    found = []
+    for index in range(max((len(row.cells) for row in rows), default=0)):
+        values = [value for value in column(rows, index) if value.strip()]
+        if 2 * sum(fold(value) in known for value in values) >= len(values) > 0:
+            found.append(index)
+    return found
+
+
+def _above_labels(rows: Sequence[Row], labels: Labels) -> int | None:
+    """The index of the row just above the first labelled one: -1 if that is the first row."""
+    wide = [row for row in rows[:200] if len(row.cells) > 1]
+    if 2 * len(wide) < len(rows[:200]):
+        return None
+    for flags in (False, True):
+        for index in label_columns(wide, labels, flags=flags):
+            values = column(rows[: _MAX_TITLE_ROWS + 1], index)
+            # A column of 1 and 0 may itself be headed "spam".
+            is_flag = 2 * sum(fold(value) in FLAGS for value in values) >= len(values)
+            for position, value in enumerate(values):
+                if fold(value) in FLAGS if is_flag else labels.meaning(value):
+                    return position - 1
+    return None
+
+
+def _could_be_headings(row: Row) -> bool:
+    return all(len(cell) <= _MAX_HEADING_LENGTH for cell in row.cells)
+
+
+def _typical_width(rows: Sequence[Row]) -> int:
+    widths = sorted(sum(bool(cell.strip()) for cell in row.cells) for row in rows[:50])
+    return widths[len(widths) // 2] if widths else 0

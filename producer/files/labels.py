@@ -1,0 +1,74 @@
+"""What the words in a label column mean."""
+
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+
+from smsfilter.config.errors import SmsFilterError
+
+_WORDS = {
+    "spam": "spam, smishing, smish, phishing, scam, fraud, junk",
+    "ham": "ham, normal, legitimate, legit, not spam, non spam, nonspam, notspam, no spam, genuine",
+    "forget": "forget",
+    "undo": "undo",
+}
+WORDS = {word: label for label, words in _WORDS.items() for word in words.split(", ")}
+# These mean spam and ham only under a heading such as "label" or "is spam".
+FLAGS = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
+
+_MAX_LISTED = 8
+_number = re.compile(r"-?\d+")
+
+
+def fold(value: str) -> str:
+    """
+    >>> fold(" Not_Spam "), fold("1.0")
+    ('not spam', '1')
+    """
+    value = re.sub(r"(?<=\w)[_-](?=\w)", " ", value.strip().casefold())
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", value)
+
+
+class Labels:
+    def __init__(self, spam: Iterable[str] = (), ham: Iterable[str] = ()) -> None:
+        self.chosen = {fold(value): "spam" for value in spam}
+        for value in map(fold, ham):
+            if self.chosen.setdefault(value, "ham") != "ham":
+                raise SmsFilterError(f"{value!r} is in both --spam-labels and --ham-labels")
+        # Whoever says that 0 is spam has not said that 1 is.
+        has_own_flags = any(
+            FLAGS.get(value, label) != label for value, label in self.chosen.items()
+        )
+        self._meanings = WORDS | ({} if has_own_flags else FLAGS) | self.chosen
+
+    def meaning(self, value: str) -> str | None:
+        return self._meanings.get(value) or self._meanings.get(fold(value))
+
+    def refuse_unclear(self, values: Iterable[str], where: str) -> None:
+        """A stray value is one bad row. A third class, or a third number, is a question."""
+        counts = Counter(fold(value) for value in values if value.strip())
+        unknown = {value: count for value, count in counts.items() if value not in self._meanings}
+        strays, total = sum(unknown.values()), counts.total()
+        is_numeric = all(map(_number.fullmatch, counts))
+        if not strays or not (strays == total or is_numeric or strays >= max(5, total / 10)):
+            return
+
+        found = ", ".join(f"{value[:20]!r} ({n:,})" for value, n in counts.most_common(_MAX_LISTED))
+        spam, ham = (
+            [v for v in sorted(counts) if self.meaning(v) == kind] for kind in ("spam", "ham")
+        )
+        if len(counts) > _MAX_LISTED:
+            fix = "name the right column with --label-column"
+        elif spam or ham:
+            as_spam, as_ham = _options([*spam, *unknown], ham), _options(spam, [*ham, *unknown])
+            fix = f"if {' or '.join(unknown)} is spam, add {as_spam}; if it is ham, add {as_ham}"
+        else:
+            first, *others = unknown
+            fix = f"say which are spam and which are ham, for example {_options([first], others)}"
+        raise SmsFilterError(f"{where} has the values {found}: {fix}")
+
+
+def _options(spam: list[str], ham: list[str]) -> str:
+    given = {"--spam-labels": spam, "--ham-labels": ham}
+    return " ".join(f"{name} {shlex.quote(','.join(v))}" for name, v in given.items() if v)

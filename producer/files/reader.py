@@ -1,0 +1,125 @@
+"""The one reader of message files."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, Self
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files.columns import find_columns
+from smsfilter.producer.files.labels import FLAGS, Labels, fold
+from smsfilter.producer.files.options import ReadOptions
+from smsfilter.producer.files.rows import Row
+from smsfilter.producer.files.source import Source
+from smsfilter.producer.files.table import open_table
+from smsfilter.producer.message import Message
+from smsfilter.store.entries import BadEntryError, Entry
+
+
+class FileRow(NamedTuple):
+    entry: Entry
+    cells: list[str]  # As in the file, with a spilled text in one cell again.
+
+
+class MessageFile:
+    """Iterate over it once. A bad row goes to `on_bad_row`, and the rest go on."""
+
+    def __init__(
+        self,
+        path: str,
+        options: ReadOptions | None = None,
+        on_bad_row: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._options = options = options or ReadOptions()
+        self._labels = Labels(options.spam_labels, options.ham_labels)
+        self._on_bad_row = on_bad_row
+        self._running_hash = hashlib.blake2b(digest_size=12)
+        self.counts: Counter[str] = Counter()  # spam, ham, unlabelled, late_labels, skipped.
+        self.source = Source(path)
+        try:
+            self.table = table = open_table(self.source, options, self._labels)
+            self.columns = find_columns(
+                table.names, table.sample, options, self._labels, table.ids_are_text
+            )
+        except SmsFilterError as error:
+            self.source.close()
+            named = str(error) if self.source.name in str(error) else f"{self.source.name}: {error}"
+            raise SmsFilterError(named) from None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.source.close()
+
+    def __iter__(self) -> Iterator[FileRow]:
+        unit = {"JSON array": "item", "xlsx": "row"}.get(self.table.format, "line")
+        try:
+            for row in self.table.rows:
+                if row.line <= self.table.header_line or self._is_blank(row):
+                    continue
+                try:
+                    read = self._read(row)
+                except BadEntryError as error:
+                    self.counts["skipped"] += 1
+                    self._on_bad_row(f"{self.source.name}, {unit} {row.line}: skipped: {error}")
+                    continue
+                entry = read.entry
+                self.counts[(entry.label or "unlabelled") if entry.text else "late_labels"] += 1
+                yield read
+        except UnicodeError:
+            raise SmsFilterError(
+                f"{self.source.name} is not all {self.table.encoding}; name its --encoding"
+            ) from None
+
+    @property
+    def messages(self) -> int:
+        return self.counts["spam"] + self.counts["ham"] + self.counts["unlabelled"]
+
+    def _is_blank(self, row: Row) -> bool:
+        if self.table.format.startswith("JSON"):
+            return not row.problem and not any(row.cells)
+        return row.is_empty or (row.cells == self.table.names and bool(self.table.header_line))
+
+    def _read(self, row: Row) -> FileRow:
+        if row.problem:
+            raise BadEntryError(row.problem)
+        cells, columns = self._gather(row.cells), self.columns
+        text, label, own_id, sender, audit = (
+            cells[index] if index is not None and index < len(cells) else ""
+            for index in (columns.text, columns.label, columns.id, columns.sender, columns.audit)
+        )
+        # Before the checks, so that mending a bad label leaves the ids of later rows as they were.
+        if text:
+            self._running_hash.update(
+                f"{len(text)} {text}{sender.strip()}\n".encode(errors="replace")
+            )
+        message_id = own_id.strip() or (self._running_hash.hexdigest() if text else None)
+        is_audit = bool(audit) and FLAGS.get(fold(audit)) == "spam"
+        try:
+            entry = Message(
+                text, message_id, sender.strip(), self._label(label), is_audit
+            ).checked()
+        except BadEntryError as error:
+            if "UTF-8" in str(error):
+                raise BadEntryError(
+                    f"it is not valid {self.table.encoding}; see --encoding"
+                ) from None
+            raise
+        return FileRow(entry, cells)
+
+    def _gather(self, cells: list[str]) -> list[str]:
+        text, width = self.columns.text, len(self.table.names)
+        if text is not None and self.columns.spills and len(cells) > text + 1:
+            end = max((index for index, cell in enumerate(cells) if cell), default=text) + 1
+            return [*cells[:text], (self.table.separator or ",").join(cells[text:end])]
+        if width and any(cell.strip() for cell in cells[width:]):
+            raise BadEntryError(f"it has {len(cells)} cells, and the header has {width}")
+        return cells
+
+    def _label(self, value: str) -> str | None:
+        if self._options.no_labels or not value.strip():
+            return None
+        if label := self._labels.meaning(value):
+            return label
+        raise BadEntryError(f"unknown label {value[:20]!r}; see --spam-labels and --ham-labels")

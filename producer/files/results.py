@@ -1,0 +1,55 @@
+"""Write a file's rows back with what the filter made of them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files.reader import MessageFile
+from smsfilter.producer.files.writer import row_writer
+from smsfilter.producer.receipts import Receipt
+
+_RESULTS = ["score", "verdict", "status"]
+
+
+@contextmanager
+def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt], None]]:
+    """The file's own columns, the id under which a late label finds the row, and the results."""
+    refuse_overwriting(path, file)
+    names = _own_names(file)
+    kept = [index for index, name in enumerate(names) if name.lower() not in _RESULTS]
+    id_column = file.columns.id
+    # A column of row numbers must not pass for the messages' ids.
+    own = ["row" if names[i].lower() == "id" and i != id_column else names[i] for i in kept]
+
+    with row_writer(path, [*own, *(["id"] if id_column is None else []), *_RESULTS]) as write_row:
+
+        def write(receipt: Receipt) -> None:
+            (entry, cells), status, verdict = receipt
+            cells = cells + [""] * (len(names) - len(cells))
+            values = [entry.id if index == id_column else cells[index] for index in kept]
+            results = (verdict.score, verdict.verdict) if verdict else (None, None)
+            write_row([*values, *([entry.id] if id_column is None else []), *results, status])
+
+        yield write
+
+
+def refuse_overwriting(path: Path, *files: MessageFile) -> None:
+    for source in (Path(file.source.name) for file in files):
+        if path.exists() and source.exists() and path.samefile(source):
+            raise SmsFilterError(f"{path} is the file being read; write to another")
+
+
+def _own_names(file: MessageFile) -> list[str]:
+    columns = file.columns
+    width = max([len(columns.names), 1, *(len(row.cells) for row in file.table.sample)])
+    if columns.spills and columns.text is not None:
+        width = columns.text + 1
+    roles = {
+        columns.text: "text",
+        columns.label: "label",
+        columns.sender: "sender",
+        columns.id: "id",
+    }
+    given = [name.strip() for name in columns.names] + [""] * width
+    return [given[index] or roles.get(index, f"column {index + 1}") for index in range(width)]

@@ -1,0 +1,73 @@
+"""Write results: CSV and TSV that are safe to open in a spreadsheet, and JSON Lines."""
+
+import csv
+import json
+import os
+import secrets
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from smsfilter.config.errors import SmsFilterError
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+
+WriteRow = Callable[[Sequence[object]], object]
+
+
+@contextmanager
+def atomic_file(
+    path: Path, mode: str = "w", *, private: bool = False, **options: Any
+) -> Iterator[IO[Any]]:
+    """The file appears whole or not at all. "-" is standard output."""
+    if str(path) == "-":
+        yield sys.stdout.buffer if "b" in mode else sys.stdout
+        return
+    is_device = path.exists() and not path.is_file()
+    target = path if is_device else path.resolve()
+    draft = path if is_device else target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open(mode, **options) as file:
+            if private and not is_device:
+                draft.chmod(0o600)
+            yield file
+            if not is_device:
+                file.flush()
+                os.fsync(file.fileno())
+        if not is_device:
+            draft.replace(target)
+    except OSError as error:
+        raise SmsFilterError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if not is_device and draft.exists():
+            draft.unlink()
+
+
+@contextmanager
+def row_writer(path: Path, names: Sequence[str]) -> Iterator[WriteRow]:
+    """The format follows the name's ending: .jsonl, .json or .ndjson; .tsv; otherwise CSV."""
+    ending = path.suffix.lower()
+    if ending in (".xlsx", ".xls", ".gz"):
+        raise SmsFilterError(f"cannot write {path}: name a .csv, .tsv or .jsonl file")
+    if ending in (".jsonl", ".json", ".ndjson"):
+        with atomic_file(path, encoding="utf-8", errors="backslashreplace") as file:
+            yield lambda values: file.write(
+                json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False) + "\n"
+            )
+        return
+    # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+    with atomic_file(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
+        writer.writerow(map(as_text_cell, names))
+        yield lambda values: writer.writerow(map(as_text_cell, values))
+
+
+def as_text_cell(value: object) -> object:
+    """
+    >>> as_text_cell("=1+1"), as_text_cell(-1)
+    ("'=1+1", -1)
+    """
+    is_formula = isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS)
+    return f"'{value}" if is_formula else value

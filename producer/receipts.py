@@ -1,0 +1,81 @@
+"""Learn what became of rows that were sent."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from smsfilter.producer.files.reader import FileRow
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Verdict, entry_order
+from smsfilter.store.records import Record, read_records
+
+Status = Literal["new", "duplicate", "relabelled", "waiting", "refused", "expired"]
+
+_POLL_S = 0.02
+# With more rows under way than this, the sender waits: memory stays bounded, and no record expires.
+_MAX_UNDER_WAY = 50_000
+
+
+class Receipt(NamedTuple):
+    row: FileRow
+    status: Status
+    verdict: Verdict | None
+
+
+class Receipts:
+    def __init__(self, store: Store, while_waiting: Callable[[], None]) -> None:
+        self._store = store
+        self._while_waiting = while_waiting
+        self._batches: deque[tuple[list[FileRow], list[str]]] = deque()
+        self._under_way = 0
+
+    def expect(self, rows: list[FileRow], entry_ids: list[str]) -> Iterator[Receipt]:
+        """Note a batch, and give the receipts that should not wait for the end."""
+        self._batches.append((rows, entry_ids))
+        self._under_way += len(rows)
+        limit = min(_MAX_UNDER_WAY, self._store.settings.retention_messages // 2)
+        while self._under_way > limit:
+            yield from self._next_batch()
+
+    def remaining(self) -> Iterator[Receipt]:
+        while self._batches:
+            yield from self._next_batch()
+
+    def _next_batch(self) -> Iterator[Receipt]:
+        rows, entry_ids = self._batches.popleft()
+        self._under_way -= len(rows)
+        wait_until_done(self._store, entry_ids[-1], self._while_waiting)
+        records = read_records(self._store, [row.entry.id for row in rows])
+        for row, entry_id, record in zip(rows, entry_ids, records, strict=True):
+            status = _status(row, entry_id, record)
+            verdict = record.published(row.entry.id) if record and status != "refused" else None
+            yield Receipt(row, status, verdict)
+
+
+def wait_until_done(store: Store, entry_id: str, while_waiting: Callable[[], None]) -> None:
+    """Until the workers have finished every entry up to this one, and published its lessons."""
+    head = None
+    while True:
+        oldest, current_head, published = store.run("progress")
+        if head is None and (not oldest or entry_order(oldest.decode()) > entry_order(entry_id)):
+            head = current_head
+        if head is not None and published >= min(head, current_head):
+            return
+        while_waiting()
+        time.sleep(_POLL_S)
+
+
+def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:
+    entry = row.entry
+    if record is None:
+        return "expired"
+    if record.early:
+        return "waiting"
+    if entry.text and not record.holds(entry.id, entry.text):
+        return "refused"
+    if not entry.text and record.forgotten is not None and entry.label in ("spam", "ham"):
+        return "refused"
+    if record.entry == entry_id:
+        return "new"
+    return "relabelled" if record.changed_by == entry_id else "duplicate"

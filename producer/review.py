@@ -1,0 +1,63 @@
+"""Pick messages for a person to label: unsure ones, mixed with ones drawn at random."""
+
+import random
+from collections.abc import Collection
+from typing import NamedTuple
+
+from smsfilter.producer.message import Message
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Label
+from smsfilter.store.records import Record, read_records
+
+_RECENT = 10_000  # Audits are drawn from this many of the newest messages.
+_ID_AT = 14  # In an item of the expiry index, after the time.
+
+
+class Candidate(NamedTuple):
+    id: str
+    record: Record
+    audit: bool
+    # The ids and labels of messages drawn just before this one, which had a label already. They
+    # count as audited along with it: to pass over them would hide the mistakes that were reported.
+    drawn_before: tuple[tuple[str, Label], ...] = ()
+
+    def labelled(self, label: str) -> list[Message]:
+        earlier = [Message(id=name, label=known, audit=True) for name, known in self.drawn_before]
+        return [*earlier, Message(id=self.id, label=label, audit=self.audit)]
+
+
+def pick(
+    store: Store, count: int, rng: random.Random, skip: Collection[str] = ()
+) -> list[Candidate]:
+    """Up to `count` messages, half of them audits. Who reviews should not know which those are."""
+    recent = store.redis.lrange(store.keys.order, -_RECENT, -1)
+    drawn = [
+        item[_ID_AT:].decode()
+        for item in rng.sample(recent, min(len(recent), max(1000, 10 * count)))
+    ]  # type: ignore[union-attr]
+    unsure = [found.decode() for found in store.redis.lrange(store.keys.unsure, 0, -1)]  # type: ignore[union-attr]
+    doubts = [
+        Candidate(name, record, False)
+        for name, record in _readable(store, unsure, skip)
+        if not record.label
+    ]
+
+    audits: dict[str, Candidate] = {}
+    passed: list[tuple[str, Label]] = []
+    for name, record in _readable(store, drawn, skip):
+        if len(audits) >= max(count - len(doubts), (count + 1) // 2):
+            break
+        if record.label is None:
+            audits[name] = Candidate(name, record, True, tuple(passed))
+            passed.clear()
+        elif not record.audit:
+            passed.append((name, record.label))
+    to_ask = [*audits.values(), *(doubt for doubt in doubts if doubt.id not in audits)][:count]
+    rng.shuffle(to_ask)
+    return to_ask
+
+
+def _readable(store: Store, ids: list[str], skip: Collection[str]) -> list[tuple[str, Record]]:
+    ids = [name for name in dict.fromkeys(ids) if name not in skip]
+    records = zip(ids, read_records(store, ids), strict=True)
+    return [(name, record) for name, record in records if record and record.text and record.verdict]

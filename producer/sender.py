@@ -1,0 +1,90 @@
+"""Get entries safely into the stream: through a full backlog, lost replies and failovers."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from redis import Redis
+from redis.exceptions import RedisError
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.message import stream_fields
+from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, Store
+from smsfilter.store.entries import Entry
+
+_FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
+_REPLICA_WAIT_MS = 1000
+_RECOUNT_REPLICAS_S = 5
+
+
+class BackloggedError(SmsFilterError):
+    """Unfinished work has reached `max_backlog`, and nobody is working it off."""
+
+
+class UnconfirmedError(RedisError):
+    """Written, but a failover could still lose it."""
+
+
+class Sender:
+    def __init__(self, store: Store, on_wait: Callable[[str], None] = lambda _: None) -> None:
+        self._store = store
+        self._on_wait = on_wait
+        self._has_connected = False
+        self._replicas, self._counted_at = 0, -float("inf")
+
+    def send(self, entries: Sequence[Entry]) -> list[str]:
+        """Return their stream ids. Every entry has its message's id, so sending twice is safe."""
+        written: list[str] = []
+        timeout_s, delay_s = self._store.settings.send_timeout_s, _FIRST_DELAY_S
+        deadline = time.monotonic() + timeout_s
+        while len(written) < len(entries):
+            with self._store.plain_errors():
+                try:
+                    accepted, obstacle = self._try(entries[len(written) :])
+                except REDIS_ERRORS as error:
+                    self._counted_at = -float("inf")
+                    # A wrong URL should fail at once; a failover is worth waiting for.
+                    is_hopeless = isinstance(error, LOGIN_ERRORS) or not self._has_connected
+                    if is_hopeless or time.monotonic() >= deadline:
+                        raise
+                    self._store.disconnect()
+                    accepted, obstacle = [], self._store.describe(error)
+            if accepted:
+                written += accepted
+                deadline, delay_s = time.monotonic() + timeout_s, _FIRST_DELAY_S
+            elif time.monotonic() >= deadline:
+                raise BackloggedError(obstacle)
+            else:
+                self._on_wait(obstacle)
+                time.sleep(delay_s)
+                delay_s = min(2 * delay_s, _MAX_DELAY_S)
+        return written
+
+    def _try(self, entries: Sequence[Entry]) -> tuple[list[str], str]:
+        limit = self._store.settings.max_backlog
+        arguments: dict[str, Any] = {
+            "entries": [*map(stream_fields, entries)],
+            "max_backlog": limit,
+        }
+        redis = self._store.redis
+        self._has_connected = True
+        if self._count_replicas(redis):
+            with redis.client() as connection:  # WAIT covers only its own connection's writes.
+                ids, stream, group = self._store.run("send", on=connection, **arguments)
+                if not connection.wait(1, _REPLICA_WAIT_MS):
+                    raise UnconfirmedError("no replica confirmed the write")
+        else:
+            ids, stream, group = self._store.run("send", **arguments)
+        return [entry_id.decode() for entry_id in ids], (
+            f"the backlog has reached max_backlog ({limit:,}): consumer group "
+            f"{group.decode(errors='replace')!r} is behind on {stream.decode()}"
+        )
+
+    def _count_replicas(self, redis: Redis) -> int:
+        if time.monotonic() - self._counted_at > _RECOUNT_REPLICAS_S:
+            replicas = [
+                found for found in redis.info("replication").values() if isinstance(found, dict)
+            ]
+            self._replicas = sum(replica.get("state") == "online" for replica in replicas)
+            self._counted_at = time.monotonic()
+        return self._replicas

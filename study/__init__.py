@@ -1,0 +1,1 @@
+"""Offline work on files. Nothing here touches Redis."""
