@@ -76,7 +76,7 @@ def disguised_recall(rows: Labelled) -> dict[str, float]:
 
 
 def padded(rows: Labelled) -> dict[str, tuple[float, float, float]]:
-    """Recall; then the shares of ham, padded the same way, that reach 0.5 and that are blocked."""
+    """Recall; then the shares of ham, padded the same way, at 0.5 and blocked."""
     model, test = taught(rows[:TRAINING_ROWS]), rows[TRAINING_ROWS:]
     rng, ham, is_spam = random.Random(0), texts(test, spam=False), labels(test)
     results = {}
@@ -124,7 +124,7 @@ def lopsided(rows: Labelled, reports: list[str]) -> float:
 
 
 def only_mistakes(rows: Labelled) -> tuple[float, float]:
-    """F1 after the first 1,000 rows: with every label, and with those of wrong or unsure verdicts."""
+    """F1 after row 1,000: with every label, and with those of wrong or unsure verdicts alone."""
     model, found = taught(rows[:1000]), []
     for text, is_spam in rows[1000:]:
         found.append(score := scores(model, [text])[0])

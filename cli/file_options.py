@@ -60,7 +60,7 @@ def open_file(path: str, options: ReadOptions) -> MessageFile:
 def refuse_unlabelled(file: MessageFile) -> None:
     if not file.counts["spam"] + file.counts["ham"]:
         raise SmsFilterError(
-            f"{file.source.name} has no labelled messages; see `smsfilter inspect` and --label-column"
+            f"{file.source.name} has no labels; see `smsfilter inspect` and --label-column"
         )
 
 

@@ -31,6 +31,7 @@ COMMANDS = {
         "model": "Export, import, roll back or rebuild the model.",
         "dead": "List or requeue dead letters.",
         "reset": "Start again with an empty model and empty metrics.",
+        "health": "Exit with 0 if a worker on this host is live.",
         "url": "Print the server's address, for other clients.",
         "stop": "Stop the embedded server.",
     },

@@ -15,6 +15,7 @@ def describe(model: Model) -> dict[str, object]:
         "ham_lessons": model.ham_lessons,
         "remembered": len(model.memory),
         "ready": model.ready,
+        "checksum": model.checksum(),
         "format_version": FORMAT_VERSION,
     }
 

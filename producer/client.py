@@ -106,5 +106,6 @@ class Client:
 def _as_message(message: Message | Mapping[str, Any] | str) -> Message:
     if isinstance(message, Mapping):
         fields = {name: message[name] for name in _FIELDS if name in message}
-        return Message(**fields | {"audit": message.get("audit") in (1, "1", "true")})
+        fields["audit"] = message.get("audit") in (1, "1", "true")
+        return Message(**fields)
     return Message(message) if isinstance(message, str) else message

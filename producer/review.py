@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from smsfilter.producer.message import Message
 from smsfilter.store.connection import Store
@@ -30,12 +30,13 @@ def pick(
     store: Store, count: int, rng: random.Random, skip: Collection[str] = ()
 ) -> list[Candidate]:
     """Up to `count` messages, half of them audits. Who reviews should not know which those are."""
-    recent = store.redis.lrange(store.keys.order, -_RECENT, -1)
+    recent: Any = store.redis.lrange(store.keys.order, -_RECENT, -1)
     drawn = [
         item[_ID_AT:].decode()
         for item in rng.sample(recent, min(len(recent), max(1000, 10 * count)))
-    ]  # type: ignore[union-attr]
-    unsure = [found.decode() for found in store.redis.lrange(store.keys.unsure, 0, -1)]  # type: ignore[union-attr]
+    ]
+    listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
+    unsure = [found.decode() for found in listed]
     doubts = [
         Candidate(name, record, False)
         for name, record in _readable(store, unsure, skip)

@@ -10,7 +10,7 @@ from smsfilter.config.errors import SmsFilterError
 
 _DEFAULT_PORTS = {"": 6379, "cluster": 6379, "sentinel": 26379}
 # Any other option would change the shape of replies, or have a client repeat a write.
-_OPTIONS = {"host", "port", "path", "db", "username", "password", "client_name"}
+_OPTIONS = {"path", "db", "username", "password", "client_name"}
 _OPTIONS |= {"socket_connect_timeout", "sentinel_username", "sentinel_password"}
 _OPTIONS |= {f"ssl_{name}" for name in ("ca_certs", "ca_path", "certfile", "keyfile", "password")}
 _OPTIONS |= {"ssl_cert_reqs", "ssl_check_hostname"}
@@ -61,7 +61,7 @@ def _parse(url: str) -> Address:
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",") if host]
     if len(nodes) > 1 and not topology:
         raise ValueError
-    options = parse_url(f"{scheme}://{credentials}@{path}?{parts.query}")  # type: ignore[no-untyped-call]
+    options = parse_url(f"{scheme}://{credentials}@{path}?{parts.query}")
     for unknown in options.keys() - _OPTIONS - _OVERRIDDEN:
         raise SmsFilterError(f"redis_url has an option that smsfilter does not take: {unknown}")
     options = {name: value for name, value in options.items() if name in _OPTIONS}

@@ -53,7 +53,7 @@ class Store:
             # Another thread may be in the middle of a command on one of the others.
             redis.connection_pool.disconnect(inuse_connections=False)
 
-    def run(self, name: str, blob: bytes = b"", on: Redis | None = None, **args: Any) -> Any:
+    def run(self, name: str, blob: bytes = b"", /, on: Redis | None = None, **args: Any) -> Any:
         """Run `lua/NAME.lua`, which sees the arguments as `args` and the blob as ARGV[2]."""
         redis, lua = on or self.redis, script(name)
         arguments = (len(self.keys), *self.keys, _pack(args), blob)

@@ -94,11 +94,13 @@ class EmbeddedServer:
             if not _acquire(lock):
                 return None
             lock.truncate(0)
+            conf = self.folder / "redis.conf"  # A copy, which CONFIG REWRITE is free to change.
+            conf.write_bytes((files("smsfilter.config") / "redis.conf").read_bytes())
             with (self.folder / "redis.log").open("wb") as log:
                 server = subprocess.Popen(
                     [
                         find_program(),
-                        str(files("smsfilter.config") / "redis.conf"),
+                        conf,
                         *("--port", "0", "--unixsocketperm", "700"),
                         *("--unixsocket", self.socket),
                     ],
@@ -121,7 +123,7 @@ class EmbeddedServer:
 def find_program() -> str:
     for name in PROGRAMS:
         if path := shutil.which(name):
-            return os.path.abspath(path)
+            return str(Path(path).absolute())
     raise SmsFilterError(
         f"neither redis-server nor valkey-server is on PATH; install one with `{_install_line()}` "
         "or set SMSFILTER_REDIS_URL"

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 GROUP = "workers"
+SILENT_MS = 10_000  # A worker that has not been heard for this long is not live.
 
 
 class Keys(NamedTuple):

@@ -34,7 +34,7 @@ class Lesson(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Lessons(Struct, tag="lessons"):
-    # The thresholds travel with the lessons, so that a replay finds the verdicts that were published.
+    # The thresholds travel with the lessons, so that a replay finds the published verdicts.
     spam_threshold: float
     unsure_threshold: float
     lessons: list[Lesson]

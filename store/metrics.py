@@ -1,9 +1,12 @@
 """The metrics hash and its history, read back with their types."""
 
+from typing import Any
+
 from msgspec import Struct, convert, structs
 
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import WARM_UP_LESSONS
+from smsfilter.store.keys import SILENT_MS
 from smsfilter.store.log import decoded
 
 # Below this share of labelled messages, the window describes what people reported, not the traffic.
@@ -72,6 +75,13 @@ def read_history(store: Store, count: int) -> list[Metrics]:
     """The newest points, oldest first."""
     points = store.redis.xrevrange(store.keys.history, count=count) or []
     return [convert(decoded(fields), Metrics, strict=False) for _, fields in reversed(points)]
+
+
+def live_workers(store: Store) -> list[str]:
+    """Their names, each of which starts with its host's."""
+    seconds, _ = store.redis.time()
+    names: Any = store.redis.zrangebyscore(store.keys.workers, 1000 * seconds - SILENT_MS, "+inf")
+    return [name.decode() for name in names]
 
 
 def warm_up_progress(spam: int, ham: int) -> str:

@@ -35,12 +35,11 @@ def connect_to_primary(address: Address, key: str) -> Redis:
     else:
         node = address.nodes[0] if address.nodes else ("", 0)
 
-    redis = Redis(**options | {"host": node[0], "port": node[1]})
+    redis = Redis(*node, **options)
     info = redis.info()
     if info.get("cluster_enabled") and not address.is_cluster:
         redis.close()
-        host, port = _ask_cluster(address, options, key)
-        redis = Redis(**options | {"host": host, "port": port})
+        redis = Redis(*_ask_cluster(address, options, key), **options)
         info = redis.info()
     _refuse_unsafe(address, info)
     return redis
@@ -59,7 +58,7 @@ def _ask_sentinels(address: Address, options: dict[str, Any]) -> tuple[str, int]
 def _ask_cluster(address: Address, options: dict[str, Any], key: str) -> tuple[str, int]:
     if options.get("db"):
         raise SmsFilterError("a Redis cluster has only database 0: take the number out of the URL")
-    seeds = [ClusterNode(host, port) for host, port in address.nodes]  # type: ignore[no-untyped-call]
+    seeds = [ClusterNode(host, port) for host, port in address.nodes]
     options = {name: value for name, value in options.items() if name != "db"}
     with RedisCluster(startup_nodes=seeds, require_full_coverage=False, **options) as cluster:
         node = cluster.get_node_from_key(key)

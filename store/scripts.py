@@ -6,11 +6,11 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from smsfilter.store.keys import GROUP, Keys
+from smsfilter.store.keys import GROUP, SILENT_MS, Keys
 
 _PRELUDE = f"""\
 local K = {{{", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(Keys._fields, 1))}}}
-local GROUP = '{GROUP}'
+local GROUP, SILENT_MS = '{GROUP}', {SILENT_MS}
 local args = cmsgpack.unpack(ARGV[1])
 local call = redis.call
 """

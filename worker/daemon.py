@@ -140,9 +140,8 @@ class Worker:
     def _survive(self, error: Exception) -> None:
         # Where it happened, but not the error's own words: they could quote a message.
         where = traceback.extract_tb(error.__traceback__)[-1]
-        log.error(
-            "crashed; reloading", error=type(error).__name__, at=f"{where.filename}:{where.lineno}"
-        )
+        place = f"{where.filename}:{where.lineno}"
+        log.error("crashed; reloading", error=type(error).__name__, at=place)
         self._follower, self._has_joined = None, False
         self._inbox.holds_suspects = True
         self._suspects.start_afresh()
@@ -157,7 +156,8 @@ class Worker:
         except REDIS_ERRORS as error:
             log.warning("left without a goodbye", cause=self._store.describe(error))
         self._snapshots.wait()
-        log.info("stopped")
+        model = self._follower and self._follower.replica.model
+        log.info("stopped", lessons=model and model.lessons, checksum=model and model.checksum())
 
 
 def _refuse_other_settings(store: Store, follower: Follower) -> None:
@@ -165,7 +165,8 @@ def _refuse_other_settings(store: Store, follower: Follower) -> None:
     wanted = structs.asdict(stored.overridden_by(store.settings))
     for name, value in structs.asdict(stored).items():
         if wanted[name] != value:
+            flag = f"--{name.replace('_', '-')}"
             raise SmsFilterError(
                 f"the stored model has {name} = {value}, and this worker was given {wanted[name]}; "
-                f"to switch, run `smsfilter model rebuild --{name.replace('_', '-')} {wanted[name]}`"
+                f"to switch, run `smsfilter model rebuild {flag} {wanted[name]}`"
             )

@@ -58,7 +58,7 @@ class Inbox:
         self, after: str, count: int | None, wait_ms: int | None
     ) -> list[tuple[bytes, list[bytes] | None]]:
         # Under this two-word name the reply escapes redis-py's parsing, which is slower than ours.
-        reply = self._store.redis.execute_command(  # type: ignore[no-untyped-call]
+        reply = self._store.redis.execute_command(
             *("XREADGROUP GROUP", GROUP, self._consumer),
             *("COUNT", count or self._store.settings.batch_size),
             *(("BLOCK", wait_ms) if wait_ms else ()),

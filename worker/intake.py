@@ -43,7 +43,7 @@ class Intake:
         self._era = Era()
 
     def process(self, batch: Batch) -> None:
-        """Labels go first, so that the batch's unlabelled messages are scored with their lessons."""
+        """Labels go first, so that unlabelled messages are scored with the batch's lessons."""
         labels, rest = _split(batch.entries)
         if labels or batch.refused:
             self._commit(labels, [None] * len(labels), batch.refused)

@@ -103,9 +103,9 @@ class Plan:
             self._label(entry, record, entry.label)
 
     def _wait_for_message(self, entry: Entry, waiting: Record | None) -> None:
-        if waiting and entry.label != "forget":
-            if waiting.early == "forget" or _is_older(entry, waiting.entry):
-                return
+        is_overruled = waiting and (waiting.early == "forget" or _is_older(entry, waiting.entry))
+        if is_overruled and entry.label != "forget":
+            return
         audit = entry.audit or bool(waiting and waiting.audit)
         self._records[entry.id] = Record(entry.entry_id, audit=audit, early=entry.label)
         self._writes.waiting.append(entry.id)

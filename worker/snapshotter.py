@@ -91,8 +91,8 @@ def save_now(
     deadline = time.monotonic() + _LEASE_PATIENCE_S
     while time.monotonic() < deadline:
         lease = SnapshotLease(store)
-        if lease.acquire():
-            if written := lease.write(data, cursor, stored.model.lessons, reason, spare):
-                return written
+        written = lease.acquire() and lease.write(data, cursor, stored.model.lessons, reason, spare)
+        if written:
+            return written
         time.sleep(0.05)
     raise SmsFilterError("cannot write a snapshot: another one is being written; try again")

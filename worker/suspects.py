@@ -16,7 +16,7 @@ class Suspects:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """After a crash. An outage is no crash: the same suspect is then tried under the same life."""
+        """After a crash. An outage is none: its suspect is tried again under the same life."""
         self._life = secrets.token_hex(8)
         self._trying: str | None = None
 

@@ -29,7 +29,7 @@ def list_(last: int | None, as_json: bool, **flags: Any) -> None:
             if as_json:
                 print_json(letter)
             else:
-                about = f"id={letter.get('id', '-')[:_SHOWN_LENGTH]} {letter.get('text', '')[:_SHOWN_LENGTH]}"
+                about = "  ".join(letter.get(name, "-")[:_SHOWN_LENGTH] for name in ("id", "text"))
                 say(f"{letter['dead_letter']}  {letter.get('reason')}  {about}")
         if letter is None:
             note("There are no dead letters.")

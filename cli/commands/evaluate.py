@@ -39,7 +39,7 @@ from smsfilter.study.evaluate import Evaluator, Tally
 @file_options
 @config_option
 def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **flags: Any) -> None:
-    """Score each labelled message of FILE and then learn it, as a worker would. No Redis is used."""
+    """Score each labelled message of FILE and then learn it, as a worker would, with no Redis."""
     options = take_read_options(flags)
     settings = load_settings(**flags)
     evaluator, tally = Evaluator(settings), Tally()

@@ -96,7 +96,7 @@ def snapshots(as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
-    """Go back to the model in SNAPSHOT. Totals and the window stay; later labels can be sent again."""
+    """Go back to the model in SNAPSHOT. Totals stay, and later labels can be sent again."""
     with open_store(flags) as store:
         report_change("Rolled back", admin.rollback(store, snapshot), as_json)
 

@@ -35,9 +35,8 @@ _REFRESH_S = {True: 0.1, False: 0.5}
 
 def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool) -> None:
     with throw_away_stage() as stage:
-        note(
-            f"Redis {stage.store.address.name} (throw-away), namespace {stage.store.settings.namespace}"
-        )
+        store = stage.store
+        note(f"Redis {store.address.name} (throw-away), namespace {store.settings.namespace}")
         if is_sample:
             note("The sample is model-written: its figures are no evidence of accuracy.")
         note("Starting a worker. The first start compiles the model, which takes some seconds.")

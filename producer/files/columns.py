@@ -47,9 +47,9 @@ def find_columns(
         )
 
     has_texts = text is not None and any(column(rows, text))
-    if message_id is not None and has_texts and not (options.id_column or ids_are_text):
-        if _merely_number_rows(column(rows, message_id)):
-            message_id = None
+    may_be_count = has_texts and not (options.id_column or ids_are_text)
+    if message_id is not None and may_be_count and _merely_number_rows(column(rows, message_id)):
+        message_id = None
     if label is not None and not options.no_labels:
         labels.refuse_unclear(column(rows, label), f"its label column ({_describe(names, label)})")
     spills = text is not None and finder.spills_after(text, {label, message_id, sender})

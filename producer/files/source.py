@@ -35,7 +35,7 @@ class Source(io.RawIOBase):
             status = os.fstat(self._file.fileno())
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
             self.head = self._read_head()
-            self._unread = memoryview(self.head)
+            self._unread, self._position = memoryview(self.head), 0
             self._read: Callable[[int], bytes] = self._read_raw
             if self.head.startswith(_GZIP):
                 self._unzip()
@@ -48,7 +48,7 @@ class Source(io.RawIOBase):
 
     @property
     def position(self) -> int:
-        return self._file.tell() - len(self._unread) if self.size else 0
+        return self._position
 
     def detect_encoding(self) -> str:
         sample = self.head + self._first_unusual_block()
@@ -94,10 +94,12 @@ class Source(io.RawIOBase):
     def _read_raw(self, size: int) -> bytes:
         if self._unread:
             data, self._unread = bytes(self._unread[:size]), self._unread[size:]
-            return data
-        if not self._has_more(0):
-            self.before_waiting()
-        return bytes(self._file.read(size))
+        else:
+            if not self._has_more(0):
+                self.before_waiting()
+            data = self._file.read(size)
+        self._position += len(data)
+        return data
 
     def _has_more(self, within_s: float) -> bool:
         return bool(select.select([self._file], [], [], within_s)[0])
@@ -127,10 +129,10 @@ class _Reader(io.RawIOBase):
         self.read = read  # type: ignore[assignment, method-assign]
 
 
-def as_text(stream: io.BufferedIOBase, encoding: str) -> io.TextIOWrapper:
+def as_text(stream: io.BufferedReader, encoding: str) -> io.TextIOWrapper:
     """A byte that does not decode spoils only its own row. Every line ends with a plain newline."""
     try:
         is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, "surrogateescape")  # type: ignore[type-var]
+        return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, "surrogateescape")
     except LookupError:
         raise SmsFilterError(f"unknown encoding: {encoding}") from None

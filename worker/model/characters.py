@@ -42,7 +42,7 @@ def character_table() -> Characters:
     for letter in regex.findall(r"[\p{Lu}\p{Latin}\p{Greek}]", everything):
         forms[ord(letter)] = ord(_plain_form(letter))
     forms[kinds == DIGIT] = ord("0")
-    return kinds << KIND_SHIFT | forms
+    return (kinds << KIND_SHIFT | forms).astype(np.uint32, copy=False)
 
 
 def _plain_form(letter: str) -> str:

@@ -12,11 +12,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+# A step allocates nothing, so it needs no reference counts; and Python never calls it.
+_STEP_OPTIONS: dict[str, Any] = _OPTIONS | {
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
 
 
 def step(function: Function) -> Function:
-    """Compile a function that kernels call. It allocates nothing, so it needs no reference counts."""
-    return cast(Function, numba.njit(**_OPTIONS, _nrt=False)(function))
+    """Compile a function that only kernels and other steps call."""
+    return cast(Function, numba.njit(**_STEP_OPTIONS)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -180,7 +180,7 @@ def _add_shapes(out: Features, size: int, end: int) -> int:
     shape = last = repeats = 0
     for i in range(1, end + 1):
         if out.forms[i] != _BLANK:
-            symbol = 1 + np.int64(out.kinds[i]) if out.kinds[i] <= WIDE else 16 + out.forms[i]
+            symbol = 1 + int(out.kinds[i]) if out.kinds[i] <= WIDE else 16 + out.forms[i]
             repeats = repeats + 1 if symbol == last else 0
             if repeats < 2:
                 shape = _mix(shape if last else _SHAPE << 32, symbol)
@@ -192,7 +192,7 @@ def _add_shapes(out: Features, size: int, end: int) -> int:
 
 @step
 def _add_outline(out: Features, size: int, end: int) -> int:
-    """The message at a glance: its length, how many capitals and digits, how it opens and closes."""
+    """The message at a glance: its length, its capitals and digits, how it opens and closes."""
     length = capitals = digits = 0
     for i in range(1, end):
         length += out.kinds[i] != MARK

@@ -1,10 +1,11 @@
 """The model: it decides what to learn, replay and fade, and the kernel does the arithmetic."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from smsfilter.store.entries import WARM_UP_LESSONS
 from smsfilter.store.lessons import Lesson, ModelSettings
@@ -105,6 +106,10 @@ class Model:
         """Load or compile the kernel now, and not when the first message waits for it."""
         self.assess([""])
 
+    def checksum(self) -> str:
+        """Workers that have applied the same log have the same one."""
+        return hashlib.sha256(msgpack.encode(self.to_state())).hexdigest()[:16]
+
     def to_state(self) -> ModelState:
         return ModelState(
             self.settings,
@@ -130,9 +135,9 @@ class Model:
 
     def _plan(self, program: Program, lesson: Lesson) -> None:
         label, known = _CLASSES.get(lesson.label), self.memory.get(lesson.key)
-        if lesson.late and label is not None:
-            if known.label == label if known else lesson.replaces == lesson.label:
-                return
+        in_force = known.label if known else _CLASSES.get(lesson.replaces or "")
+        if lesson.late and label == in_force:
+            return
         text = lesson.text[:MAX_LESSON_LENGTH]
         cleaned = clean(text)
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)

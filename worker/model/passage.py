@@ -43,9 +43,9 @@ def find_passage(features: Features, push: Floats, length: int, sums: Floats) ->
             taken += width(features.kinds[end])
             if taken > ONE_SMS:
                 break
-            if sums[end] - sums[start] > best and taken >= _SHORTEST:
-                if features.kinds[end] != SPACE and _can_cut(features, end):
-                    best, passage = sums[end] - sums[start], (start, end)
+            is_better = sums[end] - sums[start] > best and taken >= _SHORTEST
+            if is_better and features.kinds[end] != SPACE and _can_cut(features, end):
+                best, passage = sums[end] - sums[start], (start, end)
     return passage
 
 

@@ -41,7 +41,7 @@ class Program:
                 np.array(self.weights),
                 scores,
             )
-        return scores.tolist()  # type: ignore[no-any-return]
+        return scores.tolist()
 
 
 def workspace(length: int) -> kernels.Workspace:

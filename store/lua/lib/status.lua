@@ -1,4 +1,3 @@
-local SILENT_MS = 12000 -- A worker that has not been heard for this long is not live.
 local RECENT = 1000
 
 local function label_coverage()

@@ -35,8 +35,8 @@ _disguised_scheme = re.compile(r"\bh(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNOREC
 def join_letters(text: str) -> tuple[str, bool]:
     """Close up words whose letters stand apart.
 
-    >>> join_letters("F.R.E.E p r i z e t.o. you")
-    ('FREE prize to. you', True)
+    >>> join_letters("F.R.E.E p r i z e for y-o-u")
+    ('FREE prize for you', True)
     """
     text = _join_han(text)
     longest = max((_length(run) for run in _spaced.finditer(text) if _has_letter(run)), default=0)

@@ -1,0 +1,128 @@
+"""Real Redis servers and real workers on loopback, for the tests and the benchmarks."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from importlib.resources import files
+from pathlib import Path
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from smsfilter.store.embedded import find_program
+
+SMSFILTER = (sys.executable, "-m", "smsfilter.cli")
+
+
+def wait_for(condition, timeout_s=60):
+    """Return the condition's value once it is true. While Redis is away, it is not."""
+    deadline = time.monotonic() + timeout_s
+    while True:
+        try:
+            if value := condition():
+                return value
+        except redis.RedisError:
+            pass
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still false after {timeout_s} s: {condition}")
+        time.sleep(0.02)
+
+
+def free_port():
+    """Below the ports that the system hands out itself, so that a restart finds it free."""
+    while True:
+        port = 10_000 + int.from_bytes(os.urandom(2)) % 20_000
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)):
+                return port
+
+
+def environment(**settings):
+    """This process's, with these settings in place of the user's own."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("SMSFILTER_")}
+    return kept | {f"SMSFILTER_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+class Server:
+    """Durable, with the project's own redis.conf."""
+
+    def __init__(self, folder, *options, conf=None):
+        self.folder, self.port = Path(folder), free_port()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.redis = redis.Redis(
+            "127.0.0.1", self.port, decode_responses=True, protocol=2, retry=Retry(NoBackoff(), 0)
+        )
+        # A copy, since a server rewrites its file in a failover.
+        text = conf or (files("smsfilter.config") / "redis.conf").read_text()
+        (self.folder / "redis.conf").write_text(text)
+        address = ("--port", self.port, "--bind", "127.0.0.1")
+        self._command = [
+            find_program(),
+            *map(str, (self.folder / "redis.conf", *options, *address)),
+        ]
+        self.start()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        with (self.folder / "server.log").open("ab") as log:
+            self.process = subprocess.Popen(self._command, cwd=self.folder, stdout=log, stderr=log)
+        wait_for(self._answers)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.redis.close()
+
+    def _answers(self):
+        assert self.process.poll() is None, (self.folder / "server.log").read_text()
+        try:
+            return self.redis.ping()
+        except redis.AuthenticationError:
+            return True
+
+
+class WorkerProcess:
+    def __init__(self, log, *arguments, command=SMSFILTER, **settings):
+        self.log = Path(log)
+        with self.log.open("wb") as file:
+            self.process = subprocess.Popen(
+                [*command, "worker", *arguments],
+                env=environment(**settings),
+                cwd=self.log.parent,
+                stdout=file,
+                stderr=file,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def events(self, name=None):
+        lines = self.log.read_text().split("\n")[:-1]
+        events = [json.loads(line) for line in lines if line.startswith("{")]
+        return [event for event in events if name is None or event["event"].startswith(name)]
+
+    def until_ready(self):
+        wait_for(lambda: self.events("ready") or self.process.poll() is not None)
+        assert self.events("ready"), self.log.read_text()
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(60)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()

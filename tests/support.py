@@ -1,0 +1,109 @@
+"""What the tests do over and over."""
+
+import json
+import subprocess
+from importlib.resources import files
+from pathlib import Path
+from threading import Event
+
+from servers import SMSFILTER, WorkerProcess, environment, wait_for
+from traffic import shipped_sample
+
+from smsfilter.config.settings import Settings
+from smsfilter.producer import Client, Message
+from smsfilter.store.connection import Store
+from smsfilter.worker import model_file
+from smsfilter.worker.daemon import Worker
+from smsfilter.worker.follower import current_model
+
+ROOT = Path(__file__).parents[1]
+SAMPLE_FILE = Path(str(files("smsfilter.cli.demo") / "sample.tsv"))
+SAMPLE = shipped_sample()
+SPAM = "WINNER! Claim your FREE £900 prize now, call 09098790000"
+HAM = "See you at the station at six"
+
+
+def word(is_spam):
+    return "spam" if is_spam else "ham"
+
+
+def labelled(rows, prefix="m"):
+    return [Message(text, f"{prefix}{n}", label=word(spam)) for n, (text, spam) in enumerate(rows)]
+
+
+def as_bytes(model):
+    return model_file.encode(model_file.Stored(model.to_state()))
+
+
+def run(*arguments, status=0, stdin="", **settings):
+    """Run a command as a user would."""
+    done = subprocess.run(
+        [*SMSFILTER, *map(str, arguments)],
+        env=environment(**{"data_dir": Path.cwd() / "data"} | settings),
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=180,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+class Site:
+    """One namespace on a real server, as its users see it."""
+
+    def __init__(self, url, redis, folder, cleanup):
+        self.url, self.redis, self.folder = url, redis, folder
+        self._cleanup, self._workers = cleanup, 0
+        self.client = cleanup.enter_context(Client(url))
+
+    def store(self, **settings):
+        store = Store(Settings(**{"redis_url": self.url} | settings))
+        self._cleanup.callback(store.disconnect)
+        return store
+
+    def run(self, *arguments, **options):
+        return run(*arguments, **{"redis_url": self.url} | options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def worker(self, *arguments, **settings):
+        self._workers += 1
+        log = self.folder / f"worker-{self._workers}.log"
+        worker = WorkerProcess(log, *arguments, **{"redis_url": self.url} | settings)
+        return self._cleanup.enter_context(worker)
+
+    def drain(self, **settings):
+        """A new worker in this process, which spares a test the start of another Python."""
+        Worker(self.store(**settings), Event(), drain=True).run()
+
+    def teach_sample(self):
+        self.client.send_many(labelled(SAMPLE, "sample"))
+        self.drain()
+
+    def add(self, **fields):
+        return self.redis.xadd("{sms}:in", fields)
+
+    def settle(self):
+        wait_for(lambda: self.metrics().backlog == 0)
+
+    def metrics(self):
+        return self.client.metrics()
+
+    def model(self):
+        return current_model(self.store())
+
+    def entries(self, key):
+        return [fields for _, fields in self.redis.xrange(f"{{sms}}:{key}")]
+
+    def verdict_ids(self):
+        return [verdict["id"] for verdict in self.entries("verdicts")]
+
+    def record(self, message_id):
+        return json.loads(self.redis.hget("{sms}:records", message_id) or "null")
