@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install test lint redis pins
+.PHONY: accuracy demo install test lint redis pins
 
 demo: install
 	.venv/bin/smsfilter demo $(FILE)
@@ -18,6 +18,9 @@ lint: .venv/dev-installed
 	.venv/bin/ruff format --check .
 	mkdir -p .venv/typed && ln -sfn ../.. .venv/typed/smsfilter
 	.venv/bin/mypy
+
+accuracy: .venv/bench-installed
+	.venv/bin/python benchmarks/accuracy.py
 
 redis: | .venv/bin/python
 	@scripts/install-redis "$(VENV)"
@@ -38,3 +41,7 @@ pins:
 .venv/dev-installed: pyproject.toml constraints.txt | .venv/bin/python
 	$(INSTALL) -e '.[dev]'
 	@touch $@ .venv/installed
+
+.venv/bench-installed: .venv/dev-installed
+	$(INSTALL) -e '.[bench]'
+	@touch $@

@@ -37,8 +37,11 @@ def simulate(url, rows):
 
     send(Message(id=name, label=truth[name]) for name in sorted(blocked ^ spam))
     reported = client.metrics()
-    candidates = pick(Store(Settings(redis_url=url)), REVIEWED, rng)
-    send(label for found in candidates for label in found.labelled(truth[found.id]))
+    store, seen = Store(Settings(redis_url=url)), set()
+    while len(seen) < REVIEWED:
+        candidates = pick(store, 20, rng, seen)
+        seen |= {found.id for found in candidates}
+        send(label for found in candidates for label in found.labelled(store, truth[found.id]))
     m = client.metrics()
     return {
         "truth": (len(blocked & spam) / len(blocked), len(blocked & spam) / len(spam)),

@@ -7,7 +7,6 @@ from pathlib import Path
 FOLDER = Path(os.environ.get("SMS_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
 SMS = "SMSSpamCollection"
 STREAMS = ("chinese", "india", "indonesian", "thai", "turkish")
-TRAINING_ROWS = 3734  # Two thirds of SMSSpamCollection.
 
 Labelled = list[tuple[str, bool]]
 
@@ -18,3 +17,9 @@ def load(name: str) -> Labelled:
         return [(line.split("\t", 1)[1], line.startswith("spam")) for line in lines]
     with (FOLDER / "streams" / f"{name}.jsonl").open(encoding="utf-8") as file:
         return [(row["text"], row["label"] == "spam") for row in map(json.loads, file)]
+
+
+def split(rows: Labelled) -> tuple[Labelled, Labelled]:
+    """The first 67%, which is 3,734 rows of SMSSpamCollection, and the rest."""
+    cut = int(0.67 * len(rows))
+    return rows[:cut], rows[cut:]

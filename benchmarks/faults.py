@@ -1,6 +1,6 @@
 """Send messages and labels while workers and Redis are killed and frozen; then check the books.
 
-    python benchmarks/faults.py [--messages N] [--faults N] [--redis-kills N] [--seed N] [--no-guard]
+    python benchmarks/faults.py [--messages N] [--faults N] [--seed N] [--no-guard]
 
 The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler.
 """
@@ -34,8 +34,9 @@ SETTINGS = {"takeover_s": TAKEOVER_S, "snapshot_lessons": 5000}
 WITHOUT_GUARD = (
     sys.executable,
     "-c",
-    "from smsfilter.store import scripts; from smsfilter.cli.main import main; read = scripts._read\n"
-    "scripts._read = lambda path: read(path).replace('not holds_all(args.entries)', 'false'); main()",
+    "from smsfilter.cli.main import main; from smsfilter.store import scripts\n"
+    "read, guard = scripts._read, 'not holds_all(args.entries)'\n"
+    "scripts._read = lambda path: read(path).replace(guard, 'false'); main()",
 )
 
 

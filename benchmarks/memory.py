@@ -37,9 +37,7 @@ def main(folder):
             time.sleep(3)  # For a snapshot that is being written.
             in_redis = server.redis.info("memory")["used_memory"]
             in_worker = psutil.Process(worker.process.pid).memory_info().rss
-            print(
-                f"{total:,} messages: Redis {in_redis / 1e6:.0f} MB, worker {in_worker / 1e6:.0f} MB"
-            )
+            print(f"{total:,}: Redis {in_redis / 1e6:.0f} MB, worker {in_worker / 1e6:.0f} MB")
         for key in sorted(server.redis.keys()):
             size = server.redis.memory_usage(key, samples=0)
             print(f"  {key:28} {size / 1e6:6.1f} MB {size / RETENTION:6.0f} bytes a kept message")

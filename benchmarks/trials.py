@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
-from corpora import TRAINING_ROWS, Labelled
+from corpora import Labelled, split
 from disguises import DISGUISES, PADDINGS
 
 from smsfilter.store.lessons import Lesson, ModelSettings
@@ -57,7 +57,7 @@ def calibration_error(rows: Labelled, found: np.ndarray) -> float:
 
 
 def sorted_orders(rows: Labelled) -> dict[str, float]:
-    train, test = rows[:TRAINING_ROWS], rows[TRAINING_ROWS:]
+    train, test = split(rows)
     orders = {
         "unsorted": train,
         "ham first": sorted(train, key=lambda row: row[1]),
@@ -67,7 +67,8 @@ def sorted_orders(rows: Labelled) -> dict[str, float]:
 
 
 def disguised_recall(rows: Labelled) -> dict[str, float]:
-    model, spam = taught(rows[:TRAINING_ROWS]), texts(rows[TRAINING_ROWS:], spam=True)
+    train, test = split(rows)
+    model, spam = taught(train), texts(test, spam=True)
     rng = random.Random(0)
     return {
         name: float(np.mean(scores(model, [disguise(text, rng) for text in spam]) >= 0.5))
@@ -75,21 +76,22 @@ def disguised_recall(rows: Labelled) -> dict[str, float]:
     }
 
 
-def padded(rows: Labelled) -> dict[str, tuple[float, float, float]]:
-    """Recall; then the shares of ham, padded the same way, at 0.5 and blocked."""
-    model, test = taught(rows[:TRAINING_ROWS]), rows[TRAINING_ROWS:]
+def padded(rows: Labelled) -> dict[str, tuple[float, float]]:
+    """Recall, and the share of ham that is blocked when padded the same way."""
+    train, test = split(rows)
+    model = taught(train)
     rng, ham, is_spam = random.Random(0), texts(test, spam=False), labels(test)
     results = {}
     for name, pad in {"unpadded": lambda text, *_: text, **PADDINGS}.items():
         found = scores(model, [pad(text, *rng.sample(ham, 2)) for text in texts(test)])
-        shares = found[is_spam] >= 0.5, found[~is_spam] >= 0.5, found[~is_spam] >= 0.9
+        shares = found[is_spam] >= 0.5, found[~is_spam] >= 0.9
         results[name] = tuple(float(share.mean()) for share in shares)
     return results
 
 
 CODES = [
     "Your Acme verification code is {n}. It expires in 10 minutes. Do not share it with anyone.",
-    "{n} is your one-time password for a payment of £{small}. Call 08001234567 if this was not you.",
+    "{n} is your one-time password for a payment of £{small}. Not you? Call 08001234567.",
     "FREE MSG: use code {n} to claim access to your account. Txt STOP to 80082 to opt out.",
     "G-{n} is your sign-in code",
 ]
@@ -118,9 +120,10 @@ def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
 
 def lopsided(rows: Labelled, reports: list[str]) -> float:
     """The share of held-out ham that is blocked after 1,000 spam labels in a row."""
-    model = taught(rows[:TRAINING_ROWS])
+    train, test = split(rows)
+    model = taught(train)
     teach(model, [(reports[index % len(reports)], True) for index in range(1000)])
-    return float(np.mean(scores(model, texts(rows[TRAINING_ROWS:], spam=False)) >= 0.9))
+    return float(np.mean(scores(model, texts(test, spam=False)) >= 0.9))
 
 
 def only_mistakes(rows: Labelled) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.worker.model import bayes, kernels, logistic, parameters
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model.program import Program, workspace
-from smsfilter.worker.model.text.cleaning import clean
+from smsfilter.worker.model.triage import clean
 
 MULTINOMIAL = ModelSettings("multinomial")
 
@@ -21,7 +21,7 @@ MULTINOMIAL = ModelSettings("multinomial")
 def features(text):
     """Each hashed feature with its term frequency."""
     program, space = Program(), workspace(1000)
-    program.add(kernels.INSPECT, clean(text))
+    program.add(kernels.INSPECT, clean([text])[0])
     program.run(parameters.Parameters.empty(), True, space)
     found = space.features
     return dict(zip(found.rows[: found.size[0]].tolist(), found.counts.tolist(), strict=False))
@@ -81,15 +81,20 @@ def plain_second_stage(model, text):
     x = tf * np.sqrt(idf) / np.linalg.norm(tf * np.sqrt(idf))
     r = tf * log_ratio(seen, totals[0:2], logistic.RATIO_SMOOTHING)
     r /= np.sqrt(r @ r + logistic.RATIO_DAMPING)
-    trust = logistic.BAYES_SCALE * (1 + totals[6])
-    return rows, x, r, totals[4] + trust * evidence + table[rows, 4] @ x + table[rows, 6] @ r
+    trust = (
+        logistic.BAYES_SCALE
+        * (1 + totals[6])
+        * (len(tf) / (len(tf) + logistic.BAYES_DAMPING)) ** 0.5
+    )
+    bias = logistic.FIRST_BIAS + totals[4]
+    return rows, x, r, bias + trust * evidence + table[rows, 4] @ x + table[rows, 6] @ r
 
 
 def test_the_second_stage_scores_by_its_formula():
     model = trials.taught(SAMPLE[:100])
     for text, _ in SAMPLE[100:120]:
         expected = plain_second_stage(model, text)[3] + kernels.DISGUISE_LOG_ODDS * (
-            clean(text)[0] == "\ufdd3"
+            clean([text])[0][0] == "\ufdd3"
         )
         assert trials.scores(model, [text])[0] == pytest.approx(
             1 / (1 + math.exp(-expected)), rel=1e-3

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import trials
-from corpora import TRAINING_ROWS
+from corpora import split
 from servers import wait_for
 from support import HAM, ROOT, SAMPLE, SPAM, as_bytes, labelled, word
 
@@ -102,8 +102,8 @@ def test_a_rollback_keeps_the_totals_and_only_what_it_undid_is_taught_again(taug
 
 
 def test_a_rebuild_is_the_way_out_of_a_poisoned_model(site, sms):
-    train, test = sms[:TRAINING_ROWS], trials.texts(sms[TRAINING_ROWS:])
-    wrong = set(random.Random(0).sample(range(TRAINING_ROWS), 100))
+    train, test = split(sms)[0], trials.texts(split(sms)[1])
+    wrong = set(random.Random(0).sample(range(len(train)), 100))
     worker = site.worker().until_ready()
     site.client.send_many(
         labelled((text, spam != (n in wrong)) for n, (text, spam) in enumerate(train))
@@ -129,13 +129,15 @@ def test_the_log_is_trimmed_and_a_corrupt_snapshot_falls_back_to_the_one_before(
 def test_with_no_sound_snapshot_nothing_starts_empty_and_an_import_is_the_way_out(site):
     teach_in_rounds(site, 3)
     site.run("model", "export", "backup.model")
+    site.client.label("round0-0", "forget")
+    teach_in_rounds(site, 5)
     for manifest in list_snapshots(site.store()):
         spoil(site, manifest)
     site.client.send(SPAM, id="a")
     assert "cannot be restored" in site.run("worker", "--drain", status=1).stderr
     site.run("model", "import", "backup.model")
     site.drain()
-    assert site.client.verdict("a").model == 150
+    assert (site.client.verdict("a").model, len(site.model().memory)) == (150, 149)
 
 
 def test_a_loaded_snapshot_stays_while_the_log_needs_it(taught):
@@ -167,3 +169,25 @@ def test_few_snapshots_are_kept_and_one_is_always_a_day_old():
         kept = [manifest for manifest in kept if manifest.name in names]
         assert len(kept) <= 7
         assert now < 86_400 or any(86_400 <= now - old.created_at <= 2 * 86_400 for old in kept)
+
+
+@pytest.mark.parametrize("change", [["import", "backup.model"], ["rebuild"]])
+def test_labels_older_than_the_memory_are_not_learned_twice_after_a_change(site, change):
+    site.client.send_many(labelled(SAMPLE))
+    site.drain(replay_memory=100)
+    site.run("model", "export", "backup.model")
+    site.run("model", *change)
+    before = site.model().checksum()
+    site.client.send_many(labelled(SAMPLE))
+    site.drain()
+    assert (site.model().checksum(), site.metrics().learned) == (before, len(SAMPLE))
+
+
+def test_a_label_that_a_rollback_brought_back_can_be_undone_again(taught):
+    store = taught.store()
+    [snapshot] = list_snapshots(store)
+    for _ in range(2):
+        admin.rollback(store, snapshot.name)
+        taught.client.label("sample0", "undo")
+        taught.drain()
+        assert len(taught.model().memory) == len(SAMPLE) - 1

@@ -6,42 +6,53 @@ import numpy as np
 
 from smsfilter.worker.model.compiled import step
 from smsfilter.worker.model.features import Features
-from smsfilter.worker.model.parameters import HAM, LESSONS, MASS, SEEN, SPAM, Parameters, Vectors
+from smsfilter.worker.model.parameters import (
+    EVIDENCE,
+    HAM,
+    LESSONS,
+    MASS,
+    SEEN,
+    SPAM,
+    Parameters,
+    Vectors,
+)
+from smsfilter.worker.model.vector import Floats, dot, log
 
 # The classes share the smoothing in proportion to their mass, so an unseen feature is neutral.
 SMOOTHING = 0.1
+# From this many lessons on, smoothing grows with them. Traffic repeats itself, and a thousand
+# copies of one message must not turn its every quirk into certain proof.
+MATURE_LESSONS = 4000
 
 _f = np.float32
 
 
 @step
 def weigh_evidence(model: Parameters, features: Features, vectors: Vectors) -> float:
-    """Fill in each feature's IDF and evidence. Return their sum: the log-likelihood ratio."""
-    size, known = features.size[0], vectors.known
-    norm = _fill_idf(model, features, vectors)
-    spam_share = class_share(model, MASS)
-    per_spam, per_ham = _f(1 / spam_share), _f(1 / (1 - spam_share))
-    total = 0.0
+    """Fill in each feature's TF-IDF and evidence. Return the message's log-likelihood ratio."""
+    size, known, evidence = features.size[0], vectors.known, vectors.evidence
+    vectors.scales[EVIDENCE] = 1 / _fill_tf_idf(model, features, vectors)
+    log_ratios(model, MASS, SMOOTHING, known, size, evidence)
+    return float(dot(vectors.tf_idf, evidence, size) * vectors.scales[EVIDENCE])
+
+
+@step
+def log_ratios(
+    model: Parameters, column: int, smoothing: float, known: Floats, size: int, out: Floats
+) -> None:
+    """How much more of each feature spam has than ham, for their sizes."""
+    spam_total, ham_total = model.totals[column + SPAM] + 1e-3, model.totals[column + HAM] + 1e-3
+    per_spam, per_ham = _f(1 + ham_total / spam_total), _f(1 + spam_total / ham_total)
+    lessons = model.totals[LESSONS + HAM] + model.totals[LESSONS + SPAM]
+    extra = _f(smoothing * max(1.0, lessons / MATURE_LESSONS))
+    spam, ham = known[column + SPAM], known[column + HAM]
     for i in range(size):
-        spam = known[MASS + SPAM, i] * per_spam + _f(SMOOTHING)
-        ham = known[MASS + HAM, i] * per_ham + _f(SMOOTHING)
-        vectors.evidence[i] = (
-            features.counts[i] * vectors.idf[i] * _f(1 / norm) * math.log(spam / ham)
-        )
-        total += vectors.evidence[i]
-    return total
+        out[i] = log((spam[i] * per_spam + extra) / (ham[i] * per_ham + extra))
 
 
 @step
 def prior(model: Parameters) -> float:
     return math.log((model.totals[LESSONS + SPAM] + 1) / (model.totals[LESSONS + HAM] + 1))
-
-
-@step
-def class_share(model: Parameters, column: int) -> float:
-    """Spam's share of a total."""
-    spam, ham = model.totals[column + SPAM], model.totals[column + HAM]
-    return float((spam + 1e-3) / (spam + ham + 2e-3))
 
 
 @step
@@ -52,12 +63,14 @@ def count(model: Parameters, features: Features, vectors: Vectors, label: int) -
     model.totals[SEEN + label] += size
     for i in range(size):
         vectors.known[SEEN + label, i] += 1
-    norm = _fill_idf(model, features, vectors)
+    scale = _f(1 / _fill_tf_idf(model, features, vectors))
+    mass = 0.0
     for i in range(size):
-        value = features.counts[i] * vectors.idf[i] * _f(1 / norm)
+        value = vectors.tf_idf[i] * scale
         model.table[features.rows[i], SEEN + label] += 1
         model.table[features.rows[i], MASS + label] += value
-        model.totals[MASS + label] += value
+        mass += value
+    model.totals[MASS + label] += mass
 
 
 @step
@@ -66,12 +79,12 @@ def leave_out(features: Features, vectors: Vectors, label: int, weight: float) -
 
     Its TF-IDF values were not kept, so it gives back an even share of each feature's mass.
     """
+    seen, mass = vectors.known[SEEN + label], vectors.known[MASS + label]
     for i in range(features.size[0]):
-        seen = vectors.known[SEEN + label, i]
-        left = seen - _f(weight)
+        left = seen[i] - _f(weight)
         left = left if left > _f(1e-3 * weight) else _f(0)
-        vectors.known[SEEN + label, i] = left
-        vectors.known[MASS + label, i] *= left / max(seen, _f(1e-9))
+        mass[i] *= left / max(seen[i], _f(1e-9))
+        seen[i] = left
 
 
 @step
@@ -88,12 +101,12 @@ def uncount(
 
 
 @step
-def _fill_idf(model: Parameters, features: Features, vectors: Vectors) -> float:
-    """Smoothed inverse document frequencies. Return the length of the TF-IDF vector."""
+def _fill_tf_idf(model: Parameters, features: Features, vectors: Vectors) -> float:
+    """Term frequencies times smoothed inverse document frequencies. Return the vector's length."""
     lessons = _f(1 + model.totals[LESSONS + HAM] + model.totals[LESSONS + SPAM])
-    squares = 1e-12
-    for i in range(features.size[0]):
-        seen = _f(1) + vectors.known[SEEN + HAM, i] + vectors.known[SEEN + SPAM, i]
-        vectors.idf[i] = _f(1) + math.log(max(lessons / seen, _f(1)))
-        squares += (features.counts[i] * vectors.idf[i]) ** 2
-    return math.sqrt(squares)
+    size, counts, tf_idf = features.size[0], features.counts, vectors.tf_idf
+    spam, ham = vectors.known[SEEN + SPAM], vectors.known[SEEN + HAM]
+    for i in range(size):
+        rarity = max(lessons / (_f(1) + spam[i] + ham[i]), _f(1))
+        tf_idf[i] = counts[i] * (_f(1) + log(rarity))
+    return math.sqrt(dot(tf_idf, tf_idf, size) + 1e-12)

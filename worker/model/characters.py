@@ -2,6 +2,7 @@
 
 import sys
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -22,12 +23,18 @@ _KINDS = {
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]": WIDE,
     r"\p{Nd}": DIGIT,
     r"\p{Sc}": CURRENCY,
-    " ": SPACE,
+    r"[\s\x1c-\x1f]": SPACE,
     f"[{MARKS}]": MARK,
 }
 _ASSIGNED = 0x34000  # Beyond this there are only tags and private characters.
 
 Characters = NDArray[np.uint32]
+
+
+def code_points(texts: Sequence[str]) -> tuple[Characters, NDArray[np.int64]]:
+    """The texts one after another, and where each one ends."""
+    ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
+    return np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32), ends
 
 
 @cache

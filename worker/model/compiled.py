@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,8 +22,8 @@ _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {
 
 
 def step(function: Function) -> Function:
-    """Compile a function that only kernels and other steps call."""
-    return cast(Function, numba.njit(**_STEP_OPTIONS)(function))
+    """Let kernels call a function. From Python it stays a plain one."""
+    return register_jitable(**_STEP_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:

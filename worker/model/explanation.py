@@ -6,13 +6,14 @@ from collections import defaultdict
 import regex
 from msgspec import Struct
 
-from smsfilter.worker.model import bayes, kernels
+from smsfilter.worker.model import bayes, kernels, logistic
 from smsfilter.worker.model.features import WHOLE_MESSAGE
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model.parameters import BIAS
 from smsfilter.worker.model.program import Program, workspace
 from smsfilter.worker.model.text import links
-from smsfilter.worker.model.text.cleaning import DISGUISED, MARKS, clean
+from smsfilter.worker.model.text.cleaning import DISGUISED, MARKS
+from smsfilter.worker.model.triage import clean
 
 _MARK_NAMES = {
     links.LINK: "has a link",
@@ -53,11 +54,11 @@ class Explanation(Struct):
 
 
 def explain(model: Model, text: str) -> Explanation:
-    cleaned = clean(text)
+    [cleaned] = clean([text])
     start, end = _assess(model, cleaned, kernels.SCORE).judged.tolist()
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]
-    shares = (space.vectors.push if model.is_two_stage else space.vectors.evidence)[:size]
+    shares = space.pushes[:size]
 
     by_character, signs = [0.0] * len(cleaned), _fixed_terms(model, cleaned, end - start)
     for place, share in zip(space.features.places[:size].tolist(), shares.tolist(), strict=True):
@@ -87,9 +88,9 @@ def _assess(model: Model, cleaned: str, operation: int) -> kernels.Workspace:
 def _fixed_terms(model: Model, cleaned: str, judged_length: int) -> dict[str, float]:
     terms: dict[str, float] = defaultdict(float)
     if not model.is_two_stage:
-        terms[_BASE] = bayes.prior.py_func(model.parameters)  # type: ignore[attr-defined]
+        terms[_BASE] = bayes.prior(model.parameters)
         return terms
-    terms[_BASE] = float(model.parameters.totals[BIAS])
+    terms[_BASE] = logistic.FIRST_BIAS + float(model.parameters.totals[BIAS])
     if cleaned.startswith(DISGUISED):
         terms[_MARK_NAMES[DISGUISED]] = kernels.DISGUISE_LOG_ODDS
     if judged_length < len(cleaned):

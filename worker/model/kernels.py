@@ -9,9 +9,10 @@ from smsfilter.worker.model import bayes, logistic
 from smsfilter.worker.model.characters import Characters
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import Features, extract
-from smsfilter.worker.model.parameters import Floats, Parameters, Vectors, fade, look_up
+from smsfilter.worker.model.parameters import Parameters, Vectors, fade, look_up
 from smsfilter.worker.model.passage import find_passage, is_long
 from smsfilter.worker.model.text.cleaning import DISGUISED
+from smsfilter.worker.model.vector import Floats
 
 # INSPECT judges a text whole and leaves its features' pushes in the workspace.
 SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE = range(7)
@@ -30,6 +31,7 @@ class Workspace(NamedTuple):
     characters: Characters
     features: Features
     vectors: Vectors
+    pushes: Floats
     sums: Floats
     judged: NDArray[np.int64]  # Where the text that decided the last score starts and ends.
 
@@ -46,6 +48,7 @@ def run(
     scores: NDArray[np.float64],
 ) -> None:
     """An operation is its code times two, plus its label. Each has a text and a weight."""
+    features, vectors = space.features, space.vectors
     for i in range(len(operations)):
         operation, label = operations[i] >> 1, operations[i] & 1
         text = texts[ends[i - 1] if i else 0 : ends[i]]
@@ -55,25 +58,29 @@ def run(
 
         _read(model, space, text)
         if operation == UNLEARN:
-            bayes.uncount(model, space.features, space.vectors, label, weights[i])
+            bayes.uncount(model, features, vectors, label, weights[i])
             continue
         if operation == REPLAY:
-            bayes.leave_out(space.features, space.vectors, label, weights[i])
+            bayes.leave_out(features, vectors, label, weights[i])
 
         evidence, odds = _judge(model, is_two_stage, space, text)
-        if operation == SCORE or operation == SCORE_AND_LEARN:
-            best = odds
-            space.judged[0], space.judged[1] = 0, len(text)
-            if is_two_stage and is_long(space.features, len(text)):
-                best = _judge_passage(model, space, text, odds)
-                if operation == SCORE_AND_LEARN:
-                    _read(model, space, text)
-                    _judge(model, is_two_stage, space, text)
-            scores[i] = logistic.probability(best)
+        scores[i] = logistic.probability(odds)
+        space.judged[0], space.judged[1] = 0, len(text)
+        if operation == INSPECT:
+            logistic.fill_pushes(vectors, features.size[0], is_two_stage, space.pushes)
+        elif operation <= SCORE_AND_LEARN and is_two_stage and is_long(features, len(text)):
+            scores[i] = logistic.probability(_judge_passage(model, space, text, odds))
+            if operation == SCORE_AND_LEARN:
+                _read(model, space, text)
+                _judge(model, is_two_stage, space, text)
+
         if operation >= SCORE_AND_LEARN and is_two_stage:
-            _fit(model, space, text, label, evidence, odds, 1 if operation == REPLAY else MAX_STEPS)
+            error = logistic.probability(odds) - label
+            logistic.descend(model, features, vectors, evidence, error)
+            if operation != REPLAY and abs(error) >= STILL_WRONG:
+                _insist(model, space, text, label)
         if operation == LEARN or operation == SCORE_AND_LEARN:
-            bayes.count(model, space.features, space.vectors, label)
+            bayes.count(model, features, vectors, label)
 
 
 @step
@@ -90,7 +97,8 @@ def _judge(
     evidence = bayes.weigh_evidence(model, space.features, space.vectors)
     if not is_two_stage:
         return evidence, evidence + bayes.prior(model)
-    return evidence, logistic.log_odds(model, space.features, space.vectors) + _suspicion(text)
+    odds = logistic.log_odds(model, space.features, space.vectors, evidence)
+    return evidence, odds + _suspicion(text)
 
 
 @step
@@ -100,7 +108,8 @@ def _suspicion(text: Characters) -> float:
 
 @step
 def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole: float) -> float:
-    start, end = find_passage(space.features, space.vectors.push, len(text), space.sums)
+    logistic.fill_pushes(space.vectors, space.features.size[0], True, space.pushes)
+    start, end = find_passage(space.features, space.pushes, len(text), space.sums)
     _read(model, space, text[start:end])
     odds = _judge(model, True, space, text[start:end])[1] - PASSAGE_PENALTY
     if start:
@@ -112,19 +121,10 @@ def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole:
 
 
 @step
-def _fit(
-    model: Parameters,
-    space: Workspace,
-    text: Characters,
-    label: int,
-    evidence: float,
-    odds: float,
-    max_steps: int,
-) -> None:
-    for done in range(max_steps):
-        if done:
-            odds = _judge(model, True, space, text)[1]
+def _insist(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
+    for _ in range(MAX_STEPS - 1):
+        evidence, odds = _judge(model, True, space, text)
         error = logistic.probability(odds) - label
-        if done and abs(error) < STILL_WRONG:
-            break
+        if abs(error) < STILL_WRONG:
+            return
         logistic.descend(model, space.features, space.vectors, evidence, error)

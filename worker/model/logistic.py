@@ -4,22 +4,26 @@ import math
 
 import numpy as np
 
-from smsfilter.worker.model.bayes import class_share
+from smsfilter.worker.model.bayes import log_ratios
 from smsfilter.worker.model.compiled import step
 from smsfilter.worker.model.features import Features
 from smsfilter.worker.model.parameters import (
     BAYES_WEIGHT,
     BIAS,
-    HAM,
+    EVIDENCE,
+    RATIO,
     RATIO_WEIGHT,
     SEEN,
-    SPAM,
+    TEXT,
     TEXT_WEIGHT,
     Parameters,
     Vectors,
 )
+from smsfilter.worker.model.vector import Floats, dot
 
-BAYES_SCALE = 0.4  # The trust in the first stage before anything is learned about it.
+FIRST_BIAS = -0.5  # Knowing nothing, let a message through.
+BAYES_SCALE = 0.7  # The trust in the first stage before anything is learned about it.
+BAYES_DAMPING = 100  # In features. The first stage is too sure of a very short message.
 RATIO_SMOOTHING = 1.0
 RATIO_DAMPING = 600.0  # Keeps a message of weak features from being scaled up to a strong one.
 RATE, FIRST_STEP_DAMPING = 0.6, 0.02
@@ -29,33 +33,36 @@ _f = np.float32
 
 
 @step
-def log_odds(model: Parameters, features: Features, vectors: Vectors) -> float:
-    """Fill in the inputs and each feature's push, after `bayes.weigh_evidence`."""
-    size, known = features.size[0], vectors.known
-    spam_share = class_share(model, SEEN)
-    per_spam, per_ham = _f(1 / spam_share), _f(1 / (1 - spam_share))
-    text_squares, ratio_squares = 1e-12, RATIO_DAMPING
+def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> float:
+    """Fill in the two inputs and their scales, after `bayes.weigh_evidence`."""
+    size, counts, known = features.size[0], features.counts, vectors.known
+    text, ratio, tf_idf, scales = vectors.text, vectors.ratio, vectors.tf_idf, vectors.scales
+    log_ratios(model, SEEN, RATIO_SMOOTHING, known, size, ratio)
     for i in range(size):
-        spam = known[SEEN + SPAM, i] * per_spam + _f(RATIO_SMOOTHING)
-        ham = known[SEEN + HAM, i] * per_ham + _f(RATIO_SMOOTHING)
-        vectors.ratio[i] = features.counts[i] * math.log(spam / ham)
-        vectors.text[i] = features.counts[i] * math.sqrt(vectors.idf[i])
-        ratio_squares += vectors.ratio[i] ** 2
-        text_squares += vectors.text[i] ** 2
+        ratio[i] *= counts[i]
+        text[i] = math.sqrt(counts[i] * tf_idf[i])  # The term frequency times the root of the IDF.
+    scales[TEXT] = 1 / math.sqrt(dot(text, text, size) + 1e-12)
+    scales[RATIO] = 1 / math.sqrt(dot(ratio, ratio, size) + RATIO_DAMPING)
+    trust = (1 + model.totals[BAYES_WEIGHT]) * _bayes_scale(size)
+    scales[EVIDENCE] *= trust
+    return float(
+        FIRST_BIAS
+        + model.totals[BIAS]
+        + trust * evidence
+        + scales[TEXT] * dot(known[TEXT_WEIGHT], text, size)
+        + scales[RATIO] * dot(known[RATIO_WEIGHT], ratio, size)
+    )
 
-    per_text, per_ratio = _f(text_squares**-0.5), _f(ratio_squares**-0.5)
-    trust = _f(BAYES_SCALE * (1 + model.totals[BAYES_WEIGHT]))
-    total = 0.0
+
+@step
+def fill_pushes(vectors: Vectors, size: int, is_two_stage: bool, pushes: Floats) -> None:
+    """Each feature's share of the log-odds that were last worked out."""
+    known, scales = vectors.known, vectors.scales
     for i in range(size):
-        vectors.text[i] *= per_text
-        vectors.ratio[i] *= per_ratio
-        vectors.push[i] = (
-            known[TEXT_WEIGHT, i] * vectors.text[i]
-            + known[RATIO_WEIGHT, i] * vectors.ratio[i]
-            + trust * vectors.evidence[i]
-        )
-        total += vectors.push[i]
-    return float(total + model.totals[BIAS])
+        pushes[i] = _f(scales[EVIDENCE]) * vectors.tf_idf[i] * vectors.evidence[i]
+    for i in range(size if is_two_stage else 0):
+        pushes[i] += _f(scales[TEXT]) * known[TEXT_WEIGHT, i] * vectors.text[i]
+        pushes[i] += _f(scales[RATIO]) * known[RATIO_WEIGHT, i] * vectors.ratio[i]
 
 
 @step
@@ -63,22 +70,30 @@ def descend(
     model: Parameters, features: Features, vectors: Vectors, evidence: float, error: float
 ) -> None:
     """One AdaGrad step on the log loss. `error` is the score minus the label."""
-    for weight, value in ((BIAS, 1.0), (BAYES_WEIGHT, BAYES_SCALE * evidence)):
-        model.totals[weight + 1] += (error * value) ** 2
-        model.totals[weight] -= (
-            SHARED_RATE * error * value / math.sqrt(model.totals[weight + 1] + 1)
-        )
+    size, known, totals = features.size[0], vectors.known, model.totals
+    for weight, gradient in ((BIAS, error), (BAYES_WEIGHT, error * evidence * _bayes_scale(size))):
+        totals[weight + 1] += gradient**2
+        totals[weight] -= SHARED_RATE * gradient / math.sqrt(totals[weight + 1] + 1)
 
-    size, known = features.size[0], vectors.known
-    for weight, inputs in ((TEXT_WEIGHT, vectors.text), (RATIO_WEIGHT, vectors.ratio)):
-        for i in range(size):
-            gradient = _f(error) * inputs[i]
-            known[weight + 1, i] += gradient * gradient
-            damping = math.sqrt(known[weight + 1, i] + _f(FIRST_STEP_DAMPING))
-            known[weight, i] -= _f(RATE) * gradient / damping
+    _descend(known, TEXT_WEIGHT, vectors.text, error * vectors.scales[TEXT], size)
+    _descend(known, RATIO_WEIGHT, vectors.ratio, error * vectors.scales[RATIO], size)
     for i in range(size):
         for column in range(TEXT_WEIGHT, RATIO_WEIGHT + 2):
             model.table[features.rows[i], column] = known[column, i]
+
+
+@step
+def _descend(known: Floats, column: int, inputs: Floats, error: float, size: int) -> None:
+    weights, squares = known[column], known[column + 1]
+    for i in range(size):
+        gradient = _f(error) * inputs[i]
+        squares[i] += gradient * gradient
+        weights[i] -= _f(RATE) * gradient / math.sqrt(squares[i] + _f(FIRST_STEP_DAMPING))
+
+
+@step
+def _bayes_scale(size: int) -> float:
+    return BAYES_SCALE * math.sqrt(size / (size + BAYES_DAMPING))
 
 
 @step

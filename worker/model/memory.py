@@ -44,6 +44,9 @@ class Memory:
         found = self._where.get(key)
         return found[0] if found else None
 
+    def has_dropped_any(self, label: int) -> bool:
+        return self._rings[label].written > self._capacity
+
     def add(self, lesson: Remembered) -> None:
         ring = self._rings[lesson.label]
         slot = ring.written % self._capacity

@@ -1,7 +1,7 @@
 """The model: it decides what to learn, replay and fade, and the kernel does the arithmetic."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,13 +14,13 @@ from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
 from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TOTALS, Parameters
 from smsfilter.worker.model.program import Program
-from smsfilter.worker.model.text.cleaning import clean
+from smsfilter.worker.model.triage import clean
 
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
 
 _FADES_PER_HALF_LIFE, _MIN_FADE_INTERVAL = 8, 100
-# A young model has little to learn from, so it goes over it more often.
-_MAX_REPLAYS, _EXTRA_REPLAYS_UNTIL = 8, 4000
+# While a class has few lessons, each new one sends the model over the old ones more often.
+_MAX_REPLAYS, _EXTRA_REPLAYS_UNTIL = 12, 2500
 _GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly, with no random state to store.
 _CLASSES = {"ham": HAM, "spam": SPAM}
 
@@ -67,20 +67,19 @@ class Model:
     def ready(self) -> bool:
         return min(self._taught) >= WARM_UP_LESSONS
 
-    def assess(self, texts: Iterable[str]) -> list[Assessment]:
+    def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
-        program = Program()
-        for text in texts:
-            program.add(kernels.SCORE, clean(text))
+        program = Program.scoring(clean(texts))
         lessons, ready = self.lessons, self.ready
         return [Assessment(score, lessons, ready) for score in self._run(program)]
 
     def learn(self, lessons: Iterable[Lesson]) -> list[Assessment]:
         """Learn in order. Each lesson but a late one is assessed just before it is learned."""
-        program, before = Program(), []
-        for lesson in lessons:
+        program, before, lessons = Program(), [], list(lessons)
+        cleaned_texts = clean([lesson.text[:MAX_LESSON_LENGTH] for lesson in lessons])
+        for lesson, cleaned in zip(lessons, cleaned_texts, strict=True):
             before.append((len(program.texts), self.lessons, self.ready))
-            self._plan(program, lesson)
+            self._plan(program, lesson, cleaned)
         scores = [*self._run(program), 0.0]
         return [Assessment(scores[index], count, ready) for index, count, ready in before]
 
@@ -133,21 +132,22 @@ class Model:
     def _run(self, program: Program) -> list[float]:
         return program.run(self.parameters, self.is_two_stage)
 
-    def _plan(self, program: Program, lesson: Lesson) -> None:
+    def _plan(self, program: Program, lesson: Lesson, cleaned: str) -> None:
         label, known = _CLASSES.get(lesson.label), self.memory.get(lesson.key)
-        in_force = known.label if known else _CLASSES.get(lesson.replaces or "")
-        if lesson.late and label == in_force:
-            return
         text = lesson.text[:MAX_LESSON_LENGTH]
-        cleaned = clean(text)
+        if known and label is not None and known.text != text:
+            self.memory.remove(known.key)  # Its id has expired, and now names another message.
+            known = None
+        if lesson.late and label == (known.label if known else self._unremembered(lesson)):
+            return
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
         if is_assessed_apart:
-            program.add(kernels.SCORE, clean(lesson.text))
+            program.add(kernels.SCORE, clean([lesson.text])[0])
 
         if known:
             self._plan_removal(program, known)
-        elif lesson.replaces:
-            self._plan_unlearning(program, cleaned, _CLASSES[lesson.replaces], self._oldest())
+        elif (replaced := self._unremembered(lesson)) is not None:
+            self._plan_unlearning(program, cleaned, replaced, self._oldest())
         if label is None:
             return
 
@@ -160,11 +160,11 @@ class Model:
         if self.lessons % self._fade_interval == 0:
             program.add(kernels.FADE, "", weight=self._fade)
         if self.is_two_stage:
-            self._plan_replays(program)
+            self._plan_replays(program, self._taught[label])
 
-    def _plan_replays(self, program: Program) -> None:
+    def _plan_replays(self, program: Program, class_size: int) -> None:
         """The classes take turns, so labels that come sorted or one-sided do no harm."""
-        for _ in range(min(_MAX_REPLAYS, 1 + _EXTRA_REPLAYS_UNTIL // self.lessons)):
+        for _ in range(min(_MAX_REPLAYS, 1 + _EXTRA_REPLAYS_UNTIL // class_size)):
             self._replays += 1
             turn, label = divmod(self._replays, 2)
             if old := self.memory.pick(label, turn * _GOLDEN_RATIO % 1, self.settings.half_life):
@@ -177,6 +177,11 @@ class Model:
     def _plan_unlearning(self, program: Program, text: str, label: int, learned_at: int) -> None:
         program.add(kernels.UNLEARN, text, label, self._weight(learned_at))
         self._taught[label] = max(0, self._taught[label] - 1)
+
+    def _unremembered(self, lesson: Lesson) -> int | None:
+        """The class that the message was learned as, if the memory can have dropped it since."""
+        label = _CLASSES.get(lesson.replaces or "")
+        return label if label is not None and self.memory.has_dropped_any(label) else None
 
     def _oldest(self) -> int:
         """The latest that a lesson can have been learned if the memory no longer has it."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from smsfilter.worker.model.compiled import step
 from smsfilter.worker.model.features import ROWS, Features
+from smsfilter.worker.model.vector import Floats
 
 HAM, SPAM = 0, 1
 
@@ -23,10 +24,11 @@ BAYES_WEIGHT = 6
 LESSONS = 8  # Add HAM or SPAM.
 TOTALS = 10
 
+# Places in `Vectors.scales`.
+EVIDENCE, TEXT, RATIO = range(3)
+
 _CACHE_LINE = 64
 _NEGLIGIBLE = 1e-6
-
-Floats = NDArray[np.float32]
 
 
 class Parameters(NamedTuple):
@@ -47,16 +49,18 @@ class Vectors(NamedTuple):
     """One value for each feature of the message at hand."""
 
     known: Floats  # Its row of the table, a column at a time.
-    idf: Floats
-    evidence: Floats  # Its share of naive Bayes' log-odds.
+    tf_idf: Floats
+    evidence: Floats  # Its log-likelihood ratio in the first stage.
     text: Floats  # The second stage's two inputs.
     ratio: Floats
-    push: Floats  # Its share of the final log-odds.
+    scales: NDArray[np.float64]  # What each of the three sums is multiplied by.
 
     @classmethod
     def for_features(cls, features: Features) -> "Vectors":
         room = len(features.rows)
-        return cls(np.empty((COLUMNS, room), np.float32), *np.empty((5, room), np.float32))
+        return cls(
+            np.empty((COLUMNS, room), np.float32), *np.empty((4, room), np.float32), np.zeros(3)
+        )
 
 
 @step

@@ -5,7 +5,7 @@ import numpy as np
 from smsfilter.worker.model.characters import SPACE, UNSPACED, WIDE
 from smsfilter.worker.model.compiled import step
 from smsfilter.worker.model.features import WHOLE_MESSAGE, Features
-from smsfilter.worker.model.parameters import Floats
+from smsfilter.worker.model.vector import Floats
 
 ONE_SMS = 160  # A Chinese, Japanese or Korean character counts as two.
 _SHORTEST = 60

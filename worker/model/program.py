@@ -6,7 +6,7 @@ from threading import get_ident
 import numpy as np
 
 from smsfilter.worker.model import kernels
-from smsfilter.worker.model.characters import character_table
+from smsfilter.worker.model.characters import character_table, code_points
 from smsfilter.worker.model.features import Features
 from smsfilter.worker.model.parameters import Parameters, Vectors
 
@@ -19,6 +19,13 @@ class Program:
         self.operations: list[int] = []
         self.weights: list[float] = []
 
+    @classmethod
+    def scoring(cls, texts: list[str]) -> "Program":
+        program = cls()
+        program.texts = texts
+        program.operations, program.weights = [2 * kernels.SCORE] * len(texts), [1.0] * len(texts)
+        return program
+
     def add(self, operation: int, text: str, label: int = 0, weight: float = 1.0) -> None:
         self.texts.append(text)
         self.operations.append(2 * operation + label)
@@ -28,15 +35,14 @@ class Program:
         self, model: Parameters, is_two_stage: bool, space: kernels.Workspace | None = None
     ) -> list[float]:
         """Return a score for each operation; it is 0 for those that score nothing."""
-        lengths = np.fromiter(map(len, self.texts), np.int64, len(self.texts))
-        scores = np.zeros(len(lengths))
+        scores = np.zeros(len(self.texts))
         if self.texts:
+            longest = max(_USUAL_LENGTH, *map(len, self.texts))
             kernels.run(
                 model,
                 is_two_stage,
-                space or _shared_workspace(max(_USUAL_LENGTH, int(lengths.max())), get_ident()),
-                np.frombuffer("".join(self.texts).encode("utf-32-le"), np.uint32),
-                lengths.cumsum(),
+                space or _shared_workspace(1 << (longest - 1).bit_length(), get_ident()),
+                *code_points(self.texts),
                 np.array(self.operations),
                 np.array(self.weights),
                 scores,
@@ -50,6 +56,7 @@ def workspace(length: int) -> kernels.Workspace:
         character_table(),
         features,
         Vectors.for_features(features),
+        np.empty_like(features.counts),
         np.empty(length + 1, np.float32),
         np.zeros(2, np.int64),
     )

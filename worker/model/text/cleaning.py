@@ -1,7 +1,6 @@
-"""The steps that clean a text, each run only where a quick look says that it may apply."""
+"""The steps that clean a text, in order."""
 
-import re
-import string
+from enum import IntEnum
 
 from smsfilter.worker.model.text import links, lookalikes, spelling, styles
 
@@ -9,49 +8,29 @@ DISGUISED = "\ufdd3"
 MARKS = links.MARKS + DISGUISED
 
 
-def _outline_table() -> bytes:
-    """Letters become "a", digits and their kin "0", and the rest a space."""
-    table = bytearray(b" " * 256)
-    for characters, kind in ((string.ascii_letters + "?", "a"), (string.digits + "@$", "0")):
-        for character in characters:
-            table[ord(character)] = ord(kind)
-    return bytes(table)
+class Hint(IntEnum):
+    """Bits that say which repairs a text may need."""
+
+    BLANKS, LINKS, NUMBERS, SPELLING = 1, 2, 4, 8
 
 
-_OUTLINE = _outline_table()
-_dot_in_word = re.compile(r"\.\w")
-_broken_link = re.compile(
-    r"dot|[\[({] ?\.| \.|www\. |p[s ]*\[?:|\. (?:co|net|org|inf|biz|uk|ly|io|cn|ru|xyz|top)"
-)
+def unmask(text: str) -> str:
+    """The steps that only text beyond ASCII needs."""
+    text, is_styled = styles.unstyle(text)
+    text, is_mixed = lookalikes.unmix(text)
+    return DISGUISED + text.lstrip() if is_styled or is_mixed else text
 
 
-def clean(text: str) -> str:
-    """Return the text as the model reads it, with marks for links and for a disguise.
-
-    >>> clean("F R E E  pr1ze") == DISGUISED + "FREE prize"
-    True
-    """
-    styled = mixed = spaced = respelled = False
-    if not text.isascii():
-        text, styled = styles.unstyle(text)
-        text, mixed = lookalikes.unmix(text)
-
-    outline = f" {text} ".encode("ascii", "replace").translate(_OUTLINE)
-    if _has_single_characters(outline):
-        text, spaced = spelling.join_letters(text)
-    if spaced or b"a0a" in outline or b"a00a" in outline:
-        text, respelled = spelling.restore_letters(text)
-    if b"0 0" in outline or b"0   0" in outline:
+def repair(text: str, hints: int) -> str:
+    is_disguised, given = text.startswith(DISGUISED), text.removeprefix(DISGUISED)
+    text = given
+    if hints & Hint.SPELLING:
+        text, is_spaced = spelling.join_letters(text)
+        text, is_respelled = spelling.restore_letters(text)
+        is_disguised |= is_spaced or is_respelled
+    # One repair can lay bare the need for the next.
+    if hints & Hint.NUMBERS or text != given:
         text = spelling.join_numbers(text)
-    if _broken_link.search(text.lower()):
-        text = spelling.join_links(text)
-    if _dot_in_word.search(text):
-        text = links.mark_links(text)
-
-    text = " ".join(text.split())
-    return DISGUISED + text if styled or mixed or spaced or respelled else text
-
-
-def _has_single_characters(outline: bytes) -> bool:
-    outline = outline.replace(b"0", b"a")
-    return b" a a a " in outline or b" a  a  a " in outline or b" a   a   a " in outline
+    if hints & Hint.LINKS or text != given:
+        text = links.mark_links(links.join_links(text))
+    return DISGUISED * is_disguised + " ".join(text.split())

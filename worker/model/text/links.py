@@ -1,4 +1,4 @@
-"""Mark links by their kind, so that an unseen link counts like others of its shape."""
+"""Mend links and mark them by kind, so that an unseen link counts like others of its shape."""
 
 import re
 
@@ -14,7 +14,25 @@ _link = re.compile(
 _ip = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 _short = re.compile(r"[^/]{4,12}/[\w-]{3,14}\W?")
 # Without a scheme or a path, "home.then" is a missing space. These endings are not words.
-_ENDINGS = frozenset({"com", "net", "org", "biz", "info", "uk", "cn", "ru", "tr", "xyz", "io"})
+ENDINGS = ("com", "net", "org", "biz", "info", "co", "uk", "cn", "ru", "tr", "xyz", "io", "ly")
+
+_GAP = r"(?: dot | \. ?|\. )"
+_broken_dot = re.compile(
+    rf"(?=[ .\[({{])(?<=\w)(?: ?[\[({{] ?(?:\.|dot) ?[\])}}] ?(?=\w)"
+    rf"|{_GAP}(?=(?:{'|'.join(ENDINGS)})\b(?! [a-z]))|(?: dot | \. )(?=(?:{'|'.join(ENDINGS)})\b)"
+    rf"|(?<=\bwww){_GAP})",
+    re.IGNORECASE,
+)
+_broken_scheme = re.compile(r"h(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNORECASE)
+
+
+def join_links(text: str) -> str:
+    """Close up links that were broken to get past a filter.
+
+    >>> join_links("hxxp://win[.]example dot com is down. Net profit is up")
+    'http://win.example.com is down. Net profit is up'
+    """
+    return _broken_dot.sub(".", _broken_scheme.sub(r"http\1://", text))
 
 
 def mark_links(text: str) -> str:
@@ -25,7 +43,12 @@ def mark_links(text: str) -> str:
     >>> mark_links("at home.then out")
     'at home.then out'
     """
-    return _link.sub(lambda found: _marks(found) + found[0], text)
+    words = text.split(" ")
+    return " ".join([_link.sub(_marked, word) if "." in word else word for word in words])
+
+
+def _marked(found: re.Match[str]) -> str:
+    return _marks(found) + found[0]
 
 
 def _marks(found: re.Match[str]) -> str:
@@ -35,5 +58,5 @@ def _marks(found: re.Match[str]) -> str:
         return ""
     if found["path"] and _short.fullmatch(found["host"] + found["path"]):
         return LINK + SHORT_LINK
-    is_link = found["scheme"] or found["path"] or found["ending"].lower() in _ENDINGS
+    is_link = found["scheme"] or found["path"] or found["ending"].lower() in ENDINGS
     return LINK if is_link else ""

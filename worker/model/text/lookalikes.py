@@ -5,6 +5,8 @@ in becomes Russian, and real Russian or Greek is left alone.
 """
 
 from functools import lru_cache
+from string import ascii_letters
+from unicodedata import decomposition
 
 import disarm
 import regex
@@ -14,20 +16,21 @@ _foreign = regex.compile(rf"[{_FOREIGN}]")
 _latin = regex.compile(r"\p{Latin}")
 _word = regex.compile(rf"[\p{{Latin}}{_FOREIGN}]+")
 
-_RUSSIAN = "".join(map(chr, range(0x410, 0x450))) + "Іі"
+# Where two letters pass for one Latin letter, the first is meant. В is a better B than Б is.
+_RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
 _GREEK = "".join(map(chr, range(0x391, 0x3CA)))
-# Below this share of letters that look like no Latin one, a text is not in a foreign alphabet.
-_NATIVE_SHARE = 0.1
 
 
 @lru_cache(maxsize=4096)
 def _as_latin(letter: str) -> str | None:
+    """The Latin letter that a foreign one passes for. One with an accent passes for none."""
     folded = str(disarm.normalize_confusables(letter))
-    return folded if folded.isascii() and folded.isalpha() else None
+    is_twin = len(folded) == 1 and folded in ascii_letters and not decomposition(letter)
+    return folded if is_twin else None
 
 
-_FROM_LATIN = {
-    alphabet: {latin: own for own in reversed(alphabet) if (latin := _as_latin(own))}
+_TWINS = {
+    alphabet: {ord(latin): own for own in reversed(alphabet) if (latin := _as_latin(own))}
     for alphabet in (_RUSSIAN, _GREEK)
 }
 
@@ -43,23 +46,33 @@ def unmix(text: str) -> tuple[str, bool]:
     if not _foreign.search(text) or not _latin.search(text):
         return text, False
 
-    words = _word.findall(text)
-    natives = [letter for letter in _foreign.findall(text) if not _as_latin(letter)]
-    is_latin = len(natives) < _NATIVE_SHARE * sum(map(len, words))
-    home = max(_FROM_LATIN, key=lambda alphabet: sum(letter in alphabet for letter in natives))
-    mixed = sum(bool(_foreign.search(word) and _latin.search(word)) for word in words)
+    foreign = _foreign.findall(text)
+    natives = _natives(text)
+    twins = _TWINS[max(_TWINS, key=lambda alphabet: sum(map(alphabet.count, foreign)))]
+    mixed = "".join(mixed_words := [*filter(_is_mixed, _word.findall(text))])
+    if mixed:  # Which is home? The side with more letters that the other cannot imitate.
+        is_latin = len(_latin.findall(mixed.translate(twins))) >= natives
+    elif natives or 2 * len(foreign) > len(_latin.findall(text)):
+        return text, False
+    else:
+        is_latin = True
 
     def fold(found: regex.Match[str]) -> str:
         word = found[0]
-        if is_latin:
-            return _to_latin(word)
-        if not mixed:
-            return word
-        at_home = word.translate(str.maketrans(_FROM_LATIN[home]))
-        return _to_latin(word) if _latin.search(at_home) else at_home
+        if not is_latin and not _latin.search(at_home := word.translate(twins)):
+            return at_home
+        return _to_latin(word) if not _natives(word) or (is_latin and _is_mixed(word)) else word
 
     # One mixed word is a slip of the keyboard's layout, or a unit such as "μg".
-    return _word.sub(fold, text), mixed > 1
+    return _word.sub(fold, text), len(mixed_words) > 1
+
+
+def _is_mixed(word: str) -> bool:
+    return bool(_foreign.search(word) and _latin.search(word))
+
+
+def _natives(text: str) -> int:
+    return sum(not _as_latin(letter) for letter in _foreign.findall(text))
 
 
 def _to_latin(word: str) -> str:

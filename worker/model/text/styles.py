@@ -22,7 +22,7 @@ _stray_marks = regex.compile(rf"(?:{_DIACRITIC}|(?<=[\p{{Latin}}0-9])\p{{M}})\p{
 _marked_latin = regex.compile(r"\p{Latin}\p{M}")
 _word = regex.compile(r"[\p{L}\p{M}]+")
 _styled = regex.compile(_STYLED)
-_flag = regex.compile(r"(?<!\p{RI})\p{RI}{2}(?!\p{RI})")
+_flag = regex.compile(r"\p{RI}{2}")
 _styled_word = regex.compile(rf"{_STYLED}{{3}}")
 _wide_word = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a]{3}")
 _east_asian = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")

@@ -1,0 +1,114 @@
+"""A quick look at each text, so that the slow steps of cleaning run only where they may apply."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.characters import (
+    DIGIT,
+    KIND_SHIFT,
+    SPACE,
+    UNSPACED,
+    UPPER,
+    WIDE,
+    Characters,
+    character_table,
+    code_points,
+)
+from smsfilter.worker.model.compiled import kernel, step
+from smsfilter.worker.model.text.cleaning import Hint, repair, unmask
+from smsfilter.worker.model.text.links import ENDINGS
+from smsfilter.worker.model.text.spelling import PHONE_DIGITS
+
+_SPELLING, _NUMBERS, _LINKS, _BLANKS = map(
+    int, (Hint.SPELLING, Hint.NUMBERS, Hint.LINKS, Hint.BLANKS)
+)
+_LINK_WORDS = tuple(int.from_bytes(word.encode()) for word in (*ENDINGS, "www", "dot"))
+_SHORTEST_PHONE = PHONE_DIGITS.start
+_BLANK, _DOT, _SLASH, _AT, _DOLLAR = b" ./@$"
+_OPENING = tuple(b"([{")
+
+
+def clean(texts: Sequence[str]) -> list[str]:
+    """Return the texts as the model reads them, with marks for links and for a disguise.
+
+    >>> clean(["F R E E  pr1ze"]) == ["\\ufdd3FREE prize"]
+    True
+    """
+    if not texts:
+        return []
+    plain = [text if text.isascii() else unmask(text) for text in texts]
+    hints = np.empty(len(plain), np.int64)
+    _look(*code_points(plain), character_table(), hints)
+    return [
+        repair(text, hint) if hint else text
+        for text, hint in zip(plain, hints.tolist(), strict=True)
+    ]
+
+
+@kernel
+def _look(
+    texts: Characters, ends: NDArray[np.int64], characters: Characters, hints: NDArray[np.int64]
+) -> None:
+    for i in range(len(ends)):
+        hints[i] = _hints(texts[ends[i - 1] if i else 0 : ends[i]], characters)
+
+
+@step
+def _hints(text: Characters, characters: Characters) -> int:
+    """Each of the first four variables has a bit for each of the latest characters, newest last."""
+    letters = digits = stand_ins = unspaced = 0
+    hints = word = chain = dots = 0
+    previous = _BLANK
+    for i in range(len(text) + 1):
+        code = int(text[i]) if i < len(text) else _BLANK
+        kind = int(characters[code] >> KIND_SHIFT)
+        letters = (letters << 1 | (kind <= UPPER)) & 0xFFFF
+        digits = (digits << 1 | (kind == DIGIT)) & 0xFFFF
+        stand_ins = (stand_ins << 1 | (kind == DIGIT or code == _AT or code == _DOLLAR)) & 0xFFFF
+        unspaced = (unspaced << 1 | (kind == WIDE or kind == UNSPACED)) & 0x1FF
+
+        if (
+            _has_stand_in(letters, stand_ins)
+            or _is_spaced(letters | digits)
+            or unspaced == 0b101010101
+        ):
+            hints |= _SPELLING
+        # The digits since the last letter or long gap. Enough of them, but not in a row?
+        chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
+        if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
+            hints |= _NUMBERS
+        if kind <= DIGIT:
+            word = (word & 0xFFFFFFFF) << 8 | code | 0x20
+        else:
+            dots = dots + (code == _DOT) if chain else 0
+            if code == _SLASH or code in _OPENING or dots >= 3 or _is_link_word(word):
+                hints |= _LINKS
+            if kind == SPACE and (code != _BLANK or previous == _BLANK):
+                hints |= _BLANKS
+            word = 0
+        previous = code
+    return hints
+
+
+@step
+def _has_stand_in(letters: int, stand_ins: int) -> bool:
+    """As in "w1n" or "pr00f"."""
+    one = (letters & 0b101 == 0b101) & (stand_ins & 0b10 != 0)
+    return one | (letters & 0b1001 == 0b1001) & (stand_ins & 0b110 == 0b110)
+
+
+@step
+def _is_spaced(filled: int) -> bool:
+    """Four single characters, with gaps of one, two or three."""
+    one, two = filled & 0x1FF == 0b010101010, filled & 0xFFF == 0b010010010010
+    return one | two | (filled & 0x7FFF == 0b010001000100010)
+
+
+@step
+def _is_link_word(word: int) -> bool:
+    found = False
+    for known in _LINK_WORDS:
+        found |= word == known
+    return found
