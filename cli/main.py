@@ -82,9 +82,10 @@ def main() -> None:
         status = _fail(str(error), 1)
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
-    except BrokenPipeError:  # As in `smsfilter verdicts | head`.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 1
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exiting fails again.
+        is_quiet = isinstance(error, BrokenPipeError)  # As in `smsfilter verdicts | head`.
+        status = 1 if is_quiet else _fail(str(error), 1)
     sys.exit(status)
 
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,9 @@ import click
 
 from smsfilter.cli.output import note
 from smsfilter.config.settings import load_settings
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import REDIS_ERRORS, Store
 
+Result = TypeVar("Result")
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
@@ -59,3 +61,17 @@ def open_store(flags: dict[str, Any]) -> Iterator[Store]:
         kind = "" if store.settings.redis_url else " (embedded)"
         note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")
         yield store
+
+
+def patiently(store: Store, read: Callable[[], Result]) -> Result:
+    """For a command that runs until Ctrl-C, and so should outlast a restart of Redis."""
+    has_said = False
+    while True:
+        try:
+            return read()
+        except REDIS_ERRORS as error:
+            store.disconnect()
+            if not has_said:
+                note(f"Waiting: {store.describe(error)}")
+            has_said = True
+            time.sleep(1)

@@ -94,7 +94,7 @@ class Client:
         verdict = self.wait(self.send(text, id=id, sender=sender), timeout)
         with self._store.plain_errors():
             [record] = read_records(self._store, [verdict.id])
-        if record and not record.holds(verdict.id, text):
+        if record and not record.holds(text):
             raise BadEntryError(f"the id {verdict.id} was used for another text")
         return verdict
 
@@ -108,4 +108,4 @@ def _as_message(message: Message | Mapping[str, Any] | str) -> Message:
         fields = {name: message[name] for name in _FIELDS if name in message}
         fields["audit"] = message.get("audit") in (1, "1", "true")
         return Message(**fields)
-    return Message(message) if isinstance(message, str) else message
+    return message if isinstance(message, Message) else Message(message)

@@ -72,7 +72,7 @@ def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:
         return "expired"
     if record.early:
         return "waiting"
-    if entry.text and not record.holds(entry.id, entry.text):
+    if entry.text and not record.holds(entry.text):
         return "refused"
     if not entry.text and record.forgotten is not None and entry.label in ("spam", "ham"):
         return "refused"

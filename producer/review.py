@@ -1,12 +1,11 @@
 """Pick messages for a person to label: unsure ones, mixed with ones drawn at random."""
 
 import random
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from smsfilter.producer.message import Message
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Label
 from smsfilter.store.records import Record, read_records
 
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
@@ -17,13 +16,25 @@ class Candidate(NamedTuple):
     id: str
     record: Record
     audit: bool
-    # The ids and labels of messages drawn just before this one, which had a label already. They
-    # count as audited along with it: to pass over them would hide the mistakes that were reported.
-    drawn_before: tuple[tuple[str, Label], ...] = ()
+    # Messages drawn just before this one, which had a label already. They count as audited along
+    # with it: to pass over them would hide the mistakes that were reported.
+    drawn_before: tuple[str, ...] = ()
 
-    def labelled(self, label: str) -> list[Message]:
-        earlier = [Message(id=name, label=known, audit=True) for name, known in self.drawn_before]
-        return [*earlier, Message(id=self.id, label=label, audit=self.audit)]
+    def labelled(self, store: Store, label: str) -> list[Message]:
+        return [
+            *as_audited(store, self.drawn_before),
+            Message(id=self.id, label=label, audit=self.audit),
+        ]
+
+
+def as_audited(store: Store, ids: Sequence[str]) -> list[Message]:
+    """Their labels as they are now, since someone may have corrected one after the draw."""
+    records = zip(ids, read_records(store, ids), strict=True)
+    return [
+        Message(id=name, label=found.label, audit=True)
+        for name, found in records
+        if found and found.label
+    ]
 
 
 def pick(
@@ -44,7 +55,7 @@ def pick(
     ]
 
     audits: dict[str, Candidate] = {}
-    passed: list[tuple[str, Label]] = []
+    passed: list[str] = []
     for name, record in _readable(store, drawn, skip):
         if len(audits) >= max(count - len(doubts), (count + 1) // 2):
             break
@@ -52,13 +63,18 @@ def pick(
             audits[name] = Candidate(name, record, True, tuple(passed))
             passed.clear()
         elif not record.audit:
-            passed.append((name, record.label))
+            passed.append(name)
     to_ask = [*audits.values(), *(doubt for doubt in doubts if doubt.id not in audits)][:count]
     rng.shuffle(to_ask)
     return to_ask
 
 
 def _readable(store: Store, ids: list[str], skip: Collection[str]) -> list[tuple[str, Record]]:
-    ids = [name for name in dict.fromkeys(ids) if name not in skip]
+    """A skipped message that has a label by now is not asked about, so it can still be drawn."""
+    ids = list(dict.fromkeys(ids))
     records = zip(ids, read_records(store, ids), strict=True)
-    return [(name, record) for name, record in records if record and record.text and record.verdict]
+    return [
+        (name, record)
+        for name, record in records
+        if record and record.text and record.verdict and (record.label or name not in skip)
+    ]

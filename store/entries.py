@@ -67,7 +67,7 @@ def parse_entry(entry_id: str, fields: Mapping[bytes, bytes]) -> Entry:
             known = "spam or ham" if text else "spam, ham, undo or forget"
             raise BadEntryError(f"unknown label: expected {known}")
     if text is None and not (own_id and label):
-        raise BadEntryError("no text")
+        raise BadEntryError("no text, and no id for its label" if label else "no text")
     audit = label is not None and get(b"audit") in (b"1", b"true")
     return Entry(entry_id, own_id or entry_id, text, sender, label, audit)
 

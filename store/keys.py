@@ -18,6 +18,7 @@ class Keys(NamedTuple):
     order: str = "records:order"  # List of "<Unix ms> <id>", oldest first: the expiry index.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
+    forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
     log: str = "log"  # The lessons, a batch an entry.
     state: str = "log:state"  # How far the log is written and published.
     skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.

@@ -20,7 +20,7 @@ class ModelSettings(Struct, frozen=True):
 
 
 class Lesson(Struct, array_like=True, omit_defaults=True, gc=False):
-    key: int  # The message's fingerprint.
+    key: int  # The fingerprint of the message's id.
     id: str
     text: str
     label: LateLabel
@@ -30,7 +30,7 @@ class Lesson(Struct, array_like=True, omit_defaults=True, gc=False):
     late: bool = False
     published: tuple[VerdictName, float] | None = None  # The verdict to grade, and its score.
     first: bool = True  # The window has not seen this message before.
-    replaces: Label | None = None  # What this generation of the model was taught before.
+    replaces: Label | None = None  # What the model was taught before.
 
 
 class Lessons(Struct, tag="lessons"):

@@ -26,6 +26,7 @@ class LogEntry(NamedTuple):
 
 
 class LogState(Struct):
+    epoch: str = ""
     head: int = 0
     chain: str = ""
     published: int = 0

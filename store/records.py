@@ -21,10 +21,11 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
 
     label: Label | None = None  # The label in force.
     audit: bool = False
-    generation: int = 0  # The generation of the model that was taught it.
-    arrived_with: LateLabel | None = None  # The label on the message's latest copy.
+    taught_at: int = 0  # The log position of its latest lesson.
+    arrived_with: LateLabel | None = None  # The label on the message's latest copy,
+    arrived_by: str | None = None  # and that copy's entry, unless it was the first.
     labelled_by: str | None = None  # The newest late label's entry; an older one is overruled.
-    changed_by: str | None = None  # The late label's entry that last taught the model.
+    changed_by: str | None = None  # The late label's entry that last changed the label.
 
     forgotten: int | None = None  # The fingerprint of an erased text.
     early: LateLabel | None = None  # Only a label has come, and it waits here for its message.
@@ -34,9 +35,9 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
             return None
         return Verdict(message_id, self.verdict, self.score, self.model, self.reason)
 
-    def holds(self, message_id: str, text: str) -> bool:
+    def holds(self, text: str) -> bool:
         if self.forgotten is not None:
-            return self.forgotten == fingerprint(message_id, text)
+            return self.forgotten == fingerprint(text)
         return self.text == text
 
 
@@ -44,10 +45,13 @@ encode_json = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(Record).decode
 
 
-def fingerprint(message_id: str, text: str) -> int:
-    """What the model knows a message by. Not the id alone, which can come back once expired."""
-    digest = hashlib.blake2b(f"{message_id}\0{text}".encode(), digest_size=8).digest()
-    return int.from_bytes(digest) >> 1
+def fingerprint(text: str) -> int:
+    """Of an id, it is the model's key for the message. Of a text, it outlives `forget`."""
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def forgotten_before(store: Store, position: int) -> list[int]:
+    return [int(key) for key in store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)]  # type: ignore[arg-type]
 
 
 def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:

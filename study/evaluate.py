@@ -12,7 +12,7 @@ from smsfilter.store.entries import Entry, LateLabel, Verdict
 from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.store.records import fingerprint
 from smsfilter.worker.figures import figures
-from smsfilter.worker.model.model import Model
+from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 from smsfilter.worker.verdicts import decide
 
 _BATCH = 1000
@@ -24,21 +24,13 @@ class Evaluator:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.model = Model(ModelSettings().overridden_by(settings))
+        self._in_batch: dict[int, str] = {}
 
     def test_then_train(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
         """Score each labelled message, then learn it. A repeated id and text is only a label."""
         for batch in _batches(entry for entry in entries if entry.text and entry.label):
-            lessons, keys = [], set()
-            for entry in batch:
-                assert entry.text
-                assert entry.label
-                key = fingerprint(entry.id, entry.text)
-                is_repeat = key in keys or self.model.memory.get(key) is not None
-                trusted = self._settings.trusts(entry.sender)
-                lessons.append(
-                    Lesson(key, entry.id, entry.text, entry.label, False, trusted, is_repeat)
-                )
-                keys.add(key)
+            lessons = [lesson for entry in batch if (lesson := self._lesson(entry))]
+            self._in_batch.clear()
             for lesson, assessment in zip(lessons, self.model.learn(lessons), strict=True):
                 if not lesson.late:
                     yield (
@@ -46,9 +38,19 @@ class Evaluator:
                         lesson.label,
                     )
 
+    def _lesson(self, entry: Entry) -> Lesson | None:
+        text, key = entry.text or "", fingerprint(entry.id)
+        remembered = self.model.memory.get(key)
+        earlier = remembered.text if remembered else self._in_batch.get(key)
+        start = self._in_batch[key] = earlier or text[:MAX_LESSON_LENGTH]
+        if not (entry.label and text.startswith(start)):
+            return None  # The id names another text, and a worker would refuse this one.
+        trusted = self._settings.trusts(entry.sender)
+        return Lesson(key, entry.id, text, entry.label, trusted=trusted, late=earlier is not None)
+
     def test(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
         for batch in _batches(entry for entry in entries if entry.text):
-            assessments = self.model.assess(entry.text or "" for entry in batch)
+            assessments = self.model.assess([entry.text or "" for entry in batch])
             for entry, assessment in zip(batch, assessments, strict=True):
                 trusted = self._settings.trusts(entry.sender)
                 yield decide(entry.id, assessment, self._settings, trusted), entry.label

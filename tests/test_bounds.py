@@ -54,11 +54,11 @@ def test_input_stays_until_another_group_has_read_it(site):
 def test_a_producer_stops_at_the_limit_and_names_the_group_that_is_behind(site):
     site.redis.xgroup_create("{sms}:verdicts", "gateway", "0", mkstream=True)
     with Client(site.url, max_backlog=100, send_timeout_s=0.05) as client:
-        with pytest.raises(BackloggedError, match="'workers' is behind on {sms}:in"):
+        with pytest.raises(BackloggedError, match=r"'workers' is behind on .sms.:in"):
             client.send_many([HAM] * 150)
         assert site.metrics().backlog == 100
         site.drain()
-        with pytest.raises(BackloggedError, match="'gateway' is behind on {sms}:verdicts"):
+        with pytest.raises(BackloggedError, match=r"'gateway' is behind on .sms.:verdicts"):
             client.send(HAM)
 
 
@@ -86,3 +86,10 @@ def test_dead_letters_are_capped(site):
         ["7", "8", "9"],
         10,
     )
+
+
+def test_a_huge_dead_letter_is_cut_and_says_so(site):
+    site.add(text="x" * 5_000_000, id="big")
+    site.drain()
+    [letter] = site.entries("dead")
+    assert (len(letter["text"]), letter["id"], letter["truncated"]) == (128 * 1024, "big", "1")

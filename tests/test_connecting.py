@@ -74,8 +74,8 @@ def test_with_no_server_program_the_install_line_is_printed(monkeypatch, tmp_pat
 
 def test_a_password_and_tls(tmp_path, cleanup):
     subprocess.run(
-        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost "
-        "-addext subjectAltName=DNS:localhost",
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem "
+        "-subj /CN=localhost -addext subjectAltName=DNS:localhost",
         shell=True,
         check=True,
         capture_output=True,

@@ -135,9 +135,12 @@ def test_the_client_sends_waits_and_reads_metrics(taught):
     assert taught.metrics().workers == 1
 
 
-def test_the_client_sends_nothing_of_a_batch_with_a_bad_message(site):
-    with pytest.raises(BadEntryError, match="unknown label"):
-        site.client.send_many([HAM, {"text": SPAM, "label": "maybe"}])
+@pytest.mark.parametrize(
+    "bad", [{"text": SPAM, "label": "maybe"}, {"text": float("nan")}, b"\xff", ""]
+)
+def test_the_client_sends_nothing_of_a_batch_with_a_bad_message(site, bad):
+    with pytest.raises(BadEntryError):
+        site.client.send_many([HAM, bad])
     assert site.metrics().backlog == 0
 
 

@@ -28,7 +28,8 @@ def pair(tmp_path, cleanup):
 @pytest.fixture
 def sentinel(pair, tmp_path, cleanup):
     conf = (
-        f"sentinel monitor main 127.0.0.1 {pair[0].port} 1\nsentinel down-after-milliseconds main 1000\n"
+        f"sentinel monitor main 127.0.0.1 {pair[0].port} 1\n"
+        "sentinel down-after-milliseconds main 1000\n"
         "sentinel failover-timeout main 5000\n"
     )
     watcher = cleanup.enter_context(Server(tmp_path / "sentinel", "--sentinel", conf=conf))

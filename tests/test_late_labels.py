@@ -2,12 +2,13 @@ import random
 import time
 from pathlib import Path
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import HAM, SAMPLE, SPAM, as_bytes, labelled
+from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
-from smsfilter.producer.review import pick
+from smsfilter.producer.review import Candidate, pick
 from smsfilter.worker.follower import caught_up
 from smsfilter.worker.inbox import Batch, Inbox, parse_batch
 from smsfilter.worker.intake import Intake
@@ -102,16 +103,16 @@ def test_a_label_that_waits_too_long_or_among_too_many_is_a_dead_letter_to_reque
     assert (site.metrics().learned, len(site.entries("dead"))) == (1, 2)
 
 
-def test_of_two_labels_the_later_holds_whichever_worker_is_first(taught):
+@pytest.mark.parametrize("text", [None, HAM])
+def test_of_two_labels_the_later_holds_whichever_worker_is_first(taught, text):
     store = taught.store()
-    taught.client.label("sample0", "undo")
-    taught.client.label("sample0", "spam")
-    taught.client.label("sample0", "ham")
-    undo, earlier, later = parse_batch(Inbox(store, "w").read(None)).entries
+    taught.client.send(HAM, id="a", label="ham")
+    taught.client.send_many(Message(text, "a", label=label) for label in ("spam", "ham"))
+    first, earlier, later = parse_batch(Inbox(store, "w").read(None)).entries
     intake = Intake(store, "w", caught_up(store))
-    for entry in (undo, later, earlier):
+    for entry in (first, later, earlier):
         intake.process(Batch([entry], []))
-    assert taught.record("sample0")["label"] == "ham"
+    assert taught.record("a")["label"] == "ham"
 
 
 def test_learn_teaches_a_text(site):
@@ -135,8 +136,13 @@ def test_with_low_coverage_the_audit_figures_come_first(taught):
 def test_an_audit_counts_the_reported_messages_that_it_draws(taught):
     taught.client.send_many([Message(HAM, f"u{n}") for n in range(len(SAMPLE))])
     taught.drain()
-    candidates = [found for found in pick(taught.store(), 200, random.Random(0)) if found.audit]
-    taught.client.send_many(label for found in candidates for label in found.labelled("ham"))
+    asked = {f"sample{n}" for n in range(len(SAMPLE))}
+    candidates = [
+        found for found in pick(taught.store(), 200, random.Random(0), asked) if found.audit
+    ]
+    taught.client.send_many(
+        label for found in candidates for label in found.labelled(taught.store(), "ham")
+    )
     taught.drain()
     assert taught.metrics().learned == len(SAMPLE) + len(candidates)
     assert 1.6 < taught.metrics().audit_window / len(candidates) < 2.1
@@ -199,3 +205,32 @@ def test_any_sequence_of_sends_labels_and_restarts(site, steps, batch_size):
     assert (metrics.spam_lessons, metrics.ham_lessons) == (20 + spam, 20 + len(in_force) - spam)
     for name, label in expected.items():
         assert ("text" in site.record(name)) == (label != "forget")
+
+
+def test_forget_reaches_the_model_after_the_record_has_expired(site):
+    site.client.send_many(labelled([(SPAM, True), (HAM, False)]))
+    site.drain(retention_messages=1)
+    site.client.label("m0", "forget")
+    site.drain()
+    site.drain(early_label_wait_s=0.001)
+    assert [old.text for old in site.model().memory] == [HAM]
+    assert (site.metrics().dead, site.metrics().spam_lessons) == (0, 0)
+
+
+def test_a_message_is_scored_with_a_label_for_an_earlier_one_of_its_batch(site):
+    site.client.send_many([Message(SPAM, "a"), Message(id="a", label="spam"), Message(HAM, "b")])
+    site.drain()
+    assert [(v["id"], v["model"]) for v in site.entries("verdicts")] == [("a", "0"), ("b", "1")]
+
+
+def test_an_audit_does_not_undo_a_correction_made_after_the_draw(taught):
+    candidate = Candidate("sample1", None, True, ("sample0",))
+    corrected = word(not SAMPLE[0][1])
+    taught.client.label("sample0", corrected)
+    taught.drain()
+    taught.client.send_many(candidate.labelled(taught.store(), "ham"))
+    taught.drain()
+    assert (taught.record("sample0")["label"], taught.record("sample0")["audit"]) == (
+        corrected,
+        True,
+    )

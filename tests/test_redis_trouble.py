@@ -53,6 +53,7 @@ def test_drain_gives_up_on_a_server_that_never_answers(site):
 def test_it_recovers_from_a_deletion_with_its_model(taught, command):
     worker = taught.worker().until_ready()
     taught.redis.execute_command(*command.split())
+    wait_for(lambda: taught.metrics().ready)
     taught.client.send(SPAM, id="a", label="spam")
     assert taught.client.wait("a", timeout=60).model == len(SAMPLE)
     before = commands_run(taught)

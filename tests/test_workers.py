@@ -23,7 +23,8 @@ def poisoned(how):
         sys.executable,
         "-c",
         "import os; from smsfilter.worker.model import model; from smsfilter.cli.main import main\n"
-        f"clean = model.clean; model.clean = lambda text: {how} if text == 'poison' else clean(text)\n"
+        "clean = model.clean\n"
+        f"model.clean = lambda texts: {how} if 'poison' in texts else clean(texts)\n"
         "main()",
     )
 
@@ -89,7 +90,7 @@ def test_unpublished_lessons_are_backlog_and_no_snapshot_passes_them(taught):
     Intake(store, "w", silent).process(parse_batch(Inbox(store, "w").read(None)))
     assert (taught.metrics().backlog, taught.client.verdict("a")) == (1, None)
     with pytest.raises(ResponseError, match="FORKED"):
-        save_now(store, silent.replica.to_stored(), silent.cursor, ROUTINE)
+        save_now(store, silent.to_stored(), silent.cursor, ROUTINE)
     taught.drain()
     assert taught.client.verdict("a").model == len(SAMPLE)
 

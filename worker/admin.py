@@ -33,7 +33,7 @@ def rollback(store: Store, snapshot: str) -> Changed:
 
 def import_model(store: Store, stored: Stored) -> Changed:
     start_log(store)
-    snapshot = save_now(store, Stored(stored.model), None, "imported").name
+    snapshot = save_now(store, stored.for_export(), None, "imported").name
     return _change(store, "import", lambda _: Load(snapshot), spare=snapshot)
 
 
@@ -50,7 +50,7 @@ def _change(
         settings, before = ModelSettings(), None
     else:
         settings = follower.replica.model.settings
-        stored = follower.replica.to_stored()
+        stored = follower.to_stored()
         before = save_now(store, stored, follower.cursor, f"before {name}", [spare])
     append_change(store, make(settings))
     return caught_up(store, Suspects(store)).replica.model, before

@@ -78,6 +78,7 @@ class Worker:
             # Early enough that the next heartbeat would not be too late.
             takeover_s = self._store.settings.takeover_s
             self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
+            follower.publish()  # The figures, in case someone has deleted them.
             if self._heartbeat() == 0 and self._drain:
                 self._stop.set()
 
@@ -87,7 +88,6 @@ class Worker:
         model = follower.replica.model
         if not self._has_started:
             _refuse_other_settings(self._store, follower)
-        model.warm_up()
         log.info("model loaded", lessons=model.lessons, **structs.asdict(model.settings))
         self._intake = Intake(self._store, self._name, follower)
         self._follower = follower

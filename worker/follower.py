@@ -8,12 +8,13 @@ from redis.exceptions import ResponseError
 
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import verdict_fields
-from smsfilter.store.lessons import Lesson, Lessons, Load, ModelSettings, Reset
+from smsfilter.store.lessons import Change, Lesson, Lessons, Load, ModelSettings, Rebuild, Reset
 from smsfilter.store.log import Cursor, LogEntry, append_change, read_log, read_state
-from smsfilter.store.records import encode_json
+from smsfilter.store.records import encode_json, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots
 from smsfilter.worker import restore
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.model_file import Stored
 from smsfilter.worker.replica import Outcome, Replica
 from smsfilter.worker.suspects import REASON, Suspects
 
@@ -47,6 +48,8 @@ class Follower:
         state = read_state(store)
         stored, self.cursor = restore.starting_point(store, state)
         self.replica = Replica(stored, store.settings.window)
+        if suspects:  # A suspect must not be blamed for the time that compiling takes.
+            self.replica.model.warm_up()
         self.work_since_snapshot = 0
         self._published = state.published
         self._outcomes: list[dict[str, Any]] = []
@@ -66,6 +69,9 @@ class Follower:
                 self.publish()
             else:
                 self._outcomes.clear()
+
+    def to_stored(self) -> Stored:
+        return self.replica.to_stored(self.cursor.position)
 
     def publish(self) -> None:
         if self._suspects is None:
@@ -92,7 +98,8 @@ class Follower:
             outcome = self._learn(entry.position, entry.content)
             self.work_since_snapshot += len(entry.content.lessons) + _ENTRY_COST
         else:
-            outcome = self.replica.change(entry.content, lambda name: self._load(name, entry))
+            self._change(entry.position, entry.content)
+            outcome = Outcome(clears_metrics=isinstance(entry.content, Reset))
             self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
             if entry.position > max(1, self._suspect_up_to):
                 log.info("model replaced", by=entry.content.__struct_config__.tag)
@@ -134,12 +141,22 @@ class Follower:
         log.error("lesson skipped", id=lesson.id, reason=REASON)
         raise ResponseError("FORKED a lesson was taken out of the log")
 
-    def _load(self, snapshot: str, entry: LogEntry) -> Model:
+    def _change(self, position: int, change: Change) -> None:
+        match change:
+            case Reset(settings):
+                self.replica.reset(settings, position)
+            case Rebuild(settings):
+                self.replica.rebuild(settings, position)
+            case Load(snapshot):
+                forgotten = forgotten_before(self._store, position)
+                self.replica.load(self._read(snapshot, position), forgotten, position)
+
+    def _read(self, snapshot: str, position: int) -> Stored:
         try:
-            return Model.from_state(restore.load_snapshot(self._store, snapshot).model)
+            return restore.load_snapshot(self._store, snapshot)
         except CorruptSnapshotError as error:
-            if read_state(self._store).replaced_at > entry.position:
-                return Model(ModelSettings())  # A later entry replaces it.
+            if read_state(self._store).replaced_at > position:
+                return restore.empty(ModelSettings())  # A later entry replaces it.
             raise restore.ModelLostError(str(error)) from None
 
 
@@ -159,13 +176,17 @@ def _without_id(verdict_json: str) -> str:
     return verdict_json[verdict_json.index(',"verdict":') + 1 :]
 
 
-def current_model(store: Store) -> Model:
+def current_state(store: Store) -> Stored:
     """The model as the log has it now. Nothing is written, and no worker is needed."""
-    if not read_state(store).chain:
-        for newest in list_snapshots(store)[:1]:
-            return Model.from_state(restore.load_snapshot(store, newest.name).model)
-        return Model(ModelSettings().overridden_by(store.settings))
-    return caught_up(store).replica.model
+    if read_state(store).chain:
+        return caught_up(store).to_stored()
+    for newest in list_snapshots(store)[:1]:
+        return restore.load_snapshot(store, newest.name)
+    return restore.empty(ModelSettings().overridden_by(store.settings))
+
+
+def current_model(store: Store) -> Model:
+    return Model.from_state(current_state(store).model)
 
 
 def caught_up(store: Store, suspects: Suspects | None = None) -> Follower:

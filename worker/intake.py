@@ -13,7 +13,7 @@ from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import encode_content
 from smsfilter.worker.follower import Follower
 from smsfilter.worker.inbox import LOST, Batch
-from smsfilter.worker.plan import Era, Plan
+from smsfilter.worker.plan import Plan
 from smsfilter.worker.verdicts import decide
 
 log = structlog.get_logger()
@@ -40,26 +40,27 @@ class Intake:
         self._settings = store.settings
         self._consumer = consumer
         self._follower = follower
-        self._era = Era()
 
     def process(self, batch: Batch) -> None:
         """Labels go first, so that unlabelled messages are scored with the batch's lessons."""
-        labels, rest = _split(batch.entries)
-        if labels or batch.refused:
-            self._commit(labels, [None] * len(labels), batch.refused)
-        self._follower.catch_up()
-        if rest and self._commit(rest, self._score(rest), []):
+        entries, refused = batch
+        while True:
+            labels, messages, entries = _next_round(entries)
+            if labels or refused:
+                self._commit(labels, [None] * len(labels), refused)
             self._follower.catch_up()
+            if messages and self._commit(messages, self._score(messages), []):
+                self._follower.catch_up()  # A label was waiting for one of them.
+            if not entries:
+                return
+            refused = []
 
-    def _score(self, entries: list[Entry]) -> list[Verdict | None]:
-        texts = [entry.text for entry in entries if entry.text and not entry.label]
-        assessments = iter(self._follower.replica.model.assess(texts))
+    def _score(self, messages: list[Entry]) -> list[Verdict | None]:
+        assessments = self._follower.replica.model.assess([entry.text or "" for entry in messages])
         settings = self._settings
         return [
-            None
-            if entry.label
-            else decide(entry.id, next(assessments), settings, settings.trusts(entry.sender))
-            for entry in entries
+            decide(entry.id, assessment, settings, settings.trusts(entry.sender))
+            for entry, assessment in zip(messages, assessments, strict=True)
         ]
 
     def _commit(
@@ -72,7 +73,8 @@ class Intake:
             entry_ids = sorted(entry_ids + [entry_id for entry_id, _ in refused], key=entry_order)
         stored: list[bytes | None] = []
         while True:
-            plan = Plan(self._settings, self._era, dict(zip(ids, stored, strict=False)))
+            lineage = self._follower.replica.lineage
+            plan = Plan(self._settings, lineage, dict(zip(ids, stored, strict=False)))
             for entry, verdict in zip(entries, verdicts, strict=True):
                 plan.add(entry, verdict)
             writes = plan.writes()
@@ -84,7 +86,7 @@ class Intake:
                 cursor=self._follower.cursor,
                 consumer=self._consumer,
                 entries=entry_ids,
-                generation=self._era.generation,
+                generation=lineage.since,
                 ids=ids,
                 assumed=[record.decode() if record else False for record in stored],
                 lessons=len(plan.lessons),
@@ -97,20 +99,27 @@ class Intake:
             if reply == b"done":
                 _log_dead_letters(writes.refused)
                 return bool(plan.lessons)
-            generation, reset_at, stored = reply
-            self._era = Era(generation, reset_at)
+            stored = reply
+            self._follower.catch_up()
 
 
-def _split(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
-    """A label for an unlabelled message of the same batch stays behind it."""
-    labels, rest, unscored = [], [], set()
+def _next_round(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]]:
+    """Return the labels to learn now, the unlabelled messages to score then, and what is left.
+
+    A label for an unlabelled message of the same batch has to wait for that message's verdict,
+    and the messages after the label have to wait for its lesson.
+    """
+    labels: list[Entry] = []
+    messages: list[Entry] = []
+    left: list[Entry] = []
+    unscored = set()
     for entry in entries:
         if entry.label and entry.id not in unscored:
             labels.append(entry)
         else:
-            rest.append(entry)
+            (left if left or entry.label else messages).append(entry)
             unscored.add(entry.id)
-    return labels, rest
+    return labels, messages, left
 
 
 def _log_dead_letters(refused: list[tuple[str, str]]) -> None:

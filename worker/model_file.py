@@ -9,6 +9,7 @@ import msgspec
 import zstandard
 
 from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.worker.lineage import Lineage
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.window import Graded
 
@@ -20,13 +21,16 @@ MAX_BYTES = 2**31
 
 
 class Stored(msgspec.Struct):
-    """An exported file has the model alone: the rest belongs to a namespace."""
-
     model: ModelState
+    lineage: Lineage = Lineage()
+    position: int = 0
+    # These belong to the namespace, and an export leaves them out.
     window: list[Graded] = []
     audits: list[Graded] = []
     errors: bytes = b""
-    forgotten: list[int] = []
+
+    def for_export(self) -> "Stored":
+        return Stored(self.model, self.lineage, self.position)
 
 
 def encode(stored: Stored) -> bytes:

@@ -1,20 +1,19 @@
 """Everything that follows from the log: the model, the rolling windows and drift. No I/O."""
 
-from collections.abc import Callable, Collection
-from itertools import islice
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct, field
 
 from smsfilter.store.entries import WARM_UP, Verdict
-from smsfilter.store.lessons import Change, Lesson, Lessons, Load, Rebuild, Reset
+from smsfilter.store.lessons import Lesson, Lessons, ModelSettings
 from smsfilter.worker.drift import DriftDetector
 from smsfilter.worker.figures import Figures
+from smsfilter.worker.lineage import Lineage
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model_file import Stored
 from smsfilter.worker.verdicts import decide
 from smsfilter.worker.window import Window
 
-_MAX_FORGOTTEN = 200_000
 _AUDIT_FIGURES = ("precision", "recall", "f1", "auc", "window")
 
 
@@ -34,16 +33,17 @@ class Replica:
         self.window = Window(window_size, stored.window)
         self._audits = Window(window_size, stored.audits)
         self._drift = DriftDetector(stored.errors)
-        self._forgotten = dict.fromkeys(stored.forgotten)  # An ordered set.
+        self.lineage = stored.lineage
 
-    def to_stored(self) -> Stored:
+    def to_stored(self, position: int) -> Stored:
         """A copy, which later lessons do not touch."""
         return Stored(
             self.model.to_state(),
+            self.lineage,
+            position,
             self.window.contents(),
             self._audits.contents(),
             bytes(self._drift.errors),
-            list(self._forgotten),
         )
 
     def learn(self, batch: Lessons, only: Collection[int], outcome: Outcome) -> None:
@@ -52,7 +52,8 @@ class Replica:
         before = self.model.lessons
         for lesson, assessment in zip(lessons, self.model.learn(lessons), strict=True):
             if lesson.label in ("undo", "forget"):
-                self._withdraw(lesson)
+                self.window.remove(lesson.key)
+                self._audits.remove(lesson.key)
             elif lesson.late:
                 outcome.drifts += self._grade(lesson)
             else:
@@ -63,18 +64,17 @@ class Replica:
                     outcome.drifts += self._grade(lesson)
         outcome.learned += self.model.lessons - before
 
-    def change(self, change: Change, load: Callable[[str], Model]) -> Outcome:
-        match change:
-            case Reset(settings):
-                self.model = Model(settings)
-                self.window, self._audits = Window(self._window_size), Window(self._window_size)
-            case Rebuild(settings):
-                self.model = self.model.rebuilt(settings)
-            case Load(snapshot):
-                self.model = load(snapshot)
-                self.model.withdraw(self._forgotten)
-        self._drift = DriftDetector()
-        return Outcome(clears_metrics=isinstance(change, Reset))
+    def reset(self, settings: ModelSettings, at: int) -> None:
+        self._replace(Model(settings), Lineage(self.lineage.epoch, since=at, reset_at=at))
+        self.window, self._audits = Window(self._window_size), Window(self._window_size)
+
+    def rebuild(self, settings: ModelSettings, at: int) -> None:
+        self._replace(self.model.rebuilt(settings), self.lineage.inherited(self.lineage, at, at))
+
+    def load(self, stored: Stored, forgotten: Iterable[int], at: int) -> None:
+        lineage = self.lineage.inherited(stored.lineage, stored.position, at)
+        self._replace(Model.from_state(stored.model), lineage)
+        self.model.withdraw(forgotten)
 
     def figures(self) -> Figures:
         audited = self._audits.figures()
@@ -85,6 +85,9 @@ class Replica:
             "spam_lessons": self.model.spam_lessons,
             "ham_lessons": self.model.ham_lessons,
         }
+
+    def _replace(self, model: Model, lineage: Lineage) -> None:
+        self.model, self.lineage, self._drift = model, lineage, DriftDetector()
 
     def _grade(self, lesson: Lesson) -> bool:
         """Return whether this message showed a drift."""
@@ -99,11 +102,3 @@ class Replica:
         if lesson.audit and graded:
             self._audits.add(graded)
         return has_drifted
-
-    def _withdraw(self, lesson: Lesson) -> None:
-        self.window.remove(lesson.key)
-        self._audits.remove(lesson.key)
-        if lesson.label == "forget":
-            self._forgotten[lesson.key] = None
-            if len(self._forgotten) > _MAX_FORGOTTEN:
-                self._forgotten = dict.fromkeys(islice(self._forgotten, _MAX_FORGOTTEN // 2, None))

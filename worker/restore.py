@@ -8,6 +8,7 @@ from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.log import Cursor, LogState, decoded
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
 from smsfilter.worker import model_file
+from smsfilter.worker.lineage import Lineage
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model_file import Stored
 
@@ -38,12 +39,12 @@ def starting_point(store: Store, state: LogState) -> tuple[Stored, Cursor]:
     # An empty model is right only if the log itself goes on to replace it.
     start = _before_entry(store, 0, state)
     if start and start.position < state.replaced_at:
-        return empty(), start
+        return empty(ModelSettings(), state.epoch), start
     raise ModelLostError(cause)
 
 
-def empty() -> Stored:
-    return Stored(Model(ModelSettings()).to_state())
+def empty(settings: ModelSettings, epoch: str = "") -> Stored:
+    return Stored(Model(settings).to_state(), Lineage(epoch))
 
 
 def load_snapshot(store: Store, name: str) -> Stored:

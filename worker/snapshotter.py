@@ -45,7 +45,7 @@ class Snapshotter:
         lease = SnapshotLease(self._store)
         if (is_costly or self._is_stale(newest, follower, leaving)) and lease.acquire():
             follower.work_since_snapshot = 0
-            copy = (lease, follower.replica.to_stored(), follower.cursor)
+            copy = (lease, follower.to_stored(), follower.cursor)
             self._writer = Thread(target=self._write, args=copy, name="snapshot")
             self._writer.start()
 

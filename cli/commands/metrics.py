@@ -7,7 +7,7 @@ import click
 from rich.live import Live
 
 from smsfilter.cli.metrics_view import metrics_view
-from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.options import example, json_option, open_store, patiently, server_options
 from smsfilter.cli.output import console, note, print_json, warm_up_line
 from smsfilter.store.connection import Store
 from smsfilter.store.metrics import Metrics, read_metrics
@@ -40,5 +40,5 @@ def metrics(watch: bool, as_json: bool, **flags: Any) -> None:
 
 def _readings(store: Store) -> Iterator[Metrics]:
     while True:
-        yield read_metrics(store)
+        yield patiently(store, lambda: read_metrics(store))
         time.sleep(1)

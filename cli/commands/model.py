@@ -15,8 +15,8 @@ from smsfilter.config.logs import configure_logging
 from smsfilter.producer.files.writer import atomic_file
 from smsfilter.store.snapshots import list_snapshots
 from smsfilter.worker import admin, model_file
-from smsfilter.worker.follower import current_model
-from smsfilter.worker.model_file import Stored
+from smsfilter.worker.follower import current_model, current_state
+from smsfilter.worker.model.model import Model
 
 
 @click.group(epilog=example("smsfilter model export backup.model"))
@@ -48,9 +48,10 @@ def info(as_json: bool, **flags: Any) -> None:
 def export(path: Path, as_json: bool, **flags: Any) -> None:
     """Write the model to FILE. It holds the newest labelled texts, so only you can read it."""
     with open_store(flags) as store:
-        current = current_model(store)
+        stored = current_state(store).for_export()
+    current = Model.from_state(stored.model)
     with atomic_file(path, "wb", private=True) as file:
-        file.write(model_file.encode(Stored(current.to_state())))
+        file.write(model_file.encode(stored))
     if as_json:
         print_json(describe(current) | {"file": str(path)})
     else:

@@ -1,3 +1,4 @@
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -30,9 +31,7 @@ _COUNTS = ("spam", "ham", "unlabelled", "late_labels", "skipped")
     )
 )
 @click.argument("path", metavar="FILE")
-@click.option(
-    "--rate", type=click.FloatRange(0, min_open=True), metavar="N", help="Messages a second."
-)
+@click.option("--rate", type=float, metavar="N", help="Messages a second.")
 @click.option("--no-labels", is_flag=True, help="Send the texts only, so that nothing is learned.")
 @click.option("--wait", is_flag=True, help="Wait for the verdicts, and count what was new.")
 @click.option(
@@ -46,8 +45,10 @@ def produce(
 ) -> None:
     """Send FILE's messages, or its ids and late labels. - is standard input.
 
-    Sending a file again, or a file that has grown, teaches nothing twice.
+    Sending a file of messages again, or one that has grown, teaches nothing twice.
     """
+    if rate is not None and not 0 < rate < math.inf:
+        raise click.BadParameter("it must be a number above 0", param_hint="--rate")
     outcomes: Counter[str] = Counter()
     with open_file(path, take_read_options(flags)) as file, open_store(flags) as store:
         _send(file, store, rate, out, outcomes if wait or out else None)

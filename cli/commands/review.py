@@ -37,7 +37,9 @@ def review(**flags: Any) -> None:
             if key == "q":
                 break
             if key in _LABELS:
-                sender.send([message.checked() for message in candidate.labelled(_LABELS[key])])
+                sender.send(
+                    [message.checked() for message in candidate.labelled(store, _LABELS[key])]
+                )
                 labelled.append(candidate)
                 say(f"-> {_LABELS[key]}", COLOURS[_LABELS[key]])
             elif key == "u":

@@ -1,9 +1,10 @@
 import sys
+from functools import partial
 from typing import Any
 
 import click
 
-from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.options import example, json_option, open_store, patiently, server_options
 from smsfilter.cli.output import COLOURS, console, print_json, printable
 from smsfilter.store.entries import Verdict
 from smsfilter.store.verdicts import position_before_last, read_verdicts
@@ -31,7 +32,8 @@ def verdicts(follow: bool, last: int | None, as_json: bool, **flags: Any) -> Non
     with open_store(flags) as store:
         position = "0-0" if last is None else position_before_last(store, last)
         while True:
-            page, position = read_verdicts(store, position, _WAIT_MS if follow else None)
+            read = partial(read_verdicts, store, position, _WAIT_MS if follow else None)
+            page, position = patiently(store, read) if follow else read()
             for verdict in page:
                 (print_json if as_json else _print_line)(verdict)
             sys.stdout.flush()

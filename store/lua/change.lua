@@ -15,11 +15,11 @@ end
 if not is_started then
   local position = args.first_after or 0
   call('DEL', K.log, K.skips)
-  call('HSET', K.state, 'head', position, 'published', position, 'chain', args.epoch)
+  call('HSET', K.state, 'head', position, 'published', position, 'chain', args.epoch,
+    'epoch', args.epoch)
 end
 
 local position = append(ARGV[2], 1)
 call('HSET', K.state, 'generation', position)
 if args.kind ~= 'rebuild' then call('HSET', K.state, 'replaced_at', position) end
-if args.kind == 'reset' then call('HSET', K.state, 'reset_at', position) end
 if args.snapshot then call('HSET', K.state, 'pin:' .. args.snapshot, position) end

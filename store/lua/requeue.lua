@@ -12,13 +12,13 @@ for _, id in ipairs(args.ids) do
   local letter = call('XRANGE', K.dead, id, id)[1]
   local fields, kept = letter and to_table(letter[2]) or {}, {}
   -- A message with no id of its own was known by its first entry's.
-  if fields.text and (fields.id or '') == '' then fields.id = fields.entry end
+  if (fields.text or '') ~= '' and (fields.id or '') == '' then fields.id = fields.entry end
   fields.reason, fields.entry = nil, nil
   for name, value in pairs(fields) do
     kept[#kept + 1] = name
     kept[#kept + 1] = value
   end
-  if #kept > 0 then
+  if #kept > 0 and not fields.truncated then
     call('XADD', K.input, '*', unpack(kept))
     moved = moved + call('XDEL', K.dead, id)
   end

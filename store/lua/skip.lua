@@ -16,5 +16,5 @@ local record = call('HGET', K.records, args.id)
 if not args.late then
   call('HDEL', K.records, args.id)
 elseif record then
-  call('HSET', K.records, args.id, (string.gsub(record, ',"generation":%d+', '')))
+  call('HSET', K.records, args.id, (string.gsub(record, ',"taught_at":%d+', '')))
 end

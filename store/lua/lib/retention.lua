@@ -49,8 +49,8 @@ local function expire_early_labels(now)
   for i = 1, #popped, 2 do
     local id = popped[i]
     local record = cjson.decode(call('HGET', K.records, id) or '{}')
-    if record.early then
-      call('HDEL', K.records, id)
+    if record.early then call('HDEL', K.records, id) end
+    if record.early and record.early ~= 'forget' then -- A forget has done its work already.
       dead_letter({'id', id, 'label', record.early, 'audit', record.audit and 1 or 0},
         'unknown or expired id')
     end
