@@ -13,6 +13,7 @@ COMMANDS = {
     "Try it": {
         "demo": "Watch a real filter learn, in throw-away storage.",
         "evaluate": "Measure the model on a labelled file, with no Redis.",
+        "compare": "Study which model and threshold suit a file.",
         "inspect": "Show how a file is understood.",
     },
     "Run it": {

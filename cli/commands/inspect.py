@@ -13,6 +13,7 @@ _SHOWN, _SHOWN_LENGTH = 3, 70
 
 @click.command(epilog=example("smsfilter inspect export.xlsx"))
 @click.argument("path", metavar="FILE")
+@click.option("--no-labels", is_flag=True, help="Read the texts only.")
 @json_option
 @file_options
 def inspect(path: str, as_json: bool, **flags: Any) -> None:

@@ -30,7 +30,11 @@ class Columns:
 
 
 def find_columns(
-    names: list[str], rows: Sequence[Row], options: ReadOptions, labels: Labels, ids_are_text: bool
+    names: list[str],
+    rows: Sequence[Row],
+    options: ReadOptions,
+    labels: Labels,
+    ids_are_chosen: bool,
 ) -> Columns:
     finder = _Finder(names, rows, labels)
     label = finder.chosen(options.label_column)
@@ -46,8 +50,7 @@ def find_columns(
             {label, message_id, sender, audit}, message_id is not None and label is not None
         )
 
-    has_texts = text is not None and any(column(rows, text))
-    may_be_count = has_texts and not (options.id_column or ids_are_text)
+    may_be_count = text is not None and not (options.id_column or ids_are_chosen)
     if message_id is not None and may_be_count and _merely_number_rows(column(rows, message_id)):
         message_id = None
     if label is not None and not options.no_labels:

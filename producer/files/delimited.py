@@ -3,7 +3,8 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TextIO
 
 from smsfilter.producer.files.rows import TOO_LONG, Row, numbered_lines
@@ -16,7 +17,16 @@ _well_quoted = re.compile(rf"(?:{_TAB_FIELD}[\t\n])*+{_TAB_FIELD}")
 _row_start = re.compile(r"\n(?:spam|ham)\t", re.IGNORECASE)
 
 
-def uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
+def row_reader(sample: str, separator: str, is_cut: bool) -> Callable[[TextIO], Iterator[Row]]:
+    if not _uses_quotes(sample, separator, is_cut):
+        return partial(unquoted_rows, separator=separator)
+    # Typed by hand, a file has a space after every separator, the header's included.
+    rests = [line.partition(separator)[2] for line in sample.split("\n", 20)[:20]]
+    is_padded = any(rests) and all(rest.startswith(" ") for rest in rests if rest)
+    return partial(_quoted_rows, separator=separator, is_padded=is_padded)
+
+
+def _uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
     """Tab-separated files often have no quoting, and then a quotation mark is part of the text."""
     if separator != "\t":
         return True
@@ -36,10 +46,10 @@ def unquoted_rows(text: TextIO, separator: str | None) -> Iterator[Row]:
             yield Row(number, line.split(separator) if separator else [line])
 
 
-def quoted_rows(text: TextIO, separator: str) -> Iterator[Row]:
+def _quoted_rows(text: TextIO, separator: str, is_padded: bool) -> Iterator[Row]:
     """A quotation mark that is never closed costs its own line, and not the lines after it."""
     lines = _Lines(text)
-    reader = csv.reader(lines, delimiter=separator, strict=True)
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=is_padded)
     while True:
         lines.taken.clear()
         try:

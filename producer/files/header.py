@@ -40,6 +40,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> in
     wanted = {heading(name) for name in given if name and not name.isdigit()}
     above_labels = _above_labels(rows, labels)
     last = _MAX_TITLE_ROWS if above_labels is None else above_labels
+    if above_labels is not None and "spam" in map(heading, rows[last + 1].cells):
+        last += 1  # What looked like the first label may be a heading.
     for index, row in enumerate(rows[: last + 1]):
         names = {heading(cell) for cell in row.cells if cell.strip()}
         is_known = bool(names & {*NAMES["text"], *wanted}) or (

@@ -21,6 +21,11 @@ def is_array(sample: str) -> bool:
     return bool(_array.match(sample))
 
 
+def is_array_below_something(sample: str) -> bool:
+    """Read as plain text, each of its lines would pass for a message."""
+    return bool(re.match(r'(?:.*\n){1,5}\[\s*\{\s*"', sample))
+
+
 def is_lines(sample: str) -> bool:
     lines = list(islice(filter(str.strip, sample.split("\n")), 20))
     objects = sum(bool(_object_line.match(line)) for line in lines)

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
+from unicodedata import normalize
 
 from smsfilter.config.errors import SmsFilterError
 
@@ -26,7 +27,9 @@ def fold(value: str) -> str:
     >>> fold(" Not_Spam "), fold("1.0")
     ('not spam', '1')
     """
-    value = re.sub(r"(?<=\w)[_-](?=\w)", " ", value.strip().casefold())
+    value = re.sub(
+        r"(?<=\w)[_-](?=\w)", " ", normalize("NFKC", value).strip().removesuffix(".").casefold()
+    )
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", value)
 
 
@@ -66,7 +69,8 @@ class Labels:
         else:
             first, *others = unknown
             fix = f"say which are spam and which are ham, for example {_options([first], others)}"
-        raise SmsFilterError(f"{where} has the values {found}: {fix}")
+        or_not = "; if these are no labels, add --no-labels" if strays == total else ""
+        raise SmsFilterError(f"{where} has the values {found}: {fix}{or_not}")
 
 
 def _options(spam: list[str], ham: list[str]) -> str:

@@ -39,7 +39,7 @@ class MessageFile:
         try:
             self.table = table = open_table(self.source, options, self._labels)
             self.columns = find_columns(
-                table.names, table.sample, options, self._labels, table.ids_are_text
+                table.names, table.sample, options, self._labels, table.ids_are_chosen
             )
         except SmsFilterError as error:
             self.source.close()

@@ -28,7 +28,7 @@ class Table:
     header_line: int = 0
     encoding: str | None = None
     separator: str | None = None
-    ids_are_text: bool = False  # In JSON, "1" is an id that someone chose, and 1 may be a count.
+    ids_are_chosen: bool = False  # In JSON, "1" is an id, and so is a late label's 1.
 
 
 def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
@@ -46,6 +46,8 @@ def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
         table = _plain(start, text)
     elif json_rows.is_array(start) or json_rows.is_lines(start):
         table = _json(start, text)
+    elif json_rows.is_array_below_something(start):
+        raise SmsFilterError("it is a JSON array with other lines above it; take those out")
     else:
         table = _delimited(source.name, start, is_cut, text, options, labels)
     table.encoding = encoding
@@ -62,14 +64,14 @@ def _json(start: str, text: io.TextIOWrapper) -> Table:
     read = json_rows.array_items if is_array else json_rows.line_items
     items = list(islice(read(io.StringIO(start)), _SAMPLE_ROWS))
     names = json_rows.column_names(items)
+    objects = [item for _, item in items if isinstance(item, dict)]
     return Table(
         "JSON array" if is_array else "JSON Lines",
         json_rows.json_rows(read(text), names),
         _sample(json_rows.json_rows(items, names)),
         names,
-        ids_are_text=any(
-            isinstance(item, dict) and isinstance(item.get("id"), str) for _, item in items
-        ),
+        ids_are_chosen=any(isinstance(item.get("id"), str) for item in objects)
+        or all(item.keys() <= {"id", "label", "audit"} for item in objects),
     )
 
 
@@ -82,10 +84,9 @@ def _delimited(
     labels: Labels,
 ) -> Table:
     def read_as(separator: str) -> Table:
-        is_quoted = delimited.uses_quotes(start, separator, is_cut)
-        read = delimited.quoted_rows if is_quoted else delimited.unquoted_rows
-        sample = _sample(read(io.StringIO(start), separator))
-        table = Table(_FORMATS[separator], read(text, separator), sample, separator=separator)
+        read = delimited.row_reader(start, separator, is_cut)
+        sample = _sample(read(io.StringIO(start)))
+        table = Table(_FORMATS[separator], read(text), sample, separator=separator)
         return _below_header(table, options, labels)
 
     def evidence(table: Table) -> tuple[bool, bool, float]:

@@ -17,7 +17,10 @@ def sheet_rows(source: Source, sheet: str | None) -> list[Row]:
         raise SmsFilterError(f"{source.name} is larger than 200 MB; save it as CSV")
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False)
+            for name in workbook.sheet_names
+        }
     except CalamineError:
         raise SmsFilterError(
             f"{source.name} is a zip file, but not a sound xlsx workbook"

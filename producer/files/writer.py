@@ -46,7 +46,7 @@ def atomic_file(
 
 
 @contextmanager
-def row_writer(path: Path, names: Sequence[str]) -> Iterator[WriteRow]:
+def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> Iterator[WriteRow]:
     """The format follows the name's ending: .jsonl, .json or .ndjson; .tsv; otherwise CSV."""
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xls", ".gz"):
@@ -58,7 +58,8 @@ def row_writer(path: Path, names: Sequence[str]) -> Iterator[WriteRow]:
             )
         return
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
-    with atomic_file(path, encoding="utf-8-sig", errors="replace", newline="") as file:
+    encoding = "ascii" if is_ascii else "utf-8-sig"
+    with atomic_file(path, encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
         writer.writerow(map(as_text_cell, names))
         yield lambda values: writer.writerow(map(as_text_cell, values))

@@ -58,8 +58,9 @@ class Vectors(NamedTuple):
     @classmethod
     def for_features(cls, features: Features) -> "Vectors":
         room = len(features.rows)
+        tf_idf, evidence, text, ratio = np.empty((4, room), np.float32)
         return cls(
-            np.empty((COLUMNS, room), np.float32), *np.empty((4, room), np.float32), np.zeros(3)
+            np.empty((COLUMNS, room), np.float32), tf_idf, evidence, text, ratio, np.zeros(3)
         )
 
 
