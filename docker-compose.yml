@@ -35,6 +35,22 @@ services:
     stop_grace_period: 30s
     restart: unless-stopped
 
+  # Inside its container it is not on loopback, so it needs tokens: put them in .env.
+  # Without them it logs that and does not start; the other services run on.
+  serve:
+    <<: *smsfilter
+    command: [serve, --host, 0.0.0.0]
+    environment:
+      SMSFILTER_REDIS_URL: redis://redis:6379
+      SMSFILTER_SEND_TOKEN: ${SMSFILTER_SEND_TOKEN:-}
+      SMSFILTER_TEACH_TOKEN: ${SMSFILTER_TEACH_TOKEN:-}
+    ports:
+      - 127.0.0.1:${HTTP_PORT:-8000}:8000
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
+      interval: 10s
+    restart: unless-stopped
+
   # In a profile, so that `up` teaches the model nothing by itself.
   producer:
     <<: *smsfilter

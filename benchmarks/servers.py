@@ -92,11 +92,13 @@ class Server:
 
 
 class WorkerProcess:
+    NAME, READY = "worker", "ready"
+
     def __init__(self, log, *arguments, command=SMSFILTER, **settings):
         self.log = Path(log)
         with self.log.open("wb") as file:
             self.process = subprocess.Popen(
-                [*command, "worker", *arguments],
+                [*command, self.NAME, *arguments],
                 env=environment(**settings),
                 cwd=self.log.parent,
                 stdout=file,
@@ -115,8 +117,8 @@ class WorkerProcess:
         return [event for event in events if name is None or event["event"].startswith(name)]
 
     def until_ready(self):
-        wait_for(lambda: self.events("ready") or self.process.poll() is not None)
-        assert self.events("ready"), self.log.read_text()
+        wait_for(lambda: self.events(self.READY) or self.process.poll() is not None)
+        assert self.events(self.READY), self.log.read_text()
         return self
 
     def stop(self):
@@ -126,3 +128,11 @@ class WorkerProcess:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+
+class WebProcess(WorkerProcess):
+    NAME, READY = "serve", "serving"
+
+    def __init__(self, log, *arguments, **settings):
+        super().__init__(log, "--port", "0", *arguments, **settings)
+        self.url = self.until_ready().events(self.READY)[0]["url"]

@@ -18,6 +18,7 @@ COMMANDS = {
     },
     "Run it": {
         "worker": "Score messages and learn from labels: the daemon.",
+        "serve": "Answer over HTTP, and show the dashboard.",
         "produce": "Send a file of messages or late labels.",
         "metrics": "Show precision, recall, AUC and the backlog.",
         "verdicts": "List or follow the verdicts.",

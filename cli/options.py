@@ -42,6 +42,10 @@ server_options = together(
     data_dir_option,
     config_option,
 )
+address_options = together(
+    click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen."),
+    click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True),
+)
 model_options = together(
     click.option("--model", metavar="KIND", help="two-stage [default], or multinomial."),
     click.option("--half-life", metavar="N", help="Lessons after which evidence counts half."),

@@ -54,6 +54,10 @@ class Settings(BaseSettings):
     max_backlog: int = Field(1_000_000, ge=1)
     send_timeout_s: float = Field(30, ge=0)
 
+    deadline_s: float = Field(1, gt=0, le=60)
+    send_token: SecretStr | None = Field(None, min_length=8)
+    teach_token: SecretStr | None = Field(None, min_length=8)
+
     @field_validator("trusted_senders", mode="before")
     @classmethod
     def _split_senders(cls, value: object) -> object:
@@ -75,9 +79,11 @@ class Settings(BaseSettings):
         return path.expanduser().resolve()
 
     @model_validator(mode="after")
-    def _thresholds_in_order(self) -> Self:
+    def _consistent(self) -> Self:
         if self.unsure_threshold > self.spam_threshold:
             raise ValueError("unsure_threshold must not be above spam_threshold")
+        if self.send_token and self.send_token == self.teach_token:
+            raise ValueError("send_token and teach_token must differ")
         return self
 
     def trusts(self, sender: str | None) -> bool:

@@ -30,7 +30,8 @@ class Sender:
         self._store = store
         self._on_wait = on_wait
         self._has_connected = False
-        self._replicas, self._counted_at = 0, -float("inf")
+        self._replicas, self._counted_at = 0, 0.0
+        self._counted_on: Redis | None = None
 
     def send(self, entries: Sequence[Entry]) -> list[str]:
         """Return their stream ids. Every entry has its message's id, so sending twice is safe."""
@@ -40,9 +41,8 @@ class Sender:
         while len(written) < len(entries):
             with self._store.plain_errors():
                 try:
-                    accepted, obstacle = self._try(entries[len(written) :])
+                    accepted, obstacle = self.offer(entries[len(written) :])
                 except REDIS_ERRORS as error:
-                    self._counted_at = -float("inf")
                     # A wrong URL should fail at once; a failover is worth waiting for.
                     is_hopeless = isinstance(error, LOGIN_ERRORS) or not self._has_connected
                     if is_hopeless or time.monotonic() >= deadline:
@@ -60,7 +60,8 @@ class Sender:
                 delay_s = min(2 * delay_s, _MAX_DELAY_S)
         return written
 
-    def _try(self, entries: Sequence[Entry]) -> tuple[list[str], str]:
+    def offer(self, entries: Sequence[Entry]) -> tuple[list[str], str]:
+        """Try once. Return the stream ids of those that there was room for, and why not more."""
         limit = self._store.settings.max_backlog
         arguments: dict[str, Any] = {
             "entries": [*map(stream_fields, entries)],
@@ -81,10 +82,13 @@ class Sender:
         )
 
     def _count_replicas(self, redis: Redis) -> int:
-        if time.monotonic() - self._counted_at > _RECOUNT_REPLICAS_S:
+        if (
+            redis is not self._counted_on
+            or time.monotonic() - self._counted_at > _RECOUNT_REPLICAS_S
+        ):
             replicas = [
                 found for found in redis.info("replication").values() if isinstance(found, dict)
             ]
             self._replicas = sum(replica.get("state") == "online" for replica in replicas)
-            self._counted_at = time.monotonic()
+            self._counted_on, self._counted_at = redis, time.monotonic()
         return self._replicas

@@ -24,6 +24,9 @@ class Keys(NamedTuple):
     skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.
     attempts: str = "attempts"  # Crashes counted against single entries and lessons.
     workers: str = "workers"  # Workers, by their last heartbeat.
+    scores: str = "metrics:scores"  # JSON: how the scores in both windows are spread.
+    probes: str = "probes"
+    answers: str = "probes:answers"
     snapshots: str = "snapshots"  # Manifests by name.
     chunks: str = "snapshots:chunks"
     lease: str = "snapshots:lease"

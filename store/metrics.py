@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import Struct, convert, structs
+from msgspec import Struct, convert, json, structs
 
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import WARM_UP_LESSONS
@@ -75,6 +75,12 @@ def read_history(store: Store, count: int) -> list[Metrics]:
     """The newest points, oldest first."""
     points = store.redis.xrevrange(store.keys.history, count=count) or []
     return [convert(decoded(fields), Metrics, strict=False) for _, fields in reversed(points)]
+
+
+def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
+    """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
+    stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
+    return json.decode(stored, type=dict[str, list[tuple[int, int, int]]])
 
 
 def live_workers(store: Store) -> list[str]:

@@ -6,7 +6,8 @@ from importlib.resources import files
 from pathlib import Path
 from threading import Event
 
-from servers import SMSFILTER, WorkerProcess, environment, wait_for
+import httpx
+from servers import SMSFILTER, WebProcess, WorkerProcess, environment, wait_for
 from traffic import shipped_sample
 
 from smsfilter.config.settings import Settings
@@ -14,7 +15,7 @@ from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
 from smsfilter.worker import model_file
 from smsfilter.worker.daemon import Worker
-from smsfilter.worker.follower import current_model
+from smsfilter.worker.follower import current_model, current_state
 
 ROOT = Path(__file__).parents[1]
 SAMPLE_FILE = Path(str(files("smsfilter.cli.demo") / "sample.tsv"))
@@ -79,6 +80,14 @@ class Site:
         worker = WorkerProcess(log, *arguments, **{"redis_url": self.url} | settings)
         return self._cleanup.enter_context(worker)
 
+    def serve(self, **settings):
+        """Return an HTTP client of a new server."""
+        log = self.folder / "serve.log"
+        server = self._cleanup.enter_context(WebProcess(log, **{"redis_url": self.url} | settings))
+        return self._cleanup.enter_context(
+            httpx.Client(base_url=server.url, timeout=30, trust_env=False)
+        )
+
     def drain(self, **settings):
         """A new worker in this process, which spares a test the start of another Python."""
         Worker(self.store(**settings), Event(), drain=True).run()
@@ -98,6 +107,9 @@ class Site:
 
     def model(self):
         return current_model(self.store())
+
+    def window(self):
+        return current_state(self.store()).window
 
     def entries(self, key):
         return [fields for _, fields in self.redis.xrange(f"{{sms}}:{key}")]

@@ -16,13 +16,14 @@ from smsfilter.worker.follower import Follower, caught_up, is_fork, start_log
 from smsfilter.worker.inbox import Batch, Inbox, parse_batch
 from smsfilter.worker.intake import Intake, TakenOverError, retention
 from smsfilter.worker.outage import Outage
+from smsfilter.worker.probes import ProbeDesk
 from smsfilter.worker.snapshotter import Snapshotter
 from smsfilter.worker.suspects import REASON, Suspects
 
 log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
-_WAIT_MS = 500
+_WAIT_MS = 200
 _DRAIN_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
 # A live worker holds an entry for milliseconds, and a restart takes longer than this.
@@ -37,6 +38,7 @@ class Worker:
         self._inbox = Inbox(store, self._name)
         self._suspects = Suspects(store)
         self._snapshots = Snapshotter(store)
+        self._probes = ProbeDesk(store)
         self._outage = Outage(stop)
         self._follower: Follower | None = None
         self._has_started = self._has_joined = False
@@ -72,13 +74,14 @@ class Worker:
             self._suspects.acquit()
             self._intake.process(parse_batch(read))
         self._snapshots.take_if_due(follower)
+        self._probes.answer_one(follower.replica.model)
 
         may_be_done = self._drain and not read
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
             # Early enough that the next heartbeat would not be too late.
             takeover_s = self._store.settings.takeover_s
             self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
-            follower.publish()  # The figures, in case someone has deleted them.
+            follower.publish(with_spread=True)
             if self._heartbeat() == 0 and self._drain:
                 self._stop.set()
 
@@ -152,6 +155,7 @@ class Worker:
             if self._follower and self._has_joined:
                 self._suspects.acquit()
                 self._snapshots.take_if_due(self._follower, leaving=True)
+                self._follower.publish(with_spread=True)
                 self._heartbeat(leaving=True)
         except REDIS_ERRORS as error:
             log.warning("left without a goodbye", cause=self._store.describe(error))

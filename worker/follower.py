@@ -73,12 +73,13 @@ class Follower:
     def to_stored(self) -> Stored:
         return self.replica.to_stored(self.cursor.position)
 
-    def publish(self) -> None:
+    def publish(self, *, with_spread: bool = False) -> None:
         if self._suspects is None:
             return
         figures = self.replica.figures()
         first = self._store.run(
             "publish",
+            encode_json(self.replica.spread()) if with_spread else b"",
             cursor=self.cursor,
             outcomes=self._outcomes,
             figures=[

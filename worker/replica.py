@@ -86,6 +86,9 @@ class Replica:
             "ham_lessons": self.model.ham_lessons,
         }
 
+    def spread(self) -> dict[str, object]:
+        return {"window": self.window.spread(), "audit": self._audits.spread()}
+
     def _replace(self, model: Model, lineage: Lineage) -> None:
         self.model, self.lineage, self._drift = model, lineage, DriftDetector()
 

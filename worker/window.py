@@ -1,6 +1,6 @@
 """The rolling window: the newest graded messages."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 
 import numpy as np
@@ -34,6 +34,14 @@ class Window:
 
     def contents(self) -> list[Graded]:
         return list(self._graded.values())
+
+    def spread(self) -> list[tuple[int, int, int]]:
+        """For each thousandth of the score that has any: its number, its ham and its spam."""
+        counts = Counter(
+            (int(score * 1000), is_spam) for _, is_spam, _, score in self._graded.values()
+        )
+        bins = sorted({number for number, _ in counts})
+        return [(number, counts[number, False], counts[number, True]) for number in bins]
 
     def figures(self) -> Figures:
         _, is_spam, verdicts, scores = (

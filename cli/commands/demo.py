@@ -12,9 +12,11 @@ from smsfilter.cli.options import example, json_option
 
 @click.command(epilog=example("smsfilter demo", "smsfilter demo SMSSpamCollection"))
 @click.argument("path", metavar="[FILE]", required=False)
+@click.option("--serve", is_flag=True, help="Then leave the dashboard running on live traffic.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="For --serve [8000].")
 @json_option
 @file_options
-def demo(path: str | None, as_json: bool, **flags: Any) -> None:
+def demo(path: str | None, serve: bool, port: int, as_json: bool, **flags: Any) -> None:
     """Run a real server, producer and worker in throw-away storage, and watch the metrics rise.
 
     Without FILE it uses a model-written sample, which shows the workings and not the accuracy.
@@ -23,5 +25,5 @@ def demo(path: str | None, as_json: bool, **flags: Any) -> None:
         signal.signal(signal_number, lambda number, _: sys.exit(128 + number))  # And so clean up.
     sample = str(files("smsfilter.cli.demo") / "sample.tsv")
     with open_file(path or sample, take_read_options(flags)) as file:
-        run_demo(file, is_sample=path is None, as_json=as_json)
+        run_demo(file, is_sample=path is None, as_json=as_json, port=port if serve else None)
     exit_if_skipped(file)

@@ -1,20 +1,25 @@
 """What the demo does and prints."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rich.live import Live
 
+from smsfilter.cli.demo.live import serve_live
 from smsfilter.cli.demo.stage import Stage, throw_away_stage
 from smsfilter.cli.metrics_view import metrics_view, plain_table
 from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer import Client, Metrics, Verdict
 from smsfilter.producer.feed import feed
-from smsfilter.producer.files.reader import MessageFile
+from smsfilter.producer.files.reader import FileRow, MessageFile
 from smsfilter.producer.sender import Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
 from smsfilter.store.metrics import read_metrics
+from smsfilter.web.app import listen
 
 EXAMPLES = (
     "Running late, can you order for me? I'll be there by 8",
@@ -33,20 +38,47 @@ _MAX_PACED = 15_000
 _REFRESH_S = {True: 0.1, False: 0.5}
 
 
-def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool) -> None:
-    with throw_away_stage() as stage:
+def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | None) -> None:
+    """With a port, it ends by serving the dashboard there."""
+    with ExitStack() as stack:
+        stage = stack.enter_context(throw_away_stage())
         store = stage.store
+        listener = (
+            None if port is None else stack.enter_context(listen(store.settings, "127.0.0.1", port))
+        )
         note(f"Redis {store.address.name} (throw-away), namespace {store.settings.namespace}")
         if is_sample:
             note("The sample is model-written: its figures are no evidence of accuracy.")
         note("Starting a worker. The first start compiles the model, which takes some seconds.")
         _wait(stage, lambda metrics: metrics.workers > 0, lambda: None)
         with _display(stage, as_json) as refresh:
-            _teach(stage, file, refresh)
-        metrics = read_metrics(stage.store)
-        with Client(settings=stage.store.settings) as client:
-            verdicts = {text: client.classify(text) for text in EXAMPLES}
+            taught = _teach(stage, file, refresh)
+        _print_results(store, is_sample, as_json)
+        if listener:
+            serve_live(store, listener, taught)
 
+
+def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> list[Entry]:
+    """Return the last messages that were sent."""
+    rows = len(file.table.sample)
+    rate = max(rows / _LENGTH_S[console.is_terminal], 20) if rows < _MAX_PACED else None
+    last: deque[Entry] = deque(maxlen=_MAX_PACED)
+
+    def on_sent(sent: list[FileRow], _: list[str]) -> None:
+        last.extend(row.entry for row in sent if row.entry.text)
+        refresh()
+
+    feed(file, Sender(stage.store), stage.store.settings.batch_size, rate, on_sent)
+    if not file.messages:
+        raise SmsFilterError(f"{file.source.name} has no messages")
+    _wait(stage, lambda metrics: metrics.backlog == 0, refresh)
+    return list(last)
+
+
+def _print_results(store: Store, is_sample: bool, as_json: bool) -> None:
+    metrics = read_metrics(store)
+    with Client(settings=store.settings) as client:
+        verdicts = {text: client.classify(text) for text in EXAMPLES}
     if as_json:
         examples = [
             {"text": text, "verdict": v.verdict, "score": v.score} for text, v in verdicts.items()
@@ -55,16 +87,7 @@ def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool) -> None:
     else:
         console.print("", metrics_view(metrics), "", sep="\n")
         _print_examples(verdicts, is_sample)
-        console.print(_NEXT)
-
-
-def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> None:
-    rows = len(file.table.sample)
-    rate = max(rows / _LENGTH_S[console.is_terminal], 20) if rows < _MAX_PACED else None
-    feed(file, Sender(stage.store), stage.store.settings.batch_size, rate, lambda *_: refresh())
-    if not file.messages:
-        raise SmsFilterError(f"{file.source.name} has no messages")
-    _wait(stage, lambda metrics: metrics.backlog == 0, refresh)
+        console.print(_NEXT, end="\n\n")
 
 
 def _wait(stage: Stage, is_done: Callable[[Metrics], bool], refresh: Callable[[], None]) -> None:

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
 --
--- Keys: workers, metrics, history, state, and those of lib/retention.lua
+-- Keys: workers, metrics, history, state, probes, answers, and those of lib/retention.lua
 -- Arguments: consumer, leaving, both thresholds, the retention settings
 -- Returns: the backlog.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
@@ -10,7 +10,7 @@
 -- include lib/retention.lua
 -- include lib/status.lua
 
-local POINT_MS, MAX_POINTS, RATE_MS = 5000, 17280, 900
+local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
 
 local function label_horizon_s(now)
   local is_full = call('LLEN', K.order) >= args.retention_messages
@@ -31,6 +31,7 @@ local now = now_ms()
 call('ZREMRANGEBYSCORE', K.workers, '-inf', now - SILENT_MS)
 if args.leaving then call('ZREM', K.workers, args.consumer) else call('ZADD', K.workers, now, args.consumer) end
 apply_retention(now)
+for _, stream in ipairs({K.probes, K.answers}) do call('XTRIM', stream, 'MINID', now - PROBE_MS) end
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end
 update_rates(now)

@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
 -- Publish what applying the log gave: verdicts, totals and the rolling figures.
 --
--- Keys: log, state, records, verdicts, unsure, metrics, history
--- Arguments: cursor; outcomes, one for each entry up to the cursor; figures, as at the cursor
+-- Keys: log, state, records, verdicts, unsure, metrics, history, scores
+-- Arguments: cursor; outcomes, one for each entry up to the cursor; figures, as at the cursor.
+--   ARGV[2], if given, is the spread of the windows' scores.
 -- Returns: the first position that this call published, or one past the cursor.
 -- Guarantee: each position is published once, in order, by whichever worker passes it first.
 -- include lib/basics.lua
@@ -38,7 +39,7 @@ for _, outcome in ipairs(args.outcomes) do
   if outcome.position > published then
     if outcome.clears_metrics then
       for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
-      call('DEL', K.history)
+      call('DEL', K.history, K.scores)
     end
     if #outcome.verdicts > 0 then
       add_to_records(outcome.verdicts, outcome.endings)
@@ -51,4 +52,5 @@ for _, outcome in ipairs(args.outcomes) do
 end
 call('HSET', K.metrics, unpack(args.figures))
 if #args.undefined > 0 then call('HDEL', K.metrics, unpack(args.undefined)) end
+if ARGV[2] ~= '' then call('SET', K.scores, ARGV[2]) end
 return published + 1

@@ -1,0 +1,42 @@
+"""Keep the demo's dashboard fed, by replaying the messages that it was taught."""
+
+import random
+import socket
+from threading import Event, Thread
+
+from smsfilter.cli.output import say
+from smsfilter.producer import Client, Message, SmsFilterError
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.web.app import address_of, run_server
+
+_PAUSE_S, _LABELLED_SHARE = 0.2, 0.7
+
+
+def serve_live(store: Store, listener: socket.socket, entries: list[Entry]) -> None:
+    say(
+        f"The dashboard is at {address_of(listener)}, on replayed traffic. Ctrl-C ends the demo.",
+        "bold",
+    )
+    done = Event()
+    traffic = Thread(target=_replay, args=(Client(settings=store.settings), entries, done))
+    traffic.start()
+    try:
+        run_server(store, listener)
+    finally:
+        done.set()
+        traffic.join()
+
+
+def _replay(client: Client, entries: list[Entry], done: Event) -> None:
+    rng = random.Random(0)
+    while not done.wait(_PAUSE_S):
+        entry = rng.choice(entries)
+        # Part of a known text is harder than all of it, and leaves something to review.
+        words = (entry.text or "").split(" ")
+        text = " ".join(words[: rng.randint((len(words) + 1) // 2, len(words))]) or " "
+        label = entry.label if rng.random() < _LABELLED_SHARE else None
+        try:
+            client.send_many([Message(text, label=label)])
+        except SmsFilterError:
+            return  # The dashboard says what is wrong.

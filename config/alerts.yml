@@ -1,0 +1,67 @@
+# Prometheus alert rules for `smsfilter serve`. Fit the limits to your traffic.
+groups:
+  - name: smsfilter
+    rules:
+      # When few messages get a label, the plain figures describe what people reported.
+      - record: smsfilter:precision
+        expr: >-
+          (smsfilter_precision and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
+          or (smsfilter_audit_precision and smsfilter_label_coverage < 0.5 and smsfilter_audit_window >= 200)
+      - record: smsfilter:recall
+        expr: >-
+          (smsfilter_recall and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
+          or (smsfilter_audit_recall and smsfilter_label_coverage < 0.5 and smsfilter_audit_window >= 200)
+
+      - alert: SmsfilterBlocksHam
+        expr: smsfilter:precision < 0.95
+        for: 10m
+        labels: {severity: critical}
+        annotations: {summary: Real messages are being blocked. Label them as ham or roll the model back.}
+      - alert: SmsfilterMissesSpam
+        expr: smsfilter:recall < 0.8
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: Spam is getting through. Review the unsure messages.}
+      - alert: SmsfilterQualityUnknown
+        expr: smsfilter_label_coverage < 0.5 and smsfilter_audit_window < 200
+        for: 1d
+        labels: {severity: info}
+        annotations: {summary: Too few labels and audits to judge the filter. Review some messages.}
+      - alert: SmsfilterDrift
+        expr: increase(smsfilter_drifts_total[1h]) > 0
+        labels: {severity: info}
+        annotations: {summary: The error rate has risen.}
+
+      - alert: SmsfilterRedisDown
+        expr: smsfilter_redis_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: Redis does not answer. Every verdict is degraded.}
+      - alert: SmsfilterNoWorkers
+        expr: smsfilter_workers == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: No worker is running. Messages wait in the stream.}
+      - alert: SmsfilterBacklogOld
+        expr: smsfilter_backlog_age_seconds > 60
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: Messages wait for over a minute. Add workers.}
+      - alert: SmsfilterDegraded
+        expr: increase(smsfilter_degraded_total[5m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: Some messages get no verdict in time.}
+      - alert: SmsfilterSlow
+        expr: histogram_quantile(0.99, rate(smsfilter_time_to_verdict_seconds_bucket[5m])) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations: {summary: One request in a hundred takes over 250 ms.}
+      - alert: SmsfilterDeadLetters
+        expr: increase(smsfilter_dead_total[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: Entries were refused. See smsfilter dead list.}
+      - alert: SmsfilterLostMessages
+        expr: increase(smsfilter_lost_total[1h]) > 0
+        labels: {severity: critical}
+        annotations: {summary: Something else is trimming the input stream.}

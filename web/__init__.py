@@ -1,0 +1,1 @@
+"""The HTTP API and the dashboard. It is a producer like any other, and holds no model."""

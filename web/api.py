@@ -1,0 +1,109 @@
+"""The routes for gateways and for monitoring."""
+
+import time
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from smsfilter.producer.sender import BackloggedError, Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.store.metrics import read_history, read_metrics, read_spread
+from smsfilter.store.records import read_records
+from smsfilter.web.access import MayTeach, may_teach, require_teaching
+from smsfilter.web.gateway import ID_TAKEN
+from smsfilter.web.schemas import LabelsIn, MessagesIn, Queued, RecordOut, VerdictOut
+
+router = APIRouter()
+
+
+async def _store(request: Request) -> Store:
+    store: Store = request.app.state.store
+    return store
+
+
+TheStore = Annotated[Store, Depends(_store)]
+
+
+@router.post("/v1/messages")
+async def send_messages(
+    body: MessagesIn, request: Request, teaches: MayTeach
+) -> VerdictOut | list[VerdictOut]:
+    """Get the verdict of a message, or of each in a list.
+
+    If none comes within the deadline, or Redis is down, it is `unsure` with `degraded: true`.
+    """
+    started_at, state = time.monotonic(), request.app.state
+    entries = [message.entry for message in (body if isinstance(body, list) else [body])]
+    if any(entry.label for entry in entries):
+        await require_teaching(teaches)
+    verdicts: list[VerdictOut] = await state.gateway.verdicts(entries)
+    state.exporter.time_to_verdict.observe(time.monotonic() - started_at)
+    state.exporter.degraded.inc(sum(verdict.degraded for verdict in verdicts))
+    if isinstance(body, list):
+        return verdicts
+    if verdicts[0].reason == ID_TAKEN:
+        raise HTTPException(409, ID_TAKEN)
+    return verdicts[0]
+
+
+@router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
+def send_labels(body: LabelsIn, store: TheStore) -> Queued:
+    """Say what a message really was, or each in a list."""
+    return queue(store, [label.entry for label in (body if isinstance(body, list) else [body])])
+
+
+def queue(store: Store, entries: list[Entry]) -> Queued:
+    """One try: the caller can repeat it, and should not be kept waiting."""
+    accepted, obstacle = Sender(store).offer(entries)
+    if len(accepted) < len(entries):
+        raise BackloggedError(obstacle)
+    return Queued(queued=len(accepted))
+
+
+@router.get("/v1/messages/{id:path}")
+def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
+    """A message's verdict and label, for as long as its record is kept."""
+    [record] = read_records(store, [id])
+    if record is None or record.early:
+        raise HTTPException(404, "no worker has seen this id, or its record has expired")
+    hidden = {} if teaches else {"text": None, "sender": None}
+    return RecordOut(**msgspec.structs.asdict(record) | hidden, id=id)
+
+
+@router.get("/v1/metrics", dependencies=[Depends(may_teach)])
+def get_metrics(
+    store: TheStore,
+    history: Annotated[int, Query(ge=0, le=17_280, description="Points, 5 s apart.")] = 120,
+) -> Response:
+    """The fields of the metrics hash, with their `history` and the `spread` of the scores."""
+    metrics = read_metrics(store)
+    document: dict[str, Any] = msgspec.structs.asdict(metrics) | {
+        "namespace": store.settings.namespace,
+        "coverage_is_low": metrics.coverage_is_low,
+        "history": read_history(store, history) if history else [],
+        "spread": read_spread(store),
+    }
+    return Response(msgspec.json.encode(document), media_type="application/json")
+
+
+@router.get("/metrics", dependencies=[Depends(may_teach)], response_class=Response)
+def prometheus_metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return Response(request.app.state.exporter.render(), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/healthz")
+async def health() -> dict[str, str]:
+    """200 while this process answers, even if only with degraded verdicts."""
+    return {"status": "ok"}
+
+
+@router.get("/readyz")
+def readiness(store: TheStore) -> dict[str, str]:
+    """200 if Redis answers and a worker is live; otherwise 503."""
+    if not read_metrics(store).workers:
+        raise HTTPException(503, "no worker is running")
+    return {"status": "ok"}

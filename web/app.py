@@ -1,0 +1,81 @@
+"""The application, and the server that runs it."""
+
+import socket
+from importlib.metadata import version
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.settings import Settings
+from smsfilter.store.connection import REDIS_ERRORS, Store
+from smsfilter.web import api, operator_api
+from smsfilter.web.access import has_tokens, is_loopback
+from smsfilter.web.exporter import Exporter
+from smsfilter.web.gateway import Gateway
+from smsfilter.web.guard import Guard
+from smsfilter.web.schemas import describe_problem
+
+_STATIC = Path(__file__).parent / "static"
+_MAX_PROBLEMS = 10
+_BACKLOG = 2048
+
+
+def create_app(store: Store) -> FastAPI:
+    # FastAPI's own pages for the OpenAPI document load their scripts from another host.
+    app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
+    app.state.store, app.state.gateway, app.state.exporter = store, Gateway(store), Exporter(store)
+    app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
+    app.include_router(api.router)
+    app.include_router(operator_api.router)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+
+    @app.get("/", include_in_schema=False)
+    async def dashboard() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
+        return JSONResponse(
+            {"detail": [*map(describe_problem, error.errors()[:_MAX_PROBLEMS])]}, 422
+        )
+
+    async def unavailable(_: Request, error: Exception) -> JSONResponse:
+        if isinstance(error, SmsFilterError):
+            return JSONResponse({"detail": str(error)}, 503)
+        store.disconnect()
+        return JSONResponse({"detail": store.describe(error)}, 503)
+
+    for kind in (*REDIS_ERRORS, SmsFilterError):
+        app.add_exception_handler(kind, unavailable)
+    return app
+
+
+def listen(settings: Settings, host: str, port: int) -> socket.socket:
+    if not (is_loopback(host) or has_tokens(settings)):
+        raise SmsFilterError(
+            f"{host or 'every address'} is not loopback, so it needs a token: "
+            "set SMSFILTER_SEND_TOKEN and SMSFILTER_TEACH_TOKEN"
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise SmsFilterError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def run_server(store: Store, listener: socket.socket) -> None:
+    """Until SIGTERM or Ctrl-C."""
+    config = uvicorn.Config(
+        create_app(store), log_level="warning", access_log=False, backlog=_BACKLOG
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,48 @@
+"""The metrics in Prometheus's format."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from smsfilter.store.connection import RedisUnavailableError, Store
+from smsfilter.store.metrics import read_metrics
+
+_TOTALS = {"scored", "learned", "duplicates", "dead", "drifts", "lost"}
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+
+
+class Exporter(Collector):
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._registry = registry = CollectorRegistry(auto_describe=False)
+        registry.register(self)
+        self.time_to_verdict = Histogram(
+            "smsfilter_time_to_verdict_seconds",
+            "From a request to its answer, on this server.",
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self.degraded = Counter(
+            "smsfilter_degraded", "Messages answered without a verdict.", registry=registry
+        )
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            with self._store.plain_errors():
+                figures = structs.asdict(read_metrics(self._store))
+        except RedisUnavailableError:
+            figures = {}
+        yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
+        for name, value in figures.items():
+            if value is not None and name != "updated_at":
+                family = CounterMetricFamily if name in _TOTALS else GaugeMetricFamily
+                unit_name = name.removesuffix("_s") + "_seconds" if name.endswith("_s") else name
+                yield family(
+                    f"smsfilter_{unit_name}", f"The field {name} of the metrics hash.", value
+                )

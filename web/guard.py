@@ -1,0 +1,74 @@
+"""Refuse other sites' requests and oversized bodies, before anything reads them."""
+
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from smsfilter.web.access import is_loopback
+
+MAX_BODY_BYTES = 2 * 2**20
+_TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
+_HEADERS = [
+    (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"cache-control", b"no-store"),
+]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, has_tokens: bool) -> None:
+        self._app, self._has_tokens = app, has_tokens
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
+
+        refusal = self._refusal(scope)
+        app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
+        await app(scope, receive_within_limit, send_with_headers)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        # A site can point its own name at 127.0.0.1, and is then not another origin at all.
+        if not (self._has_tokens or is_loopback(_host_name(headers.get("host", "")))):
+            return 403, "with no token set, the Host header must be localhost or a loopback address"
+        if _is_from_another_site(headers) and (scope["method"], scope["path"]) != ("GET", "/"):
+            return 403, "requests from other sites are refused"
+        if scope["method"] != "POST":
+            return None
+        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+            return 415, "the Content-Type header must be application/json"
+        return (413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MAX_BODY_BYTES else None
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    if site := headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != headers.get("host")
+
+
+def _host_name(host: str) -> str:
+    try:
+        return urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,59 @@
+"""The routes behind the dashboard. They show texts, so they need the teaching token."""
+
+import random
+from itertools import islice
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+
+from smsfilter.producer.review import as_audited, pick
+from smsfilter.store import probes
+from smsfilter.store.dead import read_dead_letters
+from smsfilter.web.access import require_teaching
+from smsfilter.web.api import TheStore, queue
+from smsfilter.web.schemas import Queued, ReviewIn, TextIn, ToReview
+
+router = APIRouter(prefix="/v1", dependencies=[Depends(require_teaching)])
+
+_SHOWN, _SHOWN_LENGTH = 20, 500
+_PROBE_TIMEOUT_S = 3
+
+
+@router.get("/review")
+def messages_to_review(store: TheStore) -> list[ToReview]:
+    """Unsure messages, mixed with ones drawn at random."""
+    return [
+        ToReview(
+            id=name,
+            text=record.text,
+            sender=record.sender,
+            audit=audit,
+            drawn_before=[*drawn_before],
+        )
+        for name, record, audit, drawn_before in pick(store, _SHOWN, random.Random())
+    ]
+
+
+@router.post("/review", status_code=202)
+def answer_review(body: ReviewIn, store: TheStore) -> Queued:
+    """Label one of those. Send its `audit` and `drawn_before` back as they came."""
+    counted = [message.checked() for message in as_audited(store, body.drawn_before)]
+    return queue(store, [*counted, body.entry])
+
+
+@router.post("/explain")
+def try_text(body: TextIn, store: TheStore) -> Response:
+    """A text's verdict, with the words that decided it. The text is neither kept nor counted."""
+    answer = probes.ask(store, body.text, _PROBE_TIMEOUT_S)
+    if answer is None:
+        raise HTTPException(503, "no worker answered; start one with `smsfilter worker`")
+    return Response(answer, media_type="application/json")
+
+
+@router.get("/dead")
+def dead_letters(store: TheStore) -> list[dict[str, str]]:
+    """The newest dead letters, with long fields cut short."""
+    shown = ("dead_letter", "reason", "id", "text", "label")
+    return [
+        {name: letter[name][:_SHOWN_LENGTH] for name in shown if name in letter}
+        for letter in islice(read_dead_letters(store), _SHOWN)
+    ]
