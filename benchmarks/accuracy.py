@@ -13,17 +13,11 @@ import traffic
 import trials
 from peers import River, VowpalWabbit
 from sklearn.metrics import roc_auc_score
+from tables import table
 
 from smsfilter.store.lessons import ModelSettings
 from smsfilter.worker.drift import DriftDetector
 from smsfilter.worker.model.model import Model
-
-
-def table(title, headings, rows):
-    print(f"\n{title}\n")
-    for name, values in [("", headings), ("---", ["---"] * len(headings)), *rows.items()]:
-        cells = (f"{value:.4f}" if isinstance(value, float) else str(value) for value in values)
-        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def peer_scores(make, rows):

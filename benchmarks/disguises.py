@@ -60,6 +60,10 @@ DISGUISES: dict[str, Disguise] = {
     "spaced letters, every word": _spelled_out(" ", r"[A-Za-z]+", 1),
     "spaced characters": lambda text, _: " ".join(text),
     "dotted letters": _spelled_out(".", r"[A-Za-z]+", 1),
+    "other gaps": lambda text, rng: _spelled_out(
+        rng.choice([*"–^:⭐\x01", "..", "  "]), r"[A-Za-z]{3,}", 1
+    )(text, rng),
+    "flag letters": _alphabet(0x1F1E6, 0x1F1E6),
     "dotted characters": _spelled_out(".", r"\S+", 1),
     "digits for letters, some": _swap("aeiostAEIOST", "431057431057", 0.4),
     "digits for letters, all": _swap("aeiostlAEIOSTL", "43105714310571", 1),

@@ -96,6 +96,8 @@ CODES = [
     "G-{n} is your sign-in code",
 ]
 SCAMS = [
+    "Hi {name}, is this still your number?",
+    "Hi {name}, are you at home now?",
     "Hi mum, I dropped my phone and this is my new number. Can you send me {small} for rent today?",
     "Your parcel is held at our depot. Pay the {small}p fee at parcel-fee{small}.example/pay",
     "hey it's anna, are we still on for dinner? sorry wrong number, but you seem nice, im {small}",
@@ -110,8 +112,10 @@ def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
         for template in templates:
             model = Model.from_state(state())
             *three, fourth = (
-                template.format(n=rng.randrange(10**5, 10**6), small=rng.randrange(20, 400))
-                for _ in range(4)
+                template.format(
+                    n=rng.randrange(10**5, 10**6), small=rng.randrange(20, 400), name=name
+                )
+                for name in ("Tom", "Sarah", "Priya", "David")
             )
             before = scores(model, [fourth])[0]
             teach(model, [(text, is_spam) for text in three])

@@ -190,3 +190,16 @@ def test_a_mistake_gives_one_line_that_names_the_cause(arguments, settings, caus
     [line] = run(*arguments, status=1, **settings).stderr.splitlines()
     assert cause in line
     assert "hunter2" not in line
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.tsv", "out.json", "out.jsonl"])
+def test_what_produce_wrote_reads_back_as_the_same_messages(taught, out):
+    taught.worker()
+    Path("in.csv").write_text("id,sender,text,Status\n-5a,+44,@tom hi,sent\nb,+45,'=1,sent\n")
+    taught.run("produce", "in.csv", "--out", out)
+    assert taught.json("produce", out, "--out", "again.json")["duplicate"] == 2
+    rows = json.loads(Path("again.json").read_text())
+    assert [(row["sender"], row["Status in file"]) for row in rows] == [
+        ("+44", "sent"),
+        ("+45", "sent"),
+    ]

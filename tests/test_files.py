@@ -83,6 +83,10 @@ SAME_MESSAGES = {
     ),
     "booleans": json.dumps([{"sms": text, "is_spam": label == "spam"} for label, text in ROWS]),
     "typed with spaces": "".join(f"{k}, {table([[t]])}" for k, t in HEADED),
+    "pandas' own headings": table([("0", "1"), *ROWS]),
+    "a column that is all normal": table(
+        [("priority", "label", "text"), *(("normal", int(k == "spam"), t) for k, t in ROWS)]
+    ),
     "a column headed spam": table([("spam", "text"), *ROWS]),
     "JSON Lines": "\n".join(map(json.dumps, OBJECTS)),
     "JSON array": json.dumps(OBJECTS, indent=2),
@@ -147,6 +151,7 @@ def test_row_numbers_are_no_ids_and_real_ids_are():
     second, _ = read("id,text\n1,c\n2,d\n")
     assert not {entry.id for entry in first} & {entry.id for entry in second}
     assert [entry.id for entry in read("id,text\n1,a\n2,b\n", id_column="id")[0]] == ["1", "2"]
+    assert read("id,text\n583,a\n41,b\n")[0][0].id != "583"
     assert [entry.id for entry in read("id,text\n9041,a\n9042,b\n")[0]] == ["9041", "9042"]
     assert [(e.id, e.label, e.text) for e in read("id,label\n1,ham\n2,forget\n")[0]] == [
         ("1", "ham", None),
@@ -206,9 +211,12 @@ def test_skipped_rows_show_in_the_summary_and_the_exit_status():
         ("a,b,text\nspam,ham,x\nham,ham,y\n", "--label-column", {"label_column": "a"}),
         ("label,one,two\nham,hello you,hello me\n", "--text-column", {"text_column": "two"}),
         ("p,q\nhello,you\nhi,me\n", "--text-column", {"text_column": "p"}),
+        ("address,type,body\n+44,1,hi\n+45,1,ho\n", "--no-labels", {"no_labels": True}),
+        ("sid,label\nSM1,spam\nSM2,ham\n", "--id-column", {"id_column": "sid"}),
+        ("id,note,label\nm1,too short,spam\nm2,ok,ham\n", "--text-column", {"text_column": "note"}),
         (workbook(HEADED, HEADED), "--sheet", {"sheet": "Sheet"}),
     ],
-    ids=range(5),
+    ids=range(8),
 )
 def test_what_is_ambiguous_is_asked_and_not_guessed(content, cause, settled_by):
     with pytest.raises(SmsFilterError, match=cause):
@@ -221,10 +229,11 @@ def test_what_is_ambiguous_is_asked_and_not_guessed(content, cause, settled_by):
     [
         gzip.compress(table(ROWS * 999).encode())[:-30],
         b"PK\x03\x04junk",
+        '<?xml version="1.0"?>\n<smses/>',
         '// May\n[{"text": "a"}]',
         bytes(range(256)) * 9,
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_broken_file_is_refused_by_name(content):
     with pytest.raises(SmsFilterError, match=r"in\.csv"):
@@ -266,3 +275,17 @@ def test_the_indonesian_file_is_asked_about(corpus_files):
 def test_smsspamcollections_texts_are_read_to_the_letter(corpus_files, sms):
     found = messages((corpus_files / "SMSSpamCollection").read_bytes(), "SMSSpamCollection")
     assert found == [(word(spam), text) for text, spam in sms]
+
+
+def test_a_cell_that_reads_like_a_heading_is_not_the_header():
+    rows = [("Typ", "Inhalt"), *[("SMS", "Bin gleich da, bis dann")] * 9]
+    assert messages(table(rows), text_column="Inhalt") == [(None, rows[1][1])] * 9
+    with pytest.raises(SmsFilterError, match="--text-column"):
+        read(table(rows))
+    assert messages("Messages\nfrom,body\n+44,hello\n") == [(None, "hello")]
+    for prose in (["Hi John, text", "See you, bye"], ["Yes, I will come", "No, not today"]):
+        assert messages("\n".join(prose), "in.txt") == [(None, line) for line in prose]
+
+
+def test_a_first_row_with_a_bad_label_is_reported_and_not_taken_for_a_header():
+    assert "line 1" in read("promo,Big sale today\nham,hello\nspam,win\n")[1][0]

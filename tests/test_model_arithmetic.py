@@ -110,7 +110,7 @@ def test_a_lesson_is_one_adagrad_step():
     program.run(model.parameters, True)
 
     error = 1 / (1 + math.exp(-log_odds)) - 1
-    assert 1e-4 < -error < kernels.STILL_WRONG
+    assert 1e-4 < -error < kernels.WRONG
     for column, gradient in ((4, error * x), (6, error * r)):
         squares = before[:, column + 1] + gradient**2
         step = logistic.RATE * gradient / np.sqrt(squares + logistic.FIRST_STEP_DAMPING)

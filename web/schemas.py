@@ -70,8 +70,10 @@ class VerdictOut(BaseModel):
     score: float | None = None
     model: int | None = None
     reason: str | None = None
-    degraded: bool = Field(False, description="The filter gave no verdict. Deliver the message.")
-    queued: bool = Field(True, description="Redis confirmed that it has the message.")
+    degraded: bool = Field(
+        default=False, description="The filter gave no verdict. Deliver the message."
+    )
+    queued: bool = Field(default=True, description="Redis confirmed that it has the message.")
 
 
 class RecordOut(BaseModel):

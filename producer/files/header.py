@@ -18,6 +18,7 @@ _NAMES = {
 }
 # For each role, its usual headings. The first is the contract's own, and wins over the others.
 NAMES = {role: names.split(", ") for role, names in _NAMES.items()}
+HEADINGS = {name for names in NAMES.values() for name in names}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
 
@@ -36,25 +37,52 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
     """The header's index among the rows. Whatever stands above it is a title."""
+    if rows and _is_pandas_default(rows[0]):
+        return 0
     given = {options.text_column, options.label_column, options.id_column, options.sender_column}
-    wanted = {heading(name) for name in given if name and not name.isdigit()}
+    wanted = {*NAMES["text"], *(heading(name) for name in given if name and not name.isdigit())}
     above_labels = _above_labels(rows, labels)
     last = _MAX_TITLE_ROWS if above_labels is None else above_labels
     if above_labels is not None and "spam" in map(heading, rows[last + 1].cells):
         last += 1  # What looked like the first label may be a heading.
-    for index, row in enumerate(rows[: last + 1]):
-        names = {heading(cell) for cell in row.cells if cell.strip()}
-        is_known = bool(names & {*NAMES["text"], *wanted}) or (
-            bool(names & {*NAMES["id"]}) and bool(names & {*NAMES["label"]})
-        )
-        is_a_title = len(names) == 1 and _typical_width(rows[index + 1 :]) > 1 and index < last
-        if is_known and _could_be_headings(row) and not (is_a_title and above_labels is not None):
-            return index
+
+    found = [
+        index for index in range(min(last + 1, len(rows))) if _is_header(rows[index], rows, wanted)
+    ]
+    if found:  # A title such as "Messages" may stand above the real thing.
+        return next((index for index in found if len(_headings(rows[index])) > 1), found[0])
     if above_labels is not None and above_labels >= 0:
-        row = rows[above_labels]
-        if _could_be_headings(row) and sum(bool(cell.strip()) for cell in row.cells) > 1:
+        cells = [cell for cell in rows[above_labels].cells if cell.strip()]
+        if len(cells) > 1 and not any(map(_is_prose, cells)):
             return above_labels
     return None
+
+
+def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
+    """A heading does not fill its own column, as "SMS" may."""
+    names = _headings(row)
+    telling = names & wanted or (names & {*NAMES["label"]} and names & {*NAMES["id"]})
+    if not telling or any(len(cell) > _MAX_HEADING_LENGTH for cell in row.cells):
+        return False
+    others = [other for other in rows[:50] if other is not row]
+    return any(
+        2 * column(others, index).count(cell) <= len(others)
+        for index, cell in enumerate(row.cells)
+        if heading(cell) in telling
+    )
+
+
+def _headings(row: Row) -> set[str]:
+    return {heading(cell) for cell in row.cells if cell.strip()}
+
+
+def _is_prose(cell: str) -> bool:
+    return len(cell.split()) > 2 or len(cell) > _MAX_HEADING_LENGTH or cell.endswith((".", "!"))
+
+
+def _is_pandas_default(row: Row) -> bool:
+    cells = row.cells[1:] if row.cells[0] == "" else row.cells
+    return len(cells) > 1 and cells == [str(number) for number in range(len(cells))]
 
 
 def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[int]:
@@ -63,7 +91,11 @@ def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[i
     found = []
     for index in range(max((len(row.cells) for row in rows), default=0)):
         values = [value for value in column(rows, index) if value.strip()]
-        if 2 * sum(fold(value) in known for value in values) >= len(values) > 0:
+        folded = [*map(fold, values)]
+        # A column of priorities can be all "normal".
+        if 2 * sum(value in known for value in folded) >= len(folded) > 0 and (
+            {*folded} & known != {"normal"} or "normal" in labels.chosen
+        ):
             found.append(index)
     return found
 
@@ -82,12 +114,3 @@ def _above_labels(rows: Sequence[Row], labels: Labels) -> int | None:
                 if fold(value) in FLAGS if is_flag else labels.meaning(value):
                     return position - 1
     return None
-
-
-def _could_be_headings(row: Row) -> bool:
-    return all(len(cell) <= _MAX_HEADING_LENGTH for cell in row.cells)
-
-
-def _typical_width(rows: Sequence[Row]) -> int:
-    widths = sorted(sum(bool(cell.strip()) for cell in row.cells) for row in rows[:50])
-    return widths[len(widths) // 2] if widths else 0

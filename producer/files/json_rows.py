@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import ijson
 
+from smsfilter.producer.files.header import NAMES, heading
 from smsfilter.producer.files.rows import TOO_LONG, Row, numbered_lines
 
 Item = tuple[int, Any]  # Its line, or its number in an array; and its value, or a ValueError.
@@ -60,10 +61,11 @@ def column_names(items: Iterable[Item]) -> list[str]:
 
 
 def json_rows(items: Iterable[Item], names: list[str]) -> Iterator[Row]:
+    text_names = [name for name in names if heading(name) in NAMES["text"]]
     for number, value in items:
         if isinstance(value, dict):
             cells = [_cell(value.get(name)) for name in names]
-            has_nested_text = isinstance(value.get("text"), dict | list)
+            has_nested_text = any(isinstance(value.get(name), dict | list) for name in text_names)
             is_foreign = value and not any(cells)
             yield Row(number, cells, "no text" if has_nested_text or is_foreign else None)
         else:

@@ -69,8 +69,7 @@ class Labels:
         else:
             first, *others = unknown
             fix = f"say which are spam and which are ham, for example {_options([first], others)}"
-        or_not = "; if these are no labels, add --no-labels" if strays == total else ""
-        raise SmsFilterError(f"{where} has the values {found}: {fix}{or_not}")
+        raise SmsFilterError(f"{where} has the values {found}: {fix}; or --no-labels")
 
 
 def _options(spam: list[str], ham: list[str]) -> str:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple, Self
 
 from smsfilter.config.errors import SmsFilterError
@@ -12,6 +13,7 @@ from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.rows import Row
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_table
+from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
 from smsfilter.producer.message import Message
 from smsfilter.store.entries import BadEntryError, Entry
 
@@ -72,6 +74,12 @@ class MessageFile:
                 f"{self.source.name} is not all {self.table.encoding}; name its --encoding"
             ) from None
 
+    @cached_property
+    def has_our_results(self) -> bool:
+        """Whether `produce --out` wrote this file."""
+        names = self.table.names
+        return any(names[index : index + 3] == RESULT_COLUMNS for index in range(len(names)))
+
     @property
     def messages(self) -> int:
         return self.counts["spam"] + self.counts["ham"] + self.counts["unlabelled"]
@@ -85,6 +93,8 @@ class MessageFile:
         if row.problem:
             raise BadEntryError(row.problem)
         cells, columns = self._gather(row.cells), self.columns
+        if self.table.separator and self.has_our_results:
+            cells = [*map(from_text_cell, cells)]
         text, label, own_id, sender, audit = (
             cells[index] if index is not None and index < len(cells) else ""
             for index in (columns.text, columns.label, columns.id, columns.sender, columns.audit)

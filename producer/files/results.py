@@ -6,10 +6,8 @@ from pathlib import Path
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.reader import MessageFile
-from smsfilter.producer.files.writer import row_writer
+from smsfilter.producer.files.writer import RESULT_COLUMNS, row_writer
 from smsfilter.producer.receipts import Receipt
-
-_RESULTS = ["score", "verdict", "status"]
 
 
 @contextmanager
@@ -17,12 +15,19 @@ def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt],
     """The file's own columns, the id under which a late label finds the row, and the results."""
     refuse_overwriting(path, file)
     names = _own_names(file)
-    kept = [index for index, name in enumerate(names) if name.lower() not in _RESULTS]
+    stale = RESULT_COLUMNS if file.has_our_results else []
+    kept = [index for index, name in enumerate(names) if name not in stale]
     id_column = file.columns.id
-    # A column of row numbers must not pass for the messages' ids.
-    own = ["row" if names[i].lower() == "id" and i != id_column else names[i] for i in kept]
+    # The file's own "status", or its row numbers, must not pass for ours.
+    ours = {*RESULT_COLUMNS, "id"}
+    own = [
+        f"{names[i]} in file" if names[i].lower() in ours and i != id_column else names[i]
+        for i in kept
+    ]
 
-    with row_writer(path, [*own, *(["id"] if id_column is None else []), *_RESULTS]) as write_row:
+    with row_writer(
+        path, [*own, *(["id"] if id_column is None else []), *RESULT_COLUMNS]
+    ) as write_row:
 
         def write(receipt: Receipt) -> None:
             (entry, cells), status, verdict = receipt

@@ -16,7 +16,7 @@ import chardet
 
 from smsfilter.config.errors import SmsFilterError
 
-SAMPLE_BYTES = 2**20
+_HEAD_BYTES = 8 * 2**20
 _QUIET_S = 0.5  # A pipe that pauses for this long is a live feed, and no more of it is awaited.
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
@@ -51,12 +51,11 @@ class Source(io.RawIOBase):
         return self._position
 
     def detect_encoding(self) -> str:
-        sample = self.head + self._first_unusual_block()
         encoding = chardet.detect(
-            sample,
+            self.head,
             encoding_era=chardet.EncodingEra.MODERN_WEB,
-            prefer_superset=not sample.isascii(),
-            max_bytes=max(1, len(sample)),
+            prefer_superset=not self.head.isascii(),
+            max_bytes=max(1, len(self.head)),
         )["encoding"]
         if encoding is None:
             raise SmsFilterError(f"{self.name} is not text; if it is, name its --encoding")
@@ -84,12 +83,12 @@ class Source(io.RawIOBase):
             raise SmsFilterError(f"cannot read {self.name}: {cause}") from None
 
     def _read_head(self) -> bytes:
-        head = b""
-        while len(head) < SAMPLE_BYTES and (b"\n" not in head or self._has_more(_QUIET_S)):
-            if not (block := self._file.read(SAMPLE_BYTES)):
+        head = bytearray()
+        while len(head) < _HEAD_BYTES and (b"\n" not in head or self._has_more(_QUIET_S)):
+            if not (block := self._file.read(_HEAD_BYTES)):
                 break
             head += block
-        return head
+        return bytes(head)
 
     def _read_raw(self, size: int) -> bytes:
         if self._unread:
@@ -106,22 +105,9 @@ class Source(io.RawIOBase):
 
     def _unzip(self) -> None:
         unzipped = gzip.GzipFile(fileobj=_Reader(self._read_raw))
-        self.head = unzipped.read(SAMPLE_BYTES)
+        self.head = unzipped.read(_HEAD_BYTES)
         head = io.BytesIO(self.head)
         self._read = lambda size: head.read(size) or unzipped.read1(size)
-
-    def _first_unusual_block(self) -> bytes:
-        """A long file may be ASCII for megabytes before the byte that shows its encoding."""
-        if not (self.size and self.head.isascii() and len(self.head) >= SAMPLE_BYTES):
-            return b""
-        if not isinstance(self._file.name, str):
-            return b""
-        with Source(self._file.name) as again:
-            stream = io.BufferedReader(again)
-            while block := stream.read(SAMPLE_BYTES) + stream.readline(SAMPLE_BYTES):
-                if not block.isascii():
-                    return block
-        return b""
 
 
 class _Reader(io.RawIOBase):

@@ -1,6 +1,7 @@
 """Work out a file's format from its start, and open it as a table."""
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -8,14 +9,15 @@ from itertools import islice
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files import delimited, json_rows
-from smsfilter.producer.files.header import find_header, label_columns
+from smsfilter.producer.files.header import HEADINGS, find_header, heading, label_columns
 from smsfilter.producer.files.labels import Labels
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.rows import Row
-from smsfilter.producer.files.source import SAMPLE_BYTES, Source, as_text
+from smsfilter.producer.files.source import Source, as_text
 from smsfilter.producer.files.workbook import sheet_rows
 
-_SAMPLE_ROWS = 20_000
+_SAMPLE_BYTES, _SAMPLE_ROWS = 2**20, 20_000
+_other_markup = re.compile(r'\s*(?:<\?xml|<!doctype|<smses|\[\s*\[\s*["\d])', re.IGNORECASE)
 _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV", "|": "CSV"}
 
 
@@ -38,8 +40,9 @@ def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
 
     encoding = options.encoding or source.detect_encoding()
     text = as_text(io.BufferedReader(source), encoding)
-    is_cut = len(source.head) >= SAMPLE_BYTES
-    start = io.StringIO(source.head.decode(encoding, "replace").removeprefix("\ufeff"), None).read()
+    is_cut = len(source.head) > _SAMPLE_BYTES
+    start = source.head[:_SAMPLE_BYTES].decode(encoding, "replace")
+    start = io.StringIO(start.removeprefix("\ufeff"), newline=None).read()
     if is_cut:
         start = start.rpartition("\n")[0] or start
     if options.plain:
@@ -48,6 +51,10 @@ def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
         table = _json(start, text)
     elif json_rows.is_array_below_something(start):
         raise SmsFilterError("it is a JSON array with other lines above it; take those out")
+    elif _other_markup.match(start):
+        raise SmsFilterError(
+            "it is XML, or JSON of another shape; give one row or object a message"
+        )
     else:
         table = _delimited(source.name, start, is_cut, text, options, labels)
     table.encoding = encoding
@@ -92,8 +99,12 @@ def _delimited(
     def evidence(table: Table) -> tuple[bool, bool, float]:
         rows = table.sample[:200]
         share = _share_of_rows_with_columns(rows)
-        has_labels = share >= 0.5 and bool(label_columns(rows, labels, flags=True))
-        return len(table.names) > 1 and (share >= 0.5 or not rows), has_labels, share
+        # In prose, "Yes, I will" is no label, and "Hi, text" is no header.
+        may_be_prose = name.lower().endswith((".txt", ".txt.gz")) and table.separator == ","
+        known = sum(heading(cell) in HEADINGS for cell in table.names)
+        has_header = (known if may_be_prose else len(table.names)) > 1
+        has_labels = bool(label_columns(rows, labels, flags=not may_be_prose))
+        return has_header and (share >= 0.5 or not rows), has_labels and share >= 0.5, share
 
     tables = {separator: read_as(separator) for separator in delimited.SEPARATORS}
     best = max(tables.values(), key=evidence)

@@ -7,6 +7,7 @@ import secrets
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from smsfilter.config.errors import SmsFilterError
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
+RESULT_COLUMNS = ["score", "verdict", "status"]
 WriteRow = Callable[[Sequence[object]], object]
 
 
@@ -47,15 +49,20 @@ def atomic_file(
 
 @contextmanager
 def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> Iterator[WriteRow]:
-    """The format follows the name's ending: .jsonl, .json or .ndjson; .tsv; otherwise CSV."""
+    """The format follows the name's ending: .json; .jsonl or .ndjson; .tsv; otherwise CSV."""
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xls", ".gz"):
         raise SmsFilterError(f"cannot write {path}: name a .csv, .tsv or .jsonl file")
     if ending in (".jsonl", ".json", ".ndjson"):
+        is_array = ending == ".json"
+        separators = chain(["\n" * is_array], repeat(",\n" if is_array else "\n"))
         with atomic_file(path, encoding="utf-8", errors="backslashreplace") as file:
+            file.write("[" * is_array)
             yield lambda values: file.write(
-                json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False) + "\n"
+                next(separators)
+                + json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)
             )
+            file.write("\n]\n" if is_array else "\n")
         return
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     encoding = "ascii" if is_ascii else "utf-8-sig"
@@ -70,5 +77,13 @@ def as_text_cell(value: object) -> object:
     >>> as_text_cell("=1+1"), as_text_cell(-1)
     ("'=1+1", -1)
     """
-    is_formula = isinstance(value, str) and value.lstrip(" \n").startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+    return f"'{value}" if isinstance(value, str) and _needs_quote(value) else value
+
+
+def from_text_cell(cell: str) -> str:
+    """Undo `as_text_cell`."""
+    return cell[1:] if cell.startswith("'") and _needs_quote(cell) else cell
+
+
+def _needs_quote(text: str) -> bool:
+    return text.lstrip("' \n").startswith(_FORMULA_STARTS)

@@ -21,8 +21,8 @@ SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE = range(7)
 DISGUISE_LOG_ODDS = 1.5
 # The best of many passages looks worse than the message is.
 PASSAGE_PENALTY = 3.5
-# A new label is repeated while the model is still sure of the opposite.
-MAX_STEPS, STILL_WRONG = 5, 0.7
+# A new label that the model got wrong is repeated until the model agrees with it.
+MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
 
 _DISGUISED = ord(DISGUISED)
 
@@ -77,7 +77,7 @@ def run(
         if operation >= SCORE_AND_LEARN and is_two_stage:
             error = logistic.probability(odds) - label
             logistic.descend(model, features, vectors, evidence, error)
-            if operation != REPLAY and abs(error) >= STILL_WRONG:
+            if operation != REPLAY and abs(error) >= WRONG:
                 _insist(model, space, text, label)
         if operation == LEARN or operation == SCORE_AND_LEARN:
             bayes.count(model, features, vectors, label)
@@ -125,6 +125,6 @@ def _insist(model: Parameters, space: Workspace, text: Characters, label: int) -
     for _ in range(MAX_STEPS - 1):
         evidence, odds = _judge(model, True, space, text)
         error = logistic.probability(odds) - label
-        if abs(error) < STILL_WRONG:
+        if abs(error) < AGREED:
             return
         logistic.descend(model, space.features, space.vectors, evidence, error)

@@ -33,12 +33,12 @@ _OPENING = tuple(b"([{")
 def clean(texts: Sequence[str]) -> list[str]:
     """Return the texts as the model reads them, with marks for links and for a disguise.
 
-    >>> clean(["F R E E  pr1ze"]) == ["\\ufdd3FREE prize"]
+    >>> clean(["F R E E  c.a.s.h pr1ze"]) == ["\\ufdd3FREE cash prize"]
     True
     """
     if not texts:
         return []
-    plain = [text if text.isascii() else unmask(text) for text in texts]
+    plain = [text if text.isascii() and text.isprintable() else unmask(text) for text in texts]
     hints = np.empty(len(plain), np.int64)
     _look(*code_points(plain), character_table(), hints)
     return [

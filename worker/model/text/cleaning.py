@@ -15,7 +15,7 @@ class Hint(IntEnum):
 
 
 def unmask(text: str) -> str:
-    """The steps that only text beyond ASCII needs."""
+    """The steps that printable ASCII does not need."""
     text, is_styled = styles.unstyle(text)
     text, is_mixed = lookalikes.unmix(text)
     return DISGUISED + text.lstrip() if is_styled or is_mixed else text

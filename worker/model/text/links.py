@@ -16,13 +16,9 @@ _short = re.compile(r"[^/]{4,12}/[\w-]{3,14}\W?")
 # Without a scheme or a path, "home.then" is a missing space. These endings are not words.
 ENDINGS = ("com", "net", "org", "biz", "info", "co", "uk", "cn", "ru", "tr", "xyz", "io", "ly")
 
-_GAP = r"(?: dot | \. ?|\. )"
-_broken_dot = re.compile(
-    rf"(?=[ .\[({{])(?<=\w)(?: ?[\[({{] ?(?:\.|dot) ?[\])}}] ?(?=\w)"
-    rf"|{_GAP}(?=(?:{'|'.join(ENDINGS)})\b(?! [a-z]))|(?: dot | \. )(?=(?:{'|'.join(ENDINGS)})\b)"
-    rf"|(?<=\bwww){_GAP})",
-    re.IGNORECASE,
-)
+_BRACKETED = r" ?[\[({] ?(?:\.|dot) ?[\])}] ?(?=\w)"
+_SPACED = rf"(?: dot | \. ?)(?=(?:{'|'.join(ENDINGS)})\b)|\. (?=com\b)|(?<=\bwww)(?: dot | ?\. ?)"
+_broken_dot = re.compile(rf"(?=[ .\[({{])(?<=\w)(?:{_BRACKETED}|{_SPACED})", re.IGNORECASE)
 _broken_scheme = re.compile(r"h(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNORECASE)
 
 

@@ -11,14 +11,18 @@ from unicodedata import decomposition
 import disarm
 import regex
 
-_FOREIGN = r"\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}\p{Lisu}"
+_FOREIGN = r"\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}"
 _foreign = regex.compile(rf"[{_FOREIGN}]")
 _latin = regex.compile(r"\p{Latin}")
 _word = regex.compile(rf"[\p{{Latin}}{_FOREIGN}]+")
 
-# Where two letters pass for one Latin letter, the first is meant. В is a better B than Б is.
+# Honest mixtures: a unit, a borrowed word with its ending, and Greek in SMS's own alphabet, which
+# has only the capitals that Latin lacks.
+_honest = regex.compile(r"μ\p{Latin}{1,3}|\p{Latin}{3,}(?:ы|ки|ка|ку|ов|ами|ом)|[A-ZΓΔΘΛΞΠΣΦΨΩ]+")
+
+# Where two letters pass for one Latin letter, the first is meant. So В is B, and Ο is O.
 _RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
-_GREEK = "".join(map(chr, range(0x391, 0x3CA)))
+_GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
 
 
 @lru_cache(maxsize=4096)
@@ -59,6 +63,8 @@ def unmix(text: str) -> tuple[str, bool]:
 
     def fold(found: regex.Match[str]) -> str:
         word = found[0]
+        if _honest.fullmatch(word) and _foreign.search(word):
+            return word
         if not is_latin and not _latin.search(at_home := word.translate(twins)):
             return at_home
         return _to_latin(word) if not _natives(word) or (is_latin and _is_mixed(word)) else word
@@ -68,7 +74,7 @@ def unmix(text: str) -> tuple[str, bool]:
 
 
 def _is_mixed(word: str) -> bool:
-    return bool(_foreign.search(word) and _latin.search(word))
+    return bool(_foreign.search(word) and _latin.search(word) and not _honest.fullmatch(word))
 
 
 def _natives(text: str) -> int:

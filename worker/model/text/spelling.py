@@ -4,16 +4,19 @@ import re
 
 import regex
 
-_GAP = r"[ .\-_*·•|/,~+]"
 _SINGLE = r"[\p{Cased}0-9]"
-_IN_A_WORD = r"[\p{Cased}\p{Nd}\p{M}'’]"
+_IN_A_WORD = r"[\p{Cased}\p{Nd}\p{M}]"
+_GAP = r"[^\p{L}\p{N}\p{M}]"
+_SIGN = r"[^\p{L}\p{N}\p{M}\s]"
+# Single characters with any signs between them, or else with the same gap each time.
 _spaced = regex.compile(
-    rf"(?<!{_IN_A_WORD}){_SINGLE}({_GAP}|[.\-*] | [.\-*] ){_SINGLE}(?:\1{_SINGLE})*(?!{_IN_A_WORD})"
+    rf"(?<!{_IN_A_WORD}|\w\w['’]){_SINGLE}"
+    rf"(?:(?:{_SIGN}{{1,3}}{_SINGLE})+|({_GAP}{{1,3}}){_SINGLE}(?:\1{_SINGLE})*)(?!{_IN_A_WORD})"
 )
 _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
-_spaced_script = regex.compile(rf"{_UNSPACED}({_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
-_LETTERS_IN_A_DISGUISE = 4
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
+_WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise, as are two others.
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 _STAND_INS = str.maketrans("0134578@$", "oieastbas")
@@ -21,10 +24,13 @@ _stand_in_inside = re.compile(rf"[{_LATIN}][013457@$]{{1,2}}[{_LATIN}]")
 _word = re.compile(rf"[{_LATIN}0-9@$]+")
 # A code, a price or a quantity: "X92K", "$5", "150p", "Rp50rb".
 _figure = re.compile(r"[269]|\d{4}|^\$?\d{2,}\D{0,2}$|^[\d@$]+$|^\D{0,2}[1-9]0\D{0,2}$")
+_code = re.compile(r"^[^a-z]*\d[A-Z]\d[^a-z]*$")
 _WORDS_IN_A_DISGUISE = 3
 
 _digit_groups = re.compile(r"(?<!\d)\d{1,6}(?:(?: ?[\-._*] ?| )\d{1,8}(?!\d))+")
-_not_a_phone = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|\d\d?([-.])\d\d?\1\d{2,4}.*")
+_not_a_phone = re.compile(  # An address, a price, or a date either way round.
+    r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|(?:\d\d?([-.])\d\d?\1\d{4}|20\d\d-\d\d-\d\d)(?: .*)?"
+)
 PHONE_DIGITS = range(9, 16)
 
 
@@ -33,31 +39,32 @@ def join_letters(text: str) -> tuple[str, bool]:
 
     >>> join_letters("F.R.E.E p r i z e for y-o-u")
     ('FREE prize for you', True)
-    >>> join_letters("r u ok x x x x")
-    ('r u ok xxxx', False)
+    >>> join_letters("r u ok? R.S.V.P. А я и в субботу")
+    ('r u ok? RSVP. А я и в субботу', False)
     """
     if not text.isascii() and (found := _spaced_script.search(text)):
         gap = regex.escape(found[1])
         text = regex.sub(rf"(?<={_UNSPACED}){gap}(?=\S)|(?<=\S){gap}(?={_UNSPACED})", "", text)
         is_disguised = True
     else:
-        is_disguised = any(map(_spells_a_word, _spaced.finditer(text)))
+        lengths = [_letters_spelled(run[0]) for run in _spaced.finditer(text)]
+        is_disguised = sum(n >= _WORD for n in lengths) > 1 or max(lengths, default=0) >= _LONG_WORD
     if is_disguised:
         text = _every_character_spaced.sub(lambda run: run[0][::2], text)
-    # Two single letters in a row are everyday texting, unless the rest is spelled out.
-    shortest = 2 if is_disguised else _LETTERS_IN_A_DISGUISE
 
     def join(run: regex.Match[str]) -> str:
-        characters = run[0].split(run[1])
-        is_address = run[1] == "." and len(characters) == 4 and "".join(characters).isdigit()
-        return "".join(characters) if len(characters) >= shortest and not is_address else run[0]
+        word = "".join(filter(str.isalnum, run[0]))
+        if word.isdigit():  # A price, a time or an address; `join_numbers` knows a phone's.
+            return word if " " in run[0] and len(word) >= _WORD else run[0]
+        # Short words in a row are everyday Russian, Portuguese and texting.
+        return word if is_disguised or (len(word) >= _WORD and word.isascii()) else run[0]
 
     return _spaced.sub(join, text), is_disguised
 
 
-def _spells_a_word(run: regex.Match[str]) -> bool:
-    letters = [*filter(str.isalpha, run[0])]
-    return len(letters) >= _LETTERS_IN_A_DISGUISE and len({*letters}) > 2
+def _letters_spelled(run: str) -> int:
+    letters = [*filter(str.isalpha, run)]
+    return len(letters) if len({*letters}) > 2 else 0
 
 
 def restore_letters(text: str) -> tuple[str, bool]:
@@ -85,7 +92,7 @@ def restore_letters(text: str) -> tuple[str, bool]:
 def _is_respelled(word: str) -> bool:
     """Codes, links and mail addresses mix digits and letters without hiding anything."""
     return bool(_stand_in_inside.search(word)) and not (
-        _figure.search(word) or "/" in word or "." in word.strip(".")
+        _figure.search(word) or _code.search(word) or "/" in word or "." in word.strip(".")
     )
 
 

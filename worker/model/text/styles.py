@@ -6,10 +6,10 @@ from functools import lru_cache
 import disarm
 import regex
 
-_HIDDEN = r"[\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}\p{Cs}]"
+_HIDDEN = r"[\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}\0-\x08\x0e-\x1b\x7f]"
 _DIACRITIC = r"[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
 _STYLED = (
-    r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24e9\ua720-\ua7ff"
+    r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24ff\u2776-\u2793\ua720-\ua7ff"
     r"\U0001d400-\U0001d7ff\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 )
 # Persian, Hindi, Thai and emoji need joiners and marks. These scripts never do inside a word.
@@ -17,12 +17,15 @@ _PLAIN = r"[\p{Cased}\p{Han}]"
 
 _unusual = regex.compile(rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|\p{{Latin}}\p{{M}}")
 _hidden = regex.compile(rf"{_HIDDEN}+")
-_hidden_in_word = regex.compile(rf"{_PLAIN}[{_HIDDEN}--\xad]+{_PLAIN}", regex.V1)
+_hidden_in_word = regex.compile(
+    rf"{_PLAIN}[{_HIDDEN}--[\xad\p{{Bidi_Control}}]]+{_PLAIN}", regex.V1
+)
 _stray_marks = regex.compile(rf"(?:{_DIACRITIC}|(?<=[\p{{Latin}}0-9])\p{{M}})\p{{M}}*")
-_marked_latin = regex.compile(r"\p{Latin}\p{M}")
+_marked_latin = regex.compile(r"(?![ẹọẸỌ][\u0300\u0301])\p{Latin}\p{M}")  # Those are Yoruba's.
 _word = regex.compile(r"[\p{L}\p{M}]+")
 _styled = regex.compile(_STYLED)
 _flag = regex.compile(r"\p{RI}{2}")
+_half_a_flag = regex.compile(r"(?<!\p{RI})(?:\p{RI}{2})*\p{RI}(?!\p{RI})")
 _styled_word = regex.compile(rf"{_STYLED}{{3}}")
 _wide_word = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a]{3}")
 _east_asian = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
@@ -43,8 +46,12 @@ def unstyle(text: str) -> tuple[str, bool]:
     if not _unusual.search(text):
         return unicodedata.normalize("NFKC", text), disguised
 
-    disguised |= bool(_hidden_in_word.search(text) or _styled_word.search(_flag.sub("", text)))
-    text = _styled.sub(lambda found: _plain_letter(found[0]), _hidden.sub("", _flag.sub("⚑", text)))
+    if not _half_a_flag.search(text):  # Otherwise the flags' letters are spelling words.
+        text = _flag.sub("⚑", text)
+    disguised |= bool(_hidden_in_word.search(text))
+    text = _hidden.sub("", text)
+    disguised |= bool(_styled_word.search(text))
+    text = _styled.sub(lambda found: _plain_letter(found[0]), text)
     text = unicodedata.normalize("NFKC", text)  # Real accents compose here, and so are kept.
     disguised |= len(_marked_latin.findall(text)) >= _MARKS_IN_A_DISGUISE
     return _stray_marks.sub("", _word.sub(_without_accents_if_marked, text)), disguised
@@ -55,6 +62,10 @@ def _plain_letter(styled: str) -> str:
     plain = unicodedata.normalize("NFKC", styled).strip("()")
     if plain.isascii():
         return plain
+    if (digit := unicodedata.digit(styled, None)) is not None:
+        return str(digit)
+    if named := regex.search(r"(?:CAPITAL|SYMBOL) LETTER ([A-Z])$", unicodedata.name(styled, "")):
+        return named[1]
     return str(disarm.normalize_confusables(plain))
 
 
