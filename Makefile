@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: accuracy demo install test lint redis pins
+.PHONY: accuracy bench demo install test lint redis pins
 
 demo: install
 	.venv/bin/smsfilter demo $(FILE)
@@ -18,6 +18,11 @@ lint: .venv/dev-installed
 	.venv/bin/ruff format --check .
 	mkdir -p .venv/typed && ln -sfn ../.. .venv/typed/smsfilter
 	.venv/bin/mypy
+
+bench: .venv/bench-installed redis
+	.venv/bin/python benchmarks/throughput.py
+	.venv/bin/python benchmarks/latency.py
+	.venv/bin/python benchmarks/http_load.py
 
 accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py

@@ -47,8 +47,8 @@ def progressive(
     rows: Labelled, settings: ModelSettings | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Test-then-train from empty. Return the scores, and which verdicts were `spam`."""
-    found, _, ready = np.array(teach(Model(settings or ModelSettings()), rows)).T
-    return found, (found >= 0.9) & (ready == 1)
+    found = teach(Model(settings or ModelSettings()), rows)
+    return np.array([a.score for a in found]), np.array([a.ready and a.score >= 0.9 for a in found])
 
 
 def calibration_error(rows: Labelled, found: np.ndarray) -> float:

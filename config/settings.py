@@ -42,7 +42,7 @@ class Settings(BaseSettings):
     half_life: int | None = Field(None, ge=100)
     replay_memory: int | None = Field(None, ge=100, le=1_000_000)
 
-    batch_size: int = Field(512, ge=1, le=MAX_BATCH_SIZE)
+    batch_size: int = Field(1024, ge=1, le=MAX_BATCH_SIZE)
     takeover_s: float = Field(30, ge=1)
     snapshot_lessons: int = Field(50_000, ge=1)
 

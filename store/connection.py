@@ -1,10 +1,9 @@
 """A namespace on a Redis server."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import msgspec
 from redis import Redis, exceptions
 
 from smsfilter.config.errors import SmsFilterError
@@ -13,12 +12,10 @@ from smsfilter.store.address import parse_address
 from smsfilter.store.embedded import EmbeddedServer
 from smsfilter.store.keys import Keys
 from smsfilter.store.primary import connect_to_primary
-from smsfilter.store.scripts import script
+from smsfilter.store.scripts import Call, script_call
 
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException)
 LOGIN_ERRORS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
-
-_pack = msgspec.msgpack.Encoder().encode
 
 
 class RedisUnavailableError(SmsFilterError):
@@ -55,12 +52,19 @@ class Store:
 
     def run(self, name: str, blob: bytes = b"", /, on: Redis | None = None, **args: Any) -> Any:
         """Run `lua/NAME.lua`, which sees the arguments as `args` and the blob as ARGV[2]."""
-        redis, lua = on or self.redis, script(name)
-        arguments = (len(self.keys), *self.keys, _pack(args), blob)
+        return self.send(script_call(name, blob, **args), on=on)
+
+    def send(
+        self, call: Call, meanwhile: Callable[[], object] | None = None, on: Redis | None = None
+    ) -> Any:
+        """Return a script's reply. While the server works on it, `meanwhile` runs here."""
+        redis, arguments = on or self.redis, (len(self.keys), *self.keys, call.packed, call.blob)
         try:
-            return redis.evalsha(lua.sha, *arguments)
+            if meanwhile is None:
+                return redis.evalsha(call.script.sha, *arguments)
+            return _overlapped(redis, ("EVALSHA", call.script.sha, *arguments), meanwhile)
         except exceptions.NoScriptError:
-            return redis.eval(lua.source, *arguments)
+            return redis.eval(call.script.source, *arguments)
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
@@ -80,3 +84,16 @@ class Store:
         if isinstance(error, exceptions.ResponseError):
             return f"Redis at {self.address.name} refused a command: {cause}"
         return f"cannot reach Redis at {self.address.name}: {cause}"
+
+
+def _overlapped(redis: Redis, command: tuple[Any, ...], meanwhile: Callable[[], object]) -> Any:
+    connection = redis.connection_pool.get_connection()
+    try:
+        connection.send_command(*command)
+        meanwhile()
+        return connection.read_response()
+    except BaseException:
+        connection.disconnect()  # Its reply may be unread.
+        raise
+    finally:
+        redis.connection_pool.release(connection)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from smsfilter.config.errors import SmsFilterError
 
@@ -19,6 +19,7 @@ WARM_UP_LESSONS = 20
 WARM_UP = "warm-up"
 TRUSTED_SENDER = "trusted sender"
 
+_encode = json.Encoder().encode
 _LABELS: dict[bytes, LateLabel] = {
     b"spam": "spam",
     b"ham": "ham",
@@ -86,7 +87,7 @@ def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
     return (
         verdict.id,
         verdict.verdict,
-        repr(verdict.score),
+        _encode(verdict.score).decode(),  # Several times faster than repr.
         str(verdict.model),
         verdict.reason or "",
     )

@@ -4,7 +4,9 @@ import hashlib
 import re
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
 
 from smsfilter.store.keys import GROUP, SILENT_MS, Keys
 
@@ -22,8 +24,18 @@ class Script(NamedTuple):
     sha: str
 
 
+class Call(NamedTuple):
+    script: Script
+    packed: bytes
+    blob: bytes
+
+
+def script_call(name: str, blob: bytes = b"", /, **args: Any) -> Call:
+    return Call(_script(name), msgpack.encode(args), blob)
+
+
 @cache
-def script(name: str) -> Script:
+def _script(name: str) -> Script:
     shebang, _, body = _read(f"{name}.lua").partition("\n")
     body = _include.sub(lambda line: _read(line[1]), body)
     source = f"{shebang}\n{_PRELUDE}{body}"

@@ -1,6 +1,7 @@
 """Keep a replica in step with the log in Redis, and publish what applying it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import structlog
@@ -11,8 +12,10 @@ from smsfilter.store.entries import verdict_fields
 from smsfilter.store.lessons import Change, Lesson, Lessons, Load, ModelSettings, Rebuild, Reset
 from smsfilter.store.log import Cursor, LogEntry, append_change, read_log, read_state
 from smsfilter.store.records import encode_json, forgotten_before
+from smsfilter.store.scripts import script_call
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots
 from smsfilter.worker import restore
+from smsfilter.worker.figures import Figures
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model_file import Stored
 from smsfilter.worker.replica import Outcome, Replica
@@ -22,6 +25,7 @@ log = structlog.get_logger()
 
 # An entry costs a replay about as much as this many lessons do.
 _ENTRY_COST = 4
+_WORTH_A_CALL = 100  # Verdicts: so many are published while the next entry is applied.
 
 
 def is_fork(error: Exception) -> bool:
@@ -64,7 +68,10 @@ class Follower:
             entries, head, self._published = read_log(self._store, self.cursor)
             target = target or head
             for entry in entries:
-                self._apply(entry)
+                if self._outcomes and len(self._outcomes[-1]["verdicts"]) >= _WORTH_A_CALL:
+                    self._publish({}, b"", meanwhile=partial(self._apply, entry))
+                else:
+                    self._apply(entry)
             if self.cursor.position > self._published:
                 self.publish()
             else:
@@ -74,25 +81,27 @@ class Follower:
         return self.replica.to_stored(self.cursor.position)
 
     def publish(self, *, with_spread: bool = False) -> None:
-        if self._suspects is None:
-            return
-        figures = self.replica.figures()
-        first = self._store.run(
+        if self._suspects:
+            spread = encode_json(self.replica.spread()) if with_spread else b""
+            self._publish(self.replica.figures(), spread)
+
+    def _publish(
+        self, figures: Figures, spread: bytes, meanwhile: Callable[[], None] | None = None
+    ) -> None:
+        outcomes = self._outcomes.copy()
+        defined = ((name, repr(value)) for name, value in figures.items() if value is not None)
+        call = script_call(
             "publish",
-            encode_json(self.replica.spread()) if with_spread else b"",
+            spread,
             cursor=self.cursor,
-            outcomes=self._outcomes,
-            figures=[
-                text
-                for name, value in figures.items()
-                if value is not None
-                for text in (name, repr(value))
-            ],
+            outcomes=outcomes,
+            figures=[text for pair in defined for text in pair],
             undefined=[name for name, value in figures.items() if value is None],
         )
-        if any(outcome["drifts"] for outcome in self._outcomes if outcome["position"] >= first):
-            log.warning("drift detected: the error rate has risen", recall=figures["recall"])
-        self._outcomes.clear()
+        first = self._store.send(call, meanwhile)
+        del self._outcomes[: len(outcomes)]
+        if any(outcome["drifts"] for outcome in outcomes if outcome["position"] >= first):
+            log.warning("drift detected: the error rate has risen")
 
     def _apply(self, entry: LogEntry) -> None:
         if isinstance(entry.content, Lessons):

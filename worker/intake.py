@@ -1,22 +1,37 @@
 """Take a batch of input entries through to their verdicts and lessons."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import zip_longest
+from typing import Any, NamedTuple
 
 import structlog
 from msgspec import structs
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry, Verdict, entry_order
+from smsfilter.store.entries import Entry, Verdict
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import encode_content
+from smsfilter.store.scripts import Call, script_call
 from smsfilter.worker.follower import Follower
 from smsfilter.worker.inbox import LOST, Batch
 from smsfilter.worker.plan import Plan
 from smsfilter.worker.verdicts import decide
 
 log = structlog.get_logger()
+
+
+_PART = 256
+
+
+class _Draft(NamedTuple):
+    part: Batch
+    verdicts: Sequence[Verdict | None]
+    call: Call
+    refused: list[tuple[str, str]]
+    teaches: bool
 
 
 class TakenOverError(Exception):
@@ -46,61 +61,69 @@ class Intake:
         entries, refused = batch
         while True:
             labels, messages, entries = _next_round(entries)
-            if labels or refused:
-                self._commit(labels, [None] * len(labels), refused)
+            self._commit(labels, refused)
             self._follower.catch_up()
-            if messages and self._commit(messages, self._score(messages), []):
+            if self._commit(messages, []):
                 self._follower.catch_up()  # A label was waiting for one of them.
             if not entries:
                 return
             refused = []
 
-    def _score(self, messages: list[Entry]) -> list[Verdict | None]:
-        assessments = self._follower.replica.model.assess([entry.text or "" for entry in messages])
-        settings = self._settings
-        return [
-            decide(entry.id, assessment, settings, settings.trusts(entry.sender))
-            for entry, assessment in zip(messages, assessments, strict=True)
-        ]
-
-    def _commit(
-        self, entries: list[Entry], verdicts: list[Verdict | None], refused: list[tuple[str, str]]
-    ) -> bool:
-        """Plan as if every id were new, which is usual; if not, plan again. Return if it taught."""
-        ids = [entry.id for entry in entries]
-        entry_ids = [entry.entry_id for entry in entries]
-        if refused:
-            entry_ids = sorted(entry_ids + [entry_id for entry_id, _ in refused], key=entry_order)
-        stored: list[bytes | None] = []
-        while True:
-            lineage = self._follower.replica.lineage
-            plan = Plan(self._settings, lineage, dict(zip(ids, stored, strict=False)))
-            for entry, verdict in zip(entries, verdicts, strict=True):
-                plan.add(entry, verdict)
-            writes = plan.writes()
-            writes.refused += refused
-            thresholds = self._settings.spam_threshold, self._settings.unsure_threshold
-            reply = self._store.run(
-                "commit",
-                encode_content(Lessons(*thresholds, plan.lessons)),
-                cursor=self._follower.cursor,
-                consumer=self._consumer,
-                entries=entry_ids,
-                generation=lineage.since,
-                ids=ids,
-                assumed=[record.decode() if record else False for record in stored],
-                lessons=len(plan.lessons),
-                lost=sum(reason == LOST for _, reason in refused),
-                **structs.asdict(writes),
-                **retention(self._settings),
-            )
+    def _commit(self, entries: list[Entry], refused: list[tuple[str, str]]) -> bool:
+        """In parts, each drafted while Redis writes the one before. Return if any was a lesson."""
+        parts = [Batch(entries[at : at + _PART], []) for at in range(0, len(entries), _PART)]
+        parts += [Batch([], refused)] if refused else []
+        drafts = [cache(partial(self._first_draft, part)) for part in parts]
+        has_taught = False
+        for this, following in zip_longest(drafts, drafts[1:]):
+            draft = this()
+            # A list of the records as they are says that the draft assumed others.
+            while isinstance(reply := self._store.send(draft.call, following), list):
+                self._follower.catch_up()
+                draft = self._draft(draft.part, draft.verdicts, reply)
             if reply == b"taken over":
                 raise TakenOverError
-            if reply == b"done":
-                _log_dead_letters(writes.refused)
-                return bool(plan.lessons)
-            stored = reply
-            self._follower.catch_up()
+            _log_dead_letters(draft.refused)
+            has_taught |= draft.teaches
+        return has_taught
+
+    def _first_draft(self, part: Batch) -> _Draft:
+        """As if every id were new, which is usual."""
+        entries, settings = part.entries, self._settings
+        if not entries or entries[0].label:
+            return self._draft(part, [None] * len(entries), [])
+        assessments = self._follower.replica.model.assess([entry.text or "" for entry in entries])
+        verdicts = [
+            decide(entry.id, assessment, settings, settings.trusts(entry.sender))
+            for entry, assessment in zip(entries, assessments, strict=True)
+        ]
+        return self._draft(part, verdicts, [])
+
+    def _draft(
+        self, part: Batch, verdicts: Sequence[Verdict | None], stored: list[bytes | None]
+    ) -> _Draft:
+        ids, lineage = [entry.id for entry in part.entries], self._follower.replica.lineage
+        plan = Plan(self._settings, lineage, dict(zip(ids, stored, strict=False)))
+        for entry, verdict in zip(part.entries, verdicts, strict=True):
+            plan.add(entry, verdict)
+        writes = plan.writes()
+        writes.refused += part.refused
+        thresholds = self._settings.spam_threshold, self._settings.unsure_threshold
+        call = script_call(
+            "commit",
+            encode_content(Lessons(*thresholds, plan.lessons)),
+            cursor=self._follower.cursor,
+            consumer=self._consumer,
+            entries=[entry.entry_id for entry in part.entries] or [bad[0] for bad in part.refused],
+            generation=lineage.since,
+            ids=ids,
+            assumed=[record.decode() if record else False for record in stored],
+            lessons=len(plan.lessons),
+            lost=sum(reason == LOST for _, reason in part.refused),
+            **structs.asdict(writes),
+            **retention(self._settings),
+        )
+        return _Draft(part, verdicts, call, writes.refused, bool(plan.lessons))
 
 
 def _next_round(entries: list[Entry]) -> tuple[list[Entry], list[Entry], list[Entry]]:

@@ -1,16 +1,20 @@
 """The format of snapshots and exported models.
 
-"SMSFILTER\\n" | format version (2 bytes, big-endian) | SHA-256 of the rest | zstd(MessagePack)
+"SMSFILTER\\n" | format version (2 bytes, big-endian) | SHA-256 of the rest | zstd(body)
+
+The body is the table, as little-endian float32 row by row, and then the rest as MessagePack.
 """
 
 import hashlib
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.lineage import Lineage
 from smsfilter.worker.model.model import ModelState, check_state
+from smsfilter.worker.model.parameters import TABLE_BYTES
 from smsfilter.worker.window import Graded
 
 FORMAT_VERSION = 1
@@ -34,8 +38,12 @@ class Stored(msgspec.Struct):
 
 
 def encode(stored: Stored) -> bytes:
-    body = zstandard.compress(msgspec.msgpack.encode(stored), level=1)
-    return _MAGIC + FORMAT_VERSION.to_bytes(2) + hashlib.sha256(body).digest() + body
+    """The table goes straight into the compressor: a copy would cost memory, and hold the GIL."""
+    table, model = stored.model.table, replace(stored.model, table=memoryview(b""))
+    rest = msgspec.msgpack.encode(replace(stored, model=model))
+    compressor = zstandard.ZstdCompressor(level=1).compressobj(size=len(table) + len(rest))
+    body = b"".join([compressor.compress(table), compressor.compress(rest), compressor.flush()])
+    return b"".join((_MAGIC, FORMAT_VERSION.to_bytes(2), hashlib.sha256(body).digest(), body))
 
 
 def decode(data: bytes, name: str) -> Stored:
@@ -47,13 +55,15 @@ def decode(data: bytes, name: str) -> Stored:
             f"{name} has format version {version}, newer than this smsfilter's {FORMAT_VERSION}: "
             "upgrade smsfilter"
         )
-    body = data[_BODY_AT:]
+    body = memoryview(data)[_BODY_AT:]
     if version < 1 or hashlib.sha256(body).digest() != data[_CHECKSUM_AT:_BODY_AT]:
         raise CorruptSnapshotError(f"{name} is truncated or corrupt: its checksum does not match")
     try:
         if zstandard.frame_content_size(body) > MAX_BYTES:
             raise ValueError("it is too large")
-        stored = msgspec.msgpack.decode(zstandard.decompress(body), type=Stored)
+        content = memoryview(zstandard.decompress(body))
+        stored = msgspec.msgpack.decode(content[TABLE_BYTES:], type=Stored)
+        stored.model.table = content[:TABLE_BYTES]
         check_state(stored.model)
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
         raise CorruptSnapshotError(f"{name} is corrupt: {error}") from None

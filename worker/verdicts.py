@@ -16,10 +16,10 @@ class Thresholds(Protocol):
 def decide(
     message_id: str, assessment: Assessment, thresholds: Thresholds, trusted: bool = False
 ) -> Verdict:
-    score, lessons, ready = assessment
+    score, lessons = assessment.score, assessment.lessons
     if trusted:
         return Verdict(message_id, "ham", score, lessons, TRUSTED_SENDER)
-    if not ready:
+    if not assessment.ready:
         return Verdict(message_id, "unsure", score, lessons, WARM_UP)
     if score >= thresholds.spam_threshold:
         return Verdict(message_id, "spam", score, lessons)

@@ -13,7 +13,7 @@ from smsfilter.store.connection import Store
 
 @click.command(epilog=example("smsfilter worker --redis-url redis://localhost:6379"))
 @click.option("--drain", is_flag=True, help="Exit when nothing is left.")
-@click.option("--batch-size", metavar="N", help="Entries to take at a time [512].")
+@click.option("--batch-size", metavar="N", help="Entries to take at a time [1024].")
 @model_options
 @threshold_options
 @server_options
@@ -33,5 +33,6 @@ def worker(drain: bool, **flags: Any) -> None:
         Worker,
     )  # Slow, so only once signals and settings are in order.
 
-    gc.freeze()  # Collections need not go through the libraries' objects again and again.
+    gc.freeze()  # Collections need not go through the libraries' objects again and again,
+    gc.set_threshold(50_000)  # nor through every batch's.
     Worker(store, stop, drain=drain).run()

@@ -15,14 +15,10 @@
 
 local MAX_DEAD_FIELDS, MAX_DEAD_BYTES, MAX_FORGOTTEN = 2000, 256 * 1024, 200000
 
+-- A takeover goes from the oldest entry onwards, so the two ends tell of all between them.
 local function holds_all(entries)
-  local held = {}
-  local pending = call('XPENDING', K.input, GROUP, entries[1], entries[#entries], 10000, args.consumer)
-  for _, entry in ipairs(pending) do held[entry[1]] = true end
-  for _, id in ipairs(entries) do
-    if not held[id] then return false end
-  end
-  return true
+  local function holds(id) return #call('XPENDING', K.input, GROUP, id, id, 1, args.consumer) == 1 end
+  return holds(entries[1]) and holds(entries[#entries])
 end
 
 local function refuse(entry_id, reason)

@@ -50,7 +50,7 @@ for _, outcome in ipairs(args.outcomes) do
     call('HSET', K.state, 'published', outcome.position, 'published_total', outcome.total)
   end
 end
-call('HSET', K.metrics, unpack(args.figures))
+if #args.figures > 0 then call('HSET', K.metrics, unpack(args.figures)) end
 if #args.undefined > 0 then call('HDEL', K.metrics, unpack(args.undefined)) end
 if ARGV[2] ~= '' then call('SET', K.scores, ARGV[2]) end
 return published + 1

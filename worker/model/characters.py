@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from smsfilter.worker.model.text.cleaning import MARKS
+from smsfilter.worker.model.text import cleaning, lookalikes, styles
 
 # The kinds up to DIGIT make up words. UNSPACED and WIDE scripts put no spaces between theirs.
 LOWER, UPPER, DIGIT, UNSPACED, WIDE, CURRENCY, OTHER, SPACE, MARK = range(9)
@@ -24,7 +24,15 @@ _KINDS = {
     r"\p{Nd}": DIGIT,
     r"\p{Sc}": CURRENCY,
     r"[\s\x1c-\x1f]": SPACE,
-    f"[{MARKS}]": MARK,
+    f"[{cleaning.MARKS}]": MARK,
+}
+# Not a hint yet: a combining mark is one only on a Latin letter or a digit.
+COMBINING = 128
+_HINTS = {
+    r"\p{NFKC_QC=N}|\p{NFKC_QC=M}": cleaning.NFKC,
+    styles.UNUSUAL: cleaning.STYLES,
+    lookalikes.FOREIGN: cleaning.LOOKALIKES,
+    r"\p{M}": COMBINING,
 }
 _ASSIGNED = 0x34000  # Beyond this there are only tags and private characters.
 
@@ -34,7 +42,7 @@ Characters = NDArray[np.uint32]
 def code_points(texts: Sequence[str]) -> tuple[Characters, NDArray[np.int64]]:
     """The texts one after another, and where each one ends."""
     ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
-    return np.frombuffer("".join(texts).encode("utf-32-le"), np.uint32), ends
+    return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32), ends
 
 
 @cache
@@ -42,7 +50,7 @@ def character_table() -> Characters:
     """For each code point, its kind shifted left, with its form in the low bits."""
     forms = np.arange(sys.maxunicode + 1, dtype=np.uint32)
     kinds = np.full_like(forms, OTHER)
-    everything = forms[:_ASSIGNED].tobytes().decode("utf-32-le", "surrogatepass")
+    everything = _everything()
     for pattern, kind in _KINDS.items():
         for run in regex.finditer(f"{pattern}+", everything):
             kinds[run.start() : run.end()] = kind
@@ -50,6 +58,21 @@ def character_table() -> Characters:
         forms[ord(letter)] = ord(_plain_form(letter))
     forms[kinds == DIGIT] = ord("0")
     return (kinds << KIND_SHIFT | forms).astype(np.uint32, copy=False)
+
+
+@cache
+def hint_table() -> NDArray[np.uint8]:
+    """For each code point, the steps of cleaning that it calls for."""
+    hints, everything = np.zeros(sys.maxunicode + 1, np.uint8), _everything()
+    hints[_ASSIGNED:] = cleaning.STYLES
+    for pattern, hint in _HINTS.items():
+        for run in regex.finditer(f"(?:{pattern})+", everything):
+            hints[run.start() : run.end()] |= hint
+    return hints
+
+
+def _everything() -> str:
+    return np.arange(_ASSIGNED, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def _plain_form(letter: str) -> str:

@@ -23,6 +23,7 @@ DISGUISE_LOG_ODDS = 1.5
 PASSAGE_PENALTY = 3.5
 # A new label that the model got wrong is repeated until the model agrees with it.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
+NEGLIGIBLE = 1e-5  # An error that is not worth a step.
 
 _DISGUISED = ord(DISGUISED)
 
@@ -33,6 +34,7 @@ class Workspace(NamedTuple):
     vectors: Vectors
     pushes: Floats
     sums: Floats
+    cuts: NDArray[np.int32]
     judged: NDArray[np.int64]  # Where the text that decided the last score starts and ends.
 
 
@@ -76,7 +78,8 @@ def run(
 
         if operation >= SCORE_AND_LEARN and is_two_stage:
             error = logistic.probability(odds) - label
-            logistic.descend(model, features, vectors, evidence, error)
+            if abs(error) > NEGLIGIBLE:
+                logistic.descend(model, features, vectors, evidence, error)
             if operation != REPLAY and abs(error) >= WRONG:
                 _insist(model, space, text, label)
         if operation == LEARN or operation == SCORE_AND_LEARN:
@@ -109,7 +112,7 @@ def _suspicion(text: Characters) -> float:
 @step
 def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole: float) -> float:
     logistic.fill_pushes(space.vectors, space.features.size[0], True, space.pushes)
-    start, end = find_passage(space.features, space.pushes, len(text), space.sums)
+    start, end = find_passage(space.features, space.pushes, len(text), space.sums, space.cuts)
     _read(model, space, text[start:end])
     odds = _judge(model, True, space, text[start:end])[1] - PASSAGE_PENALTY
     if start:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -12,7 +12,7 @@ from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.worker.model import kernels
 from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
-from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TOTALS, Parameters
+from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
 from smsfilter.worker.model.program import Program
 from smsfilter.worker.model.triage import clean
 
@@ -25,7 +25,7 @@ _GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly, with no rando
 _CLASSES = {"ham": HAM, "spam": SPAM}
 
 
-class Assessment(NamedTuple):
+class Assessment(Struct, frozen=True, gc=False):
     score: float
     lessons: int
     ready: bool
@@ -37,7 +37,7 @@ class ModelState(Struct):
     replays: int
     taught: tuple[int, int]
     totals: list[float]
-    table: bytes  # Little-endian float32, row by row.
+    table: memoryview
     memory: tuple[Ring, Ring]
 
 
@@ -107,7 +107,9 @@ class Model:
 
     def checksum(self) -> str:
         """Workers that have applied the same log have the same one."""
-        return hashlib.sha256(msgpack.encode(self.to_state())).hexdigest()[:16]
+        digest = hashlib.sha256(self.parameters.table.data)
+        digest.update(msgpack.encode((self.parameters.totals.tolist(), self.memory.copy_rings())))
+        return digest.hexdigest()[:16]
 
     def to_state(self) -> ModelState:
         return ModelState(
@@ -116,7 +118,7 @@ class Model:
             self._replays,
             (self.ham_lessons, self.spam_lessons),
             self.parameters.totals.tolist(),
-            self.parameters.table.astype("<f4", copy=False).tobytes(),
+            self.parameters.table.astype("<f4").data.cast("B"),
             self.memory.copy_rings(),
         )
 
@@ -196,7 +198,7 @@ class Model:
 def check_state(state: ModelState) -> None:
     """Raise ValueError unless the kernels, which check no bounds, can work with this state."""
     settings, rings = state.settings, state.memory
-    if len(state.table) != ROWS * COLUMNS * 4 or len(state.totals) != TOTALS:
+    if len(state.table) != TABLE_BYTES or len(state.totals) != TOTALS:
         raise ValueError("its table has the wrong size")
     if min(settings.half_life, settings.replay_memory) < 1 or any(
         len(ring.slots) != min(ring.written, settings.replay_memory) for ring in rings

@@ -17,6 +17,7 @@ MASS = 2  # The sum of its TF-IDF values in them.
 TEXT_WEIGHT = 4  # Each weight is followed by the sum of its squared gradients.
 RATIO_WEIGHT = 6
 COLUMNS = 8
+TABLE_BYTES = ROWS * COLUMNS * 4
 
 # `totals` has the sums of the first four columns in the same places, and then:
 BIAS = 4
@@ -38,10 +39,9 @@ class Parameters(NamedTuple):
     @classmethod
     def empty(cls) -> "Parameters":
         """Aligned, so that reading a row never takes two trips to memory."""
-        size = ROWS * COLUMNS * 4
-        block = np.zeros(size + _CACHE_LINE, np.uint8)
+        block = np.zeros(TABLE_BYTES + _CACHE_LINE, np.uint8)
         start = -block.ctypes.data % _CACHE_LINE
-        table = block[start : start + size].view(np.float32).reshape(ROWS, COLUMNS)
+        table = block[start : start + TABLE_BYTES].view(np.float32).reshape(ROWS, COLUMNS)
         return cls(table, np.zeros(TOTALS))
 
 

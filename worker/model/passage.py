@@ -1,6 +1,7 @@
 """Find the part of a long message that is most like spam, so that padding cannot drown it."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smsfilter.worker.model.characters import SPACE, UNSPACED, WIDE
 from smsfilter.worker.model.compiled import step
@@ -9,6 +10,7 @@ from smsfilter.worker.model.vector import Floats
 
 ONE_SMS = 160  # A Chinese, Japanese or Korean character counts as two.
 _SHORTEST = 60
+_AT, _WIDTH = range(2)
 
 
 @step
@@ -25,33 +27,39 @@ def is_long(features: Features, length: int) -> bool:
 
 
 @step
-def find_passage(features: Features, push: Floats, length: int, sums: Floats) -> tuple[int, int]:
+def find_passage(
+    features: Features, pushes: Floats, length: int, sums: Floats, cuts: NDArray[np.int32]
+) -> tuple[int, int]:
     """The run of words, at most one SMS long, whose features push hardest towards spam."""
     sums[: length + 1] = 0
     for i in range(features.size[0]):
         if features.places[i] != WHOLE_MESSAGE:
-            sums[features.places[i] + 1] += push[i]
+            sums[features.places[i] + 1] += pushes[i]
     for i in range(length):
         sums[i + 1] += sums[i]
 
-    best, passage = np.float32(-np.inf), (0, length)
-    for start in range(length):
-        if features.kinds[start + 1] == SPACE or not _can_cut(features, start):
-            continue
-        taken = 0
-        for end in range(start + 1, length + 1):
-            taken += width(features.kinds[end])
+    count, best, passage = _find_cuts(features, length, cuts), np.float32(-np.inf), (0, length)
+    for first in range(count):
+        start = cuts[first, _AT]
+        for last in range(first + 1, count):
+            end, taken = cuts[last, _AT], cuts[last, _WIDTH] - cuts[first, _WIDTH]
             if taken > ONE_SMS:
                 break
-            is_better = sums[end] - sums[start] > best and taken >= _SHORTEST
-            if is_better and features.kinds[end] != SPACE and _can_cut(features, end):
-                best, passage = sums[end] - sums[start], (start, end)
-    return passage
+            if taken >= _SHORTEST and sums[end] - sums[start] > best:
+                best, passage = sums[end] - sums[start], (int(start), int(end))
+    start, end = passage
+    return start, end - (features.kinds[end] == SPACE)
 
 
 @step
-def _can_cut(features: Features, before: int) -> bool:
-    for kind in (features.kinds[before], features.kinds[before + 1]):
-        if kind == SPACE or kind == WIDE or kind == UNSPACED:
-            return True
-    return False
+def _find_cuts(features: Features, length: int, cuts: NDArray[np.int32]) -> int:
+    """Where each word starts and the text ends, with the width before it. Return how many."""
+    count = taken = 0
+    for at in range(length + 1):
+        before, after = features.kinds[at], features.kinds[at + 1]
+        is_unspaced = before == WIDE or before == UNSPACED or after == WIDE or after == UNSPACED
+        if at == length or (after != SPACE and (before == SPACE or is_unspaced)):
+            cuts[count, _AT], cuts[count, _WIDTH] = at, taken
+            count += 1
+        taken += width(after)
+    return count

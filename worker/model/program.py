@@ -58,6 +58,7 @@ def workspace(length: int) -> kernels.Workspace:
         Vectors.for_features(features),
         np.empty_like(features.counts),
         np.empty(length + 1, np.float32),
+        np.empty((length + 1, 2), np.int32),
         np.zeros(2, np.int64),
     )
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smsfilter.worker.model.characters import (
+    COMBINING,
     DIGIT,
     KIND_SHIFT,
     SPACE,
@@ -15,15 +16,25 @@ from smsfilter.worker.model.characters import (
     Characters,
     character_table,
     code_points,
+    hint_table,
 )
 from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.text.cleaning import Hint, repair, unmask
+from smsfilter.worker.model.text.cleaning import (
+    BLANKS,
+    LINKS,
+    LOOKALIKES,
+    NFKC,
+    NUMBERS,
+    SPELLING,
+    STYLES,
+    repair,
+    unmask,
+)
 from smsfilter.worker.model.text.links import ENDINGS
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
 
-_SPELLING, _NUMBERS, _LINKS, _BLANKS = map(
-    int, (Hint.SPELLING, Hint.NUMBERS, Hint.LINKS, Hint.BLANKS)
-)
+_UNMASK = NFKC | STYLES | LOOKALIKES
+_END_OF_LATIN = 0x250
 _LINK_WORDS = tuple(int.from_bytes(word.encode()) for word in (*ENDINGS, "www", "dot"))
 _SHORTEST_PHONE = PHONE_DIGITS.start
 _BLANK, _DOT, _SLASH, _AT, _DOLLAR = b" ./@$"
@@ -36,23 +47,39 @@ def clean(texts: Sequence[str]) -> list[str]:
     >>> clean(["F R E E  c.a.s.h pr1ze"]) == ["\\ufdd3FREE cash prize"]
     True
     """
+    cleaned, hints = list(texts), _hints_for(texts)
+    masked = [index for index, hint in enumerate(hints) if hint & _UNMASK]
+    for index in masked:
+        cleaned[index] = unmask(cleaned[index], hints[index])
+    for index, hint in zip(masked, _hints_for([cleaned[index] for index in masked]), strict=True):
+        hints[index] = hint & ~_UNMASK
+    return [repair(text, hint) if hint else text for text, hint in zip(cleaned, hints, strict=True)]
+
+
+def _hints_for(texts: Sequence[str]) -> list[int]:
     if not texts:
         return []
-    plain = [text if text.isascii() and text.isprintable() else unmask(text) for text in texts]
-    hints = np.empty(len(plain), np.int64)
-    _look(*code_points(plain), character_table(), hints)
-    return [
-        repair(text, hint) if hint else text
-        for text, hint in zip(plain, hints.tolist(), strict=True)
-    ]
+    hints = np.empty(len(texts), np.int64)
+    _look(*code_points(texts), character_table(), hint_table(), hints)
+    return hints.tolist()
 
 
 @kernel
 def _look(
-    texts: Characters, ends: NDArray[np.int64], characters: Characters, hints: NDArray[np.int64]
+    texts: Characters,
+    ends: NDArray[np.int64],
+    characters: Characters,
+    by_character: NDArray[np.uint8],
+    hints: NDArray[np.int64],
 ) -> None:
     for i in range(len(ends)):
-        hints[i] = _hints(texts[ends[i - 1] if i else 0 : ends[i]], characters)
+        text = texts[ends[i - 1] if i else 0 : ends[i]]
+        hints[i] = _hints(text, characters)
+        for at in range(len(text)):
+            hint = by_character[text[at]]
+            if hint & COMBINING and at and text[at - 1] < _END_OF_LATIN:
+                hints[i] |= STYLES
+            hints[i] |= hint & _UNMASK
 
 
 @step
@@ -74,19 +101,19 @@ def _hints(text: Characters, characters: Characters) -> int:
             or _is_spaced(letters | digits)
             or unspaced == 0b101010101
         ):
-            hints |= _SPELLING
+            hints |= SPELLING
         # The digits since the last letter or long gap. Enough of them, but not in a row?
         chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
         if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
-            hints |= _NUMBERS
+            hints |= NUMBERS
         if kind <= DIGIT:
             word = (word & 0xFFFFFFFF) << 8 | code | 0x20
         else:
             dots = dots + (code == _DOT) if chain else 0
             if code == _SLASH or code in _OPENING or dots >= 3 or _is_link_word(word):
-                hints |= _LINKS
+                hints |= LINKS
             if kind == SPACE and (code != _BLANK or previous == _BLANK):
-                hints |= _BLANKS
+                hints |= BLANKS
             word = 0
         previous = code
     return hints

@@ -19,6 +19,7 @@ ENDINGS = ("com", "net", "org", "biz", "info", "co", "uk", "cn", "ru", "tr", "xy
 _BRACKETED = r" ?[\[({] ?(?:\.|dot) ?[\])}] ?(?=\w)"
 _SPACED = rf"(?: dot | \. ?)(?=(?:{'|'.join(ENDINGS)})\b)|\. (?=com\b)|(?<=\bwww)(?: dot | ?\. ?)"
 _broken_dot = re.compile(rf"(?=[ .\[({{])(?<=\w)(?:{_BRACKETED}|{_SPACED})", re.IGNORECASE)
+_may_be_broken = re.compile(r"dot|hxx| \.|\. com|www\. |\. ?[\])}]|p[s ]*\[:| :|: /|/ /")
 _broken_scheme = re.compile(r"h(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNORECASE)
 
 
@@ -28,6 +29,8 @@ def join_links(text: str) -> str:
     >>> join_links("hxxp://win[.]example dot com is down. Net profit is up")
     'http://win.example.com is down. Net profit is up'
     """
+    if not _may_be_broken.search(text.lower()):
+        return text
     return _broken_dot.sub(".", _broken_scheme.sub(r"http\1://", text))
 
 

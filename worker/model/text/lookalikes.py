@@ -12,7 +12,8 @@ import disarm
 import regex
 
 _FOREIGN = r"\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}"
-_foreign = regex.compile(rf"[{_FOREIGN}]")
+FOREIGN = rf"[{_FOREIGN}]"
+_foreign = regex.compile(FOREIGN)
 _latin = regex.compile(r"\p{Latin}")
 _word = regex.compile(rf"[\p{{Latin}}{_FOREIGN}]+")
 

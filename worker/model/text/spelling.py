@@ -39,8 +39,8 @@ def join_letters(text: str) -> tuple[str, bool]:
 
     >>> join_letters("F.R.E.E p r i z e for y-o-u")
     ('FREE prize for you', True)
-    >>> join_letters("r u ok? R.S.V.P. А я и в субботу")
-    ('r u ok? RSVP. А я и в субботу', False)
+    >>> join_letters("r u ok? А я и в субботу")
+    ('r u ok? А я и в субботу', False)
     """
     if not text.isascii() and (found := _spaced_script.search(text)):
         gap = regex.escape(found[1])

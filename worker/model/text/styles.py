@@ -15,7 +15,8 @@ _STYLED = (
 # Persian, Hindi, Thai and emoji need joiners and marks. These scripts never do inside a word.
 _PLAIN = r"[\p{Cased}\p{Han}]"
 
-_unusual = regex.compile(rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|\p{{Latin}}\p{{M}}")
+# A text with none of these, and no mark on a Latin letter, needs at most NFKC.
+UNUSUAL = rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|[\uff21-\uff3a\uff41-\uff5a]"
 _hidden = regex.compile(rf"{_HIDDEN}+")
 _hidden_in_word = regex.compile(
     rf"{_PLAIN}[{_HIDDEN}--[\xad\p{{Bidi_Control}}]]+{_PLAIN}", regex.V1
@@ -43,9 +44,6 @@ def unstyle(text: str) -> tuple[str, bool]:
     """
     # East Asian keyboards type full-width Latin letters; elsewhere they are a style.
     disguised = bool(_wide_word.search(text)) and not _east_asian.search(text)
-    if not _unusual.search(text):
-        return unicodedata.normalize("NFKC", text), disguised
-
     if not _half_a_flag.search(text):  # Otherwise the flags' letters are spelling words.
         text = _flag.sub("⚑", text)
     disguised |= bool(_hidden_in_word.search(text))

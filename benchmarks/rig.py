@@ -1,0 +1,84 @@
+"""A durable Redis with one worker on it, and the means to load and time them."""
+
+import signal
+import tempfile
+import time
+from contextlib import contextmanager
+from itertools import count, cycle, islice
+from pathlib import Path
+from typing import NamedTuple
+
+import corpora
+import psutil
+from servers import SMSFILTER, Server, WorkerProcess, wait_for
+
+from smsfilter.producer import Client, Message
+
+
+class Run(NamedTuple):
+    per_s: float
+    worker_us: float  # CPU for each message.
+    server_us: float
+
+
+def cpu_s(process):
+    times = psutil.Process(process.pid).cpu_times()
+    return times.user + times.system
+
+
+def peak_mb(process):
+    """Linux only."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+class Rig:
+    def __init__(self, folder, server, command, corpus):
+        self.folder, self.server, self._command = folder, server, command
+        self.client, self.sent = Client(server.url), 0
+        self._rows, self._numbers = cycle(corpora.load(corpus)), count()
+        self.start_worker().until_ready()
+
+    def start_worker(self):
+        self.worker = WorkerProcess(
+            self.folder / "worker.log", command=self._command, redis_url=self.server.url
+        )
+        return self.worker
+
+    def messages(self, total, labelled):
+        """The corpus over and over, each time under new ids."""
+        self.sent += total
+        return [
+            Message(
+                text, f"m{next(self._numbers)}", label=("ham", "spam")[spam] if labelled else None
+            )
+            for text, spam in islice(self._rows, total)
+        ]
+
+    def verdicts(self):
+        return self.server.redis.xinfo_stream("{sms}:verdicts")["entries-added"]
+
+    def work_off(self, total, labelled):
+        """Fill the stream while the worker is frozen; time it from waking to the last verdict."""
+        process = self.worker.process
+        process.send_signal(signal.SIGSTOP)
+        self.client.send_many(self.messages(total, labelled))
+        wait_for(lambda: not self.server.redis.info("persistence")["aof_rewrite_in_progress"])
+        before = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)
+        process.send_signal(signal.SIGCONT)
+        wait_for(lambda: self.verdicts() == self.sent, 600)
+        after = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)
+        wall, worker, server = (end - start for start, end in zip(before, after, strict=True))
+        return Run(total / wall, 1e6 * worker / total, 1e6 * server / total)
+
+
+@contextmanager
+def warm_rig(command=SMSFILTER, corpus=corpora.SMS):
+    """Its worker has learned 10,000 of the corpus's messages."""
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        rig = Rig(Path(folder), server, command, corpus)
+        try:
+            rig.work_off(10_000, labelled=True)
+            yield rig
+        finally:
+            rig.worker.kill()

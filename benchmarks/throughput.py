@@ -1,0 +1,115 @@
+"""Speed and memory: our worker beside river's, and our model beside Vowpal Wabbit."""
+
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+import corpora
+import trials
+from peers import River, VowpalWabbit
+from rig import Run, peak_mb, warm_rig
+from servers import SMSFILTER
+from tables import table
+
+RUNS = 5
+RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
+# Each with the messages for a run of about two seconds, or the most that can be sent in one freeze.
+WORKERS = {
+    "smsfilter": (SMSFILTER, 60_000),
+    "river, batches of 512": ((*RIVALS, "river"), 15_000),
+    "river, one at a time": ((*RIVALS, "river-single"), 3000),
+    "ceiling: no model": ((*RIVALS, "ceiling"), 100_000),
+}
+
+
+def workers():
+    with ExitStack() as stack:
+        rigs = {
+            name: stack.enter_context(warm_rig(command)) for name, (command, _) in WORKERS.items()
+        }
+        for labelled in (False, True):
+            runs = {name: [] for name in WORKERS}
+            for _ in range(RUNS):  # In turns, so that a slow spell of the machine hits all alike.
+                for name, (_, total) in WORKERS.items():
+                    runs[name].append(rigs[name].work_off(total, labelled))
+            medians = {
+                name: Run(*map(median, zip(*found, strict=True))) for name, found in runs.items()
+            }
+            rows = {
+                name: [
+                    f"{run.per_s:,.0f}",
+                    f"{run.per_s / medians['river, batches of 512'].per_s:.1f}",
+                    f"{run.worker_us:.1f}",
+                    f"{run.server_us:.1f}",
+                    f"{peak_mb(rigs[name].worker.process):.0f}",
+                ]
+                for name, run in medians.items()
+            }
+            headings = ["messages/s", "× river", "worker µs", "server µs", "peak MB"]
+            table("Labelled" if labelled else "Unlabelled", headings, rows)
+
+
+def microseconds_each(work, count):
+    def once():
+        started_at = time.perf_counter()
+        work()
+        return 1e6 * (time.perf_counter() - started_at) / count
+
+    return median(once() for _ in range(RUNS))
+
+
+def in_process(rows):
+    model, texts = trials.taught(rows * 2), trials.texts(rows)
+    parts = [slice(start, start + 512) for start in range(0, len(rows), 512)]
+    works = {
+        "smsfilter, batches of 512": (
+            lambda: [model.assess(texts[part]) for part in parts],
+            lambda: [trials.teach(model, rows[part]) for part in parts],
+        ),
+        "smsfilter, one at a time": (
+            lambda: [model.assess([text]) for text in texts],
+            lambda: [trials.teach(model, [row]) for row in rows],
+        ),
+    }
+    for name, peer in {"Vowpal Wabbit": VowpalWabbit(), "river": River()}.items():
+        for row in rows:
+            peer.learn(*row)
+        works[name] = (
+            lambda peer=peer: [peer.score(text) for text in texts],
+            lambda peer=peer: [(peer.score(row[0]), peer.learn(*row)) for row in rows],
+        )
+    results = {
+        name: [f"{microseconds_each(w, len(rows)):.1f}" for w in pair]
+        for name, pair in works.items()
+    }
+    table("In process, µs a message", ["score", "score and learn"], results)
+
+
+def by_length_and_script(rows):
+    model, long = (
+        trials.taught(rows),
+        " ".join(trials.texts(rows)).encode("ascii", "ignore").decode(),
+    )
+    costs = {}
+    for length in (64, 256, 1024, 4096, 16384):
+        texts = [long[start : start + length] for start in range(0, 20 * 16384, length)]
+        costs[f"{length:,}"] = (
+            f"{1000 * microseconds_each(lambda texts=texts: model.assess(texts), 20 * 16384):.0f}"
+        )
+    table("Scoring by text length, ns a character", costs, {"": costs.values()})
+
+    costs = {}
+    for name in corpora.STREAMS:
+        texts = trials.texts(corpora.load(name))
+        costs[name] = (
+            f"{microseconds_each(lambda texts=texts: model.assess(texts), len(texts)):.0f}"
+        )
+    table("Scoring by corpus, µs a message", costs, {"": costs.values()})
+
+
+if __name__ == "__main__":
+    workers()
+    in_process(corpora.load(corpora.SMS))
+    by_length_and_script(corpora.load(corpora.SMS))
