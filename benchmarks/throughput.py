@@ -1,8 +1,10 @@
 """Speed and memory: our worker beside river's, and our model beside Vowpal Wabbit."""
 
+import re
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -88,24 +90,27 @@ def in_process(rows):
 
 
 def by_length_and_script(rows):
-    model, long = (
-        trials.taught(rows),
-        " ".join(trials.texts(rows)).encode("ascii", "ignore").decode(),
-    )
-    costs = {}
-    for length in (64, 256, 1024, 4096, 16384):
-        texts = [long[start : start + length] for start in range(0, 20 * 16384, length)]
-        costs[f"{length:,}"] = (
-            f"{1000 * microseconds_each(lambda texts=texts: model.assess(texts), 20 * 16384):.0f}"
+    """A long text is likelier to call for a repair, so each kind of text is measured apart."""
+    model, total = trials.taught(rows), 20 * 16384
+    words = " ".join(re.findall(r"[A-Za-z]{4,}", " ".join(trials.texts(rows)))) * 2
+    lengths, costs = (256, 1024, 4096, 16384), {}
+    for kind, start in {
+        "plain words": "",
+        "every repair": "𝐚 f.r.e.e pr1ze a[.]com 0909 879 0123 ",
+    }.items():
+        batches = (
+            [start + words[at : at + n - len(start)] for at in range(0, total, n)] for n in lengths
         )
-    table("Scoring by text length, ns a character", costs, {"": costs.values()})
+        costs[kind] = [
+            f"{1000 * microseconds_each(partial(model.assess, texts), total):.0f}"
+            for texts in batches
+        ]
+    table("Scoring by text length, ns a character", [f"{n:,}" for n in lengths], costs)
 
     costs = {}
     for name in corpora.STREAMS:
         texts = trials.texts(corpora.load(name))
-        costs[name] = (
-            f"{microseconds_each(lambda texts=texts: model.assess(texts), len(texts)):.0f}"
-        )
+        costs[name] = f"{microseconds_each(partial(model.assess, texts), len(texts)):.0f}"
     table("Scoring by corpus, µs a message", costs, {"": costs.values()})
 
 
