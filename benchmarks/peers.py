@@ -17,7 +17,7 @@ class River:
 
 
 class VowpalWabbit:
-    """Logistic regression on words and word pairs."""
+    """Logistic regression on words and word pairs. A Chinese character is a word."""
 
     def __init__(self):
         from vowpalwabbit import Workspace
@@ -31,4 +31,4 @@ class VowpalWabbit:
         self._model.learn(f"{1 if is_spam else -1} {self._example(text)}")
 
     def _example(self, text):
-        return "| " + " ".join(re.findall(r"\w+", text.lower()))
+        return "| " + " ".join(re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+", text.lower()))

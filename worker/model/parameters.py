@@ -30,6 +30,7 @@ EVIDENCE, TEXT, RATIO = range(3)
 
 _CACHE_LINE = 64
 _NEGLIGIBLE = 1e-6
+_FADED_OUT = 0.3  # Of one lesson. Or features seen once, such as codes, would fill the table.
 
 
 class Parameters(NamedTuple):
@@ -75,10 +76,12 @@ def look_up(model: Parameters, features: Features, vectors: Vectors) -> None:
 @step
 def fade(model: Parameters, factor: float) -> None:
     """Old evidence counts less, and what has all but gone frees its place."""
+    table = model.table
     for row in range(ROWS):
+        is_kept = (table[row, SEEN + HAM] + table[row, SEEN + SPAM]) * factor >= _FADED_OUT
         for column in range(COLUMNS):
-            faded = model.table[row, column] * np.float32(factor)
-            model.table[row, column] = faded if abs(faded) > _NEGLIGIBLE else np.float32(0)
+            faded = table[row, column] * np.float32(factor)
+            table[row, column] = faded if is_kept and abs(faded) > _NEGLIGIBLE else np.float32(0)
     for total in range(TOTALS):
         if total != BIAS and total != BAYES_WEIGHT:
             model.totals[total] *= factor
