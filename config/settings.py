@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -14,8 +15,6 @@ from smsfilter.config.errors import SmsFilterError
 
 PREFIX = "SMSFILTER_"
 DEFAULT_FILE = Path("smsfilter.toml")
-# A Lua script can pass Redis at most 8,000 values in one call.
-MAX_BATCH_SIZE = 3000
 
 ModelKind = Literal["two-stage", "multinomial"]
 
@@ -42,7 +41,7 @@ class Settings(BaseSettings):
     half_life: int | None = Field(None, ge=100)
     replay_memory: int | None = Field(None, ge=100, le=1_000_000)
 
-    batch_size: int = Field(1024, ge=1, le=MAX_BATCH_SIZE)
+    batch_size: int = Field(1024, ge=1, le=10_000)
     takeover_s: float = Field(30, ge=1)
     snapshot_lessons: int = Field(50_000, ge=1)
 
@@ -67,6 +66,13 @@ class Settings(BaseSettings):
     @classmethod
     def _fold_senders(cls, senders: frozenset[str]) -> frozenset[str]:
         return frozenset(sender.strip().casefold() for sender in senders) - {""}
+
+    @field_validator("send_token", "teach_token")
+    @classmethod
+    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
+        if token and not re.fullmatch("[!-~]+", token.get_secret_value()):
+            raise ValueError("a token must be ASCII, with no spaces")
+        return token
 
     @field_validator("log_level", mode="before")
     @classmethod

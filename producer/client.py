@@ -10,7 +10,7 @@ from smsfilter.config.settings import Settings, load_settings
 from smsfilter.producer.message import Message
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import BadEntryError, Label, LateLabel, Verdict
+from smsfilter.store.entries import ID_TAKEN, BadEntryError, Label, LateLabel, Verdict
 from smsfilter.store.metrics import Metrics, read_metrics
 from smsfilter.store.records import read_records
 
@@ -95,7 +95,7 @@ class Client:
         with self._store.plain_errors():
             [record] = read_records(self._store, [verdict.id])
         if record and not record.holds(text):
-            raise BadEntryError(f"the id {verdict.id} was used for another text")
+            raise BadEntryError(f"{verdict.id}: {ID_TAKEN}")
         return verdict
 
     def metrics(self) -> Metrics:

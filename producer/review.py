@@ -21,20 +21,20 @@ class Candidate(NamedTuple):
     drawn_before: tuple[str, ...] = ()
 
     def labelled(self, store: Store, label: str) -> list[Message]:
-        return [
-            *as_audited(store, self.drawn_before),
-            Message(id=self.id, label=label, audit=self.audit),
-        ]
+        return answered(store, self.id, label, self.audit, self.drawn_before)
 
 
-def as_audited(store: Store, ids: Sequence[str]) -> list[Message]:
-    """Their labels as they are now, since someone may have corrected one after the draw."""
-    records = zip(ids, read_records(store, ids), strict=True)
-    return [
+def answered(
+    store: Store, message_id: str, label: str, audit: bool, drawn_before: Sequence[str]
+) -> list[Message]:
+    """The earlier draws' labels are read now, since someone may have corrected one meanwhile."""
+    records = zip(drawn_before, read_records(store, drawn_before), strict=True)
+    earlier = [
         Message(id=name, label=found.label, audit=True)
         for name, found in records
         if found and found.label
     ]
+    return [*earlier, Message(id=message_id, label=label, audit=audit)]
 
 
 def pick(
@@ -47,7 +47,7 @@ def pick(
         for item in rng.sample(recent, min(len(recent), max(1000, 10 * count)))
     ]
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-    unsure = [found.decode() for found in listed]
+    unsure = [found.decode() for found in rng.sample(listed, len(listed))]
     doubts = [
         Candidate(name, record, False)
         for name, record in _readable(store, unsure, skip)

@@ -2,15 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from redis import Redis
-from redis.exceptions import RedisError
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.message import stream_fields
-from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, Store
+from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, RedisUnavailableError, Store
 from smsfilter.store.entries import Entry
+from smsfilter.store.scripts import script_call
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
 _REPLICA_WAIT_MS = 1000
@@ -21,8 +21,10 @@ class BackloggedError(SmsFilterError):
     """Unfinished work has reached `max_backlog`, and nobody is working it off."""
 
 
-class UnconfirmedError(RedisError):
-    """Written, but a failover could still lose it."""
+class Offer(NamedTuple):
+    written: list[str]  # The stream ids of as many entries as there was room for.
+    is_confirmed: bool  # A replica has them too, or there is none.
+    obstacle: str  # Why that is not all of them, if it is not.
 
 
 class Sender:
@@ -41,45 +43,45 @@ class Sender:
         while len(written) < len(entries):
             with self._store.plain_errors():
                 try:
-                    accepted, obstacle = self.offer(entries[len(written) :])
+                    accepted, is_confirmed, obstacle = self.offer(entries[len(written) :])
                 except REDIS_ERRORS as error:
                     # A wrong URL should fail at once; a failover is worth waiting for.
                     is_hopeless = isinstance(error, LOGIN_ERRORS) or not self._has_connected
                     if is_hopeless or time.monotonic() >= deadline:
                         raise
-                    self._store.disconnect()
-                    accepted, obstacle = [], self._store.describe(error)
-            if accepted:
+                    accepted, is_confirmed, obstacle = [], False, self._store.describe(error)
+            if not is_confirmed:
+                self._store.disconnect()  # This may no longer be the primary.
+            if accepted and is_confirmed:
                 written += accepted
                 deadline, delay_s = time.monotonic() + timeout_s, _FIRST_DELAY_S
             elif time.monotonic() >= deadline:
-                raise BackloggedError(obstacle)
+                raise (BackloggedError if is_confirmed else RedisUnavailableError)(obstacle)
             else:
                 self._on_wait(obstacle)
                 time.sleep(delay_s)
                 delay_s = min(2 * delay_s, _MAX_DELAY_S)
         return written
 
-    def offer(self, entries: Sequence[Entry]) -> tuple[list[str], str]:
-        """Try once. Return the stream ids of those that there was room for, and why not more."""
+    def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
+        """Try once."""
         limit = self._store.settings.max_backlog
-        arguments: dict[str, Any] = {
-            "entries": [*map(stream_fields, entries)],
-            "max_backlog": limit,
-        }
+        call = script_call("send", entries=[*map(stream_fields, entries)], max_backlog=limit)
         redis = self._store.redis
-        self._has_connected = True
+        self._has_connected = is_confirmed = True
         if self._count_replicas(redis):
             with redis.client() as connection:  # WAIT covers only its own connection's writes.
-                ids, stream, group = self._store.run("send", on=connection, **arguments)
-                if not connection.wait(1, _REPLICA_WAIT_MS):
-                    raise UnconfirmedError("no replica confirmed the write")
+                ids, stream, group = self._store.send(call, on=connection)
+                is_confirmed = bool(connection.wait(1, replica_wait_ms))
         else:
-            ids, stream, group = self._store.run("send", **arguments)
-        return [entry_id.decode() for entry_id in ids], (
+            ids, stream, group = self._store.send(call)
+        obstacle = (
             f"the backlog has reached max_backlog ({limit:,}): consumer group "
             f"{group.decode(errors='replace')!r} is behind on {stream.decode()}"
+            if is_confirmed
+            else f"no replica of {self._store.address.name} confirmed the write"
         )
+        return Offer([entry_id.decode() for entry_id in ids], is_confirmed, obstacle)
 
     def _count_replicas(self, redis: Redis) -> int:
         if (

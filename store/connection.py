@@ -22,6 +22,10 @@ class RedisUnavailableError(SmsFilterError):
     """Redis could not be reached, or refused a command."""
 
 
+class ForkedError(exceptions.ResponseError):
+    """The caller's model does not come from the log that Redis now holds."""
+
+
 class Store:
     """Starts the embedded server if there is no URL, and connects when first used."""
 
@@ -50,15 +54,23 @@ class Store:
             # Another thread may be in the middle of a command on one of the others.
             redis.connection_pool.disconnect(inuse_connections=False)
 
-    def run(self, name: str, blob: bytes = b"", /, on: Redis | None = None, **args: Any) -> Any:
+    def run(self, name: str, blob: bytes = b"", /, **args: Any) -> Any:
         """Run `lua/NAME.lua`, which sees the arguments as `args` and the blob as ARGV[2]."""
-        return self.send(script_call(name, blob, **args), on=on)
+        return self.send(script_call(name, blob, **args))
 
     def send(
         self, call: Call, meanwhile: Callable[[], object] | None = None, on: Redis | None = None
     ) -> Any:
         """Return a script's reply. While the server works on it, `meanwhile` runs here."""
-        redis, arguments = on or self.redis, (len(self.keys), *self.keys, call.packed, call.blob)
+        try:
+            return self._send(call, meanwhile, on or self.redis)
+        except exceptions.ResponseError as error:
+            if str(error).startswith("FORKED"):
+                raise ForkedError(str(error)) from None
+            raise
+
+    def _send(self, call: Call, meanwhile: Callable[[], object] | None, redis: Redis) -> Any:
+        arguments = (len(self.keys), *self.keys, call.packed, call.blob)
         try:
             if meanwhile is None:
                 return redis.evalsha(call.script.sha, *arguments)
@@ -77,6 +89,8 @@ class Store:
 
     def describe(self, error: Exception) -> str:
         cause = " ".join(str(error).split())
+        if isinstance(error, SmsFilterError):
+            return cause
         if isinstance(error, exceptions.AuthenticationError):
             return f"Redis at {self.address.name} refused the user name or password in redis_url"
         if isinstance(error, exceptions.OutOfMemoryError):

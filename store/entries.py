@@ -17,6 +17,7 @@ VerdictName = Literal["ham", "unsure", "spam"]
 
 WARM_UP_LESSONS = 20
 WARM_UP = "warm-up"
+ID_TAKEN = "this id was used for another text"
 TRUSTED_SENDER = "trusted sender"
 
 _encode = json.Encoder().encode

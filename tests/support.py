@@ -14,8 +14,8 @@ from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
 from smsfilter.worker import model_file
+from smsfilter.worker.current import current_model, current_state
 from smsfilter.worker.daemon import Worker
-from smsfilter.worker.follower import current_model, current_state
 
 ROOT = Path(__file__).parents[1]
 SAMPLE_FILE = Path(str(files("smsfilter.cli.demo") / "sample.tsv"))

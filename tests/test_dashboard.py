@@ -94,10 +94,14 @@ def test_figures_threshold_review_try_and_dead_letters(taught, page):
     page.locator("#try-text").press_sequentially(f"{SPAM} <b>shh</b>")
     page.get_by_role("button", name="Check").click()
     expect(page.locator("#try-result .message .spam", has_text="Claim")).to_be_visible()
+    page.keyboard.type("cash")
+    expect(page.locator("#review-note")).to_have_text("Undone.")
     expect(page.locator("#dead")).to_contain_text(f"unknown label: expected spam or ham{HOSTILE}")
     assert "label" not in taught.record("x")
     assert page.locator("main img, main a, .message b").count() == 0
     shoot(page, "running")
+    taught.client.label("x", "forget")
+    expect(page.locator("#review-text")).to_contain_text("Nothing to review")
 
 
 def test_low_coverage_drift_and_a_token(taught, page):

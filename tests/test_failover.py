@@ -105,3 +105,13 @@ def test_a_write_that_no_replica_confirms_is_not_called_sent(pair):
         pytest.raises(RedisUnavailableError, match="no replica"),
     ):
         client.send(HAM)
+
+
+def test_a_stalled_replica_does_not_cost_http_callers_their_verdicts(pair, tmp_path, cleanup):
+    primary, replica = pair
+    site = Site(primary.url, primary.redis, tmp_path, cleanup)
+    site.worker().until_ready()
+    http = site.serve(deadline_s=5)
+    replica.process.send_signal(signal.SIGSTOP)
+    answer = http.post("/v1/messages", json={"text": HAM}).json()
+    assert (answer["degraded"], answer["queued"]) == (False, False)

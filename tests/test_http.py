@@ -74,6 +74,11 @@ def test_a_failing_filter_never_stops_a_message(server, taught):
     server.start()
     taught.drain()
     assert send("no worker") == ("spam", False, True)
+    taught.redis.config_set("maxmemory", 1000)
+    assert (send("no worker"), send("no memory")) == (
+        ("spam", False, True),
+        ("unsure", True, False),
+    )
 
 
 def test_sending_and_teaching_take_separate_tokens(taught):
@@ -144,6 +149,11 @@ def test_a_bad_body_gets_a_4xx_that_names_the_field(site):
         )
         assert (response.status_code, named in response.text) == (status, True), response.text
         assert len(response.text) < 500
+    review = b'{"id": "a", "label": "Ham", "drawn_before": ["\\ud83d"]}'
+    response = http.post("/v1/review", content=review, headers={"Content-Type": "application/json"})
+    assert [problem["loc"] for problem in response.json()["detail"]] == [
+        ["body", "drawn_before", 0]
+    ]
     assert site.metrics().backlog == 0
 
 

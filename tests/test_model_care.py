@@ -20,6 +20,7 @@ from smsfilter.store.snapshots import (
     worth_keeping,
 )
 from smsfilter.worker import admin, model_file
+from smsfilter.worker.lineage import Lineage
 from smsfilter.worker.model.model import Model
 
 
@@ -191,3 +192,17 @@ def test_a_label_that_a_rollback_brought_back_can_be_undone_again(taught):
         taught.client.label("sample0", "undo")
         taught.drain()
         assert len(taught.model().memory) == len(SAMPLE) - 1
+
+
+def test_any_number_of_rebuilds_keeps_the_lineage():
+    lineage = Lineage("log", since=1)
+    for position in range(10, 5000, 10):
+        lineage = lineage.inherited(lineage, position, position)
+    assert lineage.covers(5)
+    rolled_back = lineage.inherited(lineage, 4995, 6000)
+    assert [rolled_back.covers(position) for position in (5, 4995, 4996, 6001)] == [
+        True,
+        True,
+        False,
+        True,
+    ]

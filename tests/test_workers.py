@@ -130,3 +130,15 @@ def test_a_worker_with_other_model_settings_stops_and_says_how_to_switch(taught)
     taught.run("model", "rebuild", "--model", "multinomial")
     taught.run("worker", "--drain", "--model", "multinomial")
     assert (taught.model().settings.model, taught.model().lessons) == ("multinomial", len(SAMPLE))
+
+
+def test_an_entry_that_was_counted_as_lost_gets_no_verdict_as_well(taught):
+    store = taught.store()
+    taught.client.send_many(Message(HAM, name) for name in "abc")
+    batch = parse_batch(Inbox(store, "one").read(None))
+    taught.redis.xdel("{sms}:in", batch.entries[1].entry_id)
+    Inbox(store, "other").take_over(30)
+    with pytest.raises(TakenOverError):
+        Intake(store, "one", caught_up(store)).process(batch)
+    taught.drain(takeover_s=1)
+    assert (taught.verdict_ids()[len(SAMPLE) :], taught.metrics().lost) == (["a", "c"], 1)

@@ -7,16 +7,23 @@ import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from smsfilter.producer.sender import BackloggedError, Sender
+from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
 from smsfilter.store.metrics import read_history, read_metrics, read_spread
 from smsfilter.store.records import read_records
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
-from smsfilter.web.gateway import ID_TAKEN
-from smsfilter.web.schemas import LabelsIn, MessagesIn, Queued, RecordOut, VerdictOut
+from smsfilter.web.schemas import (
+    REFUSALS,
+    LabelsIn,
+    MessagesIn,
+    MetricsOut,
+    Queued,
+    RecordOut,
+    VerdictOut,
+)
 
-router = APIRouter()
+router = APIRouter(responses=REFUSALS)
 
 
 async def _store(request: Request) -> Store:
@@ -27,7 +34,7 @@ async def _store(request: Request) -> Store:
 TheStore = Annotated[Store, Depends(_store)]
 
 
-@router.post("/v1/messages")
+@router.post("/v1/messages", responses={409: {"description": ID_TAKEN}})
 async def send_messages(
     body: MessagesIn, request: Request, teaches: MayTeach
 ) -> VerdictOut | list[VerdictOut]:
@@ -41,7 +48,7 @@ async def send_messages(
         await require_teaching(teaches)
     verdicts: list[VerdictOut] = await state.gateway.verdicts(entries)
     state.exporter.time_to_verdict.observe(time.monotonic() - started_at)
-    state.exporter.degraded.inc(sum(verdict.degraded for verdict in verdicts))
+    state.exporter.degraded.inc(sum(v.degraded and v.reason != ID_TAKEN for v in verdicts))
     if isinstance(body, list):
         return verdicts
     if verdicts[0].reason == ID_TAKEN:
@@ -57,13 +64,13 @@ def send_labels(body: LabelsIn, store: TheStore) -> Queued:
 
 def queue(store: Store, entries: list[Entry]) -> Queued:
     """One try: the caller can repeat it, and should not be kept waiting."""
-    accepted, obstacle = Sender(store).offer(entries)
-    if len(accepted) < len(entries):
-        raise BackloggedError(obstacle)
-    return Queued(queued=len(accepted))
+    written, is_confirmed, obstacle = Sender(store).offer(entries)
+    if len(written) < len(entries) or not is_confirmed:
+        raise HTTPException(503, obstacle)
+    return Queued(queued=len(written))
 
 
-@router.get("/v1/messages/{id:path}")
+@router.get("/v1/messages/{id:path}", responses={404: {"description": "No such record."}})
 def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     """A message's verdict and label, for as long as its record is kept."""
     [record] = read_records(store, [id])
@@ -73,7 +80,7 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     return RecordOut(**msgspec.structs.asdict(record) | hidden, id=id)
 
 
-@router.get("/v1/metrics", dependencies=[Depends(may_teach)])
+@router.get("/v1/metrics", response_model=MetricsOut, dependencies=[Depends(may_teach)])
 def get_metrics(
     store: TheStore,
     history: Annotated[int, Query(ge=0, le=17_280, description="Points, 5 s apart.")] = 120,
@@ -82,6 +89,7 @@ def get_metrics(
     metrics = read_metrics(store)
     document: dict[str, Any] = msgspec.structs.asdict(metrics) | {
         "namespace": store.settings.namespace,
+        "warm_up_lessons": WARM_UP_LESSONS,
         "coverage_is_low": metrics.coverage_is_low,
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),

@@ -22,7 +22,7 @@ from smsfilter.web.schemas import describe_problem
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
-_BACKLOG = 2048
+_LISTEN_QUEUE = 2048
 
 
 def create_app(store: Store) -> FastAPI:
@@ -63,7 +63,7 @@ def listen(settings: Settings, host: str, port: int) -> socket.socket:
         )
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+        return socket.create_server((host, port), family=family, backlog=_LISTEN_QUEUE)
     except OSError as error:
         raise SmsFilterError(f"cannot listen on {host}:{port}: {error.strerror}") from None
 
@@ -76,6 +76,6 @@ def address_of(listener: socket.socket) -> str:
 def run_server(store: Store, listener: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C."""
     config = uvicorn.Config(
-        create_app(store), log_level="warning", access_log=False, backlog=_BACKLOG
+        create_app(store), log_level="warning", access_log=False, backlog=_LISTEN_QUEUE
     )
     uvicorn.Server(config).run([listener])

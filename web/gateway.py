@@ -7,26 +7,29 @@ holds even when Redis hangs.
 
 import asyncio
 import contextlib
+import math
 import time
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from threading import Thread
 
 import structlog
+from msgspec import structs
+from redis.exceptions import OutOfMemoryError
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.sender import Sender
+from smsfilter.producer.sender import Offer, Sender
 from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.records import read_records
 from smsfilter.web.schemas import VerdictOut
 
 log = structlog.get_logger()
 
-ID_TAKEN = "this id was used for another text"
-_TOO_LATE, _NO_REDIS, _BACKLOG = "no verdict in time", "Redis is unavailable", "the backlog is full"
+_TOO_LATE, _NO_REDIS, _NO_ROOM = "no verdict in time", "Redis is unavailable", "the backlog is full"
 _MIN_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.1
 _BATCH = 1000
+_REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
 
 
 @dataclass(eq=False)
@@ -34,7 +37,8 @@ class _Ticket:
     entry: Entry
     answered: asyncio.Future[None]
     answer: VerdictOut | None = None
-    is_queued: bool = False
+    is_written: bool = False
+    is_queued: bool = False  # Written, and confirmed by a replica if there is one.
     is_abandoned: bool = False
 
     def degraded(self, reason: str) -> VerdictOut:
@@ -54,7 +58,7 @@ class Gateway:
         self._incoming: SimpleQueue[_Ticket] = SimpleQueue()
         self._waiting: list[_Ticket] = []
         self._sent_at = 0.0
-        self._trouble: str | None = None
+        self._is_troubled = False
         Thread(target=self._run, name="gateway", daemon=True).start()
 
     async def verdicts(self, entries: list[Entry]) -> list[VerdictOut]:
@@ -70,7 +74,7 @@ class Gateway:
             for ticket in tickets:
                 ticket.is_abandoned = True
         return [
-            ticket.answer or ticket.degraded(_TOO_LATE if ticket.is_queued else _NO_REDIS)
+            ticket.answer or ticket.degraded(_TOO_LATE if ticket.is_written else _NO_REDIS)
             for ticket in tickets
         ]
 
@@ -80,13 +84,13 @@ class Gateway:
             try:
                 if new:
                     self._send(new)
-                self._poll()
-                self._note(None)
-            except (*REDIS_ERRORS, SmsFilterError) as error:
+                self._answer_from_records(self._waiting)
+            except Exception as error:  # Whatever it is, the next caller still needs this thread.
                 self._store.disconnect()
-                self._note(self._store.describe(error))
+                is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
+                self._note(self._store.describe(error) if is_known else type(error).__name__)
                 for ticket in new:
-                    if not (ticket.is_queued or ticket.answer):
+                    if not (ticket.is_written or ticket.answer):
                         ticket.settle(ticket.degraded(_NO_REDIS))
 
     def _gather(self) -> list[_Ticket]:
@@ -101,19 +105,22 @@ class Gateway:
         return [ticket for ticket in tickets if not ticket.is_abandoned]
 
     def _send(self, tickets: list[_Ticket]) -> None:
-        accepted = len(self._sender.offer([ticket.entry for ticket in tickets])[0])
+        wait_ms = math.ceil(1000 * _REPLICA_SHARE_OF_DEADLINE * self._store.settings.deadline_s)
+        try:
+            offer = self._sender.offer([ticket.entry for ticket in tickets], wait_ms)
+        except OutOfMemoryError as error:
+            offer = Offer([], True, self._store.describe(error))
         self._sent_at = time.monotonic()
-        for ticket in tickets[:accepted]:
-            ticket.is_queued = True
-            self._waiting.append(ticket)
-        # A retry needs no room in the backlog to get the verdict that it has already.
-        self._answer_from_records(tickets[accepted:])
-        for ticket in tickets[accepted:]:
+        written, refused = tickets[: len(offer.written)], tickets[len(offer.written) :]
+        for ticket in written:
+            ticket.is_written, ticket.is_queued = True, offer.is_confirmed
+        self._waiting += written
+        self._note(offer.obstacle if refused or not offer.is_confirmed else None)
+        # A retry needs no room to get the verdict that it has already.
+        self._answer_from_records(refused)
+        for ticket in refused:
             if not ticket.answer:
-                ticket.settle(ticket.degraded(_BACKLOG))
-
-    def _poll(self) -> None:
-        self._answer_from_records(self._waiting)
+                ticket.settle(ticket.degraded(_NO_ROOM))
 
     def _answer_from_records(self, tickets: list[_Ticket]) -> None:
         records = read_records(self._store, [ticket.entry.id for ticket in tickets])
@@ -123,18 +130,13 @@ class Gateway:
             if not record.holds(ticket.entry.text or ""):
                 ticket.is_queued = False
                 ticket.settle(ticket.degraded(ID_TAKEN))
-            elif v := record.published(ticket.entry.id):
-                ticket.settle(
-                    VerdictOut(
-                        id=v.id, verdict=v.verdict, score=v.score, model=v.model, reason=v.reason
-                    )
-                )
+            elif verdict := record.published(ticket.entry.id):
+                is_queued = ticket.is_queued or not ticket.is_written
+                ticket.settle(VerdictOut(**structs.asdict(verdict), queued=is_queued))
 
     def _note(self, trouble: str | None) -> None:
-        if trouble and not self._trouble:
-            log.warning("answering degraded", cause=trouble)
-        elif self._trouble and not trouble and self._waiting:
+        if trouble and not self._is_troubled:
+            log.warning("cannot queue messages", cause=trouble)
+        elif self._is_troubled and not trouble:
             log.info("recovered")
-        elif not trouble:
-            return
-        self._trouble = trouble
+        self._is_troubled = bool(trouble)

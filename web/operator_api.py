@@ -5,14 +5,14 @@ from itertools import islice
 
 from fastapi import APIRouter, Depends, HTTPException, Response
 
-from smsfilter.producer.review import as_audited, pick
+from smsfilter.producer.review import answered, pick
 from smsfilter.store import probes
 from smsfilter.store.dead import read_dead_letters
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheStore, queue
-from smsfilter.web.schemas import Queued, ReviewIn, TextIn, ToReview
+from smsfilter.web.schemas import REFUSALS, Explained, Queued, ReviewIn, TextIn, ToReview
 
-router = APIRouter(prefix="/v1", dependencies=[Depends(require_teaching)])
+router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
 
 _SHOWN, _SHOWN_LENGTH = 20, 500
 _PROBE_TIMEOUT_S = 3
@@ -36,11 +36,11 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
 @router.post("/review", status_code=202)
 def answer_review(body: ReviewIn, store: TheStore) -> Queued:
     """Label one of those. Send its `audit` and `drawn_before` back as they came."""
-    counted = [message.checked() for message in as_audited(store, body.drawn_before)]
-    return queue(store, [*counted, body.entry])
+    messages = answered(store, body.id, body.label, body.audit, body.drawn_before)
+    return queue(store, [message.checked() for message in messages])
 
 
-@router.post("/explain")
+@router.post("/explain", response_model=Explained)
 def try_text(body: TextIn, store: TheStore) -> Response:
     """A text's verdict, with the words that decided it. The text is neither kept nor counted."""
     answer = probes.ask(store, body.text, _PROBE_TIMEOUT_S)

@@ -2,12 +2,42 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, PrivateAttr, Tag, model_validator
+from msgspec import structs
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    Tag,
+    create_model,
+    model_validator,
+)
 
 from smsfilter.producer.message import Message
-from smsfilter.store.entries import BadEntryError, Entry, Label, LateLabel, VerdictName
+from smsfilter.store.entries import (
+    MAX_NAME_BYTES,
+    BadEntryError,
+    Entry,
+    Label,
+    LateLabel,
+    VerdictName,
+)
+from smsfilter.store.metrics import Metrics
 
 MAX_BATCH = 1000
+REFUSALS: dict[int | str, dict[str, Any]] = {
+    401: {"description": "No token, or a wrong one."},
+    403: {"description": "It needs the teaching token, or came from another site."},
+    413: {"description": "The body is too large."},
+    415: {"description": "The body is not application/json."},
+    503: {"description": "Redis or the workers are unavailable. Never for POST /v1/messages."},
+}
+# As in the stream, a label may be in any case, and an empty one is none.
+_folded = BeforeValidator(
+    lambda value: value.strip().lower() or None if isinstance(value, str) else value
+)
 
 
 class _Checked(BaseModel):
@@ -37,18 +67,20 @@ class TextIn(_Checked):
 class MessageIn(TextIn):
     id: str | None = Field(None, description="Give one, so that a retry gets the same verdict.")
     sender: str | None = None
-    label: Label | None = Field(None, description="Needs the teaching token.")
+    label: Annotated[Label | None, _folded] = Field(None, description="Needs the teaching token.")
     audit: bool = False
 
 
 class LabelIn(_Checked):
     id: str = Field(min_length=1)
-    label: LateLabel
+    label: Annotated[LateLabel, _folded]
     audit: bool = False
 
 
 class ReviewIn(LabelIn):
-    drawn_before: list[str] = Field([], max_length=MAX_BATCH)
+    drawn_before: list[Annotated[str, Field(max_length=MAX_NAME_BYTES)]] = Field(
+        [], max_length=MAX_BATCH
+    )
 
 
 ONE, MANY = "(one)", "(many)"
@@ -85,6 +117,34 @@ class RecordOut(BaseModel):
     label: Label | None
     text: str | None = Field(description="Only for the teaching token, like the sender.")
     sender: str | None
+
+
+_METRICS: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(Metrics)}
+MetricsPoint = create_model("MetricsPoint", **_METRICS)
+MetricsOut = create_model(
+    "MetricsOut",
+    __base__=MetricsPoint,
+    namespace=(str, ...),
+    warm_up_lessons=(int, ...),
+    coverage_is_low=(bool, ...),
+    history=(list[MetricsPoint], ...),  # type: ignore[valid-type]
+    spread=(dict[str, list[tuple[int, int, int]]], ...),
+)
+
+
+class Push(BaseModel):
+    text: str
+    push: float = Field(description="In log-odds: above 0 is towards spam.")
+
+
+class Explained(BaseModel):
+    verdict: VerdictName
+    score: float
+    reason: str | None
+    log_odds: float
+    pieces: list[Push] = Field(description="Joined, the text as the model read it.")
+    words: list[Push]
+    signs: list[Push]
 
 
 class Queued(BaseModel):

@@ -7,7 +7,7 @@ from smsfilter.store.lessons import Change, Load, ModelSettings, Rebuild, Reset
 from smsfilter.store.log import append_change
 from smsfilter.store.snapshots import Manifest
 from smsfilter.worker import restore
-from smsfilter.worker.follower import caught_up, start_log
+from smsfilter.worker.follower import caught_up
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model_file import Stored
 from smsfilter.worker.snapshotter import save_now
@@ -32,7 +32,7 @@ def rollback(store: Store, snapshot: str) -> Changed:
 
 
 def import_model(store: Store, stored: Stored) -> Changed:
-    start_log(store)
+    restore.start_log(store)
     snapshot = save_now(store, stored.for_export(), None, "imported").name
     return _change(store, "import", lambda _: Load(snapshot), spare=snapshot)
 
@@ -41,7 +41,7 @@ def _change(
     store: Store, name: str, make: Callable[[ModelSettings], Change], spare: str = ""
 ) -> Changed:
     """The command does a worker's part itself, so the change shows at once with none running."""
-    start_log(store)
+    restore.start_log(store)
     try:
         follower = caught_up(store, Suspects(store))
     except restore.ModelLostError:

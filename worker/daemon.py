@@ -11,12 +11,14 @@ import structlog
 from msgspec import structs
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, Store
-from smsfilter.worker.follower import Follower, caught_up, is_fork, start_log
+from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
+from smsfilter.store.retention import retention
+from smsfilter.worker.follower import Follower, caught_up
 from smsfilter.worker.inbox import Batch, Inbox, parse_batch
-from smsfilter.worker.intake import Intake, TakenOverError, retention
+from smsfilter.worker.intake import Intake, TakenOverError
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.probes import ProbeDesk
+from smsfilter.worker.restore import start_log
 from smsfilter.worker.snapshotter import Snapshotter
 from smsfilter.worker.suspects import REASON, Suspects
 
@@ -129,7 +131,7 @@ class Worker:
 
     def _recover(self, error: Exception) -> None:
         self._has_joined = False
-        if is_fork(error):
+        if isinstance(error, ForkedError):
             self._follower = None
             self._outage.wait("the log has changed under this worker; reloading the model")
             return

@@ -5,18 +5,16 @@ from functools import partial
 from typing import Any
 
 import structlog
-from redis.exceptions import ResponseError
 
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import ForkedError, Store
 from smsfilter.store.entries import verdict_fields
 from smsfilter.store.lessons import Change, Lesson, Lessons, Load, ModelSettings, Rebuild, Reset
-from smsfilter.store.log import Cursor, LogEntry, append_change, read_log, read_state
+from smsfilter.store.log import Cursor, LogEntry, read_log, read_state
 from smsfilter.store.records import encode_json, forgotten_before
 from smsfilter.store.scripts import script_call
-from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots
+from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker import restore
 from smsfilter.worker.figures import Figures
-from smsfilter.worker.model.model import Model
 from smsfilter.worker.model_file import Stored
 from smsfilter.worker.replica import Outcome, Replica
 from smsfilter.worker.suspects import REASON, Suspects
@@ -26,21 +24,6 @@ log = structlog.get_logger()
 # An entry costs a replay about as much as this many lessons do.
 _ENTRY_COST = 4
 _WORTH_A_CALL = 100  # Verdicts: so many are published while the next entry is applied.
-
-
-def is_fork(error: Exception) -> bool:
-    """Whether a script said that this worker's model is not from the log that Redis now holds."""
-    return isinstance(error, ResponseError) and str(error).startswith("FORKED")
-
-
-def start_log(store: Store) -> None:
-    """Give a new namespace its first entry. If only the log was deleted, the model lives on."""
-    if read_state(store).chain:
-        return
-    snapshots = list_snapshots(store)
-    empty = Reset(ModelSettings().overridden_by(store.settings))
-    last = max((snapshot.position or 0 for snapshot in snapshots), default=0)
-    append_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
 
 
 class Follower:
@@ -149,7 +132,7 @@ class Follower:
             max_dead_letters=self._store.settings.max_dead_letters,
         )
         log.error("lesson skipped", id=lesson.id, reason=REASON)
-        raise ResponseError("FORKED a lesson was taken out of the log")
+        raise ForkedError("a lesson was taken out of the log")
 
     def _change(self, position: int, change: Change) -> None:
         match change:
@@ -186,19 +169,6 @@ def _without_id(verdict_json: str) -> str:
     return verdict_json[verdict_json.index(',"verdict":') + 1 :]
 
 
-def current_state(store: Store) -> Stored:
-    """The model as the log has it now. Nothing is written, and no worker is needed."""
-    if read_state(store).chain:
-        return caught_up(store).to_stored()
-    for newest in list_snapshots(store)[:1]:
-        return restore.load_snapshot(store, newest.name)
-    return restore.empty(ModelSettings().overridden_by(store.settings))
-
-
-def current_model(store: Store) -> Model:
-    return Model.from_state(current_state(store).model)
-
-
 def caught_up(store: Store, suspects: Suspects | None = None) -> Follower:
     """Running workers may trim the log while a new follower is loading; it then starts over."""
     tries_left = 3
@@ -206,9 +176,9 @@ def caught_up(store: Store, suspects: Suspects | None = None) -> Follower:
         try:
             follower = Follower(store, suspects)
             follower.catch_up()
-        except ResponseError as error:
+        except ForkedError:
             tries_left -= 1
-            if not (is_fork(error) and tries_left):
+            if not tries_left:
                 raise
         else:
             return follower

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import structlog
 from msgspec import structs
 
-from smsfilter.config.settings import Settings
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry, Verdict
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import encode_content
+from smsfilter.store.retention import retention
 from smsfilter.store.scripts import Call, script_call
 from smsfilter.worker.follower import Follower
 from smsfilter.worker.inbox import LOST, Batch
@@ -23,7 +23,7 @@ from smsfilter.worker.verdicts import decide
 log = structlog.get_logger()
 
 
-_PART = 256
+_PART = 256  # Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values.
 
 
 class _Draft(NamedTuple):
@@ -36,17 +36,6 @@ class _Draft(NamedTuple):
 
 class TakenOverError(Exception):
     """This worker was silent for so long that another has its entries now."""
-
-
-def retention(settings: Settings) -> dict[str, Any]:
-    """The arguments of `lib/retention.lua`."""
-    return {
-        "retention_messages": settings.retention_messages,
-        "retention_ms": round(settings.retention_s * 1000),
-        "early_label_wait_ms": round(settings.early_label_wait_s * 1000),
-        "max_early_labels": settings.max_early_labels,
-        "max_dead_letters": settings.max_dead_letters,
-    }
 
 
 class Intake:
@@ -72,7 +61,8 @@ class Intake:
     def _commit(self, entries: list[Entry], refused: list[tuple[str, str]]) -> bool:
         """In parts, each drafted while Redis writes the one before. Return if any was a lesson."""
         parts = [Batch(entries[at : at + _PART], []) for at in range(0, len(entries), _PART)]
-        parts += [Batch([], refused)] if refused else []
+        parts += [Batch([], refused[at : at + _PART]) for at in range(0, len(refused), _PART)]
+        # Each is first called as the `meanwhile` of the one before, and then gives what it kept.
         drafts = [cache(partial(self._first_draft, part)) for part in parts]
         has_taught = False
         for this, following in zip_longest(drafts, drafts[1:]):

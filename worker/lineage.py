@@ -16,5 +16,8 @@ class Lineage(Struct, frozen=True):
 
     def inherited(self, donor: "Lineage", up_to: int, at: int) -> "Lineage":
         """At position `at` the model is replaced by the donor's, as that was at `up_to`."""
-        spans = (*donor.spans, (donor.since, up_to)) if donor.epoch == self.epoch else ()
-        return Lineage(self.epoch, at, spans[-_MAX_SPANS:], self.reset_at)
+        spans = list(donor.spans)
+        # After a rebuild, or a rollback to the newest snapshot, the new span only extends the last.
+        start = spans.pop()[0] if spans and spans[-1][1] + 1 >= donor.since else donor.since
+        kept = (*spans, (start, up_to))[-_MAX_SPANS:] if donor.epoch == self.epoch else ()
+        return Lineage(self.epoch, at, kept, self.reset_at)

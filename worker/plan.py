@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.entries import (
+    ID_TAKEN,
     WARM_UP,
     Entry,
     LateLabel,
@@ -58,7 +59,7 @@ class Plan:
         elif record.holds(entry.text):
             self._duplicate(entry, record)
         else:
-            self._writes.refused.append((entry.entry_id, "this id was used for another text"))
+            self._writes.refused.append((entry.entry_id, ID_TAKEN))
 
     def writes(self) -> Writes:
         for message_id, record in self._records.items():

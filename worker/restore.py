@@ -4,8 +4,8 @@ import structlog
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
-from smsfilter.store.lessons import ModelSettings
-from smsfilter.store.log import Cursor, LogState, decoded
+from smsfilter.store.lessons import Load, ModelSettings, Reset
+from smsfilter.store.log import Cursor, LogState, append_change, decoded, read_state
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
 from smsfilter.worker import model_file
 from smsfilter.worker.lineage import Lineage
@@ -21,6 +21,16 @@ class ModelLostError(SmsFilterError):
             f"the model cannot be restored: {cause}. Choose one with `smsfilter model rollback` or "
             "`smsfilter model import`, or start again with `smsfilter reset`"
         )
+
+
+def start_log(store: Store) -> None:
+    """Give a new namespace its first entry. If only the log was deleted, the model lives on."""
+    if read_state(store).chain:
+        return
+    snapshots = list_snapshots(store)
+    empty = Reset(ModelSettings().overridden_by(store.settings))
+    last = max((snapshot.position or 0 for snapshot in snapshots), default=0)
+    append_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
 
 
 def starting_point(store: Store, state: LogState) -> tuple[Stored, Cursor]:

@@ -19,7 +19,7 @@ from smsfilter.config.settings import Settings
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import parse_entry
 from smsfilter.store.log import decoded
-from smsfilter.worker.follower import current_model
+from smsfilter.worker.current import current_model
 from smsfilter.worker.model.explanation import Explanation, explain
 from smsfilter.worker.verdicts import decide
 

@@ -15,7 +15,7 @@ from smsfilter.config.logs import configure_logging
 from smsfilter.producer.files.writer import atomic_file
 from smsfilter.store.snapshots import list_snapshots
 from smsfilter.worker import admin, model_file
-from smsfilter.worker.follower import current_model, current_state
+from smsfilter.worker.current import current_model, current_state
 from smsfilter.worker.model.model import Model
 
 

@@ -2,8 +2,9 @@
 -- Carry out a worker's plan for some input entries, and acknowledge them: all of it or none.
 --
 -- Keys: input, records, order, early, forgotten, verdicts, unsure, dead, log, state, metrics
--- Arguments: cursor, consumer, the retention settings, and the fields of `worker.plan.Writes`.
---   ARGV[2] is the lessons, encoded.
+-- Arguments: cursor, consumer; entries, in order; ids, with the records and the generation that the
+--   plan assumed; the fields of `worker.plan.Writes`; the counts of lessons and of lost entries;
+--   the retention settings. ARGV[2] is the lessons, encoded.
 -- Returns: 'done'; 'taken over' if another worker has taken an entry over; or, if the plan assumed
 --   other records or another generation, the records as they are.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
@@ -15,10 +16,15 @@
 
 local MAX_DEAD_FIELDS, MAX_DEAD_BYTES, MAX_FORGOTTEN = 2000, 256 * 1024, 200000
 
--- A takeover goes from the oldest entry onwards, so the two ends tell of all between them.
 local function holds_all(entries)
-  local function holds(id) return #call('XPENDING', K.input, GROUP, id, id, 1, args.consumer) == 1 end
-  return holds(entries[1]) and holds(entries[#entries])
+  local held, last = {}, entries[#entries]
+  for _, entry in ipairs(call('XPENDING', K.input, GROUP, entries[1], last, 10000, args.consumer)) do
+    held[entry[1]] = true
+  end
+  for _, id in ipairs(entries) do
+    if not held[id] then return false end
+  end
+  return true
 end
 
 local function refuse(entry_id, reason)

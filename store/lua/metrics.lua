@@ -2,6 +2,7 @@
 -- Read the metrics, with the backlog and the live workers as they are now.
 --
 -- Keys: metrics, input, workers, state, early
+-- Arguments: zeros, the fields that are 0 until a worker writes them
 -- Returns: the fields, as a flat list.
 -- Guarantee: HGETALL shows the same values afterwards. An unused namespace stays empty.
 -- include lib/basics.lua

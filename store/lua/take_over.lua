@@ -2,7 +2,7 @@
 -- Take over entries that other workers have held for too long, and drop workers that are gone.
 --
 -- Keys: input, workers, dead, metrics
--- Arguments: consumer, idle_ms, count, max_dead_letters
+-- Arguments: consumer, idle_ms, count, lost_reason, max_dead_letters
 -- Returns: {entries taken, entries lost}
 -- Guarantee: a pending entry that someone deleted leaves a dead letter and is counted.
 -- include lib/basics.lua

@@ -4,11 +4,11 @@ import { showMetrics } from "./metrics.js";
 import { refillReview } from "./review.js";
 import "./try.js";
 
-const WARM_UP = 20;
 const REFRESH_MS = 2000;
-const LONG_SPAN_REFRESH_MS = 30_000;
+const HISTORY_MS_PER_POINT = 4; // A day's history is large, and changes slowly.
 const main = document.querySelector("main");
 let timer;
+let history = { points: 0 };
 
 const command = (line) => el("code", "", line);
 const notice = (kind, ...parts) => el("p", `notice ${kind}`, ...parts);
@@ -20,11 +20,11 @@ function setState(kind, status, notices) {
   $("loading").hidden = true;
 }
 
-function warmUpNotice({ spam_lessons: spam, ham_lessons: ham }) {
+function warmUpNotice({ spam_lessons: spam, ham_lessons: ham, warm_up_lessons: needed }) {
   const bar = el("progress");
-  bar.max = 2 * WARM_UP;
-  bar.value = Math.min(spam, WARM_UP) + Math.min(ham, WARM_UP);
-  const progress = `Warming up: ${spam}/${WARM_UP} spam, ${ham}/${WARM_UP} ham. Until then every verdict is unsure. `;
+  bar.max = 2 * needed;
+  bar.value = Math.min(spam, needed) + Math.min(ham, needed);
+  const progress = `Warming up: ${spam}/${needed} spam, ${ham}/${needed} ham. Until then every verdict is unsure. `;
   return notice("warn", progress, "Teach it with ", command("smsfilter produce labelled.csv"), " or in Review.", bar);
 }
 
@@ -40,7 +40,7 @@ function showState(metrics) {
 
 function showDeadLetters(letters, total) {
   const rows = letters.map((letter) => row("td", letter.reason ?? "", letter.id ?? "", letter.text ?? ""));
-  const advice = el("p", "muted", `${count(total)} so far. To send them again: `, command("smsfilter dead requeue"));
+  const advice = el("p", "muted", `${count(total)} so far. Once its cause is put right, send one again with `, command("smsfilter dead requeue"));
   const table = el("table", "", row("th", "Reason", "Id", "Text"), ...rows);
   $("dead").replaceChildren(...(rows.length ? [table, advice] : [el("p", "muted", "None. Refused entries appear here.")]));
 }
@@ -60,10 +60,17 @@ function showFailure(error) {
   }
 }
 
-async function refresh() {
+async function readMetrics() {
   const points = Number($("span").value);
+  const isKept = history.points === points && Date.now() < history.until;
+  const metrics = await api(`metrics?history=${isKept ? 0 : points}`);
+  if (!isKept) history = { points, until: Date.now() + points * HISTORY_MS_PER_POINT, found: metrics.history };
+  return { ...metrics, history: history.found };
+}
+
+async function refresh() {
   try {
-    const [metrics, letters] = await Promise.all([api(`metrics?history=${points}`), api("dead"), refillReview()]);
+    const [metrics, letters] = await Promise.all([readMetrics(), api("dead"), refillReview()]);
     showState(metrics);
     showMetrics(metrics);
     showDeadLetters(letters, metrics.dead);
@@ -74,7 +81,7 @@ async function refresh() {
     showFailure(error);
   }
   clearTimeout(timer);
-  timer = setTimeout(refresh, points > 1000 ? LONG_SPAN_REFRESH_MS : REFRESH_MS);
+  timer = setTimeout(refresh, REFRESH_MS);
 }
 
 $("login").addEventListener("submit", (event) => {

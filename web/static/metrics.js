@@ -29,13 +29,14 @@ $("threshold").addEventListener("input", () => {
 });
 
 const tile = (value, name) => el("div", "tile", el("b", "", value), el("span", "", name));
-const usesAudits = (metrics) => metrics.coverage_is_low && metrics.audit_window > 0;
+const usesAudits = (metrics) => metrics.coverage_is_low && metrics.audit_auc !== null;
 
 function showQuality(metrics) {
   const names = { precision: "precision", recall: "recall", f1: "F1", auc: "AUC" };
   const block = (prefix, title) => {
     const tiles = Object.entries(names).map(([name, shown]) => tile(figure(metrics[prefix + name]), shown));
-    const heading = el("h2", "", `Last ${count(metrics[`${prefix}window`])} ${title} messages`);
+    const size = metrics[`${prefix}window`];
+    const heading = el("h2", "", `Last ${count(size)} ${title} ${size === 1 ? "message" : "messages"}`);
     return el("div", "", heading, el("div", "tiles", ...tiles));
   };
   const blocks = [block("", "graded")];

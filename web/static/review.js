@@ -9,11 +9,22 @@ let queue = [];
 let isBusy = false;
 
 export async function refillReview() {
+  const [shown] = queue;
+  if (shown && (await isGone(shown)) && queue[0] === shown) queue.shift();
   if (!queue.length) {
     const found = await api("review");
     if (!queue.length) queue = found.filter((message) => !seen.has(message.id));
   }
   show();
+}
+
+/** Forgotten or expired since it was picked. */
+async function isGone({ id }) {
+  try {
+    return (await api(`messages/${encodeURIComponent(id)}`)).text === null;
+  } catch (error) {
+    return error.status === 404;
+  }
 }
 
 function show() {
@@ -54,7 +65,7 @@ async function press(button) {
 
 for (const button of buttons) button.addEventListener("click", () => press(button));
 document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.closest("textarea, select, input[type=password]");
+  const isTyping = event.target.closest("form, select") || document.querySelector("main").hidden;
   if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   press(buttons.find((button) => button.dataset.key === event.key.toLowerCase()));
 });

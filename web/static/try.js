@@ -21,6 +21,7 @@ function towards(name, direction, pushes) {
 
 $("try").addEventListener("submit", async (event) => {
   event.preventDefault();
+  $("try-text").focus(); // Or the next keys would label messages in Review.
   $("try-result").replaceChildren(el("p", "muted", "Asking a worker…"));
   try {
     const { verdict, score, reason, pieces, words, signs } = await api("explain", { text: $("try-text").value });

@@ -1,4 +1,4 @@
-local MAX_EXPIRED = 3500 -- More than a batch adds, and few enough to keep a script short.
+local MAX_EXPIRED = 3500 -- More than a commit adds, and few enough to keep a script short.
 
 local function made_at(item)
   return tonumber(string.sub(item, 1, 13))

@@ -1,0 +1,22 @@
+"""The model as the log has it now, for commands. Nothing is written, and no worker is needed."""
+
+from smsfilter.store.connection import Store
+from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.log import read_state
+from smsfilter.store.snapshots import list_snapshots
+from smsfilter.worker import restore
+from smsfilter.worker.follower import caught_up
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.model_file import Stored
+
+
+def current_state(store: Store) -> Stored:
+    if read_state(store).chain:
+        return caught_up(store).to_stored()
+    if snapshots := list_snapshots(store):
+        return restore.load_snapshot(store, snapshots[0].name)
+    return restore.empty(ModelSettings().overridden_by(store.settings))
+
+
+def current_model(store: Store) -> Model:
+    return Model.from_state(current_state(store).model)
