@@ -203,3 +203,7 @@ def test_what_produce_wrote_reads_back_as_the_same_messages(taught, out):
         ("+44", "sent"),
         ("+45", "sent"),
     ]
+
+
+def test_produce_says_when_it_does_not_use_a_files_ids(site):
+    assert "--id-column" in site.run("produce", "-", stdin="id,text\n1,a\n2,b\n").stderr

@@ -80,12 +80,15 @@ class Worker:
 
         may_be_done = self._drain and not read
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
-            # Early enough that the next heartbeat would not be too late.
-            takeover_s = self._store.settings.takeover_s
-            self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
-            follower.publish(with_spread=True)
-            if self._heartbeat() == 0 and self._drain:
-                self._stop.set()
+            self._tidy_up(follower)
+
+    def _tidy_up(self, follower: Follower) -> None:
+        # Early enough that the next heartbeat would not be too late.
+        takeover_s = self._store.settings.takeover_s
+        self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
+        follower.publish(with_spread=True)
+        if self._heartbeat() == 0 and self._drain:
+            self._stop.set()
 
     def _load(self) -> Follower:
         start_log(self._store)

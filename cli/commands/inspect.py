@@ -25,14 +25,20 @@ def inspect(path: str, as_json: bool, **flags: Any) -> None:
             pass
 
     table, columns = file.table, file.columns
+    roles = {
+        "text": columns.text,
+        "label": columns.label,
+        "id": columns.id,
+        "sender": columns.sender,
+    }
     found = {
         "format": table.format,
         "encoding": table.encoding,
         "separator": table.separator,
         "header_line": table.header_line or None,
         **{
-            f"{role}_column": columns.describe(getattr(columns, role))
-            for role in ("text", "label", "id", "sender")
+            f"{role}_column": None if index is None else file.sample.describe(index)
+            for role, index in roles.items()
         },
         "messages": file.messages,
         **{

@@ -11,6 +11,7 @@ from smsfilter.producer.files.columns import find_columns
 from smsfilter.producer.files.labels import FLAGS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.rows import Row
+from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_table
 from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
@@ -40,9 +41,8 @@ class MessageFile:
         self.source = Source(path)
         try:
             self.table = table = open_table(self.source, options, self._labels)
-            self.columns = find_columns(
-                table.names, table.sample, options, self._labels, table.ids_are_chosen
-            )
+            self.sample = Sample(table.names, table.sample)
+            self.columns = find_columns(self.sample, options, self._labels, table.ids_are_chosen)
         except SmsFilterError as error:
             self.source.close()
             named = str(error) if self.source.name in str(error) else f"{self.source.name}: {error}"

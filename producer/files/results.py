@@ -47,7 +47,7 @@ def refuse_overwriting(path: Path, *files: MessageFile) -> None:
 
 def _own_names(file: MessageFile) -> list[str]:
     columns = file.columns
-    width = max([len(columns.names), 1, *(len(row.cells) for row in file.table.sample)])
+    width = max(1, len(file.sample.indexes))
     if columns.spills and columns.text is not None:
         width = columns.text + 1
     roles = {
@@ -56,5 +56,5 @@ def _own_names(file: MessageFile) -> list[str]:
         columns.sender: "sender",
         columns.id: "id",
     }
-    given = [name.strip() for name in columns.names] + [""] * width
+    given = [name.strip() for name in file.table.names] + [""] * width
     return [given[index] or roles.get(index, f"column {index + 1}") for index in range(width)]
