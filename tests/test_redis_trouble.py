@@ -86,15 +86,15 @@ def test_a_pending_entry_that_someone_trimmed_is_counted_as_lost(taught):
 
 
 def test_at_maxmemory_producers_are_refused_and_workers_free_it(site):
-    site.client.send_many(f"{HAM} {n} " * 200 for n in range(1000))
-    site.redis.config_set("maxmemory", 5_000_000)
+    site.client.send_many(f"{HAM} {n} " * 200 for n in range(4000))
+    site.redis.config_set("maxmemory", 20_000_000)  # Redis 8 counts some MB of Lua's garbage too.
     with (
         Client(site.url, send_timeout_s=0.1) as client,
         pytest.raises(RedisUnavailableError, match="memory"),
     ):
         client.send(HAM)
     site.drain(retention_messages=10)
-    assert site.metrics().scored == 1000
+    assert site.metrics().scored == 4000
     site.client.send(HAM)
 
 
