@@ -11,12 +11,16 @@ from smsfilter.worker.model_file import Stored
 
 
 def current_state(store: Store) -> Stored:
-    if read_state(store).chain:
-        return caught_up(store).to_stored()
-    if snapshots := list_snapshots(store):
-        return restore.load_snapshot(store, snapshots[0].name)
-    return restore.empty(ModelSettings().overridden_by(store.settings))
+    return caught_up(store).to_stored() if read_state(store).chain else _without_a_log(store)
 
 
 def current_model(store: Store) -> Model:
-    return Model.from_state(current_state(store).model)
+    if read_state(store).chain:
+        return caught_up(store).replica.model
+    return Model.from_state(_without_a_log(store).model)
+
+
+def _without_a_log(store: Store) -> Stored:
+    if snapshots := list_snapshots(store):
+        return restore.load_snapshot(store, snapshots[0].name)
+    return restore.empty(ModelSettings().overridden_by(store.settings))

@@ -35,7 +35,7 @@ class Source(io.RawIOBase):
             status = os.fstat(self._file.fileno())
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
             self.head = self._read_head()
-            self._unread, self._position = memoryview(self.head), 0
+            self._unread, self.position = memoryview(self.head), 0
             self._read: Callable[[int], bytes] = self._read_raw
             if self.head.startswith(_GZIP):
                 self._unzip()
@@ -45,10 +45,6 @@ class Source(io.RawIOBase):
     @property
     def is_workbook(self) -> bool:
         return self.head.startswith(_ZIP)
-
-    @property
-    def position(self) -> int:
-        return self._position
 
     def detect_encoding(self) -> str:
         encoding = chardet.detect(
@@ -97,7 +93,7 @@ class Source(io.RawIOBase):
             if not self._has_more(0):
                 self.before_waiting()
             data = self._file.read(size)
-        self._position += len(data)
+        self.position += len(data)
         return data
 
     def _has_more(self, within_s: float) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from smsfilter.worker.model.text import cleaning, lookalikes, styles
+from smsfilter.worker.model.text import cleaning, lookalikes, scripts, styles
 
 # The kinds up to DIGIT make up words. UNSPACED and WIDE scripts put no spaces between theirs.
 LOWER, UPPER, DIGIT, UNSPACED, WIDE, CURRENCY, OTHER, SPACE, MARK = range(9)
@@ -19,8 +19,8 @@ FORM_MASK = (1 << KIND_SHIFT) - 1
 _KINDS = {
     r"[\p{L}\p{M}]": LOWER,
     r"\p{Lu}": UPPER,
-    r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]": UNSPACED,
-    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]": WIDE,
+    f"[{scripts.SOUTH_EAST_ASIAN}]": UNSPACED,
+    f"[{scripts.EAST_ASIAN}]": WIDE,
     r"\p{Nd}": DIGIT,
     r"\p{Sc}": CURRENCY,
     r"[\s\x1c-\x1f]": SPACE,

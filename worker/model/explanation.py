@@ -13,6 +13,7 @@ from smsfilter.worker.model.parameters import BIAS
 from smsfilter.worker.model.program import Program, workspace
 from smsfilter.worker.model.text import links
 from smsfilter.worker.model.text.cleaning import DISGUISED, MARKS
+from smsfilter.worker.model.text.scripts import WITHOUT_SPACES
 from smsfilter.worker.model.triage import clean
 
 _MARK_NAMES = {
@@ -23,9 +24,9 @@ _MARK_NAMES = {
 }
 _OUTLINE, _BASE = "length, capitals and digits", "base rate"
 # Scripts without spaces are shown in short runs.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _piece = regex.compile(
-    rf"[{MARKS}]| |[\p{{Han}}]{{1,2}}|(?:(?=[{_UNSPACED}])\X){{1,4}}|[^ {MARKS}{_UNSPACED}]+"
+    rf"[{MARKS}]| |[\p{{Han}}]{{1,2}}|(?:(?=[{WITHOUT_SPACES}])\X){{1,4}}"
+    rf"|[^ {MARKS}{WITHOUT_SPACES}]+"
 )
 
 

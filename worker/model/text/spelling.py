@@ -4,6 +4,8 @@ import re
 
 import regex
 
+from smsfilter.worker.model.text.scripts import WITHOUT_SPACES
+
 _SINGLE = r"[\p{Cased}0-9]"
 _IN_A_WORD = r"[\p{Cased}\p{Nd}\p{M}]"
 _GAP = r"[^\p{L}\p{N}\p{M}]"
@@ -14,7 +16,7 @@ _spaced = regex.compile(
     rf"(?:(?:{_SIGN}{{1,3}}{_SINGLE})+|({_GAP}{{1,3}}){_SINGLE}(?:\1{_SINGLE})*)(?!{_IN_A_WORD})"
 )
 _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+_UNSPACED = f"[{WITHOUT_SPACES}]"
 _spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
 _WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise, as are two others.
 

@@ -6,6 +6,8 @@ from functools import lru_cache
 import disarm
 import regex
 
+from smsfilter.worker.model.text.scripts import EAST_ASIAN
+
 _HIDDEN = r"[\p{Default_Ignorable_Code_Point}\p{Noncharacter_Code_Point}\0-\x08\x0e-\x1b\x7f]"
 _DIACRITIC = r"[\u0300-\u036f\u0488\u0489\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]"
 _STYLED = (
@@ -29,7 +31,7 @@ _flag = regex.compile(r"\p{RI}{2}")
 _half_a_flag = regex.compile(r"(?<!\p{RI})(?:\p{RI}{2})*\p{RI}(?!\p{RI})")
 _styled_word = regex.compile(rf"{_STYLED}{{3}}")
 _wide_word = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a]{3}")
-_east_asian = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
+_east_asian = regex.compile(f"[{EAST_ASIAN}]")
 
 _MARKS_IN_A_DISGUISE = 3
 

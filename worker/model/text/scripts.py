@@ -1,0 +1,6 @@
+"""Groups of scripts, each as the inside of a character class for the `regex` module."""
+
+EAST_ASIAN = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}"
+SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+# These put no spaces between words. Korean does.
+WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}" + SOUTH_EAST_ASIAN
