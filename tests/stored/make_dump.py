@@ -1,0 +1,120 @@
+"""Make `NAME.rdb`, a Redis dump as an installed release leaves it, and `NAME.json` beside it.
+
+    PYTHONPATH=benchmarks python tests/stored/make_dump.py tests/stored/NAME
+
+Run it once for each release that changes a stored format, with that release installed. The
+messages are the shipped sample's, which is model-written, and a few made-up ones.
+
+The JSON file says what that release went on to do with the dump: `test_stored.py` expects the
+same of every later one.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from servers import SMSFILTER, Server, WorkerProcess, environment, wait_for
+from traffic import shipped_sample
+
+# The dump's times grow old, and its records and its waiting label must not expire for that.
+SETTINGS = {"retention_s": 4e9, "early_label_wait_s": 4e9, "trusted_senders": "MyBank"}
+ROWS = [
+    {"id": f"m{number}", "text": text, "label": "spam" if is_spam else "ham"}
+    for number, (text, is_spam) in enumerate(shipped_sample()[:120])
+]
+PRIZE = "WINNER! Claim your FREE £900 prize now, call 09098790000"
+DIES_AFTER_ITS_COMMIT = (
+    sys.executable,
+    "-c",
+    "import os; from smsfilter.worker.model import model; from smsfilter.cli.main import main\n"
+    "clean = model.clean\n"
+    "model.clean = lambda texts: os._exit(9) if 'Lunch at one?' in texts else clean(texts)\n"
+    "main()",
+)
+AFTERWARDS = [
+    {"id": "unlabelled", "label": "spam"},
+    {"id": "awaited", "text": "Your parcel is held, pay the fee at parcel-fee.example/pay"},
+    {"id": "m0", "label": "undo"},
+    *ROWS,
+]
+
+
+def send(server, entries):
+    for entry in entries:
+        server.redis.xadd("{sms}:in", entry)
+
+
+def run(server, *arguments):
+    env = environment(redis_url=server.url, **SETTINGS)
+    subprocess.run([*SMSFILTER, *arguments], env=env, check=True, capture_output=True)
+
+
+def fill(server):
+    send(server, ROWS[:80])
+    run(server, "worker", "--drain")
+    run(server, "model", "rebuild")
+    run(server, "worker", "--drain")
+
+    # This worker dies, so what it learns is in the log and in no snapshot.
+    log = server.folder / "worker.log"
+    with WorkerProcess(log, command=DIES_AFTER_ITS_COMMIT, redis_url=server.url, **SETTINGS) as w:
+        for entries in (
+            ROWS[80:],
+            [{"id": "unlabelled", "text": PRIZE, "sender": "+447700900123"}],
+            [{"id": "corrected", "text": "Free tickets for you tonight, love", "label": "spam"}],
+            [{"id": "corrected", "label": "ham"}],
+            [{"id": "forgotten", "text": "My address is 1 Example Road", "label": "ham"}],
+            [{"id": "forgotten", "label": "forget"}],
+            [{"id": "audited", "text": "On my way home now"}],
+            [{"id": "audited", "label": "ham", "audit": 1}],
+            [{"id": "trusted", "text": PRIZE, "sender": "MyBank", "label": "spam"}],
+            [{"id": "awaited", "label": "spam"}],
+            [{"id": "refused", "text": "See you soon", "label": "maybe"}],
+        ):
+            send(server, entries)
+            wait_for(lambda: not server.redis.xlen("{sms}:in"))
+        send(
+            server,
+            [{"id": "unpublished", "text": "Lunch at one?", "sender": "MyBank", "label": "ham"}],
+        )
+        assert w.process.wait(60) == 9
+
+    send(server, [{"id": "held", "text": "Call me when you land"}])
+    server.redis.xreadgroup("workers", "a-worker-that-died", {"{sms}:in": ">"})
+    send(server, [{"id": "queued", "text": "Claim your cash reward today, text WIN to 80085"}])
+    for name in server.redis.zrange("{sms}:workers", 0, -1):  # They hold this machine's name.
+        server.redis.zrem("{sms}:workers", name)
+        server.redis.xgroup_delconsumer("{sms}:in", "workers", name)
+
+
+def go_on(server):
+    """Open the dump and work on, one entry at a time. Return what users can then see."""
+    run(server, "worker", "--drain")
+    send(server, AFTERWARDS)
+    run(server, "worker", "--drain", "--batch-size", "1")
+    shown = ("text", "sender", "label", "verdict", "score", "model", "reason")
+    records = {name: json.loads(r) for name, r in server.redis.hgetall("{sms}:records").items()}
+    metrics = server.redis.hgetall("{sms}:metrics")
+    counted = "scored learned duplicates dead lost tp fp tn fn window audit_window spam_lessons"
+    return {
+        "records": {
+            name: {field: record[field] for field in shown if field in record}
+            for name, record in sorted(records.items())
+        },
+        "verdicts": [fields["id"] for _, fields in server.redis.xrange("{sms}:verdicts")],
+        "dead": [fields["id"] for _, fields in server.redis.xrange("{sms}:dead")],
+        "metrics": {name: int(metrics[name]) for name in [*counted.split(), "ham_lessons"]},
+    }
+
+
+if __name__ == "__main__":
+    target = Path(sys.argv[1])
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        fill(server)
+        server.redis.save()
+        shutil.copy(server.folder / "dump.rdb", target.with_suffix(".rdb"))
+        seen = json.dumps(go_on(server), ensure_ascii=False, separators=(",", ":"))
+        target.with_suffix(".json").write_text(seen.replace("},", "},\n") + "\n", encoding="utf-8")
