@@ -16,7 +16,7 @@ test: .venv/dev-installed redis
 lint: .venv/dev-installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
-	mkdir -p .venv/typed && ln -sfn ../.. .venv/typed/smsfilter
+	.venv/bin/lint-imports --no-logo
 	.venv/bin/mypy
 
 bench: .venv/bench-installed redis

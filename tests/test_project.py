@@ -1,4 +1,4 @@
-"""The manual's examples, the deployment files and the layers."""
+"""The manual's examples and the deployment files."""
 
 import os
 import re
@@ -12,8 +12,6 @@ import pytest
 import yaml
 from servers import WebProcess, environment, wait_for
 from support import ROOT, SAMPLE, SAMPLE_FILE, run
-
-LAYERS = {"cli": 4, "web": 3, "study": 3, "worker": 2, "producer": 2, "store": 1, "config": 0}
 
 
 def examples(page, *languages):
@@ -85,15 +83,3 @@ def test_the_compose_files_commands_outside_a_container(site, tmp_path, cleanup)
     code = services["serve"]["healthcheck"]["test"][-1].replace("http://127.0.0.1:8000", web.url)
     subprocess.run([sys.executable, "-c", code], check=True)
     assert web.stop() == 0
-
-
-def test_imports_run_down_the_layers():
-    imports = {
-        (layer, imported)
-        for layer in LAYERS
-        for path in (ROOT / layer).rglob("*.py")
-        for imported in re.findall(r"(?:from|import) smsfilter\.(\w+)", path.read_text())
-    }
-    assert ("cli", "worker") in imports
-    assert [(a, b) for a, b in imports if a != b and LAYERS[a] <= LAYERS[b]] == []
-    assert ("web", "worker") not in imports

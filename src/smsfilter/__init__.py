@@ -1,0 +1,1 @@
+"""A streaming SMS spam filter that learns online, on Redis streams."""
