@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from tables import table
 
 from smsfilter.store.lessons import ModelSettings
-from smsfilter.worker.drift import DriftDetector
+from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.model.model import Model
 
 

@@ -5,7 +5,7 @@ import msgspec
 from smsfilter.cli.output import print_json, say
 from smsfilter.worker.admin import Changed
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model_file import FORMAT_VERSION
+from smsfilter.worker.snapshots.file_format import FORMAT_VERSION
 
 
 def describe(model: Model) -> dict[str, object]:

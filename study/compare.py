@@ -14,7 +14,7 @@ from smsfilter.study.batch_models import LOGISTIC, MULTINOMIAL, BatchModels
 from smsfilter.study.dataset import FOLDS, Messages, split
 from smsfilter.study.online_models import OURS, online_scores
 from smsfilter.study.options import StudyOptions
-from smsfilter.worker.figures import figures
+from smsfilter.worker.metrics.figures import figures
 
 _CURVE_POINTS, _SMALLEST_CURVE_SIZE = 8, 20
 _THRESHOLD_DIGITS = 6

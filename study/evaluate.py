@@ -11,9 +11,9 @@ from smsfilter.config.settings import Settings
 from smsfilter.store.entries import Entry, LateLabel, Verdict
 from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.store.records import fingerprint
-from smsfilter.worker.figures import figures
+from smsfilter.worker.metrics.figures import figures
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
-from smsfilter.worker.verdicts import decide
+from smsfilter.worker.policy.verdicts import decide
 
 _BATCH = 1000
 

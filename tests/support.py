@@ -13,9 +13,9 @@ from traffic import shipped_sample
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
-from smsfilter.worker import model_file
 from smsfilter.worker.current import current_model, current_state
 from smsfilter.worker.daemon import Worker
+from smsfilter.worker.snapshots import file_format
 
 ROOT = Path(__file__).parents[1]
 SAMPLE_FILE = Path(str(files("smsfilter.cli.demo") / "sample.tsv"))
@@ -33,7 +33,7 @@ def labelled(rows, prefix="m"):
 
 
 def as_bytes(model):
-    return model_file.encode(model_file.Stored(model.to_state()))
+    return file_format.encode(file_format.Snapshot(model.to_state()))
 
 
 def run(*arguments, status=0, stdin="", **settings):

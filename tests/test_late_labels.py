@@ -9,9 +9,9 @@ from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
 from smsfilter.producer.review import Candidate, pick
-from smsfilter.worker.follower import caught_up
-from smsfilter.worker.inbox import Batch, Inbox, parse_batch
-from smsfilter.worker.intake import Intake
+from smsfilter.worker.ingest.inbox import Batch, Inbox, parse_batch
+from smsfilter.worker.ingest.pipeline import Pipeline
+from smsfilter.worker.learning.log_reader import caught_up
 
 
 def change(site, before):
@@ -109,7 +109,7 @@ def test_of_two_labels_the_later_holds_whichever_worker_is_first(taught, text):
     taught.client.send(HAM, id="a", label="ham")
     taught.client.send_many(Message(text, "a", label=label) for label in ("spam", "ham"))
     first, earlier, later = parse_batch(Inbox(store, "w").read(None)).entries
-    intake = Intake(store, "w", caught_up(store))
+    intake = Pipeline(store, "w", caught_up(store))
     for entry in (first, later, earlier):
         intake.process(Batch([entry], []))
     assert taught.record("a")["label"] == "ham"

@@ -19,9 +19,10 @@ from smsfilter.store.snapshots import (
     list_snapshots,
     worth_keeping,
 )
-from smsfilter.worker import admin, model_file
-from smsfilter.worker.lineage import Lineage
+from smsfilter.worker import admin
+from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.snapshots import file_format
 
 
 def spoil(site, manifest):
@@ -56,7 +57,7 @@ def test_an_import_reaches_a_running_worker_of_another_namespace(taught):
 )
 def test_a_damaged_file_is_refused(damage, cause):
     with pytest.raises(CorruptSnapshotError, match=cause):
-        model_file.decode(damage(as_bytes(trials.taught(SAMPLE[:5]))), "file")
+        file_format.decode(damage(as_bytes(trials.taught(SAMPLE[:5]))), "file")
 
 
 def test_a_refused_import_changes_nothing(taught):
@@ -66,10 +67,10 @@ def test_a_refused_import_changes_nothing(taught):
     assert taught.redis.info("persistence")["rdb_changes_since_last_save"] == writes
 
 
-@pytest.mark.parametrize("version", range(1, model_file.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, file_format.FORMAT_VERSION + 1))
 def test_a_stored_file_of_each_format_version_still_opens_whole(version):
     """It was taught the first 60 rows of the shipped sample."""
-    stored = model_file.decode(
+    stored = file_format.decode(
         (ROOT / "tests" / "stored" / f"v{version}.model").read_bytes(), "file"
     )
     model = Model.from_state(stored.model)

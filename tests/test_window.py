@@ -3,8 +3,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from smsfilter.worker.drift import DriftDetector
-from smsfilter.worker.window import Window
+from smsfilter.worker.metrics.drift import DriftDetector
+from smsfilter.worker.metrics.window import Window
 
 graded = st.tuples(st.booleans(), st.sampled_from([0.0, 0.2, 0.5, 0.7, 0.9, 1.0]))
 

@@ -10,11 +10,11 @@ from support import HAM, SAMPLE, SPAM, labelled
 
 from smsfilter.producer import Message
 from smsfilter.store.snapshots import ROUTINE, list_snapshots
-from smsfilter.worker.follower import caught_up
-from smsfilter.worker.inbox import Inbox, parse_batch
-from smsfilter.worker.intake import Intake, TakenOverError
-from smsfilter.worker.snapshotter import save_now
-from smsfilter.worker.suspects import Suspects
+from smsfilter.worker.ingest.inbox import Inbox, parse_batch
+from smsfilter.worker.ingest.pipeline import Pipeline, TakenOverError
+from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.quarantine import Quarantine
+from smsfilter.worker.snapshots.writer import save_now
 
 
 def poisoned(how):
@@ -70,7 +70,7 @@ def test_a_worker_that_wakes_late_writes_nothing(taught):
     taught.add(label="?")
     batch, frozen = (
         parse_batch(Inbox(store, "frozen").read(None)),
-        Intake(store, "frozen", caught_up(store)),
+        Pipeline(store, "frozen", caught_up(store)),
     )
     taught.client.send(HAM, id="c")
     taught.drain(takeover_s=1)
@@ -78,7 +78,7 @@ def test_a_worker_that_wakes_late_writes_nothing(taught):
     with pytest.raises((TakenOverError, ResponseError), match=r"^(FORKED.*)?$"):
         frozen.process(batch)
     with pytest.raises(TakenOverError):
-        Intake(store, "frozen", caught_up(store)).process(batch)
+        Pipeline(store, "frozen", caught_up(store)).process(batch)
     assert taught.redis.hgetall("{sms}:metrics") == before
     assert (before["dead"], before["duplicates"]) == ("1", "0")
 
@@ -87,10 +87,10 @@ def test_unpublished_lessons_are_backlog_and_no_snapshot_passes_them(taught):
     store = taught.store()
     taught.client.send(SPAM, id="a", label="spam")
     silent = caught_up(store)  # It publishes nothing, like a worker that dies after its commit.
-    Intake(store, "w", silent).process(parse_batch(Inbox(store, "w").read(None)))
+    Pipeline(store, "w", silent).process(parse_batch(Inbox(store, "w").read(None)))
     assert (taught.metrics().backlog, taught.client.verdict("a")) == (1, None)
     with pytest.raises(ResponseError, match="FORKED"):
-        save_now(store, silent.to_stored(), silent.cursor, ROUTINE)
+        save_now(store, silent.to_snapshot(), silent.cursor, ROUTINE)
     taught.drain()
     assert taught.client.verdict("a").model == len(SAMPLE)
 
@@ -118,7 +118,7 @@ def test_an_entry_that_keeps_crashing_workers_is_dead_lettered_alone(taught, how
 
 
 def test_trying_a_suspect_again_after_an_outage_is_no_crash(site):
-    suspects = Suspects(site.store())
+    suspects = Quarantine(site.store())
     for _ in range(5):
         assert suspects.may_try("entry 1-0")
         time.sleep(0.45)
@@ -139,6 +139,6 @@ def test_an_entry_that_was_counted_as_lost_gets_no_verdict_as_well(taught):
     taught.redis.xdel("{sms}:in", batch.entries[1].entry_id)
     Inbox(store, "other").take_over(30)
     with pytest.raises(TakenOverError):
-        Intake(store, "one", caught_up(store)).process(batch)
+        Pipeline(store, "one", caught_up(store)).process(batch)
     taught.drain(takeover_s=1)
     assert (taught.verdict_ids()[len(SAMPLE) :], taught.metrics().lost) == (["a", "c"], 1)

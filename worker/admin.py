@@ -6,12 +6,12 @@ from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Change, Load, ModelSettings, Rebuild, Reset
 from smsfilter.store.log import append_change
 from smsfilter.store.snapshots import Manifest
-from smsfilter.worker import restore
-from smsfilter.worker.follower import caught_up
+from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model_file import Stored
-from smsfilter.worker.snapshotter import save_now
-from smsfilter.worker.suspects import Suspects
+from smsfilter.worker.quarantine import Quarantine
+from smsfilter.worker.snapshots import restore
+from smsfilter.worker.snapshots.file_format import Snapshot
+from smsfilter.worker.snapshots.writer import save_now
 
 Changed = tuple[Model, Manifest | None]  # The new model, and a snapshot of the one before.
 
@@ -31,7 +31,7 @@ def rollback(store: Store, snapshot: str) -> Changed:
     return _change(store, "rollback", lambda _: Load(snapshot), spare=snapshot)
 
 
-def import_model(store: Store, stored: Stored) -> Changed:
+def import_model(store: Store, stored: Snapshot) -> Changed:
     restore.start_log(store)
     snapshot = save_now(store, stored.for_export(), None, "imported").name
     return _change(store, "import", lambda _: Load(snapshot), spare=snapshot)
@@ -43,14 +43,14 @@ def _change(
     """The command does a worker's part itself, so the change shows at once with none running."""
     restore.start_log(store)
     try:
-        follower = caught_up(store, Suspects(store))
+        follower = caught_up(store, Quarantine(store))
     except restore.ModelLostError:
         if name == "rebuild":
             raise
         settings, before = ModelSettings(), None
     else:
         settings = follower.replica.model.settings
-        stored = follower.to_stored()
+        stored = follower.to_snapshot()
         before = save_now(store, stored, follower.cursor, f"before {name}", [spare])
     append_change(store, make(settings))
-    return caught_up(store, Suspects(store)).replica.model, before
+    return caught_up(store, Quarantine(store)).replica.model, before

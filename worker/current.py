@@ -4,14 +4,14 @@ from smsfilter.store.connection import Store
 from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.log import read_state
 from smsfilter.store.snapshots import list_snapshots
-from smsfilter.worker import restore
-from smsfilter.worker.follower import caught_up
+from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model_file import Stored
+from smsfilter.worker.snapshots import restore
+from smsfilter.worker.snapshots.file_format import Snapshot
 
 
-def current_state(store: Store) -> Stored:
-    return caught_up(store).to_stored() if read_state(store).chain else _without_a_log(store)
+def current_state(store: Store) -> Snapshot:
+    return caught_up(store).to_snapshot() if read_state(store).chain else _without_a_log(store)
 
 
 def current_model(store: Store) -> Model:
@@ -20,7 +20,7 @@ def current_model(store: Store) -> Model:
     return Model.from_state(_without_a_log(store).model)
 
 
-def _without_a_log(store: Store) -> Stored:
+def _without_a_log(store: Store) -> Snapshot:
     if snapshots := list_snapshots(store):
         return restore.load_snapshot(store, snapshots[0].name)
     return restore.empty(ModelSettings().overridden_by(store.settings))

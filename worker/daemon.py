@@ -13,14 +13,14 @@ from msgspec import structs
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
 from smsfilter.store.retention import retention
-from smsfilter.worker.follower import Follower, caught_up
-from smsfilter.worker.inbox import Batch, Inbox, parse_batch
-from smsfilter.worker.intake import Intake, TakenOverError
+from smsfilter.worker.explainer import Explainer
+from smsfilter.worker.ingest.inbox import Batch, Inbox, parse_batch
+from smsfilter.worker.ingest.pipeline import Pipeline, TakenOverError
+from smsfilter.worker.learning.log_reader import LogReader, caught_up
 from smsfilter.worker.outage import Outage
-from smsfilter.worker.probes import ProbeDesk
-from smsfilter.worker.restore import start_log
-from smsfilter.worker.snapshotter import Snapshotter
-from smsfilter.worker.suspects import REASON, Suspects
+from smsfilter.worker.quarantine import REASON, Quarantine
+from smsfilter.worker.snapshots.restore import start_log
+from smsfilter.worker.snapshots.writer import SnapshotWriter
 
 log = structlog.get_logger()
 
@@ -38,11 +38,11 @@ class Worker:
         self._store, self._stop, self._drain = store, stop, drain
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self._inbox = Inbox(store, self._name)
-        self._suspects = Suspects(store)
-        self._snapshots = Snapshotter(store)
-        self._probes = ProbeDesk(store)
+        self._suspects = Quarantine(store)
+        self._snapshots = SnapshotWriter(store)
+        self._probes = Explainer(store)
         self._outage = Outage(stop)
-        self._follower: Follower | None = None
+        self._follower: LogReader | None = None
         self._has_started = self._has_joined = False
         self._beat_at = 0.0
 
@@ -66,7 +66,7 @@ class Worker:
                 self._survive(error)
         self._leave()
 
-    def _step(self, follower: Follower) -> None:
+    def _step(self, follower: LogReader) -> None:
         if not self._has_joined:
             self._join(follower)
         read = self._inbox.read(_DRAIN_WAIT_MS if self._drain else _WAIT_MS)
@@ -82,7 +82,7 @@ class Worker:
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
             self._tidy_up(follower)
 
-    def _tidy_up(self, follower: Follower) -> None:
+    def _tidy_up(self, follower: LogReader) -> None:
         # Early enough that the next heartbeat would not be too late.
         takeover_s = self._store.settings.takeover_s
         self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
@@ -90,18 +90,18 @@ class Worker:
         if self._heartbeat() == 0 and self._drain:
             self._stop.set()
 
-    def _load(self) -> Follower:
+    def _load(self) -> LogReader:
         start_log(self._store)
         follower = caught_up(self._store, self._suspects)
         model = follower.replica.model
         if not self._has_started:
             _refuse_other_settings(self._store, follower)
         log.info("model loaded", lessons=model.lessons, **structs.asdict(model.settings))
-        self._intake = Intake(self._store, self._name, follower)
+        self._intake = Pipeline(self._store, self._name, follower)
         self._follower = follower
         return follower
 
-    def _join(self, follower: Follower) -> None:
+    def _join(self, follower: LogReader) -> None:
         self._inbox.join()
         follower.publish()
         self._heartbeat()
@@ -111,7 +111,7 @@ class Worker:
             log.info("ready", worker=self._name)
         self._has_started = self._has_joined = True
 
-    def _try_alone(self, suspect: tuple[bytes, list[bytes] | None], follower: Follower) -> None:
+    def _try_alone(self, suspect: tuple[bytes, list[bytes] | None], follower: LogReader) -> None:
         follower.catch_up()
         entry_id = suspect[0].decode()
         is_innocent = self._suspects.may_try(f"entry {entry_id}")
@@ -169,7 +169,7 @@ class Worker:
         log.info("stopped", lessons=model and model.lessons, checksum=model and model.checksum())
 
 
-def _refuse_other_settings(store: Store, follower: Follower) -> None:
+def _refuse_other_settings(store: Store, follower: LogReader) -> None:
     stored = follower.replica.model.settings
     wanted = structs.asdict(stored.overridden_by(store.settings))
     for name, value in structs.asdict(stored).items():

@@ -21,7 +21,7 @@ from smsfilter.store.entries import parse_entry
 from smsfilter.store.log import decoded
 from smsfilter.worker.current import current_model
 from smsfilter.worker.model.explanation import Explanation, explain
-from smsfilter.worker.verdicts import decide
+from smsfilter.worker.policy.verdicts import decide
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
 _LISTED = 6

@@ -14,9 +14,10 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
 from smsfilter.producer.files.writer import atomic_file
 from smsfilter.store.snapshots import list_snapshots
-from smsfilter.worker import admin, model_file
+from smsfilter.worker import admin
 from smsfilter.worker.current import current_model, current_state
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.snapshots import file_format
 
 
 @click.group(epilog=example("smsfilter model export backup.model"))
@@ -51,7 +52,7 @@ def export(path: Path, as_json: bool, **flags: Any) -> None:
         stored = current_state(store).for_export()
     current = Model.from_state(stored.model)
     with atomic_file(path, "wb", private=True) as file:
-        file.write(model_file.encode(stored))
+        file.write(file_format.encode(stored))
     if as_json:
         print_json(describe(current) | {"file": str(path)})
     else:
@@ -65,9 +66,9 @@ def export(path: Path, as_json: bool, **flags: Any) -> None:
 def import_(path: Path, as_json: bool, **flags: Any) -> None:
     """Replace the model with the one in FILE, keeping a snapshot."""
     try:
-        if path.stat().st_size > model_file.MAX_BYTES:
+        if path.stat().st_size > file_format.MAX_BYTES:
             raise SmsFilterError(f"{path} is not an smsfilter model: it is larger than 2 GB")
-        stored = model_file.decode(path.read_bytes(), str(path))
+        stored = file_format.decode(path.read_bytes(), str(path))
     except OSError as error:
         raise SmsFilterError(f"cannot read {path}: {error.strerror}") from None
     with open_store(flags) as store:

@@ -8,7 +8,7 @@ MAX_CRASHES = 3
 REASON = f"it crashed a worker {MAX_CRASHES} times"
 
 
-class Suspects:
+class Quarantine:
     """A try is noted in Redis beforehand, since a crash may leave no time to do so afterwards."""
 
     def __init__(self, store: Store) -> None:

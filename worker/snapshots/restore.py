@@ -7,10 +7,10 @@ from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Load, ModelSettings, Reset
 from smsfilter.store.log import Cursor, LogState, append_change, decoded, read_state
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
-from smsfilter.worker import model_file
-from smsfilter.worker.lineage import Lineage
+from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model_file import Stored
+from smsfilter.worker.snapshots import file_format
+from smsfilter.worker.snapshots.file_format import Snapshot
 
 log = structlog.get_logger()
 
@@ -33,7 +33,7 @@ def start_log(store: Store) -> None:
     append_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
 
 
-def starting_point(store: Store, state: LogState) -> tuple[Stored, Cursor]:
+def starting_point(store: Store, state: LogState) -> tuple[Snapshot, Cursor]:
     cause = "the log of lessons is incomplete, and no snapshot covers the gap"
     for manifest in list_snapshots(store):
         if manifest.position is None or manifest.chain is None:
@@ -53,12 +53,12 @@ def starting_point(store: Store, state: LogState) -> tuple[Stored, Cursor]:
     raise ModelLostError(cause)
 
 
-def empty(settings: ModelSettings, epoch: str = "") -> Stored:
-    return Stored(Model(settings).to_state(), Lineage(epoch))
+def empty(settings: ModelSettings, epoch: str = "") -> Snapshot:
+    return Snapshot(Model(settings).to_state(), Lineage(epoch))
 
 
-def load_snapshot(store: Store, name: str) -> Stored:
-    return model_file.decode(read_snapshot(store, name), f"snapshot {name}")
+def load_snapshot(store: Store, name: str) -> Snapshot:
+    return file_format.decode(read_snapshot(store, name), f"snapshot {name}")
 
 
 def _head(state: LogState) -> Cursor:

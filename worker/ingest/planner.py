@@ -17,7 +17,7 @@ from smsfilter.store.entries import (
 )
 from smsfilter.store.lessons import Lesson
 from smsfilter.store.records import Record, decode_record, encode_json, fingerprint
-from smsfilter.worker.lineage import Lineage
+from smsfilter.worker.learning.lineage import Lineage
 
 _THIS_PLAN = sys.maxsize  # Stands for the position that the log will give these lessons.
 

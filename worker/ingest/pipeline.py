@@ -15,10 +15,10 @@ from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import encode_content
 from smsfilter.store.retention import retention
 from smsfilter.store.scripts import Call, script_call
-from smsfilter.worker.follower import Follower
-from smsfilter.worker.inbox import LOST, Batch
-from smsfilter.worker.plan import Plan
-from smsfilter.worker.verdicts import decide
+from smsfilter.worker.ingest.inbox import LOST, Batch
+from smsfilter.worker.ingest.planner import Plan
+from smsfilter.worker.learning.log_reader import LogReader
+from smsfilter.worker.policy.verdicts import decide
 
 log = structlog.get_logger()
 
@@ -38,8 +38,8 @@ class TakenOverError(Exception):
     """This worker was silent for so long that another has its entries now."""
 
 
-class Intake:
-    def __init__(self, store: Store, consumer: str, follower: Follower) -> None:
+class Pipeline:
+    def __init__(self, store: Store, consumer: str, follower: LogReader) -> None:
         self._store = store
         self._settings = store.settings
         self._consumer = consumer

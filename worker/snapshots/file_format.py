@@ -12,10 +12,10 @@ import zstandard
 from msgspec.structs import replace
 
 from smsfilter.store.snapshots import CorruptSnapshotError
-from smsfilter.worker.lineage import Lineage
+from smsfilter.worker.learning.lineage import Lineage
+from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.parameters import TABLE_BYTES
-from smsfilter.worker.window import Graded
 
 FORMAT_VERSION = 1
 _MAGIC = b"SMSFILTER\n"
@@ -24,7 +24,7 @@ _BODY_AT = _CHECKSUM_AT + 32
 MAX_BYTES = 2**31
 
 
-class Stored(msgspec.Struct):
+class Snapshot(msgspec.Struct):
     model: ModelState
     lineage: Lineage = Lineage()
     position: int = 0
@@ -33,11 +33,11 @@ class Stored(msgspec.Struct):
     audits: list[Graded] = []
     errors: bytes = b""
 
-    def for_export(self) -> "Stored":
-        return Stored(self.model, self.lineage, self.position)
+    def for_export(self) -> "Snapshot":
+        return Snapshot(self.model, self.lineage, self.position)
 
 
-def encode(stored: Stored) -> bytes:
+def encode(stored: Snapshot) -> bytes:
     """The table goes straight into the compressor: a copy would cost memory, and hold the GIL."""
     table, model = stored.model.table, replace(stored.model, table=memoryview(b""))
     rest = msgspec.msgpack.encode(replace(stored, model=model))
@@ -46,7 +46,7 @@ def encode(stored: Stored) -> bytes:
     return b"".join((_MAGIC, FORMAT_VERSION.to_bytes(2), hashlib.sha256(body).digest(), body))
 
 
-def decode(data: bytes, name: str) -> Stored:
+def decode(data: bytes, name: str) -> Snapshot:
     if not data.startswith(_MAGIC):
         raise CorruptSnapshotError(f"{name} is not an smsfilter model")
     version = int.from_bytes(data[len(_MAGIC) : _CHECKSUM_AT])
@@ -62,7 +62,7 @@ def decode(data: bytes, name: str) -> Stored:
         if zstandard.frame_content_size(body) > MAX_BYTES:
             raise ValueError("it is too large")
         content = memoryview(zstandard.decompress(body))
-        stored = msgspec.msgpack.decode(content[TABLE_BYTES:], type=Stored)
+        stored = msgspec.msgpack.decode(content[TABLE_BYTES:], type=Snapshot)
         stored.model.table = content[:TABLE_BYTES]
         check_state(stored.model)
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:

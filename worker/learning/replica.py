@@ -6,13 +6,13 @@ from msgspec import Struct, field
 
 from smsfilter.store.entries import WARM_UP, Verdict
 from smsfilter.store.lessons import Lesson, Lessons, ModelSettings
-from smsfilter.worker.drift import DriftDetector
-from smsfilter.worker.figures import Figures
-from smsfilter.worker.lineage import Lineage
+from smsfilter.worker.learning.lineage import Lineage
+from smsfilter.worker.metrics.drift import DriftDetector
+from smsfilter.worker.metrics.figures import Figures
+from smsfilter.worker.metrics.window import Window
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model_file import Stored
-from smsfilter.worker.verdicts import decide
-from smsfilter.worker.window import Window
+from smsfilter.worker.policy.verdicts import decide
+from smsfilter.worker.snapshots.file_format import Snapshot
 
 _AUDIT_FIGURES = ("precision", "recall", "f1", "auc", "window")
 
@@ -27,7 +27,7 @@ class Outcome(Struct):
 
 
 class Replica:
-    def __init__(self, stored: Stored, window_size: int) -> None:
+    def __init__(self, stored: Snapshot, window_size: int) -> None:
         self.model = Model.from_state(stored.model)
         self._window_size = window_size
         self.window = Window(window_size, stored.window)
@@ -35,9 +35,9 @@ class Replica:
         self._drift = DriftDetector(stored.errors)
         self.lineage = stored.lineage
 
-    def to_stored(self, position: int) -> Stored:
+    def to_snapshot(self, position: int) -> Snapshot:
         """A copy, which later lessons do not touch."""
-        return Stored(
+        return Snapshot(
             self.model.to_state(),
             self.lineage,
             position,
@@ -71,7 +71,7 @@ class Replica:
     def rebuild(self, settings: ModelSettings, at: int) -> None:
         self._replace(self.model.rebuilt(settings), self.lineage.inherited(self.lineage, at, at))
 
-    def load(self, stored: Stored, forgotten: Iterable[int], at: int) -> None:
+    def load(self, stored: Snapshot, forgotten: Iterable[int], at: int) -> None:
         lineage = self.lineage.inherited(stored.lineage, stored.position, at)
         self._replace(Model.from_state(stored.model), lineage)
         self.model.withdraw(forgotten)

@@ -8,12 +8,12 @@ from smsfilter.store import probes
 from smsfilter.store.connection import Store
 from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.verdicts import decide
+from smsfilter.worker.policy.verdicts import decide
 
 _EVERY_S = 0.1  # At most one this often, so that probes never crowd messages out.
 
 
-class ProbeDesk:
+class Explainer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._due_at = 0.0

@@ -13,11 +13,11 @@ from smsfilter.store.log import Cursor, LogEntry, read_log, read_state
 from smsfilter.store.records import encode_json, forgotten_before
 from smsfilter.store.scripts import script_call
 from smsfilter.store.snapshots import CorruptSnapshotError
-from smsfilter.worker import restore
-from smsfilter.worker.figures import Figures
-from smsfilter.worker.model_file import Stored
-from smsfilter.worker.replica import Outcome, Replica
-from smsfilter.worker.suspects import REASON, Suspects
+from smsfilter.worker.learning.replica import Outcome, Replica
+from smsfilter.worker.metrics.figures import Figures
+from smsfilter.worker.quarantine import REASON, Quarantine
+from smsfilter.worker.snapshots import restore
+from smsfilter.worker.snapshots.file_format import Snapshot
 
 log = structlog.get_logger()
 
@@ -26,10 +26,10 @@ _ENTRY_COST = 4
 _WORTH_A_CALL = 100  # Verdicts: so many are published while the next entry is applied.
 
 
-class Follower:
+class LogReader:
     """With no `suspects`, it only reads: it applies the log and publishes nothing."""
 
-    def __init__(self, store: Store, suspects: Suspects | None = None) -> None:
+    def __init__(self, store: Store, suspects: Quarantine | None = None) -> None:
         self._store = store
         self._suspects = suspects
         state = read_state(store)
@@ -60,8 +60,8 @@ class Follower:
             else:
                 self._outcomes.clear()
 
-    def to_stored(self) -> Stored:
-        return self.replica.to_stored(self.cursor.position)
+    def to_snapshot(self) -> Snapshot:
+        return self.replica.to_snapshot(self.cursor.position)
 
     def publish(self, *, with_spread: bool = False) -> None:
         if self._suspects:
@@ -144,7 +144,7 @@ class Follower:
                 forgotten = forgotten_before(self._store, position)
                 self.replica.load(self._read(snapshot, position), forgotten, position)
 
-    def _read(self, snapshot: str, position: int) -> Stored:
+    def _read(self, snapshot: str, position: int) -> Snapshot:
         try:
             return restore.load_snapshot(self._store, snapshot)
         except CorruptSnapshotError as error:
@@ -169,12 +169,12 @@ def _without_id(verdict_json: str) -> str:
     return verdict_json[verdict_json.index(',"verdict":') + 1 :]
 
 
-def caught_up(store: Store, suspects: Suspects | None = None) -> Follower:
+def caught_up(store: Store, suspects: Quarantine | None = None) -> LogReader:
     """Running workers may trim the log while a new follower is loading; it then starts over."""
     tries_left = 3
     while True:
         try:
-            follower = Follower(store, suspects)
+            follower = LogReader(store, suspects)
             follower.catch_up()
         except ForkedError:
             tries_left -= 1

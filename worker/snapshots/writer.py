@@ -10,9 +10,9 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.log import Cursor
 from smsfilter.store.snapshots import ROUTINE, Manifest, SnapshotLease, list_snapshots, server_time
-from smsfilter.worker import model_file
-from smsfilter.worker.follower import Follower
-from smsfilter.worker.model_file import Stored
+from smsfilter.worker.learning.log_reader import LogReader
+from smsfilter.worker.snapshots import file_format
+from smsfilter.worker.snapshots.file_format import Snapshot
 
 log = structlog.get_logger()
 
@@ -23,7 +23,7 @@ _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
 
 
-class Snapshotter:
+class SnapshotWriter:
     """The worker only copies its replica; a thread compresses and writes the copy."""
 
     def __init__(self, store: Store) -> None:
@@ -32,7 +32,7 @@ class Snapshotter:
         self._looked_at = 0.0
         self._newest: Manifest | None = None
 
-    def take_if_due(self, follower: Follower, *, leaving: bool = False) -> None:
+    def take_if_due(self, follower: LogReader, *, leaving: bool = False) -> None:
         is_costly = follower.work_since_snapshot >= self._store.settings.snapshot_lessons
         if leaving:
             self.wait()
@@ -45,7 +45,7 @@ class Snapshotter:
         lease = SnapshotLease(self._store)
         if (is_costly or self._is_stale(newest, follower, leaving)) and lease.acquire():
             follower.work_since_snapshot = 0
-            copy = (lease, follower.to_stored(), follower.cursor)
+            copy = (lease, follower.to_snapshot(), follower.cursor)
             self._writer = Thread(target=self._write, args=copy, name="snapshot")
             self._writer.start()
 
@@ -59,7 +59,7 @@ class Snapshotter:
         self._looked_at = time.monotonic()
         return True
 
-    def _is_stale(self, newest: Manifest | None, follower: Follower, leaving: bool) -> bool:
+    def _is_stale(self, newest: Manifest | None, follower: LogReader, leaving: bool) -> bool:
         if newest is None:
             return follower.replica.model.lessons > 0
         age_s = server_time(self._store) - newest.created_at
@@ -72,9 +72,9 @@ class Snapshotter:
         following = (snapshot.position or 0) + 1
         return bool(self._store.redis.xrange(self._store.keys.log, following, following))
 
-    def _write(self, lease: SnapshotLease, stored: Stored, cursor: Cursor) -> None:
+    def _write(self, lease: SnapshotLease, stored: Snapshot, cursor: Cursor) -> None:
         try:
-            written = lease.write(model_file.encode(stored), cursor, stored.model.lessons, ROUTINE)
+            written = lease.write(file_format.encode(stored), cursor, stored.model.lessons, ROUTINE)
         except (*REDIS_ERRORS, SmsFilterError) as error:
             log.warning("snapshot not written", cause=self._store.describe(error))
             return
@@ -84,10 +84,10 @@ class Snapshotter:
 
 
 def save_now(
-    store: Store, stored: Stored, cursor: Cursor | None, reason: str, spare: Collection[str] = ()
+    store: Store, stored: Snapshot, cursor: Cursor | None, reason: str, spare: Collection[str] = ()
 ) -> Manifest:
     """Write a snapshot for a command, waiting for a worker that is writing one."""
-    data = model_file.encode(stored)
+    data = file_format.encode(stored)
     deadline = time.monotonic() + _LEASE_PATIENCE_S
     while time.monotonic() < deadline:
         lease = SnapshotLease(store)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from smsfilter.store.entries import VerdictName
-from smsfilter.worker.figures import Figures, figures
+from smsfilter.worker.metrics.figures import Figures, figures
 
 Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.
 

@@ -1,0 +1,1 @@
+"""Entries in, commits out: read a batch, plan what it means, score it and write it."""

@@ -1,0 +1,1 @@
+"""The log of lessons, and the state that follows from applying it."""

@@ -1,0 +1,1 @@
+"""The rolling figures and drift, from graded verdicts. No I/O."""
