@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: accuracy bench demo install test lint redis pins
+.PHONY: accuracy bench demo install test test-all lint redis pins
 
 demo: install
 	.venv/bin/smsfilter demo $(FILE)
@@ -11,6 +11,10 @@ demo: install
 install: .venv/installed redis
 
 test: .venv/dev-installed redis
+	.venv/bin/pytest -n 3 -m 'not slow' $(ARGS)
+
+# Also the soaks, the failovers, the installs, and what needs Chromium or the public corpora.
+test-all: .venv/dev-installed redis
 	.venv/bin/pytest -n 2 $(ARGS)
 
 lint: .venv/dev-installed

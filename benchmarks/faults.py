@@ -17,14 +17,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
-import msgspec
 import redis
 import traffic
 from servers import SMSFILTER, Server, WorkerProcess, wait_for
 from sklearn import metrics as sk
 
 from smsfilter.producer import Client
-from smsfilter.store.lessons import Change, Lessons, ModelSettings
+from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.log import decode_content
 from smsfilter.worker.model.model import Model
 
 WORKERS, BATCH, SECONDS_A_FAULT, TAKEOVER_S = 3, 200, 2.5, 1
@@ -35,7 +35,7 @@ WITHOUT_GUARD = (
     sys.executable,
     "-c",
     "from smsfilter.cli.main import main; from smsfilter.store import scripts\n"
-    "read, guard = scripts._read, 'not holds_all(args.entries)'\n"
+    "read, guard = scripts._read, 'not holds_all(changes.entries)'\n"
     "scripts._read = lambda path: read(path).replace(guard, 'false'); main()",
 )
 
@@ -86,7 +86,7 @@ def copy_log(port, done):
         is_last_look = done.is_set()
         [reply] = wait_for(lambda last=last: [client.xread({"{sms}:log": last}, block=100)])
         for last, fields in reply[0][1] if reply else []:  # noqa: B007
-            copy.append(msgspec.msgpack.decode(fields[b"content"], type=Lessons | Change))
+            copy.append(decode_content(fields[b"version"].decode(), fields[b"content"]))
         if is_last_look and not reply:
             return copy
 
@@ -134,7 +134,7 @@ def check(server, metrics, log, checksums, truth, labels, messages):
 
     model, lessons = (
         Model(ModelSettings()),
-        [lesson for batch in log[1:] for lesson in batch.lessons],
+        [step for entry in log[1:] for step in entry.steps if step.label],
     )
     for start in range(0, len(lessons), 1000):
         model.learn(lessons[start : start + 1000])

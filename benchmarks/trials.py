@@ -16,7 +16,7 @@ _keys = count()
 
 def teach(model: Model, rows: Labelled) -> list[Assessment]:
     return model.learn(
-        Lesson(next(_keys), "", text, "spam" if spam else "ham") for text, spam in rows
+        Lesson(text, label="spam" if spam else "ham", key=next(_keys)) for text, spam in rows
     )
 
 

@@ -8,8 +8,9 @@ import click
 from smsfilter.cli.options import together
 from smsfilter.cli.output import note
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.options import ReadOptions
+from smsfilter.producer.files.options import ReadOptions, column_option
 from smsfilter.producer.files.reader import MessageFile
+from smsfilter.store.message import FIELDS
 
 ROWS_SKIPPED = 3  # The exit status.
 _MAX_REPORTED = 100
@@ -21,10 +22,8 @@ def _values(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tu
 
 file_options = together(
     *(
-        click.option(
-            f"--{role}-column", metavar="NAME", help=f"The {role}'s column, or its number."
-        )
-        for role in ("text", "label", "id", "sender")
+        click.option(column_option(name), metavar="NAME", help=f"The {name} column, or its number.")
+        for name in FIELDS
     ),
     *(
         click.option(
@@ -45,7 +44,8 @@ file_options = together(
 def take_read_options(flags: dict[str, Any]) -> ReadOptions:
     """Take them out of a command's flags, which leaves the settings."""
     names = [field.name for field in fields(ReadOptions) if field.name in flags]
-    return ReadOptions(**{name: flags.pop(name) for name in names})
+    columns = {name: given for name in FIELDS if (given := flags.pop(f"{name}_column"))}
+    return ReadOptions(columns, **{name: flags.pop(name) for name in names})
 
 
 def open_file(path: str, options: ReadOptions) -> MessageFile:

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +9,7 @@ import click
 
 from smsfilter.cli.output import note
 from smsfilter.config.settings import load_settings
+from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import REDIS_ERRORS, Store
 
 Result = TypeVar("Result")
@@ -68,8 +68,8 @@ def open_store(flags: dict[str, Any]) -> Iterator[Store]:
 
 
 def patiently(store: Store, read: Callable[[], Result]) -> Result:
-    """For a command that runs until Ctrl-C, and so should outlast a restart of Redis."""
-    has_said = False
+    """Read until Redis answers, for a command that should outlast a restart of it."""
+    backoff, has_said = Backoff(0.1, 1), False
     while True:
         try:
             return read()
@@ -78,4 +78,4 @@ def patiently(store: Store, read: Callable[[], Result]) -> Result:
             if not has_said:
                 note(f"Waiting: {store.describe(error)}")
             has_said = True
-            time.sleep(1)
+            backoff.wait()

@@ -65,7 +65,7 @@ class Settings(BaseSettings):
     @field_validator("trusted_senders")
     @classmethod
     def _fold_senders(cls, senders: frozenset[str]) -> frozenset[str]:
-        return frozenset(sender.strip().casefold() for sender in senders) - {""}
+        return frozenset(map(fold_sender, senders)) - {""}
 
     @field_validator("send_token", "teach_token")
     @classmethod
@@ -92,8 +92,10 @@ class Settings(BaseSettings):
             raise ValueError("send_token and teach_token must differ")
         return self
 
-    def trusts(self, sender: str | None) -> bool:
-        return sender is not None and sender.strip().casefold() in self.trusted_senders
+
+def fold_sender(sender: str) -> str:
+    """Return a sender in the form that senders are compared in."""
+    return sender.strip().casefold()
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:

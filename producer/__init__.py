@@ -2,10 +2,10 @@
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.client import Client, NoVerdictError
-from smsfilter.producer.message import Message
 from smsfilter.producer.sender import BackloggedError
 from smsfilter.store.connection import RedisUnavailableError
 from smsfilter.store.entries import BadEntryError, Verdict
+from smsfilter.store.message import Message
 from smsfilter.store.metrics import Metrics
 
 __all__ = [

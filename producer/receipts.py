@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from smsfilter.producer.files.reader import FileRow
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Verdict, entry_order
+from smsfilter.store.queue import read_progress
 from smsfilter.store.records import Record, read_records
 
 Status = Literal["new", "duplicate", "relabelled", "waiting", "refused", "expired"]
@@ -18,12 +19,16 @@ _MAX_UNDER_WAY = 50_000
 
 
 class Receipt(NamedTuple):
+    """What became of one row."""
+
     row: FileRow
     status: Status
     verdict: Verdict | None
 
 
 class Receipts:
+    """Follows the batches of a file that are under way, and gives a receipt for each row."""
+
     def __init__(self, store: Store, while_waiting: Callable[[], None]) -> None:
         self._store = store
         self._while_waiting = while_waiting
@@ -54,11 +59,11 @@ class Receipts:
 
 
 def wait_until_done(store: Store, entry_id: str, while_waiting: Callable[[], None]) -> None:
-    """Until the workers have finished every entry up to this one, and published its lessons."""
+    """Wait until every entry up to this one is finished, and its lessons are published."""
     head = None
     while True:
-        oldest, current_head, published = store.run("progress")
-        if head is None and (not oldest or entry_order(oldest.decode()) > entry_order(entry_id)):
+        oldest, current_head, published = read_progress(store)
+        if head is None and (not oldest or entry_order(oldest) > entry_order(entry_id)):
             head = current_head
         if head is not None and published >= min(head, current_head):
             return

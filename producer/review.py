@@ -4,15 +4,16 @@ import random
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from smsfilter.producer.message import Message
 from smsfilter.store.connection import Store
-from smsfilter.store.records import Record, read_records
+from smsfilter.store.message import Label, LateLabel, Message
+from smsfilter.store.records import Record, newest_ids, read_records
 
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
-_ID_AT = 14  # In an item of the expiry index, after the time.
 
 
 class Candidate(NamedTuple):
+    """A message to ask a person about."""
+
     id: str
     record: Record
     audit: bool
@@ -20,14 +21,14 @@ class Candidate(NamedTuple):
     # with it: to pass over them would hide the mistakes that were reported.
     drawn_before: tuple[str, ...] = ()
 
-    def labelled(self, store: Store, label: str) -> list[Message]:
+    def labelled(self, store: Store, label: Label) -> list[Message]:
         return answered(store, self.id, label, self.audit, self.drawn_before)
 
 
 def answered(
-    store: Store, message_id: str, label: str, audit: bool, drawn_before: Sequence[str]
+    store: Store, message_id: str, label: LateLabel, audit: bool, drawn_before: Sequence[str]
 ) -> list[Message]:
-    """The earlier draws' labels are read now, since someone may have corrected one meanwhile."""
+    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
     records = zip(drawn_before, read_records(store, drawn_before), strict=True)
     earlier = [
         Message(id=name, label=found.label, audit=True)
@@ -40,12 +41,12 @@ def answered(
 def pick(
     store: Store, count: int, rng: random.Random, skip: Collection[str] = ()
 ) -> list[Candidate]:
-    """Up to `count` messages, half of them audits. Who reviews should not know which those are."""
-    recent: Any = store.redis.lrange(store.keys.order, -_RECENT, -1)
-    drawn = [
-        item[_ID_AT:].decode()
-        for item in rng.sample(recent, min(len(recent), max(1000, 10 * count)))
-    ]
+    """Return up to `count` messages to review.
+
+    Half are audits, shuffled in so that the reviewer cannot tell them apart.
+    """
+    recent = newest_ids(store, count=_RECENT)
+    drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
     unsure = [found.decode() for found in rng.sample(listed, len(listed))]
     doubts = [

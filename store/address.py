@@ -20,6 +20,8 @@ _OVERRIDDEN |= {"retry_on_timeout", "health_check_interval", "connection_class"}
 
 @dataclass(frozen=True)
 class Address:
+    """What `redis_url` says. Its `name` has no password, and is fit to print."""
+
     name: str  # The URL without its secrets: safe to print.
     nodes: list[tuple[str, int]]
     is_cluster: bool

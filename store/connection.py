@@ -1,8 +1,8 @@
 """A namespace on a Redis server."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 from redis import Redis, exceptions
 
@@ -12,7 +12,6 @@ from smsfilter.store.address import parse_address
 from smsfilter.store.embedded import EmbeddedServer
 from smsfilter.store.keys import Keys
 from smsfilter.store.primary import connect_to_primary
-from smsfilter.store.scripts import Call, script_call
 
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException)
 LOGIN_ERRORS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
@@ -27,7 +26,7 @@ class ForkedError(exceptions.ResponseError):
 
 
 class Store:
-    """Starts the embedded server if there is no URL, and connects when first used."""
+    """A namespace's keys and its server. With no URL it starts the embedded one."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -54,30 +53,6 @@ class Store:
             # Another thread may be in the middle of a command on one of the others.
             redis.connection_pool.disconnect(inuse_connections=False)
 
-    def run(self, name: str, blob: bytes = b"", /, **args: Any) -> Any:
-        """Run `lua/NAME.lua`, which sees the arguments as `args` and the blob as ARGV[2]."""
-        return self.send(script_call(name, blob, **args))
-
-    def send(
-        self, call: Call, meanwhile: Callable[[], object] | None = None, on: Redis | None = None
-    ) -> Any:
-        """Return a script's reply. While the server works on it, `meanwhile` runs here."""
-        try:
-            return self._send(call, meanwhile, on or self.redis)
-        except exceptions.ResponseError as error:
-            if str(error).startswith("FORKED"):
-                raise ForkedError(str(error)) from None
-            raise
-
-    def _send(self, call: Call, meanwhile: Callable[[], object] | None, redis: Redis) -> Any:
-        arguments = (len(self.keys), *self.keys, call.packed, call.blob)
-        try:
-            if meanwhile is None:
-                return redis.evalsha(call.script.sha, *arguments)
-            return _overlapped(redis, ("EVALSHA", call.script.sha, *arguments), meanwhile)
-        except exceptions.NoScriptError:
-            return redis.eval(call.script.source, *arguments)
-
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
         """Turn redis-py's errors into one line that names the server."""
@@ -100,14 +75,54 @@ class Store:
         return f"cannot reach Redis at {self.address.name}: {cause}"
 
 
-def _overlapped(redis: Redis, command: tuple[Any, ...], meanwhile: Callable[[], object]) -> Any:
-    connection = redis.connection_pool.get_connection()
-    try:
-        connection.send_command(*command)
-        meanwhile()
-        return connection.read_response()
-    except BaseException:
-        connection.disconnect()  # Its reply may be unread.
-        raise
-    finally:
-        redis.connection_pool.release(connection)
+class Request:
+    """A command that Redis has been sent, so that the caller can work until it reads the reply.
+
+    It keeps its connection until it is closed. The reply is as Redis sends it, without redis-py's
+    parsing.
+    """
+
+    def __init__(self, store: Store, *command: object) -> None:
+        self._pool = store.redis.connection_pool
+        self._connection = self._pool.get_connection()
+        self._is_awaiting_reply = False
+        try:
+            self.send(*command)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._is_awaiting_reply:  # The connection's next user would take it for their own.
+            self._connection.disconnect()
+        self._pool.release(self._connection)
+
+    def send(self, *command: object) -> None:
+        self._is_awaiting_reply = True
+        self._connection.send_command(*command)
+
+    def receive(self) -> Any:
+        try:
+            reply = self._connection.read_response()
+        except exceptions.ResponseError as error:
+            self._is_awaiting_reply = False
+            if str(error).startswith("FORKED"):
+                raise ForkedError(str(error)) from None
+            raise
+        self._is_awaiting_reply = False
+        return reply
+
+
+def decoded(fields: object) -> dict[str, str]:
+    """Return a hash or a stream entry as text. A dead letter's fields may not be UTF-8."""
+    assert isinstance(fields, dict)
+    return {
+        name.decode(errors="backslashreplace"): value.decode(errors="backslashreplace")
+        for name, value in fields.items()
+    }

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from smsfilter.store.connection import Store
-from smsfilter.store.log import decoded
+from smsfilter.store.connection import Store, decoded
+from smsfilter.store.scripts import script
 
 _PAGE = 200
 
 
 def read_dead_letters(store: Store) -> Iterator[dict[str, str]]:
-    """Newest first, each with its own stream id as `dead_letter`."""
+    """Yield them newest first, each with its own stream id as `dead_letter`."""
     before = "+"
     while page := store.redis.xrevrange(store.keys.dead, max=before, count=_PAGE):
         for letter_id, fields in page:
@@ -20,4 +20,9 @@ def read_dead_letters(store: Store) -> Iterator[dict[str, str]]:
 
 def requeue(store: Store, ids: Sequence[str]) -> int:
     pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
-    return sum(store.run("requeue", ids=page) for page in pages)
+    return sum(requeue_letters(store, ids=page) for page in pages)
+
+
+@script
+def requeue_letters(store: Store, *, ids: Sequence[str]) -> int:
+    """Move these entries of the dead stream back to the input, and return how many moved."""

@@ -12,13 +12,13 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from importlib.resources import files
 from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.backoff import Backoff
 
 PROGRAMS = ("redis-server", "valkey-server")
 _MAX_SOCKET_PATH = 100  # macOS allows 104 bytes and Linux 108.
@@ -27,6 +27,8 @@ _POLL_S = 0.01
 
 
 class EmbeddedServer:
+    """The Redis server of one data folder, whether it is running or not."""
+
     def __init__(self, data_dir: Path) -> None:
         self.folder = data_dir / "redis"
         self.socket = self.folder / "redis.sock"
@@ -44,17 +46,16 @@ class EmbeddedServer:
         for folder in (self.folder, self.socket.parent):
             _make_private(folder)
         launched = None
-        deadline = time.monotonic() + _PATIENCE_S
+        polls = Backoff(_POLL_S, _POLL_S, _PATIENCE_S)
         while not self._answers():
             if launched is None:
                 launched = self._launch_unless_running()
             elif launched.poll() is not None:
                 raise SmsFilterError(f"the embedded Redis did not start: {self._last_words()}")
-            if time.monotonic() > deadline:
+            if not polls.wait():
                 raise SmsFilterError(
                     f"the embedded Redis does not answer at {self.socket}; try `smsfilter stop`"
                 )
-            time.sleep(_POLL_S)
         if launched is not None:
             launched.returncode = 0  # It outlives us on purpose; Popen need not warn of that.
 
@@ -62,15 +63,14 @@ class EmbeddedServer:
         """Stop the server, keeping its data. Return whether one was running."""
         if not self._is_running():
             return False
-        deadline = time.monotonic() + _PATIENCE_S
+        polls = Backoff(_POLL_S, _POLL_S, _PATIENCE_S)
         asked = False
         while self._is_running():
-            if time.monotonic() > deadline:
-                raise SmsFilterError(f"the embedded Redis did not stop: {self._last_words()}")
             if not asked and (pid := (self.folder / "lock").read_text()):
                 os.kill(int(pid), signal.SIGTERM)
                 asked = True
-            time.sleep(_POLL_S)
+            if not polls.wait():
+                raise SmsFilterError(f"the embedded Redis did not stop: {self._last_words()}")
         return True
 
     def _answers(self) -> bool:

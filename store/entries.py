@@ -1,18 +1,22 @@
 """The contract's entries: what goes into `{sms}:in`, and the verdicts that come out."""
 
+import secrets
 from collections.abc import Mapping
 from typing import Literal
+from uuid import UUID
 
 from msgspec import Struct, json
+from pydantic import ValidationError
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.message import (
+    FIELDS,
+    Message,
+    describe_problem,
+    field_values,
+    validate_fields,
+)
 
-MAX_TEXT_BYTES = 16 * 1024
-MAX_NAME_BYTES = 512  # For an id and for a sender.
-
-Label = Literal["spam", "ham"]
-# `undo` withdraws a label; `forget` also erases the text.
-LateLabel = Literal["spam", "ham", "undo", "forget"]
 VerdictName = Literal["ham", "unsure", "spam"]
 
 WARM_UP_LESSONS = 20
@@ -21,30 +25,23 @@ ID_TAKEN = "this id was used for another text"
 TRUSTED_SENDER = "trusted sender"
 
 _encode = json.Encoder().encode
-_LABELS: dict[bytes, LateLabel] = {
-    b"spam": "spam",
-    b"ham": "ham",
-    b"undo": "undo",
-    b"forget": "forget",
-}
+_FIELD_NAMES = {name.encode(): name for name in FIELDS}
 
 
 class BadEntryError(SmsFilterError):
     """An entry breaks the contract. The message is its dead letter's reason."""
 
 
-class Entry(Struct, gc=False):
-    """A message or, with no text, a late label."""
+class Entry(Message):
+    """A message or a late label that keeps to the contract."""
 
-    entry_id: str
-    id: str
-    text: str | None
-    sender: str | None
-    label: LateLabel | None
-    audit: bool
+    id: str = ""
+    entry_id: str = ""  # Its id in the input stream, once it is there.
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
+    """What the filter made of a message."""
+
     id: str
     verdict: VerdictName
     score: float
@@ -52,48 +49,73 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
 
 
-def parse_entry(entry_id: str, fields: Mapping[bytes, bytes]) -> Entry:
-    """Check an entry against the contract. An empty field counts as absent.
+def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
+    """Check an entry of the stream against the contract. An empty field counts as absent.
 
-    >>> parse_entry("1-0", {b"text": b"hi", b"label": b"Ham"})
-    Entry(entry_id='1-0', id='1-0', text='hi', sender=None, label='ham', audit=False)
+    >>> entry = parse_entry("1-0", [b"text", b"hi", b"label", b"Ham", b"sender", b""])
+    >>> entry.id, entry.text, entry.label, entry.sender
+    ('1-0', 'hi', 'ham', None)
     """
-    get = fields.get
-    text = _decode("text", raw, MAX_TEXT_BYTES) if (raw := get(b"text")) else None
-    own_id = _decode("id", raw, MAX_NAME_BYTES) if (raw := get(b"id")) else None
-    sender = _decode("sender", raw, MAX_NAME_BYTES) if (raw := get(b"sender")) else None
-    label = None
-    if raw := get(b"label"):
-        label = _LABELS.get(raw.strip().lower())
-        if label is None or (text and label not in ("spam", "ham")):
-            known = "spam or ham" if text else "spam, ham, undo or forget"
-            raise BadEntryError(f"unknown label: expected {known}")
-    if text is None and not (own_id and label):
-        raise BadEntryError("no text, and no id for its label" if label else "no text")
-    audit = label is not None and get(b"audit") in (b"1", b"true")
-    return Entry(entry_id, own_id or entry_id, text, sender, label, audit)
+    items = iter(names_and_values)
+    fields = {_FIELD_NAMES.get(name, ""): value for name, value in zip(items, items) if value}  # noqa: B905
+    return _checked(entry_id, fields)
 
 
-def _decode(name: str, raw: bytes, limit: int) -> str:
-    if len(raw) > limit:
-        raise BadEntryError(f"{name} is too long: {len(raw):,} bytes, and the limit is {limit:,}")
+def new_entry(message: Message) -> Entry:
+    """Check a message as a worker will. An id is made up here, so that a retry is harmless."""
+    fields = {
+        # An id or a phone number may well be an int.
+        name: str(value) if name != "text" and isinstance(value, int | UUID) else value
+        for name, value in zip(FIELDS, field_values(message), strict=True)
+        if value is not None and (not isinstance(value, str | bytes | bool) or value)
+    }
+    if "text" in fields and "id" not in fields:
+        fields["id"] = secrets.token_hex(12)
+    return _checked("", fields)
+
+
+def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        raise BadEntryError(f"{name} is not valid UTF-8") from None
+        entry = Entry(**validate_fields(fields), entry_id=entry_id)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        if problem["loc"] == ("label",):
+            raise _unknown_label("text" in fields) from None
+        raise BadEntryError(describe_problem(problem)) from None
+    if not entry.text and not (entry.id and entry.label):
+        raise BadEntryError("no text, and no id for its label" if entry.label else "no text")
+    if entry.label is None:
+        entry.audit = False
+    elif entry.text and entry.label not in ("spam", "ham"):
+        raise _unknown_label(True)
+    entry.id = entry.id or entry_id
+    return entry
+
+
+def _unknown_label(has_text: bool) -> BadEntryError:
+    known = "spam or ham" if has_text else "spam, ham, undo or forget"
+    return BadEntryError(f"unknown label: expected {known}")
+
+
+def entry_fields(message: Message) -> list[str]:
+    """Return a message as the input stream holds it: name, value, name, value."""
+    fields: list[str] = []
+    for name, value in zip(FIELDS, field_values(message), strict=True):
+        if value:
+            fields += (name, "1" if value is True else str(value))
+    return fields
 
 
 def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
-    """Its values in the order that the scripts take: Lua would round a score given as a number."""
-    return (
-        verdict.id,
-        verdict.verdict,
-        _encode(verdict.score).decode(),  # Several times faster than repr.
-        str(verdict.model),
-        verdict.reason or "",
-    )
+    """Return a verdict as the verdict stream holds it. Lua would round a score that is a number."""
+    score = _encode(verdict.score).decode()  # Several times faster than repr.
+    fields = ("id", verdict.id, "verdict", verdict.verdict, "score", score, "model")
+    if verdict.reason:
+        return (*fields, str(verdict.model), "reason", verdict.reason)
+    return (*fields, str(verdict.model))
 
 
 def entry_order(entry_id: str) -> tuple[int, int]:
+    """Return a key that sorts stream ids, oldest first."""
     milliseconds, _, sequence = entry_id.partition("-")
     return int(milliseconds), int(sequence)

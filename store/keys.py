@@ -7,6 +7,8 @@ SILENT_MS = 10_000  # A worker that has not been heard for this long is not live
 
 
 class Keys(NamedTuple):
+    """The keys of one namespace."""
+
     # The contract.
     input: str = "in"
     verdicts: str = "verdicts"
@@ -15,7 +17,7 @@ class Keys(NamedTuple):
     dead: str = "dead"
     records: str = "records"
 
-    order: str = "records:order"  # List of "<Unix ms> <id>", oldest first: the expiry index.
+    order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
@@ -24,6 +26,7 @@ class Keys(NamedTuple):
     skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.
     attempts: str = "attempts"  # Crashes counted against single entries and lessons.
     workers: str = "workers"  # Workers, by their last heartbeat.
+    subscribed: str = "workers:subscribed"  # Those that have had a subscription: see `Presence`.
     scores: str = "metrics:scores"  # JSON: how the scores in both windows are spread.
     probes: str = "probes"
     answers: str = "probes:answers"
@@ -33,5 +36,5 @@ class Keys(NamedTuple):
 
     @classmethod
     def of(cls, namespace: str) -> "Keys":
-        """The braces are a hash tag: a cluster keeps a namespace on one node."""
+        """Return a namespace's keys. The braces are a hash tag, for a cluster."""
         return cls(*(f"{{{namespace}}}:{name}" for name in cls()))

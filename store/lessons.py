@@ -1,12 +1,24 @@
-"""What the log holds: lessons, and changes of the whole model."""
+"""What the log holds: lessons, and changes of the whole model.
+
+A worker stops at a kind of entry or a field that it does not know, so adding one needs no new
+`LOG_VERSION`. Any other change does, with a migration in `migrations.py`.
+"""
+
+from typing import ClassVar
 
 from msgspec import Struct
 
 from smsfilter.config.settings import ModelKind, Settings
-from smsfilter.store.entries import Label, LateLabel, VerdictName
+from smsfilter.store.entries import VerdictName
+from smsfilter.store.message import Label, Message
+from smsfilter.store.policy import Policy
+
+LOG_VERSION = 2
 
 
-class ModelSettings(Struct, frozen=True):
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings that are stored with a model."""
+
     model: ModelKind = "two-stage"
     half_life: int = 100_000
     replay_memory: int = 20_000
@@ -19,40 +31,49 @@ class ModelSettings(Struct, frozen=True):
         )
 
 
-class Lesson(Struct, array_like=True, omit_defaults=True, gc=False):
-    key: int  # The fingerprint of the message's id.
-    id: str
-    text: str
-    label: LateLabel
-    audit: bool = False
-    trusted: bool = False
+class Unlabelled(Message, tag=0, forbid_unknown_fields=True):
+    """A message to score. It is in the log only if a label for it follows in the same entry."""
+
+    id: str = ""
+    late: ClassVar[bool] = False
+
+
+class Lesson(Message, tag=1, forbid_unknown_fields=True):
+    """A label to learn, with its message."""
+
+    id: str = ""
+    key: int = 0  # The fingerprint of the id.
     # A late label's message has its verdict already. Any other is scored just before it is learned.
     late: bool = False
-    published: tuple[VerdictName, float] | None = None  # The verdict to grade, and its score.
+    # The verdict to grade and its score, unless the same entry of the log gives that verdict.
+    published: tuple[VerdictName, float] | None = None
     first: bool = True  # The window has not seen this message before.
-    replaces: Label | None = None  # What the model was taught before.
+    replaces: Label | None = None  # What the model holds of this message so far.
 
 
-class Lessons(Struct, tag="lessons"):
-    # The thresholds travel with the lessons, so that a replay finds the published verdicts.
-    spam_threshold: float
-    unsure_threshold: float
-    lessons: list[Lesson]
+Step = Unlabelled | Lesson
 
 
-class Reset(Struct, tag="reset"):
+class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):
+    """Steps for the model to take in order. With their policy, a replay finds the same verdicts."""
+
+    policy: Policy
+    steps: list[Step]
+
+
+class Reset(Struct, tag="reset", forbid_unknown_fields=True):
     """An empty model and empty metrics."""
 
     settings: ModelSettings
 
 
-class Load(Struct, tag="load"):
+class Load(Struct, tag="load", forbid_unknown_fields=True):
     """The model in a snapshot takes over: an import or a rollback."""
 
     snapshot: str
 
 
-class Rebuild(Struct, tag="rebuild"):
+class Rebuild(Struct, tag="rebuild", forbid_unknown_fields=True):
     """A new model learns what the replay memory holds."""
 
     settings: ModelSettings

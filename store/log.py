@@ -1,13 +1,19 @@
 """The log of lessons. A model is a function of a snapshot and the entries after it."""
 
 import secrets
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from smsfilter.store.connection import Store
-from smsfilter.store.lessons import Change, Lessons, Load
+from smsfilter.config.errors import NewerFormatError
+from smsfilter.store import migrations
+from smsfilter.store.connection import Store, decoded
+from smsfilter.store.lessons import LOG_VERSION, Change, Lessons, Load
+from smsfilter.store.records import RecordWrites
+from smsfilter.store.retention import Retention
+from smsfilter.store.scripts import script
 
 
 class Cursor(NamedTuple):
@@ -19,13 +25,17 @@ class Cursor(NamedTuple):
 
 
 class LogEntry(NamedTuple):
+    """An entry of the log, and its place there."""
+
     position: int
     chain: str
-    total: int  # Lessons in the log up to and including this entry.
+    total: int  # Steps in the log up to and including this entry.
     content: Lessons | Change
 
 
 class LogState(Struct):
+    """How far the log is written and published."""
+
     epoch: str = ""
     head: int = 0
     chain: str = ""
@@ -35,7 +45,10 @@ class LogState(Struct):
 
 
 encode_content = msgspec.msgpack.Encoder().encode
-_decode_content = msgspec.msgpack.Decoder(Lessons | Change).decode
+_DECODERS: dict[str, Callable[[bytes], Lessons | Change]] = {
+    "1": migrations.from_version_1,
+    str(LOG_VERSION): msgspec.msgpack.Decoder(Lessons | Change).decode,
+}
 
 
 def read_state(store: Store) -> LogState:
@@ -43,32 +56,68 @@ def read_state(store: Store) -> LogState:
     return msgspec.convert(decoded(fields), LogState, strict=False)
 
 
-def decoded(fields: object) -> dict[str, str]:
-    """A hash or a stream entry as text. A dead letter's fields may not be UTF-8."""
-    assert isinstance(fields, dict)
-    return {
-        name.decode(errors="backslashreplace"): value.decode(errors="backslashreplace")
-        for name, value in fields.items()
-    }
-
-
 def read_log(store: Store, cursor: Cursor) -> tuple[list[LogEntry], int, int]:
     """Return some entries after the cursor, the log's head, and its published position."""
-    head, published, found = store.run("read_log", cursor=cursor)
+    head, published, found = read_log_page(store, cursor=cursor)
     entries = [
-        LogEntry(position, chain.decode(), total, _decode_content(content))
-        for position, chain, total, content in found
+        LogEntry(position, chain, total, decode_content(version, content))
+        for position, chain, total, version, content in found
     ]
     return entries, head, published
 
 
-def append_change(store: Store, change: Change, *, first_after: int | None = None) -> None:
-    """With `first_after`, start the log with it, unless another worker has just done so."""
-    store.run(
-        "change",
-        encode_content(change),
-        kind=change.__struct_config__.tag,
-        snapshot=change.snapshot if isinstance(change, Load) else False,
-        first_after=False if first_after is None else first_after,
+def decode_content(version: str, content: bytes) -> Lessons | Change:
+    """Decode an entry. To pass over one that is not understood would fork the model."""
+    if version not in _DECODERS:
+        raise NewerFormatError(f"the log has an entry of version {version}")
+    try:
+        return _DECODERS[version](content)
+    except msgspec.DecodeError:
+        raise NewerFormatError("the log has a new kind of entry") from None
+
+
+def log_change(store: Store, change: Change, *, first_after: int | None = None) -> None:
+    """Append a change. With `first_after`, start the log with it, unless that has been done."""
+    append_change(
+        store,
+        content=encode_content(change),
+        kind=str(change.__struct_config__.tag),
+        snapshot=change.snapshot if isinstance(change, Load) else None,
+        first_after=first_after,
         epoch=secrets.token_hex(20),
     )
+
+
+@script
+def read_log_page(
+    store: Store, *, cursor: Cursor
+) -> tuple[int, int, list[tuple[int, str, int, str, bytes]]]:
+    """Return the head, the published position, and the next entries as they are stored."""
+
+
+@script
+def append_change(
+    store: Store,
+    *,
+    content: bytes,
+    kind: str,
+    snapshot: str | None,
+    first_after: int | None,
+    epoch: str,
+) -> None:
+    """Append an encoded reset, load or rebuild."""
+
+
+@script
+def skip_step(
+    store: Store,
+    *,
+    position: int,
+    index: int,
+    record: RecordWrites,
+    deletes_record: bool,
+    letter: list[str],
+    reason: str,
+    retention: Retention,
+) -> None:
+    """Make a step of the log a dead letter, and replace its message's record or delete it."""

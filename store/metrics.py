@@ -1,19 +1,17 @@
 """The metrics hash and its history, read back with their types."""
 
-from typing import Any
+from msgspec import convert, json, structs
 
-from msgspec import Struct, convert, json, structs
-
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import WARM_UP_LESSONS
-from smsfilter.store.keys import SILENT_MS
-from smsfilter.store.log import decoded
+from smsfilter.store.scripts import script
+from smsfilter.store.totals import Totals
 
 # Below this share of labelled messages, the window describes what people reported, not the traffic.
 LOW_COVERAGE = 0.5
 
 
-class Metrics(Struct, frozen=True):
+class Metrics(Totals, frozen=True):
     """The fields of `{sms}:metrics`. A figure that is undefined is None."""
 
     precision: float | None = None
@@ -34,13 +32,6 @@ class Metrics(Struct, frozen=True):
     audit_f1: float | None = None
     audit_auc: float | None = None
     audit_window: int = 0
-
-    scored: int = 0
-    learned: int = 0
-    duplicates: int = 0
-    dead: int = 0
-    drifts: int = 0
-    lost: int = 0
 
     ready: int = 0
     spam_lessons: int = 0
@@ -65,10 +56,13 @@ _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
 
 
 def read_metrics(store: Store) -> Metrics:
-    flat = store.run("metrics", zeros=_ZEROS)
-    names = (name.decode() for name in flat[::2])
-    values = (value.decode() if isinstance(value, bytes) else value for value in flat[1::2])
-    return convert(dict(zip(names, values, strict=True)), Metrics, strict=False)
+    flat = refresh_metrics(store, zeros=_ZEROS)
+    return convert(dict(zip(flat[::2], flat[1::2], strict=True)), Metrics, strict=False)
+
+
+@script
+def refresh_metrics(store: Store, *, zeros: list[str]) -> list[str | int]:
+    """Bring the backlog and the live workers up to date. Return the hash: name, value, ..."""
 
 
 def read_history(store: Store, count: int) -> list[Metrics]:
@@ -81,13 +75,6 @@ def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
     """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
     return json.decode(stored, type=dict[str, list[tuple[int, int, int]]])
-
-
-def live_workers(store: Store) -> list[str]:
-    """Their names, each of which starts with its host's."""
-    seconds, _ = store.redis.time()
-    names: Any = store.redis.zrangebyscore(store.keys.workers, 1000 * seconds - SILENT_MS, "+inf")
-    return [name.decode() for name in names]
 
 
 def warm_up_progress(spam: int, ham: int) -> str:

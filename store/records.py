@@ -1,26 +1,28 @@
-"""A message's record: its text, verdict and label, as JSON in `{sms}:records`."""
+"""A message's record: its fields, verdict and label, as JSON in `{sms}:records`."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, Literal
 
 import msgspec
 
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Label, LateLabel, Verdict, VerdictName
+from smsfilter.store.entries import Verdict, VerdictName
+from smsfilter.store.message import Label, LateLabel, Message
+from smsfilter.store.scripts import script
 
 
-class Record(msgspec.Struct, omit_defaults=True, gc=False):
-    entry: str  # The stream entry that made the record.
-    text: str | None = None
-    sender: str | None = None
+class Record(Message):
+    """All that is kept of a message. Its id is its name in the hash, and is not repeated here."""
+
+    label: Label | None = None  # The label in force.
+    entry: str = ""  # The stream entry that made the record.
 
     verdict: VerdictName | None = None  # Absent until published, like the next three.
     score: float | None = None
     model: int | None = None
     reason: str | None = None
 
-    label: Label | None = None  # The label in force.
-    audit: bool = False
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
     arrived_by: str | None = None  # and that copy's entry, unless it was the first.
@@ -35,7 +37,12 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
             return None
         return Verdict(message_id, self.verdict, self.score, self.model, self.reason)
 
+    def keep(self, verdict: Verdict) -> None:
+        self.verdict, self.score = verdict.verdict, verdict.score
+        self.model, self.reason = verdict.model, verdict.reason
+
     def holds(self, text: str) -> bool:
+        """Return whether this is the message's text, even if that has been erased."""
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
         return self.text == text
@@ -44,16 +51,76 @@ class Record(msgspec.Struct, omit_defaults=True, gc=False):
 encode_json = msgspec.json.Encoder().encode
 decode_record = msgspec.json.Decoder(Record).decode
 
+_JsonOrNone = str | Literal[False]  # A list in Lua cannot hold nil.
+
+
+class RecordWrites(msgspec.Struct):
+    """For each id, the JSON that Redis is assumed to hold, and the new JSON if that differs."""
+
+    ids: list[str]
+    assumed: list[_JsonOrNone]
+    new: list[_JsonOrNone]
+
+    def without(self, ids: Collection[str]) -> "RecordWrites":
+        kept = [index for index, name in enumerate(self.ids) if name not in ids]
+        return RecordWrites(
+            [self.ids[index] for index in kept],
+            [self.assumed[index] for index in kept],
+            [self.new[index] for index in kept],
+        )
+
+
+class RecordSet:
+    """A worker's copy of some records, which it changes and then writes back in a commit."""
+
+    def __init__(self, store: Store, ids: Iterable[str] = ()) -> None:
+        self._store = store
+        self.by_id: dict[str, Record] = {}
+        self._stored: dict[str, _JsonOrNone] = {}  # As Redis has them, once commits have landed.
+        self.read([*ids])
+
+    def read(self, ids: list[str]) -> None:
+        for name, stored in zip(ids, _read_json(self._store, ids), strict=True):
+            if stored:
+                self.by_id[name], self._stored[name] = decode_record(stored), stored.decode()
+            elif name in self.by_id:
+                del self.by_id[name], self._stored[name]
+
+    def writes(self, ids: list[str]) -> RecordWrites:
+        """Return what a commit must write for these ids, and assume from now on that it has."""
+        assumed = [self._stored.get(name, False) for name in ids]
+        return self.writes_over(ids, assumed)
+
+    def writes_over(self, ids: list[str], assumed: list[_JsonOrNone]) -> RecordWrites:
+        """The same for a commit that is tried again, and so still assumes what it first did."""
+        records = map(self.by_id.get, ids)
+        now: list[_JsonOrNone] = [encode_json(one).decode() if one else False for one in records]
+        self._stored.update(zip(ids, now, strict=True))
+        new = [False if json == old else json for json, old in zip(now, assumed, strict=True)]
+        return RecordWrites(ids, assumed, new)
+
 
 def fingerprint(text: str) -> int:
-    """Of an id, it is the model's key for the message. Of a text, it outlives `forget`."""
+    """Hash a text to 63 bits. Of an id, this is the model's key for the message."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
 
 
 def forgotten_before(store: Store, position: int) -> list[int]:
-    return [int(key) for key in store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)]  # type: ignore[arg-type]
+    """Return the keys of the messages that were forgotten up to this position of the log."""
+    keys: Any = store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)
+    return [int(key) for key in keys]
 
 
 def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:
-    found = store.redis.hmget(store.keys.records, list(ids)) if ids else []
-    return [decode_record(record) if record else None for record in found]
+    return [decode_record(stored) if stored else None for stored in _read_json(store, ids)]
+
+
+def _read_json(store: Store, ids: Sequence[str]) -> list[bytes | None]:
+    # Given bytes, redis-py packs a long command in half the time.
+    found: Any = store.redis.hmget(store.keys.records, [*map(str.encode, ids)]) if ids else []
+    return list(found)
+
+
+@script
+def newest_ids(store: Store, *, count: int) -> list[str]:
+    """Return the ids of the messages that got their verdicts last, oldest first."""

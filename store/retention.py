@@ -1,13 +1,27 @@
-"""The settings that `lua/lib/retention.lua` applies."""
+"""The limits that `lua/lib/retention.lua` applies."""
+
+from typing import Self
+
+from msgspec import Struct
 
 from smsfilter.config.settings import Settings
 
 
-def retention(settings: Settings) -> dict[str, int]:
-    return {
-        "retention_messages": settings.retention_messages,
-        "retention_ms": round(settings.retention_s * 1000),
-        "early_label_wait_ms": round(settings.early_label_wait_s * 1000),
-        "max_early_labels": settings.max_early_labels,
-        "max_dead_letters": settings.max_dead_letters,
-    }
+class Retention(Struct, frozen=True):
+    """How much Redis keeps, and for how long."""
+
+    messages: int
+    message_ms: int
+    early_labels: int
+    early_label_ms: int
+    dead_letters: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            messages=settings.retention_messages,
+            message_ms=round(settings.retention_s * 1000),
+            early_labels=settings.max_early_labels,
+            early_label_ms=round(settings.early_label_wait_s * 1000),
+            dead_letters=settings.max_dead_letters,
+        )

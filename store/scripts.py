@@ -1,45 +1,101 @@
-"""The Lua scripts in `lua/`, each put together with the helpers that it names."""
+"""Call the Lua scripts in `lua/` as typed Python functions.
+
+A script is declared by a function of the same name, with no body:
+
+    @script
+    def take_over(store: Store, *, consumer: str, idle_ms: int) -> TakenOver: ...
+
+The script sees the keys as `K.input` and so on, and the arguments as `args.consumer` and so on.
+An argument that is None is nil there. One argument may be bytes, and arrives as `blob`. The reply
+is converted to the declared type.
+"""
 
 import hashlib
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
 
 from msgspec import msgpack
+from pydantic import TypeAdapter
+from redis import exceptions
 
+from smsfilter.store.connection import Request, Store
 from smsfilter.store.keys import GROUP, SILENT_MS, Keys
+from smsfilter.store.lessons import LOG_VERSION
+from smsfilter.store.totals import TOTALS
+
+Arguments = ParamSpec("Arguments")
+Reply = TypeVar("Reply")
 
 _PRELUDE = f"""\
 local K = {{{", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(Keys._fields, 1))}}}
-local GROUP, SILENT_MS = '{GROUP}', {SILENT_MS}
-local args = cmsgpack.unpack(ARGV[1])
+local GROUP, SILENT_MS, LOG_VERSION = '{GROUP}', {SILENT_MS}, {LOG_VERSION}
+local TOTALS = {{{", ".join(map(repr, TOTALS))}}}
+local args, blob = cmsgpack.unpack(ARGV[1]), ARGV[2]
 local call = redis.call
 """
 _include = re.compile(r"^-- include (\S+)$", re.MULTILINE)
 
 
-class Script(NamedTuple):
-    source: str
-    sha: str
+class Script(Generic[Arguments, Reply]):
+    """A declared script. Call it to wait for its reply, or `start` it and work meanwhile."""
+
+    def __init__(self, declaration: Callable[Concatenate[Store, Arguments], Reply]) -> None:
+        self._declaration = declaration
+        update_wrapper(self, declaration)
+
+    def __call__(self, store: Store, *_: Arguments.args, **arguments: Arguments.kwargs) -> Reply:
+        with self.start(store, *_, **arguments) as call:
+            return call.reply()
+
+    def start(
+        self, store: Store, *_: Arguments.args, **arguments: Arguments.kwargs
+    ) -> "Call[Reply]":
+        blob = next((value for value in arguments.values() if isinstance(value, bytes)), b"")
+        packed = msgpack.encode(
+            {name: value for name, value in arguments.items() if not isinstance(value, bytes)}
+        )
+        return Call(store, self, (len(store.keys), *store.keys, packed, blob))
+
+    @cached_property
+    def source(self) -> str:
+        """Its file, with the prelude and the helpers that it includes."""
+        shebang, _, body = _read(f"{self._declaration.__name__}.lua").partition("\n")
+        return f"{shebang}\n{_PRELUDE}{_include.sub(lambda line: _read(line[1]), body)}"
+
+    @cached_property
+    def sha(self) -> str:
+        return hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+    @cached_property
+    def reply_type(self) -> TypeAdapter[Reply]:
+        return TypeAdapter(get_type_hints(self._declaration)["return"])
 
 
-class Call(NamedTuple):
-    script: Script
-    packed: bytes
-    blob: bytes
+script = Script
 
 
-def script_call(name: str, blob: bytes = b"", /, **args: Any) -> Call:
-    return Call(_script(name), msgpack.encode(args), blob)
+class Call(Request, Generic[Reply]):
+    """A script that Redis has been sent."""
 
+    def __init__(self, store: Store, called: Script[..., Reply], words: tuple[Any, ...]) -> None:
+        self._script, self._words = called, words
+        super().__init__(store, "EVALSHA", called.sha, *words)
 
-@cache
-def _script(name: str) -> Script:
-    shebang, _, body = _read(f"{name}.lua").partition("\n")
-    body = _include.sub(lambda line: _read(line[1]), body)
-    source = f"{shebang}\n{_PRELUDE}{body}"
-    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+    def reply(self) -> Reply:
+        try:
+            reply = self.receive()
+        except exceptions.NoScriptError:
+            self.send("EVAL", self._script.source, *self._words)
+            reply = self.receive()
+        return self._script.reply_type.validate_python(reply)
+
+    def wait_for_replica(self, timeout_ms: int) -> bool:
+        """Return whether a replica has the script's writes. WAIT covers only its own connection."""
+        self.send("WAIT", 1, timeout_ms)
+        return bool(self.receive())
 
 
 def _read(path: str) -> str:

@@ -11,6 +11,7 @@ import msgspec
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
 from smsfilter.store.log import Cursor
+from smsfilter.store.scripts import script
 
 # A durable Redis stalls for hundreds of milliseconds on one large write.
 _CHUNK_BYTES = 512 * 1024
@@ -27,6 +28,8 @@ class CorruptSnapshotError(SmsFilterError):
 
 
 class Manifest(msgspec.Struct, frozen=True):
+    """What is known of a snapshot without reading it."""
+
     name: str
     created_at: float
     reason: str
@@ -73,7 +76,7 @@ class SnapshotLease:
         self.name = f"{stamp:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
 
     def acquire(self) -> bool:
-        return self._write_chunk(False, b"")
+        return self._write_chunk(None, b"")
 
     def write(
         self,
@@ -95,22 +98,32 @@ class SnapshotLease:
         new = Manifest(self.name, created_at, reason, lessons, len(data), checksum, position, chain)
         manifests = [new, *list_snapshots(self._store)]
         starts = [found.position or 0 for found in _starting_points(manifests)]
-        committed = self._store.run(
-            "snapshot_commit",
+        committed = finish_snapshot(
+            self._store,
             name=self.name,
             manifest=msgspec.json.encode(new).decode(),
-            cursor=cursor or False,
+            cursor=cursor,
             drop=list({found.name for found in manifests} - worth_keeping(manifests) - {*spare}),
             trim_to=min(starts) if len(starts) > 1 else 0,
         )
         return new if committed else None
 
-    def _write_chunk(self, index: int, chunk: bytes) -> bool:
-        return bool(
-            self._store.run(
-                "snapshot_chunk", chunk, name=self.name, index=index, lease_ms=_LEASE_MS
-            )
+    def _write_chunk(self, index: int | None, chunk: bytes) -> bool:
+        return write_chunk(
+            self._store, name=self.name, index=index, chunk=chunk, lease_ms=_LEASE_MS
         )
+
+
+@script
+def write_chunk(store: Store, *, name: str, index: int | None, chunk: bytes, lease_ms: int) -> bool:
+    """Take or renew the lease and, with an index, write that chunk. False without the lease."""
+
+
+@script
+def finish_snapshot(
+    store: Store, *, name: str, manifest: str, cursor: Cursor | None, drop: list[str], trim_to: int
+) -> bool:
+    """Write the manifest, and drop old snapshots and the log's start. False without the lease."""
 
 
 def worth_keeping(manifests: list[Manifest]) -> set[str]:

@@ -4,9 +4,8 @@ from typing import Any
 
 from msgspec import convert
 
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import Verdict
-from smsfilter.store.log import decoded
 
 _PAGE = 1000
 

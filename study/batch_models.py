@@ -29,6 +29,8 @@ _TUNING_FOLDS = 3
 
 
 class Candidate(NamedTuple):
+    """A model to compare, with the grid that `--tune` searches."""
+
     estimator: Any
     grid: dict[str, list[Any]]
 
@@ -63,7 +65,7 @@ def candidates(options: StudyOptions, rows: int, terms: int) -> dict[str, Candid
 
 
 class BatchModels:
-    """The vectoriser, and any tuning, see the training part only."""
+    """The classic models, fitted. The vectoriser and any tuning see the training part only."""
 
     def __init__(self, train: Messages, options: StudyOptions, only: tuple[str, ...] = ()) -> None:
         self._vectoriser = TfidfVectorizer(

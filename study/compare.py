@@ -21,11 +21,15 @@ _THRESHOLD_DIGITS = 6
 
 
 class Prediction(NamedTuple):
+    """One model's scores for the held-out messages, and which of them it calls spam."""
+
     scores: NDArray[np.float64]  # Higher is more like spam; the scale is the model's own.
     flagged: NDArray[np.bool_]
 
 
 class Threshold(NamedTuple):
+    """A suggested threshold, with the ham that it blocks and the spam that it catches."""
+
     value: float
     ham: int
     ham_blocked: int
@@ -34,6 +38,8 @@ class Threshold(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
+    """Everything that `compare` found, for the report and the plots."""
+
     options: StudyOptions
     train: Messages
     test: Messages

@@ -17,6 +17,8 @@ MIN_MESSAGES, MIN_PER_CLASS = 50, 15
 
 @dataclass(frozen=True)
 class Messages:
+    """Labelled texts, as arrays that can be indexed together."""
+
     texts: NDArray[np.object_]
     is_spam: NDArray[np.bool_]
 

@@ -1,63 +1,65 @@
-"""Test-then-train on a file, with the model and the verdicts that a worker would have."""
+"""Test-then-train on a file, through a worker's own planner, model and verdicts."""
 
 from array import array
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import closing
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 
 from smsfilter.config.settings import Settings
-from smsfilter.store.entries import Entry, LateLabel, Verdict
-from smsfilter.store.lessons import Lesson, ModelSettings
-from smsfilter.store.records import fingerprint
+from smsfilter.store.entries import Entry, Verdict
+from smsfilter.store.lessons import ModelSettings, Step
+from smsfilter.store.message import LateLabel
+from smsfilter.store.policy import Policy
+from smsfilter.study.local_records import LocalRecords
+from smsfilter.worker.ingest.planner import make_plan
+from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.figures import figures
-from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
-from smsfilter.worker.policy.verdicts import decide
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy.verdicts import score_and_learn, score_only
 
 _BATCH = 1000
 
-Evaluated = tuple[Verdict, LateLabel | None]
+Evaluated = tuple[Verdict, LateLabel | None]  # With the label that the message came with.
 
 
 class Evaluator:
+    """A worker with no Redis: it starts with an empty model, and is fed a file's entries."""
+
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.model = Model(ModelSettings().overridden_by(settings))
-        self._in_batch: dict[int, str] = {}
+        self._settings, self._policy = settings, Policy.of(settings)
+        self._model = Model(ModelSettings().overridden_by(settings))
+        self.refused = 0  # Entries that would be dead letters.
 
     def test_then_train(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
-        """Score each labelled message, then learn it. A repeated id and text is only a label."""
-        for batch in _batches(entry for entry in entries if entry.text and entry.label):
-            lessons = [lesson for entry in batch if (lesson := self._lesson(entry))]
-            self._in_batch.clear()
-            for lesson, assessment in zip(lessons, self.model.learn(lessons), strict=True):
-                if not lesson.late:
-                    yield (
-                        decide(lesson.id, assessment, self._settings, lesson.trusted),
-                        lesson.label,
-                    )
-
-    def _lesson(self, entry: Entry) -> Lesson | None:
-        text, key = entry.text or "", fingerprint(entry.id)
-        remembered = self.model.memory.get(key)
-        earlier = remembered.text if remembered else self._in_batch.get(key)
-        start = self._in_batch[key] = earlier or text[:MAX_LESSON_LENGTH]
-        if not (entry.label and text.startswith(start)):
-            return None  # The id names another text, and a worker would refuse this one.
-        trusted = self._settings.trusts(entry.sender)
-        return Lesson(key, entry.id, text, entry.label, trusted=trusted, late=earlier is not None)
+        """Score each labelled message and then learn it. Late labels are learned too."""
+        numbers = count(1)
+        with closing(LocalRecords(self._settings.retention_messages)) as kept:
+            for position, batch in enumerate(_batches(iter(entries)), 1):
+                for entry in batch:
+                    entry.entry_id = f"0-{next(numbers)}"
+                records = kept.read({entry.id for entry in batch})
+                plan = make_plan([*batch], records, Lineage())
+                plan.place_at(position)
+                kept.write(records)
+                self.refused += len(plan.rest.refused)
+                yield from self._evaluated([step for step in plan.steps if step.label])
 
     def test(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
+        """Score each message, and learn nothing."""
         for batch in _batches(entry for entry in entries if entry.text):
-            assessments = self.model.assess([entry.text or "" for entry in batch])
-            for entry, assessment in zip(batch, assessments, strict=True):
-                trusted = self._settings.trusts(entry.sender)
-                yield decide(entry.id, assessment, self._settings, trusted), entry.label
+            verdicts = score_only(self._model, batch, self._policy)
+            yield from zip(verdicts, (entry.label for entry in batch), strict=True)
+
+    def _evaluated(self, steps: list[Step]) -> Iterator[Evaluated]:
+        labels = (step.label for step in steps if not step.late)
+        return zip(score_and_learn(self._model, steps, self._policy), labels, strict=True)
 
 
 class Tally:
-    """Ten bytes a message."""
+    """The scores, verdicts and labels that the figures need, in ten bytes a message."""
 
     def __init__(self) -> None:
         self._scores = array("d")

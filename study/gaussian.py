@@ -9,6 +9,8 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 
 class SparseGaussianNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Gaussian naive Bayes that takes a sparse matrix, which scikit-learn's does not."""
+
     def __init__(self, priors: list[float] | None = None, var_smoothing: float = 1e-9) -> None:
         self.priors, self.var_smoothing = priors, var_smoothing
 

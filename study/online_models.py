@@ -24,7 +24,9 @@ def our_scores(settings: ModelSettings, train: Messages, test: Messages) -> NDAr
     model = Model(settings)
     for start in range(0, len(train), _BATCH):
         model.learn(
-            Lesson(row, "", train.texts[row], "spam" if train.is_spam[row] else "ham", late=True)
+            Lesson(
+                train.texts[row], label="spam" if train.is_spam[row] else "ham", key=row, late=True
+            )
             for row in range(start, min(start + _BATCH, len(train)))
         )
     batches = (test.texts[start : start + _BATCH].tolist() for start in range(0, len(test), _BATCH))

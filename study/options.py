@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class StudyOptions:
+    """The options of `compare`."""
+
     train_size: float = 0.67
     seed: int = 0
     alpha: float = 1.0

@@ -1,11 +1,13 @@
 import os
 from contextlib import ExitStack
+from itertools import islice
 
 import corpora
 import pytest
 from hypothesis import HealthCheck, settings
 from servers import Server
-from support import Site
+from support import SAMPLE, Site, word
+from traffic import endless
 
 settings.register_profile(
     "seeded",
@@ -16,6 +18,24 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A bare machine has neither the public corpora nor a browser, and `make test` skips nothing.
+ONLY_IN_TEST_ALL = {"corpus_files", "browser"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if ONLY_IN_TEST_ALL & {*item.fixturenames}:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr}"
+    return report
 
 
 @pytest.fixture(autouse=True)
@@ -59,3 +79,13 @@ def corpus_files():
 @pytest.fixture(scope="session")
 def sms(corpus_files):
     return corpora.load(corpora.SMS)
+
+
+@pytest.fixture(scope="session")
+def traffic(tmp_path_factory):
+    """A file of labelled messages and its rows: SMSSpamCollection, or else made from the sample."""
+    if corpora.FOLDER.is_dir():
+        return corpora.FOLDER / "files" / corpora.SMS, corpora.load(corpora.SMS)
+    path, rows = tmp_path_factory.mktemp("traffic") / "in.tsv", [*islice(endless(SAMPLE), 5000)]
+    path.write_text("".join(f"{word(spam)}\t{text}\n" for text, spam in rows), encoding="utf-8")
+    return path, rows

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from importlib.resources import files
 from pathlib import Path
 from threading import Event
@@ -15,6 +16,7 @@ from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
 from smsfilter.worker.current import current_model, current_state
 from smsfilter.worker.daemon import Worker
+from smsfilter.worker.ingest.inbox import Inbox
 from smsfilter.worker.snapshots import file_format
 
 ROOT = Path(__file__).parents[1]
@@ -36,10 +38,10 @@ def as_bytes(model):
     return file_format.encode(file_format.Snapshot(model.to_state()))
 
 
-def run(*arguments, status=0, stdin="", **settings):
+def run(*arguments, status=0, stdin="", command=SMSFILTER, **settings):
     """Run a command as a user would."""
     done = subprocess.run(
-        [*SMSFILTER, *map(str, arguments)],
+        [*command, *map(str, arguments)],
         env=environment(**{"data_dir": Path.cwd() / "data"} | settings),
         input=stdin,
         capture_output=True,
@@ -49,6 +51,11 @@ def run(*arguments, status=0, stdin="", **settings):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def changed_smsfilter(code):
+    """The command, in a Python that runs this code first."""
+    return (sys.executable, "-c", f"{code}\nfrom smsfilter.cli.main import main\nmain()")
 
 
 def json_lines(text):
@@ -98,6 +105,14 @@ class Site:
 
     def add(self, **fields):
         return self.redis.xadd("{sms}:in", fields)
+
+    def hold(self, consumer):
+        """Read the next batch as a worker with this name, and leave it pending."""
+        return Inbox(self.store(), consumer).read_new(None)
+
+    def script_calls(self):
+        stats = self.redis.info("commandstats")
+        return stats.get("cmdstat_evalsha", {}).get("calls", 0)
 
     def settle(self):
         wait_for(lambda: self.metrics().backlog == 0)

@@ -8,8 +8,10 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from smsfilter.producer.sender import Sender
+from smsfilter.producer.waiter import Answer
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
+from smsfilter.store.message import erase_private_fields
 from smsfilter.store.metrics import read_history, read_metrics, read_spread
 from smsfilter.store.records import read_records
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
@@ -20,7 +22,6 @@ from smsfilter.web.schemas import (
     MetricsOut,
     Queued,
     RecordOut,
-    VerdictOut,
 )
 
 router = APIRouter(responses=REFUSALS)
@@ -37,7 +38,7 @@ TheStore = Annotated[Store, Depends(_store)]
 @router.post("/v1/messages", responses={409: {"description": ID_TAKEN}})
 async def send_messages(
     body: MessagesIn, request: Request, teaches: MayTeach
-) -> VerdictOut | list[VerdictOut]:
+) -> Answer | list[Answer]:
     """Get the verdict of a message, or of each in a list.
 
     If none comes within the deadline, or Redis is down, it is `unsure` with `degraded: true`.
@@ -46,7 +47,7 @@ async def send_messages(
     entries = [message.entry for message in (body if isinstance(body, list) else [body])]
     if any(entry.label for entry in entries):
         await require_teaching(teaches)
-    verdicts: list[VerdictOut] = await state.gateway.verdicts(entries)
+    verdicts: list[Answer] = await state.waiter.answers(entries)
     state.exporter.time_to_verdict.observe(time.monotonic() - started_at)
     state.exporter.degraded.inc(sum(v.degraded and v.reason != ID_TAKEN for v in verdicts))
     if isinstance(body, list):
@@ -76,8 +77,9 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     [record] = read_records(store, [id])
     if record is None or record.early:
         raise HTTPException(404, "no worker has seen this id, or its record has expired")
-    hidden = {} if teaches else {"text": None, "sender": None}
-    return RecordOut(**msgspec.structs.asdict(record) | hidden, id=id)
+    if not teaches:
+        erase_private_fields(record)
+    return RecordOut(**msgspec.structs.asdict(record) | {"id": id})
 
 
 @router.get("/v1/metrics", response_model=MetricsOut, dependencies=[Depends(may_teach)])

@@ -12,13 +12,13 @@ from fastapi.staticfiles import StaticFiles
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings
+from smsfilter.producer.waiter import VerdictWaiter
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.web import api, operator_api
 from smsfilter.web.access import has_tokens, is_loopback
 from smsfilter.web.exporter import Exporter
-from smsfilter.web.gateway import Gateway
 from smsfilter.web.guard import Guard
-from smsfilter.web.schemas import describe_problem
+from smsfilter.web.schemas import without_the_input
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
@@ -28,7 +28,8 @@ _LISTEN_QUEUE = 2048
 def create_app(store: Store) -> FastAPI:
     # FastAPI's own pages for the OpenAPI document load their scripts from another host.
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
-    app.state.store, app.state.gateway, app.state.exporter = store, Gateway(store), Exporter(store)
+    app.state.store, app.state.exporter = store, Exporter(store)
+    app.state.waiter = VerdictWaiter(store)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(operator_api.router)
@@ -41,7 +42,7 @@ def create_app(store: Store) -> FastAPI:
     @app.exception_handler(RequestValidationError)
     async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
         return JSONResponse(
-            {"detail": [*map(describe_problem, error.errors()[:_MAX_PROBLEMS])]}, 422
+            {"detail": [*map(without_the_input, error.errors()[:_MAX_PROBLEMS])]}, 422
         )
 
     async def unavailable(_: Request, error: Exception) -> JSONResponse:

@@ -9,12 +9,14 @@ from prometheus_client.registry import Collector
 
 from smsfilter.store.connection import RedisUnavailableError, Store
 from smsfilter.store.metrics import read_metrics
+from smsfilter.store.totals import TOTALS
 
-_TOTALS = {"scored", "learned", "duplicates", "dead", "drifts", "lost"}
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 
 
 class Exporter(Collector):
+    """The metrics hash and this server's own counts, as Prometheus scrapes them."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._registry = registry = CollectorRegistry(auto_describe=False)
@@ -41,7 +43,7 @@ class Exporter(Collector):
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
         for name, value in figures.items():
             if value is not None and name != "updated_at":
-                family = CounterMetricFamily if name in _TOTALS else GaugeMetricFamily
+                family = CounterMetricFamily if name in TOTALS else GaugeMetricFamily
                 unit_name = name.removesuffix("_s") + "_seconds" if name.endswith("_s") else name
                 yield family(
                     f"smsfilter_{unit_name}", f"The field {name} of the metrics hash.", value

@@ -20,6 +20,8 @@ _HEADERS = [
 
 
 class Guard:
+    """Middleware that checks a request's origin and size, and adds the security headers."""
+
     def __init__(self, app: ASGIApp, has_tokens: bool) -> None:
         self._app, self._has_tokens = app, has_tokens
 

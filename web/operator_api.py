@@ -4,10 +4,12 @@ import random
 from itertools import islice
 
 from fastapi import APIRouter, Depends, HTTPException, Response
+from msgspec.structs import asdict
 
 from smsfilter.producer.review import answered, pick
 from smsfilter.store import probes
 from smsfilter.store.dead import read_dead_letters
+from smsfilter.store.entries import new_entry
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheStore, queue
 from smsfilter.web.schemas import REFUSALS, Explained, Queued, ReviewIn, TextIn, ToReview
@@ -22,13 +24,7 @@ _PROBE_TIMEOUT_S = 3
 def messages_to_review(store: TheStore) -> list[ToReview]:
     """Unsure messages, mixed with ones drawn at random."""
     return [
-        ToReview(
-            id=name,
-            text=record.text,
-            sender=record.sender,
-            audit=audit,
-            drawn_before=[*drawn_before],
-        )
+        ToReview(**asdict(record) | {"id": name, "audit": audit, "drawn_before": drawn_before})
         for name, record, audit, drawn_before in pick(store, _SHOWN, random.Random())
     ]
 
@@ -37,7 +33,7 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
 def answer_review(body: ReviewIn, store: TheStore) -> Queued:
     """Label one of those. Send its `audit` and `drawn_before` back as they came."""
     messages = answered(store, body.id, body.label, body.audit, body.drawn_before)
-    return queue(store, [message.checked() for message in messages])
+    return queue(store, [new_entry(message) for message in messages])
 
 
 @router.post("/explain", response_model=Explained)

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Self
 from msgspec import structs
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
@@ -15,14 +14,18 @@ from pydantic import (
     model_validator,
 )
 
-from smsfilter.producer.message import Message
-from smsfilter.store.entries import (
-    MAX_NAME_BYTES,
-    BadEntryError,
-    Entry,
+from smsfilter.store.entries import BadEntryError, Entry, VerdictName, new_entry
+from smsfilter.store.message import (
+    FIELD_TYPES,
+    FIELDS,
+    PRIVATE_FIELDS,
     Label,
     LateLabel,
-    VerdictName,
+    Message,
+    Name,
+    Text,
+    describe_problem,
+    fold_label,
 )
 from smsfilter.store.metrics import Metrics
 
@@ -34,10 +37,12 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     415: {"description": "The body is not application/json."},
     503: {"description": "Redis or the workers are unavailable. Never for POST /v1/messages."},
 }
-# As in the stream, a label may be in any case, and an empty one is none.
-_folded = BeforeValidator(
-    lambda value: value.strip().lower() or None if isinstance(value, str) else value
-)
+# `Message`'s fields in the forms that `create_model` takes.
+_DEFAULTS = structs.asdict(Message())
+_ALL: dict[str, Any] = {name: (FIELD_TYPES[name], _DEFAULTS[name]) for name in FIELDS}
+_PRIVATE: dict[str, Any] = {name: (FIELD_TYPES[name], ...) for name in PRIVATE_FIELDS}
+
+_Words = Annotated[Text, Field(min_length=1, strict=True, description="At most 16 KiB of UTF-8.")]
 
 
 class _Checked(BaseModel):
@@ -48,9 +53,9 @@ class _Checked(BaseModel):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        fields = {name: getattr(self, name, None) for name in Message.__struct_fields__}
+        given = {name: value for name, value in self.__dict__.items() if name in FIELDS}
         try:
-            self._entry = Message(**fields).checked()  # type: ignore[arg-type]
+            self._entry = new_entry(Message(**given))
         except BadEntryError as error:
             raise ValueError(str(error)) from None
         return self
@@ -60,27 +65,35 @@ class _Checked(BaseModel):
         return self._entry
 
 
+_AllFields: Any = create_model("_AllFields", __base__=_Checked, **_ALL)
+_PrivateFields: Any = create_model("_PrivateFields", **_PRIVATE)
+
+
 class TextIn(_Checked):
-    text: str = Field(min_length=1, strict=True, description="At most 16 KiB of UTF-8.")
+    """A text to try."""
+
+    text: _Words
 
 
-class MessageIn(TextIn):
-    id: str | None = Field(None, description="Give one, so that a retry gets the same verdict.")
-    sender: str | None = None
-    label: Annotated[Label | None, _folded] = Field(None, description="Needs the teaching token.")
-    audit: bool = False
+class MessageIn(_AllFields):  # type: ignore[misc]
+    """A message. One with a label needs the teaching token."""
+
+    text: _Words
+    label: Annotated[Label | None, fold_label] = None
 
 
 class LabelIn(_Checked):
-    id: str = Field(min_length=1)
-    label: Annotated[LateLabel, _folded]
+    """A late label: what a message that was sent before really was."""
+
+    id: Name = Field(min_length=1)
+    label: Annotated[LateLabel, fold_label]
     audit: bool = False
 
 
 class ReviewIn(LabelIn):
-    drawn_before: list[Annotated[str, Field(max_length=MAX_NAME_BYTES)]] = Field(
-        [], max_length=MAX_BATCH
-    )
+    """A reviewer's answer, with the `audit` and `drawn_before` of its question."""
+
+    drawn_before: list[Name] = Field([], max_length=MAX_BATCH)
 
 
 ONE, MANY = "(one)", "(many)"
@@ -96,27 +109,15 @@ LabelsIn = Annotated[
 ]
 
 
-class VerdictOut(BaseModel):
-    id: str
-    verdict: VerdictName
-    score: float | None = None
-    model: int | None = None
-    reason: str | None = None
-    degraded: bool = Field(
-        default=False, description="The filter gave no verdict. Deliver the message."
-    )
-    queued: bool = Field(default=True, description="Redis confirmed that it has the message.")
+class RecordOut(_PrivateFields):  # type: ignore[misc]
+    """What is kept of a message. Only the teaching token sees its text and its sender."""
 
-
-class RecordOut(BaseModel):
     id: str
     verdict: VerdictName | None
     score: float | None
     model: int | None
     reason: str | None
     label: Label | None
-    text: str | None = Field(description="Only for the teaching token, like the sender.")
-    sender: str | None
 
 
 _METRICS: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(Metrics)}
@@ -133,11 +134,15 @@ MetricsOut = create_model(
 
 
 class Push(BaseModel):
+    """A part of a text, and how far it moved the score."""
+
     text: str
     push: float = Field(description="In log-odds: above 0 is towards spam.")
 
 
 class Explained(BaseModel):
+    """A tried text's verdict, with what pushed its score each way."""
+
     verdict: VerdictName
     score: float
     reason: str | None
@@ -148,22 +153,22 @@ class Explained(BaseModel):
 
 
 class Queued(BaseModel):
+    """How many entries Redis has confirmed."""
+
     queued: int
 
 
-class ToReview(BaseModel):
+class ToReview(_PrivateFields):  # type: ignore[misc]
+    """A message for a person to label."""
+
     id: str
-    text: str | None
-    sender: str | None
     audit: bool
     drawn_before: list[str]
 
 
-def describe_problem(problem: dict[str, Any]) -> dict[str, Any]:
-    """Name the field, and never echo its value: that may be a message, or megabytes."""
+def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:
+    """Return a problem that names the field and not its value, which may be a message or huge."""
     place = [part for part in problem["loc"] if part not in (ONE, MANY)]
-    return {
-        "loc": place,
-        "msg": problem["msg"].removeprefix("Value error, "),
-        "type": problem["type"],
-    }
+    is_our_rule = problem["type"] == "value_error" and place[-1] in FIELDS
+    words = describe_problem(problem) if is_our_rule else problem["msg"]
+    return {"loc": place, "msg": words.removeprefix("Value error, "), "type": problem["type"]}

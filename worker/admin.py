@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Change, Load, ModelSettings, Rebuild, Reset
-from smsfilter.store.log import append_change
+from smsfilter.store.log import log_change
 from smsfilter.store.snapshots import Manifest
-from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.ingest.pipeline import Pipeline
+from smsfilter.worker.learning.log_reader import LogReader, caught_up
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.quarantine import Quarantine
 from smsfilter.worker.snapshots import restore
@@ -40,17 +41,24 @@ def import_model(store: Store, stored: Snapshot) -> Changed:
 def _change(
     store: Store, name: str, make: Callable[[ModelSettings], Change], spare: str = ""
 ) -> Changed:
-    """The command does a worker's part itself, so the change shows at once with none running."""
+    """Keep a snapshot of the model as it is, and then append the change that `make` returns."""
     restore.start_log(store)
     try:
-        follower = caught_up(store, Quarantine(store))
+        reader = _published(store)
     except restore.ModelLostError:
         if name == "rebuild":
             raise
         settings, before = ModelSettings(), None
     else:
-        settings = follower.replica.model.settings
-        stored = follower.to_snapshot()
-        before = save_now(store, stored, follower.cursor, f"before {name}", [spare])
-    append_change(store, make(settings))
-    return caught_up(store, Quarantine(store)).replica.model, before
+        settings = reader.replica.model.settings
+        stored = reader.to_snapshot()
+        before = save_now(store, stored, reader.cursor, f"before {name}", [spare])
+    log_change(store, make(settings))
+    return _published(store).replica.model, before
+
+
+def _published(store: Store) -> LogReader:
+    """Do a worker's part, so that a change shows at once even with none running."""
+    reader = caught_up(store, Quarantine(store))
+    Pipeline(store, "a command", reader).catch_up()
+    return reader

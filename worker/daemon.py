@@ -5,6 +5,7 @@ import secrets
 import socket
 import time
 import traceback
+from contextlib import closing
 from threading import Event
 
 import structlog
@@ -12,13 +13,16 @@ from msgspec import structs
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
-from smsfilter.store.retention import retention
+from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.retention import Retention
+from smsfilter.store.workers import heartbeat
 from smsfilter.worker.explainer import Explainer
-from smsfilter.worker.ingest.inbox import Batch, Inbox, parse_batch
-from smsfilter.worker.ingest.pipeline import Pipeline, TakenOverError
-from smsfilter.worker.learning.log_reader import LogReader, caught_up
+from smsfilter.worker.ingest.committer import ConflictError
+from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
+from smsfilter.worker.ingest.pipeline import Pipeline
+from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.outage import Outage
-from smsfilter.worker.quarantine import REASON, Quarantine
+from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots.restore import start_log
 from smsfilter.worker.snapshots.writer import SnapshotWriter
 
@@ -28,21 +32,21 @@ _HEARTBEAT_S = 1.0
 _WAIT_MS = 200
 _DRAIN_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
-# A live worker holds an entry for milliseconds, and a restart takes longer than this.
-_PREDECESSOR_IDLE_S = 0.4
 _PAUSE_AFTER_CRASH_S = 0.5
 
 
 class Worker:
+    """The daemon: it feeds batches to a pipeline, and outlasts whatever goes wrong with one."""
+
     def __init__(self, store: Store, stop: Event, *, drain: bool = False) -> None:
         self._store, self._stop, self._drain = store, stop, drain
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
         self._inbox = Inbox(store, self._name)
-        self._suspects = Quarantine(store)
+        self._quarantine = Quarantine(store)
         self._snapshots = SnapshotWriter(store)
-        self._probes = Explainer(store)
+        self._explainer = Explainer(store)
         self._outage = Outage(stop)
-        self._follower: LogReader | None = None
+        self._pipeline: Pipeline | None = None  # With it goes the model.
         self._has_started = self._has_joined = False
         self._beat_at = 0.0
 
@@ -51,91 +55,103 @@ class Worker:
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
-        while not self._stop.is_set():
-            try:
-                self._step(self._follower or self._load())
-                self._outage.end()
-            except TakenOverError:
-                log.warning("another worker has taken this batch over")
-                self._inbox.may_hold_entries = True
-            except REDIS_ERRORS as error:
-                self._recover(error)
-            except SmsFilterError:
-                raise
-            except Exception as error:
-                self._survive(error)
-        self._leave()
+        with closing(self._inbox):
+            while not self._stop.is_set() or self._has_read_ahead():
+                try:
+                    self._step(self._pipeline or self._load())
+                    self._outage.end()
+                except ConflictError as error:
+                    log.debug("reading the batch again", cause=str(error))
+                    self._inbox.may_hold_entries = True
+                except REDIS_ERRORS as error:
+                    self._recover(error)
+                except SmsFilterError:
+                    raise
+                except Exception as error:
+                    self._survive(error)
+            self._leave()
 
-    def _step(self, follower: LogReader) -> None:
+    def _step(self, pipeline: Pipeline) -> None:
         if not self._has_joined:
-            self._join(follower)
-        read = self._inbox.read(_DRAIN_WAIT_MS if self._drain else _WAIT_MS)
-        if read and self._inbox.holds_suspects:
-            self._try_alone(read[0], follower)
-        else:
-            self._suspects.acquit()
-            self._intake.process(parse_batch(read))
-        self._snapshots.take_if_due(follower)
-        self._probes.answer_one(follower.replica.model)
+            self._join(pipeline)
+        had_entries = self._process_held(pipeline) or self._process_new(pipeline)
+        self._snapshots.take_if_due(pipeline.reader)
+        self._explainer.answer_one(pipeline.reader.replica.model)
 
-        may_be_done = self._drain and not read
+        may_be_done = self._drain and not had_entries
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
-            self._tidy_up(follower)
+            self._take_over()
+            pipeline.catch_up(with_spread=True)
+            if self._heartbeat() == 0 and self._drain:
+                self._stop.set()
 
-    def _tidy_up(self, follower: LogReader) -> None:
-        # Early enough that the next heartbeat would not be too late.
-        takeover_s = self._store.settings.takeover_s
-        self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
-        follower.publish(with_spread=True)
-        if self._heartbeat() == 0 and self._drain:
-            self._stop.set()
+    def _process_new(self, pipeline: Pipeline) -> bool:
+        batch = self._inbox.read_new(_DRAIN_WAIT_MS if self._drain else _WAIT_MS)
+        expects_more = len(batch) == self._store.settings.batch_size and not self._stop.is_set()
+        pipeline.process(batch, self._inbox.reading_ahead() if expects_more else None)
+        return bool(batch)
 
-    def _load(self) -> LogReader:
+    def _process_held(self, pipeline: Pipeline) -> bool:
+        held = self._inbox.read_held()
+        if held and self._inbox.holds_suspects:
+            self._try_suspects(held, pipeline)
+        elif held:
+            pipeline.process(parse_batch(held))
+        return bool(held)
+
+    def _has_read_ahead(self) -> bool:
+        return self._has_joined and bool(self._inbox.next_batch)
+
+    def _load(self) -> Pipeline:
         start_log(self._store)
-        follower = caught_up(self._store, self._suspects)
-        model = follower.replica.model
+        reader = caught_up(self._store, self._quarantine)
+        model = reader.replica.model
         if not self._has_started:
-            _refuse_other_settings(self._store, follower)
+            _refuse_other_settings(self._store, model.settings)
+        reader.replica.grader.drift.warm_up()  # And not while the first label waits.
         log.info("model loaded", lessons=model.lessons, **structs.asdict(model.settings))
-        self._intake = Pipeline(self._store, self._name, follower)
-        self._follower = follower
-        return follower
+        self._pipeline = Pipeline(self._store, self._name, reader)
+        return self._pipeline
 
-    def _join(self, follower: LogReader) -> None:
+    def _join(self, pipeline: Pipeline) -> None:
         self._inbox.join()
-        follower.publish()
+        pipeline.catch_up()
         self._heartbeat()
+        # What a killed worker left comes first, so that a restart keeps the order of lessons.
+        self._take_over()
         if not self._has_started:
-            # What a killed worker left comes first, so that a restart keeps the order of lessons.
-            self._inbox.take_over(_PREDECESSOR_IDLE_S)
             log.info("ready", worker=self._name)
         self._has_started = self._has_joined = True
 
-    def _try_alone(self, suspect: tuple[bytes, list[bytes] | None], follower: LogReader) -> None:
-        follower.catch_up()
-        entry_id = suspect[0].decode()
-        is_innocent = self._suspects.may_try(f"entry {entry_id}")
-        self._intake.process(
-            parse_batch([suspect]) if is_innocent else Batch([], [(entry_id, REASON)])
-        )
+    def _take_over(self) -> None:
+        # Early enough that the next heartbeat would not be too late.
+        takeover_s = self._store.settings.takeover_s
+        self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
+
+    def _try_suspects(self, read: list[RawEntry], pipeline: Pipeline) -> None:
+        """Process as many of these as the quarantine allows. The rest are read again."""
+        pipeline.catch_up()  # A crash in the log is not their fault.
+        ids = [entry_id.decode() for entry_id, _ in read]
+        size = self._quarantine.start_try([f"entry {entry_id}" for entry_id in ids])
+        pipeline.process(parse_batch(read[:size]) or [Refusal(ids[0], CRASHED)])
+        self._quarantine.end_try()
 
     def _heartbeat(self, *, leaving: bool = False) -> int:
         self._beat_at = time.monotonic()
         settings = self._store.settings
-        backlog: int = self._store.run(
-            "heartbeat",
+        return heartbeat(
+            self._store,
             consumer=self._name,
             leaving=leaving,
             spam_threshold=repr(settings.spam_threshold),
             unsure_threshold=repr(settings.unsure_threshold),
-            **retention(settings),
+            retention=Retention.of(settings),
         )
-        return backlog
 
     def _recover(self, error: Exception) -> None:
         self._has_joined = False
         if isinstance(error, ForkedError):
-            self._follower = None
+            self._pipeline = None
             self._outage.wait("the log has changed under this worker; reloading the model")
             return
         self._store.disconnect()
@@ -150,27 +166,25 @@ class Worker:
         where = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{where.filename}:{where.lineno}"
         log.error("crashed; reloading", error=type(error).__name__, at=place)
-        self._follower, self._has_joined = None, False
+        self._pipeline, self._has_joined = None, False
         self._inbox.holds_suspects = True
-        self._suspects.start_afresh()
+        self._quarantine.start_afresh()
         self._stop.wait(_PAUSE_AFTER_CRASH_S)
 
     def _leave(self) -> None:
         try:
-            if self._follower and self._has_joined:
-                self._suspects.acquit()
-                self._snapshots.take_if_due(self._follower, leaving=True)
-                self._follower.publish(with_spread=True)
+            if self._pipeline and self._has_joined:
+                self._pipeline.catch_up(with_spread=True)
+                self._snapshots.take_if_due(self._pipeline.reader, leaving=True)
                 self._heartbeat(leaving=True)
-        except REDIS_ERRORS as error:
+        except (*REDIS_ERRORS, ConflictError) as error:
             log.warning("left without a goodbye", cause=self._store.describe(error))
         self._snapshots.wait()
-        model = self._follower and self._follower.replica.model
+        model = self._pipeline and self._pipeline.reader.replica.model
         log.info("stopped", lessons=model and model.lessons, checksum=model and model.checksum())
 
 
-def _refuse_other_settings(store: Store, follower: LogReader) -> None:
-    stored = follower.replica.model.settings
+def _refuse_other_settings(store: Store, stored: ModelSettings) -> None:
     wanted = structs.asdict(stored.overridden_by(store.settings))
     for name, value in structs.asdict(stored).items():
         if wanted[name] != value:

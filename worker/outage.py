@@ -5,17 +5,20 @@ from threading import Event
 
 import structlog
 
+from smsfilter.store.backoff import Backoff
+
 log = structlog.get_logger()
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.05, 2.0
 
 
 class Outage:
+    """A spell of errors, from the first until a step of the worker succeeds again."""
+
     def __init__(self, stop: Event) -> None:
-        self._stop = stop
         self._causes: set[str] = set()
         self._began_at = 0.0
-        self._delay_s = _FIRST_DELAY_S
+        self._backoff = Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, sleep=stop.wait)
 
     @property
     def duration_s(self) -> float:
@@ -27,11 +30,10 @@ class Outage:
         if cause not in self._causes:
             self._causes.add(cause)
             log.warning("interrupted; retrying", cause=cause)
-        self._stop.wait(self._delay_s)
-        self._delay_s = min(2 * self._delay_s, _MAX_DELAY_S)
+        self._backoff.wait()
 
     def end(self) -> None:
         if self._causes:
             log.info("recovered", after_s=round(self.duration_s, 1))
             self._causes.clear()
-            self._delay_s = _FIRST_DELAY_S
+            self._backoff.restart()

@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -16,12 +15,13 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import COLOURS, console, note, print_json, printable, say, warm_up_line
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import Settings
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import parse_entry
-from smsfilter.store.log import decoded
+from smsfilter.store.connection import Store, decoded
+from smsfilter.store.entries import new_entry
+from smsfilter.store.message import Message
+from smsfilter.store.policy import Policy
 from smsfilter.worker.current import current_model
 from smsfilter.worker.model.explanation import Explanation, explain
-from smsfilter.worker.policy.verdicts import decide
+from smsfilter.worker.policy.verdicts import score_only
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
 _LISTED = 6
@@ -36,11 +36,11 @@ _LISTED = 6
 @server_options
 def check(text: str, explains: bool, sender: str | None, as_json: bool, **flags: Any) -> None:
     """Score TEXT with the current model. Nothing is stored, and no worker is needed."""
-    parse_entry("", {b"text": os.fsencode(text)})
+    message = new_entry(Message(text, sender=sender))
     configure_logging("warning")
     with open_store(flags) as store:
         model, settings = current_model(store), _with_workers_thresholds(store)
-    verdict = decide("", model.assess([text])[0], settings, settings.trusts(sender))
+    [verdict] = score_only(model, [message], Policy.of(settings))
     explanation = explain(model, text) if explains else None
     if not model.ready:
         note(warm_up_line(model.spam_lessons, model.ham_lessons))

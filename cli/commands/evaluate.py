@@ -65,6 +65,8 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
 
     if unlabelled := sum(file.counts["unlabelled"] for file in files):
         note(f"Messages with no label are not in the figures: {unlabelled:,}.")
+    if evaluator.refused:
+        note(f"Rows that a worker would refuse, as for a reused id: {evaluator.refused:,}.")
     summary = tally.summary() | {"skipped": sum(file.counts["skipped"] for file in files)}
     if as_json:
         print_json(summary)

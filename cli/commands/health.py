@@ -6,7 +6,7 @@ import click
 from smsfilter.cli.options import example, json_option, open_store, server_options
 from smsfilter.cli.output import print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.metrics import live_workers
+from smsfilter.store.workers import live_workers
 
 
 @click.command(epilog=example("smsfilter health || systemctl restart smsfilter-worker"))

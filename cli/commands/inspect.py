@@ -24,13 +24,7 @@ def inspect(path: str, as_json: bool, **flags: Any) -> None:
         for _ in rows:
             pass
 
-    table, columns = file.table, file.columns
-    roles = {
-        "text": columns.text,
-        "label": columns.label,
-        "id": columns.id,
-        "sender": columns.sender,
-    }
+    table = file.table
     found = {
         "format": table.format,
         "encoding": table.encoding,
@@ -38,7 +32,7 @@ def inspect(path: str, as_json: bool, **flags: Any) -> None:
         "header_line": table.header_line or None,
         **{
             f"{role}_column": None if index is None else file.sample.describe(index)
-            for role, index in roles.items()
+            for role, index in file.columns.by_field.items()
         },
         "messages": file.messages,
         **{

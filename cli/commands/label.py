@@ -5,8 +5,9 @@ import click
 from smsfilter.cli.options import example, json_option, open_store, server_options
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.message import Message
 from smsfilter.producer.sender import Sender
+from smsfilter.store.entries import new_entry
+from smsfilter.store.message import LateLabel, Message
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.records import read_records
 
@@ -17,12 +18,12 @@ from smsfilter.store.records import read_records
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
 @json_option
 @server_options
-def label(message_id: str, value: str, audit: bool, as_json: bool, **flags: Any) -> None:
+def label(message_id: str, value: LateLabel, audit: bool, as_json: bool, **flags: Any) -> None:
     """Label a message that was sent before. A different label replaces the earlier one.
 
     `undo` withdraws the label. `forget` also erases the text.
     """
-    entry = Message(id=message_id, label=value, audit=audit).checked()
+    entry = new_entry(Message(id=message_id, label=value, audit=audit))
     with open_store(flags) as store:
         [record] = read_records(store, [entry.id])
         if record and record.forgotten is not None and value in ("spam", "ham"):

@@ -4,8 +4,9 @@ import click
 
 from smsfilter.cli.options import example, json_option, open_store, server_options
 from smsfilter.cli.output import note_state, print_json, say
-from smsfilter.producer.message import Message
 from smsfilter.producer.sender import Sender
+from smsfilter.store.entries import new_entry
+from smsfilter.store.message import Label, Message
 from smsfilter.store.metrics import read_metrics
 
 
@@ -14,9 +15,9 @@ from smsfilter.store.metrics import read_metrics
 @click.argument("text")
 @json_option
 @server_options
-def learn(value: str, text: str, as_json: bool, **flags: Any) -> None:
+def learn(value: Label, text: str, as_json: bool, **flags: Any) -> None:
     """Teach TEXT as spam or as ham. It prints an id, with which `label` can correct it."""
-    entry = Message(text, label=value).checked()
+    entry = new_entry(Message(text, label=value))
     with open_store(flags) as store:
         Sender(store).send([entry])
         if as_json:

@@ -8,13 +8,14 @@ import click
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.message import Message
 from smsfilter.producer.review import Candidate, pick
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
+from smsfilter.store.entries import new_entry
+from smsfilter.store.message import Label, Message
 from smsfilter.store.metrics import read_metrics
 
-_LABELS = {"s": "spam", "h": "ham"}
+_LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
 _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
 
 
@@ -38,7 +39,7 @@ def review(**flags: Any) -> None:
                 break
             if key in _LABELS:
                 sender.send(
-                    [message.checked() for message in candidate.labelled(store, _LABELS[key])]
+                    [new_entry(message) for message in candidate.labelled(store, _LABELS[key])]
                 )
                 labelled.append(candidate)
                 say(f"-> {_LABELS[key]}", COLOURS[_LABELS[key]])
@@ -46,7 +47,7 @@ def review(**flags: Any) -> None:
                 again.append(candidate)
                 if labelled:
                     again.append(labelled.pop())
-                    sender.send([Message(id=again[-1].id, label="undo").checked()])
+                    sender.send([new_entry(Message(id=again[-1].id, label="undo"))])
         else:
             say("Nothing is left to review.")
         say(f"Labelled {len(labelled)}.")

@@ -16,6 +16,8 @@ from smsfilter.store.embedded import EmbeddedServer
 
 
 class Stage(NamedTuple):
+    """The demo's server and worker."""
+
     store: Store
     worker: subprocess.Popen[bytes]
     log: Path

@@ -1,6 +1,7 @@
-"""Decide which column is the text, the label, the id and the sender. Never on a mere guess."""
+"""Decide which column holds each of a message's fields. Never on a mere guess."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from smsfilter.config.errors import SmsFilterError
@@ -8,43 +9,43 @@ from smsfilter.producer.files.label_column import find_label_column, refuse_vagu
 from smsfilter.producer.files.labels import Labels
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.sample import Sample
+from smsfilter.store.message import FIELDS
 
 _CLEARLY_LONGER = 2
 
 
 @dataclass(frozen=True)
 class Columns:
-    text: int | None
-    label: int | None
-    id: int | None
-    sender: int | None
-    audit: int | None
+    """Where a table has a message's fields."""
+
+    by_field: dict[str, int | None]  # In the order of `FIELDS`.
     spills: bool  # Cells after the text are more of the text.
     has_row_numbers: bool  # A column is headed "id", and is not used as one.
+
+    @property
+    def text(self) -> int | None:
+        return self.by_field["text"]
 
 
 def find_columns(
     sample: Sample, options: ReadOptions, labels: Labels, ids_are_chosen: bool
 ) -> Columns:
-    def given_or_named(given: str | None, role: str) -> int | None:
-        return sample.chosen(given) if given else sample.named(role)
-
-    label = (
-        sample.chosen(options.label_column)
-        if options.label_column
-        else find_label_column(sample, labels)
-    )
-    message_id = given_or_named(options.id_column, "id")
-    sender, audit = given_or_named(options.sender_column, "sender"), sample.named("audit")
-    others = [index for index in sample.indexes if index not in (label, message_id, sender, audit)]
+    found: dict[str, int | None] = {
+        name: sample.chosen(given) for name, given in options.columns.items()
+    }
+    if "label" not in found:
+        found["label"] = find_label_column(sample, labels)
+    by_field = {name: found[name] if name in found else sample.named(name) for name in FIELDS}
+    text, label, message_id = by_field["text"], by_field["label"], by_field["id"]
+    taken = [index for name, index in by_field.items() if name != "text"]
+    others = [index for index in sample.indexes if index not in taken]
     is_count = (
         message_id is not None
-        and not (options.id_column or ids_are_chosen)
+        and not ("id" in options.columns or ids_are_chosen)
         and _merely_number_rows(sample.values(message_id))
     )
 
-    text = given_or_named(options.text_column, "text")
-    if not options.text_column and (text is None or not sample.is_filled(text)):
+    if "text" not in options.columns and (text is None or not sample.is_filled(text)):
         is_surely_messages = is_count and any(_has_words(sample, index) for index in others)
         may_be_late_labels = None not in (message_id, label) and not is_surely_messages
         longest = _longest(sample, others)
@@ -57,12 +58,12 @@ def find_columns(
 
     if label is not None and not options.no_labels:
         labels.refuse_unclear(sample.values(label), f"its label column ({sample.describe(label)})")
-        if not (options.label_column or labels.chosen):
+        if not ("label" in options.columns or labels.chosen):
             refuse_vague_flags(sample, label)
     has_row_numbers = is_count and text is not None
-    message_id = None if has_row_numbers else message_id
-    spills = text is not None and _spills_after(sample, text, (label, message_id, sender))
-    return Columns(text, label, message_id, sender, audit, spills, has_row_numbers)
+    by_field |= {"text": text, "id": None if has_row_numbers else message_id}
+    spills = text is not None and _spills_after(sample, text, by_field.values())
+    return Columns(by_field, spills, has_row_numbers)
 
 
 def _longest(sample: Sample, indexes: list[int]) -> list[int]:
@@ -98,7 +99,7 @@ def _has_words(sample: Sample, index: int) -> bool:
     return any(not cell.isascii() or re.search(r"[A-Za-z] +[A-Za-z]", cell) for cell in cells)
 
 
-def _spills_after(sample: Sample, text: int, taken: tuple[int | None, ...]) -> bool:
+def _spills_after(sample: Sample, text: int, taken: Iterable[int | None]) -> bool:
     if any(index is not None and index > text for index in taken):
         return False
     if sample.names:  # pandas calls a column with no heading "Unnamed: 2".

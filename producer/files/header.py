@@ -6,18 +6,22 @@ from collections.abc import Sequence
 from smsfilter.producer.files.labels import FLAGS, WORDS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.rows import Row
+from smsfilter.store.message import FIELDS
 
-_NAMES = {
-    "text": "text, message, sms, body, content, msg, messages, texts, sms text, message text, "
+# The usual headings of a field, besides its own name.
+_OTHER_NAMES = {
+    "text": "message, sms, body, content, msg, messages, texts, sms text, message text, "
     "text message, message body, message content, sms message, sms body, sms content, teks, v2",
-    "label": "label, labels, class, category, target, type, spam, is spam, y, v1, "
+    "label": "labels, class, category, target, type, spam, is spam, y, v1, "
     "spam or ham, spam ham, ham spam, classification",
-    "id": "id, message id, msg id, sms id",
-    "sender": "sender, from, originator, sender id",
-    "audit": "audit",
+    "id": "message id, msg id, sms id",
+    "sender": "from, originator, sender id",
 }
-# For each role, its usual headings. The first is the contract's own, and wins over the others.
-NAMES = {role: names.split(", ") for role, names in _NAMES.items()}
+# For each field, its headings. The first is the contract's own, and wins over the others.
+NAMES = {
+    name: [name.replace("_", " "), *filter(None, _OTHER_NAMES.get(name, "").split(", "))]
+    for name in FIELDS
+}
 HEADINGS = {name for names in NAMES.values() for name in names}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
@@ -39,8 +43,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> in
     """The header's index among the rows. Whatever stands above it is a title."""
     if rows and _is_pandas_default(rows[0]):
         return 0
-    given = {options.text_column, options.label_column, options.id_column, options.sender_column}
-    wanted = {*NAMES["text"], *(heading(name) for name in given if name and not name.isdigit())}
+    given = options.columns.values()
+    wanted = {*NAMES["text"], *(heading(name) for name in given if not name.isdigit())}
     above_labels = _above_labels(rows, labels)
     last = _MAX_TITLE_ROWS if above_labels is None else above_labels
     if above_labels is not None and "spam" in map(heading, rows[last + 1].cells):

@@ -10,10 +10,11 @@ import ijson
 
 from smsfilter.producer.files.header import NAMES, heading
 from smsfilter.producer.files.rows import TOO_LONG, Row, numbered_lines
+from smsfilter.store.message import FIELDS
 
 Item = tuple[int, Any]  # Its line, or its number in an array; and its value, or a ValueError.
 
-_CONTRACT_FIELDS = ("id", "text", "sender", "label", "audit")
+_CONTRACT_FIELDS = sorted(FIELDS, key=lambda name: name != "id")  # The id comes first.
 _array = re.compile(r'\s*\[\s*(?:\{\s*"|"|\]\s*$)')
 _object_line = re.compile(r'^\s*\{\s*"', re.MULTILINE)
 

@@ -34,6 +34,8 @@ def fold(value: str) -> str:
 
 
 class Labels:
+    """The meanings of label values: the usual ones, and those that the user has named."""
+
     def __init__(self, spam: Iterable[str] = (), ham: Iterable[str] = ()) -> None:
         self.chosen = {fold(value): "spam" for value in spam}
         for value in map(fold, ham):

@@ -1,18 +1,23 @@
 """What a user can say about a file, where the file itself leaves it open."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    # A column is given by its name, or by its number from 1.
-    text_column: str | None = None
-    label_column: str | None = None
-    id_column: str | None = None
-    sender_column: str | None = None
+    """The options of every command that reads a file."""
+
+    # For a message's field, its column: a heading, or a number from 1.
+    columns: Mapping[str, str] = field(default_factory=dict)
     spam_labels: tuple[str, ...] = ()
     ham_labels: tuple[str, ...] = ()
     encoding: str | None = None
     sheet: str | None = None
     plain: bool = False
     no_labels: bool = False
+
+
+def column_option(name: str) -> str:
+    """Return the command-line option that names a field's column."""
+    return f"--{name.replace('_', '-')}-column"

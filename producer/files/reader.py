@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.columns import find_columns
@@ -15,17 +15,19 @@ from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_table
 from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
-from smsfilter.producer.message import Message
-from smsfilter.store.entries import BadEntryError, Entry
+from smsfilter.store.entries import BadEntryError, Entry, new_entry
+from smsfilter.store.message import Message
 
 
 class FileRow(NamedTuple):
+    """A row that was read, as an entry and as its cells."""
+
     entry: Entry
     cells: list[str]  # As in the file, with a spilled text in one cell again.
 
 
 class MessageFile:
-    """Iterate over it once. A bad row goes to `on_bad_row`, and the rest go on."""
+    """A user's file of messages, to iterate over once. A bad row goes to `on_bad_row`."""
 
     def __init__(
         self,
@@ -95,21 +97,21 @@ class MessageFile:
         cells, columns = self._gather(row.cells), self.columns
         if self.table.separator and self.has_our_results:
             cells = [*map(from_text_cell, cells)]
-        text, label, own_id, sender, audit = (
-            cells[index] if index is not None and index < len(cells) else ""
-            for index in (columns.text, columns.label, columns.id, columns.sender, columns.audit)
-        )
+        fields: dict[str, Any] = {
+            name: cells[index] if name == "text" else cells[index].strip()
+            for name, index in columns.by_field.items()
+            if index is not None and index < len(cells)
+        }
         # Before the checks, so that mending a bad label leaves the ids of later rows as they were.
-        if text:
-            self._running_hash.update(
-                f"{len(text)} {text}{sender.strip()}\n".encode(errors="replace")
-            )
-        message_id = own_id.strip() or (self._running_hash.hexdigest() if text else None)
-        is_audit = bool(audit) and FLAGS.get(fold(audit)) == "spam"
+        if text := fields.get("text"):
+            hashed = f"{len(text)} {text}{fields.get('sender', '')}\n"
+            self._running_hash.update(hashed.encode(errors="replace"))
+            fields["id"] = fields.get("id") or self._running_hash.hexdigest()
+        if audit := fields.get("audit"):
+            fields["audit"] = FLAGS.get(fold(audit)) == "spam"
         try:
-            entry = Message(
-                text, message_id, sender.strip(), self._label(label), is_audit
-            ).checked()
+            fields["label"] = self._label(fields.get("label", ""))
+            entry = new_entry(Message(**fields))
         except BadEntryError as error:
             if "UTF-8" in str(error):
                 raise BadEntryError(
@@ -128,7 +130,7 @@ class MessageFile:
         return cells
 
     def _label(self, value: str) -> str | None:
-        if self._options.no_labels or not value.strip():
+        if self._options.no_labels or not value:
             return None
         if label := self._labels.meaning(value):
             return label

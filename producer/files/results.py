@@ -17,7 +17,7 @@ def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt],
     names = _own_names(file)
     stale = RESULT_COLUMNS if file.has_our_results else []
     kept = [index for index, name in enumerate(names) if name not in stale]
-    id_column = file.columns.id
+    id_column = file.columns.by_field["id"]
     # The file's own "status", or its row numbers, must not pass for ours.
     ours = {*RESULT_COLUMNS, "id"}
     own = [
@@ -50,11 +50,6 @@ def _own_names(file: MessageFile) -> list[str]:
     width = max(1, len(file.sample.indexes))
     if columns.spills and columns.text is not None:
         width = columns.text + 1
-    roles = {
-        columns.text: "text",
-        columns.label: "label",
-        columns.sender: "sender",
-        columns.id: "id",
-    }
+    roles = {index: name for name, index in columns.by_field.items()}
     given = [name.strip() for name in file.table.names] + [""] * width
     return [given[index] or roles.get(index, f"column {index + 1}") for index in range(width)]

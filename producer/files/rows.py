@@ -8,6 +8,8 @@ TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 
 
 class Row(NamedTuple):
+    """A row's cells and its line number, or the reason why it cannot be read."""
+
     line: int
     cells: list[str]
     problem: str | None = None

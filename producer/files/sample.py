@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.header import NAMES, column, heading
+from smsfilter.producer.files.options import column_option
 from smsfilter.producer.files.rows import Row
 
 
 class Sample:
+    """A table's headings and first rows."""
+
     def __init__(self, names: list[str], rows: Sequence[Row]) -> None:
         self.names, self.rows = names, rows
         self.indexes = range(max([len(names), *(len(row.cells) for row in rows)]))
@@ -32,12 +35,14 @@ class Sample:
         """The column under one of a role's usual headings."""
         found = [index for index in self.indexes if self.headings[index] in NAMES[role]]
         found = [index for index in found if self.is_filled(index)] or found
-        return self.only([index for index in found if self.headings[index] == role] or found, role)
+        exact = [index for index in found if self.headings[index] == NAMES[role][0]]
+        return self.only(exact or found, role)
 
     def only(self, candidates: list[int], role: str) -> int | None:
         if len(candidates) > 1:
             raise SmsFilterError(
-                f"its {role} could be {self.describe(*candidates)}; choose one with --{role}-column"
+                f"its {role} could be {self.describe(*candidates)}; "
+                f"choose one with {column_option(role)}"
             )
         return candidates[0] if candidates else None
 

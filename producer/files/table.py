@@ -23,6 +23,8 @@ _FORMATS = {"\t": "TSV", ",": "CSV", ";": "CSV", "|": "CSV"}
 
 @dataclass
 class Table:
+    """A file's rows, with what was found out about its format."""
+
     format: str
     rows: Iterator[Row]  # All of them, the header and the empty ones included.
     sample: list[Row]  # The first of those that hold data.
@@ -109,7 +111,7 @@ def _delimited(
     tables = {separator: read_as(separator) for separator in delimited.SEPARATORS}
     best = max(tables.values(), key=evidence)
     has_header, has_labels, share = evidence(best)
-    if has_header or has_labels or (options.text_column and share >= 0.5):
+    if has_header or has_labels or ("text" in options.columns and share >= 0.5):
         return best
 
     is_csv = name.lower().removesuffix(".gz").endswith((".csv", ".tsv"))

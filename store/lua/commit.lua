@@ -1,24 +1,33 @@
 #!lua flags=allow-oom
--- Carry out a worker's plan for some input entries, and acknowledge them: all of it or none.
+-- Write a worker's changes and acknowledge their input entries: all of it or none.
 --
--- Keys: input, records, order, early, forgotten, verdicts, unsure, dead, log, state, metrics
--- Arguments: cursor, consumer; entries, in order; ids, with the records and the generation that the
---   plan assumed; the fields of `worker.plan.Writes`; the counts of lessons and of lost entries;
---   the retention settings. ARGV[2] is the lessons, encoded.
--- Returns: 'done'; 'taken over' if another worker has taken an entry over; or, if the plan assumed
---   other records or another generation, the records as they are.
+-- Keys: input, records, order, early, forgotten, verdicts, unsure, dead, log, state, metrics,
+--   history, scores
+-- Arguments: changes (`store.commit.Changes`); retention. The blob is the log entry to append.
+-- Returns: {status, head, chain, total, published}; `store/commit.py` explains the statuses.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
+--   Each position of the log is published once, in order, by whichever worker passes it first.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/log.lua
--- include lib/verdicts.lua
+-- include lib/expiry_index.lua
 -- include lib/retention.lua
+-- include lib/refusal.lua
 
-local MAX_DEAD_FIELDS, MAX_DEAD_BYTES, MAX_FORGOTTEN = 2000, 256 * 1024, 200000
+local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 200000, 1000
+local changes = args.changes
+local records, publication = changes.records, changes.publication
+local position, published = changes.cursor[1], number_in(K.state, 'published')
+
+local function reply(status)
+  local state = call('HMGET', K.state, 'head', 'chain', 'total', 'published')
+  return {status, unpack(state)}
+end
 
 local function holds_all(entries)
-  local held, last = {}, entries[#entries]
-  for _, entry in ipairs(call('XPENDING', K.input, GROUP, entries[1], last, 10000, args.consumer)) do
+  if #entries == 0 then return true end
+  local held, first, last = {}, unpack(changes.span)
+  for _, entry in ipairs(call('XPENDING', K.input, GROUP, first, last, MAX_HELD, changes.consumer)) do
     held[entry[1]] = true
   end
   for _, id in ipairs(entries) do
@@ -27,64 +36,88 @@ local function holds_all(entries)
   return true
 end
 
-local function refuse(entry_id, reason)
-  local entry = call('XRANGE', K.input, entry_id, entry_id)[1]
-  local fields, kept, room, is_cut = entry and entry[2] or {}, {}, MAX_DEAD_BYTES, false
-  for i = 1, #fields, 2 do
-    local name, value = fields[i], fields[i + 1]
-    if #kept >= MAX_DEAD_FIELDS or #name > room then
-      is_cut = true
-    elseif name ~= 'reason' and name ~= 'entry' then
-      -- A huge text leaves room for the id and the label after it.
-      local allowed = math.floor(room / 2)
-      is_cut = is_cut or #value > allowed
-      kept[#kept + 1] = name
-      kept[#kept + 1] = string.sub(value, 1, allowed)
-      room = math.max(0, room - #name - #kept[#kept])
-    end
+local function is_overtaken()
+  if changes.append then return changes.append.position ~= number_in(K.state, 'head') + 1 end
+  return publication and publication.position <= published
+end
+
+-- A failover can take back verdicts that this worker no longer has.
+local function skips_unpublished_entries()
+  local last = publication and publication.position - 1 or changes.figures and position or 0
+  return last > published and #call('XRANGE', K.log, published + 1, last, 'COUNT', 1) > 0
+end
+
+local function is_as_assumed()
+  if changes.generation and changes.generation ~= number_in(K.state, 'generation') then return false end
+  if #records.ids == 0 then return true end
+  for i, record in ipairs(call('HMGET', K.records, unpack(records.ids))) do
+    if record ~= records.assumed[i] then return false end
   end
-  if is_cut then
-    kept[#kept + 1] = 'truncated'
-    kept[#kept + 1] = 1
+  return true
+end
+
+local function write_records()
+  local fields, n = {}, 0
+  for i, json in ipairs(records.new) do
+    if json then fields[n + 1], fields[n + 2], n = records.ids[i], json, n + 2 end
   end
-  kept[#kept + 1] = 'entry'
-  kept[#kept + 1] = entry_id
-  dead_letter(kept, reason)
+  if n > 0 then call('HSET', K.records, unpack(fields)) end
 end
 
--- Only this script knows the position that the lessons get, so it finishes their records.
-local function note_lessons(position)
-  local ending, taught = string.format(',"taught_at":%d}', position), args.taught
-  for i = 2, #taught, 2 do taught[i] = taught[i] .. ending end
-  if #taught > 0 then call('HSET', K.records, unpack(taught)) end
-  for _, key in ipairs(args.forgotten) do call('ZADD', K.forgotten, position, key) end
-  if #args.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
+local function write_labels(now)
+  if changes.append then
+    local appended = append(blob, changes.append.steps)
+    for _, key in ipairs(changes.forgotten) do call('ZADD', K.forgotten, appended, key) end
+    if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
+  end
+  for _, id in ipairs(changes.waiting) do call('ZADD', K.early, 'NX', now, id) end
+  for _, id in ipairs(changes.no_longer_waiting) do call('ZREM', K.early, id) end
 end
 
-if not is_in_history(args.cursor) then return redis.error_reply(FORKED) end
-if not holds_all(args.entries) then return 'taken over' end
-
-local current = #args.ids > 0 and call('HMGET', K.records, unpack(args.ids)) or {}
-local as_assumed = number_in(K.state, 'generation') == args.generation
-for i = 1, #current do
-  as_assumed = as_assumed and current[i] == (args.assumed[i] or false)
+-- Each verdict is a flat list of fields that starts {'id', id, 'verdict', verdict}.
+local function write_verdicts(now)
+  local ids, unsure = {}, {}
+  for i, fields in ipairs(changes.verdicts) do
+    call('XADD', K.verdicts, '*', unpack(fields))
+    ids[i] = fields[2]
+    if fields[4] == 'unsure' then unsure[#unsure + 1] = fields[2] end
+  end
+  if #ids > 0 then index_add(ids, now) end
+  if #unsure > 0 then
+    call('LPUSH', K.unsure, unpack(unsure))
+    call('LTRIM', K.unsure, 0, MAX_UNSURE - 1)
+  end
 end
-if not as_assumed then return current end
+
+local function write_publication()
+  if publication.clears_metrics then
+    for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
+    call('DEL', K.history, K.scores)
+  end
+  call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
+end
+
+local function write_figures(figures)
+  call('HSET', K.metrics, unpack(figures.defined))
+  if #figures.undefined > 0 then call('HDEL', K.metrics, unpack(figures.undefined)) end
+  if figures.spread then call('SET', K.scores, figures.spread) end
+end
+
+if not is_in_history(changes.cursor) or skips_unpublished_entries() then return redis.error_reply(FORKED) end
+if is_overtaken() then return reply('overtaken') end
+if not holds_all(changes.entries) then return reply('taken over') end
+if not is_as_assumed() then return reply('stale') end
 
 local now = now_ms()
-if #args.records > 0 then call('HSET', K.records, unpack(args.records)) end
-if args.lessons > 0 then note_lessons(append(ARGV[2], args.lessons)) end
-if #args.created > 0 then
-  local stamp, items = string.format('%013d ', now), args.created
-  for i = 1, #items do items[i] = stamp .. items[i] end
-  call('RPUSH', K.order, unpack(items))
+write_records()
+write_labels(now)
+if publication then write_publication() end
+write_verdicts(now)
+for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
+for _, total in ipairs(TOTALS) do count(total, changes.totals[total]) end
+if changes.figures and position >= published then write_figures(changes.figures) end
+if #changes.entries > 0 then
+  call('XACK', K.input, GROUP, unpack(changes.entries))
+  apply_retention(now)
 end
-for _, id in ipairs(args.waiting) do call('ZADD', K.early, 'NX', now, id) end
-for _, id in ipairs(args.no_longer_waiting) do call('ZREM', K.early, id) end
-publish_verdicts(args.verdicts)
-for _, refused in ipairs(args.refused) do refuse(refused[1], refused[2]) end
-count('duplicates', args.duplicates)
-count('lost', args.lost)
-call('XACK', K.input, GROUP, unpack(args.entries))
-apply_retention(now)
-return 'done'
+return reply('done')

@@ -2,20 +2,31 @@
 -- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
 --
 -- Keys: workers, metrics, history, state, probes, answers, and those of lib/retention.lua
--- Arguments: consumer, leaving, both thresholds, the retention settings
+-- Arguments: consumer, leaving, both thresholds, retention
 -- Returns: the backlog.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
 -- include lib/basics.lua
 -- include lib/streams.lua
+-- include lib/expiry_index.lua
 -- include lib/retention.lua
 -- include lib/status.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
+local COVERAGE_OF = 1000 -- The newest messages.
 
 local function label_horizon_s(now)
-  local is_full = call('LLEN', K.order) >= args.retention_messages
-  local ms = is_full and now - made_at(call('LINDEX', K.order, 0)) or args.retention_ms
-  return math.floor(math.min(ms, args.retention_ms) / 1000)
+  local longest_ms = args.retention.message_ms
+  local ms = index_size() >= args.retention.messages and now - index_oldest_ms() or longest_ms
+  return math.floor(math.min(ms, longest_ms) / 1000)
+end
+
+local function label_coverage()
+  local ids, labelled = index_newest(COVERAGE_OF), 0
+  if #ids == 0 then return nil end
+  for _, record in ipairs(call('HMGET', K.records, unpack(ids))) do
+    if record and cjson.decode(record).label then labelled = labelled + 1 end
+  end
+  return tostring(labelled / #ids)
 end
 
 local function update_rates(now)

@@ -1,81 +1,122 @@
-"""The worker's share of the input stream."""
+"""Read a worker's share of the input stream, and check each entry against the contract."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import structlog
 
-from smsfilter.store.connection import Store
+from smsfilter.store import queue
+from smsfilter.store.connection import Request, Store
 from smsfilter.store.entries import BadEntryError, Entry, parse_entry
 from smsfilter.store.keys import GROUP
+from smsfilter.store.retention import Retention
+from smsfilter.store.workers import Presence
 
 log = structlog.get_logger()
 
 LOST = "lost: someone deleted it from the stream before it was processed"
+_MOST_TAKEN_OVER = 20_000  # In one script. The next heartbeat takes more.
+
+RawEntry = tuple[bytes, list[bytes] | None]  # Its id, and its fields unless it has been deleted.
 
 
-class Batch(NamedTuple):
-    entries: list[Entry]
-    refused: list[tuple[str, str]]  # Entry id and reason.
+class Refusal(NamedTuple):
+    """An entry that is to become a dead letter."""
+
+    entry_id: str
+    reason: str
+
+
+Batch = list[Entry | Refusal]  # In the order of the stream.
 
 
 class Inbox:
+    """One worker's place in the consumer group, with the entries that it holds there."""
+
     def __init__(self, store: Store, consumer: str) -> None:
         self._store = store
         self._consumer = consumer
+        self._presence = Presence(store, consumer)
         # After any error, since a reply that never came may have handed entries to this worker.
         self.may_hold_entries = True
+        # What it holds was in the hands of a worker that crashed, and may be the cause.
         self.holds_suspects = False
+        self.next_batch: Batch = []  # Read ahead.
 
     def join(self) -> None:
-        self._store.run("join")
+        queue.join_group(self._store)
+        self._presence.renew()
         self.may_hold_entries = True
 
-    def read(self, wait_ms: int | None) -> list[tuple[bytes, list[bytes] | None]]:
-        """Entries that this worker holds already come first, and suspects one at a time."""
-        if self.may_hold_entries:
-            if held := self._read("0", 1 if self.holds_suspects else None, None):
-                return held
+    def close(self) -> None:
+        self._presence.close()
+
+    def read_held(self) -> list[RawEntry]:
+        """Return a batch of the entries that this worker holds already, which come first."""
+        if not self.may_hold_entries:
+            return []
+        self.next_batch = []  # It is among them.
+        with self._ask("0") as request:
+            held = _entries(request)
+        if not held:
             self.may_hold_entries = self.holds_suspects = False
-        return self._read(">", None, wait_ms)
+        return held
+
+    def read_new(self, wait_ms: int | None) -> Batch:
+        batch, self.next_batch = self.next_batch, []
+        if batch:
+            return batch
+        with self._ask(">", wait_ms) as request:
+            return parse_batch(_entries(request))
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """Let Redis fetch the next batch while the caller works, and parse it afterwards."""
+        with self._ask(">") as request:
+            yield
+            self.next_batch = parse_batch(_entries(request))
 
     def take_over(self, idle_s: float) -> None:
-        settings = self._store.settings
-        taken, lost = self._store.run(
-            "take_over",
+        """Take the entries of workers that are gone, and any that another has held this long."""
+        taken, lost, lacks_subscription = queue.take_over(
+            self._store,
             consumer=self._consumer,
             idle_ms=round(idle_s * 1000),
-            count=10 * settings.batch_size + 5000,
+            most=_MOST_TAKEN_OVER,
             lost_reason=LOST,
-            max_dead_letters=settings.max_dead_letters,
+            retention=Retention.of(self._store.settings),
         )
         if lost:
             log.error("pending entries were deleted by someone else", lost=lost)
         if taken:
             log.warning("took over entries from a silent worker", entries=taken)
             self.may_hold_entries = self.holds_suspects = True
+        if lacks_subscription and self._presence.is_allowed:
+            self._presence.renew()
 
-    def _read(
-        self, after: str, count: int | None, wait_ms: int | None
-    ) -> list[tuple[bytes, list[bytes] | None]]:
-        # Under this two-word name the reply escapes redis-py's parsing, which is slower than ours.
-        reply = self._store.redis.execute_command(
-            *("XREADGROUP GROUP", GROUP, self._consumer),
-            *("COUNT", count or self._store.settings.batch_size),
+    def _ask(self, after: str, wait_ms: int | None = None) -> Request:
+        return Request(
+            self._store,
+            *("XREADGROUP", "GROUP", GROUP, self._consumer),
+            *("COUNT", self._store.settings.batch_size),
             *(("BLOCK", wait_ms) if wait_ms else ()),
             *("STREAMS", self._store.keys.input, after),
         )
-        return reply[0][1] if reply else []
 
 
-def parse_batch(read: list[tuple[bytes, list[bytes] | None]]) -> Batch:
-    batch = Batch([], [])
-    for entry_id, flat in read:
-        if flat is None:
-            batch.refused.append((entry_id.decode(), LOST))
-            continue
-        values = iter(flat)
+def _entries(request: Request) -> list[RawEntry]:
+    reply = request.receive()
+    return reply[0][1] if reply else []
+
+
+def parse_batch(read: list[RawEntry]) -> Batch:
+    batch: Batch = []
+    for entry_id, fields in read:
         try:
-            batch.entries.append(parse_entry(entry_id.decode(), dict(zip(values, values))))  # noqa: B905
+            if fields is None:
+                raise BadEntryError(LOST)
+            batch.append(parse_entry(entry_id.decode(), fields))
         except BadEntryError as error:
-            batch.refused.append((entry_id.decode(), str(error)))
+            batch.append(Refusal(entry_id.decode(), str(error)))
     return batch

@@ -1,90 +1,89 @@
-"""Decide what input entries mean, given the records that exist. No I/O: `commit.lua` writes it."""
+"""Decide what input entries mean, given the records that exist. No I/O.
+
+Entries are taken strictly in order, so the outcome does not depend on how they are batched.
+"""
 
 import sys
-from collections.abc import Mapping
 
-from msgspec import Struct, field
-
-from smsfilter.config.settings import Settings
-from smsfilter.store.entries import (
-    ID_TAKEN,
-    WARM_UP,
-    Entry,
-    LateLabel,
-    Verdict,
-    entry_order,
-    verdict_fields,
-)
-from smsfilter.store.lessons import Lesson
-from smsfilter.store.records import Record, decode_record, encode_json, fingerprint
+from smsfilter.store.entries import ID_TAKEN, WARM_UP, Entry, entry_order
+from smsfilter.store.lessons import Lesson, Unlabelled
+from smsfilter.store.message import LateLabel, erase_private_fields, field_values
+from smsfilter.store.records import Record, fingerprint
+from smsfilter.worker.ingest.inbox import Batch, Refusal
+from smsfilter.worker.ingest.plan import Effects, Plan
 from smsfilter.worker.learning.lineage import Lineage
 
+FORGOTTEN = "this message was forgotten"
 _THIS_PLAN = sys.maxsize  # Stands for the position that the log will give these lessons.
 
 
-class Writes(Struct):
-    records: list[str] = field(default_factory=list)  # Id, JSON, id, JSON, ...
-    taught: list[str] = field(default_factory=list)  # The same, with no closing brace.
-    forgotten: list[str] = field(default_factory=list)
-    created: list[str] = field(default_factory=list)
-    waiting: list[str] = field(default_factory=list)
-    no_longer_waiting: list[str] = field(default_factory=list)
-    verdicts: list[tuple[str, ...]] = field(default_factory=list)
-    refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
-    duplicates: int = 0
+def make_plan(batch: Batch, records: dict[str, Record], lineage: Lineage) -> Plan:
+    """Plan some entries, and change `records` to what they will be, apart from new verdicts."""
+    plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
+    planner = _Planner(plan, records, lineage)
+    for entry in batch:
+        if isinstance(entry, Refusal):
+            planner.refuse(entry, "")
+        else:
+            planner.add(entry)
+    return plan
 
 
-class Plan:
-    def __init__(
-        self, settings: Settings, lineage: Lineage, stored: Mapping[str, bytes | None]
-    ) -> None:
-        self._settings = settings
-        self._lineage = lineage
-        self._records = {name: decode_record(record) for name, record in stored.items() if record}
-        self._writes = Writes()
-        self.lessons: list[Lesson] = []
+class _Planner:
+    def __init__(self, plan: Plan, records: dict[str, Record], lineage: Lineage) -> None:
+        self._plan, self._records, self._lineage = plan, records, lineage
 
-    def add(self, entry: Entry, verdict: Verdict | None) -> None:
-        """An unlabelled message comes with its verdict; a labelled one gets it from the log."""
+    def add(self, entry: Entry) -> None:
         record = self._records.get(entry.id)
+        if record and (reason := _reason_to_refuse(entry, record)):
+            self.refuse(Refusal(entry.entry_id, reason), entry.id)
+            return
+        effects = self._plan.labels if entry.label else self._plan.rest
+        effects.entries[entry.entry_id] = entry.id
         if entry.text is None:
             self._late_label(entry, record)
         elif record is None:
-            self._new_message(entry, entry.text, verdict)
+            self._new_message(entry)
         elif record.early:
-            self._new_message(entry, entry.text, verdict)
-            self._writes.no_longer_waiting.append(entry.id)
-            overtaker = Entry(record.entry, entry.id, None, None, record.early, record.audit)
-            self._late_label(overtaker, self._records[entry.id])
-        elif record.holds(entry.text):
-            self._duplicate(entry, record)
+            self._awaited_message(entry, record)
+        elif record.entry == entry.entry_id and not (record.verdict or entry.label):
+            self._score(entry)  # It was forgotten, and its worker died between the two commits.
         else:
-            self._writes.refused.append((entry.entry_id, ID_TAKEN))
+            self._duplicate(entry, record, effects)
 
-    def writes(self) -> Writes:
-        for message_id, record in self._records.items():
-            if record.taught_at == _THIS_PLAN:
-                record.taught_at = 0
-                self._writes.taught += (message_id, encode_json(record)[:-1].decode())
-            else:
-                self._writes.records += (message_id, encode_json(record).decode())
-        return self._writes
+    def refuse(self, refusal: Refusal, message_id: str) -> None:
+        self._plan.rest.entries[refusal.entry_id] = message_id
+        self._plan.rest.refused.append(refusal)
 
-    def _new_message(self, entry: Entry, text: str, verdict: Verdict | None) -> None:
-        record = self._records[entry.id] = Record(entry.entry_id, text, entry.sender)
-        self._writes.created.append(entry.id)
-        if verdict:
-            record.verdict, record.score = verdict.verdict, verdict.score
-            record.model, record.reason = verdict.model, verdict.reason
-            self._writes.verdicts.append(verdict_fields(verdict))
-        elif entry.label == "spam" or entry.label == "ham":
-            record.label = record.arrived_with = entry.label
-            record.audit, record.taught_at = entry.audit, _THIS_PLAN
-            key, trusted = fingerprint(entry.id), self._settings.trusts(entry.sender)
-            self.lessons.append(Lesson(key, entry.id, text, entry.label, entry.audit, trusted))
+    def _new_message(self, entry: Entry) -> None:
+        values = field_values(entry)
+        record = self._records[entry.id] = Record(*values)
+        record.id, record.entry = None, entry.entry_id
+        if entry.label is None:
+            self._score(entry)
+        else:
+            record.arrived_with = entry.label
+            lesson = Lesson(*values)
+            lesson.key = fingerprint(entry.id)
+            self._teach(lesson, record)
 
-    def _duplicate(self, entry: Entry, record: Record) -> None:
-        self._writes.duplicates += 1
+    def _awaited_message(self, entry: Entry, waiting: Record) -> None:
+        self._new_message(entry)
+        self._plan.labels.no_longer_waiting.append(entry.id)
+        label = Entry(id=entry.id, label=waiting.early, audit=waiting.audit, entry_id=waiting.entry)
+        self._late_label(label, self._records[entry.id])
+
+    def _score(self, entry: Entry) -> None:
+        self._plan.steps.append(Unlabelled(*field_values(entry)))
+        self._plan.unlogged[entry.id] = entry.entry_id
+
+    def _teach(self, lesson: Lesson, record: Record) -> None:
+        self._plan.steps.append(lesson)
+        self._plan.taught.append(record)
+        record.taught_at = _THIS_PLAN
+
+    def _duplicate(self, entry: Entry, record: Record, effects: Effects) -> None:
+        effects.duplicates += 1
         if entry.label is None or record.forgotten is not None:
             return
         if record.arrived_with and _is_older(entry, record.arrived_by or record.entry):
@@ -101,11 +100,10 @@ class Plan:
         assert entry.label is not None
         if record is None or record.early:
             self._wait_for_message(entry, record)
-        elif record.forgotten is not None:
-            if entry.label in ("spam", "ham"):
-                self._writes.refused.append((entry.entry_id, "this message was forgotten"))
         # Two workers can handle two labels in either order. The later one in the stream holds.
-        elif entry.label == "forget" or not _is_older(entry, record.labelled_by):
+        elif record.forgotten is None and (
+            entry.label == "forget" or not _is_older(entry, record.labelled_by)
+        ):
             record.labelled_by = entry.entry_id
             self._label(entry, record, entry.label)
 
@@ -114,13 +112,17 @@ class Plan:
         if is_overruled and entry.label != "forget":
             return
         audit = entry.audit or bool(waiting and waiting.audit)
-        self._records[entry.id] = Record(entry.entry_id, audit=audit, early=entry.label)
-        self._writes.waiting.append(entry.id)
+        self._records[entry.id] = Record(entry=entry.entry_id, audit=audit, early=entry.label)
+        self._plan.labels.waiting.append(entry.id)
         if entry.label == "forget":  # The replay memory can outlast the record.
-            self._withdraw(Lesson(fingerprint(entry.id), entry.id, "", "forget", late=True))
+            key = fingerprint(entry.id)
+            self._plan.steps.append(Lesson(id=entry.id, label="forget", key=key, late=True))
+            self._plan.labels.forgotten.append(str(key))
 
     def _label(self, entry: Entry, record: Record, label: LateLabel) -> None:
-        assert record.text is not None
+        """Put a label in force on a message that has a record."""
+        if label != "forget":
+            self._log_if_unscored(entry.id)
         is_current = self._lineage.covers(record.taught_at)
         taught = record.label if is_current else None
         if label == "undo" and record.label is None and (is_current or not record.taught_at):
@@ -129,32 +131,45 @@ class Plan:
         if label == taught and (record.audit or not entry.audit):
             return
 
+        lesson = Lesson(*field_values(record))
+        lesson.id, lesson.label, lesson.late = entry.id, label, True
+        lesson.key = fingerprint(entry.id)
+        lesson.replaces = taught if self._lineage.holds(lesson.key, record.taught_at) else None
         if label != record.label:
             record.changed_by = entry.entry_id
-        lesson = Lesson(
-            fingerprint(entry.id), entry.id, record.text, label, late=True, replaces=taught
-        )
         if label == "spam" or label == "ham":
-            lesson.first = record.label is None or record.taught_at < self._lineage.reset_at
-            lesson.audit = lesson.first if record.audit else entry.audit
-            if record.verdict and record.score is not None and record.reason != WARM_UP:
-                lesson.published = (record.verdict, record.score)
+            self._grade(lesson, record, entry.audit)
             record.label, record.audit = label, record.audit or entry.audit
-            self.lessons.append(lesson)
         else:
-            record.label, record.audit = None, False
-            self._withdraw(lesson)
-        record.taught_at = _THIS_PLAN
-        if label == "forget":
-            record.forgotten = fingerprint(record.text)
-            record.text = record.sender = None
+            self._withdraw(lesson, record)
+        self._teach(lesson, record)
 
-    def _withdraw(self, lesson: Lesson) -> None:
+    def _log_if_unscored(self, message_id: str) -> None:
+        """Every worker grades a label, so each needs the verdict that this plan has yet to give."""
+        if entry_id := self._plan.unlogged.pop(message_id, None):
+            self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
+
+    def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
+        lesson.first = record.label is None or record.taught_at < self._lineage.reset_at
+        lesson.audit = lesson.first if record.audit else is_audit
+        if record.verdict and record.score is not None and record.reason != WARM_UP:
+            lesson.published = (record.verdict, record.score)
+
+    def _withdraw(self, lesson: Lesson, record: Record) -> None:
+        record.label, record.audit, lesson.audit = None, False, False
         if not lesson.replaces:
-            lesson.text = ""  # There is nothing to unlearn, so the log needs no copy.
+            erase_private_fields(lesson)  # There is nothing to unlearn, so the log needs no copy.
         if lesson.label == "forget":
-            self._writes.forgotten.append(str(lesson.key))
-        self.lessons.append(lesson)
+            self._plan.labels.forgotten.append(str(lesson.key))
+            record.forgotten = fingerprint(record.text or "")
+            erase_private_fields(record)
+
+
+def _reason_to_refuse(entry: Entry, record: Record) -> str | None:
+    if entry.text is None:
+        has_no_text = record.forgotten is not None
+        return FORGOTTEN if has_no_text and entry.label in ("spam", "ham") else None
+    return None if record.early or record.holds(entry.text) else ID_TAKEN
 
 
 def _is_older(entry: Entry, than: str | None) -> bool:

@@ -1,137 +1,130 @@
-"""Keep a replica in step with the log in Redis, and publish what applying it gives."""
+"""Keep a replica in step with the log in Redis."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections import deque
+from collections.abc import Collection, Iterator
+from typing import NoReturn
 
 import structlog
+from msgspec.structs import replace
 
 from smsfilter.store.connection import ForkedError, Store
-from smsfilter.store.entries import verdict_fields
-from smsfilter.store.lessons import Change, Lesson, Lessons, Load, ModelSettings, Rebuild, Reset
-from smsfilter.store.log import Cursor, LogEntry, read_log, read_state
-from smsfilter.store.records import encode_json, forgotten_before
-from smsfilter.store.scripts import script_call
+from smsfilter.store.entries import Verdict, entry_fields
+from smsfilter.store.lessons import Change, Lessons, Load, ModelSettings, Rebuild, Reset, Step
+from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
+from smsfilter.store.message import erase_private_fields
+from smsfilter.store.records import RecordSet, forgotten_before
+from smsfilter.store.retention import Retention
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.replica import Outcome, Replica
-from smsfilter.worker.metrics.figures import Figures
-from smsfilter.worker.quarantine import REASON, Quarantine
+from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
 
 log = structlog.get_logger()
 
-# An entry costs a replay about as much as this many lessons do.
-_ENTRY_COST = 4
-_WORTH_A_CALL = 100  # Verdicts: so many are published while the next entry is applied.
+_ENTRY_COST = 4  # An entry costs a replay about as much as this many lessons do.
+_LOAD_TRIES = 3
 
 
 class LogReader:
-    """With no `suspects`, it only reads: it applies the log and publishes nothing."""
+    """Starts from a snapshot and applies the log, keeping what has yet to be published.
 
-    def __init__(self, store: Store, suspects: Quarantine | None = None) -> None:
+    Without a quarantine it writes nothing to Redis.
+    """
+
+    def __init__(self, store: Store, quarantine: Quarantine | None = None) -> None:
         self._store = store
-        self._suspects = suspects
+        self._quarantine = quarantine
         state = read_state(store)
-        stored, self.cursor = restore.starting_point(store, state)
-        self.replica = Replica(stored, store.settings.window)
-        if suspects:  # A suspect must not be blamed for the time that compiling takes.
+        snapshot, self.cursor = restore.starting_point(store, state)
+        self.replica = Replica(snapshot, store.settings.window)
+        if quarantine:  # A suspect must not be blamed for the time that compiling takes.
             self.replica.model.warm_up()
         self.work_since_snapshot = 0
+        self.unpublished: deque[Outcome] = deque()
         self._published = state.published
-        self._outcomes: list[dict[str, Any]] = []
         self._skips = set(store.redis.zrange(store.keys.skips, 0, -1))
-        # Whoever wrote these entries has not published them, and may have died of one.
+        # If one of these entries is unpublished, its writer may have died of it.
         self._suspect_up_to = state.head
 
-    def catch_up(self) -> None:
-        """Apply the log as far as it reached when called."""
-        target = None
-        while target is None or self.cursor.position < target:
-            entries, head, self._published = read_log(self._store, self.cursor)
-            target = target or head
-            for entry in entries:
-                if self._outcomes and len(self._outcomes[-1]["verdicts"]) >= _WORTH_A_CALL:
-                    self._publish({}, b"", meanwhile=partial(self._apply, entry))
-                else:
-                    self._apply(entry)
-            if self.cursor.position > self._published:
-                self.publish()
-            else:
-                self._outcomes.clear()
+    def catch_up(self, up_to: int | None = None) -> None:
+        """Apply the log up to a position, or as far as it reached when called."""
+        while up_to is None or self.cursor.position < up_to:
+            entries, head, published = read_log(self._store, self.cursor)
+            self.note_published(published)
+            up_to = min(up_to or head, head)
+            for entry in entries[: up_to - self.cursor.position]:
+                self.apply(entry)
+
+    def apply(
+        self, entry: LogEntry, unlogged: Collection[str] = ()
+    ) -> tuple[list[Verdict], Outcome]:
+        """Apply the next entry, and return its verdicts and its outcome.
+
+        The entry's writer adds the `unlogged` messages of its batch to the steps, so that each is
+        scored in its place. Their verdicts are no part of the outcome.
+        """
+        content = entry.content
+        outcome = Outcome(entry.position, entry.total, is_reset=isinstance(content, Reset))
+        if isinstance(content, Lessons):
+            for steps in self._groups(entry.position, content.steps):
+                self.replica.learn(steps, content.policy, outcome)
+            self.work_since_snapshot += _ENTRY_COST + len(content.steps) - len(unlogged)
+        else:
+            self._change(entry.position, content)
+            self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
+        self.cursor = Cursor(entry.position, entry.chain, self.cursor.skips)
+
+        verdicts = outcome.verdicts
+        if unlogged:
+            outcome.verdicts = [verdict for verdict in verdicts if verdict.id not in unlogged]
+        if entry.position > self._published:
+            self.unpublished.append(outcome)
+        return verdicts, outcome
+
+    def note_published(self, position: int) -> None:
+        self._published = position
+        while self.unpublished and self.unpublished[0].position <= position:
+            self.unpublished.popleft()
 
     def to_snapshot(self) -> Snapshot:
         return self.replica.to_snapshot(self.cursor.position)
 
-    def publish(self, *, with_spread: bool = False) -> None:
-        if self._suspects:
-            spread = encode_json(self.replica.spread()) if with_spread else b""
-            self._publish(self.replica.figures(), spread)
-
-    def _publish(
-        self, figures: Figures, spread: bytes, meanwhile: Callable[[], None] | None = None
-    ) -> None:
-        outcomes = self._outcomes.copy()
-        defined = ((name, repr(value)) for name, value in figures.items() if value is not None)
-        call = script_call(
-            "publish",
-            spread,
-            cursor=self.cursor,
-            outcomes=outcomes,
-            figures=[text for pair in defined for text in pair],
-            undefined=[name for name, value in figures.items() if value is None],
-        )
-        first = self._store.send(call, meanwhile)
-        del self._outcomes[: len(outcomes)]
-        if any(outcome["drifts"] for outcome in outcomes if outcome["position"] >= first):
-            log.warning("drift detected: the error rate has risen")
-
-    def _apply(self, entry: LogEntry) -> None:
-        if isinstance(entry.content, Lessons):
-            outcome = self._learn(entry.position, entry.content)
-            self.work_since_snapshot += len(entry.content.lessons) + _ENTRY_COST
-        else:
-            self._change(entry.position, entry.content)
-            outcome = Outcome(clears_metrics=isinstance(entry.content, Reset))
-            self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
-            if entry.position > max(1, self._suspect_up_to):
-                log.info("model replaced", by=entry.content.__struct_config__.tag)
-        self.cursor = Cursor(entry.position, entry.chain, self.cursor.skips)
-        if self._suspects and entry.position > self._published:
-            self._outcomes.append(_for_script(entry, outcome))
-
-    def _learn(self, position: int, batch: Lessons) -> Outcome:
-        outcome = Outcome()
-        indexes = list(range(len(batch.lessons)))
-        if self._skips:
-            indexes = [i for i in indexes if f"{position} {i}".encode() not in self._skips]
-        for part in self._parts(position, batch, indexes):
-            self.replica.learn(batch, part, outcome)
-        return outcome
-
-    def _parts(self, position: int, batch: Lessons, indexes: list[int]) -> Iterator[list[int]]:
-        if not (self._suspects and self._published < position <= self._suspect_up_to):
-            yield indexes
+    def _groups(self, position: int, steps: list[Step]) -> Iterator[list[Step]]:
+        """Yield the steps to take: all at once or, if they are suspects, as the quarantine says."""
+        if position > self._suspect_up_to:  # Newer than this reader, so it has no skips either.
+            yield steps
             return
-        for index in indexes:
-            if not self._suspects.may_try(f"lesson {position} {index}"):
-                self._skip(position, index, batch.lessons[index])
-            yield [index]
-        self._suspects.acquit()
+        indexes = [i for i in range(len(steps)) if f"{position} {i}".encode() not in self._skips]
+        if not self._quarantine or position <= self._published:
+            yield [steps[index] for index in indexes]
+            return
+        while indexes:
+            size = self._quarantine.start_try([f"lesson {position} {i}" for i in indexes])
+            if not size:
+                self._skip(position, indexes[0], steps[indexes[0]])
+            yield [steps[index] for index in indexes[:size]]
+            self._quarantine.end_try()
+            del indexes[:size]
 
-    def _skip(self, position: int, index: int, lesson: Lesson) -> None:
-        text = () if lesson.late else ("text", lesson.text)
-        self._store.run(
-            "skip",
+    def _skip(self, position: int, index: int, step: Step) -> NoReturn:
+        """Take a step out of the log for good, and leave its record fit for a requeue."""
+        records, letter = RecordSet(self._store, [step.id]), replace(step)
+        if step.late:
+            erase_private_fields(letter)
+            if record := records.by_id.get(step.id):
+                record.taught_at = 0
+        skip_step(
+            self._store,
             position=position,
             index=index,
-            id=lesson.id,
-            late=lesson.late,
-            fields=["id", lesson.id, *text, "label", lesson.label, "audit", int(lesson.audit)],
-            reason=REASON,
-            max_dead_letters=self._store.settings.max_dead_letters,
+            record=records.writes([step.id]),
+            deletes_record=not step.late,
+            letter=entry_fields(letter),
+            reason=CRASHED,
+            retention=Retention.of(self._store.settings),
         )
-        log.error("lesson skipped", id=lesson.id, reason=REASON)
+        log.error("lesson skipped", id=step.id, reason=CRASHED)
         raise ForkedError("a lesson was taken out of the log")
 
     def _change(self, position: int, change: Change) -> None:
@@ -143,6 +136,8 @@ class LogReader:
             case Load(snapshot):
                 forgotten = forgotten_before(self._store, position)
                 self.replica.load(self._read(snapshot, position), forgotten, position)
+        if position > max(1, self._suspect_up_to):
+            log.info("model replaced", by=change.__struct_config__.tag)
 
     def _read(self, snapshot: str, position: int) -> Snapshot:
         try:
@@ -153,32 +148,16 @@ class LogReader:
             raise restore.ModelLostError(str(error)) from None
 
 
-def _for_script(entry: LogEntry, outcome: Outcome) -> dict[str, Any]:
-    return {
-        "position": entry.position,
-        "total": entry.total,
-        "verdicts": [verdict_fields(verdict) for verdict in outcome.verdicts],
-        "endings": [_without_id(encode_json(verdict).decode()) for verdict in outcome.verdicts],
-        "learned": outcome.learned,
-        "drifts": outcome.drifts,
-        "clears_metrics": outcome.clears_metrics,
-    }
-
-
-def _without_id(verdict_json: str) -> str:
-    return verdict_json[verdict_json.index(',"verdict":') + 1 :]
-
-
-def caught_up(store: Store, suspects: Quarantine | None = None) -> LogReader:
-    """Running workers may trim the log while a new follower is loading; it then starts over."""
-    tries_left = 3
+def caught_up(store: Store, quarantine: Quarantine | None = None) -> LogReader:
+    """Return a reader at the log's head. If workers trim the log meanwhile, it starts over."""
+    tries_left = _LOAD_TRIES
     while True:
         try:
-            follower = LogReader(store, suspects)
-            follower.catch_up()
+            reader = LogReader(store, quarantine)
+            reader.catch_up()
         except ForkedError:
             tries_left -= 1
             if not tries_left:
                 raise
         else:
-            return follower
+            return reader

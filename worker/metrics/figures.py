@@ -9,7 +9,8 @@ Figures = dict[str, float | None]
 def figures(
     is_spam: NDArray[np.bool_], blocked: NDArray[np.bool_], scores: NDArray[np.float64]
 ) -> Figures:
-    """
+    """Work out every figure from the labels, the verdicts and the scores.
+
     >>> found = figures(np.array([True, False]), np.array([False, False]), np.array([0.4, 0.1]))
     >>> found["precision"], found["recall"], found["auc"]
     (None, 0.0, 1.0)

@@ -12,6 +12,8 @@ Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.
 
 
 class Window:
+    """The newest graded messages, each with its label and the verdict that it got."""
+
     def __init__(self, size: int, graded: Iterable[Graded] = ()) -> None:
         self._size = size
         self._graded: OrderedDict[int, Graded] = OrderedDict()

@@ -7,13 +7,16 @@ from river import base
 
 from smsfilter.config.settings import ModelKind
 from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.message import Label
 from smsfilter.worker.model.model import Model
 
 _DEFAULTS = ModelSettings()
 
 
 class SpamClassifier(base.Classifier):
-    """`x` is a text, or a dict that has it under `on`. `y` is True for spam, or "spam" or "ham".
+    """The filter's model with river's interface, for use without Redis.
+
+    `x` is a text, or a dict that has it under `on`. `y` is True for spam, or "spam" or "ham".
 
     >>> classifier = SpamClassifier()
     >>> classifier.learn_one("Claim your free prize now", True)
@@ -38,8 +41,8 @@ class SpamClassifier(base.Classifier):
         self._classes = ("ham", "spam") if isinstance(y, str) else (False, True)
         if y not in self._classes:
             raise ValueError(f"a label is True, False, 'spam' or 'ham', not {y!r}")
-        label = "spam" if y == self._classes[1] else "ham"
-        self._model.learn([Lesson(self._model.lessons, "", self._text(x), label, late=True)])  # type: ignore[arg-type]
+        label: Label = "spam" if y == self._classes[1] else "ham"
+        self._model.learn([Lesson(self._text(x), label=label, key=self._model.lessons, late=True)])
 
     def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         score = self._model.assess([self._text(x)])[0].score

@@ -31,12 +31,14 @@ _piece = regex.compile(
 
 
 class Push(Struct):
+    """A part of a text, and how far it moved the score."""
+
     text: str
     push: float  # In log-odds: above 0 is towards spam.
 
 
 class Explanation(Struct):
-    """The pushes of `pieces` and `signs` add up to `log_odds`."""
+    """Why a text got its score. The pushes of `pieces` and `signs` add up to `log_odds`."""
 
     log_odds: float
     pieces: list[Push]  # Joined, they are the text as the model read it.

@@ -29,6 +29,8 @@ _DISGUISED = ord(DISGUISED)
 
 
 class Workspace(NamedTuple):
+    """The arrays that the kernel works in, so that it allocates nothing."""
+
     characters: Characters
     features: Features
     vectors: Vectors

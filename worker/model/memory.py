@@ -8,6 +8,8 @@ from smsfilter.worker.model.parameters import HAM, SPAM
 
 
 class Remembered(Struct, array_like=True, frozen=True, gc=False):
+    """A lesson in the replay memory."""
+
     key: int
     label: int
     text: str
@@ -17,6 +19,8 @@ class Remembered(Struct, array_like=True, frozen=True, gc=False):
 
 
 class Ring(Struct):
+    """One class's newest lessons. When it is full, each new one replaces the oldest."""
+
     slots: list[Remembered | None]  # A withdrawn lesson leaves a gap.
     written: int = 0
 

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from smsfilter.store.entries import WARM_UP_LESSONS
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.lessons import Lesson, ModelSettings, Step
 from smsfilter.worker.model import kernels
 from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
@@ -26,12 +26,16 @@ _CLASSES = {"ham": HAM, "spam": SPAM}
 
 
 class Assessment(Struct, frozen=True, gc=False):
+    """A score, with how many lessons the model had and whether it had warmed up."""
+
     score: float
     lessons: int
     ready: bool
 
 
 class ModelState(Struct):
+    """A model as plain data, for a snapshot."""
+
     settings: ModelSettings
     lessons: int
     replays: int
@@ -42,7 +46,7 @@ class ModelState(Struct):
 
 
 class Model:
-    """The same lessons in the same order give the same model, however they are batched."""
+    """The classifier. The same lessons in the same order give the same one, however batched."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -73,13 +77,19 @@ class Model:
         lessons, ready = self.lessons, self.ready
         return [Assessment(score, lessons, ready) for score in self._run(program)]
 
-    def learn(self, lessons: Iterable[Lesson]) -> list[Assessment]:
-        """Learn in order. Each lesson but a late one is assessed just before it is learned."""
-        program, before, lessons = Program(), [], list(lessons)
-        cleaned_texts = clean([lesson.text[:MAX_LESSON_LENGTH] for lesson in lessons])
-        for lesson, cleaned in zip(lessons, cleaned_texts, strict=True):
+    def learn(self, steps: Iterable[Step]) -> list[Assessment]:
+        """Score and learn in order. A step that is not late is assessed before its label counts."""
+        steps = list(steps)
+        if not any(step.label for step in steps):
+            return self.assess([step.text or "" for step in steps])
+        program, before = Program(), []
+        texts = [(step.text or "")[: MAX_LESSON_LENGTH if step.label else None] for step in steps]
+        for step, text, cleaned in zip(steps, texts, clean(texts), strict=True):
             before.append((len(program.texts), self.lessons, self.ready))
-            self._plan(program, lesson, cleaned)
+            if isinstance(step, Lesson):
+                self._plan(program, step, text, cleaned)
+            else:
+                program.add(kernels.SCORE, cleaned)
         scores = [*self._run(program), 0.0]
         return [Assessment(scores[index], count, ready) for index, count, ready in before]
 
@@ -96,7 +106,7 @@ class Model:
         remembered = sorted(self.memory, key=lambda lesson: lesson.place)
         for start in range(0, len(remembered), 1000):
             model.learn(
-                Lesson(old.key, "", old.text, "spam" if old.label else "ham", late=True)
+                Lesson(old.text, label="spam" if old.label else "ham", key=old.key, late=True)
                 for old in remembered[start : start + 1000]
             )
         return model
@@ -134,9 +144,8 @@ class Model:
     def _run(self, program: Program) -> list[float]:
         return program.run(self.parameters, self.is_two_stage)
 
-    def _plan(self, program: Program, lesson: Lesson, cleaned: str) -> None:
-        label, known = _CLASSES.get(lesson.label), self.memory.get(lesson.key)
-        text = lesson.text[:MAX_LESSON_LENGTH]
+    def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> None:
+        label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
             self.memory.remove(known.key)  # Its id has expired, and now names another message.
             known = None
@@ -144,7 +153,7 @@ class Model:
             return
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
         if is_assessed_apart:
-            program.add(kernels.SCORE, clean([lesson.text])[0])
+            program.add(kernels.SCORE, clean([lesson.text or ""])[0])
 
         if known:
             self._plan_removal(program, known)

@@ -34,6 +34,8 @@ _FADED_OUT = 0.3  # Of one lesson. Or features seen once, such as codes, would f
 
 
 class Parameters(NamedTuple):
+    """What the model has learned: a row for each feature, and the totals."""
+
     table: Floats
     totals: NDArray[np.float64]
 

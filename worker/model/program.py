@@ -14,6 +14,8 @@ _USUAL_LENGTH = 2048
 
 
 class Program:
+    """A list of operations for the kernel, each with a text and a weight."""
+
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.operations: list[int] = []

@@ -1,28 +1,37 @@
-"""From a score to a verdict."""
+"""From a score to a verdict. The stream, `check`, `evaluate` and `/v1/explain` all decide here."""
 
-from typing import Protocol
+from collections.abc import Sequence
 
-from smsfilter.store.entries import TRUSTED_SENDER, WARM_UP, Verdict
-from smsfilter.worker.model.model import Assessment
-
-
-class Thresholds(Protocol):
-    @property
-    def spam_threshold(self) -> float: ...
-    @property
-    def unsure_threshold(self) -> float: ...
+from smsfilter.store.entries import TRUSTED_SENDER, WARM_UP, Entry, Verdict
+from smsfilter.store.lessons import Step
+from smsfilter.store.policy import Policy
+from smsfilter.worker.model.model import Assessment, Model
 
 
-def decide(
-    message_id: str, assessment: Assessment, thresholds: Thresholds, trusted: bool = False
-) -> Verdict:
+def decide(message: Entry | Step, assessment: Assessment, policy: Policy) -> Verdict:
+    """Give a message its verdict. The first line that applies wins."""
     score, lessons = assessment.score, assessment.lessons
-    if trusted:
-        return Verdict(message_id, "ham", score, lessons, TRUSTED_SENDER)
+    if message.sender and policy.trusts(message.sender):
+        return Verdict(message.id, "ham", score, lessons, TRUSTED_SENDER)
     if not assessment.ready:
-        return Verdict(message_id, "unsure", score, lessons, WARM_UP)
-    if score >= thresholds.spam_threshold:
-        return Verdict(message_id, "spam", score, lessons)
-    if score >= thresholds.unsure_threshold:
-        return Verdict(message_id, "unsure", score, lessons)
-    return Verdict(message_id, "ham", score, lessons)
+        return Verdict(message.id, "unsure", score, lessons, WARM_UP)
+    if score >= policy.spam_threshold:
+        return Verdict(message.id, "spam", score, lessons)
+    if score >= policy.unsure_threshold:
+        return Verdict(message.id, "unsure", score, lessons)
+    return Verdict(message.id, "ham", score, lessons)
+
+
+def score_and_learn(model: Model, steps: Sequence[Step], policy: Policy) -> list[Verdict]:
+    """Take the model through these steps in order, and return the messages' verdicts."""
+    return [
+        decide(step, assessment, policy)
+        for step, assessment in zip(steps, model.learn(steps), strict=True)
+        if not step.late
+    ]
+
+
+def score_only(model: Model, messages: Sequence[Entry], policy: Policy) -> list[Verdict]:
+    """Return the verdicts that these messages would get now, whatever their labels."""
+    assessments = model.assess([message.text or "" for message in messages])
+    return [decide(*pair, policy) for pair in zip(messages, assessments, strict=True)]

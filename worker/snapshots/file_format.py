@@ -11,13 +11,14 @@ import msgspec
 import zstandard
 from msgspec.structs import replace
 
+from smsfilter.config.errors import NewerFormatError
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.parameters import TABLE_BYTES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 lacks only what the lineage says of a rebuild.
 _MAGIC = b"SMSFILTER\n"
 _CHECKSUM_AT = len(_MAGIC) + 2
 _BODY_AT = _CHECKSUM_AT + 32
@@ -25,6 +26,8 @@ MAX_BYTES = 2**31
 
 
 class Snapshot(msgspec.Struct):
+    """A replica as plain data: the model, and what else follows from the log up to a position."""
+
     model: ModelState
     lineage: Lineage = Lineage()
     position: int = 0
@@ -38,7 +41,8 @@ class Snapshot(msgspec.Struct):
 
 
 def encode(stored: Snapshot) -> bytes:
-    """The table goes straight into the compressor: a copy would cost memory, and hold the GIL."""
+    """Return a file's bytes."""
+    # The table goes straight into the compressor: a copy would cost memory, and hold the GIL.
     table, model = stored.model.table, replace(stored.model, table=memoryview(b""))
     rest = msgspec.msgpack.encode(replace(stored, model=model))
     compressor = zstandard.ZstdCompressor(level=1).compressobj(size=len(table) + len(rest))
@@ -51,10 +55,7 @@ def decode(data: bytes, name: str) -> Snapshot:
         raise CorruptSnapshotError(f"{name} is not an smsfilter model")
     version = int.from_bytes(data[len(_MAGIC) : _CHECKSUM_AT])
     if version > FORMAT_VERSION:
-        raise CorruptSnapshotError(
-            f"{name} has format version {version}, newer than this smsfilter's {FORMAT_VERSION}: "
-            "upgrade smsfilter"
-        )
+        raise NewerFormatError(f"{name} has format version {version}")
     body = memoryview(data)[_BODY_AT:]
     if version < 1 or hashlib.sha256(body).digest() != data[_CHECKSUM_AT:_BODY_AT]:
         raise CorruptSnapshotError(f"{name} is truncated or corrupt: its checksum does not match")

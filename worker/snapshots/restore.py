@@ -3,9 +3,9 @@
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import Store, decoded
 from smsfilter.store.lessons import Load, ModelSettings, Reset
-from smsfilter.store.log import Cursor, LogState, append_change, decoded, read_state
+from smsfilter.store.log import Cursor, LogState, log_change, read_state
 from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.model.model import Model
@@ -16,6 +16,8 @@ log = structlog.get_logger()
 
 
 class ModelLostError(SmsFilterError):
+    """No sound snapshot, with the log after it, gives the model."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(
             f"the model cannot be restored: {cause}. Choose one with `smsfilter model rollback` or "
@@ -30,7 +32,7 @@ def start_log(store: Store) -> None:
     snapshots = list_snapshots(store)
     empty = Reset(ModelSettings().overridden_by(store.settings))
     last = max((snapshot.position or 0 for snapshot in snapshots), default=0)
-    append_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
+    log_change(store, Load(snapshots[0].name) if snapshots else empty, first_after=last)
 
 
 def starting_point(store: Store, state: LogState) -> tuple[Snapshot, Cursor]:

@@ -7,6 +7,7 @@ from threading import Thread
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.log import Cursor
 from smsfilter.store.snapshots import ROUTINE, Manifest, SnapshotLease, list_snapshots, server_time
@@ -24,7 +25,7 @@ _LEASE_PATIENCE_S = 30
 
 
 class SnapshotWriter:
-    """The worker only copies its replica; a thread compresses and writes the copy."""
+    """Takes a snapshot when one is due. The worker copies its replica, and a thread writes that."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -32,20 +33,20 @@ class SnapshotWriter:
         self._looked_at = 0.0
         self._newest: Manifest | None = None
 
-    def take_if_due(self, follower: LogReader, *, leaving: bool = False) -> None:
-        is_costly = follower.work_since_snapshot >= self._store.settings.snapshot_lessons
+    def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:
+        is_costly = reader.work_since_snapshot >= self._store.settings.snapshot_lessons
         if leaving:
             self.wait()
         elif self._writer.is_alive() or not (is_costly or self._is_time_to_look()):
             return
         newest = next((found for found in list_snapshots(self._store) if found.position), None)
         if newest != self._newest and self._newest is not None:
-            follower.work_since_snapshot, is_costly = 0, False  # Another worker has taken one.
+            reader.work_since_snapshot, is_costly = 0, False  # Another worker has taken one.
         self._newest = newest
         lease = SnapshotLease(self._store)
-        if (is_costly or self._is_stale(newest, follower, leaving)) and lease.acquire():
-            follower.work_since_snapshot = 0
-            copy = (lease, follower.to_snapshot(), follower.cursor)
+        if (is_costly or self._is_stale(newest, reader, leaving)) and lease.acquire():
+            reader.work_since_snapshot = 0
+            copy = (lease, reader.to_snapshot(), reader.cursor)
             self._writer = Thread(target=self._write, args=copy, name="snapshot")
             self._writer.start()
 
@@ -59,16 +60,16 @@ class SnapshotWriter:
         self._looked_at = time.monotonic()
         return True
 
-    def _is_stale(self, newest: Manifest | None, follower: LogReader, leaving: bool) -> bool:
+    def _is_stale(self, newest: Manifest | None, reader: LogReader, leaving: bool) -> bool:
         if newest is None:
-            return follower.replica.model.lessons > 0
+            return reader.replica.model.lessons > 0
         age_s = server_time(self._store) - newest.created_at
-        if newest.chain == follower.cursor.chain:
+        if newest.chain == reader.cursor.chain:
             return age_s > _UNCHANGED_S
         return leaving or age_s > _CHANGED_S or not self._log_follows(newest)
 
     def _log_follows(self, snapshot: Manifest) -> bool:
-        """If someone deleted the log, the only whole copy of the model is in the workers."""
+        """Return False if someone has deleted the log: only the workers have the model then."""
         following = (snapshot.position or 0) + 1
         return bool(self._store.redis.xrange(self._store.keys.log, following, following))
 
@@ -88,11 +89,11 @@ def save_now(
 ) -> Manifest:
     """Write a snapshot for a command, waiting for a worker that is writing one."""
     data = file_format.encode(stored)
-    deadline = time.monotonic() + _LEASE_PATIENCE_S
-    while time.monotonic() < deadline:
+    backoff = Backoff(0.05, 0.05, _LEASE_PATIENCE_S)
+    while True:
         lease = SnapshotLease(store)
         written = lease.acquire() and lease.write(data, cursor, stored.model.lessons, reason, spare)
         if written:
             return written
-        time.sleep(0.05)
-    raise SmsFilterError("cannot write a snapshot: another one is being written; try again")
+        if not backoff.wait():
+            raise SmsFilterError("cannot write a snapshot: another one is being written; try again")

@@ -1,5 +1,3 @@
-local TOTALS = {'scored', 'learned', 'duplicates', 'dead', 'drifts', 'lost'}
-
 local function now_ms()
   local time = call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
@@ -27,6 +25,6 @@ end
 local function dead_letter(fields, reason)
   fields[#fields + 1] = 'reason'
   fields[#fields + 1] = reason
-  call('XADD', K.dead, 'MAXLEN', args.max_dead_letters, '*', unpack(fields))
+  call('XADD', K.dead, 'MAXLEN', args.retention.dead_letters, '*', unpack(fields))
   count('dead', 1)
 end

@@ -14,12 +14,12 @@ end
 
 local FORKED = 'FORKED the log in Redis does not continue from the model that this worker holds'
 
-local function append(content, lessons)
+local function append(content, steps)
   local previous = call('HGET', K.state, 'chain')
   local chain = redis.sha1hex(previous .. content)
   local position = number_in(K.state, 'head') + 1
-  local total = number_in(K.state, 'total') + lessons
-  call('XADD', K.log, position .. '-0',
+  local total = number_in(K.state, 'total') + steps
+  call('XADD', K.log, position .. '-0', 'version', LOG_VERSION,
     'previous', previous, 'chain', chain, 'total', total, 'content', content)
   call('HSET', K.state, 'head', position, 'chain', chain, 'total', total)
   return position

@@ -1,28 +1,15 @@
 local MAX_EXPIRED = 3500 -- More than a commit adds, and few enough to keep a script short.
 
-local function made_at(item)
-  return tonumber(string.sub(item, 1, 13))
-end
-
 local function expire_records(now)
-  local excess = math.max(0, math.min(call('LLEN', K.order) - args.retention_messages, MAX_EXPIRED))
-  local oldest = call('LINDEX', K.order, excess)
-  if oldest and made_at(oldest) < now - args.retention_ms then
-    for _, item in ipairs(call('LRANGE', K.order, excess, MAX_EXPIRED - 1)) do
-      if made_at(item) >= now - args.retention_ms then break end
-      excess = excess + 1
-    end
-  end
-  if excess == 0 then return end
-  local ids = call('LPOP', K.order, excess)
-  for i = 1, #ids do ids[i] = string.sub(ids[i], 15) end
-  call('HDEL', K.records, unpack(ids))
+  local keep_from = now - args.retention.message_ms
+  local ids = index_pop(args.retention.messages, keep_from, MAX_EXPIRED)
+  if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
 end
 
 -- Verdicts last as long as their records, and until every consumer group has read them.
 local function trim_verdicts(now)
-  local oldest = call('LINDEX', K.order, 0)
-  local keep_from = string.format('%d-0', oldest and made_at(oldest) or math.max(0, now - args.retention_ms))
+  local oldest = index_oldest_ms() or math.max(0, now - args.retention.message_ms)
+  local keep_from = string.format('%d-0', oldest)
   local first = first_id(K.verdicts, '-')
   if not first or not is_before(first, keep_from) then return end
   local reader = slowest(readers(K.verdicts))
@@ -42,8 +29,8 @@ local function trim_input()
 end
 
 local function expire_early_labels(now)
-  local overdue = call('ZCOUNT', K.early, '-inf', now - args.early_label_wait_ms)
-  local excess = math.max(overdue, call('ZCARD', K.early) - args.max_early_labels)
+  local overdue = call('ZCOUNT', K.early, '-inf', now - args.retention.early_label_ms)
+  local excess = math.max(overdue, call('ZCARD', K.early) - args.retention.early_labels)
   if excess <= 0 then return end
   local popped = call('ZPOPMIN', K.early, math.min(excess, MAX_EXPIRED))
   for i = 1, #popped, 2 do

@@ -1,0 +1,45 @@
+"""Pauses between the tries of anything that is retried or polled."""
+
+import math
+import time
+from collections.abc import Callable
+
+
+class Backoff:
+    """Pauses that double from `first_s` up to `longest_s`, until `timeout_s` has passed.
+
+    >>> pauses = []
+    >>> backoff = Backoff(1, 5, sleep=pauses.append)
+    >>> [backoff.wait() for _ in range(4)], pauses
+    ([True, True, True, True], [1, 2, 4, 5])
+    """
+
+    def __init__(
+        self,
+        first_s: float,
+        longest_s: float,
+        timeout_s: float = math.inf,
+        *,
+        factor: float = 2,
+        sleep: Callable[[float], object] = time.sleep,
+    ) -> None:
+        self._first_s, self._longest_s, self._timeout_s = first_s, longest_s, timeout_s
+        self._factor, self._sleep = factor, sleep
+        self.restart()
+
+    def restart(self) -> None:
+        """Go back to the first pause and the whole timeout, as after some progress."""
+        self._pause_s = self._first_s
+        self._deadline = time.monotonic() + self._timeout_s
+
+    @property
+    def is_over(self) -> bool:
+        return time.monotonic() >= self._deadline
+
+    def wait(self) -> bool:
+        """Pause and return True; or return False at once if the time is up."""
+        if self.is_over:
+            return False
+        self._sleep(self._pause_s)
+        self._pause_s = min(self._factor * self._pause_s, self._longest_s)
+        return True

@@ -1,0 +1,33 @@
+#!lua flags=allow-oom
+-- Finish a snapshot by writing its manifest; drop old snapshots and the log that none needs.
+--
+-- Keys: lease, snapshots, chunks, log, state, skips
+-- Arguments: name, manifest, cursor (none for an imported model), drop, trim_to
+-- Returns: 1, or 0 if the lease has run out.
+-- Guarantee: trimmed <= the older snapshot that a worker can start from <= published.
+-- include lib/basics.lua
+-- include lib/log.lua
+
+if call('GET', K.lease) ~= args.name then return 0 end
+call('DEL', K.lease)
+if args.cursor and (not is_in_history(args.cursor) or args.cursor[1] > number_in(K.state, 'published')) then
+  return redis.error_reply(FORKED)
+end
+call('HSET', K.snapshots, args.name, args.manifest)
+
+local trim_to = args.cursor and math.min(args.trim_to, args.cursor[1]) or 0
+if trim_to > 0 then
+  call('XTRIM', K.log, 'MINID', trim_to + 1)
+  call('ZREMRANGEBYSCORE', K.skips, '-inf', trim_to)
+end
+for _, name in ipairs(args.drop) do
+  if number_in(K.state, 'pin:' .. name) <= trim_to then
+    call('HDEL', K.snapshots, name)
+    call('HDEL', K.state, 'pin:' .. name)
+  end
+end
+-- This also clears what an interrupted writer left.
+for _, chunk in ipairs(call('HKEYS', K.chunks)) do
+  if call('HEXISTS', K.snapshots, string.match(chunk, '%S+')) == 0 then call('HDEL', K.chunks, chunk) end
+end
+return 1

@@ -1,0 +1,27 @@
+local MAX_DEAD_FIELDS, MAX_DEAD_BYTES = 2000, 256 * 1024
+
+-- Copy an entry of the input to the dead letters, cut down if it is huge.
+local function refuse(entry_id, reason)
+  local entry = call('XRANGE', K.input, entry_id, entry_id)[1]
+  local fields, kept, room, is_cut = entry and entry[2] or {}, {}, MAX_DEAD_BYTES, false
+  for i = 1, #fields, 2 do
+    local name, value = fields[i], fields[i + 1]
+    if #kept >= MAX_DEAD_FIELDS or #name > room then
+      is_cut = true
+    elseif name ~= 'reason' and name ~= 'entry' then
+      -- A huge text leaves room for the id and the label after it.
+      local allowed = math.floor(room / 2)
+      is_cut = is_cut or #value > allowed
+      kept[#kept + 1] = name
+      kept[#kept + 1] = string.sub(value, 1, allowed)
+      room = math.max(0, room - #name - #kept[#kept])
+    end
+  end
+  if is_cut then
+    kept[#kept + 1] = 'truncated'
+    kept[#kept + 1] = 1
+  end
+  kept[#kept + 1] = 'entry'
+  kept[#kept + 1] = entry_id
+  dead_letter(kept, reason)
+end

@@ -1,0 +1,19 @@
+#!lua flags=allow-oom
+-- Note that a worker is about to try some suspects. It deletes the note if it survives.
+--
+-- Keys: attempts
+-- Arguments: trying, a name for them; life, new after each crash
+-- Returns: how many earlier tries under that name never came back.
+-- Guarantee: neither a repeated call nor workers that try it at the same time count as a crash.
+-- include lib/basics.lua
+
+local SAME_TIME_MS, KEEP_S = 400, 24 * 3600
+
+local now, stored = now_ms(), call('HGET', K.attempts, args.trying)
+local last = stored and cjson.decode(stored)
+local crashes = last and last.crashes or 0
+if last and (last.life == args.life or now - last.at < SAME_TIME_MS) then return crashes end
+if last then crashes = crashes + 1 end
+call('HSET', K.attempts, args.trying, cjson.encode({crashes = crashes, life = args.life, at = now}))
+call('EXPIRE', K.attempts, KEEP_S)
+return crashes

@@ -1,0 +1,93 @@
+"""A message's fields, and the rules for their values.
+
+This is the one place that names them. Entries, records and lessons are subclasses of `Message`,
+and the client, the HTTP API and the file reader go through `FIELDS`. To add a field, add it at
+the end of `Message`.
+"""
+
+from collections.abc import Mapping
+from operator import attrgetter
+from typing import Annotated, Any, Literal, get_args, get_type_hints
+
+from msgspec import Struct
+from pydantic import AfterValidator, BeforeValidator, Field, OnErrorOmit, TypeAdapter
+from typing_extensions import TypedDict
+
+MAX_TEXT_BYTES = 16 * 1024
+MAX_NAME_BYTES = 512
+
+Label = Literal["spam", "ham"]
+# `undo` withdraws a label; `forget` also erases the text.
+LateLabel = Literal["spam", "ham", "undo", "forget"]
+
+# Marks a field whose bad values count as absent in the stream, and so make no dead letter.
+LENIENT = "lenient"
+_NOT_UTF_8 = "is not valid UTF-8"
+
+
+def _at_most(limit: int) -> AfterValidator:
+    def check(value: str) -> str:
+        try:
+            size = len(value.encode())
+        except UnicodeEncodeError:
+            raise ValueError(_NOT_UTF_8) from None
+        if size > limit:
+            raise ValueError(f"is too long: {size:,} bytes, and the limit is {limit:,}")
+        return value
+
+    return AfterValidator(check)
+
+
+@BeforeValidator
+def fold_label(value: object) -> object:
+    """Take a label in any case, and a blank one as none."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return value.strip().lower() or None if isinstance(value, str) else value
+
+
+Text = Annotated[str, _at_most(MAX_TEXT_BYTES)]
+Name = Annotated[str, _at_most(MAX_NAME_BYTES)]
+
+
+class Message(Struct, omit_defaults=True, gc=False):
+    """An SMS, with what is known of it. With no text, a late label for the message with this id."""
+
+    text: Annotated[Text | None, Field(description="At most 16 KiB of UTF-8.")] = None
+    id: Annotated[Name | None, Field(description="With one, a retry gets the same verdict.")] = None
+    sender: Name | None = None
+    label: Annotated[LateLabel | None, fold_label] = None
+    audit: Annotated[bool, LENIENT, Field(description="It was picked at random.")] = False
+
+
+FIELDS = Message.__struct_fields__
+FIELD_TYPES: dict[str, Any] = get_type_hints(Message, include_extras=True)
+# What the message itself says and who is party to it. `forget` erases these, and only the
+# teaching token sees them.
+PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "audit"))
+
+# The values in order, to fill in another kind of message: `Record(*field_values(entry))`.
+field_values = attrgetter(*FIELDS)
+
+_IN_THE_STREAM = {
+    name: OnErrorOmit[kind] if LENIENT in get_args(kind) else kind  # type: ignore[misc, valid-type]
+    for name, kind in FIELD_TYPES.items()
+}
+_FIELDS_BY_NAME = TypedDict("_FIELDS_BY_NAME", _IN_THE_STREAM, total=False)  # type: ignore[misc]
+# Takes a dict of fields as text or bytes, and returns the known ones with their types.
+validate_fields = TypeAdapter(_FIELDS_BY_NAME).validator.validate_python
+
+
+def erase_private_fields(message: Message) -> None:
+    for name in PRIVATE_FIELDS:
+        setattr(message, name, None)
+
+
+def describe_problem(problem: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors about a field in plain words, which never quote its value."""
+    name, error = problem["loc"][-1], problem.get("ctx", {}).get("error")
+    if problem["type"] == "string_unicode":
+        return f"{name} {_NOT_UTF_8}"
+    if problem["type"] == "string_type":
+        return f"{name} must be a string, not {type(problem['input']).__name__}"
+    return f"{name} {error}" if error else f"{name}: {problem['msg']}"

@@ -1,0 +1,58 @@
+"""The input stream: adding entries, and sharing them out among the workers."""
+
+from typing import NamedTuple
+
+from smsfilter.store.connection import Store
+from smsfilter.store.retention import Retention
+from smsfilter.store.scripts import script
+
+
+class Added(NamedTuple):
+    """The stream ids of the entries that there was room for, and who is furthest behind."""
+
+    entry_ids: list[str]
+    stream: str
+    group: bytes
+
+
+class Progress(NamedTuple):
+    """How far the workers have got."""
+
+    oldest_unfinished: str | None  # An entry of the input.
+    head: int
+    published: int
+
+
+class TakenOver(NamedTuple):
+    """What a look at the other workers' entries gave."""
+
+    taken: int
+    lost: int  # Deleted by someone else while a worker held them.
+    lacks_subscription: bool  # The caller's own has been dropped, or was never made.
+
+
+@script
+def add_entries(store: Store, *, entries: list[list[str]], max_backlog: int) -> Added:
+    """Add as many entries as there is room for."""
+
+
+@script
+def read_progress(store: Store) -> Progress:
+    """Say how far the workers have got."""
+
+
+@script
+def join_group(store: Store) -> None:
+    """Create the workers' consumer group, unless it exists."""
+
+
+@script
+def take_over(
+    store: Store, *, consumer: str, idle_ms: int, most: int, lost_reason: str, retention: Retention
+) -> TakenOver:
+    """Claim the entries of workers that are gone, and any that have been held for `idle_ms`."""
+
+
+@script
+def note_attempt(store: Store, *, trying: str, life: str) -> int:
+    """Note a try that may crash this worker. Return how many earlier ones never came back."""

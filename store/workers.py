@@ -1,0 +1,65 @@
+"""Which workers are live: their heartbeats, and the subscriptions that end when they die."""
+
+from typing import Any
+
+from redis.client import PubSub
+from redis.exceptions import ResponseError
+
+from smsfilter.store.connection import Store
+from smsfilter.store.keys import SILENT_MS
+from smsfilter.store.retention import Retention
+from smsfilter.store.scripts import script
+
+_REPLY_WAIT_S = 5
+
+
+class Presence:
+    """A worker's subscription to a channel of its own, on which nothing is ever published.
+
+    Redis drops it the moment the process dies, so `take_over` can tell a dead worker from a busy
+    one. Where an ACL forbids it, a worker is gone only once its heartbeat has expired.
+    """
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store = store
+        self._channel = f"{store.keys.workers}:{name}"
+        self._subscription: PubSub | None = None
+        self.is_allowed = True
+
+    def renew(self) -> None:
+        """Subscribe on a new connection, and only then drop the old one."""
+        subscription = self._store.redis.pubsub()
+        try:
+            subscription.subscribe(self._channel)
+            subscription.get_message(timeout=_REPLY_WAIT_S)
+            self.is_allowed = True
+        except ResponseError:
+            self.is_allowed = False
+        finally:
+            self.close()
+            self._subscription = subscription
+
+    def close(self) -> None:
+        if self._subscription:
+            self._subscription.close()
+            self._subscription = None
+
+
+def live_workers(store: Store) -> list[str]:
+    """Return the names of the workers heard lately. Each starts with its host's."""
+    seconds, _ = store.redis.time()
+    names: Any = store.redis.zrangebyscore(store.keys.workers, 1000 * seconds - SILENT_MS, "+inf")
+    return [name.decode() for name in names]
+
+
+@script
+def heartbeat(
+    store: Store,
+    *,
+    consumer: str,
+    leaving: bool,
+    spam_threshold: str,
+    unsure_threshold: str,
+    retention: Retention,
+) -> int:
+    """Say that a worker is live or leaving, apply retention, and return the backlog."""

@@ -1,0 +1,118 @@
+"""Sentinel and Redis Cluster, each with its primary killed in mid-stream."""
+
+import signal
+
+import pytest
+from servers import Server, free_port, wait_for
+from support import HAM, SAMPLE, Site, labelled
+
+from smsfilter.producer import Client, RedisUnavailableError
+
+pytestmark = pytest.mark.slow
+QUICK_SYNC = ("--repl-diskless-sync-delay", 0)
+
+
+def until_replicated(primary):
+    wait_for(lambda: primary.redis.info("replication").get("slave0", {}).get("state") == "online")
+
+
+@pytest.fixture
+def pair(tmp_path, cleanup):
+    primary = cleanup.enter_context(Server(tmp_path / "primary", *QUICK_SYNC))
+    replica = cleanup.enter_context(
+        Server(tmp_path / "replica", "--replicaof", "127.0.0.1", primary.port)
+    )
+    until_replicated(primary)
+    return primary, replica
+
+
+@pytest.fixture
+def sentinel(pair, tmp_path, cleanup):
+    conf = (
+        f"sentinel monitor main 127.0.0.1 {pair[0].port} 1\n"
+        "sentinel down-after-milliseconds main 1000\n"
+        "sentinel failover-timeout main 5000\n"
+    )
+    watcher = cleanup.enter_context(Server(tmp_path / "sentinel", "--sentinel", conf=conf))
+    wait_for(
+        lambda: [
+            r for r in watcher.redis.sentinel_slaves("main") if r["master-link-status"] == "ok"
+        ]
+    )
+    return f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{watcher.port}/main", *pair
+
+
+@pytest.fixture
+def cluster(tmp_path, cleanup):
+    options = ("--cluster-enabled", "yes", "--cluster-node-timeout", 1500, *QUICK_SYNC)
+    buses = [free_port() for _ in range(4)]
+    nodes = [
+        cleanup.enter_context(Server(tmp_path / str(bus), *options, "--cluster-port", bus))
+        for bus in buses
+    ]
+    *others, primary, replica = nodes
+
+    def command(node, *words):
+        return node.redis.execute_command("CLUSTER", *words)
+
+    for epoch, (node, slots) in enumerate(
+        zip(nodes, [(0, 0), (1, 1), (2, 16383)], strict=False), 1
+    ):
+        command(node, "ADDSLOTSRANGE", *slots)
+        command(node, "SET-CONFIG-EPOCH", epoch)
+    for node in nodes[1:]:
+        command(node, "MEET", "127.0.0.1", nodes[0].port, buses[0])
+    wait_for(lambda: command(replica, "REPLICATE", command(primary, "MYID")))
+    until_replicated(primary)
+    for node in nodes:
+        wait_for(
+            lambda node=node: (
+                "cluster_state:ok" in command(node, "INFO") and "slave" in command(node, "NODES")
+            )
+        )
+    return f"redis+cluster://127.0.0.1:{primary.port},127.0.0.1:{others[0].port}", primary, replica
+
+
+@pytest.mark.parametrize("topology", ["sentinel", "cluster"])
+def test_a_failover_loses_no_confirmed_message(topology, request, tmp_path, cleanup):
+    url, primary, replica = request.getfixturevalue(topology)
+    site = Site(url, replica.redis, tmp_path, cleanup)
+    worker = site.worker("--batch-size", "7").until_ready()
+    before, after = labelled(SAMPLE * 8), labelled(SAMPLE, "after")
+
+    site.client.send_many(before)
+    primary.kill()
+    site.client.send_many(after)
+    site.settle()
+
+    assert sorted(site.verdict_ids()) == sorted(message.id for message in before + after)
+    assert site.json("metrics")["learned"] == len(before + after)
+    assert worker.stop() == 0
+    assert worker.events("stopped")[0]["checksum"] == site.model().checksum()
+
+
+def test_a_plain_url_of_any_cluster_node_finds_the_right_one(cluster):
+    url, primary, _ = cluster
+    with Client(f"redis://{url.rpartition(',')[2]}") as client:
+        client.send(HAM)
+    assert primary.redis.xlen("{sms}:in") == 1
+
+
+def test_a_write_that_no_replica_confirms_is_not_called_sent(pair):
+    primary, replica = pair
+    replica.process.send_signal(signal.SIGSTOP)
+    with (
+        Client(primary.url, send_timeout_s=0) as client,
+        pytest.raises(RedisUnavailableError, match="no replica"),
+    ):
+        client.send(HAM)
+
+
+def test_a_stalled_replica_does_not_cost_http_callers_their_verdicts(pair, tmp_path, cleanup):
+    primary, replica = pair
+    site = Site(primary.url, primary.redis, tmp_path, cleanup)
+    site.worker().until_ready()
+    http = site.serve(deadline_s=5)
+    replica.process.send_signal(signal.SIGSTOP)
+    answer = http.post("/v1/messages", json={"text": HAM}).json()
+    assert (answer["degraded"], answer["queued"]) == (False, False)

@@ -1,0 +1,48 @@
+"""What earlier releases left in Redis. `tests/stored/make_dump.py` makes a dump for each."""
+
+import json
+import shutil
+
+import pytest
+from servers import Server
+from stored import make_dump
+from support import ROOT, Site
+
+DUMPS = sorted((ROOT / "tests" / "stored").glob("*.rdb"))
+
+
+@pytest.fixture(params=DUMPS, ids=lambda dump: dump.stem)
+def dump(request):
+    return request.param
+
+
+@pytest.fixture
+def server(dump, tmp_path, cleanup):
+    (tmp_path / "redis").mkdir()
+    shutil.copy(dump, tmp_path / "redis" / "dump.rdb")
+    return cleanup.enter_context(Server(tmp_path / "redis", "--appendonly", "no"))
+
+
+def test_the_first_release_has_a_dump():
+    assert DUMPS[0].name == "v1.rdb"
+
+
+def test_a_worker_goes_on_as_that_release_did(dump, server):
+    """That is: it finishes the queue, labels old messages, and is fed the same file again."""
+    expected = json.loads(dump.with_suffix(".json").read_text(encoding="utf-8"))
+    for record in expected["records"].values():
+        record["score"] = pytest.approx(record["score"], abs=1e-4)
+    assert make_dump.go_on(server) == expected
+
+
+def test_its_snapshots_and_dead_letters_can_still_be_used(server, tmp_path, cleanup):
+    site = Site(server.url, server.redis, tmp_path, cleanup)
+    assert [letter["id"] for letter in site.entries("dead")] == ["refused"]
+    assert site.client.verdict("trusted").reason == "trusted sender"
+    assert site.model().lessons == 126
+
+    oldest = site.json("model", "snapshots")[-1]["name"]
+    assert site.json("model", "rollback", oldest, **make_dump.SETTINGS)["lessons"] == 80
+    site.client.send_many(make_dump.ROWS)
+    site.drain(**make_dump.SETTINGS)
+    assert site.model().lessons == len(make_dump.ROWS)

@@ -1,0 +1,205 @@
+import re
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+from servers import SMSFILTER, environment, wait_for
+from support import HAM, ROOT, SAMPLE, SPAM
+
+SEND, TEACH = ({"Authorization": f"Bearer {name}-token"} for name in ("send", "teach"))
+
+
+def test_messages_get_verdicts_and_labels(taught):
+    taught.worker().until_ready()
+    http, before = taught.serve(deadline_s=20), taught.metrics()
+    one = http.post("/v1/messages", json={"id": "a/1", "text": SPAM}).json()
+    assert (one["verdict"], one["degraded"], one["score"]) == (
+        "spam",
+        False,
+        taught.client.verdict("a/1").score,
+    )
+    many = http.post(
+        "/v1/messages", json=[{"text": HAM, "id": 7}, {"text": SPAM, "label": "spam"}]
+    ).json()
+    assert ([found["verdict"] for found in many], many[0]["id"]) == (["ham", "spam"], "7")
+
+    assert http.post("/v1/labels", json={"id": "a/1", "label": "ham"}).status_code == 202
+    wait_for(lambda: http.get("/v1/messages/a/1").json()["label"] == "ham")
+    assert http.post("/v1/messages", json={"id": "a/1", "text": SPAM}).json() == one
+    assert http.post("/v1/messages", json={"id": "a/1", "text": HAM}).status_code == 409
+    assert http.get("/v1/messages/unknown").status_code == 404
+
+    metrics = wait_for(
+        lambda: (found := http.get("/v1/metrics").json())["fp"] == before.fp + 1 and found
+    )
+    assert metrics["history"][-1]["updated_at"] <= metrics["updated_at"]
+    assert http.get("/readyz").status_code == 200
+    assert {"/v1/messages", "/v1/labels"} <= http.get("/openapi.json").json()["paths"].keys()
+
+    with ThreadPoolExecutor(50) as pool:
+        texts = [text for text, _ in SAMPLE]
+        answers = list(
+            pool.map(lambda text: http.post("/v1/messages", json={"text": text}).json(), texts)
+        )
+    assert [taught.record(answer["id"])["text"] for answer in answers] == texts
+    assert not any(answer["degraded"] for answer in answers)
+
+
+def test_a_failing_filter_never_stops_a_message(server, taught):
+    http = taught.serve(deadline_s=0.5, max_backlog=2)
+
+    def send(name):
+        response = http.post("/v1/messages", json={"id": name, "text": SPAM})
+        assert response.status_code == 200
+        return tuple(response.json()[field] for field in ("verdict", "degraded", "queued"))
+
+    assert send("no worker") == send("second") == ("unsure", True, True)
+    assert send("backlog full") == ("unsure", True, False)
+    assert http.get("/readyz").status_code == 503
+    server.process.send_signal(signal.SIGSTOP)
+    assert send("frozen") == ("unsure", True, False)
+    server.kill()
+    assert send("down") == ("unsure", True, False)
+    assert [http.get(path).status_code for path in ("/healthz", "/readyz", "/v1/metrics")] == [
+        200,
+        503,
+        503,
+    ]
+    assert http.post("/v1/labels", json={"id": "a", "label": "ham"}).status_code == 503
+    assert "smsfilter_redis_up 0.0" in http.get("/metrics").text
+
+    server.start()
+    taught.drain()
+    assert send("no worker") == ("spam", False, True)
+    taught.redis.config_set("maxmemory", 1000)
+    assert (send("no worker"), send("no memory")) == (
+        ("spam", False, True),
+        ("unsure", True, False),
+    )
+
+
+def test_sending_and_teaching_take_separate_tokens(taught):
+    http = taught.serve(send_token="send-token", teach_token="teach-token", deadline_s=0.05)
+    calls = {
+        ("POST", "/v1/messages", "text"): [401, 401, 200, 200],
+        ("POST", "/v1/messages", "text label"): [401, 401, 403, 200],
+        ("POST", "/v1/labels", "id label"): [401, 401, 403, 202],
+        ("POST", "/v1/review", "id label"): [401, 401, 403, 202],
+        ("GET", "/v1/review", ""): [401, 401, 403, 200],
+        ("GET", "/v1/dead", ""): [401, 401, 403, 200],
+        ("GET", "/v1/metrics", ""): [401, 401, 200, 200],
+        ("GET", "/metrics", ""): [401, 401, 200, 200],
+        ("GET", "/healthz", ""): [200] * 4,
+    }
+    for (method, path, fields), statuses in calls.items():
+        body = dict.fromkeys(fields.split(), "ham") or None
+        callers = ({}, {"Authorization": "Bearer wrong"}, SEND, TEACH)
+        assert [
+            http.request(method, path, json=body, headers=h).status_code for h in callers
+        ] == statuses, path
+    texts = [http.get("/v1/messages/sample0", headers=h).json()["text"] for h in (SEND, TEACH)]
+    assert texts == [None, SAMPLE[0][0]]
+
+
+def test_beyond_loopback_it_needs_a_token(site):
+    assert "needs a token" in site.run("serve", "--host", "0.0.0.0", status=1).stderr
+    assert (
+        "must differ"
+        in site.run("serve", send_token="one-token", teach_token="one-token", status=1).stderr
+    )
+
+
+def test_another_site_can_neither_read_nor_teach(taught):
+    http, label = taught.serve(), {"id": "sample0", "label": "forget"}
+    for headers in (
+        {"Origin": "http://other.example"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Host": "other.example"},
+    ):
+        assert http.post("/v1/labels", json=label, headers=headers).status_code == 403
+        assert http.get("/v1/messages/sample0", headers=headers).status_code == 403
+    assert (
+        http.post("/v1/labels", json=label, headers={"Content-Type": "text/plain"}).status_code
+        == 415
+    )
+    assert "frame-ancestors 'none'" in http.get("/").headers["content-security-policy"]
+    assert taught.metrics().backlog == 0
+
+
+def test_a_bad_body_gets_a_4xx_that_names_the_field(site):
+    http = site.serve()
+    for body, status, named in [
+        (b"{}", 422, "text"),
+        (b'{"text": 5}', 422, "text"),
+        (b'{"text": "\\ud800"}', 422, "text"),
+        (b'{"text": "%s"}' % (b"x" * 16385), 422, "text is too long"),
+        (b'[{"text": "a"}, {"text": "b", "label": "maybe"}]', 422, '1,"label"'),
+        (b'{"text": "a", "id": "%s"}' % (b"x" * 513), 422, "id is too long"),
+        (b"[%s]" % b",".join([b'{"text": "a"}'] * 1001), 422, "at most 1000"),
+        (b'{"text": ', 422, "JSON"),
+        (b"[" * 100_000, 400, "body"),
+        (b" " * 3_000_000, 413, "larger than"),
+        (iter([b" " * 100_000] * 30), 413, "larger than"),
+    ]:
+        response = http.post(
+            "/v1/messages", content=body, headers={"Content-Type": "application/json"}
+        )
+        assert (response.status_code, named in response.text) == (status, True), response.text
+        assert len(response.text) < 500
+    review = b'{"id": "a", "label": "Ham", "drawn_before": ["\\ud83d"]}'
+    response = http.post("/v1/review", content=review, headers={"Content-Type": "application/json"})
+    assert [problem["loc"] for problem in response.json()["detail"]] == [
+        ["body", "drawn_before", 0]
+    ]
+    assert site.metrics().backlog == 0
+
+
+def test_a_tried_text_is_explained_and_neither_kept_nor_counted(taught):
+    http = taught.serve()
+    assert http.post("/v1/explain", json={"text": SPAM}).status_code == 503
+    taught.worker().until_ready()
+    answer = http.post("/v1/explain", json={"text": SPAM}).json()
+    assert answer["score"] == taught.model().assess([SPAM])[0].score
+    assert "".join(piece["text"] for piece in answer["pieces"]) == SPAM
+    assert taught.metrics().scored == taught.redis.hlen("{sms}:records") == len(SAMPLE)
+    assert taught.entries("probes") == taught.entries("probes:answers") == []
+
+
+def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
+    taught.client.label("sample200", "ham", audit=True)
+    taught.client.send(SPAM, label="spam", audit=True)
+    taught.drain()
+    http = taught.serve(deadline_s=0.05)
+    http.post("/v1/messages", json={"text": HAM})
+    families = text_string_to_metric_families(http.get("/metrics").text)
+    samples = {sample.name: sample.value for family in families for sample in family.samples}
+    assert samples["smsfilter_recall"] == taught.metrics().recall
+    assert (samples["smsfilter_backlog"], samples["smsfilter_degraded_total"]) == (1, 1)
+    rules = yaml.safe_load((ROOT / "config" / "alerts.yml").read_text())["groups"][0]["rules"]
+    used = {name for rule in rules for name in re.findall(r"smsfilter_\w+", rule["expr"])}
+    assert "smsfilter_audit_recall" in used
+    assert used <= samples.keys()
+
+
+@pytest.mark.slow
+def test_the_demo_serves_live_traffic_and_cleans_up(tmp_path, monkeypatch):
+    (tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    command = [*SMSFILTER, "demo", "--serve", "--port", "0"]
+    with subprocess.Popen(command, env=environment(), stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            url = next(
+                found[0] for line in demo.stdout if (found := re.search(r"http://[\d.:]+", line))
+            )
+            wait_for(
+                lambda: (
+                    httpx.get(f"{url}/v1/metrics", trust_env=False).json()["learned"] > len(SAMPLE)
+                )
+            )
+        finally:
+            demo.send_signal(signal.SIGINT)
+    assert list((tmp_path / "tmp").iterdir()) == []

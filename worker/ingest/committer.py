@@ -1,0 +1,213 @@
+"""Write plans, verdicts and figures to Redis, in all-or-nothing commits."""
+
+from collections import Counter, deque
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import structlog
+from msgspec.structs import replace
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.commit import (
+    DONE,
+    OVERTAKEN,
+    Append,
+    Changes,
+    Committed,
+    FigureWrites,
+    Publication,
+    commit,
+)
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Verdict, verdict_fields
+from smsfilter.store.lessons import Lessons
+from smsfilter.store.log import LogEntry, encode_content
+from smsfilter.store.policy import Policy
+from smsfilter.store.records import RecordSet, RecordWrites, encode_json
+from smsfilter.store.retention import Retention
+from smsfilter.store.scripts import Call
+from smsfilter.store.totals import Totals
+from smsfilter.worker.ingest.inbox import LOST
+from smsfilter.worker.ingest.plan import Effects, Plan
+from smsfilter.worker.learning.log_reader import LogReader
+from smsfilter.worker.learning.replica import Outcome
+
+log = structlog.get_logger()
+
+
+class ConflictError(SmsFilterError):
+    """Redis refused a commit, since another worker has taken its entries or changed its records."""
+
+
+class _Sent(NamedTuple):
+    call: Call[Committed]
+    changes: Changes
+    content: bytes
+    if_overtaken: Callable[[], Changes]
+
+
+class Committer:
+    """Sends a worker's commits in order, and reads a reply only when it has to.
+
+    So any method may raise the error of an earlier commit. Use it in a `with`, which awaits the
+    last ones.
+    """
+
+    def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
+        self._store, self._consumer, self._reader = store, consumer, reader
+        self._retention = Retention.of(store.settings)
+        self._sent: deque[_Sent] = deque()
+        self._appended: deque[Committed] = deque()
+        self._head = 0  # The log's last position, if the commits that were sent go through.
+        self._has_new_figures = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        try:
+            if error is None:
+                self.wait()
+        finally:
+            self._appended.clear()
+            while self._sent:  # Whether it went through, the log and the pending entries will say.
+                self._sent.pop().call.close()
+
+    def commit_labels(self, plan: Plan, records: RecordSet, policy: Policy) -> None:
+        """Send a plan's first commit: its lessons, and the records that its labels change."""
+        ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
+        if not ids:
+            return
+
+        def next_position() -> Append:
+            self._head = max(self._head, self._reader.cursor.position) + 1
+            plan.place_at(self._head)
+            return Append(self._head, len(steps))
+
+        def at_a_later_position() -> Changes:
+            append, assumed = next_position(), changes.records.assumed
+            return replace(changes, append=append, records=records.writes_over(ids, assumed))
+
+        append = next_position() if steps else None
+        changes = self._changes(records.writes(ids), plan, plan.labels)
+        changes.append, changes.generation = append, plan.generation
+        content = encode_content(Lessons(policy.narrowed_to(steps), steps)) if steps else b""
+        if not all(_may_go_ahead_of(sent.changes, ids) for sent in self._sent):
+            self.wait()
+        self._send(changes, at_a_later_position, content)
+
+    def next_appended(self, content: Lessons) -> LogEntry:
+        """Return the oldest entry that `commit_labels` has appended, and nobody has asked for."""
+        if not self._appended:
+            self.wait()
+        appended = self._appended.popleft()
+        return LogEntry(appended.head, appended.chain, appended.total, content)
+
+    def commit_verdicts(
+        self,
+        verdicts: list[Verdict],
+        records: RecordSet,
+        outcome: Outcome | None,
+        plan: Plan | None = None,
+        *,
+        is_last: bool,
+    ) -> None:
+        """Send verdicts with their records and counts. Every verdict goes this way.
+
+        With them go the outcome of the log entry and the rest of the plan that gave them, where
+        there is one. The last of a batch also carries the figures.
+        """
+        for verdict in verdicts:
+            record = records.by_id.get(verdict.id)
+            if record and not (record.verdict or record.early):
+                record.keep(verdict)
+        effects = plan.rest if plan else Effects()
+        ids = [*dict.fromkeys([*(verdict.id for verdict in verdicts), *effects.ids])]
+        changes = self._changes(records.writes(ids), plan, effects)
+        changes.verdicts = [*map(verdict_fields, verdicts)]
+        changes.totals = replace(changes.totals, scored=len(verdicts))
+        if outcome:
+            changes.publication = Publication(outcome.position, outcome.total, outcome.is_reset)
+            changes.totals = replace(changes.totals, learned=outcome.learned, drifts=outcome.drifts)
+            self._has_new_figures = True
+        if is_last and self._has_new_figures:
+            changes.figures = self._figures(with_spread=False)
+
+        def without_the_outcome() -> Changes:
+            theirs = {verdict.id for verdict in outcome.verdicts} if outcome else set()
+            ours = [verdict_fields(verdict) for verdict in verdicts if verdict.id not in theirs]
+            totals = replace(changes.totals, scored=len(ours), learned=0, drifts=0)
+            records = changes.records.without(theirs)
+            return replace(changes, publication=None, records=records, verdicts=ours, totals=totals)
+
+        self.wait()
+        self._send(changes, without_the_outcome)
+
+    def commit_figures(self, *, with_spread: bool) -> None:
+        changes = self._changes(RecordWrites([], [], []), None, Effects())
+        changes.figures = self._figures(with_spread=with_spread)
+        self.wait()
+        self._send(changes, lambda: changes)
+
+    def wait(self) -> None:
+        """Read the replies to the commits that were sent. One that was overtaken is sent again."""
+        while self._sent:
+            sent = self._sent.popleft()
+            with sent.call as call:
+                reply = call.reply()
+            self._reader.note_published(reply.published)
+            if reply.status == DONE:
+                self._note_done(sent.changes, reply)
+            elif reply.status == OVERTAKEN:
+                self._head = reply.head
+                self._send(sent.if_overtaken(), sent.if_overtaken, sent.content)
+            else:
+                raise ConflictError(f"a commit was refused: {reply.status}")
+
+    def _send(
+        self, changes: Changes, if_overtaken: Callable[[], Changes], content: bytes = b""
+    ) -> None:
+        if changes.entries or changes.records.ids or changes.publication or changes.figures:
+            call = commit.start(
+                self._store, changes=changes, content=content, retention=self._retention
+            )
+            self._sent.append(_Sent(call, changes, content, if_overtaken))
+
+    def _note_done(self, changes: Changes, reply: Committed) -> None:
+        self._head = max(self._head, reply.head)
+        if changes.append:
+            self._appended.append(reply)
+        if changes.totals.drifts:
+            log.warning("drift detected: the error rate has risen")
+        for reason, count in Counter(why.partition(":")[0] for _, why in changes.refused).items():
+            log.warning("dead letters", reason=reason, entries=count)
+
+    def _changes(self, records: RecordWrites, plan: Plan | None, effects: Effects) -> Changes:
+        lost = sum(reason == LOST for _, reason in effects.refused)
+        return Changes(
+            self._reader.cursor,
+            self._consumer,
+            records,
+            entries=[*effects.entries],
+            span=plan.span if plan else None,
+            waiting=effects.waiting,
+            no_longer_waiting=effects.no_longer_waiting,
+            forgotten=effects.forgotten,
+            refused=effects.refused,
+            totals=Totals(duplicates=effects.duplicates, lost=lost),
+        )
+
+    def _figures(self, *, with_spread: bool) -> FigureWrites:
+        replica, self._has_new_figures = self._reader.replica, False
+        figures = replica.figures()
+        defined = ((name, repr(value)) for name, value in figures.items() if value is not None)
+        return FigureWrites(
+            [text for pair in defined for text in pair],
+            [name for name, value in figures.items() if value is None],
+            encode_json(replica.grader.spread()).decode() if with_spread else None,
+        )
+
+
+def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
+    """Return whether labels for these ids need not wait: they do not depend on others' verdicts."""
+    return bool(earlier.verdicts) and set(ids).isdisjoint(earlier.records.ids)

@@ -1,0 +1,51 @@
+"""What the planner hands to the rest of the worker."""
+
+from msgspec import Struct, field
+
+from smsfilter.store.lessons import Step
+from smsfilter.store.records import Record
+
+
+class Effects(Struct):
+    """The entries that one commit acknowledges, and what they do besides changing records."""
+
+    entries: dict[str, str] = field(default_factory=dict)  # Entry id to message id, if it has one.
+    duplicates: int = 0
+    waiting: list[str] = field(default_factory=list)  # Ids whose label came before the message.
+    no_longer_waiting: list[str] = field(default_factory=list)
+    forgotten: list[str] = field(default_factory=list)  # The model's keys.
+    refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
+
+    @property
+    def ids(self) -> list[str]:
+        """The messages whose records the commit checks and writes."""
+        return [*filter(None, dict.fromkeys([*self.entries.values(), *self.no_longer_waiting]))]
+
+
+class Plan(Struct):
+    """What a run of entries means: steps for the model, between two commits.
+
+    The first commit takes the labels, since a model may learn only what is in the log. The second
+    takes the rest, with the verdicts that the steps gave.
+    """
+
+    span: tuple[str, str]  # The first and the last entry.
+    generation: int  # The position at which the model was last replaced.
+    labels: Effects = field(default_factory=Effects)
+    rest: Effects = field(default_factory=Effects)
+    steps: list[Step] = field(default_factory=list)  # In the order of the stream.
+    # The messages that only this worker scores, which the log need not have. Id to entry id.
+    unlogged: dict[str, str] = field(default_factory=dict)
+    taught: list[Record] = field(default_factory=list)
+
+    @property
+    def has_logged_steps(self) -> bool:
+        return len(self.steps) > len(self.unlogged)
+
+    def logged_steps(self) -> list[Step]:
+        return [step for step in self.steps if step.label or step.id not in self.unlogged]
+
+    def place_at(self, position: int) -> None:
+        """Note in the records where in the log their lessons are."""
+        for record in self.taught:
+            record.taught_at = position

@@ -1,0 +1,55 @@
+"""Grade verdicts by the labels that come for them."""
+
+from collections.abc import Iterable, Mapping
+
+from smsfilter.store.entries import WARM_UP, Verdict, VerdictName
+from smsfilter.store.lessons import Lesson
+from smsfilter.worker.metrics.drift import DriftDetector
+from smsfilter.worker.metrics.figures import Figures
+from smsfilter.worker.metrics.window import Graded, Window
+
+_AUDIT_FIGURES = ("precision", "recall", "f1", "auc", "window")
+
+
+class Grader:
+    """Keeps the rolling window, the window of audits and the drift detector."""
+
+    def __init__(
+        self, size: int, window: Iterable[Graded] = (), audits: Iterable[Graded] = ()
+    ) -> None:
+        self.window, self.audits = Window(size, window), Window(size, audits)
+        self.drift = DriftDetector()
+
+    def grade(self, lessons: Iterable[Lesson], verdicts: Mapping[str, Verdict]) -> int:
+        """Return how many drifts these show. `verdicts` are those of the same entry of the log."""
+        drifts = 0
+        for lesson in lessons:
+            if lesson.label in ("undo", "forget"):
+                self.window.remove(lesson.key)
+                self.audits.remove(lesson.key)
+            elif (verdict := verdicts.get(lesson.id)) and verdict.reason != WARM_UP:
+                drifts += self._grade(lesson, (verdict.verdict, verdict.score))
+            else:
+                drifts += self._grade(lesson, lesson.published)
+        return drifts
+
+    def figures(self) -> Figures:
+        audited = self.audits.figures()
+        return self.window.figures() | {f"audit_{name}": audited[name] for name in _AUDIT_FIGURES}
+
+    def spread(self) -> dict[str, object]:
+        return {"window": self.window.spread(), "audit": self.audits.spread()}
+
+    def _grade(self, lesson: Lesson, published: tuple[VerdictName, float] | None) -> bool:
+        """Return whether this message showed a drift."""
+        is_spam, has_drifted = lesson.label == "spam", False
+        graded = (lesson.key, is_spam, *published) if published else None
+        if not lesson.first:
+            self.audits.relabel(lesson.key, is_spam)
+            graded = self.window.relabel(lesson.key, is_spam) or graded
+        elif graded:
+            self.window.add(graded)
+            has_drifted = self.drift.update((graded[3] >= 0.5) != is_spam)
+        if lesson.audit and graded:
+            self.audits.add(graded)
+        return has_drifted
