@@ -3,19 +3,24 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: accuracy bench demo install test test-all lint redis pins
+.PHONY: accuracy bench compiled demo install test test-all lint redis pins
 
 demo: install
 	.venv/bin/smsfilter demo $(FILE)
 
 install: .venv/installed redis
 
-test: .venv/dev-installed redis
+test: compiled redis
 	.venv/bin/pytest -n 3 -m 'not slow' $(ARGS)
 
 # Also the soaks, the failovers, the installs, and what needs Chromium or the public corpora.
-test-all: .venv/dev-installed redis
+test-all: compiled redis
 	.venv/bin/pytest -n 2 $(ARGS)
+
+# Once here, and not again in each of the processes that the tests start.
+compiled: .venv/dev-installed
+	.venv/bin/python -m compileall -q src/smsfilter/*/
+	.venv/bin/smsfilter evaluate cli/demo/sample.tsv >/dev/null
 
 lint: .venv/dev-installed
 	.venv/bin/ruff check .

@@ -76,7 +76,7 @@ def new_entry(message: Message) -> Entry:
 
 def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     try:
-        entry = Entry(**validate_fields(fields), entry_id=entry_id)
+        entry = Entry(**validate_fields(fields))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("label",):
@@ -88,7 +88,7 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
         entry.audit = False
     elif entry.text and entry.label not in ("spam", "ham"):
         raise _unknown_label(True)
-    entry.id = entry.id or entry_id
+    entry.id, entry.entry_id = entry.id or entry_id, entry_id
     return entry
 
 

@@ -192,7 +192,13 @@ def test_a_mistake_gives_one_line_that_names_the_cause(arguments, settings, caus
     assert "hunter2" not in line
 
 
-@pytest.mark.parametrize("out", ["out.csv", "out.tsv", "out.json", "out.jsonl"])
+@pytest.mark.parametrize(
+    "out",
+    [
+        "out.csv",
+        *(pytest.param(f"out.{x}", marks=pytest.mark.slow) for x in ("tsv", "json", "jsonl")),
+    ],
+)
 def test_what_produce_wrote_reads_back_as_the_same_messages(taught, out):
     taught.worker()
     Path("in.csv").write_text("id,sender,text,Status\n-5a,+44,@tom hi,sent\nb,+45,'=1,sent\n")

@@ -56,6 +56,7 @@ def test_ctrl_c_in_the_command_that_started_the_server_leaves_it_running(data_di
     assert server.ping()
 
 
+@pytest.mark.slow
 def test_a_running_worker_does_not_start_a_stopped_server_again(tmp_path, cleanup):
     cleanup.callback(run, "stop")
     worker = cleanup.enter_context(WorkerProcess(tmp_path / "log", data_dir=tmp_path / "data"))

@@ -65,7 +65,9 @@ def test_a_worker_publishes_what_evaluate_gives(site, traffic, evaluated, batch_
     assert {name: float(stored[name]) for name in wanted} == pytest.approx(wanted, rel=1e-12)
 
 
-@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "how", [signal.SIGTERM, pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_a_restart_changes_no_score(site, traffic, evaluated, how):
     site.run("produce", traffic[0])
     worker = site.worker("--batch-size", "7")

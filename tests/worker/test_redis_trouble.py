@@ -122,6 +122,7 @@ def forward_and_lose_replies(listener, port, lost):
                 Thread(target=pump, args=ends, daemon=True).start()
 
 
+@pytest.mark.slow
 def test_lost_replies_lose_nothing_and_double_nothing(server, site, cleanup):
     listener, lost = cleanup.enter_context(socket.create_server(("127.0.0.1", 0))), []
     Thread(target=forward_and_lose_replies, args=(listener, server.port, lost), daemon=True).start()

@@ -175,6 +175,7 @@ def by_the_promises(steps):
     return {name: None if value == "undo" else value for name, value in labels.items()}
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(steps=st.lists(STEPS, min_size=3, max_size=12), batch_size=st.sampled_from([1, 3, 512]))
 @example(

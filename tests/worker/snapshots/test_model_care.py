@@ -35,6 +35,7 @@ def teach_in_rounds(site, rounds):
         site.drain()
 
 
+@pytest.mark.slow
 def test_an_import_reaches_a_running_worker_of_another_namespace(taught):
     worker = taught.worker(namespace="other").until_ready()
     taught.run("model", "export", "backup.model")
@@ -133,6 +134,7 @@ def test_the_log_is_trimmed_and_a_corrupt_snapshot_falls_back_to_the_one_before(
     assert "corrupt" in done.stderr
 
 
+@pytest.mark.slow
 def test_with_no_sound_snapshot_nothing_starts_empty_and_an_import_is_the_way_out(site):
     teach_in_rounds(site, 3)
     site.run("model", "export", "backup.model")
