@@ -12,18 +12,13 @@ from smsfilter.store.scripts import script
 from smsfilter.store.totals import Totals
 
 
-class Append(Struct):
-    """A new entry of the log. Records name its position, so the commit takes no other."""
-
-    position: int
-    steps: int
-
-
 class Publication(Struct):
-    """The entry of the log whose verdicts a commit carries."""
+    """An entry of the log that a commit publishes, unless another worker has done so already."""
 
     position: int
     total: int
+    ids: list[str]  # The commit's verdicts and records that belong to it.
+    totals: Totals  # To add.
     clears_metrics: bool
 
 
@@ -46,7 +41,7 @@ class Changes(Struct):
     span: tuple[str, str] | None = None  # which lie between these two.
     generation: int | None = None  # Where the model was last replaced, if that matters.
 
-    append: Append | None = None
+    steps: int = 0  # How many a new entry of the log has, if there is one.
     waiting: list[str] = field(default_factory=list)  # Ids whose label came first.
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # Keys of messages.
@@ -54,21 +49,15 @@ class Changes(Struct):
     publication: Publication | None = None
     verdicts: list[tuple[str, ...]] = field(default_factory=list)
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
-    totals: Totals = Totals()  # To add.
+    totals: Totals = Totals()  # To add. The script counts verdicts and dead letters itself.
     figures: FigureWrites | None = None
 
 
-# A commit's statuses. With any but the first, nothing was written.
-DONE = "done"
-TAKEN_OVER = "taken over"  # Another worker has one of the entries now.
-STALE = "stale"  # A record or the generation is not as assumed.
-OVERTAKEN = "overtaken"  # Another worker has appended or published that position first.
-
-
 class Committed(NamedTuple):
-    """A commit's status, and the log as it left it."""
+    """What came of a commit, and the log as it left it."""
 
-    status: str
+    conflict: str | None  # Why nothing was written, if that is so.
+    has_published: bool
     head: int
     chain: str
     total: int

@@ -1,7 +1,7 @@
 """A message's record: its fields, verdict and label, as JSON in `{sms}:records`."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -10,6 +10,8 @@ from smsfilter.store.connection import Store
 from smsfilter.store.entries import Verdict, VerdictName
 from smsfilter.store.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
+
+UNPUBLISHED = 2**53  # Stands for a lesson's position until its entry of the log is published.
 
 
 class Record(Message):
@@ -37,6 +39,11 @@ class Record(Message):
             return None
         return Verdict(message_id, self.verdict, self.score, self.model, self.reason)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether all that has been done with the message is published."""
+        return bool(self.early or (self.verdict and self.taught_at != UNPUBLISHED))
+
     def keep(self, verdict: Verdict) -> None:
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason = verdict.model, verdict.reason
@@ -61,14 +68,6 @@ class RecordWrites(msgspec.Struct):
     assumed: list[_JsonOrNone]
     new: list[_JsonOrNone]
 
-    def without(self, ids: Collection[str]) -> "RecordWrites":
-        kept = [index for index, name in enumerate(self.ids) if name not in ids]
-        return RecordWrites(
-            [self.ids[index] for index in kept],
-            [self.assumed[index] for index in kept],
-            [self.new[index] for index in kept],
-        )
-
 
 class RecordSet:
     """A worker's copy of some records, which it changes and then writes back in a commit."""
@@ -89,10 +88,6 @@ class RecordSet:
     def writes(self, ids: list[str]) -> RecordWrites:
         """Return what a commit must write for these ids, and assume from now on that it has."""
         assumed = [self._stored.get(name, False) for name in ids]
-        return self.writes_over(ids, assumed)
-
-    def writes_over(self, ids: list[str], assumed: list[_JsonOrNone]) -> RecordWrites:
-        """The same for a commit that is tried again, and so still assumes what it first did."""
         records = map(self.by_id.get, ids)
         now: list[_JsonOrNone] = [encode_json(one).decode() if one else False for one in records]
         self._stored.update(zip(ids, now, strict=True))

@@ -33,17 +33,19 @@ class Evaluator:
         self._model = Model(ModelSettings().overridden_by(settings))
         self.refused = 0  # Entries that would be dead letters.
 
-    def test_then_train(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
+    def test_then_train(
+        self, entries: Iterable[Entry], *, ids_may_repeat: bool = True
+    ) -> Iterator[Evaluated]:
         """Score each labelled message and then learn it. Late labels are learned too."""
         numbers = count(1)
         with closing(LocalRecords(self._settings.retention_messages)) as kept:
-            for position, batch in enumerate(_batches(iter(entries)), 1):
+            for batch in _batches(iter(entries)):
                 for entry in batch:
                     entry.entry_id = f"0-{next(numbers)}"
                 records = kept.read({entry.id for entry in batch})
                 plan = make_plan([*batch], records, Lineage())
-                plan.place_at(position)
-                kept.write(records)
+                if ids_may_repeat:
+                    kept.write(records)
                 self.refused += len(plan.rest.refused)
                 yield from self._evaluated([step for step in plan.steps if step.label])
 

@@ -4,7 +4,7 @@
 -- Keys: input, records, order, early, forgotten, verdicts, unsure, dead, log, state, metrics,
 --   history, scores
 -- Arguments: changes (`store.commit.Changes`); retention. The blob is the log entry to append.
--- Returns: {status, head, chain, total, published}; `store/commit.py` explains the statuses.
+-- Returns: `store.commit.Committed`.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
 --   Each position of the log is published once, in order, by whichever worker passes it first.
 -- include lib/basics.lua
@@ -16,12 +16,28 @@
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 200000, 1000
 local changes = args.changes
+-- Each of its verdicts is a flat list of fields that starts {'id', id, 'verdict', verdict}.
 local records, publication = changes.records, changes.publication
 local position, published = changes.cursor[1], number_in(K.state, 'published')
 
-local function reply(status)
+local function reply(conflict)
   local state = call('HMGET', K.state, 'head', 'chain', 'total', 'published')
-  return {status, unpack(state)}
+  return {conflict or false, publication and 1 or 0, unpack(state)}
+end
+
+-- Another worker has published the entry: leave out its verdicts and its records.
+local function drop_publication()
+  local theirs, verdicts, kept = {}, {}, {ids = {}, assumed = {}, new = {}}
+  for _, id in ipairs(publication.ids) do theirs[id] = true end
+  for _, fields in ipairs(changes.verdicts) do
+    if not theirs[fields[2]] then verdicts[#verdicts + 1] = fields end
+  end
+  for i, id in ipairs(records.ids) do
+    if not theirs[id] then
+      for name, list in pairs(kept) do list[#list + 1] = records[name][i] end
+    end
+  end
+  publication, records, changes.verdicts = nil, kept, verdicts
 end
 
 local function holds_all(entries)
@@ -34,11 +50,6 @@ local function holds_all(entries)
     if not held[id] then return false end
   end
   return true
-end
-
-local function is_overtaken()
-  if changes.append then return changes.append.position ~= number_in(K.state, 'head') + 1 end
-  return publication and publication.position <= published
 end
 
 -- A failover can take back verdicts that this worker no longer has.
@@ -65,8 +76,8 @@ local function write_records()
 end
 
 local function write_labels(now)
-  if changes.append then
-    local appended = append(blob, changes.append.steps)
+  if changes.steps > 0 then
+    local appended = append(blob, changes.steps)
     for _, key in ipairs(changes.forgotten) do call('ZADD', K.forgotten, appended, key) end
     if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
   end
@@ -74,7 +85,6 @@ local function write_labels(now)
   for _, id in ipairs(changes.no_longer_waiting) do call('ZREM', K.early, id) end
 end
 
--- Each verdict is a flat list of fields that starts {'id', id, 'verdict', verdict}.
 local function write_verdicts(now)
   local ids, unsure = {}, {}
   for i, fields in ipairs(changes.verdicts) do
@@ -82,6 +92,7 @@ local function write_verdicts(now)
     ids[i] = fields[2]
     if fields[4] == 'unsure' then unsure[#unsure + 1] = fields[2] end
   end
+  count('scored', #ids)
   if #ids > 0 then index_add(ids, now) end
   if #unsure > 0 then
     call('LPUSH', K.unsure, unpack(unsure))
@@ -89,11 +100,16 @@ local function write_verdicts(now)
   end
 end
 
+local function add_totals(totals)
+  for _, total in ipairs(TOTALS) do count(total, totals[total]) end
+end
+
 local function write_publication()
   if publication.clears_metrics then
     for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
     call('DEL', K.history, K.scores)
   end
+  add_totals(publication.totals)
   call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
 end
 
@@ -104,9 +120,9 @@ local function write_figures(figures)
 end
 
 if not is_in_history(changes.cursor) or skips_unpublished_entries() then return redis.error_reply(FORKED) end
-if is_overtaken() then return reply('overtaken') end
-if not holds_all(changes.entries) then return reply('taken over') end
-if not is_as_assumed() then return reply('stale') end
+if publication and publication.position <= published then drop_publication() end
+if not holds_all(changes.entries) then return reply('its entries were taken over') end
+if not is_as_assumed() then return reply('its records or the model have changed') end
 
 local now = now_ms()
 write_records()
@@ -114,10 +130,10 @@ write_labels(now)
 if publication then write_publication() end
 write_verdicts(now)
 for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
-for _, total in ipairs(TOTALS) do count(total, changes.totals[total]) end
+add_totals(changes.totals)
 if changes.figures and position >= published then write_figures(changes.figures) end
 if #changes.entries > 0 then
   call('XACK', K.input, GROUP, unpack(changes.entries))
   apply_retention(now)
 end
-return reply('done')
+return reply()

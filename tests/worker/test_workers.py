@@ -70,6 +70,9 @@ def test_a_death_between_the_two_commits_loses_no_verdict_and_doubles_none(taugh
     taught.drain()
     assert sorted(taught.verdict_ids()[len(SAMPLE) :]) == ["forgotten", "labelled", "plain"]
     assert taught.client.verdict("forgotten")
+    assert taught.record("labelled")["taught_at"] == int(
+        taught.redis.hget("{sms}:log:state", "head")
+    )
     assert "text" not in taught.record("forgotten")
     after = taught.metrics()
     assert (after.duplicates, after.dead, after.fn - before.fn) == (1, 1, 1)

@@ -1,29 +1,19 @@
 """Write plans, verdicts and figures to Redis, in all-or-nothing commits."""
 
 from collections import Counter, deque
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Mapping
+from typing import Self
 
 import structlog
-from msgspec.structs import replace
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.commit import (
-    DONE,
-    OVERTAKEN,
-    Append,
-    Changes,
-    Committed,
-    FigureWrites,
-    Publication,
-    commit,
-)
+from smsfilter.store.commit import Changes, Committed, FigureWrites, Publication, commit
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Verdict, verdict_fields
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import LogEntry, encode_content
 from smsfilter.store.policy import Policy
-from smsfilter.store.records import RecordSet, RecordWrites, encode_json
+from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
 from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import Call
 from smsfilter.store.totals import Totals
@@ -39,13 +29,6 @@ class ConflictError(SmsFilterError):
     """Redis refused a commit, since another worker has taken its entries or changed its records."""
 
 
-class _Sent(NamedTuple):
-    call: Call[Committed]
-    changes: Changes
-    content: bytes
-    if_overtaken: Callable[[], Changes]
-
-
 class Committer:
     """Sends a worker's commits in order, and reads a reply only when it has to.
 
@@ -56,9 +39,8 @@ class Committer:
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store, self._consumer, self._reader = store, consumer, reader
         self._retention = Retention.of(store.settings)
-        self._sent: deque[_Sent] = deque()
+        self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
-        self._head = 0  # The log's last position, if the commits that were sent go through.
         self._has_new_figures = False
 
     def __enter__(self) -> Self:
@@ -71,30 +53,19 @@ class Committer:
         finally:
             self._appended.clear()
             while self._sent:  # Whether it went through, the log and the pending entries will say.
-                self._sent.pop().call.close()
+                self._sent.pop()[0].close()
 
     def commit_labels(self, plan: Plan, records: RecordSet, policy: Policy) -> None:
         """Send a plan's first commit: its lessons, and the records that its labels change."""
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
         if not ids:
             return
-
-        def next_position() -> Append:
-            self._head = max(self._head, self._reader.cursor.position) + 1
-            plan.place_at(self._head)
-            return Append(self._head, len(steps))
-
-        def at_a_later_position() -> Changes:
-            append, assumed = next_position(), changes.records.assumed
-            return replace(changes, append=append, records=records.writes_over(ids, assumed))
-
-        append = next_position() if steps else None
         changes = self._changes(records.writes(ids), plan, plan.labels)
-        changes.append, changes.generation = append, plan.generation
-        content = encode_content(Lessons(policy.narrowed_to(steps), steps)) if steps else b""
-        if not all(_may_go_ahead_of(sent.changes, ids) for sent in self._sent):
+        changes.steps, changes.generation = len(steps), plan.generation
+        content = encode_content(Lessons(policy.narrowed_to(steps), steps))
+        if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
-        self._send(changes, at_a_later_position, content)
+        self._send(changes, content)
 
     def next_appended(self, content: Lessons) -> LogEntry:
         """Return the oldest entry that `commit_labels` has appended, and nobody has asked for."""
@@ -117,67 +88,53 @@ class Committer:
         With them go the outcome of the log entry and the rest of the plan that gave them, where
         there is one. The last of a batch also carries the figures.
         """
-        for verdict in verdicts:
-            record = records.by_id.get(verdict.id)
-            if record and not (record.verdict or record.early):
-                record.keep(verdict)
-        effects = plan.rest if plan else Effects()
-        ids = [*dict.fromkeys([*(verdict.id for verdict in verdicts), *effects.ids])]
+        _note_in_records(verdicts, outcome, records.by_id)
+        effects, theirs = plan.rest if plan else Effects(), outcome.ids if outcome else []
+        ids = [*dict.fromkeys([*theirs, *effects.ids])]
         changes = self._changes(records.writes(ids), plan, effects)
         changes.verdicts = [*map(verdict_fields, verdicts)]
-        changes.totals = replace(changes.totals, scored=len(verdicts))
         if outcome:
-            changes.publication = Publication(outcome.position, outcome.total, outcome.is_reset)
-            changes.totals = replace(changes.totals, learned=outcome.learned, drifts=outcome.drifts)
+            changes.publication = Publication(
+                outcome.position,
+                outcome.total,
+                [name for name in theirs if name not in plan.unlogged] if plan else theirs,
+                Totals(learned=outcome.learned, drifts=outcome.drifts),
+                outcome.is_reset,
+            )
             self._has_new_figures = True
         if is_last and self._has_new_figures:
             changes.figures = self._figures(with_spread=False)
-
-        def without_the_outcome() -> Changes:
-            theirs = {verdict.id for verdict in outcome.verdicts} if outcome else set()
-            ours = [verdict_fields(verdict) for verdict in verdicts if verdict.id not in theirs]
-            totals = replace(changes.totals, scored=len(ours), learned=0, drifts=0)
-            records = changes.records.without(theirs)
-            return replace(changes, publication=None, records=records, verdicts=ours, totals=totals)
-
-        self.wait()
-        self._send(changes, without_the_outcome)
+        if changes.entries or changes.publication or changes.figures:
+            self.wait()
+            self._send(changes)
 
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(RecordWrites([], [], []), None, Effects())
         changes.figures = self._figures(with_spread=with_spread)
         self.wait()
-        self._send(changes, lambda: changes)
+        self._send(changes)
 
     def wait(self) -> None:
-        """Read the replies to the commits that were sent. One that was overtaken is sent again."""
+        """Read the replies to the commits that were sent."""
         while self._sent:
-            sent = self._sent.popleft()
-            with sent.call as call:
+            call, changes = self._sent.popleft()
+            with call:
                 reply = call.reply()
             self._reader.note_published(reply.published)
-            if reply.status == DONE:
-                self._note_done(sent.changes, reply)
-            elif reply.status == OVERTAKEN:
-                self._head = reply.head
-                self._send(sent.if_overtaken(), sent.if_overtaken, sent.content)
-            else:
-                raise ConflictError(f"a commit was refused: {reply.status}")
+            if reply.conflict:
+                raise ConflictError(f"a commit was refused: {reply.conflict}")
+            self._note_done(changes, reply)
 
-    def _send(
-        self, changes: Changes, if_overtaken: Callable[[], Changes], content: bytes = b""
-    ) -> None:
-        if changes.entries or changes.records.ids or changes.publication or changes.figures:
-            call = commit.start(
-                self._store, changes=changes, content=content, retention=self._retention
-            )
-            self._sent.append(_Sent(call, changes, content, if_overtaken))
+    def _send(self, changes: Changes, content: bytes = b"") -> None:
+        call = commit.start(
+            self._store, changes=changes, content=content, retention=self._retention
+        )
+        self._sent.append((call, changes))
 
     def _note_done(self, changes: Changes, reply: Committed) -> None:
-        self._head = max(self._head, reply.head)
-        if changes.append:
+        if changes.steps:
             self._appended.append(reply)
-        if changes.totals.drifts:
+        if reply.has_published and changes.publication and changes.publication.totals.drifts:
             log.warning("drift detected: the error rate has risen")
         for reason, count in Counter(why.partition(":")[0] for _, why in changes.refused).items():
             log.warning("dead letters", reason=reason, entries=count)
@@ -208,6 +165,20 @@ class Committer:
         )
 
 
+def _note_in_records(
+    verdicts: list[Verdict], outcome: Outcome | None, records: Mapping[str, Record]
+) -> None:
+    """Give records their verdicts, and the position of their lessons. Some may have expired."""
+    for verdict in verdicts:
+        record = records.get(verdict.id)
+        if record and not (record.verdict or record.early):
+            record.keep(verdict)
+    if outcome:
+        for record in map(records.get, outcome.taught):
+            if record and record.taught_at:
+                record.taught_at = outcome.position
+
+
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
     """Return whether labels for these ids need not wait: they do not depend on others' verdicts."""
-    return bool(earlier.verdicts) and set(ids).isdisjoint(earlier.records.ids)
+    return earlier.generation is None and set(ids).isdisjoint(earlier.records.ids)

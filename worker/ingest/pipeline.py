@@ -49,8 +49,8 @@ class Pipeline:
     def _read_records(self, batch: Batch) -> RecordSet:
         records = RecordSet(self._store, {entry.id for entry in batch if isinstance(entry, Entry)})
         self._apply_log()
-        # A label needs its message's verdict, and what was unpublished is published by now.
-        records.read([name for name, r in records.by_id.items() if not (r.verdict or r.early)])
+        # A label depends on what was published of its message, and by now everything is.
+        records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
     def _process_parts(self, batch: Batch, records: RecordSet) -> None:
@@ -86,7 +86,7 @@ class Pipeline:
         self.reader.catch_up(up_to)
         while self.reader.unpublished:
             outcome, *later = self.reader.unpublished
-            records = RecordSet(self._store, (verdict.id for verdict in outcome.verdicts))
+            records = RecordSet(self._store, outcome.ids)
             self._committer.commit_verdicts(outcome.verdicts, records, outcome, is_last=not later)
             self._committer.wait()
 

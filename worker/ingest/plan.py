@@ -3,7 +3,6 @@
 from msgspec import Struct, field
 
 from smsfilter.store.lessons import Step
-from smsfilter.store.records import Record
 
 
 class Effects(Struct):
@@ -36,7 +35,6 @@ class Plan(Struct):
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.
     # The messages that only this worker scores, which the log need not have. Id to entry id.
     unlogged: dict[str, str] = field(default_factory=dict)
-    taught: list[Record] = field(default_factory=list)
 
     @property
     def has_logged_steps(self) -> bool:
@@ -44,8 +42,3 @@ class Plan(Struct):
 
     def logged_steps(self) -> list[Step]:
         return [step for step in self.steps if step.label or step.id not in self.unlogged]
-
-    def place_at(self, position: int) -> None:
-        """Note in the records where in the log their lessons are."""
-        for record in self.taught:
-            record.taught_at = position

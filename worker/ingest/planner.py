@@ -3,18 +3,15 @@
 Entries are taken strictly in order, so the outcome does not depend on how they are batched.
 """
 
-import sys
-
 from smsfilter.store.entries import ID_TAKEN, WARM_UP, Entry, entry_order
 from smsfilter.store.lessons import Lesson, Unlabelled
 from smsfilter.store.message import LateLabel, erase_private_fields, field_values
-from smsfilter.store.records import Record, fingerprint
+from smsfilter.store.records import UNPUBLISHED, Record, fingerprint
 from smsfilter.worker.ingest.inbox import Batch, Refusal
 from smsfilter.worker.ingest.plan import Effects, Plan
 from smsfilter.worker.learning.lineage import Lineage
 
 FORGOTTEN = "this message was forgotten"
-_THIS_PLAN = sys.maxsize  # Stands for the position that the log will give these lessons.
 
 
 def make_plan(batch: Batch, records: dict[str, Record], lineage: Lineage) -> Plan:
@@ -79,8 +76,7 @@ class _Planner:
 
     def _teach(self, lesson: Lesson, record: Record) -> None:
         self._plan.steps.append(lesson)
-        self._plan.taught.append(record)
-        record.taught_at = _THIS_PLAN
+        record.taught_at = UNPUBLISHED
 
     def _duplicate(self, entry: Entry, record: Record, effects: Effects) -> None:
         effects.duplicates += 1

@@ -23,8 +23,14 @@ class Outcome(Struct):
     total: int
     is_reset: bool = False
     verdicts: list[Verdict] = field(default_factory=list)
+    taught: list[str] = field(default_factory=list)  # The ids of its lessons.
     learned: int = 0
     drifts: int = 0
+
+    @property
+    def ids(self) -> list[str]:
+        """The messages whose records publishing it changes."""
+        return [*dict.fromkeys([*(verdict.id for verdict in self.verdicts), *self.taught])]
 
 
 class Replica:
@@ -53,10 +59,9 @@ class Replica:
         before = self.model.lessons
         outcome.verdicts += score_and_learn(self.model, steps, policy)
         outcome.learned += self.model.lessons - before
-        outcome.drifts += self.grader.grade(
-            (step for step in steps if isinstance(step, Lesson)),
-            {verdict.id: verdict for verdict in outcome.verdicts},
-        )
+        lessons = [step for step in steps if isinstance(step, Lesson)]
+        outcome.taught += [lesson.id for lesson in lessons]
+        outcome.drifts += self.grader.grade(lessons, {v.id: v for v in outcome.verdicts})
 
     def reset(self, settings: ModelSettings, at: int) -> None:
         self._replace(Model(settings), Lineage(self.lineage.epoch, since=at, reset_at=at))

@@ -6,7 +6,7 @@ import pytest
 
 from smsfilter.store.entries import ID_TAKEN, Entry, Verdict
 from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.records import fingerprint
+from smsfilter.store.records import UNPUBLISHED, fingerprint
 from smsfilter.worker.ingest.inbox import Refusal
 from smsfilter.worker.ingest.planner import FORGOTTEN, make_plan
 from smsfilter.worker.learning.lineage import Lineage
@@ -30,10 +30,12 @@ class Namespace:
         """Plan a batch, and go on as if it had been committed with the verdict `spam`."""
         plan = make_plan([*batch], self.records, self.lineage)
         self.position += 1
-        plan.place_at(self.position)
         for step in plan.steps:
             if not step.late:
                 self.records[step.id].keep(Verdict(step.id, "spam", 0.95, 100))
+        for record in self.records.values():
+            if record.taught_at == UNPUBLISHED:
+                record.taught_at = self.position
         return plan
 
 
@@ -55,12 +57,12 @@ def test_an_unlabelled_message_needs_no_log_and_only_the_second_commit(sms):
     assert (sms.records["a"].text, sms.records["a"].sender) == ("hello", "Bob")
 
 
-def test_a_labelled_message_is_one_lesson_and_its_record_names_the_position(sms):
+def test_a_labelled_message_is_one_lesson_and_needs_only_the_first_commit(sms):
     plan = sms.plan(message("spam", audit=True))
     [lesson] = plan.logged_steps()
     assert (lesson.key, lesson.text, lesson.audit) == (fingerprint("a"), "hello", True)
     assert (labels(plan), plan.rest.entries) == ([("spam", False, None)], {})
-    assert (sms.records["a"].label, sms.records["a"].taught_at) == ("spam", 1)
+    assert (sms.records["a"].label, sms.records["a"].arrived_with) == ("spam", "spam")
 
 
 def test_a_late_label_carries_the_stored_message_and_its_published_verdict(sms):
