@@ -4,7 +4,7 @@ import signal
 import tempfile
 import time
 from contextlib import contextmanager
-from itertools import count, cycle, islice
+from itertools import chain, count, cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,11 +58,18 @@ class Rig:
     def verdicts(self):
         return self.server.redis.xinfo_stream("{sms}:verdicts")["entries-added"]
 
-    def work_off(self, total, labelled):
-        """Fill the stream while the worker is frozen; time it from waking to the last verdict."""
+    def work_off(self, total, labelled, late=False):
+        """Fill the stream while the worker is frozen; time it from waking to the last verdict.
+
+        If `late`, each label comes in an entry of its own, right after its message.
+        """
         process = self.worker.process
         process.send_signal(signal.SIGSTOP)
-        self.client.send_many(self.messages(total, labelled))
+        messages = self.messages(total, labelled)
+        if late:
+            pairs = ((Message(m.text, m.id), Message(id=m.id, label=m.label)) for m in messages)
+            messages = chain.from_iterable(pairs)
+        self.client.send_many(messages)
         wait_for(lambda: not self.server.redis.info("persistence")["aof_rewrite_in_progress"])
         before = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)
         process.send_signal(signal.SIGCONT)

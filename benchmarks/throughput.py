@@ -53,6 +53,19 @@ def workers():
             table("Labelled" if labelled else "Unlabelled", headings, rows)
 
 
+def late_labels():
+    with warm_rig() as rig:
+
+        def script_calls():
+            return rig.server.redis.info("commandstats")["cmdstat_evalsha"]["calls"]
+
+        before, total = script_calls(), 30_000
+        per_s = median(rig.work_off(total, labelled=True, late=True).per_s for _ in range(RUNS))
+        calls = (script_calls() - before) * 1024 / (2 * total * RUNS)
+    headings = ["messages/s", "script calls for 1,024 entries, the producer's included"]
+    table("Each message followed by its label", headings, {"": [f"{per_s:,.0f}", f"{calls:.1f}"]})
+
+
 def microseconds_each(work, count):
     def once():
         started_at = time.perf_counter()
@@ -116,5 +129,6 @@ def by_length_and_script(rows):
 
 if __name__ == "__main__":
     workers()
+    late_labels()
     in_process(corpora.load(corpora.SMS))
     by_length_and_script(corpora.load(corpora.SMS))
