@@ -24,7 +24,8 @@ local function label_coverage()
   local ids, labelled = index_newest(COVERAGE_OF), 0
   if #ids == 0 then return nil end
   for _, record in ipairs(call('HMGET', K.records, unpack(ids))) do
-    if record and cjson.decode(record).label then labelled = labelled + 1 end
+    -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
+    if record and string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
   end
   return tostring(labelled / #ids)
 end

@@ -234,3 +234,9 @@ def test_an_audit_does_not_undo_a_correction_made_after_the_draw(taught):
         corrected,
         True,
     )
+
+
+def test_a_text_that_looks_like_a_label_does_not_count_towards_coverage(site):
+    site.client.send_many(['{"text":"a","label":"ham"}', Message(HAM, label="ham")])
+    site.drain()
+    assert site.metrics().label_coverage == 0.5
