@@ -14,6 +14,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import cycle
 from pathlib import Path
 from threading import Event
 
@@ -91,11 +92,15 @@ def copy_log(port, done):
             return copy
 
 
-def stop_while_busy(server, worker):
-    """Freeze it at a moment when it holds entries, if that comes within a few seconds."""
+def stop_while_busy(server, worker, pause_s):
+    """Freeze it at a moment when it holds entries, if that comes within a few seconds.
+
+    With a pause, that is mostly one that was waiting for entries, and has yet to see them.
+    """
     deadline = time.monotonic() + 3
     while True:
         worker.process.send_signal(signal.SIGSTOP)
+        time.sleep(pause_s)
         holders = wait_for(lambda: server.redis.xpending("{sms}:in", "workers"))["consumers"]
         is_busy = any(f"-{worker.process.pid}-" in holder["name"] for holder in holders)
         if is_busy or time.monotonic() > deadline:
@@ -105,6 +110,7 @@ def stop_while_busy(server, worker):
 
 
 def inflict(faults, server, workers, start_worker, rng):
+    pauses_s = {"kill": cycle([0, 0.2]), "freeze": cycle([0.2, 0.2, 0])}
     for fault in faults:
         due_at = time.monotonic() + SECONDS_A_FAULT
         index = rng.randrange(WORKERS)
@@ -112,7 +118,7 @@ def inflict(faults, server, workers, start_worker, rng):
             server.kill()
             server.start()
         else:
-            stop_while_busy(server, workers[index].until_ready())
+            stop_while_busy(server, workers[index].until_ready(), next(pauses_s[fault]))
         if fault == "kill":
             workers[index].kill()
             workers[index] = start_worker()
