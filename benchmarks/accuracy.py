@@ -71,6 +71,18 @@ def on_sms(sms, foreign_spam):
     table("A fourth variant's score, around three labels", ["before", "after"], corrections)
 
 
+def after_wrong_labels(streams):
+    cells = {}
+    for later in (0, 300):
+        for gaps in (trials.withdrawn(rows, later, 100) for rows in streams.values()):
+            for name, found in gaps.items():
+                within = sum(gap <= 0.05 for gap in found)
+                cells.setdefault(f"{name}, {later} lessons later", []).append(
+                    f"{within} ({max(found):.2f})"
+                )
+    table("Of 100 texts, within 0.05 of the right labels' score (and the worst)", streams, cells)
+
+
 def under_evasion(streams):
     disguised = [trials.disguised_recall(rows) for rows in streams.values()]
     padded = [trials.padded(rows) for rows in streams.values()]
@@ -117,5 +129,6 @@ if __name__ == "__main__":
     after_a_million(streams[corpora.SMS])  # First, so that the peak is its own.
     beside_peers(streams)
     on_sms(streams[corpora.SMS], trials.texts(streams["india"], spam=True))
+    after_wrong_labels(streams)
     under_evasion(streams)
     after_a_switch(streams[corpora.SMS], streams["chinese"])

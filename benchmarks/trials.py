@@ -122,6 +122,29 @@ def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
             yield is_spam, before, scores(model, [fourth])[0]
 
 
+def withdrawn(rows: Labelled, later: int, texts_tried: int = 40) -> dict[str, list[float]]:
+    """How far a text's score is from what the right labels give, once a wrong one is put right.
+
+    The model has learned half of the rows, and learns `later` more before that happens.
+    """
+    half = len(rows) // 2
+    state, unseen = taught(rows[:half]).to_state, rows[half + later :]
+
+    def score(text: str, first: str | None, last: str | None = None) -> float:
+        model = Model.from_state(state())
+        model.learn([Lesson(text, label=first, key=-1)] if first else [])
+        teach(model, rows[half : half + later])
+        model.learn([Lesson(text, label=last, key=-1, late=True)] if last else [])
+        return scores(model, [text])[0]
+
+    gaps: dict[str, list[float]] = {"undo": [], "correction": []}
+    for right, wrong in (("ham", "spam"), ("spam", "ham")):
+        for text in random.Random(0).sample(texts(unseen, right == "spam"), texts_tried // 2):
+            gaps["undo"].append(abs(score(text, wrong, "undo") - score(text, None)))
+            gaps["correction"].append(abs(score(text, wrong, right) - score(text, right)))
+    return gaps
+
+
 def lopsided(rows: Labelled, reports: list[str]) -> float:
     """The share of held-out ham that is blocked after 1,000 spam labels in a row."""
     train, test = split(rows)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.worker.model import bayes, logistic
+from smsfilter.worker.model import bayes, logistic, unlearning
 from smsfilter.worker.model.characters import Characters
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import Features, extract
@@ -23,6 +23,8 @@ DISGUISE_LOG_ODDS = 1.5
 PASSAGE_PENALTY = 3.5
 # A new label that the model got wrong is repeated until the model agrees with it.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
+# A withdrawn label that left no trace of its own gives way to what the other lessons say.
+MAX_STEPS_BACK, RESTORED = 50, 0.02
 NEGLIGIBLE = 1e-5  # An error that is not worth a step.
 
 _DISGUISED = ord(DISGUISED)
@@ -63,6 +65,8 @@ def run(
         _read(model, space, text)
         if operation == UNLEARN:
             bayes.uncount(model, features, vectors, label, weights[i])
+            if is_two_stage:
+                _retract(model, space, text, label)
             continue
         if operation == REPLAY:
             bayes.leave_out(features, vectors, label, weights[i])
@@ -83,7 +87,7 @@ def run(
             if abs(error) > NEGLIGIBLE:
                 logistic.descend(model, features, vectors, evidence, error)
             if operation != REPLAY and abs(error) >= WRONG:
-                _insist(model, space, text, label)
+                _insist(model, space, text, label, MAX_STEPS - 1, AGREED)
         if operation == LEARN or operation == SCORE_AND_LEARN:
             bayes.count(model, features, vectors, label)
 
@@ -126,10 +130,22 @@ def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole:
 
 
 @step
-def _insist(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
-    for _ in range(MAX_STEPS - 1):
+def _retract(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
+    """Take a lesson that has left the first stage out of the second."""
+    features, vectors = space.features, space.vectors
+    evidence, _ = _judge(model, True, space, text)
+    is_retracted = unlearning.retract(model, features, vectors, evidence)
+    if not is_retracted and unlearning.is_outvoted(vectors, features.size[0], label, evidence):
+        _insist(model, space, text, 1 - label, MAX_STEPS_BACK, RESTORED)
+
+
+@step
+def _insist(
+    model: Parameters, space: Workspace, text: Characters, label: int, steps: int, agreed: float
+) -> None:
+    for _ in range(steps):
         evidence, odds = _judge(model, True, space, text)
         error = logistic.probability(odds) - label
-        if abs(error) < AGREED:
+        if abs(error) < agreed:
             return
         logistic.descend(model, space.features, space.vectors, evidence, error)

@@ -43,7 +43,7 @@ def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: 
         text[i] = math.sqrt(counts[i] * tf_idf[i])  # The term frequency times the root of the IDF.
     scales[TEXT] = 1 / math.sqrt(dot(text, text, size) + 1e-12)
     scales[RATIO] = 1 / math.sqrt(dot(ratio, ratio, size) + RATIO_DAMPING)
-    trust = (1 + model.totals[BAYES_WEIGHT]) * _bayes_scale(size)
+    trust = (1 + model.totals[BAYES_WEIGHT]) * bayes_scale(size)
     scales[EVIDENCE] *= trust
     return float(
         FIRST_BIAS
@@ -71,15 +71,20 @@ def descend(
 ) -> None:
     """One AdaGrad step on the log loss. `error` is the score minus the label."""
     size, known, totals = features.size[0], vectors.known, model.totals
-    for weight, gradient in ((BIAS, error), (BAYES_WEIGHT, error * evidence * _bayes_scale(size))):
+    for weight, gradient in ((BIAS, error), (BAYES_WEIGHT, error * evidence * bayes_scale(size))):
         totals[weight + 1] += gradient**2
         totals[weight] -= SHARED_RATE * gradient / math.sqrt(totals[weight + 1] + 1)
 
     _descend(known, TEXT_WEIGHT, vectors.text, error * vectors.scales[TEXT], size)
     _descend(known, RATIO_WEIGHT, vectors.ratio, error * vectors.scales[RATIO], size)
-    for i in range(size):
+    store_weights(model, features, vectors)
+
+
+@step
+def store_weights(model: Parameters, features: Features, vectors: Vectors) -> None:
+    for i in range(features.size[0]):
         for column in range(TEXT_WEIGHT, RATIO_WEIGHT + 2):
-            model.table[features.rows[i], column] = known[column, i]
+            model.table[features.rows[i], column] = vectors.known[column, i]
 
 
 @step
@@ -92,7 +97,7 @@ def _descend(known: Floats, column: int, inputs: Floats, error: float, size: int
 
 
 @step
-def _bayes_scale(size: int) -> float:
+def bayes_scale(size: int) -> float:
     return BAYES_SCALE * math.sqrt(size / (size + BAYES_DAMPING))
 
 
