@@ -10,7 +10,7 @@ import numpy as np
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.entries import Entry, Verdict
-from smsfilter.store.lessons import ModelSettings, Step
+from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.message import LateLabel
 from smsfilter.store.policy import Policy
 from smsfilter.study.local_records import LocalRecords
@@ -22,7 +22,7 @@ from smsfilter.worker.policy.verdicts import score_and_learn, score_only
 
 _BATCH = 1000
 
-Evaluated = tuple[Verdict, LateLabel | None]  # With the label that the message came with.
+Evaluated = tuple[Verdict, LateLabel | None]  # With the message's first label.
 
 
 class Evaluator:
@@ -32,32 +32,39 @@ class Evaluator:
         self._settings, self._policy = settings, Policy.of(settings)
         self._model = Model(ModelSettings().overridden_by(settings))
         self.refused = 0  # Entries that would be dead letters.
+        self.unlabelled = 0  # Messages that got no label, then or later.
 
     def test_then_train(
         self, entries: Iterable[Entry], *, ids_may_repeat: bool = True
     ) -> Iterator[Evaluated]:
-        """Score each labelled message and then learn it. Late labels are learned too."""
+        """Score each message and learn each label. Yield a message when its first label comes."""
         numbers = count(1)
         with closing(LocalRecords(self._settings.retention_messages)) as kept:
             for batch in _batches(iter(entries)):
                 for entry in batch:
                     entry.entry_id = f"0-{next(numbers)}"
                 records = kept.read({entry.id for entry in batch})
+                graded = {name for name, record in records.items() if record.taught_at}
                 plan = make_plan([*batch], records, Lineage())
+                self.refused += len(plan.rest.refused)
+                self.unlabelled += sum(not step.label for step in plan.steps)
+                steps = [step for step in plan.steps if step.label or ids_may_repeat]
+                for verdict in score_and_learn(self._model, steps, self._policy):
+                    records[verdict.id].keep(verdict)
                 if ids_may_repeat:
                     kept.write(records)
-                self.refused += len(plan.rest.refused)
-                yield from self._evaluated([step for step in plan.steps if step.label])
+                for step in steps:
+                    found = step.label in ("spam", "ham") and records[step.id].published(step.id)
+                    if found and step.id not in graded:
+                        graded.add(step.id)
+                        self.unlabelled -= step.late
+                        yield found, step.label
 
     def test(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
         """Score each message, and learn nothing."""
         for batch in _batches(entry for entry in entries if entry.text):
             verdicts = score_only(self._model, batch, self._policy)
             yield from zip(verdicts, (entry.label for entry in batch), strict=True)
-
-    def _evaluated(self, steps: list[Step]) -> Iterator[Evaluated]:
-        labels = (step.label for step in steps if not step.late)
-        return zip(score_and_learn(self._model, steps, self._policy), labels, strict=True)
 
 
 class Tally:

@@ -62,9 +62,10 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
                     msgspec.json.encode(msgspec.to_builtins(verdict) | {"label": label}) + b"\n"
                 )
         for file in files[:1] if scores else files:
-            refuse_unlabelled(file)
+            if test or not tally:
+                refuse_unlabelled(file)
 
-    if unlabelled := sum(file.counts["unlabelled"] for file in files):
+    if unlabelled := evaluator.unlabelled + sum(file.counts["unlabelled"] for file in files[1:]):
         note(f"Messages with no label are not in the figures: {unlabelled:,}.")
     if evaluator.refused:
         note(f"Rows that a worker would refuse, as for a reused id: {evaluator.refused:,}.")

@@ -85,6 +85,11 @@ local function write_labels(now)
   for _, id in ipairs(changes.no_longer_waiting) do call('ZREM', K.early, id) end
 end
 
+-- The first release, whose entries have no version, indexed a message before it had a verdict.
+local function is_indexed()
+  return publication and #changes.entries == 0 and not log_entry(publication.position).version
+end
+
 local function write_verdicts(now)
   local ids, unsure = {}, {}
   for i, fields in ipairs(changes.verdicts) do
@@ -93,7 +98,7 @@ local function write_verdicts(now)
     if fields[4] == 'unsure' then unsure[#unsure + 1] = fields[2] end
   end
   count('scored', #ids)
-  if #ids > 0 then index_add(ids, now) end
+  if #ids > 0 and not is_indexed() then index_add(ids, now) end
   if #unsure > 0 then
     call('LPUSH', K.unsure, unpack(unsure))
     call('LTRIM', K.unsure, 0, MAX_UNSURE - 1)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from unittest.mock import ANY
 
 import pytest
 from servers import Server
@@ -30,9 +31,14 @@ def test_the_first_release_has_a_dump():
 def test_a_worker_goes_on_as_that_release_did(dump, server):
     """That is: it finishes the queue, labels old messages, and is fed the same file again."""
     expected = json.loads(dump.with_suffix(".json").read_text(encoding="utf-8"))
-    for record in expected["records"].values():
-        record["score"] = pytest.approx(record["score"], abs=1e-4)
+    stored = {name for name, r in server.redis.hgetall("{sms}:records").items() if '"score"' in r}
+    for name, record in expected["records"].items():
+        if (
+            name not in stored
+        ):  # Its verdict must agree. That release unlearned labels only in part.
+            record["score"] = ANY
     assert make_dump.go_on(server) == expected
+    assert server.redis.llen("{sms}:records:order") == len(expected["records"])
 
 
 def test_its_snapshots_and_dead_letters_can_still_be_used(server, tmp_path, cleanup):

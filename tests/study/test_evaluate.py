@@ -43,6 +43,26 @@ def test_repeated_ids_and_late_labels_mean_what_they_do_to_a_worker(site):
     assert f"refuse, as for a reused id: {site.metrics().dead}." in done.stderr
 
 
+@pytest.mark.parametrize("repeats_the_text", [True, False])
+def test_a_message_whose_label_comes_later_is_graded_by_the_verdict_that_it_got(
+    site, repeats_the_text
+):
+    messages = [{"id": f"m{n}", "text": text} for n, (text, _) in enumerate(SAMPLE)]
+    labels = [
+        (message if repeats_the_text else {"id": message["id"]}) | {"label": word(is_spam)}
+        for message, (_, is_spam) in zip(messages, SAMPLE, strict=True)
+    ]
+    rows = [*messages[:99], *labels[:99], *messages[99:], *labels[99:-1]]
+    Path("in.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    done = run("evaluate", "in.jsonl", "--scores", "-")
+    site.run("produce", "in.jsonl")
+    site.drain()
+    assert [row["score"] for row in json_lines(done.stdout)] == [
+        float(verdict["score"]) for verdict in site.entries("verdicts")[:-1]
+    ]
+    assert "not in the figures: 1." in done.stderr
+
+
 @pytest.mark.parametrize(("retention", "verdicts"), [(2000, 1), (500, 2)])
 def test_an_id_is_new_again_once_its_record_has_expired(retention, verdicts):
     names = ["a", *map(str, range(999)), "a"]

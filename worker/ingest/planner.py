@@ -80,6 +80,9 @@ class _Planner:
 
     def _duplicate(self, entry: Entry, record: Record, effects: Effects) -> None:
         effects.duplicates += 1
+        if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
+            # Another worker had the later copy first. Its label overrules those that lie between.
+            record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return
         if record.arrived_with and _is_older(entry, record.arrived_by or record.entry):

@@ -149,3 +149,10 @@ def test_after_a_rebuild_an_undo_subtracts_only_what_that_kept(sms, kept, replac
     sms.plan(message("spam"))
     sms.lineage, sms.position = sms.lineage.rebuilt(kept, at=2), 2
     assert labels(sms.plan(message("spam"), late("undo"))) == [("undo", True, replaces)]
+
+
+def test_a_later_copys_label_holds_though_another_worker_had_that_copy_first(sms):
+    first, correction, copy = message(), late("spam"), message("ham")
+    sms.plan(copy)
+    assert labels(sms.plan(first, correction)) == []
+    assert sms.records["a"].label == "ham"

@@ -41,7 +41,7 @@ def test_a_lesson_that_has_left_the_memory():
     right, model = (trials.taught(SAMPLE, ModelSettings(replay_memory=100)) for _ in range(2))
     model.learn([Lesson(ORDINARY, label="spam", key=-1)])
     for each in (right, model):
-        trials.teach(each, SAMPLE)
+        trials.teach(each, SAMPLE * 2)
     assert not model.memory.get(-1)
     model.learn([Lesson(ORDINARY, label="undo", key=-1, late=True, replaces="spam")])
     assert trials.scores(model, [ORDINARY]) == pytest.approx(
