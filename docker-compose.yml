@@ -12,8 +12,14 @@ x-smsfilter: &smsfilter
 services:
   redis:
     image: redis:8
+    # The server drops root, and the checkout's file may be readable only by its owner: so copy it.
     # Other containers are not on its loopback. The host publishes it on loopback only.
-    command: [redis-server, /etc/redis/redis.conf, --protected-mode, "no"]
+    command:
+      - sh
+      - -c
+      - >-
+        install -m 644 /etc/redis/redis.conf /tmp/redis.conf &&
+        exec docker-entrypoint.sh redis-server /tmp/redis.conf --protected-mode no
     ports:
       - 127.0.0.1:${REDIS_PORT:-6379}:6379
     volumes:

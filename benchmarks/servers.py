@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from importlib.resources import files
 from pathlib import Path
 
@@ -89,6 +90,71 @@ class Server:
             return self.redis.ping()
         except redis.AuthenticationError:
             return True
+
+
+class Watched(ExitStack):
+    """A primary with replicas, under Sentinels."""
+
+    def __init__(self, folder, replicas=2, sentinels=3, sentinel_password=None):
+        super().__init__()
+        quick_sync = ("--repl-diskless-sync-delay", 0)
+        self.servers = [self.enter_context(Server(folder / "0", *quick_sync))]
+        port = self.servers[0].port
+        for number in range(1, 1 + replicas):
+            server = self.enter_context(Server(folder / str(number), *quick_sync))
+            server.redis.replicaof("127.0.0.1", port)
+            server.redis.config_rewrite()
+            self.servers.append(server)
+        wait_for(lambda: len(self.servers[0].redis.role()[2]) == replicas)
+        conf = (
+            f"sentinel monitor main 127.0.0.1 {port} {sentinels // 2 + 1}\n"
+            "sentinel down-after-milliseconds main 1000\n"
+            "sentinel failover-timeout main 4000\n"
+            "sentinel parallel-syncs main 2\n"
+        ) + (f'requirepass "{sentinel_password}"\n' if sentinel_password else "")
+        self.sentinels = [
+            self.enter_context(Server(folder / f"sentinel-{n}", "--sentinel", conf=conf))
+            for n in range(sentinels)
+        ]
+        for sentinel in self.sentinels:
+            sentinel.redis.connection_pool.connection_kwargs["password"] = sentinel_password
+            sentinel.redis.connection_pool.reset()
+        hosts = ",".join(f"127.0.0.1:{sentinel.port}" for sentinel in self.sentinels)
+        self.url = f"redis+sentinel://{hosts}/main"
+        self.until_settled()
+
+    @property
+    def primary(self):
+        """The server that the Sentinel with the latest news names."""
+        views = [sentinel.redis.sentinel_master("main", True) for sentinel in self.sentinels]
+        port = max(views, key=lambda view: view["config-epoch"])["port"]
+        return next(server for server in self.servers if server.port == port)
+
+    @property
+    def redis(self):
+        return self.primary.redis
+
+    def fail_over(self, sentinel=0):
+        """A planned failover. Return once a replica has been promoted."""
+        old = self.primary
+        wait_for(lambda: self.sentinels[sentinel].redis.sentinel_failover("main"))
+        wait_for(lambda: self.primary is not old)
+
+    def until_settled(self):
+        """Wait until every replica follows the primary, and every Sentinel knows it all."""
+        wait_for(lambda: all(map(self._knows_all, self.sentinels)), 120)
+
+    def _knows_all(self, sentinel):
+        view, port = sentinel.redis.sentinel_master("main", True), self.primary.port
+        following = [
+            replica
+            for replica in sentinel.redis.sentinel_slaves("main")
+            if (replica["flags"], replica["master-link-status"]) == ("slave", "ok")
+            and replica["master-port"] == port
+        ]
+        return (view["flags"], view["port"], view["num-other-sentinels"], len(following)) == (
+            ("master", port, len(self.sentinels) - 1, len(self.servers) - 1)
+        )
 
 
 class WorkerProcess:

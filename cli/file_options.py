@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import together
+from smsfilter.cli.options import together, typed_text
 from smsfilter.cli.output import note
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.options import ReadOptions, column_option
@@ -22,13 +22,19 @@ def _values(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> tu
 
 file_options = together(
     *(
-        click.option(column_option(name), metavar="NAME", help=f"The {name} column, or its number.")
+        click.option(
+            column_option(name),
+            metavar="NAME",
+            type=typed_text,
+            help=f"The {name} column, or its number.",
+        )
         for name in FIELDS
     ),
     *(
         click.option(
             f"--{label}-labels",
             metavar="A,B",
+            type=typed_text,
             multiple=True,
             callback=_values,
             help=f"Values that mean {label}.",
@@ -36,7 +42,7 @@ file_options = together(
         for label in ("spam", "ham")
     ),
     click.option("--encoding", metavar="NAME", help="The file's encoding [detected]."),
-    click.option("--sheet", metavar="NAME", help="The sheet of an xlsx workbook."),
+    click.option("--sheet", type=typed_text, metavar="NAME", help="The sheet of an xlsx workbook."),
     click.option("--plain", is_flag=True, help="Read each line as one unlabelled message."),
 )
 

@@ -1,6 +1,9 @@
 """The entry point: it finds the command, and turns errors into one line."""
 
+import codecs
+import io
 import os
+import re
 import sys
 from importlib import import_module
 
@@ -72,6 +75,9 @@ def cli() -> None:
 def main() -> None:
     # Nothing here gains from BLAS threads, and each worker would start one for every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=_in_utf_8(stream.encoding), errors="backslashreplace")
     try:
         status = cli(prog_name="smsfilter", standalone_mode=False)
         sys.stdout.flush()
@@ -79,7 +85,14 @@ def main() -> None:
         error.show()
         status = error.exit_code
     except click.ClickException as error:
-        status = _fail(error.format_message(), error.exit_code)
+        # Extra arguments are most likely the words of a message that lacks its quotes.
+        words = re.sub(
+            r"(extra arguments?) \(.*",
+            r"\1; put a text in quotes",
+            error.format_message(),
+            flags=re.S,
+        )
+        status = _fail(words, error.exit_code)
     except SmsFilterError as error:
         status = _fail(str(error), 1)
     except (click.Abort, KeyboardInterrupt):
@@ -89,6 +102,11 @@ def main() -> None:
         is_quiet = isinstance(error, BrokenPipeError)  # As in `smsfilter verdicts | head`.
         status = 1 if is_quiet else _fail(str(error), 1)
     sys.exit(status)
+
+
+def _in_utf_8(encoding: str) -> str:
+    """Take an ASCII locale, as cron and bare containers have, to mean that none was chosen."""
+    return "utf-8" if codecs.lookup(encoding).name == "ascii" else encoding
 
 
 def _fail(message: str, status: int) -> int:

@@ -1,20 +1,25 @@
 """The metrics, laid out for a terminal."""
 
+from msgspec.structs import asdict
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from smsfilter.cli.output import figure, warm_up_line
-from smsfilter.store.metrics import Metrics
+from smsfilter.config.terminal import printable
+from smsfilter.store.metrics import FEWEST_TO_SHOW, Metrics
 
 
 def metrics_view(metrics: Metrics) -> RenderableType:
     parts: list[RenderableType] = []
     if not metrics.ready:
         parts += [Text(warm_up_line(metrics.spam_lessons, metrics.ham_lessons), "yellow"), ""]
-    parts.append(_figures(metrics))
+    parts += [Text(printable(g.describe()), "red") for g in metrics.groups if g.is_stalled]
+    plain, audited = _figures(metrics, "", "graded"), _figures(metrics, "audit_", "audited")
     if metrics.coverage_is_low:
-        parts.append(Text(_low_coverage(metrics), "yellow"))
+        parts += [Text(_low_coverage(metrics), "yellow"), "", audited, "", plain]
+    else:
+        parts += [plain, "", audited] if metrics.audit_window else [plain]
     return Group(*parts, "", _confusion(metrics), "", _state(metrics))
 
 
@@ -26,26 +31,28 @@ def plain_table(*headings: str, left: int = 1) -> Table:
     return table
 
 
-def _figures(m: Metrics) -> Table:
-    table = plain_table("", "precision", "recall", "F1", "AUC")
-    plain = (f"Last {m.window:,} graded", m.precision, m.recall, m.f1, m.auc)
-    audit = (
-        f"Last {m.audit_window:,} audited",
-        m.audit_precision,
-        m.audit_recall,
-        m.audit_f1,
-        m.audit_auc,
-    )
-    rows = [audit, plain] if m.coverage_is_low else [plain, audit] if m.audit_window else [plain]
-    for name, *values in rows:
-        table.add_row(name, *map(figure, values))
+def _figures(metrics: Metrics, prefix: str, kind: str) -> Table:
+    """Show one window's figures. One that rests on too few messages is left out."""
+    m = {name.removeprefix(prefix): v for name, v in asdict(metrics).items() if prefix in name}
+    table = plain_table(f"Last {m['window']:,} {kind}", "", "95% interval", "messages")
+    totals = {"precision": m["tp"] + m["fp"], "recall": m["tp"] + m["fn"]}
+    for name, total in totals.items():
+        low, high = m[f"{name}_low"], m[f"{name}_high"]
+        table.add_row(
+            name,
+            figure(m[name]) if total >= FEWEST_TO_SHOW else "too few",
+            f"{figure(low, 2)} to {figure(high, 2)}" if total else "-",
+            f"{m['tp']:,} of {total:,}",
+        )
+    if min(totals.values()) >= FEWEST_TO_SHOW:
+        table.add_row("F1", figure(m["f1"]))
+        table.add_row("AUC", figure(m["auc"]))
     return table
 
 
 def _low_coverage(metrics: Metrics) -> str:
-    advice = (
-        "Trust the audited figures." if metrics.audit_window else "Audit with `smsfilter review`."
-    )
+    is_enough = metrics.audit_tp + min(metrics.audit_fp, metrics.audit_fn) >= FEWEST_TO_SHOW
+    advice = "Trust the audited figures." if is_enough else "Audit more with `smsfilter review`."
     return (
         f"Label coverage is low ({metrics.label_coverage:.0%}): the graded figures describe what "
         f"was reported, not the traffic. {advice}"
@@ -71,6 +78,8 @@ def _state(m: Metrics) -> Table:
     table.add_row("Throughput", f"{m.throughput:,.0f} messages/s")
     age = f", the oldest for {m.backlog_age_s:,.0f} s" if m.backlog else ""
     table.add_row("Backlog", f"{m.backlog:,} waiting{age}")
+    for group in m.groups:
+        table.add_row("Unread", printable(f"{group.unread:,} by {group.name} on {group.stream}"))
     workers = f"{m.workers} live" if m.workers else "none; start one with `smsfilter worker`"
     table.add_row("Workers", Text(workers, "" if m.workers else "yellow"))
     return table

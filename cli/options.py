@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ import click
 
 from smsfilter.cli.output import note
 from smsfilter.config.settings import load_settings
+from smsfilter.producer.sender import Sender
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import REDIS_ERRORS, Store
 
@@ -27,6 +29,37 @@ def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def confirmed(question: str) -> bool:
+    """Ask on standard error. With nobody there to answer, that is a no."""
+    try:
+        return click.confirm(question, err=True)
+    except click.Abort:
+        return False
+
+
+def typed_text(value: str) -> str:
+    """Return a text from the command line. An ASCII locale leaves its UTF-8 undecoded."""
+    return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
+
+
+def outlive_the_terminal() -> None:
+    """Let a daemon run on after SIGHUP. It has nothing to reload."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+class LabelChoice(click.Choice[str]):
+    """A label on the command line. A wrong one is not echoed: it may be a misplaced message."""
+
+    def __init__(self, *labels: str) -> None:
+        super().__init__(labels, case_sensitive=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            return super().convert(value, param, ctx)
+        except click.BadParameter:
+            self.fail(f"it must be one of {', '.join(self.choices)}", param, ctx)
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -61,7 +94,8 @@ threshold_options = together(
 def open_store(flags: dict[str, Any]) -> Iterator[Store]:
     store = Store(load_settings(**flags))
     with store.plain_errors():
-        store.redis  # noqa: B018 - connect first, so that a failure is the only line
+        # First, so that a failure is the only line. A failover is waited for.
+        Sender(store).patiently(lambda: None)
         kind = "" if store.settings.redis_url else " (embedded)"
         note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")
         yield store

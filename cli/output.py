@@ -1,28 +1,18 @@
 """Printing. Results go to standard output, and everything else to standard error."""
 
 import json
-import re
 import sys
 
 import msgspec
 from rich.console import Console
 
+from smsfilter.config.terminal import printable
 from smsfilter.store.metrics import Metrics, warm_up_progress
 
 console = Console(markup=False, highlight=False, emoji=False)
 error_console = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 COLOURS = {"spam": "red", "unsure": "yellow", "ham": "green"}
-_controls = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """A message must not be able to move the cursor or retitle the terminal.
-
-    >>> print(printable("a\\x1b[2J"))
-    a\\x1b[2J
-    """
-    return _controls.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def say(line: str, style: str | None = None) -> None:
@@ -49,5 +39,8 @@ def note_state(metrics: Metrics) -> None:
     """What someone who has just sent something should know."""
     if not metrics.workers:
         note("No worker is running, so this waits in the stream. Start one: smsfilter worker")
+    for group in metrics.groups:
+        if group.is_stalled:
+            note(group.describe())
     if not metrics.ready:
         note(warm_up_line(metrics.spam_lessons, metrics.ham_lessons))

@@ -1,16 +1,18 @@
 # Prometheus alert rules for `smsfilter serve`. Fit the limits to your traffic.
+# Name the scrape job smsfilter. tests/config/alerts_test.yml fires each one.
 groups:
   - name: smsfilter
     rules:
       # When few messages get a label, the plain figures describe what people reported.
+      # Each is the top of its 95% interval, so that a handful of messages raises no false alarm.
       - record: smsfilter:precision
         expr: >-
-          (smsfilter_precision and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
-          or (smsfilter_audit_precision and smsfilter_label_coverage < 0.5 and smsfilter_audit_window >= 200)
+          (smsfilter_precision_high and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
+          or (smsfilter_audit_precision_high and smsfilter_label_coverage < 0.5)
       - record: smsfilter:recall
         expr: >-
-          (smsfilter_recall and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
-          or (smsfilter_audit_recall and smsfilter_label_coverage < 0.5 and smsfilter_audit_window >= 200)
+          (smsfilter_recall_high and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)
+          or (smsfilter_audit_recall_high and smsfilter_label_coverage < 0.5)
 
       - alert: SmsfilterBlocksHam
         expr: smsfilter:precision < 0.95
@@ -32,6 +34,11 @@ groups:
         labels: {severity: info}
         annotations: {summary: The error rate has risen.}
 
+      - alert: SmsfilterServeGone
+        expr: up{job="smsfilter"} == 0 or absent(smsfilter_redis_up)
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: A serve process does not answer. If none does no other alert can fire.}
       - alert: SmsfilterRedisDown
         expr: smsfilter_redis_up == 0
         for: 1m
@@ -47,6 +54,12 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations: {summary: Messages wait for over a minute. Add workers.}
+      - alert: SmsfilterGroupStalled
+        expr: smsfilter_group_stalled == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Group {{ $labels.group }} is not reading {{ $labels.stream }}. It will stop all producers.
       - alert: SmsfilterDegraded
         expr: increase(smsfilter_degraded_total[5m]) > 0
         for: 5m

@@ -1,8 +1,27 @@
 """Logging: readable on a terminal, JSON anywhere else, always on standard error."""
 
 import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _StandardError(structlog.WriteLogger):
+    """A daemon outlives its terminal, or whoever read its log."""
+
+    def msg(self, message: str) -> None:
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = msg
+
+
+def warn(message: str) -> None:
+    """Tell the user: in the log if there is one, and otherwise in a plain line."""
+    if structlog.is_configured():
+        structlog.get_logger().warning(message)
+    else:
+        print(f"smsfilter: {message}", file=sys.stderr)
 
 
 def configure_logging(level: str) -> None:
@@ -18,5 +37,5 @@ def configure_logging(level: str) -> None:
             renderer,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _StandardError(sys.stderr),
     )

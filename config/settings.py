@@ -17,6 +17,7 @@ PREFIX = "SMSFILTER_"
 DEFAULT_FILE = Path("smsfilter.toml")
 
 ModelKind = Literal["two-stage", "multinomial"]
+_Bytes = Annotated[int | None, Field(ge=2**20)]
 
 
 class Settings(BaseSettings):
@@ -28,13 +29,12 @@ class Settings(BaseSettings):
 
     redis_url: SecretStr | None = None
     namespace: str = Field("sms", pattern=r"^[A-Za-z0-9_.:-]{1,64}$")
-    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("smsfilter"))
+    data_dir: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     spam_threshold: float = Field(0.9, ge=0, le=1)
     unsure_threshold: float = Field(0.5, ge=0, le=1)
     trusted_senders: Annotated[frozenset[str], NoDecode] = frozenset()
-    window: int = Field(1000, ge=1, le=100_000)
 
     # These three are stored with the model. Left unset, they are whatever it has.
     model: ModelKind | None = None
@@ -45,12 +45,19 @@ class Settings(BaseSettings):
     takeover_s: float = Field(30, ge=1)
     snapshot_lessons: int = Field(50_000, ge=1)
 
-    retention_messages: int = Field(1_000_000, ge=1)
-    retention_s: float = Field(7 * 24 * 3600, gt=0)
-    early_label_wait_s: float = Field(3600, gt=0)
-    max_early_labels: int = Field(100_000, ge=1)
-    max_dead_letters: int = Field(100_000, ge=1)
+    # These belong to the namespace. Left unset, they are whatever it has: see `SharedSettings`.
+    window: int | None = Field(None, ge=1, le=100_000)
+    retention_messages: int | None = Field(None, ge=1)
+    retention_s: float | None = Field(None, gt=0)
+    retention_bytes: _Bytes = None
+    retention_rows: int | None = Field(None, ge=1)
+    early_label_wait_s: float | None = Field(None, gt=0)
+    max_early_labels: int | None = Field(None, ge=1)
+    max_dead_letters: int | None = Field(None, ge=1)
+    max_dead_bytes: _Bytes = None
+
     max_backlog: int = Field(1_000_000, ge=1)
+    max_backlog_bytes: _Bytes = None
     send_timeout_s: float = Field(30, ge=0)
 
     deadline_s: float = Field(1, gt=0, le=60)
@@ -79,11 +86,6 @@ class Settings(BaseSettings):
     def _fold_level(cls, value: object) -> object:
         return value.lower() if isinstance(value, str) else value
 
-    @field_validator("data_dir")
-    @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().resolve()
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.unsure_threshold > self.spam_threshold:
@@ -91,6 +93,23 @@ class Settings(BaseSettings):
         if self.send_token and self.send_token == self.teach_token:
             raise ValueError("send_token and teach_token must differ")
         return self
+
+    def data_folder(self) -> Path:
+        """Return where the embedded server keeps its data."""
+        try:
+            return (
+                (self.data_dir or platformdirs.user_data_path("smsfilter")).expanduser().resolve()
+            )
+        except RuntimeError:
+            raise SmsFilterError(
+                "there is no home folder for the embedded Redis: "
+                "set SMSFILTER_DATA_DIR or SMSFILTER_REDIS_URL"
+            ) from None
+
+
+def byte_limit(given: int | None, count: int, bytes_each: int, least: int) -> int:
+    """Return a limit in bytes. Left unset, it grows with the limit on the count."""
+    return given or max(least, count * bytes_each)
 
 
 def fold_sender(sender: str) -> str:

@@ -2,11 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 
 from smsfilter.producer.files.reader import FileRow, MessageFile
+from smsfilter.producer.files.scratch import Repeats, plain_scratch_errors
 from smsfilter.producer.sender import Sender
+from smsfilter.store.records import fingerprint, message_key
+from smsfilter.store.rows import first_ids
 
 _BATCHES_PER_S = 20  # At a set rate, messages come evenly rather than in bursts.
+_PAGE = 2000
 
 
 def feed(
@@ -30,12 +36,26 @@ def feed(
             time.sleep(max(0, due_at - time.monotonic()))
             # A pause in the input earns no burst afterwards.
             due_at = max(due_at, time.monotonic() - 1 / _BATCHES_PER_S) + len(batch) / rate
+        _keep_first_ids(sender, [row for row in batch if row.name])
         on_sent(batch.copy(), sender.send([row.entry for row in batch]))
         batch.clear()
 
     file.source.before_waiting = flush  # A live feed's messages must not wait for a full batch.
-    for row in file:
-        batch.append(row)
-        if len(batch) >= batch_size:
-            flush()
+    file.repeats = Repeats()
+    with closing(file.repeats), plain_scratch_errors():
+        for row in file:
+            batch.append(row)
+            if len(batch) >= batch_size:
+                flush()
     flush()
+
+
+def _keep_first_ids(sender: Sender, rows: list[FileRow]) -> None:
+    """Give each row that was fed before the id that it had then."""
+    for start in range(0, len(rows), _PAGE):
+        page = rows[start : start + _PAGE]
+        asked = [(str(r.name), r.entry.id, str(fingerprint(r.entry.text or ""))) for r in page]
+        found = sender.patiently(partial(first_ids, sender.store, rows=asked))
+        for row, first in zip(page, found, strict=True):
+            if first != row.entry.id and message_key(first) != message_key(row.entry.id):
+                row.entry.id = first

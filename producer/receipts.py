@@ -8,14 +8,17 @@ from typing import Literal, NamedTuple
 from smsfilter.producer.files.reader import FileRow
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Verdict, entry_order
+from smsfilter.store.lessons import SharedSettings
 from smsfilter.store.queue import read_progress
 from smsfilter.store.records import Record, read_records
+from smsfilter.store.shared_settings import given_values, limits_in_force
 
 Status = Literal["new", "duplicate", "relabelled", "waiting", "refused", "expired"]
 
 _POLL_S = 0.02
 # With more rows under way than this, the sender waits: memory stays bounded, and no record expires.
 _MAX_UNDER_WAY = 50_000
+_ROW_BYTES = 1000  # A longer row counts as several.
 
 
 class Receipt(NamedTuple):
@@ -34,13 +37,16 @@ class Receipts:
         self._while_waiting = while_waiting
         self._batches: deque[tuple[list[FileRow], list[str]]] = deque()
         self._under_way = 0
+        kept = SharedSettings().limits() | limits_in_force(store) | given_values(store.settings)
+        self._limit = min(
+            _MAX_UNDER_WAY, kept["retention_messages"] / 2, kept["retention_bytes"] / _ROW_BYTES / 2
+        )
 
     def expect(self, rows: list[FileRow], entry_ids: list[str]) -> Iterator[Receipt]:
         """Note a batch, and give the receipts that should not wait for the end."""
         self._batches.append((rows, entry_ids))
-        self._under_way += len(rows)
-        limit = min(_MAX_UNDER_WAY, self._store.settings.retention_messages // 2)
-        while self._under_way > limit:
+        self._under_way += _weight(rows)
+        while self._under_way > self._limit:
             yield from self._next_batch()
 
     def remaining(self) -> Iterator[Receipt]:
@@ -49,13 +55,17 @@ class Receipts:
 
     def _next_batch(self) -> Iterator[Receipt]:
         rows, entry_ids = self._batches.popleft()
-        self._under_way -= len(rows)
+        self._under_way -= _weight(rows)
         wait_until_done(self._store, entry_ids[-1], self._while_waiting)
         records = read_records(self._store, [row.entry.id for row in rows])
         for row, entry_id, record in zip(rows, entry_ids, records, strict=True):
             status = _status(row, entry_id, record)
             verdict = record.published(row.entry.id) if record and status != "refused" else None
             yield Receipt(row, status, verdict)
+
+
+def _weight(rows: list[FileRow]) -> int:
+    return sum(1 + len(row.entry.text or "") * 4 // _ROW_BYTES for row in rows)
 
 
 def wait_until_done(store: Store, entry_id: str, while_waiting: Callable[[], None]) -> None:
@@ -81,6 +91,6 @@ def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:
         return "refused"
     if not entry.text and record.forgotten is not None and entry.label in ("spam", "ham"):
         return "refused"
-    if record.entry == entry_id:
+    if record.entry == entry_id and not record.is_revived:
         return "new"
     return "relabelled" if record.changed_by == entry_id else "duplicate"

@@ -1,20 +1,25 @@
 """Get entries safely into the stream: through a full backlog, lost replies and failovers."""
 
-import time
+from bisect import bisect
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
-from redis import Redis
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple, TypeVar
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.settings import byte_limit
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, RedisUnavailableError, Store
 from smsfilter.store.entries import Entry, entry_fields
-from smsfilter.store.queue import add_entries
+from smsfilter.store.queue import add_entries, add_forgets
+from smsfilter.store.sentinels import NoPrimaryError
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
 _REPLICA_WAIT_MS = 1000
-_RECOUNT_REPLICAS_S = 5
+_ROOM_FOR_FORGETS = {"max_backlog": 100_000, "max_backlog_bytes": 10**7}  # Beyond the limits.
+WRITE_BYTES = 2**20  # A larger write would stall a durable Redis.
+
+Reply = TypeVar("Reply")
 
 
 class BackloggedError(SmsFilterError):
@@ -33,28 +38,24 @@ class Sender:
     """Adds entries to the input. `on_wait` is told the obstacle whenever it has to wait."""
 
     def __init__(self, store: Store, on_wait: Callable[[str], None] = lambda _: None) -> None:
-        self._store = store
+        self.store = store
         self._on_wait = on_wait
         self._has_connected = False
-        self._replicas, self._counted_at = 0, 0.0
-        self._counted_on: Redis | None = None
+        count, size = store.settings.max_backlog, store.settings.max_backlog_bytes
+        self._limits = {
+            "max_backlog": count,
+            "max_backlog_bytes": byte_limit(size, count, 500, 500 * 10**6),
+        }
 
     def send(self, entries: Sequence[Entry]) -> list[str]:
         """Send until all are confirmed, and return their stream ids. Repeats are harmless."""
         written: list[str] = []
-        backoff = Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, self._store.settings.send_timeout_s)
+        backoff = self._backoff()
         while len(written) < len(entries):
-            with self._store.plain_errors():
-                try:
-                    accepted, is_confirmed, obstacle = self.offer(entries[len(written) :])
-                except REDIS_ERRORS as error:
-                    # A wrong URL should fail at once; a failover is worth waiting for.
-                    is_hopeless = isinstance(error, LOGIN_ERRORS) or not self._has_connected
-                    if is_hopeless or backoff.is_over:
-                        raise
-                    accepted, is_confirmed, obstacle = [], False, self._store.describe(error)
+            offer = partial(self.offer, _next_write(entries, len(written)))
+            accepted, is_confirmed, obstacle = self.patiently(offer, backoff)
             if not is_confirmed:
-                self._store.disconnect()  # This may no longer be the primary.
+                self.store.disconnect()  # This may no longer be the primary.
             if accepted and is_confirmed:
                 written += accepted
                 backoff.restart()
@@ -65,31 +66,47 @@ class Sender:
                 backoff.wait()
         return written
 
+    def patiently(self, call: Callable[[], Reply], backoff: Backoff | None = None) -> Reply:
+        """Repeat a call until Redis takes it, or `send_timeout_s` has passed."""
+        backoff = backoff or self._backoff()
+        with self.store.plain_errors():
+            while True:
+                try:
+                    self.store.redis  # noqa: B018 - connect
+                    self._has_connected = True
+                    return call()
+                except REDIS_ERRORS as error:
+                    # A wrong URL should fail at once; a failover is worth waiting for.
+                    is_right_url = self._has_connected or isinstance(error, NoPrimaryError)
+                    if not is_right_url or isinstance(error, LOGIN_ERRORS) or backoff.is_over:
+                        raise
+                    self.store.disconnect()  # This may no longer be the primary.
+                    self._on_wait(self.store.describe(error))
+                    backoff.wait()
+
+    def _backoff(self) -> Backoff:
+        return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, self.store.settings.send_timeout_s)
+
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
         """Try once."""
-        limit = self._store.settings.max_backlog
-        fields, redis = [*map(entry_fields, entries)], self._store.redis
-        self._has_connected = True
-        has_replicas = self._count_replicas(redis) > 0
-        with add_entries.start(self._store, entries=fields, max_backlog=limit) as call:
-            ids, stream, group = call.reply()
-            is_confirmed = not has_replicas or call.wait_for_replica(replica_wait_ms)
+        add, limits, primary = add_entries, self._limits, self.store.primary
+        if all(entry.label == "forget" for entry in entries):
+            add = add_forgets
+            limits = {name: limits[name] + room for name, room in _ROOM_FOR_FORGETS.items()}
+        replicas = primary.count_replicas()
+        with add.start(self.store, entries=[*map(entry_fields, entries)], limits=limits) as call:
+            ids, stream, group, limit = call.reply()
+            is_confirmed = primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
         obstacle = (
-            f"the backlog has reached max_backlog ({limit:,}): consumer group "
+            f"the backlog has reached {limit} ({self._limits[limit]:,}): consumer group "
             f"{group.decode(errors='replace')!r} is behind on {stream}"
             if is_confirmed
-            else f"no replica of {self._store.address.name} confirmed the write"
+            else f"no replica of {self.store.address.name} confirmed the write"
         )
         return Offer(ids, is_confirmed, obstacle)
 
-    def _count_replicas(self, redis: Redis) -> int:
-        if (
-            redis is not self._counted_on
-            or time.monotonic() - self._counted_at > _RECOUNT_REPLICAS_S
-        ):
-            replicas = [
-                found for found in redis.info("replication").values() if isinstance(found, dict)
-            ]
-            self._replicas = sum(replica.get("state") == "online" for replica in replicas)
-            self._counted_on, self._counted_at = redis, time.monotonic()
-        return self._replicas
+
+def _next_write(entries: Sequence[Entry], start: int) -> Sequence[Entry]:
+    """Return the entries from `start` that make one write of a bounded size."""
+    sizes = [*accumulate([len(entry.text or "") for entry in entries[start:]])]
+    return entries[start : start + max(1, bisect(sizes, WRITE_BYTES))]

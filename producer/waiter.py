@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 from redis.exceptions import OutOfMemoryError
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.sender import Offer, Sender
+from smsfilter.producer.sender import WRITE_BYTES, Offer, Sender
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.entries import ID_TAKEN, Entry, VerdictName
 from smsfilter.store.records import read_records
@@ -115,8 +115,10 @@ class VerdictWaiter:
         tickets: list[_Ticket] = []
         with contextlib.suppress(Empty):
             tickets.append(self._incoming.get(timeout=pause_s if self._waiting else None))
-            while len(tickets) < _BATCH:
+            size = 0
+            while len(tickets) < _BATCH and size < WRITE_BYTES:
                 tickets.append(self._incoming.get_nowait())
+                size += len(tickets[-1].entry.text or "")
         self._waiting = [t for t in self._waiting if not (t.answer or t.is_abandoned)]
         return [ticket for ticket in tickets if not ticket.is_abandoned]
 

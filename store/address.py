@@ -27,6 +27,7 @@ class Address:
     is_cluster: bool
     service: str | None  # Sentinel's name for the primary.
     options: dict[str, Any] = field(repr=False)
+    sentinel_login: dict[str, str | None] = field(repr=False)
 
 
 def parse_address(url: str) -> Address:
@@ -41,7 +42,7 @@ def parse_address(url: str) -> Address:
         raise SmsFilterError(
             "redis_url is not a Redis URL: expected redis://[:PASSWORD@]HOST[:PORT][/DB], "
             "rediss://, unix://, redis+cluster:// or redis+sentinel://HOST,HOST/SERVICE, "
-            "with any / ? # @ in a password percent-encoded"
+            "with any / ? # @ & % in a password percent-encoded"
         ) from None
 
 
@@ -63,10 +64,15 @@ def _parse(url: str) -> Address:
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",") if host]
     if len(nodes) > 1 and not topology:
         raise ValueError
-    options = parse_url(f"{scheme}://{credentials}@{path}?{parts.query}")
-    for unknown in options.keys() - _OPTIONS - _OVERRIDDEN:
+    query = parts.query.replace("+", "%2B")  # In a password or a path it is no space.
+    options = parse_url(f"{scheme}://{credentials}@{path}?{query}")
+    names = {pair.partition("=")[0] for pair in query.split("&") if pair}
+    for unknown in names - _OPTIONS - _OVERRIDDEN:
+        if "password=" in query:  # It may be the rest of one.
+            raise ValueError
         raise SmsFilterError(f"redis_url has an option that smsfilter does not take: {unknown}")
     options = {name: value for name, value in options.items() if name in _OPTIONS}
+    login = {name: options.pop(f"sentinel_{name}", None) for name in ("username", "password")}
     if scheme == "unix":
         options["unix_socket_path"] = options.pop("path")
     return Address(
@@ -75,4 +81,5 @@ def _parse(url: str) -> Address:
         is_cluster=topology == "cluster",
         service=service and unquote(service),
         options=options | {"ssl": scheme == "rediss"},
+        sentinel_login=login,
     )

@@ -7,7 +7,6 @@ from msgspec import Struct, field
 from smsfilter.store.connection import Store
 from smsfilter.store.log import Cursor
 from smsfilter.store.records import RecordWrites
-from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import script
 from smsfilter.store.totals import Totals
 
@@ -39,12 +38,15 @@ class Changes(Struct):
 
     entries: list[str] = field(default_factory=list)  # Input entries to acknowledge,
     span: tuple[str, str] | None = None  # which lie between these two.
+    finishes_span: bool = False  # With them, every entry between the two is done.
+    is_last: bool = False  # Of a batch. Only then may records expire, which the worker has read.
     generation: int | None = None  # Where the model was last replaced, if that matters.
 
     steps: int = 0  # How many a new entry of the log has, if there is one.
     waiting: list[str] = field(default_factory=list)  # Ids whose label came first.
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # Keys of messages.
+    to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
 
     publication: Publication | None = None
     verdicts: list[tuple[str, ...]] = field(default_factory=list)
@@ -65,5 +67,5 @@ class Committed(NamedTuple):
 
 
 @script
-def commit(store: Store, *, changes: Changes, content: bytes, retention: Retention) -> Committed:
+def commit(store: Store, *, changes: Changes, content: bytes) -> Committed:
     """Write all of the changes or none. `content` is the encoded entry, if they append one."""

@@ -9,9 +9,9 @@ from redis import Redis, exceptions
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings
 from smsfilter.store.address import parse_address
-from smsfilter.store.embedded import EmbeddedServer
+from smsfilter.store.embedded import embedded_server
 from smsfilter.store.keys import Keys
-from smsfilter.store.primary import connect_to_primary
+from smsfilter.store.primary import Primary, sentinels_of
 
 REDIS_ERRORS = (exceptions.RedisError, exceptions.RedisClusterException)
 LOGIN_ERRORS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
@@ -31,27 +31,44 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.keys = Keys.of(settings.namespace)
+        self._embedded = None
         if settings.redis_url:
             self.address = parse_address(settings.redis_url.get_secret_value())
         else:
-            server = EmbeddedServer(settings.data_dir)
-            server.start()
-            self.address = parse_address(server.url)
-        self._redis: Redis | None = None
+            self._embedded = embedded_server(settings.data_folder())
+            self._embedded.start()
+            self.address = parse_address(self._embedded.url)
+        self._sentinels = sentinels_of(self.address)
+        self._primary: Primary | None = None
+
+    @property
+    def primary(self) -> Primary:
+        primary = self._primary
+        if primary is None:
+            if self._embedded:
+                self._embedded.revive()
+            primary = self._primary = Primary(self.address, self.keys.input, self._sentinels)
+        return primary
 
     @property
     def redis(self) -> Redis:
-        redis = self._redis
-        if redis is None:
-            redis = self._redis = connect_to_primary(self.address, self.keys.input)
-        return redis
+        return self.primary.redis
+
+    def check_server(self) -> None:
+        """Raise a ConnectionError if the server still answers, but producers now use another."""
+        if self._sentinels:
+            self.primary.count_replicas()
+        if self._embedded and not self._embedded.check():
+            raise exceptions.ConnectionError("its data folder has been moved or deleted")
 
     def disconnect(self) -> None:
-        """The next command looks for the primary again."""
-        redis, self._redis = self._redis, None
-        if redis is not None:
+        """Close the idle connections. The next command looks for the primary again."""
+        primary, self._primary = self._primary, None
+        if primary is not None:
             # Another thread may be in the middle of a command on one of the others.
-            redis.connection_pool.disconnect(inuse_connections=False)
+            primary.redis.connection_pool.disconnect(inuse_connections=False)
+        if self._sentinels:
+            self._sentinels.close()
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
@@ -83,7 +100,8 @@ class Request:
     """
 
     def __init__(self, store: Store, *command: object) -> None:
-        self._pool = store.redis.connection_pool
+        self._client = store.redis  # Once nobody holds it, it closes even its busy connections.
+        self._pool = self._client.connection_pool
         self._connection = self._pool.get_connection()
         self._is_awaiting_reply = False
         try:

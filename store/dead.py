@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.scripts import script
 
-_PAGE = 200
+_PAGE = 20  # A letter can have 256 KiB.
 
 
 def read_dead_letters(store: Store) -> Iterator[dict[str, str]]:

@@ -2,19 +2,21 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Literal
+from typing import Annotated, Literal
 from uuid import UUID
 
 from msgspec import Struct, json
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.message import (
+    FIELD_TYPES,
     FIELDS,
+    LENIENT,
     Message,
     describe_problem,
     field_values,
-    validate_fields,
+    validator,
 )
 
 VerdictName = Literal["ham", "unsure", "spam"]
@@ -25,7 +27,9 @@ ID_TAKEN = "this id was used for another text"
 TRUSTED_SENDER = "trusted sender"
 
 _encode = json.Encoder().encode
-_FIELD_NAMES = {name.encode(): name for name in FIELDS}
+_TYPES = FIELD_TYPES | {"file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)]}
+_FIELD_NAMES = {name.encode(): name for name in _TYPES}
+_validate = validator(_TYPES)
 
 
 class BadEntryError(SmsFilterError):
@@ -37,6 +41,8 @@ class Entry(Message):
 
     id: str = ""
     entry_id: str = ""  # Its id in the input stream, once it is there.
+    # Set for a file's row. For a late label: which it is of the rows with that id and label.
+    file_row: int = 0
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
@@ -76,7 +82,7 @@ def new_entry(message: Message) -> Entry:
 
 def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     try:
-        entry = Entry(**validate_fields(fields))
+        entry = Entry(**_validate(fields))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("label",):
@@ -103,6 +109,8 @@ def entry_fields(message: Message) -> list[str]:
     for name, value in zip(FIELDS, field_values(message), strict=True):
         if value:
             fields += (name, "1" if value is True else str(value))
+    if isinstance(message, Entry) and message.file_row:
+        fields += ("file_row", str(message.file_row))
     return fields
 
 

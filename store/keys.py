@@ -14,25 +14,42 @@ class Keys(NamedTuple):
     verdicts: str = "verdicts"
     metrics: str = "metrics"
     history: str = "metrics:history"
+    groups: str = "metrics:groups"
     dead: str = "dead"
     records: str = "records"
 
+    finished: str = "in:finished"  # These two say which entries are done: see lua/lib/ledger.lua.
+    ledger: str = "in:ledger"
+    input_meter: str = "in:bytes"  # See lua/lib/meter.lua.
+    records_meter: str = "records:bytes"
+    dead_meter: str = "dead:bytes"
     order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
+    early_forgets: str = "records:early:forgets"  # Those that are `forget`, which wait longer.
     unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
+    rows: str = "rows"  # What is remembered of files' rows: see store/rows.py.
+    older_rows: str = "rows:older"
+    taught: str = "rows:taught"
+    older_taught: str = "rows:taught:older"
+    unclaimed: str = "rows:unclaimed"
+    to_erase: str = "erasing:next"  # Forgotten ids whose copies have yet to be looked for,
+    erasing: str = "erasing:ids"  # those that are being looked for,
+    erasing_at: str = "erasing:at"  # and how far that has got.
+    settings: str = "settings"  # The shared settings in force.
     log: str = "log"  # The lessons, a batch an entry.
     state: str = "log:state"  # How far the log is written and published.
     skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.
     attempts: str = "attempts"  # Crashes counted against single entries and lessons.
     workers: str = "workers"  # Workers, by their last heartbeat.
+    configured: str = "workers:settings"  # JSON: the shared settings that each was given.
     subscribed: str = "workers:subscribed"  # Those that have had a subscription: see `Presence`.
     scores: str = "metrics:scores"  # JSON: how the scores in both windows are spread.
     probes: str = "probes"
     answers: str = "probes:answers"
     snapshots: str = "snapshots"  # Manifests by name.
     chunks: str = "snapshots:chunks"
-    lease: str = "snapshots:lease"
+    lease: str = "snapshots:writer"
 
     @classmethod
     def of(cls, namespace: str) -> "Keys":

@@ -1,4 +1,4 @@
-"""What the log holds: lessons, and changes of the whole model.
+"""What the log holds: lessons, changes of the whole model, and changes of the shared settings.
 
 A worker stops at a kind of entry or a field that it does not know, so adding one needs no new
 `LOG_VERSION`. Any other change does, with a migration in `migrations.py`.
@@ -6,9 +6,9 @@ A worker stops at a kind of entry or a field that it does not know, so adding on
 
 from typing import ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from smsfilter.config.settings import ModelKind, Settings
+from smsfilter.config.settings import ModelKind, Settings, byte_limit
 from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label, Message
 from smsfilter.store.policy import Policy
@@ -29,6 +29,31 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
             settings.half_life or self.half_life,
             settings.replay_memory or self.replay_memory,
         )
+
+
+class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings that belong to a namespace. Each is a limit: a lower value keeps less."""
+
+    window: int = 1000
+    retention_messages: int = 1_000_000
+    retention_s: float = 7 * 24 * 3600
+    retention_bytes: int = 0  # Unset, like `max_dead_bytes`.
+    retention_rows: int = 1_000_000
+    early_label_wait_s: float = 3600
+    max_early_labels: int = 100_000
+    max_dead_letters: int = 100_000
+    max_dead_bytes: int = 0
+
+    def limits(self) -> dict[str, float]:
+        """Return the values that apply, with those that follow from others worked out."""
+        return structs.asdict(self) | {
+            "retention_bytes": byte_limit(
+                self.retention_bytes, self.retention_messages, 1000, 10**9
+            ),
+            "max_dead_bytes": byte_limit(
+                self.max_dead_bytes, self.max_dead_letters, 320, 32 * 10**6
+            ),
+        }
 
 
 class Unlabelled(Message, tag=0, forbid_unknown_fields=True):
@@ -79,4 +104,10 @@ class Rebuild(Struct, tag="rebuild", forbid_unknown_fields=True):
     settings: ModelSettings
 
 
-Change = Reset | Load | Rebuild
+class Configure(Struct, tag="configure", forbid_unknown_fields=True):
+    """New shared settings. They outlast any change of the model."""
+
+    settings: SharedSettings
+
+
+Change = Reset | Load | Rebuild | Configure

@@ -10,9 +10,8 @@ from msgspec import Struct
 from smsfilter.config.errors import NewerFormatError
 from smsfilter.store import migrations
 from smsfilter.store.connection import Store, decoded
-from smsfilter.store.lessons import LOG_VERSION, Change, Lessons, Load
+from smsfilter.store.lessons import LOG_VERSION, Change, Configure, Lessons, Load
 from smsfilter.store.records import RecordWrites
-from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import script
 
 
@@ -76,13 +75,20 @@ def decode_content(version: str, content: bytes) -> Lessons | Change:
         raise NewerFormatError("the log has a new kind of entry") from None
 
 
-def log_change(store: Store, change: Change, *, first_after: int | None = None) -> None:
-    """Append a change. With `first_after`, start the log with it, unless that has been done."""
-    append_change(
+def log_change(
+    store: Store, change: Change, *, first_after: int | None = None, seen: int | None = None
+) -> bool:
+    """Append a change. With `first_after`, start the log with it, unless that has been done.
+
+    New settings are refused, with False, if others have been logged after the position `seen`.
+    """
+    return append_change(
         store,
         content=encode_content(change),
         kind=str(change.__struct_config__.tag),
         snapshot=change.snapshot if isinstance(change, Load) else None,
+        limits=change.settings.limits() if isinstance(change, Configure) else None,
+        seen=seen,
         first_after=first_after,
         epoch=secrets.token_hex(20),
     )
@@ -102,10 +108,12 @@ def append_change(
     content: bytes,
     kind: str,
     snapshot: str | None,
+    limits: dict[str, float] | None,
+    seen: int | None,
     first_after: int | None,
     epoch: str,
-) -> None:
-    """Append an encoded reset, load or rebuild."""
+) -> bool:
+    """Append an encoded change."""
 
 
 @script
@@ -118,6 +126,5 @@ def skip_step(
     deletes_record: bool,
     letter: list[str],
     reason: str,
-    retention: Retention,
 ) -> None:
     """Make a step of the log a dead letter, and replace its message's record or delete it."""

@@ -5,7 +5,7 @@ and the client, the HTTP API and the file reader go through `FIELDS`. To add a f
 the end of `Message`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
@@ -69,13 +69,15 @@ PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "a
 # The values in order, to fill in another kind of message: `Record(*field_values(entry))`.
 field_values = attrgetter(*FIELDS)
 
-_IN_THE_STREAM = {
-    name: OnErrorOmit[kind] if LENIENT in get_args(kind) else kind  # type: ignore[misc, valid-type]
-    for name, kind in FIELD_TYPES.items()
-}
-_FIELDS_BY_NAME = TypedDict("_FIELDS_BY_NAME", _IN_THE_STREAM, total=False)  # type: ignore[misc]
-# Takes a dict of fields as text or bytes, and returns the known ones with their types.
-validate_fields = TypeAdapter(_FIELDS_BY_NAME).validator.validate_python
+
+def validator(types: Mapping[str, Any]) -> Callable[[Mapping[str, object]], dict[str, Any]]:
+    """Return a function that takes fields as text or bytes, and returns the known ones, typed."""
+    in_the_stream = {
+        name: OnErrorOmit[kind] if LENIENT in get_args(kind) else kind  # type: ignore[misc, valid-type]
+        for name, kind in types.items()
+    }
+    by_name = TypedDict("by_name", in_the_stream, total=False)  # type: ignore[misc]
+    return TypeAdapter(by_name).validator.validate_python
 
 
 def erase_private_fields(message: Message) -> None:

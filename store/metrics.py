@@ -1,21 +1,56 @@
 """The metrics hash and its history, read back with their types."""
 
+import time
+from dataclasses import dataclass
+from typing import Any
+
 from msgspec import convert, json, structs
+from redis.exceptions import ResponseError
 
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import WARM_UP_LESSONS
+from smsfilter.store.keys import SILENT_MS
 from smsfilter.store.scripts import script
 from smsfilter.store.totals import Totals
 
 # Below this share of labelled messages, the window describes what people reported, not the traffic.
 LOW_COVERAGE = 0.5
+FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
+# A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
+STALLED_S, STALLED_SHARE = 60, 0.1
+
+
+@dataclass(frozen=True)
+class Group:
+    """A consumer group, other than the workers', that has entries left to read or acknowledge."""
+
+    name: str
+    stream: str
+    unread: int
+    age_s: float  # Of the oldest.
+    is_stalled: bool
+
+    def describe(self) -> str:
+        behind = (
+            f"{self.unread:,} entries behind on {self.stream}, the oldest for {self.age_s:,.0f} s"
+        )
+        if not self.is_stalled:
+            return f"Consumer group {self.name} is {behind}."
+        return (
+            f"Consumer group {self.name} is {behind}. At max_backlog it stops all producers: "
+            "start its consumer, or remove it with XGROUP DESTROY."
+        )
 
 
 class Metrics(Totals, frozen=True):
     """The fields of `{sms}:metrics`. A figure that is undefined is None."""
 
     precision: float | None = None
+    precision_low: float | None = None
+    precision_high: float | None = None
     recall: float | None = None
+    recall_low: float | None = None
+    recall_high: float | None = None
     f1: float | None = None
     auc: float | None = None
     accuracy: float | None = None
@@ -28,9 +63,17 @@ class Metrics(Totals, frozen=True):
     window: int = 0
 
     audit_precision: float | None = None
+    audit_precision_low: float | None = None
+    audit_precision_high: float | None = None
     audit_recall: float | None = None
+    audit_recall_low: float | None = None
+    audit_recall_high: float | None = None
     audit_f1: float | None = None
     audit_auc: float | None = None
+    audit_tp: int = 0
+    audit_fp: int = 0
+    audit_tn: int = 0
+    audit_fn: int = 0
     audit_window: int = 0
 
     ready: int = 0
@@ -38,6 +81,8 @@ class Metrics(Totals, frozen=True):
     ham_lessons: int = 0
     backlog: int = 0
     backlog_age_s: float = 0
+    unread: int = 0
+    unread_age_s: float = 0
     early_labels: int = 0
     workers: int = 0
     throughput: float = 0
@@ -46,6 +91,8 @@ class Metrics(Totals, frozen=True):
     spam_threshold: float | None = None
     unsure_threshold: float | None = None
     updated_at: int | None = None
+
+    groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
 
     @property
     def coverage_is_low(self) -> bool:
@@ -56,13 +103,32 @@ _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
 
 
 def read_metrics(store: Store) -> Metrics:
-    flat = refresh_metrics(store, zeros=_ZEROS)
-    return convert(dict(zip(flat[::2], flat[1::2], strict=True)), Metrics, strict=False)
+    """Return the metrics. If this user may, refresh what changes without a worker first."""
+    try:
+        refresh_metrics(store, zeros=_ZEROS)
+        is_fresh = True
+    except ResponseError:
+        is_fresh = False
+    figures, groups = map(store.redis.hgetall, (store.keys.metrics, store.keys.groups))
+    metrics = convert(decoded(figures), Metrics, strict=False)
+    if not is_fresh and 1000 * time.time() - (metrics.updated_at or 0) > SILENT_MS:
+        metrics = structs.replace(metrics, workers=0, throughput=0)
+    if not (is_fresh or metrics.workers):
+        waiting: Any = store.redis.xlen(store.keys.input)
+        metrics = structs.replace(metrics, backlog=waiting)
+    found = (_group(store, *pair) for pair in decoded(groups).items())
+    return structs.replace(metrics, groups=tuple(sorted(found, key=lambda group: -group.unread)))
+
+
+def _group(store: Store, field: str, value: str) -> Group:
+    (stream, name), (unread, age_s) = field.split(" ", 1), map(float, value.split())
+    is_stalled = age_s >= STALLED_S or unread >= STALLED_SHARE * store.settings.max_backlog
+    return Group(name, stream, int(unread), age_s, is_stalled)
 
 
 @script
-def refresh_metrics(store: Store, *, zeros: list[str]) -> list[str | int]:
-    """Bring the backlog and the live workers up to date. Return the hash: name, value, ..."""
+def refresh_metrics(store: Store, *, zeros: list[str]) -> None:
+    """Bring the backlog, the other groups and the live workers up to date."""
 
 
 def read_history(store: Store, count: int) -> list[Metrics]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from smsfilter.store.connection import Store
-from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import script
 
 
@@ -13,6 +12,7 @@ class Added(NamedTuple):
     entry_ids: list[str]
     stream: str
     group: bytes
+    limit: str  # The setting that leaves no room for more, if there is none.
 
 
 class Progress(NamedTuple):
@@ -27,13 +27,23 @@ class TakenOver(NamedTuple):
     """What a look at the other workers' entries gave."""
 
     taken: int
-    lost: int  # Deleted by someone else while a worker held them.
+    lost: int  # Deleted by someone else before they were processed.
     lacks_subscription: bool  # The caller's own has been dropped, or was never made.
 
 
 @script
-def add_entries(store: Store, *, entries: list[list[str]], max_backlog: int) -> Added:
-    """Add as many entries as there is room for."""
+def add_entries(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
+    """Add as many entries as `max_backlog` and `max_backlog_bytes` leave room for."""
+
+
+@script
+def add_forgets(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
+    """Add entries that only forget. They have room of their own, also when memory is full."""
+
+
+@script
+def erase_copies(store: Store, *, spared_reason: str) -> bool:
+    """Erase some copies of forgotten messages from the streams. Return whether more may be left."""
 
 
 @script
@@ -48,9 +58,9 @@ def join_group(store: Store) -> None:
 
 @script
 def take_over(
-    store: Store, *, consumer: str, idle_ms: int, most: int, lost_reason: str, retention: Retention
+    store: Store, *, consumer: str, idle_ms: int, most: int, lost_reason: str
 ) -> TakenOver:
-    """Claim the entries of workers that are gone, and any that have been held for `idle_ms`."""
+    """Claim the entries that no live worker holds, and any that have been held for `idle_ms`."""
 
 
 @script

@@ -1,6 +1,7 @@
 """A message's record: its fields, verdict and label, as JSON in `{sms}:records`."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from smsfilter.store.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
 
 UNPUBLISHED = 2**53  # Stands for a lesson's position until its entry of the log is published.
+_KEY_AS_ID = "smsfilter-lesson-"
+_key_as_id = re.compile(_KEY_AS_ID + "([0-7][0-9a-f]{15})")
 
 
 class Record(Message):
@@ -34,6 +37,10 @@ class Record(Message):
     forgotten: int | None = None  # The fingerprint of an erased text.
     early: LateLabel | None = None  # Only a label has come, and it waits here for its message.
 
+    in_file: bool = False  # A file's row labelled it, so a `Taught` outlives this record.
+    file_labels: dict[str, int] | None = None  # How many late labels of each kind files gave it.
+    is_revived: bool = False  # It was taught before it got this verdict.
+
     def published(self, message_id: str) -> Verdict | None:
         if self.verdict is None or self.score is None or self.model is None:
             return None
@@ -44,6 +51,10 @@ class Record(Message):
         """Whether all that has been done with the message is published."""
         return bool(self.early or (self.verdict and self.taught_at != UNPUBLISHED))
 
+    @property
+    def is_forgotten(self) -> bool:
+        return self.forgotten is not None or self.early == "forget"
+
     def keep(self, verdict: Verdict) -> None:
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason = verdict.model, verdict.reason
@@ -53,6 +64,30 @@ class Record(Message):
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
         return self.text == text
+
+
+class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
+    """What outlives the record of a message that a file labelled, so that it is taught once."""
+
+    text: int | None  # Its fingerprint, if that is known.
+    label: Label | None
+    arrived_with: LateLabel | Literal["unknown"] | None
+    taught_at: int
+    is_forgotten: bool = False
+    audit: bool = False
+    file_labels: dict[str, int] | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> "Taught":
+        return cls(
+            record.forgotten or fingerprint(record.text or ""),
+            record.label,
+            record.arrived_with,
+            record.taught_at,
+            record.is_forgotten,
+            record.audit,
+            record.file_labels,
+        )
 
 
 encode_json = msgspec.json.Encoder().encode
@@ -67,6 +102,7 @@ class RecordWrites(msgspec.Struct):
     ids: list[str]
     assumed: list[_JsonOrNone]
     new: list[_JsonOrNone]
+    taught: dict[str, tuple[str, str]] = {}  # For some of them, the key and the JSON of a `Taught`.
 
 
 class RecordSet:
@@ -88,16 +124,32 @@ class RecordSet:
     def writes(self, ids: list[str]) -> RecordWrites:
         """Return what a commit must write for these ids, and assume from now on that it has."""
         assumed = [self._stored.get(name, False) for name in ids]
-        records = map(self.by_id.get, ids)
+        records = [*map(self.by_id.get, ids)]
         now: list[_JsonOrNone] = [encode_json(one).decode() if one else False for one in records]
         self._stored.update(zip(ids, now, strict=True))
         new = [False if json == old else json for json, old in zip(now, assumed, strict=True)]
-        return RecordWrites(ids, assumed, new)
+        taught = {
+            name: (str(message_key(name)), encode_json(Taught.of(record)).decode())
+            for name, record in zip(ids, records, strict=True)
+            if record and record.in_file and record.verdict
+        }
+        return RecordWrites(ids, assumed, new, taught)
 
 
 def fingerprint(text: str) -> int:
-    """Hash a text to 63 bits. Of an id, this is the model's key for the message."""
+    """Hash a text to 63 bits."""
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 1
+
+
+def message_key(message_id: str) -> int:
+    """Return the number by which the model and the window know a message."""
+    made_up = message_id.startswith(_KEY_AS_ID) and _key_as_id.fullmatch(message_id)
+    return int(made_up[1], 16) if made_up else fingerprint(message_id)
+
+
+def id_for_key(key: int) -> str:
+    """Make up an id for a lesson of which the model's key is all that is left."""
+    return f"{_KEY_AS_ID}{key:016x}"
 
 
 def forgotten_before(store: Store, position: int) -> list[int]:

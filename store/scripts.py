@@ -92,10 +92,10 @@ class Call(Request, Generic[Reply]):
             reply = self.receive()
         return self._script.reply_type.validate_python(reply)
 
-    def wait_for_replica(self, timeout_ms: int) -> bool:
-        """Return whether a replica has the script's writes. WAIT covers only its own connection."""
-        self.send("WAIT", 1, timeout_ms)
-        return bool(self.receive())
+    def wait_for_replicas(self, count: int, timeout_ms: int) -> int:
+        """Return how many replicas have the script's writes. WAIT is for one connection."""
+        self.send("WAIT", count, timeout_ms)
+        return int(self.receive())
 
 
 def _read(path: str) -> str:

@@ -7,7 +7,6 @@ from redis.exceptions import ResponseError
 
 from smsfilter.store.connection import Store
 from smsfilter.store.keys import SILENT_MS
-from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import script
 
 _REPLY_WAIT_S = 5
@@ -60,6 +59,6 @@ def heartbeat(
     leaving: bool,
     spam_threshold: str,
     unsure_threshold: str,
-    retention: Retention,
+    configured: str,
 ) -> int:
     """Say that a worker is live or leaving, apply retention, and return the backlog."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.entries import Entry, Verdict
-from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.lessons import ModelSettings, SharedSettings
 from smsfilter.store.message import LateLabel
 from smsfilter.store.policy import Policy
 from smsfilter.study.local_records import LocalRecords
@@ -29,7 +29,8 @@ class Evaluator:
     """A worker with no Redis: it starts with an empty model, and is fed a file's entries."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._policy = settings, Policy.of(settings)
+        self._policy = Policy.of(settings)
+        self._retention = settings.retention_messages or SharedSettings().retention_messages
         self._model = Model(ModelSettings().overridden_by(settings))
         self.refused = 0  # Entries that would be dead letters.
         self.unlabelled = 0  # Messages that got no label, then or later.
@@ -39,7 +40,7 @@ class Evaluator:
     ) -> Iterator[Evaluated]:
         """Score each message and learn each label. Yield a message when its first label comes."""
         numbers = count(1)
-        with closing(LocalRecords(self._settings.retention_messages)) as kept:
+        with closing(LocalRecords(self._retention)) as kept:
             for batch in _batches(iter(entries)):
                 for entry in batch:
                     entry.entry_id = f"0-{next(numbers)}"

@@ -108,7 +108,8 @@ class Site:
 
     def hold(self, consumer):
         """Read the next batch as a worker with this name, and leave it pending."""
-        return Inbox(self.store(), consumer).read_new(None)
+        inbox = Inbox(self.store(), consumer)
+        return [entry for _ in range(3) for entry in inbox.read_new(None)]  # It starts small.
 
     def script_calls(self):
         stats = self.redis.info("commandstats")

@@ -4,6 +4,7 @@ import time
 from typing import Annotated, Any
 
 import msgspec
+from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
@@ -12,7 +13,7 @@ from smsfilter.producer.waiter import Answer
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
 from smsfilter.store.message import erase_private_fields
-from smsfilter.store.metrics import read_history, read_metrics, read_spread
+from smsfilter.store.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
 from smsfilter.store.records import read_records
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
 from smsfilter.web.schemas import (
@@ -92,6 +93,7 @@ def get_metrics(
     document: dict[str, Any] = msgspec.structs.asdict(metrics) | {
         "namespace": store.settings.namespace,
         "warm_up_lessons": WARM_UP_LESSONS,
+        "fewest_to_show": FEWEST_TO_SHOW,
         "coverage_is_low": metrics.coverage_is_low,
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),
@@ -100,9 +102,11 @@ def get_metrics(
 
 
 @router.get("/metrics", dependencies=[Depends(may_teach)], response_class=Response)
-def prometheus_metrics(request: Request) -> Response:
-    """For Prometheus."""
-    return Response(request.app.state.exporter.render(), media_type=CONTENT_TYPE_LATEST)
+async def prometheus_metrics(request: Request) -> Response:
+    """For Prometheus. It answers while Redis is down too, with `smsfilter_redis_up 0`."""
+    state = request.app.state
+    page = await to_thread.run_sync(state.exporter.render, limiter=state.monitoring)
+    return Response(page, media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/healthz")
@@ -112,8 +116,9 @@ async def health() -> dict[str, str]:
 
 
 @router.get("/readyz")
-def readiness(store: TheStore) -> dict[str, str]:
+async def readiness(request: Request, store: TheStore) -> dict[str, str]:
     """200 if Redis answers and a worker is live; otherwise 503."""
-    if not read_metrics(store).workers:
+    metrics = await to_thread.run_sync(read_metrics, store, limiter=request.app.state.monitoring)
+    if not metrics.workers:
         raise HTTPException(503, "no worker is running")
     return {"status": "ok"}

@@ -1,10 +1,12 @@
 """The application, and the server that runs it."""
 
+import math
 import socket
 from importlib.metadata import version
 from pathlib import Path
 
 import uvicorn
+from anyio import CapacityLimiter
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
@@ -18,11 +20,13 @@ from smsfilter.web import api, operator_api
 from smsfilter.web.access import has_tokens, is_loopback
 from smsfilter.web.exporter import Exporter
 from smsfilter.web.guard import Guard
+from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
 from smsfilter.web.schemas import without_the_input
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
 _LISTEN_QUEUE = 2048
+_GRACE_S = 5
 
 
 def create_app(store: Store) -> FastAPI:
@@ -30,6 +34,8 @@ def create_app(store: Store) -> FastAPI:
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
     app.state.store, app.state.exporter = store, Exporter(store)
     app.state.waiter = VerdictWaiter(store)
+    # Each has threads of its own, so that a flood on one route cannot starve the others.
+    app.state.monitoring, app.state.explaining = CapacityLimiter(8), CapacityLimiter(4)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(operator_api.router)
@@ -77,6 +83,12 @@ def address_of(listener: socket.socket) -> str:
 def run_server(store: Store, listener: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C."""
     config = uvicorn.Config(
-        create_app(store), log_level="warning", access_log=False, backlog=_LISTEN_QUEUE
+        create_app(store),
+        http=TimedProtocol,
+        log_level="warning",
+        access_log=False,
+        backlog=_LISTEN_QUEUE,
+        timeout_keep_alive=KEEP_ALIVE_S,
+        timeout_graceful_shutdown=math.ceil(store.settings.deadline_s) + _GRACE_S,
     )
     uvicorn.Server(config).run([listener])

@@ -1,17 +1,19 @@
 """The metrics in Prometheus's format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import structs
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from smsfilter.store.connection import RedisUnavailableError, Store
-from smsfilter.store.metrics import read_metrics
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.connection import Store
+from smsfilter.store.metrics import Group, read_metrics
 from smsfilter.store.totals import TOTALS
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
+_MAX_GROUPS = 50
 
 
 class Exporter(Collector):
@@ -38,9 +40,10 @@ class Exporter(Collector):
         try:
             with self._store.plain_errors():
                 figures = structs.asdict(read_metrics(self._store))
-        except RedisUnavailableError:
+        except SmsFilterError:
             figures = {}
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
+        yield from _by_group(figures.pop("groups", ()))
         for name, value in figures.items():
             if value is not None and name != "updated_at":
                 family = CounterMetricFamily if name in TOTALS else GaugeMetricFamily
@@ -48,3 +51,15 @@ class Exporter(Collector):
                 yield family(
                     f"smsfilter_{unit_name}", f"The field {name} of the metrics hash.", value
                 )
+
+
+def _by_group(groups: Sequence[Group]) -> Iterator[Metric]:
+    for name, field, about in (
+        ("unread", "unread", "Entries that a consumer group has yet to read or acknowledge."),
+        ("unread_age_seconds", "age_s", "The age of the oldest of those."),
+        ("stalled", "is_stalled", "Whether it is so far behind that someone should look."),
+    ):
+        family = GaugeMetricFamily(f"smsfilter_group_{name}", about, labels=["stream", "group"])
+        for group in groups[:_MAX_GROUPS]:
+            family.add_metric([group.stream, group.name], getattr(group, field))
+        yield family

@@ -1,5 +1,7 @@
 """Refuse other sites' requests and oversized bodies, before anything reads them."""
 
+import asyncio
+from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -10,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from smsfilter.web.access import is_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
+_SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16  # Any one message is a small body.
 _TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
@@ -24,17 +27,20 @@ class Guard:
 
     def __init__(self, app: ASGIApp, has_tokens: bool) -> None:
         self._app, self._has_tokens = app, has_tokens
+        self._room = asyncio.Semaphore(_LARGE_BODIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        received = 0
+        received, turn = 0, AsyncExitStack()
 
         async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
-            received += len(message.get("body", b""))
+            before, received = received, received + len(message.get("body", b""))
+            if before <= _SMALL_BODY_BYTES < received:  # The rest waits in the sender's buffers.
+                await turn.enter_async_context(self._room)
             if received > MAX_BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
             return message
@@ -46,7 +52,8 @@ class Guard:
 
         refusal = self._refusal(scope)
         app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
-        await app(scope, receive_within_limit, send_with_headers)
+        async with turn:
+            await app(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)

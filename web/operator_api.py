@@ -3,7 +3,8 @@
 import random
 from itertools import islice
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from anyio import to_thread
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from msgspec.structs import asdict
 
 from smsfilter.producer.review import answered, pick
@@ -17,7 +18,8 @@ from smsfilter.web.schemas import REFUSALS, Explained, Queued, ReviewIn, TextIn,
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
 
 _SHOWN, _SHOWN_LENGTH = 20, 500
-_PROBE_TIMEOUT_S = 3
+_PROBE_TIMEOUT_S, _MAX_WAITING = 3, 16
+_BUSY = "too many texts are being tried; try again in a moment"
 
 
 @router.get("/review")
@@ -36,10 +38,15 @@ def answer_review(body: ReviewIn, store: TheStore) -> Queued:
     return queue(store, [new_entry(message) for message in messages])
 
 
-@router.post("/explain", response_model=Explained)
-def try_text(body: TextIn, store: TheStore) -> Response:
+@router.post("/explain", response_model=Explained, responses={429: {"description": _BUSY}})
+async def try_text(body: TextIn, request: Request, store: TheStore) -> Response:
     """A text's verdict, with the words that decided it. The text is neither kept nor counted."""
-    answer = probes.ask(store, body.text, _PROBE_TIMEOUT_S)
+    threads = request.app.state.explaining
+    if threads.statistics().tasks_waiting >= _MAX_WAITING:
+        raise HTTPException(429, _BUSY)
+    answer = await to_thread.run_sync(
+        probes.ask, store, body.text, _PROBE_TIMEOUT_S, limiter=threads
+    )
     if answer is None:
         raise HTTPException(503, "no worker answered; start one with `smsfilter worker`")
     return Response(answer, media_type="application/json")

@@ -127,6 +127,7 @@ MetricsOut = create_model(
     __base__=MetricsPoint,
     namespace=(str, ...),
     warm_up_lessons=(int, ...),
+    fewest_to_show=(int, ...),
     coverage_is_low=(bool, ...),
     history=(list[MetricsPoint], ...),  # type: ignore[valid-type]
     spread=(dict[str, list[tuple[int, int, int]]], ...),

@@ -9,18 +9,21 @@ from contextlib import closing
 from threading import Event
 
 import structlog
-from msgspec import structs
+from msgspec import json, structs
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
 from smsfilter.store.lessons import ModelSettings
-from smsfilter.store.retention import Retention
+from smsfilter.store.shared_settings import given_values
 from smsfilter.store.workers import heartbeat
 from smsfilter.worker.explainer import Explainer
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
 from smsfilter.worker.ingest.pipeline import Pipeline
+from smsfilter.worker.learning.configuring import configure
+from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots.restore import start_log
@@ -55,6 +58,7 @@ class Worker:
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
+        Model(ModelSettings()).warm_up()  # If it cannot be compiled, no retry will help.
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:
@@ -63,6 +67,7 @@ class Worker:
                 except ConflictError as error:
                     log.debug("reading the batch again", cause=str(error))
                     self._inbox.may_hold_entries = True
+                    self._beat_at = 0  # Someone may have dropped them from the group.
                 except REDIS_ERRORS as error:
                     self._recover(error)
                 except SmsFilterError:
@@ -74,21 +79,27 @@ class Worker:
     def _step(self, pipeline: Pipeline) -> None:
         if not self._has_joined:
             self._join(pipeline)
-        had_entries = self._process_held(pipeline) or self._process_new(pipeline)
+        is_erasing = pipeline.erase_copies()
+        wait_ms = None if is_erasing else _DRAIN_WAIT_MS if self._drain else _WAIT_MS
+        had_entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
         self._snapshots.take_if_due(pipeline.reader)
         self._explainer.answer_one(pipeline.reader.replica.model)
 
-        may_be_done = self._drain and not had_entries
+        may_be_done = self._drain and not (had_entries or is_erasing)
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
+            self._store.check_server()
             self._take_over()
             pipeline.catch_up(with_spread=True)
-            if self._heartbeat() == 0 and self._drain:
+            is_erasing = pipeline.erase_copies(even_of_others=True)
+            if self._heartbeat() == 0 and self._drain and not is_erasing:
                 self._stop.set()
 
-    def _process_new(self, pipeline: Pipeline) -> bool:
-        batch = self._inbox.read_new(_DRAIN_WAIT_MS if self._drain else _WAIT_MS)
-        expects_more = len(batch) == self._store.settings.batch_size and not self._stop.is_set()
-        pipeline.process(batch, self._inbox.reading_ahead() if expects_more else None)
+    def _process_new(self, pipeline: Pipeline, wait_ms: int | None) -> bool:
+        batch = self._inbox.read_new(wait_ms)
+        reads_ahead = self._inbox.should_read_ahead and not self._stop.is_set()
+        pipeline.process(
+            batch, self._inbox.reading_ahead() if reads_ahead else None, is_unbroken=True
+        )
         return bool(batch)
 
     def _process_held(self, pipeline: Pipeline) -> bool:
@@ -105,6 +116,7 @@ class Worker:
     def _load(self) -> Pipeline:
         start_log(self._store)
         reader = caught_up(self._store, self._quarantine)
+        remember_earlier_rows(self._store, lambda: reader)
         model = reader.replica.model
         if not self._has_started:
             _refuse_other_settings(self._store, model.settings)
@@ -115,6 +127,9 @@ class Worker:
 
     def _join(self, pipeline: Pipeline) -> None:
         self._inbox.join()
+        pipeline.catch_up()
+        while not configure(self._store, pipeline.reader, is_starting=not self._has_started):
+            pipeline.catch_up()
         pipeline.catch_up()
         self._heartbeat()
         # What a killed worker left comes first, so that a restart keeps the order of lessons.
@@ -145,7 +160,7 @@ class Worker:
             leaving=leaving,
             spam_threshold=repr(settings.spam_threshold),
             unsure_threshold=repr(settings.unsure_threshold),
-            retention=Retention.of(settings),
+            configured=json.encode(given_values(settings)).decode(),
         )
 
     def _recover(self, error: Exception) -> None:

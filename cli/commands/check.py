@@ -11,10 +11,12 @@ from smsfilter.cli.options import (
     open_store,
     server_options,
     threshold_options,
+    typed_text,
 )
-from smsfilter.cli.output import COLOURS, console, note, print_json, printable, say, warm_up_line
+from smsfilter.cli.output import COLOURS, console, note, print_json, say, warm_up_line
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import Settings
+from smsfilter.config.terminal import printable
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import new_entry
 from smsfilter.store.message import Message
@@ -28,9 +30,9 @@ _LISTED = 6
 
 
 @click.command(epilog=example('smsfilter check --explain "You have won! Call 09061701461"'))
-@click.argument("text")
+@click.argument("text", type=typed_text)
 @click.option("--explain", "explains", is_flag=True, help="Show what pushed the score each way.")
-@click.option("--sender", help="Its sender, who may be trusted.")
+@click.option("--sender", type=typed_text, metavar="NAME", help="Its sender, who may be trusted.")
 @json_option
 @threshold_options
 @server_options

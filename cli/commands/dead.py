@@ -3,7 +3,14 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.options import (
+    confirmed,
+    example,
+    json_option,
+    open_store,
+    server_options,
+    typed_text,
+)
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store import dead as letters
@@ -35,9 +42,11 @@ def list_(last: int | None, as_json: bool, **flags: Any) -> None:
             note("There are no dead letters.")
 
 
-@dead.command(epilog=example("smsfilter dead requeue 1772366400000-0", "smsfilter dead requeue"))
-@click.argument("chosen", metavar="[DEAD_LETTER]...", nargs=-1)
-@click.option("--all", "everything", is_flag=True, help="All of them, as when none is named.")
+@dead.command(
+    epilog=example("smsfilter dead requeue 1772366400000-0", "smsfilter dead requeue --all")
+)
+@click.argument("chosen", metavar="[DEAD_LETTER]...", nargs=-1, type=typed_text)
+@click.option("--all", "everything", is_flag=True, help="All of them, without asking.")
 @json_option
 @server_options
 def requeue(chosen: tuple[str, ...], everything: bool, as_json: bool, **flags: Any) -> None:
@@ -48,6 +57,9 @@ def requeue(chosen: tuple[str, ...], everything: bool, as_json: bool, **flags: A
         ]
         for unknown in {*chosen} - {name for names in found for name in names}:
             raise SmsFilterError(f"there is no dead letter {unknown}; see `smsfilter dead list`")
+        question = f"Requeue all {len(found):,} dead letters?"
+        if found and not (chosen or everything or confirmed(question)):
+            raise SmsFilterError("nothing was requeued; name some dead letters, or add --all")
         wanted = [
             names[0]
             for names in reversed(found)

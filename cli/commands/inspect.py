@@ -6,7 +6,8 @@ from rich.table import Table
 
 from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file, take_read_options
 from smsfilter.cli.options import example, json_option
-from smsfilter.cli.output import console, print_json, printable, say
+from smsfilter.cli.output import console, print_json, say
+from smsfilter.config.terminal import printable
 
 _SHOWN, _SHOWN_LENGTH = 3, 70
 

@@ -2,7 +2,14 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.options import (
+    LabelChoice,
+    example,
+    json_option,
+    open_store,
+    server_options,
+    typed_text,
+)
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.sender import Sender
@@ -13,8 +20,8 @@ from smsfilter.store.records import read_records
 
 
 @click.command(epilog=example("smsfilter label msg-1042 ham"))
-@click.argument("message_id", metavar="ID")
-@click.argument("value", type=click.Choice(["spam", "ham", "undo", "forget"], case_sensitive=False))
+@click.argument("message_id", metavar="ID", type=typed_text)
+@click.argument("value", type=LabelChoice("spam", "ham", "undo", "forget"))
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
 @json_option
 @server_options

@@ -2,7 +2,14 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import example, json_option, open_store, server_options
+from smsfilter.cli.options import (
+    LabelChoice,
+    example,
+    json_option,
+    open_store,
+    server_options,
+    typed_text,
+)
 from smsfilter.cli.output import note_state, print_json, say
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import new_entry
@@ -11,8 +18,8 @@ from smsfilter.store.metrics import read_metrics
 
 
 @click.command(epilog=example('smsfilter learn ham "Your code is 482913"'))
-@click.argument("value", type=click.Choice(["spam", "ham"], case_sensitive=False))
-@click.argument("text")
+@click.argument("value", type=LabelChoice("spam", "ham"))
+@click.argument("text", type=typed_text)
 @json_option
 @server_options
 def learn(value: Label, text: str, as_json: bool, **flags: Any) -> None:

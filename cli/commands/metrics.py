@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 from rich.live import Live
 
 from smsfilter.cli.metrics_view import metrics_view
@@ -32,7 +33,7 @@ def metrics(watch: bool, as_json: bool, **flags: Any) -> None:
                     live.update(metrics_view(reading), refresh=True)
         for reading in _readings(store) if watch else [now]:
             if as_json:
-                print_json(reading)
+                print_json({name: v for name, v in asdict(reading).items() if v != ()})
             else:
                 console.print(metrics_view(reading))
             sys.stdout.flush()

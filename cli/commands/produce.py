@@ -14,6 +14,7 @@ from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file,
 from smsfilter.cli.options import example, json_option, open_store, server_options
 from smsfilter.cli.output import error_console, note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.logs import configure_logging
 from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import FileRow, MessageFile
 from smsfilter.producer.files.results import result_writer
@@ -21,6 +22,7 @@ from smsfilter.producer.receipts import Receipt, Receipts
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
 from smsfilter.store.metrics import read_metrics
+from smsfilter.store.rows import may_lack_earlier_rows
 
 _COUNTS = ("spam", "ham", "unlabelled", "late_labels", "skipped")
 
@@ -45,7 +47,7 @@ def produce(
 ) -> None:
     """Send FILE's messages, or its ids and late labels. - is standard input.
 
-    Sending a file of messages again, or one that has grown, teaches nothing twice.
+    Sending a file again teaches only the rows that are new or changed.
     """
     if rate is not None and not 0 < rate < math.inf:
         raise click.BadParameter("it must be a number above 0", param_hint="--rate")
@@ -53,6 +55,7 @@ def produce(
     with open_file(path, take_read_options(flags)) as file, open_store(flags) as store:
         if file.columns.has_row_numbers:
             note("Its ids look like row numbers, and are not used. To use them: --id-column id")
+        _remember_earlier_rows(store)
         _send(file, store, rate, out, outcomes if wait or out else None)
         if not file.counts.total():
             raise SmsFilterError(f"{file.source.name} has no messages")
@@ -66,6 +69,16 @@ def produce(
             (note if str(out) == "-" else say)(_in_words(summary, outcomes))
         note_state(read_metrics(store))
     exit_if_skipped(file)
+
+
+def _remember_earlier_rows(store: Store) -> None:
+    """Do a worker's part of the upgrade from the first release, if no worker has yet."""
+    if may_lack_earlier_rows(store) and store.redis.exists(store.keys.state, store.keys.input):
+        from smsfilter.worker.learning.earlier_rows import remember_earlier_rows  # It is slow.
+        from smsfilter.worker.learning.log_reader import caught_up
+
+        configure_logging("warning")
+        remember_earlier_rows(store, lambda: caught_up(store))
 
 
 def _send(

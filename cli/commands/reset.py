@@ -3,7 +3,14 @@ from typing import Any
 import click
 
 from smsfilter.cli.model_changes import report_change
-from smsfilter.cli.options import example, json_option, model_options, open_store, server_options
+from smsfilter.cli.options import (
+    confirmed,
+    example,
+    json_option,
+    model_options,
+    open_store,
+    server_options,
+)
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
 from smsfilter.worker import admin
@@ -21,13 +28,7 @@ def reset(yes: bool, as_json: bool, **flags: Any) -> None:
     """
     configure_logging("warning")
     with open_store(flags) as store:
-        if not (yes or _confirmed(store.settings.namespace)):
+        question = f"Empty the model and the metrics of {store.settings.namespace}?"
+        if not (yes or confirmed(question)):
             raise SmsFilterError("nothing was reset; to skip the question, add --yes")
         report_change("Reset", admin.reset(store), as_json)
-
-
-def _confirmed(namespace: str) -> bool:
-    try:
-        return click.confirm(f"Empty the model and the metrics of {namespace}?", err=True)
-    except click.Abort:
-        return False

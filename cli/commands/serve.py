@@ -5,7 +5,7 @@ from typing import Any
 import click
 import structlog
 
-from smsfilter.cli.options import address_options, example, server_options
+from smsfilter.cli.options import address_options, example, outlive_the_terminal, server_options
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import load_settings
 from smsfilter.store.connection import Store
@@ -20,6 +20,7 @@ def serve(host: str, port: int, **flags: Any) -> None:
 
     Beyond loopback it needs SMSFILTER_SEND_TOKEN or SMSFILTER_TEACH_TOKEN.
     """
+    outlive_the_terminal()
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on once it is done.

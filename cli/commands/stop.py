@@ -15,7 +15,7 @@ from smsfilter.store.embedded import EmbeddedServer
 def stop(as_json: bool, **flags: Any) -> None:
     """Stop the embedded server. Its data stays, and the next command starts it again."""
     settings = load_settings(**flags)
-    server = EmbeddedServer(settings.data_dir)
+    server = EmbeddedServer(settings.data_folder())
     note(f"Redis {server.url} (embedded), every namespace")
     if settings.redis_url:
         note("The server that redis_url names is left alone.")

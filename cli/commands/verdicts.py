@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 from smsfilter.cli.options import example, json_option, open_store, patiently, server_options
-from smsfilter.cli.output import COLOURS, console, print_json, printable
+from smsfilter.cli.output import COLOURS, console, print_json
+from smsfilter.config.terminal import printable
 from smsfilter.store.entries import Verdict
 from smsfilter.store.verdicts import position_before_last, read_verdicts
 

@@ -5,7 +5,13 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import example, model_options, server_options, threshold_options
+from smsfilter.cli.options import (
+    example,
+    model_options,
+    outlive_the_terminal,
+    server_options,
+    threshold_options,
+)
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import load_settings
 from smsfilter.store.connection import Store
@@ -23,6 +29,7 @@ def worker(drain: bool, **flags: Any) -> None:
     SIGTERM or Ctrl-C stops it after its batch. A restart carries on with the same model.
     """
     stop = Event()
+    outlive_the_terminal()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, lambda *_: stop.set())
     settings = load_settings(**flags)

@@ -34,7 +34,7 @@ def throw_away_stage() -> Iterator[Stage]:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="smsfilter-demo-")))
         settings = Settings.model_construct(data_dir=folder.resolve())
-        cleanup.callback(EmbeddedServer(settings.data_dir).stop)
+        cleanup.callback(EmbeddedServer(settings.data_folder()).stop)
         store = Store(settings)
         with (folder / "worker.log").open("wb") as log:
             worker = subprocess.Popen(

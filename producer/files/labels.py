@@ -4,7 +4,10 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
+from itertools import starmap
 from unicodedata import normalize
+
+import regex
 
 from smsfilter.config.errors import SmsFilterError
 
@@ -19,7 +22,8 @@ WORDS = {word: label for label, words in _WORDS.items() for word in words.split(
 FLAGS = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
 
 _MAX_LISTED = 8
-_number = re.compile(r"-?\d+")
+_number, _small_number = re.compile(r"-?\d+"), re.compile(r"-?\d\d?")
+_words = regex.compile(r"[\p{L}\p{M}]{1,15}(?: [\p{L}\p{M}]{1,15})?")
 
 
 def fold(value: str) -> str:
@@ -59,19 +63,29 @@ class Labels:
         if not strays or not (strays == total or is_numeric or strays >= max(5, total / 10)):
             return
 
-        found = ", ".join(f"{value[:20]!r} ({n:,})" for value, n in counts.most_common(_MAX_LISTED))
+        # The column may hold messages, which must stay out of logs.
+        if len(counts) > _MAX_LISTED or not all(starmap(_may_be_shown, unknown.items())):
+            raise SmsFilterError(
+                f"{where} has {strays:,} values that are not known labels: name the right column "
+                "with --label-column, or its values with --spam-labels and --ham-labels; "
+                "or --no-labels"
+            )
+        found = ", ".join(f"{value!r} ({n:,})" for value, n in counts.most_common())
         spam, ham = (
             [v for v in sorted(counts) if self.meaning(v) == kind] for kind in ("spam", "ham")
         )
-        if len(counts) > _MAX_LISTED:
-            fix = "name the right column with --label-column"
-        elif spam or ham:
+        if spam or ham:
             as_spam, as_ham = _options([*spam, *unknown], ham), _options(spam, [*ham, *unknown])
             fix = f"if {' or '.join(unknown)} is spam, add {as_spam}; if it is ham, add {as_ham}"
         else:
             first, *others = unknown
             fix = f"say which are spam and which are ham, for example {_options([first], others)}"
         raise SmsFilterError(f"{where} has the values {found}: {fix}; or --no-labels")
+
+
+def _may_be_shown(value: str, count: int) -> bool:
+    """Return whether a value looks like a label: a small number, or a word or two that recur."""
+    return bool(_small_number.fullmatch(value) or (count > 1 and _words.fullmatch(value)))
 
 
 def _options(spam: list[str], ham: list[str]) -> str:

@@ -12,11 +12,13 @@ from smsfilter.producer.files.labels import FLAGS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.rows import Row
 from smsfilter.producer.files.sample import Sample
+from smsfilter.producer.files.scratch import Repeats
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_table
 from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
 from smsfilter.store.entries import BadEntryError, Entry, new_entry
 from smsfilter.store.message import Message
+from smsfilter.store.records import fingerprint
 
 
 class FileRow(NamedTuple):
@@ -24,6 +26,8 @@ class FileRow(NamedTuple):
 
     entry: Entry
     cells: list[str]  # As in the file, with a spilled text in one cell again.
+    # For a labelled row with no id: its text and sender, hashed, and which repeat of those it is.
+    name: str | None = None
 
 
 class MessageFile:
@@ -40,6 +44,7 @@ class MessageFile:
         self._on_bad_row = on_bad_row
         self._running_hash = hashlib.blake2b(digest_size=12)
         self.counts: Counter[str] = Counter()  # spam, ham, unlabelled, late_labels, skipped.
+        self.repeats: Repeats | None = None  # Set by whoever needs to know rows when they recur.
         self.source = Source(path)
         try:
             self.table = table = open_table(self.source, options, self._labels)
@@ -103,10 +108,7 @@ class MessageFile:
             if index is not None and index < len(cells)
         }
         # Before the checks, so that mending a bad label leaves the ids of later rows as they were.
-        if text := fields.get("text"):
-            hashed = f"{len(text)} {text}{fields.get('sender', '')}\n"
-            self._running_hash.update(hashed.encode(errors="replace"))
-            fields["id"] = fields.get("id") or self._running_hash.hexdigest()
+        name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
             fields["audit"] = FLAGS.get(fold(audit)) == "spam"
         try:
@@ -118,7 +120,24 @@ class MessageFile:
                     f"it is not valid {self.table.encoding}; see --encoding"
                 ) from None
             raise
-        return FileRow(entry, cells)
+        if self.repeats and entry.text:
+            entry.file_row = 1
+        elif self.repeats:
+            entry.file_row = self.repeats.count(fingerprint(f"{entry.label}:{entry.id}"))
+        return FileRow(entry, cells, name if entry.label else None)
+
+    def _identify(self, fields: dict[str, Any]) -> str | None:
+        """Give a message that has no id the running hash. Return its name, if it needs one."""
+        text = fields["text"]
+        hashed = f"{len(text)} {text}{fields.get('sender', '')}\n".encode(errors="replace")
+        self._running_hash.update(hashed)
+        if fields.get("id"):
+            return None
+        fields["id"] = self._running_hash.hexdigest()
+        if not self.repeats or self.columns.by_field["label"] is None:
+            return None
+        row = fingerprint(hashed.decode())
+        return f"{row:x} {self.repeats.count(row)}"
 
     def _gather(self, cells: list[str]) -> list[str]:
         text, width = self.columns.text, len(self.table.names)
@@ -134,4 +153,4 @@ class MessageFile:
             return None
         if label := self._labels.meaning(value):
             return label
-        raise BadEntryError(f"unknown label {value[:20]!r}; see --spam-labels and --ham-labels")
+        raise BadEntryError("unknown label; see --spam-labels and --ham-labels")

@@ -30,7 +30,7 @@ def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt],
     ) as write_row:
 
         def write(receipt: Receipt) -> None:
-            (entry, cells), status, verdict = receipt
+            (entry, cells, _), status, verdict = receipt
             cells = cells + [""] * (len(names) - len(cells))
             values = [entry.id if index == id_column else cells[index] for index in kept]
             results = (verdict.score, verdict.verdict) if verdict else (None, None)

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import secrets
+import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.terminal import printable
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
@@ -57,10 +59,11 @@ def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> I
         is_array = ending == ".json"
         separators = chain(["\n" * is_array], repeat(",\n" if is_array else "\n"))
         with atomic_file(path, encoding="utf-8", errors="backslashreplace") as file:
+            is_ascii = _may_be_seen(file)
             file.write("[" * is_array)
             yield lambda values: file.write(
                 next(separators)
-                + json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False)
+                + json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=is_ascii)
             )
             file.write("\n]\n" if is_array else "\n")
         return
@@ -68,8 +71,18 @@ def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> I
     encoding = "ascii" if is_ascii else "utf-8-sig"
     with atomic_file(path, encoding=encoding, errors="replace", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
-        writer.writerow(map(as_text_cell, names))
-        yield lambda values: writer.writerow(map(as_text_cell, values))
+        cell = _as_shown_cell if _may_be_seen(file) else as_text_cell
+        writer.writerow(map(cell, names))
+        yield lambda values: writer.writerow(map(cell, values))
+
+
+def _may_be_seen(file: IO[Any]) -> bool:
+    """Return whether this is a terminal, or a pipe that may end at one."""
+    return not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+
+
+def _as_shown_cell(value: object) -> object:
+    return as_text_cell(printable(value, keep="\t\n") if isinstance(value, str) else value)
 
 
 def as_text_cell(value: object) -> object:

@@ -1,18 +1,21 @@
 #!lua flags=allow-oom
 -- Write a worker's changes and acknowledge their input entries: all of it or none.
 --
--- Keys: input, records, order, early, forgotten, verdicts, unsure, dead, log, state, metrics,
---   history, scores
--- Arguments: changes (`store.commit.Changes`); retention. The blob is the log entry to append.
+-- Keys: records, early, forgotten, to_erase, verdicts, unsure, history, scores, taught,
+--   older_taught, and those of its includes
+-- Arguments: changes (`store.commit.Changes`). The blob is the log entry to append.
 -- Returns: `store.commit.Committed`.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
 --   Each position of the log is published once, in order, by whichever worker passes it first.
 -- include lib/basics.lua
 -- include lib/streams.lua
+-- include lib/ledger.lua
+-- include lib/meter.lua
+-- include lib/refusal.lua
+-- include lib/generations.lua
 -- include lib/log.lua
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
--- include lib/refusal.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 200000, 1000
 local changes = args.changes
@@ -67,12 +70,19 @@ local function is_as_assumed()
   return true
 end
 
-local function write_records()
-  local fields, n = {}, 0
+local function write_records(now)
+  local fields, n, bytes, taught = {}, 0, 0, {}
   for i, json in ipairs(records.new) do
-    if json then fields[n + 1], fields[n + 2], n = records.ids[i], json, n + 2 end
+    if json then
+      fields[n + 1], fields[n + 2], n = records.ids[i], json, n + 2
+      if not records.assumed[i] then bytes = bytes + #json end
+      local row = changes.records.taught[records.ids[i]]
+      if row then taught[#taught + 1], taught[#taught + 2] = row[1], row[2] end
+    end
   end
   if n > 0 then call('HSET', K.records, unpack(fields)) end
+  if bytes > 0 then meter_add(K.records_meter, now, bytes) end
+  remember(K.taught, K.older_taught, taught)
 end
 
 local function write_labels(now)
@@ -82,7 +92,11 @@ local function write_labels(now)
     if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
   end
   for _, id in ipairs(changes.waiting) do call('ZADD', K.early, 'NX', now, id) end
-  for _, id in ipairs(changes.no_longer_waiting) do call('ZREM', K.early, id) end
+  for _, id in ipairs(changes.no_longer_waiting) do
+    call('ZREM', K.early, id)
+    call('ZREM', K.early_forgets, id)
+  end
+  if #changes.to_erase > 0 then call('SADD', K.to_erase, unpack(changes.to_erase)) end
 end
 
 -- The first release, whose entries have no version, indexed a message before it had a verdict.
@@ -92,6 +106,7 @@ end
 
 local function write_verdicts(now)
   local ids, unsure = {}, {}
+  if #changes.verdicts > 0 then mend_lags(K.verdicts) end
   for i, fields in ipairs(changes.verdicts) do
     call('XADD', K.verdicts, '*', unpack(fields))
     ids[i] = fields[2]
@@ -112,7 +127,9 @@ end
 local function write_publication()
   if publication.clears_metrics then
     for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
+    set_figure('throughput', 0)
     call('DEL', K.history, K.scores)
+    call('HSET', K.state, 'rate_scored', 0)
   end
   add_totals(publication.totals)
   call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
@@ -124,21 +141,30 @@ local function write_figures(figures)
   if figures.spread then call('SET', K.scores, figures.spread) end
 end
 
+local function acknowledge(entries)
+  call('XACK', K.input, GROUP, unpack(entries))
+  account_for(#entries)
+  if changes.finishes_span then
+    add_run(unpack(changes.span))
+  else
+    for _, id in ipairs(entries) do add_run(id, id) end
+  end
+  join_runs()
+end
+
 if not is_in_history(changes.cursor) or skips_unpublished_entries() then return redis.error_reply(FORKED) end
 if publication and publication.position <= published then drop_publication() end
 if not holds_all(changes.entries) then return reply('its entries were taken over') end
 if not is_as_assumed() then return reply('its records or the model have changed') end
 
 local now = now_ms()
-write_records()
+write_records(now)
 write_labels(now)
 if publication then write_publication() end
 write_verdicts(now)
 for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
 add_totals(changes.totals)
 if changes.figures and position >= published then write_figures(changes.figures) end
-if #changes.entries > 0 then
-  call('XACK', K.input, GROUP, unpack(changes.entries))
-  apply_retention(now)
-end
+if #changes.entries > 0 then acknowledge(changes.entries) end
+if changes.is_last then apply_retention(now) end
 return reply()

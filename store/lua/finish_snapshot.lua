@@ -3,12 +3,12 @@
 --
 -- Keys: lease, snapshots, chunks, log, state, skips
 -- Arguments: name, manifest, cursor (none for an imported model), drop, trim_to
--- Returns: 1, or 0 if the lease has run out.
+-- Returns: 1, or 0 if someone else has taken the lease.
 -- Guarantee: trimmed <= the older snapshot that a worker can start from <= published.
 -- include lib/basics.lua
 -- include lib/log.lua
 
-if call('GET', K.lease) ~= args.name then return 0 end
+if call('HGET', K.lease, 'holder') ~= args.name then return 0 end
 call('DEL', K.lease)
 if args.cursor and (not is_in_history(args.cursor) or args.cursor[1] > number_in(K.state, 'published')) then
   return redis.error_reply(FORKED)

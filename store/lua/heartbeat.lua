@@ -1,33 +1,49 @@
 #!lua flags=allow-oom
 -- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
 --
--- Keys: workers, metrics, history, state, probes, answers, and those of lib/retention.lua
--- Arguments: consumer, leaving, both thresholds, retention
+-- Keys: workers, configured, history, probes, answers, and those of its includes
+-- Arguments: consumer, leaving, both thresholds, configured
 -- Returns: the backlog.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
 -- include lib/basics.lua
 -- include lib/streams.lua
+-- include lib/ledger.lua
+-- include lib/meter.lua
+-- include lib/refusal.lua
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
 -- include lib/status.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
-local COVERAGE_OF = 1000 -- The newest messages.
+local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The newest messages.
 
 local function label_horizon_s(now)
-  local longest_ms = args.retention.message_ms
-  local ms = index_size() >= args.retention.messages and now - index_oldest_ms() or longest_ms
-  return math.floor(math.min(ms, longest_ms) / 1000)
+  local oldest = index_oldest_ms()
+  local is_full = index_size() >= limit('retention_messages')
+    or oldest and meter_keep_from(K.records_meter, limit('retention_bytes')) > since_ms(now, 'retention_s') + 1
+  return math.floor(math.min(is_full and (now - oldest) / 1000 or math.huge, limit('retention_s')))
 end
 
 local function label_coverage()
-  local ids, labelled = index_newest(COVERAGE_OF), 0
-  if #ids == 0 then return nil end
-  for _, record in ipairs(call('HMGET', K.records, unpack(ids))) do
-    -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
-    if record and string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
+  local ids, seen, labelled, bytes = index_newest(COVERAGE_OF), 0, 0, 0
+  while seen < #ids and bytes < COVERAGE_BYTES do
+    local last = #ids - seen
+    for _, record in ipairs(call('HMGET', K.records, unpack(ids, math.max(1, last - COVERAGE_PAGE + 1), last))) do
+      -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
+      if record and string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
+      seen, bytes = seen + 1, bytes + #(record or '')
+    end
   end
-  return tostring(labelled / #ids)
+  return seen > 0 and tostring(labelled / seen) or nil
+end
+
+local function note_workers(now)
+  call('ZADD', K.workers, args.leaving and 0 or now, args.consumer)
+  call('HSET', K.configured, args.consumer, args.configured)
+  for _, name in ipairs(call('ZRANGEBYSCORE', K.workers, '-inf', now - SILENT_MS)) do
+    call('ZREM', K.workers, name)
+    call('HDEL', K.configured, name)
+  end
 end
 
 local function update_rates(now)
@@ -40,17 +56,15 @@ local function update_rates(now)
 end
 
 local now = now_ms()
-call('ZREMRANGEBYSCORE', K.workers, '-inf', now - SILENT_MS)
-if args.leaving then call('ZREM', K.workers, args.consumer) else call('ZADD', K.workers, now, args.consumer) end
+note_workers(now)
 apply_retention(now)
 for _, stream in ipairs({K.probes, K.answers}) do call('XTRIM', stream, 'MINID', now - PROBE_MS) end
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end
 update_rates(now)
 call('HSET', K.metrics, 'updated_at', now, 'label_horizon_s', label_horizon_s(now),
-  'spam_threshold', args.spam_threshold, 'unsure_threshold', args.unsure_threshold,
-  unpack(queue_status(now)))
-if number_in(K.metrics, 'workers') == 0 then set_figure('throughput', 0) end
+  'spam_threshold', args.spam_threshold, 'unsure_threshold', args.unsure_threshold)
+write_status(now)
 
 local last = call('XREVRANGE', K.history, '+', '-', 'COUNT', 1)[1]
 if args.leaving or not last or now - id_parts(last[1]) >= POINT_MS then

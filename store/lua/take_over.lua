@@ -1,14 +1,18 @@
 #!lua flags=allow-oom
--- Take over the entries of workers that are gone, and any that have been held for too long.
+-- Take over the entries that no live worker holds, and any that have been held for too long.
 --
--- Keys: input, workers, subscribed, dead, metrics
--- Arguments: consumer, idle_ms, most, lost_reason, retention
+-- Keys: input, ledger, finished, workers, subscribed, dead, dead_meter, metrics, settings
+-- Arguments: consumer, idle_ms, most, lost_reason
 -- Returns: {entries taken, entries lost, 1 if the caller has no subscription}
--- Guarantee: a live worker keeps its entries for idle_ms. A pending entry that someone deleted
---   leaves a dead letter and is counted.
+-- Guarantee: a live worker keeps its entries for idle_ms. Every entry that someone deleted before
+--   it was processed is counted, and one that was pending leaves a dead letter.
 -- include lib/basics.lua
+-- include lib/streams.lua
+-- include lib/ledger.lua
+-- include lib/meter.lua
+-- include lib/refusal.lua
 
-local PAGE = 1000
+local PAGE, MAX_LOOKED_AT = 1000, 5000
 local now, taken, lost = now_ms(), 0, 0
 
 -- Nil where an ACL forbids the question.
@@ -37,13 +41,55 @@ local function claim(name, idle_ms)
         taken = taken + 1
       else -- It is no longer in the stream, and XCLAIM has dropped it.
         lost = lost + 1
+        account_for(1)
         dead_letter({'entry', entry[1]}, args.lost_reason)
       end
     end
   end
 end
 
-for _, fields in ipairs(call('XINFO', 'CONSUMERS', K.input, GROUP)) do
+local function own_group()
+  for _, fields in ipairs(call('XINFO', 'GROUPS', K.input)) do
+    if to_table(fields).name == GROUP then return to_table(fields) end
+  end
+end
+
+-- Entries that were handed out, are not finished, and are pending nowhere.
+local function claim_dropped(delivered_to)
+  local function is_dropped(id)
+    return not is_finished(id) and #call('XPENDING', K.input, GROUP, id, id, 1) == 0
+  end
+  local id = first_unsettled()
+  if not (id and not is_before(delivered_to, id) and is_dropped(id)) then return end
+  for _ = 1, MAX_LOOKED_AT do
+    if is_dropped(id) then
+      call('XCLAIM', K.input, GROUP, args.consumer, 0, id, 'FORCE', 'JUSTID')
+      taken = taken + 1
+    end
+    id = first_id(K.input, '(' .. id)
+    if not id or is_before(delivered_to, id) then return end
+  end
+end
+
+-- Entries that the stream was given, and that are neither done nor anywhere to be found.
+-- While others wait this may be too few. It is exact once none does.
+local function count_missing(pending)
+  local info, is_idle = stream_info(K.input), pending == 0 and not first_unsettled()
+  local missing = info['entries-added'] - number_in(K.ledger, 'accounted')
+  if not is_idle then missing = math.max(0, missing - info.length - pending) end
+  account_for(missing)
+  call('HSET', K.ledger, 'added', info['entries-added'])
+  lost = lost + math.max(0, missing)
+end
+
+local consumers, group = call('XINFO', 'CONSUMERS', K.input, GROUP), own_group()
+if call('HEXISTS', K.ledger, 'added') == 0 then -- As in a namespace of the first release.
+  call('HSET', K.ledger, 'finished_to', group['last-delivered-id'],
+    'accounted', stream_info(K.input)['entries-added'])
+end
+join_runs()
+claim_dropped(group['last-delivered-id'])
+for _, fields in ipairs(consumers) do
   local other = to_table(fields)
   -- The caller's own idle entries count too: it may never have got the reply that had them.
   local gone = other.name ~= args.consumer and is_gone(other.name)
@@ -53,6 +99,7 @@ for _, fields in ipairs(call('XINFO', 'CONSUMERS', K.input, GROUP)) do
     call('XGROUP', 'DELCONSUMER', K.input, GROUP, other.name)
   end
 end
+count_missing(own_group().pending)
 count('lost', lost)
 
 for _, name in ipairs(call('SMEMBERS', K.subscribed)) do

@@ -3,11 +3,12 @@
 --
 -- Keys: lease, chunks
 -- Arguments: name, index, lease_ms. The blob is the chunk. With no index, only the lease is taken.
--- Returns: 1, or 0 if the lease is someone else's or has run out.
--- Guarantee: one writer at a time.
+-- Returns: 1, or 0 if the lease is someone else's.
+-- Guarantee: one writer at a time. The lease has no TTL, under which a server could evict it.
+-- include lib/basics.lua
 
-local holder = call('GET', K.lease)
-if holder ~= args.name and (holder or args.index) then return 0 end
-call('SET', K.lease, args.name, 'PX', args.lease_ms)
+local now, holder = now_ms(), call('HGET', K.lease, 'holder')
+if holder ~= args.name and (args.index or now < number_in(K.lease, 'until')) then return 0 end
+call('HSET', K.lease, 'holder', args.name, 'until', now + args.lease_ms)
 if args.index then call('HSET', K.chunks, args.name .. ' ' .. args.index, blob) end
 return 1

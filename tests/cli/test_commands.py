@@ -3,6 +3,7 @@
 import csv
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from servers import SMSFILTER, environment, free_port, wait_for
 from support import HAM, SAMPLE, SAMPLE_FILE, SPAM, json_lines, labelled, run
 
 from smsfilter.cli.main import cli
+from smsfilter.producer import Message
 
 
 def every_command(command=cli):
@@ -213,3 +215,49 @@ def test_what_produce_wrote_reads_back_as_the_same_messages(taught, out):
 
 def test_produce_says_when_it_does_not_use_a_files_ids(site):
     assert "--id-column" in site.run("produce", "-", stdin="id,text\n1,a\n2,b\n").stderr
+
+
+def test_a_reset_clears_the_hash_at_once(taught):
+    taught.worker().until_ready()
+    taught.client.send_many(Message(SPAM, label="spam", audit=True) for _ in range(50))
+    taught.settle()
+    taught.run("reset", "--yes")
+    for _ in range(2):
+        left = {name for name, v in taught.redis.hgetall("{sms}:metrics").items() if float(v)}
+        assert left == {
+            *("workers", "updated_at", "label_coverage", "label_horizon_s"),
+            *("spam_threshold", "unsure_threshold"),
+        }
+        time.sleep(1.2)  # For the worker's next heartbeat.
+
+
+def test_requeuing_everything_needs_a_yes(site):
+    site.add(text=HAM, label="?")
+    site.drain()
+    for answer in ("", "n\n"):
+        assert "--all" in site.run("dead", "requeue", stdin=answer, status=1).stderr
+    assert len(site.entries("dead")) == 1
+    assert "Requeued 1" in site.run("dead", "requeue", stdin="y\n").stdout
+
+
+def test_a_text_in_a_labels_place_is_not_echoed(site):
+    one_row = "label,text\n" + "ham,hello\nspam,win\n" * 9 + "Pin secret 4821,ham\n"
+    swapped = "label,text\n" + "Your secret is 4821,ham\nsecret,spam\n" * 9
+    columns = ("--label-column", "label", "--text-column", "text")
+    for done in (
+        site.run("produce", "-", stdin=one_row, status=3),
+        site.run("produce", "-", *columns, stdin=swapped, status=1),
+        site.run("learn", "my secret", "ham", status=2),
+        site.run("label", "a", "my secret", status=2),
+        site.run("learn", "ham", "my", "secret", "words", status=2),
+    ):
+        assert "secret" not in done.stderr
+
+
+def test_results_cannot_control_the_terminal_and_a_file_gets_them_whole(site):
+    site.worker()
+    rows = "text\nhello \x1b]0;title\x07 there \x9b2J\n"
+    shown = site.run("produce", "-", "--out", "-", stdin=rows).stdout
+    assert r"hello \x1b]0;title\x07 there \x9b2J" in shown
+    site.run("produce", "-", "--out", "out.csv", stdin=rows)
+    assert rows.split("\n")[1] in Path("out.csv").read_text(encoding="utf-8")

@@ -1,4 +1,5 @@
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from support import ROOT
@@ -49,3 +50,15 @@ def test_options_that_change_replies_are_overruled_and_unknown_ones_refused():
     assert (address.name, address.nodes) == ("rediss://db:7000/2", [("db", 7000)])
     with pytest.raises(SmsFilterError, match="colour"):
         parse_address("redis://db?colour=1")
+
+
+@pytest.mark.parametrize("password", ["a+b", "p@ss/w?o#r&d=%41 é"])
+def test_a_sentinels_password_arrives_as_it_is(password):
+    address = parse_address(f"redis+sentinel://a/main?sentinel_password={quote(password, '+')}")
+    assert address.sentinel_login == {"username": None, "password": password}
+
+
+def test_a_password_that_is_not_encoded_is_refused_and_not_shown():
+    with pytest.raises(SmsFilterError, match="percent-encoded") as refusal:
+        parse_address("redis+sentinel://a/main?sentinel_password=hun&ter2")
+    assert "ter2" not in str(refusal.value)

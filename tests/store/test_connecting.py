@@ -1,6 +1,8 @@
 """The embedded server, and servers that a URL names."""
 
 import os
+import re
+import shutil
 import signal
 import stat
 import subprocess
@@ -10,7 +12,10 @@ from pathlib import Path
 import pytest
 import redis
 from servers import SMSFILTER, Server, WorkerProcess, environment, free_port, wait_for
-from support import HAM, run
+from support import HAM, SAMPLE, run
+
+from smsfilter.store.snapshots import SnapshotLease
+from smsfilter.worker.quarantine import Quarantine
 
 
 @pytest.fixture(params=["short", pytest.param("a long name " * 12, marks=pytest.mark.slow)])
@@ -103,14 +108,103 @@ def test_a_password_and_tls(tmp_path, cleanup):
     assert not any("hunter" in done.stdout + done.stderr for done in outputs)
 
 
-@pytest.mark.parametrize("policy", ["allkeys-lru", "volatile-ttl"])
-def test_a_server_that_can_evict_is_refused(site, policy):
+@pytest.mark.parametrize("policy", ["allkeys-lru", "allkeys-random"])
+def test_a_server_that_can_evict_any_key_is_refused(site, policy):
     site.redis.config_set("maxmemory-policy", policy)
     assert "noeviction" in site.run("learn", "ham", HAM, status=1).stderr
 
 
-def test_a_server_that_forbids_config_works(site):
-    site.redis.execute_command("ACL", "SETUSER", "default", "-config")
+def test_a_volatile_policy_finds_nothing_to_evict(site):
+    site.redis.config_set("maxmemory-policy", "volatile-lru")
+    site.teach_sample()
+    Quarantine(site.store()).start_try(["entry 1-0"])
+    assert SnapshotLease(site.store()).acquire()
+    assert site.redis.info("keyspace")["db0"]["expires"] == 0
+
+
+@pytest.mark.parametrize("forbidden", ["-config", "-info", "-wait", "-info -wait"])
+def test_a_server_that_forbids_some_commands_works(site, forbidden):
+    site.redis.execute_command("ACL", "SETUSER", "default", *forbidden.split())
     site.client.send(HAM, id="a")
     site.drain()
-    assert site.verdict_ids() == ["a"]
+    assert (site.verdict_ids(), site.metrics().duplicates) == (["a"], 0)
+
+
+@pytest.mark.parametrize("rules", ["~* +@read", "~* +@all -@write", "%R~* +@all"])
+def test_a_read_only_user_gets_the_metrics(taught, rules):
+    taught.redis.execute_command("ACL", "SETUSER", "reader", "on", ">word", *rules.split())
+    taught.client.send(HAM)
+    shown = taught.json("metrics", redis_url=taught.url.replace("//", "//reader:word@"))
+    assert (shown["learned"], shown["backlog"], shown["workers"]) == (len(SAMPLE), 1, 0)
+
+
+def test_one_client_serves_hundreds_of_threads(server, site):
+    with ThreadPoolExecutor(300) as pool:
+        for _ in range(2):  # Unconnected at first.
+            server.redis.client_pause(500)  # So that they all need a connection at once.
+            assert len({*pool.map(site.client.send, [HAM] * 300)}) == 300
+        assert site.metrics().backlog == 600
+        assert [*pool.map(site.client.verdict, ["a"] * 300)] == [None] * 300
+
+
+def test_a_worker_brings_back_a_server_that_died(tmp_path, cleanup):
+    cleanup.callback(run, "stop")
+    worker = cleanup.enter_context(WorkerProcess(tmp_path / "log", data_dir=tmp_path / "data"))
+    server = connect(tmp_path / "data")
+    worker.until_ready()
+    for number in (1, 2):
+        os.kill(server.info()["process_id"], signal.SIGKILL)
+        wait_for(lambda number=number: len(worker.events("recovered")) == number)
+    server.xadd("{sms}:in", {"id": "a", "text": HAM})
+    assert wait_for(lambda: server.hget("{sms}:records", "a"))
+    assert worker.events("the embedded Redis has died")
+
+
+def cut_the_last_write(folder):
+    [file] = folder.glob("appendonlydir/*.incr.aof")
+    os.truncate(file, file.read_bytes().rindex(b"*1\r\n$5\r\nMULTI"))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        cut_the_last_write,
+        lambda folder: next(folder.glob("appendonlydir/*.incr.aof")).unlink(),
+        lambda folder: next(folder.glob("appendonlydir/*.manifest")).unlink(),
+        lambda folder: shutil.rmtree(folder / "appendonlydir"),
+        lambda folder: folder.rename(folder.with_name("moved")),
+    ],
+    ids=["cut", "file", "manifest", "files", "folder"],
+)
+def test_a_server_that_has_lost_data_does_not_start(tmp_path, cleanup, damage):
+    cleanup.callback(run, "stop")
+    assert "starts empty" in run("learn", "ham", HAM).stderr
+    run("stop")
+    damage(tmp_path / "data" / "redis")
+    for _ in range(2):
+        assert re.search(r"has lost data: .* lacks [\d,]+ of", run("url", status=1).stderr)
+
+
+def test_a_torn_write_is_reported_and_a_rewrite_is_no_loss(tmp_path, cleanup):
+    cleanup.callback(run, "stop")
+    run("learn", "ham", HAM)
+    server = connect(tmp_path / "data")
+    server.bgrewriteaof()
+    wait_for(lambda: not list((tmp_path / "data").glob("redis/appendonlydir/*.1.*")))
+    os.kill(server.info()["process_id"], signal.SIGKILL)
+    with next((tmp_path / "data").glob("redis/appendonlydir/*.incr.aof")).open("ab") as file:
+        file.write(b"*3\r\n$3\r\nSE")
+    assert "last 10 bytes were dropped" in run("url").stderr
+    assert server.xlen("{sms}:in") == 1
+
+
+@pytest.mark.slow
+def test_a_worker_says_when_the_data_folder_has_moved_and_serves_the_new_one(tmp_path, cleanup):
+    for name in ("data", "moved"):
+        cleanup.callback(run, "stop", data_dir=tmp_path / name)
+    worker = cleanup.enter_context(WorkerProcess(tmp_path / "log", data_dir=tmp_path / "data"))
+    worker.until_ready()
+    (tmp_path / "data").rename(tmp_path / "moved")
+    assert "moved or deleted" in wait_for(lambda: worker.events("interrupted"))[0]["cause"]
+    assert "starts empty" in run("learn", "ham", HAM).stderr
+    assert wait_for(lambda: run("verdicts").stdout)

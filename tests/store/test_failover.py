@@ -1,12 +1,13 @@
-"""Sentinel and Redis Cluster, each with its primary killed in mid-stream."""
+"""Sentinel and Redis Cluster, each with its primary replaced in mid-stream."""
 
 import signal
+import time
 
 import pytest
-from servers import Server, free_port, wait_for
+from servers import Server, Watched, free_port, wait_for
 from support import HAM, SAMPLE, Site, labelled
 
-from smsfilter.producer import Client, RedisUnavailableError
+from smsfilter.producer import Client, Message, RedisUnavailableError
 
 pytestmark = pytest.mark.slow
 QUICK_SYNC = ("--repl-diskless-sync-delay", 0)
@@ -27,19 +28,10 @@ def pair(tmp_path, cleanup):
 
 
 @pytest.fixture
-def sentinel(pair, tmp_path, cleanup):
-    conf = (
-        f"sentinel monitor main 127.0.0.1 {pair[0].port} 1\n"
-        "sentinel down-after-milliseconds main 1000\n"
-        "sentinel failover-timeout main 5000\n"
-    )
-    watcher = cleanup.enter_context(Server(tmp_path / "sentinel", "--sentinel", conf=conf))
-    wait_for(
-        lambda: [
-            r for r in watcher.redis.sentinel_slaves("main") if r["master-link-status"] == "ok"
-        ]
-    )
-    return f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{watcher.port}/main", *pair
+def sentinel(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path, 1, 1, sentinel_password="a+b %41&c"))
+    url = watched.url.replace("//", f"//127.0.0.1:{free_port()},")
+    return f"{url}?sentinel_password=a+b%20%2541%26c", *watched.servers
 
 
 @pytest.fixture
@@ -89,6 +81,43 @@ def test_a_failover_loses_no_confirmed_message(topology, request, tmp_path, clea
     assert site.json("metrics")["learned"] == len(before + after)
     assert worker.stop() == 0
     assert worker.events("stopped")[0]["checksum"] == site.model().checksum()
+
+
+@pytest.mark.parametrize(("replicas", "forbidden"), [(1, ""), (2, ""), (2, "-info"), (2, "-wait")])
+def test_a_planned_failover_loses_nothing(replicas, forbidden, tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path, replicas))
+    for server in watched.servers:
+        rules = f"on nopass ~* &* +@all {forbidden}".split()
+        server.redis.execute_command("ACL", "SETUSER", "app", *rules)
+    # The URL names one Sentinel, and another leads the failover.
+    url = f"redis+sentinel://app:any@127.0.0.1:{watched.sentinels[0].port}/main"
+    site = Site(url, None, tmp_path, cleanup)
+    site.worker().until_ready()
+    idle, sent = cleanup.enter_context(Client(url)), []
+
+    for number in range(100):
+        if number == 20:
+            wait_for(lambda: watched.sentinels[1].redis.sentinel_failover("main"))
+        if number in (0, 50):
+            sent.append(idle.send(HAM, label="ham"))
+        sent += site.client.send_many([Message(HAM, f"m{number}", label="ham")])
+        time.sleep(0.03)
+    assert watched.primary is not watched.servers[0]
+    site.redis = watched.redis
+    site.settle()
+    assert sorted(site.verdict_ids()) == sorted(sent)
+    assert (site.metrics().learned, site.metrics().lost) == (len(sent), 0)
+
+
+@pytest.mark.parametrize("forbidden", ["-wait", "-info -wait"])
+def test_where_wait_is_forbidden_a_message_is_written_once(pair, forbidden):
+    primary, _ = pair
+    primary.redis.execute_command(
+        "ACL", "SETUSER", "app", "on", "nopass", "~*", "+@all", *forbidden.split()
+    )
+    with Client(primary.url.replace("//", "//app:any@")) as client:
+        client.send(HAM)
+    assert primary.redis.xlen("{sms}:in") == 1
 
 
 def test_a_plain_url_of_any_cluster_node_finds_the_right_one(cluster):

@@ -4,6 +4,7 @@ import pytest
 from support import HAM, SAMPLE, labelled
 
 from smsfilter.producer import BackloggedError, Client, Message
+from smsfilter.worker.ingest.inbox import Inbox
 
 
 def send(site, count, prefix="m"):
@@ -93,3 +94,81 @@ def test_a_huge_dead_letter_is_cut_and_says_so(site):
     site.drain()
     [letter] = site.entries("dead")
     assert (len(letter["text"]), letter["id"], letter["truncated"]) == (128 * 1024, "big", "1")
+
+
+def test_dead_letters_are_bounded_in_bytes(site):
+    for n in range(300):
+        site.add(id=n, text="x" * 150_000)
+    site.drain()
+    kept = site.entries("dead")
+    assert 28e6 < sum(len(letter["text"]) for letter in kept) <= 32e6
+    assert (kept[-1]["id"], site.metrics().dead) == ("299", 300)
+
+
+def test_the_backlog_and_the_records_are_bounded_in_bytes(site):
+    long = "word " * 3000
+    with Client(site.url, max_backlog_bytes=2**21, send_timeout_s=0) as client:
+        for _ in range(3):
+            with pytest.raises(BackloggedError, match=r"max_backlog_bytes .* 'workers'"):
+                client.send_many([long] * 200)
+            assert site.metrics().backlog == 2**21 // len(long) + 1
+            site.drain(retention_bytes=3 * 2**20)
+    assert 2**21 < sum(map(len, site.redis.hvals("{sms}:records"))) <= 3 * 2**20
+    assert site.metrics().label_horizon_s < 3600
+
+
+def test_a_batch_is_bounded_in_bytes(site):
+    site.drain()
+    site.client.send_many([HAM] * 1344 + ["word " * 3000] * 1200)
+    inbox = Inbox(site.store(), "one")
+    sizes = [len(batch) for batch in iter(lambda: inbox.read_new(None), [])]
+    assert sizes[:3] == [64, 256, 1024]
+    assert (max(sizes[3:]), sum(sizes[3:])) == (69, 1200)
+
+
+def test_long_lessons_bring_the_next_snapshot_forward(site):
+    site.client.send_many(Message("word " * 3000, label="ham") for _ in range(600))
+    site.drain(snapshot_lessons=3000)
+    log = site.store().redis.xrange("{sms}:log")
+    assert sum(len(entry[b"content"]) for _, entry in log) < 6e6
+
+
+def test_records_that_expire_in_mid_batch_change_no_score(site):
+    send(site, 2000, "old")
+    site.drain(retention_messages=2000)
+    site.client.send_many(
+        Message(id="old5", label="ham")
+        if n == 900
+        else Message(HAM, label="ham" if n % 2 else None)
+        for n in range(1300)
+    )
+    site.drain()
+    models = [int(verdict["model"]) for verdict in site.entries("verdicts")[-1299:]]
+    assert models[:900] == [n // 2 for n in range(900)]
+
+
+@pytest.mark.parametrize("stream", ["verdicts", "in"])
+def test_a_group_that_stops_reading_is_named_long_before_it_stops_producers(taught, stream):
+    taught.redis.xgroup_create(f"{{sms}}:{stream}", "the gateway", "$")
+    assert (taught.metrics().unread, taught.metrics().groups) == (0, ())
+    time.sleep(0.01)
+    send(taught, 15)
+    taught.worker().until_ready()
+    taught.settle()
+    [group] = taught.metrics().groups
+    assert (group.name, group.unread, group.is_stalled) == ("the gateway", 15, False)
+    for command in ("metrics", "health"):
+        shown = " ".join(taught.run(command, max_backlog=150).stdout.split())
+        assert f"the gateway is 15 entries behind on {{sms}}:{stream}" in shown
+        assert "stops all producers" in shown
+
+
+def test_a_group_created_at_the_end_is_behind_only_by_what_came_since(site):
+    send(site, 3000, "old")
+    site.drain()
+    site.redis.xgroup_create("{sms}:verdicts", "gateway", "$")
+    with Client(site.url, max_backlog=100, send_timeout_s=0) as client:
+        for sent in (1, 2, 3):
+            client.send(HAM)
+            site.drain()
+            assert site.metrics().unread == sent

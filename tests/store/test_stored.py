@@ -33,9 +33,7 @@ def test_a_worker_goes_on_as_that_release_did(dump, server):
     expected = json.loads(dump.with_suffix(".json").read_text(encoding="utf-8"))
     stored = {name for name, r in server.redis.hgetall("{sms}:records").items() if '"score"' in r}
     for name, record in expected["records"].items():
-        if (
-            name not in stored
-        ):  # Its verdict must agree. That release unlearned labels only in part.
+        if name not in stored:  # Only the verdict: that release unlearned labels in part.
             record["score"] = ANY
     assert make_dump.go_on(server) == expected
     assert server.redis.llen("{sms}:records:order") == len(expected["records"])

@@ -114,13 +114,16 @@ def test_low_coverage_drift_and_a_token(taught, page):
         Message(text, label=("ham", "spam")[spam], audit=True) for text, spam in SAMPLE[:50]
     )
     taught.client.send_many([HAM] * 900)
-    page.goto(str(taught.serve(teach_token="teach-token").base_url))
+    taught.redis.xgroup_create("{sms}:verdicts", "<b>gateway", "0")
+    page.goto(str(taught.serve(teach_token="teach-token", max_backlog=5000).base_url))
     expect(page.locator("#login")).to_be_visible()
     shoot(page, "locked")
     page.locator("#token").fill("teach-token")
     page.keyboard.press("Enter")
 
     expect(page.locator("#quality h2").first).to_have_text("Last 50 audited messages")
-    expect(page.locator("#notices")).to_contain_text("Trust the audit figures")
+    expect(page.locator("#notices")).to_contain_text("Answer more in Review")
+    expect(page.locator("#quality .tile").first).to_contain_text("too few")
+    expect(page.locator("#notices")).to_contain_text("Consumer group <b>gateway is")
     expect(page.locator("#history .drift")).to_have_count(1)
     shoot(page, "low-coverage")

@@ -1,5 +1,6 @@
 import re
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,7 +8,7 @@ import httpx
 import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
-from servers import SMSFILTER, environment, wait_for
+from servers import SMSFILTER, WebProcess, environment, wait_for
 from support import HAM, ROOT, SAMPLE, SPAM
 
 SEND, TEACH = ({"Authorization": f"Bearer {name}-token"} for name in ("send", "teach"))
@@ -172,6 +173,7 @@ def test_a_tried_text_is_explained_and_neither_kept_nor_counted(taught):
 def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
     taught.client.label("sample200", "ham", audit=True)
     taught.client.send(SPAM, label="spam", audit=True)
+    taught.redis.xgroup_create("{sms}:verdicts", "gateway", "0")
     taught.drain()
     http = taught.serve(deadline_s=0.05)
     http.post("/v1/messages", json={"text": HAM})
@@ -181,7 +183,7 @@ def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
     assert (samples["smsfilter_backlog"], samples["smsfilter_degraded_total"]) == (1, 1)
     rules = yaml.safe_load((ROOT / "config" / "alerts.yml").read_text())["groups"][0]["rules"]
     used = {name for rule in rules for name in re.findall(r"smsfilter_\w+", rule["expr"])}
-    assert "smsfilter_audit_recall" in used
+    assert "smsfilter_audit_recall_high" in used
     assert used <= samples.keys()
 
 
@@ -203,3 +205,62 @@ def test_the_demo_serves_live_traffic_and_cleans_up(tmp_path, monkeypatch):
         finally:
             demo.send_signal(signal.SIGINT)
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+def connect(http, cleanup, sent):
+    caller = socket.create_connection((http.base_url.host, http.base_url.port), timeout=30)
+    cleanup.enter_context(caller).sendall(sent)
+    return caller
+
+
+HEAD = b"POST /v1/messages HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+HALF_AN_UPLOAD = HEAD + b"Content-Length: 2000000\r\n\r\n" + b" " * 140_000
+
+
+@pytest.mark.slow
+def test_slow_requests_are_cut_off_and_idle_connections_are_not(site, cleanup):
+    http = site.serve(deadline_s=0.05)
+    idle = connect(http, cleanup, healthz := b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+    slow = [connect(http, cleanup, sent) for sent in [HEAD, *[HALF_AN_UPLOAD] * 20]]
+    assert http.post("/v1/messages", json={"text": HAM}).status_code == 200
+    assert {caller.recv(12) for caller in slow} == {b"HTTP/1.1 408"}
+    assert http.post("/v1/messages", json=[{"text": "x" * 16000}] * 100).status_code == 200
+    assert b"ok" in idle.recv(4096)
+    idle.sendall(healthz)
+    assert idle.recv(12) == b"HTTP/1.1 200"
+    assert "Traceback" not in (site.folder / "serve.log").read_text()
+
+
+def test_a_slow_upload_does_not_hold_up_a_stop(site, tmp_path, cleanup):
+    web = cleanup.enter_context(WebProcess(tmp_path / "web.log", redis_url=site.url))
+    http = cleanup.enter_context(httpx.Client(base_url=web.url, trust_env=False, timeout=30))
+    slow = connect(http, cleanup, HALF_AN_UPLOAD)
+    http.get("/healthz")
+    assert web.stop() == 0
+    assert slow.recv(12) == b""  # Closed by the stop, and not refused for being slow.
+
+
+def test_a_flood_of_texts_to_try_starves_no_other_route(site):
+    http = site.serve()
+    with ThreadPoolExecutor(60) as pool:
+        tries = [pool.submit(http.post, "/v1/explain", json={"text": HAM}) for _ in range(60)]
+        wait_for(lambda: sum(one.done() for one in tries) >= 40)
+        assert http.get("/readyz").json() == {"detail": "no worker is running"}
+        assert http.get("/v1/metrics").status_code == 200
+        assert site.redis.xlen("{sms}:probes") <= 4
+        site.worker()
+    assert [one.result().status_code for one in tries].count(429) >= 30
+
+
+@pytest.mark.parametrize("trouble", ["never up", "killed", "unsafe"])
+def test_prometheus_gets_an_answer_whatever_is_wrong_with_redis(server, site, trouble):
+    if trouble == "unsafe":
+        site.redis.config_set("maxmemory-policy", "allkeys-lru")
+    if trouble == "never up":
+        server.kill()
+    http = site.serve()
+    if trouble == "killed":
+        assert "smsfilter_redis_up 1.0" in http.get("/metrics").text
+        server.kill()
+    answer = http.get("/metrics")
+    assert (answer.status_code, "smsfilter_redis_up 0.0" in answer.text) == (200, True)

@@ -36,7 +36,7 @@ def test_an_entry_that_keeps_crashing_workers_is_dead_lettered_alone(taught, how
     if label:  # A replay from the snapshot before must honour the skip too.
         taught.redis.hdel("{sms}:snapshots", list_snapshots(taught.store())[0].name)
     assert taught.model().lessons == len(SAMPLE) + 2 * bool(label)
-    taught.run("dead", "requeue")
+    taught.run("dead", "requeue", "--all")
     taught.drain()
     assert taught.client.verdict("poison")
 

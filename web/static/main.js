@@ -1,6 +1,6 @@
 import { api, setToken } from "./api.js";
 import { $, count, el, row } from "./dom.js";
-import { showMetrics } from "./metrics.js";
+import { isEnough, showMetrics } from "./metrics.js";
 import { refillReview } from "./review.js";
 import "./try.js";
 
@@ -28,19 +28,27 @@ function warmUpNotice({ spam_lessons: spam, ham_lessons: ham, warm_up_lessons: n
   return notice("warn", progress, "Teach it with ", command("smsfilter produce labelled.csv"), " or in Review.", bar);
 }
 
+function stalledNotice({ name, stream, unread, age_s: age }) {
+  const behind = ` is ${count(unread)} entries behind on ${stream}, the oldest for ${count(age)} s. `;
+  const advice = "At max_backlog it stops all producers: start its consumer, or remove it with ";
+  return notice("bad", "Consumer group ", command(name), behind, advice, command("XGROUP DESTROY"), ".");
+}
+
 function showState(metrics) {
   const coverage = `Only ${Math.round(100 * metrics.label_coverage)}% of recent messages have a label, so the graded figures describe what was reported, not the traffic. `;
+  const advice = isEnough(metrics, "audit_") ? "Trust the audit figures, which Review feeds." : "Answer more in Review, which feeds the audit figures.";
   const [kind, status] = !metrics.workers ? ["bad", "No worker"] : metrics.ready ? ["good", "Running"] : ["warn", "Warming up"];
   setState(kind, status, [
     !metrics.workers && notice("bad", "No worker is running, so messages wait. Start one: ", command("smsfilter worker")),
     !metrics.ready && warmUpNotice(metrics),
-    metrics.ready && metrics.coverage_is_low && notice("warn", coverage, "Trust the audit figures, which Review feeds."),
+    metrics.ready && metrics.coverage_is_low && notice("warn", coverage, advice),
+    ...metrics.groups.filter((group) => group.is_stalled).map(stalledNotice),
   ]);
 }
 
 function showDeadLetters(letters, total) {
   const rows = letters.map((letter) => row("td", letter.reason ?? "", letter.id ?? "", letter.text ?? ""));
-  const advice = el("p", "muted", `${count(total)} so far. Once its cause is put right, send one again with `, command("smsfilter dead requeue"));
+  const advice = el("p", "muted", `${count(total)} so far. Once its cause is put right, send one again with `, command("smsfilter dead requeue ID"));
   const table = el("table", "", row("th", "Reason", "Id", "Text"), ...rows);
   $("dead").replaceChildren(...(rows.length ? [table, advice] : [el("p", "muted", "None. Refused entries appear here.")]));
 }

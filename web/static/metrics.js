@@ -29,12 +29,29 @@ $("threshold").addEventListener("input", () => {
 });
 
 const tile = (value, name) => el("div", "tile", el("b", "", value), el("span", "", name));
-const usesAudits = (metrics) => metrics.coverage_is_low && metrics.audit_auc !== null;
+export const isEnough = (metrics, prefix) =>
+  metrics[`${prefix}tp`] + Math.min(metrics[`${prefix}fp`], metrics[`${prefix}fn`]) >= metrics.fewest_to_show;
+const usesAudits = (metrics) => metrics.coverage_is_low && isEnough(metrics, "audit_");
+
+// A figure that rests on too few messages is left out. Its counts and its interval say what is known.
+function shareTile(metrics, prefix, name, mistakes) {
+  const [right, low, high] = ["tp", `${name}_low`, `${name}_high`].map((field) => metrics[prefix + field]);
+  const total = right + metrics[prefix + mistakes];
+  const shown = tile(total >= metrics.fewest_to_show ? figure(metrics[prefix + name]) : "too few", name);
+  const interval = total ? `; 95%: ${low.toFixed(2)}–${high.toFixed(2)}` : "";
+  shown.append(el("small", "", `${count(right)} of ${count(total)}${interval}`));
+  return shown;
+}
 
 function showQuality(metrics) {
-  const names = { precision: "precision", recall: "recall", f1: "F1", auc: "AUC" };
   const block = (prefix, title) => {
-    const tiles = Object.entries(names).map(([name, shown]) => tile(figure(metrics[prefix + name]), shown));
+    const overall = (name) => figure(isEnough(metrics, prefix) ? metrics[prefix + name] : null);
+    const tiles = [
+      shareTile(metrics, prefix, "precision", "fp"),
+      shareTile(metrics, prefix, "recall", "fn"),
+      tile(overall("f1"), "F1"),
+      tile(overall("auc"), "AUC"),
+    ];
     const size = metrics[`${prefix}window`];
     const heading = el("h2", "", `Last ${count(size)} ${title} ${size === 1 ? "message" : "messages"}`);
     return el("div", "", heading, el("div", "tiles", ...tiles));

@@ -14,7 +14,6 @@ from smsfilter.store.lessons import Lessons
 from smsfilter.store.log import LogEntry, encode_content
 from smsfilter.store.policy import Policy
 from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
-from smsfilter.store.retention import Retention
 from smsfilter.store.scripts import Call
 from smsfilter.store.totals import Totals
 from smsfilter.worker.ingest.inbox import LOST
@@ -38,10 +37,10 @@ class Committer:
 
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store, self._consumer, self._reader = store, consumer, reader
-        self._retention = Retention.of(store.settings)
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
         self._has_new_figures = False
+        self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
 
     def __enter__(self) -> Self:
         return self
@@ -62,6 +61,7 @@ class Committer:
             return
         changes = self._changes(records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation
+        changes.finishes_span = plan.is_unbroken and not plan.rest.entries
         content = encode_content(Lessons(policy.narrowed_to(steps), steps))
         if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
@@ -93,6 +93,8 @@ class Committer:
         ids = [*dict.fromkeys([*theirs, *effects.ids])]
         changes = self._changes(records.writes(ids), plan, effects)
         changes.verdicts = [*map(verdict_fields, verdicts)]
+        if plan:
+            changes.finishes_span, changes.is_last = plan.is_unbroken, is_last
         if outcome:
             changes.publication = Publication(
                 outcome.position,
@@ -102,9 +104,9 @@ class Committer:
                 outcome.is_reset,
             )
             self._has_new_figures = True
-        if is_last and self._has_new_figures:
+        if self._has_new_figures and (is_last or (outcome and outcome.is_reset)):
             changes.figures = self._figures(with_spread=False)
-        if changes.entries or changes.publication or changes.figures:
+        if changes.entries or changes.publication or changes.figures or changes.is_last:
             self.wait()
             self._send(changes)
 
@@ -126,9 +128,8 @@ class Committer:
             self._note_done(changes, reply)
 
     def _send(self, changes: Changes, content: bytes = b"") -> None:
-        call = commit.start(
-            self._store, changes=changes, content=content, retention=self._retention
-        )
+        call = commit.start(self._store, changes=changes, content=content)
+        self.has_copies_to_erase |= bool(changes.to_erase)
         self._sent.append((call, changes))
 
     def _note_done(self, changes: Changes, reply: Committed) -> None:
@@ -150,6 +151,7 @@ class Committer:
             waiting=effects.waiting,
             no_longer_waiting=effects.no_longer_waiting,
             forgotten=effects.forgotten,
+            to_erase=effects.to_erase,
             refused=effects.refused,
             totals=Totals(duplicates=effects.duplicates, lost=lost),
         )

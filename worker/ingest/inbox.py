@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import NamedTuple
 
 import structlog
@@ -10,13 +11,14 @@ from smsfilter.store import queue
 from smsfilter.store.connection import Request, Store
 from smsfilter.store.entries import BadEntryError, Entry, parse_entry
 from smsfilter.store.keys import GROUP
-from smsfilter.store.retention import Retention
 from smsfilter.store.workers import Presence
 
 log = structlog.get_logger()
 
 LOST = "lost: someone deleted it from the stream before it was processed"
 _MOST_TAKEN_OVER = 20_000  # In one script. The next heartbeat takes more.
+_BATCH_BYTES = 2**20
+_FIRST_COUNT, _GROWTH = 64, 4
 
 RawEntry = tuple[bytes, list[bytes] | None]  # Its id, and its fields unless it has been deleted.
 
@@ -43,6 +45,11 @@ class Inbox:
         # What it holds was in the hands of a worker that crashed, and may be the cause.
         self.holds_suspects = False
         self.next_batch: Batch = []  # Read ahead.
+        # Redis can limit a read only by count. So the count follows the size of the last entries,
+        # and after a quiet spell it starts small: what comes next may be of any size.
+        self._count = min(_FIRST_COUNT, store.settings.batch_size)
+        self._fitting = self._count  # How many entries of the last read make a batch.
+        self._was_full = False
 
     def join(self) -> None:
         queue.join_group(self._store)
@@ -58,24 +65,29 @@ class Inbox:
             return []
         self.next_batch = []  # It is among them.
         with self._ask("0") as request:
-            held = _entries(request)
+            held = self._receive(request)
         if not held:
             self.may_hold_entries = self.holds_suspects = False
-        return held
+        return held[: self._fitting]
 
     def read_new(self, wait_ms: int | None) -> Batch:
-        batch, self.next_batch = self.next_batch, []
-        if batch:
-            return batch
-        with self._ask(">", wait_ms) as request:
-            return parse_batch(_entries(request))
+        """Return entries that follow one another in the stream."""
+        if not self.next_batch:
+            with self._ask(">", wait_ms) as request:
+                self.next_batch = parse_batch(self._receive(request))
+        batch, self.next_batch = self.next_batch[: self._fitting], self.next_batch[self._fitting :]
+        return batch
+
+    @property
+    def should_read_ahead(self) -> bool:
+        return self._was_full and not self.next_batch
 
     @contextmanager
     def reading_ahead(self) -> Iterator[None]:
         """Let Redis fetch the next batch while the caller works, and parse it afterwards."""
         with self._ask(">") as request:
             yield
-            self.next_batch = parse_batch(_entries(request))
+            self.next_batch = parse_batch(self._receive(request))
 
     def take_over(self, idle_s: float) -> None:
         """Take the entries of workers that are gone, and any that another has held this long."""
@@ -85,12 +97,11 @@ class Inbox:
             idle_ms=round(idle_s * 1000),
             most=_MOST_TAKEN_OVER,
             lost_reason=LOST,
-            retention=Retention.of(self._store.settings),
         )
         if lost:
-            log.error("pending entries were deleted by someone else", lost=lost)
+            log.error("entries were deleted by someone else before they were processed", lost=lost)
         if taken:
-            log.warning("took over entries from a silent worker", entries=taken)
+            log.warning("took over entries that no live worker was processing", entries=taken)
             self.may_hold_entries = self.holds_suspects = True
         if lacks_subscription and self._presence.is_allowed:
             self._presence.renew()
@@ -99,15 +110,20 @@ class Inbox:
         return Request(
             self._store,
             *("XREADGROUP", "GROUP", GROUP, self._consumer),
-            *("COUNT", self._store.settings.batch_size),
+            *("COUNT", self._count),
             *(("BLOCK", wait_ms) if wait_ms else ()),
             *("STREAMS", self._store.keys.input, after),
         )
 
-
-def _entries(request: Request) -> list[RawEntry]:
-    reply = request.receive()
-    return reply[0][1] if reply else []
+    def _receive(self, request: Request) -> list[RawEntry]:
+        reply = request.receive()
+        read: list[RawEntry] = reply[0][1] if reply else []
+        size = sum(map(len, chain.from_iterable([fields or () for _, fields in read])))
+        most = self._store.settings.batch_size
+        self._fitting = max(1, _BATCH_BYTES * len(read) // size) if size else most
+        self._was_full = len(read) == self._count
+        self._count = min(most, self._fitting, max(_FIRST_COUNT, _GROWTH * len(read)))
+        return read
 
 
 def parse_batch(read: list[RawEntry]) -> Batch:

@@ -7,10 +7,12 @@ learn, and commit the verdicts. Redis writes one part while the worker is busy w
 from contextlib import AbstractContextManager, nullcontext
 
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.policy import Policy
+from smsfilter.store.queue import erase_copies
 from smsfilter.store.records import RecordSet
+from smsfilter.store.rows import read_taught
 from smsfilter.worker.ingest.committer import Committer
 from smsfilter.worker.ingest.inbox import Batch
 from smsfilter.worker.ingest.plan import Plan
@@ -30,15 +32,29 @@ class Pipeline:
         self._committer = Committer(store, consumer, reader)
         self.reader = reader
 
-    def process(self, batch: Batch, alongside: AbstractContextManager[None] | None = None) -> None:
+    def process(
+        self,
+        batch: Batch,
+        alongside: AbstractContextManager[None] | None = None,
+        *,
+        is_unbroken: bool = False,
+    ) -> None:
         """Finish these entries, or raise ConflictError and leave some of them pending.
 
         `alongside` is entered when Redis has time to spare, and left while it writes the last part.
+        `is_unbroken` says that the stream has no other entry between them.
         """
         with self._committer:
             records = self._read_records(batch)
             with alongside or nullcontext():
-                self._process_parts(batch, records)
+                self._process_parts(batch, records, is_unbroken)
+
+    def erase_copies(self, *, even_of_others: bool = False) -> bool:
+        """Erase some copies of forgotten messages. Return whether there may be more."""
+        committer = self._committer
+        if committer.has_copies_to_erase or even_of_others:
+            committer.has_copies_to_erase = erase_copies(self._store, spared_reason=ID_TAKEN)
+        return committer.has_copies_to_erase
 
     def catch_up(self, *, with_spread: bool = False) -> None:
         """Apply the log, publish what nobody has yet, and write the rolling figures."""
@@ -53,14 +69,17 @@ class Pipeline:
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
-    def _process_parts(self, batch: Batch, records: RecordSet) -> None:
+    def _process_parts(self, batch: Batch, records: RecordSet, is_unbroken: bool) -> None:
+        rows = [entry.id for entry in batch if isinstance(entry, Entry) and entry.file_row]
+        taught = read_taught(self._store, [name for name in rows if _is_new(records, name)])
         earlier: Plan | None = None  # Its labels are sent, and it has yet to be scored.
         for start in range(0, len(batch), _PART):
             part = batch[start : start + _PART]
             if earlier and _shares_an_id(earlier, part):
                 self._score(earlier, records)
                 earlier = None
-            plan = make_plan(part, records.by_id, self.reader.replica.lineage)
+            plan = make_plan(part, records.by_id, self.reader.replica.lineage, taught)
+            plan.is_unbroken = is_unbroken
             self._committer.commit_labels(plan, records, self._policy)
             if earlier:
                 self._score(earlier, records)
@@ -89,6 +108,11 @@ class Pipeline:
             records = RecordSet(self._store, outcome.ids)
             self._committer.commit_verdicts(outcome.verdicts, records, outcome, is_last=not later)
             self._committer.wait()
+
+
+def _is_new(records: RecordSet, message_id: str) -> bool:
+    record = records.by_id.get(message_id)
+    return record is None or record.early is not None
 
 
 def _shares_an_id(plan: Plan, part: Batch) -> bool:

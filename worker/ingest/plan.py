@@ -13,6 +13,7 @@ class Effects(Struct):
     waiting: list[str] = field(default_factory=list)  # Ids whose label came before the message.
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # The model's keys.
+    to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
 
     @property
@@ -30,6 +31,7 @@ class Plan(Struct):
 
     span: tuple[str, str]  # The first and the last entry.
     generation: int  # The position at which the model was last replaced.
+    is_unbroken: bool = False  # It has every entry of the stream between the two.
     labels: Effects = field(default_factory=Effects)
     rest: Effects = field(default_factory=Effects)
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.

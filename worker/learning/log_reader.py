@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from smsfilter.store.connection import ForkedError, Store
 from smsfilter.store.entries import Verdict, entry_fields
-from smsfilter.store.lessons import Change, Lessons, Load, ModelSettings, Rebuild, Reset, Step
+from smsfilter.store.lessons import Configure, Lessons, Load, ModelSettings, Rebuild, Reset, Step
 from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.records import RecordSet, forgotten_before
-from smsfilter.store.retention import Retention
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.replica import Outcome, Replica
 from smsfilter.worker.quarantine import CRASHED, Quarantine
@@ -23,6 +22,7 @@ from smsfilter.worker.snapshots.file_format import Snapshot
 log = structlog.get_logger()
 
 _ENTRY_COST = 4  # An entry costs a replay about as much as this many lessons do.
+_USUAL_LENGTH = 256  # Longer lessons count for more, so that the log is bounded in bytes.
 _LOAD_TRIES = 3
 
 
@@ -37,7 +37,7 @@ class LogReader:
         self._quarantine = quarantine
         state = read_state(store)
         snapshot, self.cursor = restore.starting_point(store, state)
-        self.replica = Replica(snapshot, store.settings.window)
+        self.replica = Replica(snapshot)
         if quarantine:  # A suspect must not be blamed for the time that compiling takes.
             self.replica.model.warm_up()
         self.work_since_snapshot = 0
@@ -69,7 +69,12 @@ class LogReader:
         if isinstance(content, Lessons):
             for steps in self._groups(entry.position, content.steps):
                 self.replica.learn(steps, content.policy, outcome)
-            self.work_since_snapshot += _ENTRY_COST + len(content.steps) - len(unlogged)
+            logged = [step.text or "" for step in content.steps if step.id not in unlogged]
+            self.work_since_snapshot += _ENTRY_COST + max(
+                len(content.steps) - len(unlogged), sum(map(len, logged)) // _USUAL_LENGTH
+            )
+        elif isinstance(content, Configure):
+            self.replica.configure(content.settings)
         else:
             self._change(entry.position, content)
             self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
@@ -122,12 +127,11 @@ class LogReader:
             deletes_record=not step.late,
             letter=entry_fields(letter),
             reason=CRASHED,
-            retention=Retention.of(self._store.settings),
         )
         log.error("lesson skipped", id=step.id, reason=CRASHED)
         raise ForkedError("a lesson was taken out of the log")
 
-    def _change(self, position: int, change: Change) -> None:
+    def _change(self, position: int, change: Reset | Rebuild | Load) -> None:
         match change:
             case Reset(settings):
                 self.replica.reset(settings, position)

@@ -1,11 +1,11 @@
-"""Everything that follows from the log: the model and the grading of its verdicts. No I/O."""
+"""Everything that follows from the log: the model, its grading and the shared settings. No I/O."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
 
 from smsfilter.store.entries import Verdict
-from smsfilter.store.lessons import Lesson, ModelSettings, Step
+from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings, Step
 from smsfilter.store.policy import Policy
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.drift import DriftDetector
@@ -36,12 +36,14 @@ class Outcome(Struct):
 class Replica:
     """One worker's copy of the shared state. Workers at the same position have equal ones."""
 
-    def __init__(self, snapshot: Snapshot, window_size: int) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
+        # The first release stored no settings, and may have had a larger window.
+        size = max(SharedSettings().window, len(snapshot.window), len(snapshot.audits))
+        self.settings = snapshot.settings or SharedSettings(window=size)
         self.model = Model.from_state(snapshot.model)
         self.lineage = snapshot.lineage
-        self.grader = Grader(window_size, snapshot.window, snapshot.audits)
+        self.grader = Grader(self.settings.window, snapshot.window, snapshot.audits)
         self.grader.drift = DriftDetector(snapshot.errors)
-        self._window_size = window_size
 
     def to_snapshot(self, position: int) -> Snapshot:
         """Return a copy, which later lessons do not touch."""
@@ -52,6 +54,7 @@ class Replica:
             self.grader.window.contents(),
             self.grader.audits.contents(),
             bytes(self.grader.drift.errors),
+            self.settings,
         )
 
     def learn(self, steps: Sequence[Step], policy: Policy, outcome: Outcome) -> None:
@@ -63,9 +66,13 @@ class Replica:
         outcome.taught += [lesson.id for lesson in lessons]
         outcome.drifts += self.grader.grade(lessons, {v.id: v for v in outcome.verdicts})
 
+    def configure(self, settings: SharedSettings) -> None:
+        self.settings = settings
+        self.grader.resize(settings.window)
+
     def reset(self, settings: ModelSettings, at: int) -> None:
         self._replace(Model(settings), Lineage(self.lineage.epoch, since=at, reset_at=at))
-        self.grader = Grader(self._window_size)
+        self.grader = Grader(self.settings.window)
 
     def rebuild(self, settings: ModelSettings, at: int) -> None:
         lineage = self.lineage.rebuilt((lesson.key for lesson in self.model.memory), at)

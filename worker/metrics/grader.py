@@ -8,7 +8,7 @@ from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
 from smsfilter.worker.metrics.window import Graded, Window
 
-_AUDIT_FIGURES = ("precision", "recall", "f1", "auc", "window")
+_NOT_FOR_AUDITS = ("accuracy", "false_positive_rate", "unsure")
 
 
 class Grader:
@@ -19,6 +19,9 @@ class Grader:
     ) -> None:
         self.window, self.audits = Window(size, window), Window(size, audits)
         self.drift = DriftDetector()
+
+    def resize(self, size: int) -> None:
+        self.window, self.audits = (Window(size, w.contents()) for w in (self.window, self.audits))
 
     def grade(self, lessons: Iterable[Lesson], verdicts: Mapping[str, Verdict]) -> int:
         """Return how many drifts these show. `verdicts` are those of the same entry of the log."""
@@ -34,8 +37,11 @@ class Grader:
         return drifts
 
     def figures(self) -> Figures:
-        audited = self.audits.figures()
-        return self.window.figures() | {f"audit_{name}": audited[name] for name in _AUDIT_FIGURES}
+        return self.window.figures() | {
+            f"audit_{name}": value
+            for name, value in self.audits.figures().items()
+            if name not in _NOT_FOR_AUDITS
+        }
 
     def spread(self) -> dict[str, object]:
         return {"window": self.window.spread(), "audit": self.audits.spread()}

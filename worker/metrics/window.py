@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from smsfilter.store.entries import VerdictName
-from smsfilter.worker.metrics.figures import Figures, figures
+from smsfilter.worker.metrics.figures import Figures, figures, intervals
 
 Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.
 
@@ -51,4 +51,6 @@ class Window:
         )
         blocked = np.array([verdict == "spam" for verdict in verdicts], dtype=bool)
         found = figures(np.array(is_spam, dtype=bool), blocked, np.array(scores, dtype=float))
-        return found | {"unsure": verdicts.count("unsure"), "window": len(verdicts)}
+        return (
+            found | intervals(found) | {"unsure": verdicts.count("unsure"), "window": len(verdicts)}
+        )

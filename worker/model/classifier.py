@@ -40,7 +40,7 @@ class SpamClassifier(base.Classifier):
     def learn_one(self, x: str | Mapping[Any, Any], y: Any) -> None:
         self._classes = ("ham", "spam") if isinstance(y, str) else (False, True)
         if y not in self._classes:
-            raise ValueError(f"a label is True, False, 'spam' or 'ham', not {y!r}")
+            raise ValueError("a label is True, False, 'spam' or 'ham'")
         label: Label = "spam" if y == self._classes[1] else "ham"
         self._model.learn([Lesson(self._text(x), label=label, key=self._model.lessons, late=True)])
 

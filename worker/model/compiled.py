@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,6 +23,22 @@ _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {
 }
 
 
+class _ForgivingCache(FunctionCache):
+    """numba's cache, in which a damaged file or a full disk costs only the time to compile."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return FunctionCache.load_overload(self, sig, target_context)
+        except Exception:  # Unpickling can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):
+            FunctionCache.save_overload(self, sig, data)
+
+
 def step(function: Function) -> Function:
     """Let kernels call a function. From Python it stays a plain one."""
     return register_jitable(**_STEP_OPTIONS)(function)
@@ -30,7 +48,9 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
     # numba would notice a change in the kernel's own file, but not in the files of its steps.
     function.__qualname__ += f"_{_VERSION}"
-    try:
-        return cast(Function, numba.njit(**_OPTIONS, cache=True)(function))
-    except RuntimeError:  # Neither the installation nor the user's cache folder is writable.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled: Any = numba.njit(**_OPTIONS)(function)
+    with suppress(
+        RuntimeError
+    ):  # Neither the installation nor the user's cache folder is writable.
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)

@@ -12,13 +12,14 @@ import zstandard
 from msgspec.structs import replace
 
 from smsfilter.config.errors import NewerFormatError
+from smsfilter.store.lessons import SharedSettings
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.parameters import TABLE_BYTES
 
-FORMAT_VERSION = 2  # Version 1 lacks only what the lineage says of a rebuild.
+FORMAT_VERSION = 2  # Version 1 lacks the shared settings, and the lineage of a rebuild.
 _MAGIC = b"SMSFILTER\n"
 _CHECKSUM_AT = len(_MAGIC) + 2
 _BODY_AT = _CHECKSUM_AT + 32
@@ -35,6 +36,7 @@ class Snapshot(msgspec.Struct):
     window: list[Graded] = []
     audits: list[Graded] = []
     errors: bytes = b""
+    settings: SharedSettings | None = None
 
     def for_export(self) -> "Snapshot":
         return Snapshot(self.model, self.lineage, self.position)

@@ -30,7 +30,7 @@ class SnapshotWriter:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._writer = Thread()
-        self._looked_at = 0.0
+        self._looked_at = time.monotonic()
         self._newest: Manifest | None = None
 
     def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:

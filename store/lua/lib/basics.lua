@@ -22,9 +22,7 @@ local function set_figure(name, value)
   if value then call('HSET', K.metrics, name, value) else call('HDEL', K.metrics, name) end
 end
 
-local function dead_letter(fields, reason)
-  fields[#fields + 1] = 'reason'
-  fields[#fields + 1] = reason
-  call('XADD', K.dead, 'MAXLEN', args.retention.dead_letters, '*', unpack(fields))
-  count('dead', 1)
+-- A shared setting. Until a worker has stored them, nothing is limited.
+local function limit(name)
+  return tonumber(call('HGET', K.settings, name)) or 2 ^ 40
 end

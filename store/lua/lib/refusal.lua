@@ -1,5 +1,13 @@
 local MAX_DEAD_FIELDS, MAX_DEAD_BYTES = 2000, 256 * 1024
 
+local function dead_letter(fields, reason)
+  fields[#fields + 1] = 'reason'
+  fields[#fields + 1] = reason
+  local id = call('XADD', K.dead, 'MAXLEN', limit('max_dead_letters'), '*', unpack(fields))
+  meter_add(K.dead_meter, (id_parts(id)), size_of(fields))
+  count('dead', 1)
+end
+
 -- Copy an entry of the input to the dead letters, cut down if it is huge.
 local function refuse(entry_id, reason)
   local entry = call('XRANGE', K.input, entry_id, entry_id)[1]
@@ -19,7 +27,7 @@ local function refuse(entry_id, reason)
   end
   if is_cut then
     kept[#kept + 1] = 'truncated'
-    kept[#kept + 1] = 1
+    kept[#kept + 1] = '1'
   end
   kept[#kept + 1] = 'entry'
   kept[#kept + 1] = entry_id

@@ -1,15 +1,22 @@
-local MAX_EXPIRED = 3500 -- More than a commit adds, and few enough to keep a script short.
+local EXPIRED_AT_ONCE, ROUNDS = 3500, 3 -- More than a batch adds, and few enough for one script.
+
+local function since_ms(now, setting)
+  return math.max(0, now - math.floor(1000 * limit(setting)))
+end
 
 local function expire_records(now)
-  local keep_from = now - args.retention.message_ms
-  local ids = index_pop(args.retention.messages, keep_from, MAX_EXPIRED)
-  if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
+  local fits_from = meter_keep_from(K.records_meter, limit('retention_bytes'))
+  local keep_from = math.max(since_ms(now, 'retention_s'), fits_from)
+  for _ = 1, ROUNDS do
+    local ids = index_pop(limit('retention_messages'), keep_from, EXPIRED_AT_ONCE)
+    if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
+    if #ids < EXPIRED_AT_ONCE then return end
+  end
 end
 
 -- Verdicts last as long as their records, and until every consumer group has read them.
 local function trim_verdicts(now)
-  local oldest = index_oldest_ms() or math.max(0, now - args.retention.message_ms)
-  local keep_from = string.format('%d-0', oldest)
+  local keep_from = string.format('%d-0', index_oldest_ms() or since_ms(now, 'retention_s'))
   local first = first_id(K.verdicts, '-')
   if not first or not is_before(first, keep_from) then return end
   local reader = slowest(readers(K.verdicts))
@@ -20,28 +27,46 @@ end
 local function trim_input()
   local groups = readers(K.input)
   if workers_group(groups).absent then return end
+  groups[#groups + 1] = {oldest = first_unsettled()}
   local reader = slowest(groups)
   if reader then
     call('XTRIM', K.input, 'MINID', reader.oldest)
+    meter_drop(K.input_meter, (id_parts(reader.oldest)))
   else
     call('XTRIM', K.input, 'MAXLEN', 0)
+    call('DEL', K.input_meter)
   end
 end
 
-local function expire_early_labels(now)
-  local overdue = call('ZCOUNT', K.early, '-inf', now - args.retention.early_label_ms)
-  local excess = math.max(overdue, call('ZCARD', K.early) - args.retention.early_labels)
+local function trim_dead_letters()
+  local keep_from = meter_keep_from(K.dead_meter, limit('max_dead_bytes'))
+  if keep_from > 1 then call('XTRIM', K.dead, 'MINID', keep_from) end
+end
+
+-- Take the labels that have waited too long, or are too many, off their list. Call `expire` on each.
+local function pop_waiting(list, keep_from, most, expire)
+  local excess = math.max(call('ZCOUNT', list, '-inf', keep_from), call('ZCARD', list) - most)
   if excess <= 0 then return end
-  local popped = call('ZPOPMIN', K.early, math.min(excess, MAX_EXPIRED))
+  local popped = call('ZPOPMIN', list, math.min(excess, ROUNDS * EXPIRED_AT_ONCE))
   for i = 1, #popped, 2 do
-    local id = popped[i]
-    local record = cjson.decode(call('HGET', K.records, id) or '{}')
-    if record.early then call('HDEL', K.records, id) end
-    if record.early and record.early ~= 'forget' then -- A forget has done its work already.
-      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and 1 or 0},
-        'unknown or expired id')
-    end
+    local record = cjson.decode(call('HGET', K.records, popped[i]) or '{}')
+    if record.early then expire(popped[i], record, popped[i + 1]) end
   end
+end
+
+-- A forget waits for as long as a record is kept, and other labels never push it out.
+local function expire_early_labels(now)
+  pop_waiting(K.early, since_ms(now, 'early_label_wait_s'), limit('max_early_labels'),
+    function(id, record, came_at)
+      if record.early == 'forget' then return call('ZADD', K.early_forgets, came_at, id) end
+      call('HDEL', K.records, id)
+      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and '1' or '0'},
+        'unknown or expired id')
+    end)
+  pop_waiting(K.early_forgets, since_ms(now, 'retention_s'), limit('retention_messages'),
+    function(id, record)
+      if record.early == 'forget' then call('HDEL', K.records, id) end
+    end)
 end
 
 local function apply_retention(now)
@@ -49,4 +74,5 @@ local function apply_retention(now)
   expire_records(now)
   trim_verdicts(now)
   expire_early_labels(now)
+  trim_dead_letters()
 end

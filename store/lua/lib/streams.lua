@@ -33,6 +33,7 @@ local function readers(stream)
     local next_id = first_id(stream, '(' .. group['last-delivered-id'])
     found[i] = {
       name = group.name,
+      stream = stream,
       behind = group.pending + undelivered(stream, group.lag, next_id),
       oldest = group.pending > 0 and call('XPENDING', stream, group.name)[2] or next_id,
     }
@@ -48,12 +49,23 @@ local function slowest(groups)
   return found
 end
 
--- The workers' view of the input. With no group yet, all of it waits.
-local function workers_group(groups)
-  for _, group in ipairs(groups) do
-    if group.name == GROUP then return group end
+local function stream_info(stream)
+  return to_table(call('XINFO', 'STREAM', stream))
+end
+
+-- Redis does not know the lag of a group that was created at `$`, and can misjudge it after a
+-- restart. While a group has been given everything, its count can be set right.
+local function mend_lags(stream)
+  if call('EXISTS', stream) == 0 then return end
+  local info
+  for _, fields in ipairs(call('XINFO', 'GROUPS', stream)) do
+    local group = to_table(fields)
+    info = info or stream_info(stream)
+    local at, added = group['last-delivered-id'], info['entries-added']
+    if group['entries-read'] ~= added and not is_before(at, info['last-generated-id']) then
+      call('XGROUP', 'SETID', stream, group.name, at, 'ENTRIESREAD', added)
+    end
   end
-  return {name = GROUP, behind = call('XLEN', K.input), oldest = first_id(K.input, '-'), absent = true}
 end
 
 local function unpublished_lessons()

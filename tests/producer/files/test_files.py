@@ -174,7 +174,7 @@ def test_ids_tell_repeats_and_senders_apart_and_survive_mended_labels():
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("maybe,hello", "unknown label 'maybe'"),
+        ("maybe,hello", "unknown label; see"),
         ("ham,", "no text"),
         ('ham,"never closed', "quotation marks"),
         ("ham," + "x" * 17_000, "too long"),

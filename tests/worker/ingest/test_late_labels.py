@@ -1,4 +1,5 @@
 import random
+import re
 import time
 from pathlib import Path
 
@@ -129,7 +130,9 @@ def test_with_low_coverage_the_audit_figures_come_first(taught):
     metrics, shown = taught.metrics(), taught.run("metrics").stdout
     assert (metrics.label_coverage, metrics.audit_window, metrics.audit_precision) == (0.102, 1, 1)
     assert "coverage is low (10%)" in shown
-    assert shown.index("audited") < shown.index("graded")
+    assert shown.index("1 audited") < shown.index(f"{metrics.window} graded")
+    assert re.search(r"audited.*\n *precision +too few +0.21 to 1.00 +1 of 1", shown)
+    assert "1.000" not in shown.partition(f"{metrics.window} graded")[0]
 
 
 def test_an_audit_counts_the_reported_messages_that_it_draws(taught):

@@ -166,7 +166,7 @@ def test_one_writer_at_a_time_in_small_chunks_and_no_manifest_without_the_lease(
     assert first.write(bytes(2_000_000), None, 0, "imported")
     assert max(map(len, store.redis.hvals("{sms}:snapshots:chunks"))) == 512 * 1024
     assert second.acquire()
-    taught.redis.delete("{sms}:snapshots:lease")
+    taught.redis.delete("{sms}:snapshots:writer")
     assert second.write(b"late", None, 0, "imported") is None
 
 

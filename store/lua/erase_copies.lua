@@ -1,0 +1,48 @@
+#!lua flags=allow-oom
+-- Look through one page of the input or of the dead letters, and erase forgotten messages there.
+--
+-- Keys: to_erase, erasing, erasing_at, input, dead, ledger, finished
+-- Arguments: spared_reason, that of a dead letter which holds another message's text
+-- Returns: 1 if the search goes on.
+-- Guarantee: only finished entries are erased. Finishing any other one starts a new search.
+-- include lib/basics.lua
+-- include lib/streams.lua
+-- include lib/ledger.lua
+
+local PAGE, MAX_BYTES = 50, 256 * 1024
+
+if call('EXISTS', K.erasing) == 0 then
+  if call('EXISTS', K.to_erase) == 0 then return 0 end
+  call('RENAME', K.to_erase, K.erasing)
+  call('DEL', K.erasing_at)
+end
+
+local function is_a_copy(stream, entry_id, fields)
+  local id = (fields.id or '') ~= '' and fields.id or stream == 'dead' and fields.entry or entry_id
+  if (fields.text or '') == '' or call('SISMEMBER', K.erasing, id) == 0 then return false end
+  if stream == 'dead' then return fields.reason ~= args.spared_reason end
+  return is_finished(entry_id)
+end
+
+local function last_finished()
+  local run = call('ZRANGE', K.finished, -1, -1)[1]
+  return run and select(2, ends_of(run)) or finished_to()
+end
+
+local bytes = 0
+for _, stream in ipairs({'input', 'dead'}) do
+  local after, last = call('HGET', K.erasing_at, stream) or '0-0', stream == 'input' and last_finished() or '+'
+  while after ~= 'done' do
+    if bytes > MAX_BYTES then return 1 end
+    local page = call('XRANGE', K[stream], '(' .. after, last, 'COUNT', PAGE)
+    for _, entry in ipairs(page) do
+      local fields = to_table(entry[2])
+      if is_a_copy(stream, entry[1], fields) then call('XDEL', K[stream], entry[1]) end
+      bytes = bytes + 100 + #(fields.text or '')
+    end
+    after = #page == PAGE and page[PAGE][1] or 'done'
+    call('HSET', K.erasing_at, stream, after)
+  end
+end
+call('DEL', K.erasing, K.erasing_at)
+return call('EXISTS', K.to_erase)

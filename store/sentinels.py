@@ -1,0 +1,87 @@
+"""Ask every Sentinel which server is the primary.
+
+One is not enough: in a planned failover, only the Sentinel that leads it knows at first, and the
+old primary takes writes for some ten seconds more, all of which are then thrown away.
+"""
+
+import time
+from typing import Any, NamedTuple
+
+from redis import Redis, exceptions
+
+Node = tuple[str, int]
+
+_TIMEOUT_S, _PASS_OVER_S = 0.5, 10
+_PROMOTED = ("reconf_slaves", "update_config")  # Steps of a failover that follow the promotion.
+
+
+class NoPrimaryError(exceptions.ConnectionError):
+    """The Sentinels answer, but the primary is down or is being replaced."""
+
+
+class _View(NamedTuple):
+    epoch: int
+    primary: Node
+    is_down: bool
+    is_choosing: bool  # It has begun a failover, and has yet to promote a replica.
+
+
+class Sentinels:
+    """The Sentinels that a URL names, and those that they know."""
+
+    def __init__(self, nodes: list[Node], service: str, options: dict[str, Any]) -> None:
+        self._nodes, self._service = nodes, service
+        self._options: dict[str, Any] = {"socket_connect_timeout": _TIMEOUT_S} | options
+        self._options |= {"db": 0, "socket_timeout": self._options["socket_connect_timeout"]}
+        self._clients: dict[Node, Redis] = {}
+        self._failed_at: dict[Node, float] = {}
+
+    def primary(self) -> Node:
+        """Return the primary's address. While there is none, raise NoPrimaryError."""
+        views = self._views()
+        newest = max(views, key=lambda view: (view.epoch, not view.is_down))
+        if newest.is_down or any(view.is_choosing and view.epoch == newest.epoch for view in views):
+            raise NoPrimaryError("its primary is down, or a failover is under way")
+        return newest.primary
+
+    def close(self) -> None:
+        for client in list(self._clients.values()):
+            client.connection_pool.disconnect(inuse_connections=False)
+
+    def _views(self) -> list[_View]:
+        nodes, views = list(self._nodes), []
+        cause: Exception = exceptions.ConnectionError("no Sentinel answers")
+        for node in nodes:  # The list grows.
+            if time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) < _PASS_OVER_S:
+                continue
+            try:
+                view, others = self._ask(node)
+            except exceptions.TimeoutError as error:  # Only this kind of failure takes time.
+                self._failed_at[node], cause = time.monotonic(), error
+            except exceptions.RedisError as error:
+                cause = cause if isinstance(cause, exceptions.AuthenticationError) else error
+            else:
+                views.append(view)
+                nodes += [other for other in others if other not in nodes]
+        if not views:
+            self._failed_at.clear()
+            raise cause
+        return views
+
+    def _ask(self, node: Node) -> tuple[_View, list[Node]]:
+        client = self._clients.get(node) or Redis(*node, **self._options)
+        self._clients[node] = client
+        # All in one go, so that the answers agree.
+        with client.pipeline(transaction=False) as questions:
+            questions.sentinel_master(self._service, return_responses=True)
+            questions.sentinel_get_master_addr_by_name(self._service, return_responses=True)
+            questions.sentinel_sentinels(self._service, return_responses=True)
+            state, (host, port), others = questions.execute()
+        is_promoted = state.get("failover-state") in _PROMOTED
+        view = _View(
+            int(state["config-epoch"]),
+            (host.decode(), port),
+            state["is_sdown"] and not is_promoted,
+            "failover_in_progress" in state["flags"] and not is_promoted,
+        )
+        return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]
