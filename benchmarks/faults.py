@@ -1,7 +1,8 @@
-"""Send messages and labels while workers and Redis are killed and frozen; then check the books.
+"""Send messages and labels while workers and servers fail; then check the books.
 
-    python benchmarks/faults.py [--messages N] [--faults N] [--seed N] [--no-guard]
+    python benchmarks/faults.py [--messages N] [--kills N] ... [--seed N] [--no-guard]
 
+Redis is a primary with two replicas, under three Sentinels. Its faults and the workers' overlap.
 The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler.
 """
 
@@ -13,23 +14,28 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import cycle
 from pathlib import Path
 from threading import Event
 
 import redis
 import traffic
-from servers import SMSFILTER, Server, WorkerProcess, wait_for
+from servers import SMSFILTER, Watched, WorkerProcess, wait_for
 from sklearn import metrics as sk
 
-from smsfilter.producer import Client
-from smsfilter.store.lessons import ModelSettings
+from smsfilter.config.settings import Settings
+from smsfilter.producer.sender import Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.store.lessons import Lessons, ModelSettings
 from smsfilter.store.log import decode_content
+from smsfilter.store.metrics import read_metrics
 from smsfilter.worker.model.model import Model
 
-WORKERS, BATCH, SECONDS_A_FAULT, TAKEOVER_S = 3, 200, 2.5, 1
-SETTINGS = {"takeover_s": TAKEOVER_S, "snapshot_lessons": 5000}
+FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanned": 40}
+WORKERS, BATCH = 3, 25
+SETTINGS = {"takeover_s": 1, "snapshot_lessons": 5000}
 
 # The same worker, with the check taken out that it still holds the entries that it commits.
 WITHOUT_GUARD = (
@@ -65,67 +71,94 @@ def script(messages, seed):
     return entries, truth, sum("label" in entry for entry in entries)
 
 
-def produce(server, entries, seconds):
-    """As a foreign client would: plain XADDs, sent again whenever a reply is lost."""
+def produce(store, entries, faults_left, faults):
+    """Send with our own producer, at the pace that makes the entries last as long as the faults."""
+    sender, started_at = Sender(store), time.monotonic()
     for start in range(0, len(entries), BATCH):
-        due_at = time.monotonic() + seconds * BATCH / len(entries)
-
-        def send(batch=entries[start : start + BATCH]):
-            pipeline = server.redis.pipeline()
-            for entry in batch:
-                pipeline.xadd("{sms}:in", entry)
-            return pipeline.execute()
-
-        wait_for(send)
-        time.sleep(max(0, due_at - time.monotonic()))
+        sender.send([Entry(**entry) for entry in entries[start : start + BATCH]])
+        seconds_a_fault = (time.monotonic() - started_at + 2) / (faults - len(faults_left) + 1)
+        time.sleep(min(1, seconds_a_fault * len(faults_left) * BATCH / (len(entries) - start)))
 
 
-def copy_log(port, done):
-    """The workers trim the log, and a clean replay needs all of it."""
-    client, copy, last = redis.Redis("127.0.0.1", port, protocol=2), [], "0"
+def copy_log(store, done):
+    """Return the whole log. The workers trim it, and a failover can rewrite its end."""
+    by_chain, after = {}, "-"
     while True:
-        is_last_look = done.is_set()
-        [reply] = wait_for(lambda last=last: [client.xread({"{sms}:log": last}, block=100)])
-        for last, fields in reply[0][1] if reply else []:  # noqa: B007
-            copy.append(decode_content(fields[b"version"].decode(), fields[b"content"]))
-        if is_last_look and not reply:
-            return copy
+        is_last_look = done.wait(0.5)
+        try:
+            store.disconnect()
+            page = store.redis.xrange("{sms}:log", "-" if is_last_look else after)
+        except redis.RedisError:
+            if is_last_look:
+                raise
+            continue
+        # The page starts with the last entry that was seen, unless that has been rewritten.
+        follows = after == "-" or (page and page[0][1][b"chain"] in by_chain)
+        by_chain |= {fields[b"chain"]: fields for _, fields in page}
+        after = page[-1][0] if follows and page else "-"
+        if is_last_look:
+            break
+    log, entry = [], page[-1][1]
+    while entry:
+        log.append(decode_content(entry[b"version"].decode(), entry[b"content"]))
+        entry = by_chain.get(entry[b"previous"])
+    return log[::-1]
 
 
-def stop_while_busy(server, worker, pause_s):
-    """Freeze it at a moment when it holds entries, if that comes within a few seconds.
+def holds_entries(watched, worker):
+    holders = wait_for(lambda: watched.redis.xpending("{sms}:in", "workers"))["consumers"]
+    return any(f"-{worker.process.pid}-" in holder["name"] for holder in holders)
 
-    With a pause, that is mostly one that was waiting for entries, and has yet to see them.
+
+def stop_while_busy(watched, worker, pause_s):
+    """Freeze it at a moment when it holds entries, and return whether one came within a second.
+
+    With a pause, that is mostly a worker that was waiting for entries, and has yet to see them.
     """
-    deadline = time.monotonic() + 3
+    deadline = time.monotonic() + 1
     while True:
         worker.process.send_signal(signal.SIGSTOP)
         time.sleep(pause_s)
-        holders = wait_for(lambda: server.redis.xpending("{sms}:in", "workers"))["consumers"]
-        is_busy = any(f"-{worker.process.pid}-" in holder["name"] for holder in holders)
-        if is_busy or time.monotonic() > deadline:
-            return
+        if (is_busy := holds_entries(watched, worker)) or time.monotonic() > deadline:
+            return is_busy
         worker.process.send_signal(signal.SIGCONT)
         time.sleep(0.002)
 
 
-def inflict(faults, server, workers, start_worker, rng):
-    pauses_s = {"kill": cycle([0, 0.2]), "freeze": cycle([0.2, 0.2, 0])}
-    for fault in faults:
-        due_at = time.monotonic() + SECONDS_A_FAULT
-        index = rng.randrange(WORKERS)
-        if fault == "kill Redis":
-            server.kill()
-            server.start()
-        else:
-            stop_while_busy(server, workers[index].until_ready(), next(pauses_s[fault]))
-        if fault == "kill":
-            workers[index].kill()
+def harm_workers(faults, watched, workers, start_worker, rng):
+    """Take each fault off the list as it is done. Return how many hit a busy worker."""
+    pauses_s, hits = cycle([0.3, 0.3, 0]), 0
+    while faults:
+        ready = wait_for(lambda: [n for n, w in enumerate(workers) if w.events("ready")], 300)
+        worker = workers[index := rng.choice(ready)]
+        assert worker.process.poll() is None, worker.log.read_text()
+        hits += stop_while_busy(watched, worker, next(pauses_s))
+        if faults[-1] == "kills":
+            worker.kill()
             workers[index] = start_worker()
-        elif fault == "freeze":
-            time.sleep(2 * TAKEOVER_S)
-            workers[index].process.send_signal(signal.SIGCONT)
-        time.sleep(max(0, due_at - time.monotonic()))
+        else:
+            with suppress(TimeoutError):  # It wakes once another has taken its entries.
+                wait_for(lambda worker=worker: not holds_entries(watched, worker), 10)
+            worker.process.send_signal(signal.SIGCONT)
+        faults.pop()
+    return hits
+
+
+def harm_servers(faults, watched, others_left, rng):
+    """Spread the faults evenly among the workers' ones."""
+    others = len(others_left)
+    for number, fault in enumerate(faults):
+        due_at = others * (1 - number / len(faults))
+        wait_for(lambda due_at=due_at: len(others_left) <= due_at, 600)
+        old = watched.primary
+        if fault == "planned":
+            watched.fail_over(rng.randrange(len(watched.sentinels)))
+        else:
+            old.kill()
+            if fault == "unplanned":
+                wait_for(lambda old=old: watched.primary is not old, 120)
+            old.start()
+        watched.until_settled()
 
 
 def check(server, metrics, log, checksums, truth, labels, messages):
@@ -140,7 +173,7 @@ def check(server, metrics, log, checksums, truth, labels, messages):
 
     model, lessons = (
         Model(ModelSettings()),
-        [step for entry in log[1:] for step in entry.steps if step.label],
+        [step for entry in log if isinstance(entry, Lessons) for step in entry.steps if step.label],
     )
     for start in range(0, len(lessons), 1000):
         model.learn(lessons[start : start + 1000])
@@ -155,6 +188,7 @@ def check(server, metrics, log, checksums, truth, labels, messages):
         "one verdict for each id": Counter(verdict["id"] for verdict in verdicts)
         == {f"m{number}": 1 for number in range(messages)},
         "one dead letter for each bad entry": len(stream("dead")) == metrics.dead == bad,
+        "nothing counted as lost": metrics.lost == 0,
         "learned equals the labels sent": metrics.learned == labels,
         "totals equal a recount": (metrics.scored, metrics.duplicates)
         == (messages, copies - messages),
@@ -165,50 +199,59 @@ def check(server, metrics, log, checksums, truth, labels, messages):
     }
 
 
-def run(messages, faults, redis_kills, seed=0, guard=True):
+def run(messages, seed=0, guard=True, **faults):
+    """Return each check's name with whether it held, and how many faults hit a busy worker."""
     rng = random.Random(seed)
-    plan = [("freeze", "kill")[number % 2] for number in range(faults)] + [
-        "kill Redis"
-    ] * redis_kills
+    plan = [*Counter(faults).elements()]
     rng.shuffle(plan)
+    of_workers = [fault for fault in plan if fault in ("kills", "freezes")]
+    of_servers = [fault for fault in plan if fault not in ("kills", "freezes")]
     entries, truth, labels = script(messages, seed)
     with ExitStack() as stack:
+        pool, done = stack.enter_context(ThreadPoolExecutor()), Event()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        server = stack.enter_context(Server(folder))
+        watched = stack.enter_context(Watched(folder))
+        stack.callback(done.set)
+        stack.callback(of_workers.clear)
         # A second group that reads nothing keeps the input whole for the recount.
-        server.redis.xgroup_create("{sms}:in", "recount", "0", mkstream=True)
+        watched.redis.xgroup_create("{sms}:in", "recount", "0", mkstream=True)
+        settings = Settings(redis_url=watched.url, send_timeout_s=120, max_backlog=10**8)
 
         def start_worker():
             log = folder / f"{time.monotonic_ns()}.log"
             command = SMSFILTER if guard else WITHOUT_GUARD
             return stack.enter_context(
-                WorkerProcess(log, command=command, redis_url=server.url, **SETTINGS)
+                WorkerProcess(log, command=command, redis_url=watched.url, **SETTINGS)
             )
 
         workers = [start_worker().until_ready() for _ in range(WORKERS)]
-        pool, done = stack.enter_context(ThreadPoolExecutor()), Event()
-        stack.callback(done.set)
-        log = pool.submit(copy_log, server.port, done)
-        producer = pool.submit(produce, server, entries, 1.2 * SECONDS_A_FAULT * len(plan))
-        inflict(plan, server, workers, start_worker, rng)
+        log = pool.submit(copy_log, Store(settings), done)
+        producer = pool.submit(produce, Store(settings), entries, of_workers, len(of_workers))
+        servers = pool.submit(harm_servers, of_servers, watched, of_workers, random.Random(seed))
+        hits = harm_workers(of_workers, watched, workers, start_worker, rng)
+        servers.result()
         producer.result()
 
-        client = Client(server.url)
-        wait_for(lambda: client.metrics().backlog == 0)
-        time.sleep(3)  # An idle worker looks at the log twice a second.
+        store = Store(settings)
+        wait_for(lambda: read_metrics(store).backlog == 0, 300)
         for worker in workers:
-            worker.until_ready().stop()
+            worker.until_ready()
+        time.sleep(3)  # An idle worker looks at the log once a second.
+        for worker in workers:
+            worker.stop()
         done.set()
         checksums = [worker.events("stopped")[0]["checksum"] for worker in workers]
-        return check(server, client.metrics(), log.result(), checksums, truth, labels, messages)
+        metrics = read_metrics(store)
+        return check(watched, metrics, log.result(), checksums, truth, labels, messages), hits
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for name, default in {"messages": 200_000, "faults": 60, "redis-kills": 3, "seed": 0}.items():
+    for name, default in {"messages": 150_000, **FAULTS, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--no-guard", dest="guard", action="store_false")
-    results = run(**vars(parser.parse_args()))
+    results, hits = run(**vars(parser.parse_args()))
+    print(f"{hits} kills and freezes hit a worker that held entries")
     for name, held in results.items():
         print("ok    " if held else "FAILED", name)
     sys.exit(not all(results.values()))

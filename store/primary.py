@@ -15,7 +15,7 @@ from redis.retry import Retry
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.address import Address
-from smsfilter.store.sentinels import Node, Sentinels
+from smsfilter.store.sentinels import Node, NoPrimaryError, Sentinels
 
 MINIMUM_VERSION = 7
 _CLIENT: dict[str, Any] = {
@@ -43,7 +43,13 @@ class Primary:
             self._node = address.nodes[0] if address.nodes else ("", 0)
 
         self.redis = Redis(*self._node, **options)
-        info = self._info()
+        try:
+            info = self._info()
+        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+            is_expected = sentinels or isinstance(error, exceptions.BusyLoadingError)
+            if is_expected and not isinstance(error, exceptions.AuthenticationError):
+                raise NoPrimaryError(str(error)) from error
+            raise
         if info.get("cluster_enabled") and not address.is_cluster:
             self.redis.close()
             self.redis = Redis(*_ask_cluster(address, options, key), **options)

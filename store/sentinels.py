@@ -16,13 +16,14 @@ _PROMOTED = ("reconf_slaves", "update_config")  # Steps of a failover that follo
 
 
 class NoPrimaryError(exceptions.ConnectionError):
-    """The Sentinels answer, but the primary is down or is being replaced."""
+    """The URL is right, but the primary is down, is loading its data, or is being replaced."""
 
 
 class _View(NamedTuple):
     epoch: int
     primary: Node
     is_down: bool
+    quorum: int
     is_choosing: bool  # It has begun a failover, and has yet to promote a replica.
 
 
@@ -39,8 +40,11 @@ class Sentinels:
     def primary(self) -> Node:
         """Return the primary's address. While there is none, raise NoPrimaryError."""
         views = self._views()
-        newest = max(views, key=lambda view: (view.epoch, not view.is_down))
-        if newest.is_down or any(view.is_choosing and view.epoch == newest.epoch for view in views):
+        epoch = max(view.epoch for view in views)
+        views = [view for view in views if view.epoch == epoch]
+        newest = views[0]
+        is_down = sum(view.is_down for view in views) >= min(newest.quorum, len(views))
+        if is_down or any(view.is_choosing for view in views):
             raise NoPrimaryError("its primary is down, or a failover is under way")
         return newest.primary
 
@@ -82,6 +86,7 @@ class Sentinels:
             int(state["config-epoch"]),
             (host.decode(), port),
             state["is_sdown"] and not is_promoted,
+            int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
         )
         return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]

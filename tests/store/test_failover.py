@@ -120,6 +120,13 @@ def test_where_wait_is_forbidden_a_message_is_written_once(pair, forbidden):
     assert primary.redis.xlen("{sms}:in") == 1
 
 
+def test_a_command_that_starts_during_a_failover_waits_for_it(sentinel, tmp_path, cleanup):
+    url, primary, replica = sentinel
+    primary.kill()
+    Site(url, None, tmp_path, cleanup).run("learn", "ham", HAM)
+    assert replica.redis.xlen("{sms}:in") == 1
+
+
 def test_a_plain_url_of_any_cluster_node_finds_the_right_one(cluster):
     url, primary, _ = cluster
     with Client(f"redis://{url.rpartition(',')[2]}") as client:

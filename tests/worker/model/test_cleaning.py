@@ -1,7 +1,9 @@
 import json
 import random
 
+import costly_texts
 import pytest
+import regex
 import trials
 from disguises import DISGUISES
 from hypothesis import given, settings
@@ -146,3 +148,22 @@ def test_letters_are_folded_as_they_were_for_stored_models():
     assert (expected["\N{CYRILLIC SMALL LETTER A}"], len(expected) > 3000) == ("freeacash", True)
     found = clean([f"free{letter}cash" for letter in expected])
     assert dict(zip(expected, found, strict=True)) == expected
+
+
+@pytest.mark.parametrize("recipe", costly_texts.WORST, ids=lambda recipe: ascii(recipe[1]))
+def test_no_costly_text_grows_much_or_keeps_a_long_run_of_marks(recipe):
+    text = costly_texts.build(*recipe)
+    [cleaned] = clean([text])
+    assert len(cleaned) < 2 * len(text)
+    assert not regex.search(r"\p{M}{25}", cleaned)
+
+
+@given(st.lists(st.sampled_from(costly_texts.PIECES), max_size=40).map("".join))
+def test_any_mix_of_troublesome_pieces_is_cleaned(text):
+    [cleaned] = clean([costly_texts.EVERY_STEP + "x " + text])
+    assert cleaned.removeprefix(DISGUISED) == " ".join(cleaned.removeprefix(DISGUISED).split())
+    assert "09098790123" in cleaned
+
+
+def test_a_long_code_is_no_disguise():
+    assert clean(["1A" * 8191, "A1A" * 5461 + "a"]) == ["1A" * 8191, "AiA" * 5461 + "a"]

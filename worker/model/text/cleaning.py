@@ -1,7 +1,5 @@
 """The steps that clean a text, in order."""
 
-import unicodedata
-
 from smsfilter.worker.model.text import links, lookalikes, spelling, styles
 
 DISGUISED = "\ufdd3"
@@ -18,7 +16,7 @@ def unmask(text: str, hints: int) -> str:
     if hints & STYLES:
         text, is_styled = styles.unstyle(text)
     elif hints & NFKC:
-        text = unicodedata.normalize("NFKC", text)
+        text = styles.normalize(text)
     if hints & (STYLES | LOOKALIKES):
         text, is_mixed = lookalikes.unmix(text)
     return DISGUISED + text.lstrip() if is_styled or is_mixed else text

@@ -4,7 +4,9 @@ A word is folded towards the alphabet that it is really in, so Russian with Lati
 in becomes Russian, and real Russian or Greek is left alone.
 """
 
-from functools import lru_cache
+import re
+from collections.abc import Callable
+from functools import partial
 from string import ascii_letters
 from unicodedata import decomposition
 
@@ -13,20 +15,32 @@ import regex
 
 _FOREIGN = r"\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}\p{Coptic}"
 FOREIGN = rf"[{_FOREIGN}]"
-_foreign = regex.compile(FOREIGN)
-_latin = regex.compile(r"\p{Latin}")
-_word = regex.compile(rf"[\p{{Latin}}{_FOREIGN}]+")
+_foreign, _latin = regex.compile(FOREIGN), regex.compile(r"\p{Latin}")
+_LETTER = rf"[\p{{Latin}}{_FOREIGN}]"
 
 # Honest mixtures: a unit, a borrowed word with its ending, and Greek in SMS's own alphabet, which
 # has only the capitals that Latin lacks.
-_honest = regex.compile(r"μ\p{Latin}{1,3}|\p{Latin}{3,}(?:ы|ки|ка|ку|ов|ами|ом)|[A-ZΓΔΘΛΞΠΣΦΨΩ]+")
+_HONEST = (
+    r"μ\p{Latin}{1,3}|\p{Latin}{3,}+(?:ы|ки|ка|ку|ов|ами|ом)|[A-Z]*+[ΓΔΘΛΞΠΣΦΨΩ][A-ZΓΔΘΛΞΠΣΦΨΩ]*+"
+)
+_honest = regex.compile(rf"(?<!{_LETTER})(?:{_HONEST})(?!{_LETTER})")
+_may_be_honest = re.compile("[μыквмΓΔΘΛΞΠΣΦΨΩ]")
+
+# Words are matched on their characters' kinds, which is quick:
+#   L  a Latin letter       l  one that the text's other alphabet can imitate
+#   F  a foreign letter     f  one that passes for Latin
+#   H  a letter of an honest mixture
+_mixed = re.compile("(?<![LlFf])(?:[Ll]++[Ff]|[Ff]++[Ll])[LlFf]*")
+_not_for_latin = re.compile("H+|(?<![LlFf])f*+F[Ff]*+(?![Ll])")
+_not_for_home = re.compile("H+|(?<![LlFf])[lFf]*+L[LlFf]*")
+_HONEST_MARK = "\ufdd4"
 
 # Where two letters pass for one Latin letter, the first is meant. So В is B, and Ο is O.
 _RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
+_LAST_ALPHABET = 0x20000
 _GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
 
 
-@lru_cache(maxsize=4096)
 def _as_latin(letter: str) -> str | None:
     """The Latin letter that a foreign one passes for. One with an accent passes for none."""
     folded = str(disarm.normalize_confusables(letter))
@@ -40,6 +54,32 @@ _TWINS = {
 }
 
 
+class _Table(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __init__(self, look_up: Callable[[str], str]) -> None:
+        self._look_up = look_up
+
+    def __missing__(self, code: int) -> str:
+        found = self._look_up(chr(code))
+        if code < _LAST_ALPHABET:
+            self[code] = found
+        return found
+
+
+def _kind(twins: dict[int, str], character: str) -> str:
+    if _foreign.match(character):
+        return "f" if _as_latin(character) else "F"
+    if _latin.match(character):
+        return "l" if ord(character) in twins else "L"
+    return "H" if character == _HONEST_MARK else " "
+
+
+_KINDS = {alphabet: _Table(partial(_kind, twins)) for alphabet, twins in _TWINS.items()}
+_TO_LATIN = _Table(lambda letter: (_foreign.match(letter) and _as_latin(letter)) or letter)
+_LETTERS = {alphabet: re.compile(f"[{alphabet}]") for alphabet in _TWINS}
+
+
 def unmix(text: str) -> tuple[str, bool]:
     """Return the text with each word in one alphabet, and whether it was disguised.
 
@@ -51,36 +91,26 @@ def unmix(text: str) -> tuple[str, bool]:
     if not _foreign.search(text) or not _latin.search(text):
         return text, False
 
-    foreign = _foreign.findall(text)
-    natives = _natives(text)
-    twins = _TWINS[max(_TWINS, key=lambda alphabet: sum(map(alphabet.count, foreign)))]
-    mixed = "".join(mixed_words := [*filter(_is_mixed, _word.findall(text))])
+    alphabet = max(_TWINS, key=lambda one: len(_LETTERS[one].findall(text)) + text.count(one[0]))
+    kinds = every_kind = text.translate(_KINDS[alphabet])
+    if _may_be_honest.search(text):
+        masked = _honest.sub(lambda word: _HONEST_MARK * len(word[0]), text)
+        kinds = masked.translate(_KINDS[alphabet])
+    natives, mixed = every_kind.count("F"), _mixed.findall(kinds)
     if mixed:  # Which is home? The side with more letters that the other cannot imitate.
-        is_latin = len(_latin.findall(mixed.translate(twins))) >= natives
-    elif natives or 2 * len(foreign) > len(_latin.findall(text)):
+        is_latin = "".join(mixed).count("L") >= natives
+    elif natives or 2 * every_kind.count("f") > every_kind.count("L") + every_kind.count("l"):
         return text, False
     else:
         is_latin = True
 
-    def fold(found: regex.Match[str]) -> str:
-        word = found[0]
-        if _honest.fullmatch(word) and _foreign.search(word):
-            return word
-        if not is_latin and not _latin.search(at_home := word.translate(twins)):
-            return at_home
-        return _to_latin(word) if not _natives(word) or (is_latin and _is_mixed(word)) else word
-
+    # Fold the whole text, and then put back the words that cannot be folded that way.
+    as_latin = text.translate(_TO_LATIN)
+    folded, pieces, done = as_latin if is_latin else text.translate(_TWINS[alphabet]), [], 0
+    for word in (_not_for_latin if is_latin else _not_for_home).finditer(kinds):
+        start, end = word.span()
+        source = text if "F" in word[0] or "H" in word[0] else as_latin
+        pieces += (folded[done:start], source[start:end])
+        done = end
     # One mixed word is a slip of the keyboard's layout, or a unit such as "μg".
-    return _word.sub(fold, text), len(mixed_words) > 1
-
-
-def _is_mixed(word: str) -> bool:
-    return bool(_foreign.search(word) and _latin.search(word) and not _honest.fullmatch(word))
-
-
-def _natives(text: str) -> int:
-    return sum(not _as_latin(letter) for letter in _foreign.findall(text))
-
-
-def _to_latin(word: str) -> str:
-    return _foreign.sub(lambda found: _as_latin(found[0]) or found[0], word)
+    return "".join([*pieces, folded[done:]]), len(mixed) > 1

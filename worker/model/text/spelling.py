@@ -1,6 +1,7 @@
 """Undo disguises of spelling: spaced letters, digits for letters, broken-up phone numbers."""
 
 import re
+from itertools import islice
 
 import regex
 
@@ -18,18 +19,22 @@ _spaced = regex.compile(
 _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
 _UNSPACED = f"[{WITHOUT_SPACES}]"
 _spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
+_gap_in_script = regex.compile(rf"(?<={_UNSPACED}){_GAP}(?=\S)|(?<=\S){_GAP}(?={_UNSPACED})")
 _WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise, as are two others.
+_SPELLED_WORD = 2 * _WORD - 1  # With its gaps.
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 _STAND_INS = str.maketrans("0134578@$", "oieastbas")
 _stand_in_inside = re.compile(rf"[{_LATIN}][013457@$]{{1,2}}[{_LATIN}]")
-_word = re.compile(rf"[{_LATIN}0-9@$]+")
+_word = re.compile(
+    rf"(?<![{_LATIN}0-9@$])([{_LATIN}]*+[0-9@$][{_LATIN}0-9@$]*)"
+)  # With a stand-in.
 # A code, a price or a quantity: "X92K", "$5", "150p", "Rp50rb".
-_figure = re.compile(r"[269]|\d{4}|^\$?\d{2,}\D{0,2}$|^[\d@$]+$|^\D{0,2}[1-9]0\D{0,2}$")
-_code = re.compile(r"^[^a-z]*\d[A-Z]\d[^a-z]*$")
+_figure = re.compile(r".*?(?:[269]|\d{4})|(?:\$?\d\d++\D{0,2}|[\d@$]++|\D{0,2}[1-9]0\D{0,2})$")
+_code = re.compile(r"(?=[^a-z]*+$).*?\d[A-Z]\d")
 _WORDS_IN_A_DISGUISE = 3
 
-_digit_groups = re.compile(r"(?<!\d)\d{1,6}(?:(?: ?[\-._*] ?| )\d{1,8}(?!\d))+")
+_digit_groups = re.compile(r"(?<!\d)(?=\d[\d ._*-]{9})\d{1,6}(?:(?: ?[\-._*] ?| )\d{1,8}(?!\d))+")
 _not_a_phone = re.compile(  # An address, a price, or a date either way round.
     r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|(?:\d\d?([-.])\d\d?\1\d{4}|20\d\d-\d\d-\d\d)(?: .*)?"
 )
@@ -45,16 +50,20 @@ def join_letters(text: str) -> tuple[str, bool]:
     ('r u ok? А я и в субботу', False)
     """
     if not text.isascii() and (found := _spaced_script.search(text)):
-        gap = regex.escape(found[1])
-        text = regex.sub(rf"(?<={_UNSPACED}){gap}(?=\S)|(?<=\S){gap}(?={_UNSPACED})", "", text)
+        text = _gap_in_script.sub(lambda gap: gap[0].strip(found[1]), text)
         is_disguised = True
     else:
-        lengths = [_letters_spelled(run[0]) for run in _spaced.finditer(text)]
-        is_disguised = sum(n >= _WORD for n in lengths) > 1 or max(lengths, default=0) >= _LONG_WORD
+        runs = [run[0] for run in _spaced.finditer(text) if len(run[0]) >= _SPELLED_WORD]
+        if not runs:
+            return text, False
+        lengths = [*map(_letters_spelled, runs)]
+        is_disguised = sum(n >= _WORD for n in lengths) > 1 or max(lengths) >= _LONG_WORD
     if is_disguised:
         text = _every_character_spaced.sub(lambda run: run[0][::2], text)
 
     def join(run: regex.Match[str]) -> str:
+        if not is_disguised and len(run[0]) < _SPELLED_WORD:
+            return run[0]
         word = "".join(filter(str.isalnum, run[0]))
         if word.isdigit():  # A price, a time or an address; `join_numbers` knows a phone's.
             return word if " " in run[0] and len(word) >= _WORD else run[0]
@@ -79,22 +88,24 @@ def restore_letters(text: str) -> tuple[str, bool]:
     """
     if not _stand_in_inside.search(text):
         return text, False
-    sure = sum(map(_is_respelled, text.split()))
-
-    def restore(found: re.Match[str]) -> str:
-        word = found[0]
-        if word.isalpha() or _figure.search(word) or not (sure > 1 or _is_respelled(word)):
-            return word
-        plain = word.translate(_STAND_INS)
-        return plain.upper() if word.isupper() else plain
-
-    return _word.sub(restore, text) if sure else text, sure >= _WORDS_IN_A_DISGUISE
+    sure = len([*islice(filter(_is_respelled, text.split()), _WORDS_IN_A_DISGUISE)])
+    if not sure:
+        return text, False
+    parts = _word.split(text)
+    words = parts[1::2]
+    parts[1::2] = [
+        word
+        if _figure.match(word) or not (sure > 1 or _is_respelled(word))
+        else (plain.upper() if word.isupper() else plain)
+        for word, plain in zip(words, " ".join(words).translate(_STAND_INS).split(), strict=True)
+    ]
+    return "".join(parts), sure >= _WORDS_IN_A_DISGUISE
 
 
 def _is_respelled(word: str) -> bool:
     """Codes, links and mail addresses mix digits and letters without hiding anything."""
     return bool(_stand_in_inside.search(word)) and not (
-        _figure.search(word) or _code.search(word) or "/" in word or "." in word.strip(".")
+        "/" in word or "." in word.strip(".") or _figure.match(word) or _code.match(word)
     )
 
 

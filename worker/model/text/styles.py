@@ -1,5 +1,6 @@
 """Undo disguises that work one character at a time: invisible, combining and styled ones."""
 
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -25,7 +26,7 @@ _hidden_in_word = regex.compile(
 )
 _stray_marks = regex.compile(rf"(?:{_DIACRITIC}|(?<=[\p{{Latin}}0-9])\p{{M}})\p{{M}}*")
 _marked_latin = regex.compile(r"(?![ẹọẸỌ][\u0300\u0301])\p{Latin}\p{M}")  # Those are Yoruba's.
-_word = regex.compile(r"[\p{L}\p{M}]+")
+_word = regex.compile(r"(?<![\p{L}\p{M}])\p{L}*+\p{M}[\p{L}\p{M}]*")  # With a mark.
 _styled = regex.compile(_STYLED)
 _flag = regex.compile(r"\p{RI}{2}")
 _half_a_flag = regex.compile(r"(?<!\p{RI})(?:\p{RI}{2})*\p{RI}(?!\p{RI})")
@@ -34,6 +35,23 @@ _wide_word = regex.compile(r"[\uff21-\uff3a\uff41-\uff5a]{3}")
 _east_asian = regex.compile(f"[{EAST_ASIAN}]")
 
 _MARKS_IN_A_DISGUISE = 3
+
+# Sorting a run of marks takes quadratic time, and one character can unfold into eighteen. Beyond
+# these numbers they add nothing to a text.
+_MOST_MARKS, _MOST_LIGATURES = 12, 2
+_MARK = r"[\p{M}\uff9e\uff9f]"
+_too_many_marks = regex.compile(rf"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
+_ligatures = map(chr, (*range(0x2000, 0x3400), *range(0xFB00, 0xFE00), *range(0x1F100, 0x1F300)))
+_long_ligature = re.compile(
+    f"([{''.join(one for one in _ligatures if len(unicodedata.normalize('NFKC', one)) > 3)}])"
+)
+
+
+def normalize(text: str) -> str:
+    """Return a text in NFKC, in linear time and without letting it grow much."""
+    *first, rest = _long_ligature.split(text, maxsplit=_MOST_LIGATURES)
+    text = "".join([*first, _long_ligature.sub("\ufffd", rest)]) if first else text
+    return unicodedata.normalize("NFKC", _too_many_marks.sub(r"\1", text))
 
 
 def unstyle(text: str) -> tuple[str, bool]:
@@ -52,9 +70,10 @@ def unstyle(text: str) -> tuple[str, bool]:
     text = _hidden.sub("", text)
     disguised |= bool(_styled_word.search(text))
     text = _styled.sub(lambda found: _plain_letter(found[0]), text)
-    text = unicodedata.normalize("NFKC", text)  # Real accents compose here, and so are kept.
-    disguised |= len(_marked_latin.findall(text)) >= _MARKS_IN_A_DISGUISE
-    return _stray_marks.sub("", _word.sub(_without_accents_if_marked, text)), disguised
+    text = normalize(text)  # Real accents compose here, and so are kept.
+    if marked := len(_marked_latin.findall(text)):
+        text = _word.sub(_without_accents_if_marked, text)
+    return _stray_marks.sub("", text), disguised or marked >= _MARKS_IN_A_DISGUISE
 
 
 @lru_cache(maxsize=4096)
