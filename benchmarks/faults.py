@@ -28,7 +28,7 @@ from smsfilter.config.settings import Settings
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
-from smsfilter.store.lessons import Lessons, ModelSettings
+from smsfilter.store.lessons import Lessons, ModelSettings, Reset
 from smsfilter.store.log import decode_content
 from smsfilter.store.metrics import read_metrics
 from smsfilter.worker.model.model import Model
@@ -84,7 +84,7 @@ def copy_log(store, done):
     """Return the whole log. The workers trim it, and a failover can rewrite its end."""
     by_chain, after = {}, "-"
     while True:
-        is_last_look = done.wait(0.5)
+        is_last_look = done.wait(0.2)
         try:
             store.disconnect()
             page = store.redis.xrange("{sms}:log", "-" if is_last_look else after)
@@ -102,6 +102,7 @@ def copy_log(store, done):
     while entry:
         log.append(decode_content(entry[b"version"].decode(), entry[b"content"]))
         entry = by_chain.get(entry[b"previous"])
+    assert isinstance(log[-1], Reset), "the workers trimmed the log before it was copied"
     return log[::-1]
 
 
@@ -148,7 +149,7 @@ def harm_servers(faults, watched, others_left, rng):
     """Spread the faults evenly among the workers' ones."""
     others = len(others_left)
     for number, fault in enumerate(faults):
-        due_at = others * (1 - number / len(faults))
+        due_at = others * (1 - (number + 0.5) / len(faults))
         wait_for(lambda due_at=due_at: len(others_left) <= due_at, 600)
         old = watched.primary
         if fault == "planned":

@@ -66,7 +66,8 @@ class SnapshotWriter:
         age_s = server_time(self._store) - newest.created_at
         if newest.chain == reader.cursor.chain:
             return age_s > _UNCHANGED_S
-        return leaving or age_s > _CHANGED_S or not self._log_follows(newest)
+        is_past_it = reader.cursor.position > (newest.position or 0)
+        return leaving or age_s > _CHANGED_S or (is_past_it and not self._log_follows(newest))
 
     def _log_follows(self, snapshot: Manifest) -> bool:
         """Return False if someone has deleted the log: only the workers have the model then."""
