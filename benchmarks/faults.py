@@ -160,6 +160,7 @@ def harm_servers(faults, watched, others_left, rng):
                 wait_for(lambda old=old: watched.primary is not old, 120)
             old.start()
         watched.until_settled()
+        print(f"{number + 1} of {len(faults)} servers' faults done", file=sys.stderr)
 
 
 def check(server, metrics, log, checksums, truth, labels, messages):

@@ -137,8 +137,9 @@ class Watched(ExitStack):
     def fail_over(self, sentinel=0):
         """A planned failover. Return once a replica has been promoted."""
         old = self.primary
-        wait_for(lambda: self.sentinels[sentinel].redis.sentinel_failover("main"))
-        wait_for(lambda: self.primary is not old)
+        # Sentinel refuses while one is under way, and may give one up.
+        leader = self.sentinels[sentinel].redis
+        wait_for(lambda: self.primary is not old or not leader.sentinel_failover("main"), 120)
 
     def until_settled(self):
         """Wait until every replica follows the primary, and every Sentinel knows it all."""
