@@ -7,6 +7,7 @@ from unittest.mock import ANY
 import pytest
 from servers import Server
 from stored import make_dump
+from stored.files import make_dump as fed
 from support import ROOT, Site
 
 DUMPS = sorted((ROOT / "tests" / "stored").glob("*.rdb"))
@@ -50,3 +51,26 @@ def test_its_snapshots_and_dead_letters_can_still_be_used(server, tmp_path, clea
     site.client.send_many(make_dump.ROWS)
     site.drain(**make_dump.SETTINGS)
     assert site.model().lessons == len(make_dump.ROWS)
+
+
+@pytest.mark.parametrize("dump", [ROOT / "tests" / "stored" / "files" / "v1.rdb"], ids=["files"])
+@pytest.mark.parametrize("is_worker_first", [True, False])
+def test_a_file_that_the_first_release_was_fed_is_known(server, tmp_path, cleanup, is_worker_first):
+    site = Site(server.url, server.redis, tmp_path, cleanup)
+    before = {(lesson.text, lesson.label) for lesson in site.model().memory}
+    learned, settings = site.metrics().learned, {"retention_s": 4e9}
+    if is_worker_first:
+        site.drain(**settings)
+    new = {"text": "A new row at the top", "label": "ham", "sender": "Sender0"}
+    rows = [new, *fed.WAITING, *reversed(fed.ROWS)]
+    site.run("produce", fed.write(tmp_path / "in.jsonl", rows))
+    site.drain(**settings)
+    after = {(lesson.text, lesson.label) for lesson in site.model().memory}
+    assert after == before | {(row["text"], 0) for row in (new, *fed.WAITING)}
+    assert (site.metrics().learned, site.metrics().dead) == (learned + 2, 0)
+    assert fed.TEXTS[fed.FORGOTTEN] not in repr(site.redis.hvals("{sms}:records"))
+
+    rows[-1] = rows[-1] | {"label": "ham" if rows[-1]["label"] == "spam" else "spam"}
+    site.run("produce", fed.write(tmp_path / "in.jsonl", rows))  # Its record had expired.
+    site.drain(**settings)
+    assert (site.metrics().learned, len(site.model().memory)) == (learned + 3, len(fed.ROWS) + 1)

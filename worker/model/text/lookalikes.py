@@ -106,7 +106,8 @@ def unmix(text: str) -> tuple[str, bool]:
 
     # Fold the whole text, and then put back the words that cannot be folded that way.
     as_latin = text.translate(_TO_LATIN)
-    folded, pieces, done = as_latin if is_latin else text.translate(_TWINS[alphabet]), [], 0
+    folded, done = as_latin if is_latin else text.translate(_TWINS[alphabet]), 0
+    pieces: list[str] = []
     for word in (_not_for_latin if is_latin else _not_for_home).finditer(kinds):
         start, end = word.span()
         source = text if "F" in word[0] or "H" in word[0] else as_latin

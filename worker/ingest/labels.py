@@ -1,0 +1,130 @@
+"""Decide what a label does to its message's record, and which lesson that makes. No I/O."""
+
+from smsfilter.store.entries import WARM_UP, Entry, entry_order
+from smsfilter.store.lessons import Lesson
+from smsfilter.store.message import LateLabel, erase_private_fields, field_values
+from smsfilter.store.records import UNPUBLISHED, Record, fingerprint, message_key
+from smsfilter.worker.ingest.plan import Plan
+from smsfilter.worker.learning.lineage import Lineage
+
+
+class Labels:
+    """Adds labels to a plan: as lessons, as waiting for their messages, or as changing nothing."""
+
+    def __init__(self, plan: Plan, records: dict[str, Record], lineage: Lineage) -> None:
+        self._plan, self._records, self._lineage = plan, records, lineage
+
+    def teach(self, lesson: Lesson, record: Record) -> None:
+        self._plan.steps.append(lesson)
+        record.taught_at = UNPUBLISHED
+
+    def of_a_copy(self, entry: Entry, record: Record) -> None:
+        """Take the label of a message that has come before."""
+        if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
+            # Another worker had the later copy first. Its label overrules those that lie between.
+            record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
+        if entry.label is None or record.forgotten is not None:
+            return
+        if record.arrived_with and _is_older(entry, record.arrived_by or record.entry):
+            return
+        is_changed = entry.label != record.arrived_with
+        record.arrived_with, record.arrived_by = entry.label, entry.entry_id
+        record.in_file |= bool(entry.file_row)
+        if is_changed:
+            self._late(entry, record)
+        elif record.label:
+            # An unchanged label never undoes a correction. A model that lacks it learns that.
+            self._label(entry, record, record.label)
+
+    def late(self, entry: Entry, record: Record | None) -> None:
+        """Take a label that came in an entry of its own."""
+        (self._from_a_file if entry.file_row else self._late)(entry, record)
+
+    def _from_a_file(self, entry: Entry, record: Record | None) -> None:
+        """Take a file's late label, unless it has come before: then it undoes no correction."""
+        assert entry.label is not None
+        counts = (record and record.file_labels) or {}
+        if entry.label == "forget" or entry.file_row > counts.get(entry.label, 0):
+            self._late(entry, record)
+            record = self._records[entry.id]
+            record.file_labels, record.in_file = counts | {entry.label: entry.file_row}, True
+        elif record and record.label:
+            self._label(entry, record, record.label)
+
+    def _late(self, entry: Entry, record: Record | None) -> None:
+        assert entry.label is not None
+        if record is None or record.early:
+            self._wait_for_message(entry, record)
+        # Two workers can handle two labels in either order. The later one in the stream holds.
+        elif record.forgotten is None and (
+            entry.label == "forget" or not _is_older(entry, record.labelled_by)
+        ):
+            record.labelled_by = entry.entry_id
+            self._label(entry, record, entry.label)
+
+    def _wait_for_message(self, entry: Entry, waiting: Record | None) -> None:
+        is_overruled = waiting and (waiting.early == "forget" or _is_older(entry, waiting.entry))
+        if is_overruled and entry.label != "forget":
+            return
+        audit = entry.audit or bool(waiting and waiting.audit)
+        self._records[entry.id] = Record(
+            entry=entry.entry_id,
+            audit=audit,
+            early=entry.label,
+            file_labels=waiting.file_labels if waiting else None,
+        )
+        self._plan.labels.waiting.append(entry.id)
+        if entry.label == "forget":  # The replay memory can outlast the record.
+            key = message_key(entry.id)
+            self._plan.steps.append(Lesson(id=entry.id, label="forget", key=key, late=True))
+            self._plan.labels.forgotten.append(str(key))
+
+    def _label(self, entry: Entry, record: Record, label: LateLabel) -> None:
+        """Put a label in force on a message that has a record."""
+        if label != "forget":
+            self._log_if_unscored(entry.id)
+        is_current = self._lineage.covers(record.taught_at)
+        taught = record.label if is_current else None
+        if label == "undo" and record.label is None and (is_current or not record.taught_at):
+            return
+        # An audit that picks a labelled message must count it, or audits would miss the mistakes.
+        if label == taught and (record.audit or not entry.audit):
+            return
+
+        lesson = Lesson(*field_values(record))
+        lesson.id, lesson.label, lesson.late = entry.id, label, True
+        lesson.key = message_key(entry.id)
+        lesson.replaces = taught if self._lineage.holds(lesson.key, record.taught_at) else None
+        if label != record.label:
+            record.changed_by = entry.entry_id
+        if label == "spam" or label == "ham":
+            self._grade(lesson, record, entry.audit)
+            record.label, record.audit = label, record.audit or entry.audit
+        else:
+            self._withdraw(lesson, record)
+        self.teach(lesson, record)
+
+    def _log_if_unscored(self, message_id: str) -> None:
+        """Every worker grades a label, so each needs the verdict that this plan has yet to give."""
+        if entry_id := self._plan.unlogged.pop(message_id, None):
+            self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
+
+    def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
+        lesson.first = record.label is None or record.taught_at < self._lineage.reset_at
+        lesson.audit = lesson.first if record.audit else is_audit
+        is_fair = record.reason != WARM_UP and (lesson.first or not record.is_revived)
+        if record.verdict and record.score is not None and is_fair:
+            lesson.published = (record.verdict, record.score)
+
+    def _withdraw(self, lesson: Lesson, record: Record) -> None:
+        record.label, record.audit, lesson.audit = None, False, False
+        if not lesson.replaces:
+            erase_private_fields(lesson)  # There is nothing to unlearn, so the log needs no copy.
+        if lesson.label == "forget":
+            self._plan.labels.forgotten.append(str(lesson.key))
+            record.forgotten = fingerprint(record.text or "")
+            erase_private_fields(record)
+
+
+def _is_older(entry: Entry, than: str | None) -> bool:
+    return than is not None and entry_order(entry.entry_id) < entry_order(than)
