@@ -15,6 +15,7 @@ from smsfilter.config.errors import SmsFilterError
 
 PREFIX = "SMSFILTER_"
 DEFAULT_FILE = Path("smsfilter.toml")
+MAX_WINDOW = 100_000
 
 ModelKind = Literal["two-stage", "multinomial"]
 _Bytes = Annotated[int | None, Field(ge=2**20)]
@@ -46,7 +47,7 @@ class Settings(BaseSettings):
     snapshot_lessons: int = Field(50_000, ge=1)
 
     # These belong to the namespace. Left unset, they are whatever it has: see `SharedSettings`.
-    window: int | None = Field(None, ge=1, le=100_000)
+    window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     retention_messages: int | None = Field(None, ge=1)
     retention_s: float | None = Field(None, gt=0)
     retention_bytes: _Bytes = None

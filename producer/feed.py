@@ -8,7 +8,8 @@ from functools import partial
 from smsfilter.producer.files.reader import FileRow, MessageFile
 from smsfilter.producer.files.scratch import Repeats, plain_scratch_errors
 from smsfilter.producer.sender import Sender
-from smsfilter.store.records import fingerprint, message_key
+from smsfilter.store.entries import Entry
+from smsfilter.store.records import fingerprint, id_for_key, message_key
 from smsfilter.store.rows import first_ids
 
 _BATCHES_PER_S = 20  # At a set rate, messages come evenly rather than in bursts.
@@ -54,8 +55,11 @@ def _keep_first_ids(sender: Sender, rows: list[FileRow]) -> None:
     """Give each row that was fed before the id that it had then."""
     for start in range(0, len(rows), _PAGE):
         page = rows[start : start + _PAGE]
-        asked = [(str(r.name), r.entry.id, str(fingerprint(r.entry.text or ""))) for r in page]
+        asked = [_as_asked(str(row.name), row.entry) for row in page]
         found = sender.patiently(partial(first_ids, sender.store, rows=asked))
         for row, first in zip(page, found, strict=True):
-            if first != row.entry.id and message_key(first) != message_key(row.entry.id):
-                row.entry.id = first
+            row.entry.id = first
+
+
+def _as_asked(name: str, entry: Entry) -> tuple[str, str, str, str]:
+    return name, entry.id, str(fingerprint(entry.text or "")), id_for_key(message_key(entry.id))

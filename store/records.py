@@ -67,7 +67,7 @@ class Record(Message):
 
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
-    """What outlives the record of a message that a file labelled, so that it is taught once."""
+    """What outlives the record of a message that a file labelled, or that was forgotten."""
 
     text: int | None  # Its fingerprint, if that is known.
     label: Label | None
@@ -76,6 +76,11 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
     is_forgotten: bool = False
     audit: bool = False
     file_labels: dict[str, int] | None = None
+
+    @classmethod
+    def forgotten(cls) -> "Taught":
+        """Return one that says nothing else."""
+        return cls(None, None, None, 0, is_forgotten=True)
 
     @classmethod
     def of(cls, record: Record) -> "Taught":
@@ -131,7 +136,7 @@ class RecordSet:
         taught = {
             name: (str(message_key(name)), encode_json(Taught.of(record)).decode())
             for name, record in zip(ids, records, strict=True)
-            if record and record.in_file and record.verdict
+            if record and record.verdict and (record.in_file or record.forgotten)
         }
         return RecordWrites(ids, assumed, new, taught)
 
@@ -155,7 +160,7 @@ def id_for_key(key: int) -> str:
 def forgotten_before(store: Store, position: int) -> list[int]:
     """Return the keys of the messages that were forgotten up to this position of the log."""
     keys: Any = store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)
-    return [int(key) for key in keys]
+    return [int(key) for key in keys if int(key) >= 0]  # The others are texts.
 
 
 def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:

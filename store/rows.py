@@ -5,23 +5,45 @@ first id that a name was sent under stays its id, wherever the row moves to. So 
 duplicate for as long as its record is kept, and after that its `Taught` says what was learned.
 """
 
+import re
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import json
 
 from smsfilter.store.connection import Store
-from smsfilter.store.records import Taught, message_key
+from smsfilter.store.entries import Entry
+from smsfilter.store.records import Taught, fingerprint, message_key
 from smsfilter.store.scripts import script
 
+EarlierKey = Literal["taught", "unclaimed", "forgotten"]
+
 _decode_taught = json.Decoder(Taught).decode
+is_running_hash = re.compile("[0-9a-f]{24}").fullmatch  # The id of a row that had none.
 
 
-def read_taught(store: Store, ids: Iterable[str]) -> dict[str, Taught]:
-    """Return what was taught under these ids, for those that are known."""
-    by_key = {str(message_key(name)): name for name in ids}
+def row_content(text: str, sender: str | None) -> bytes:
+    """Return what the running hash and a row's name are made of."""
+    return f"{len(text)} {text}{sender or ''}\n".encode(errors="replace")
+
+
+def text_key(text_fingerprint: int) -> str:
+    """Return a text's key among those of forgotten messages, where no id can have it."""
+    return str(-text_fingerprint)
+
+
+def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
+    """Return what is known of these rows, by id. One with no id is forgotten if its text is."""
+    by_key = {str(message_key(row.id)): row for row in rows}
+    texts = [
+        text_key(fingerprint(row.text)) if row.text and is_running_hash(row.id) else ""
+        for row in by_key.values()
+    ]
     found = {}
-    for key, stored, is_forgotten in find_taught(store, keys=[*by_key]) if by_key else []:
-        found[by_key[key]] = taught = _decode_taught(stored)
+    for key, stored, is_forgotten in (
+        find_taught(store, keys=[*by_key], texts=texts) if texts else []
+    ):
+        found[by_key[key].id] = taught = _decode_taught(stored) if stored else Taught.forgotten()
         taught.is_forgotten |= is_forgotten
     return found
 
@@ -32,17 +54,19 @@ def may_lack_earlier_rows(store: Store) -> bool:
 
 
 @script
-def first_ids(store: Store, *, rows: list[tuple[str, str, str]]) -> list[str]:
-    """Take each row's name, id and text's fingerprint, and return the id to send it under."""
+def first_ids(store: Store, *, rows: list[tuple[str, str, str, str]]) -> list[str]:
+    """Return the id to send each row under. Its file says what a row is given as."""
 
 
 @script
-def find_taught(store: Store, *, keys: list[str]) -> list[tuple[str, bytes, bool]]:
+def find_taught(
+    store: Store, *, keys: list[str], texts: list[str]
+) -> list[tuple[str, bytes | None, bool]]:
     """Return each known key with its `Taught`, and whether it has been forgotten since."""
 
 
 @script
 def add_earlier_rows(
-    store: Store, *, taught: list[tuple[str, str]], unclaimed: list[tuple[str, str]], is_last: bool
+    store: Store, *, key: EarlierKey, pairs: list[tuple[str, str]], is_last: bool
 ) -> None:
-    """Remember some of the first release's lessons: by key, and as ids for a text's fingerprint."""
+    """Write some of what is known of the first release's lessons to one of these keys."""

@@ -19,6 +19,7 @@ from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
 from smsfilter.store.entries import BadEntryError, Entry, new_entry
 from smsfilter.store.message import Message
 from smsfilter.store.records import fingerprint
+from smsfilter.store.rows import row_content
 
 
 class FileRow(NamedTuple):
@@ -128,8 +129,7 @@ class MessageFile:
 
     def _identify(self, fields: dict[str, Any]) -> str | None:
         """Give a message that has no id the running hash. Return its name, if it needs one."""
-        text = fields["text"]
-        hashed = f"{len(text)} {text}{fields.get('sender', '')}\n".encode(errors="replace")
+        hashed = row_content(fields["text"], fields.get("sender"))
         self._running_hash.update(hashed)
         if fields.get("id"):
             return None

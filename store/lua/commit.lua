@@ -17,7 +17,7 @@
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
 
-local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 200000, 1000
+local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
 local changes = args.changes
 -- Each of its verdicts is a flat list of fields that starts {'id', id, 'verdict', verdict}.
 local records, publication = changes.records, changes.publication

@@ -9,10 +9,13 @@
 local reply = redis.pcall('XGROUP', 'CREATE', K.input, GROUP, '0', 'MKSTREAM')
 if reply.err then return not string.find(reply.err, 'BUSYGROUP') and reply or nil end
 
--- The stream may be new too. If workers have been here, the ledger starts afresh from what is left.
 local info, had = stream_info(K.input), number_in(K.ledger, 'added')
-local is_first = had == 0 and number_in(K.metrics, 'scored') == 0
-count('lost', had - number_in(K.ledger, 'accounted') - info.length)
+local added, accounted = info['entries-added'], number_in(K.ledger, 'accounted')
+if added < had then -- The stream is new too.
+  count('lost', had - accounted)
+  accounted = 0
+elseif had == 0 and number_in(K.metrics, 'scored') > 0 then -- It was used without a ledger.
+  accounted = added - info.length
+end
 call('DEL', K.finished)
-call('HSET', K.ledger, 'finished_to', '0-0', 'added', info['entries-added'],
-  'accounted', is_first and 0 or info['entries-added'] - info.length)
+call('HSET', K.ledger, 'finished_to', '0-0', 'added', added, 'accounted', accounted)

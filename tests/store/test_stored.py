@@ -10,6 +10,8 @@ from stored import make_dump
 from stored.files import make_dump as fed
 from support import ROOT, Site
 
+from smsfilter.producer.files.reader import MessageFile
+
 DUMPS = sorted((ROOT / "tests" / "stored").glob("*.rdb"))
 
 
@@ -64,6 +66,8 @@ def test_a_file_that_the_first_release_was_fed_is_known(server, tmp_path, cleanu
     new = {"text": "A new row at the top", "label": "ham", "sender": "Sender0"}
     rows = [new, *fed.WAITING, *reversed(fed.ROWS)]
     site.run("produce", fed.write(tmp_path / "in.jsonl", rows))
+    sent = {entry["id"]: entry["sender"] for entry in site.entries("in") if entry["text"] == "Ok"}
+    assert sent == {name: site.record(name)["sender"] for name in sent}
     site.drain(**settings)
     after = {(lesson.text, lesson.label) for lesson in site.model().memory}
     assert after == before | {(row["text"], 0) for row in (new, *fed.WAITING)}
@@ -74,3 +78,9 @@ def test_a_file_that_the_first_release_was_fed_is_known(server, tmp_path, cleanu
     site.run("produce", fed.write(tmp_path / "in.jsonl", rows))  # Its record had expired.
     site.drain(**settings)
     assert (site.metrics().learned, len(site.model().memory)) == (learned + 3, len(fed.ROWS) + 1)
+
+    expired_id = next(iter(MessageFile(str(fed.write(tmp_path / "old.jsonl", fed.ROWS))))).entry.id
+    site.run("produce", "old.jsonl")
+    site.client.label(expired_id, "forget")
+    site.drain(**settings)
+    assert fed.TEXTS[0] not in repr([site.redis.hvals("{sms}:records"), [*site.model().memory]])

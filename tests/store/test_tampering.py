@@ -94,3 +94,11 @@ def test_under_running_workers_every_entry_is_scored_or_counted(taught):
     scored, lost, duplicates, _ = books(taught)
     assert (scored + lost, duplicates) == (9000, 0)
     assert lost
+
+
+def test_entries_that_are_trimmed_while_the_group_is_gone_are_counted(taught):
+    send(taught, 10)
+    taught.redis.xgroup_destroy("{sms}:in", "workers")
+    taught.redis.xtrim("{sms}:in", 4, approximate=False)
+    taught.drain()
+    assert books(taught) == (4, 6, 0, 0)

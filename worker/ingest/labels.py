@@ -1,9 +1,13 @@
 """Decide what a label does to its message's record, and which lesson that makes. No I/O."""
 
+from collections.abc import Mapping
+from functools import cached_property
+
 from smsfilter.store.entries import WARM_UP, Entry, entry_order
 from smsfilter.store.lessons import Lesson
 from smsfilter.store.message import LateLabel, erase_private_fields, field_values
-from smsfilter.store.records import UNPUBLISHED, Record, fingerprint, message_key
+from smsfilter.store.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
+from smsfilter.store.rows import is_running_hash, text_key
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
@@ -11,8 +15,16 @@ from smsfilter.worker.learning.lineage import Lineage
 class Labels:
     """Adds labels to a plan: as lessons, as waiting for their messages, or as changing nothing."""
 
-    def __init__(self, plan: Plan, records: dict[str, Record], lineage: Lineage) -> None:
-        self._plan, self._records, self._lineage = plan, records, lineage
+    def __init__(
+        self, plan: Plan, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
+    ) -> None:
+        self._plan, self._records, self._lineage, self._taught = plan, records, lineage, taught
+
+    @cached_property
+    def forgotten_texts(self) -> set[int]:
+        """The fingerprints of the texts that these records had, if they were rows with no id."""
+        records = self._records.items()
+        return {r.forgotten for name, r in records if r.forgotten and is_running_hash(name)}
 
     def teach(self, lesson: Lesson, record: Record) -> None:
         self._plan.steps.append(lesson)
@@ -43,7 +55,8 @@ class Labels:
     def _from_a_file(self, entry: Entry, record: Record | None) -> None:
         """Take a file's late label, unless it has come before: then it undoes no correction."""
         assert entry.label is not None
-        counts = (record and record.file_labels) or {}
+        past = self._taught.get(entry.id) if record is None or record.early else None
+        counts = ((past and past.file_labels) or {}) | ((record and record.file_labels) or {})
         if entry.label == "forget" or entry.file_row > counts.get(entry.label, 0):
             self._late(entry, record)
             record = self._records[entry.id]
@@ -124,6 +137,9 @@ class Labels:
             self._plan.labels.forgotten.append(str(lesson.key))
             record.forgotten = fingerprint(record.text or "")
             erase_private_fields(record)
+            if is_running_hash(lesson.id):  # In an edited file, its row would have another id.
+                self._plan.labels.forgotten.append(text_key(record.forgotten))
+                self.forgotten_texts.add(record.forgotten)
 
 
 def _is_older(entry: Entry, than: str | None) -> bool:

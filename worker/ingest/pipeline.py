@@ -11,7 +11,7 @@ from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.policy import Policy
 from smsfilter.store.queue import erase_copies
-from smsfilter.store.records import RecordSet
+from smsfilter.store.records import RecordSet, id_for_key, message_key
 from smsfilter.store.rows import read_taught
 from smsfilter.worker.ingest.committer import Committer
 from smsfilter.worker.ingest.inbox import Batch
@@ -63,15 +63,17 @@ class Pipeline:
             committer.commit_figures(with_spread=with_spread)
 
     def _read_records(self, batch: Batch) -> RecordSet:
-        records = RecordSet(self._store, {entry.id for entry in batch if isinstance(entry, Entry)})
+        entries = [entry for entry in batch if isinstance(entry, Entry)]
+        aliases = (id_for_key(message_key(e.id)) for e in entries if e.label == "forget")
+        records = RecordSet(self._store, {*(entry.id for entry in entries), *aliases})
         self._apply_log()
         # A label depends on what was published of its message, and by now everything is.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
     def _process_parts(self, batch: Batch, records: RecordSet, is_unbroken: bool) -> None:
-        rows = [entry.id for entry in batch if isinstance(entry, Entry) and entry.file_row]
-        taught = read_taught(self._store, [name for name in rows if _is_new(records, name)])
+        rows = [entry for entry in batch if isinstance(entry, Entry) and entry.file_row]
+        taught = read_taught(self._store, [row for row in rows if _is_new(records, row.id)])
         earlier: Plan | None = None  # Its labels are sent, and it has yet to be scored.
         for start in range(0, len(batch), _PART):
             part = batch[start : start + _PART]

@@ -19,7 +19,8 @@ class Effects(Struct):
     @property
     def ids(self) -> list[str]:
         """The messages whose records the commit checks and writes."""
-        return [*filter(None, dict.fromkeys([*self.entries.values(), *self.no_longer_waiting]))]
+        ids = [*self.entries.values(), *self.no_longer_waiting, *self.to_erase]
+        return [*filter(None, dict.fromkeys(ids))]
 
 
 class Plan(Struct):

@@ -5,10 +5,13 @@ Entries are taken strictly in order, so the outcome does not depend on how they 
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lesson, Unlabelled
 from smsfilter.store.message import erase_private_fields, field_values
-from smsfilter.store.records import Record, Taught, fingerprint, message_key
+from smsfilter.store.records import Record, Taught, fingerprint, id_for_key, message_key
+from smsfilter.store.rows import is_running_hash
 from smsfilter.worker.ingest.inbox import Batch, Refusal
 from smsfilter.worker.ingest.labels import Labels
 from smsfilter.worker.ingest.plan import Plan
@@ -42,7 +45,7 @@ class _Planner:
         self, plan: Plan, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
     ) -> None:
         self._plan, self._records, self._taught = plan, records, taught
-        self._labels = Labels(plan, records, lineage)
+        self._labels = Labels(plan, records, lineage, taught)
 
     def add(self, entry: Entry) -> None:
         record = self._records.get(entry.id)
@@ -55,6 +58,8 @@ class _Planner:
             self._erase_copies(entry.id)
         if entry.text is None:
             self._labels.late(entry, record)
+            if entry.label == "forget":
+                self._forget_alias(entry)
         elif record is None:
             self._new_message(entry)
         elif record.early:
@@ -74,11 +79,18 @@ class _Planner:
         self._plan.labels.to_erase.append(message_id)
         self._plan.rest.to_erase.append(message_id)
 
+    def _forget_alias(self, entry: Entry) -> None:
+        """A lesson whose id had expired before the upgrade may be back under a made-up one."""
+        alias = id_for_key(message_key(entry.id))
+        if alias != entry.id and (record := self._records.get(alias)):
+            self._erase_copies(alias)
+            self._labels.late(replace(entry, id=alias), record)
+
     def _new_message(self, entry: Entry) -> None:
         values = field_values(entry)
         record = self._records[entry.id] = Record(*values)
         record.id, record.entry = None, entry.entry_id
-        past = self._taught.get(entry.id)
+        past = self._past(entry) if entry.file_row else None
         if past and past.text in (None, fingerprint(entry.text or "")):
             self._revive(entry, record, past)
         elif entry.label is None:
@@ -88,6 +100,13 @@ class _Planner:
             lesson = Lesson(*values)
             lesson.key = message_key(entry.id)
             self._labels.teach(lesson, record)
+
+    def _past(self, entry: Entry) -> Taught | None:
+        """Return what is known of a file's row, also from a `forget` earlier in this batch."""
+        past, texts = self._taught.get(entry.id), self._labels.forgotten_texts
+        if not past and texts and is_running_hash(entry.id):
+            return Taught.forgotten() if fingerprint(entry.text or "") in texts else None
+        return past
 
     def _revive(self, entry: Entry, record: Record, past: Taught) -> None:
         """Give a row whose record has expired a new verdict, and treat its label as a copy's."""

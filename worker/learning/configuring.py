@@ -4,7 +4,7 @@ import structlog
 from msgspec import structs
 
 from smsfilter.store.connection import Store
-from smsfilter.store.lessons import Configure
+from smsfilter.store.lessons import Configure, SharedSettings
 from smsfilter.store.log import log_change
 from smsfilter.store.shared_settings import given_values, limits_in_force, others_values
 from smsfilter.worker.learning.log_reader import LogReader
@@ -18,8 +18,9 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
     A lower value deletes what everyone shares, so every live worker must have been given it too.
     After its start a worker changes nothing, unless the namespace has lost its settings.
     """
-    current, in_force = reader.replica.settings, limits_in_force(store)
-    if in_force == current.limits() and not is_starting:
+    current = reader.replica.settings or SharedSettings()
+    is_stored = bool(reader.replica.settings) and limits_in_force(store) == current.limits()
+    if is_stored and not is_starting:
         return True
     changes, others = {}, others_values(store)
     for name, value in given_values(store.settings).items():
@@ -36,7 +37,7 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
         elif value != old:
             changes[name] = value
     settings = structs.replace(current, **changes)
-    is_new = changes or in_force != settings.limits()
+    is_new = changes or not is_stored
     if is_new and not log_change(store, Configure(settings), seen=reader.cursor.position):
         return False
     for name, value in changes.items():

@@ -1,6 +1,5 @@
 """Remember the lessons that the first release left, which kept nothing about files' rows."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import Any, NamedTuple
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import BadEntryError, Entry, entry_order, parse_entry
 from smsfilter.store.log import read_state
-from smsfilter.store.message import Label
+from smsfilter.store.message import Label, Message
 from smsfilter.store.records import (
     Taught,
     decode_record,
@@ -20,19 +19,25 @@ from smsfilter.store.records import (
     id_for_key,
     message_key,
 )
-from smsfilter.store.rows import add_earlier_rows, may_lack_earlier_rows
+from smsfilter.store.rows import (
+    EarlierKey,
+    add_earlier_rows,
+    is_running_hash,
+    may_lack_earlier_rows,
+    row_content,
+    text_key,
+)
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH
 from smsfilter.worker.model.parameters import SPAM
 
 _PAGE = 1000
 _MAX_REPEATS = 1000
-_running_hash = re.compile("[0-9a-f]{24}")  # The id of a row that had none.
 
 
 class _Row(NamedTuple):
     order: tuple[int, int]
-    text: int  # Its fingerprint.
+    text: str  # Its fingerprint: with the sender and in hex or, if that is not known, in decimal.
     id: str
 
 
@@ -41,38 +46,50 @@ def remember_earlier_rows(store: Store, get_reader: Callable[[], LogReader]) -> 
     if not may_lack_earlier_rows(store):
         return
     taught: dict[int, Taught] = {}
-    rows = [*_in_records(store, taught), *_waiting(store)]
+    forgotten: list[int] = []  # Fingerprints of texts.
+    rows = [*_in_records(store, taught, forgotten), *_waiting(store)]
     if read_state(store).chain:
         rows += _expired(store, get_reader(), taught)
 
-    ids_by_text: dict[int, dict[str, None]] = defaultdict(dict)
+    ids_by_text: dict[str, dict[str, None]] = defaultdict(dict)
     for row in sorted(rows):
         ids_by_text[row.text][row.id] = None
-    lessons = ((str(key), encode_json(found).decode()) for key, found in taught.items())
-    unclaimed = (
-        (str(text), " ".join([*islice(ids, _MAX_REPEATS), ""])) for text, ids in ids_by_text.items()
+    _write(store, "taught", ((str(k), encode_json(t).decode()) for k, t in taught.items()))
+    _write(store, "forgotten", (("0", text_key(text)) for text in forgotten))
+    _write(
+        store,
+        "unclaimed",
+        ((text, " ".join([*islice(ids, _MAX_REPEATS), ""])) for text, ids in ids_by_text.items()),
     )
-    while page := [*islice(lessons, _PAGE)]:
-        add_earlier_rows(store, taught=page, unclaimed=[], is_last=False)
-    while page := [*islice(unclaimed, _PAGE)]:
-        add_earlier_rows(store, taught=[], unclaimed=page, is_last=False)
-    add_earlier_rows(store, taught=[], unclaimed=[], is_last=True)
+    add_earlier_rows(store, key="taught", pairs=[], is_last=True)
 
 
-def _in_records(store: Store, taught: dict[int, Taught]) -> Iterator[_Row]:
+def _write(store: Store, key: EarlierKey, pairs: Iterator[tuple[str, str]]) -> None:
+    while page := [*islice(pairs, _PAGE)]:
+        add_earlier_rows(store, key=key, pairs=page, is_last=False)
+
+
+def _row(entry_id: str, message: Message, message_id: str) -> _Row:
+    content = row_content(message.text or "", message.sender)
+    return _Row(entry_order(entry_id), f"{fingerprint(content.decode()):x}", message_id)
+
+
+def _in_records(store: Store, taught: dict[int, Taught], forgotten: list[int]) -> Iterator[_Row]:
     """Add the labelled records to `taught`, and yield those that may be rows with no id."""
     for stored_id, stored in store.redis.hscan_iter(store.keys.records, count=_PAGE):
         name, record = stored_id.decode(), decode_record(stored)
         if record.taught_at:
-            taught[message_key(name)] = found = Taught.of(record)
-            if record.arrived_with and found.text and _running_hash.fullmatch(name):
-                yield _Row(entry_order(record.entry), found.text, name)
+            taught[message_key(name)] = Taught.of(record)
+        if record.forgotten and is_running_hash(name):
+            forgotten.append(record.forgotten)
+        elif record.arrived_with and is_running_hash(name):
+            yield _row(record.entry, record, name)
 
 
 def _waiting(store: Store) -> Iterator[_Row]:
     for entry in _input(store):
-        if entry.text and entry.label and not entry.file_row and _running_hash.fullmatch(entry.id):
-            yield _Row(entry_order(entry.entry_id), fingerprint(entry.text), entry.id)
+        if entry.text and entry.label and not entry.file_row and is_running_hash(entry.id):
+            yield _row(entry.entry_id, entry, entry.id)
 
 
 def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iterator[_Row]:
@@ -84,9 +101,9 @@ def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iter
             label: Label = "spam" if lesson.label == SPAM else "ham"
             taught[lesson.key] = Taught(text, label, "unknown", position)
             if text:
-                yield _Row((0, lesson.place), text, id_for_key(lesson.key))
+                yield _Row((0, lesson.place), str(text), id_for_key(lesson.key))
     for key in forgotten_before(store, position):
-        taught.setdefault(key, Taught(None, None, "unknown", position, is_forgotten=True))
+        taught.setdefault(key, Taught.forgotten())
 
 
 def _input(store: Store) -> Iterator[Entry]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
 
+from smsfilter.config.settings import MAX_WINDOW
 from smsfilter.store.entries import Verdict
 from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings, Step
 from smsfilter.store.policy import Policy
@@ -37,13 +38,16 @@ class Replica:
     """One worker's copy of the shared state. Workers at the same position have equal ones."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        # The first release stored no settings, and may have had a larger window.
-        size = max(SharedSettings().window, len(snapshot.window), len(snapshot.audits))
-        self.settings = snapshot.settings or SharedSettings(window=size)
+        self.settings = snapshot.settings  # None until a worker has logged some.
         self.model = Model.from_state(snapshot.model)
         self.lineage = snapshot.lineage
-        self.grader = Grader(self.settings.window, snapshot.window, snapshot.audits)
+        self.grader = Grader(self._window_size, snapshot.window, snapshot.audits)
         self.grader.drift = DriftDetector(snapshot.errors)
+
+    @property
+    def _window_size(self) -> int:
+        """The first release logged no settings, so until they are known nothing is dropped."""
+        return self.settings.window if self.settings else MAX_WINDOW
 
     def to_snapshot(self, position: int) -> Snapshot:
         """Return a copy, which later lessons do not touch."""
@@ -72,7 +76,7 @@ class Replica:
 
     def reset(self, settings: ModelSettings, at: int) -> None:
         self._replace(Model(settings), Lineage(self.lineage.epoch, since=at, reset_at=at))
-        self.grader = Grader(self.settings.window)
+        self.grader = Grader(self._window_size)
 
     def rebuild(self, settings: ModelSettings, at: int) -> None:
         lineage = self.lineage.rebuilt((lesson.key for lesson in self.model.memory), at)

@@ -157,3 +157,29 @@ def test_produce_reports_the_one_edited_row_as_new(site, traffic):
     assert abs(site.metrics().tp - before.tp) <= 1
     first, second = (json_lines(Path(f"{n}.jsonl").read_text("utf-8")) for n in ("first", "second"))
     assert first[2:] == [row | {"status": "new"} for row in second[2:]]
+
+
+@pytest.mark.parametrize("when", ["at once", "later", "after expiry"])
+@pytest.mark.parametrize("label", ["", "ham"])
+def test_a_forgotten_row_that_had_no_label_does_not_come_back(site, when, label):
+    rows = [f"\t{text}" for text, _ in SAMPLE[:9]] + ["\tMy secret is 4711"]
+    secret = send(site, rows)[-1]
+    site.client.label(secret, "forget")
+    if when != "at once":
+        site.drain()
+    if when == "after expiry":
+        expire(site)
+    for again in ([NEW, *rows[:-1], label + rows[-1]], rows):
+        assert site.client.verdict(send(site, again)[-1])
+        assert "4711" not in repr([site.redis.hvals("{sms}:records"), [*site.model().memory]])
+
+
+def test_a_late_label_that_is_fed_again_does_not_overrule_a_waiting_correction(site):
+    messages, labels = ([f"a\t{HAM}"], "id\ttext"), (["a\tspam"], "id\tlabel")
+    send(site, *messages)
+    send(site, *labels)
+    expire(site)
+    site.client.label("a", "ham")
+    send(site, *labels)
+    send(site, *messages)
+    assert (site.record("a")["label"], site.metrics().spam_lessons) == ("ham", 0)
