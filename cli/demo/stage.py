@@ -1,11 +1,12 @@
 """A real server and a real worker that leave nothing behind."""
 
+import io
 import os
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,7 +36,8 @@ def throw_away_stage() -> Iterator[Stage]:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="smsfilter-demo-")))
         settings = Settings.model_construct(data_dir=folder.resolve())
         cleanup.callback(EmbeddedServer(settings.data_folder()).stop)
-        store = Store(settings)
+        with redirect_stderr(io.StringIO()):  # That it starts empty is no news.
+            store = Store(settings)
         with (folder / "worker.log").open("wb") as log:
             worker = subprocess.Popen(
                 [
