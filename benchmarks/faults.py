@@ -98,7 +98,7 @@ def copy_log(store, done):
         after = page[-1][0] if follows and page else "-"
         if is_last_look:
             break
-    log, entry = [], page[-1][1]
+    log, entry = [], by_chain.get(store.redis.hget("{sms}:log:state", "chain"))
     while entry:
         log.append(decode_content(entry[b"version"].decode(), entry[b"content"]))
         entry = by_chain.get(entry[b"previous"])
