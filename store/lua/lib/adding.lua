@@ -7,6 +7,9 @@ local function add_entries()
   local output = slowest(readers(K.verdicts))
   local unread = output and output.behind or 0
 
+  -- A namespace that begins here has no rows of the first release to look for.
+  if call('EXISTS', K.input, K.state) == 0 then call('HSET', K.state, 'remembers_rows', 1) end
+
   local ids, bytes = {}, 0
   local room = args.limits.max_backlog_bytes - (input.oldest and meter_bytes(K.input_meter) or 0)
   for i = 1, math.min(#args.entries, args.limits.max_backlog - waiting - unread) do

@@ -183,3 +183,10 @@ def test_a_late_label_that_is_fed_again_does_not_overrule_a_waiting_correction(s
     send(site, *labels)
     send(site, *messages)
     assert (site.record("a")["label"], site.metrics().spam_lessons) == ("ham", 0)
+
+
+def test_a_message_that_waited_for_the_first_worker_is_not_taken_for_a_row(site):
+    site.client.send(HAM, label="ham")
+    site.drain()
+    send(site, [f"ham\t{HAM}"])
+    assert site.metrics().learned == 2
