@@ -55,7 +55,7 @@ def may_lack_earlier_rows(store: Store) -> bool:
 
 @script
 def first_ids(store: Store, *, rows: list[tuple[str, str, str, str]]) -> list[str]:
-    """Return the id to send each row under. Its file says what a row is given as."""
+    """Return the id to send each row under. `lua/first_ids.lua` says what a row consists of."""
 
 
 @script
