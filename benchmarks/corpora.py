@@ -7,6 +7,12 @@ from pathlib import Path
 FOLDER = Path(os.environ.get("SMS_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
 SMS = "SMSSpamCollection"
 STREAMS = ("chinese", "india", "indonesian", "thai", "turkish")
+EVERY = (
+    SMS,
+    *STREAMS,
+    "exais",
+    "smishx",
+)  # The last two have real business messages among their ham.
 
 Labelled = list[tuple[str, bool]]
 

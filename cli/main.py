@@ -30,7 +30,11 @@ COMMANDS = {
     "Teach it": {
         "label": "Say what a message really was.",
         "learn": "Teach a text directly.",
-        "review": "Label unsure and randomly picked messages, one key each.",
+        "review": "Label conflicts, reports, unsure messages and audits, one key each.",
+    },
+    "Control it": {
+        "policy": "Show or change the mode and the thresholds, live.",
+        "rules": "Block or allow senders, domains, numbers and phrases, live.",
     },
     "Look after it": {
         "model": "Export, import, roll back or rebuild the model.",

@@ -1,26 +1,39 @@
 """The metrics, laid out for a terminal."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
+
 from msgspec.structs import asdict
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from smsfilter.cli.output import figure, warm_up_line
+from smsfilter.cli.output import COLOURS, figure, warm_up_line
 from smsfilter.config.terminal import printable
-from smsfilter.store.metrics import FEWEST_TO_SHOW, Metrics
+from smsfilter.store.counts import Count
+from smsfilter.store.metrics import FEWEST_TO_SHOW, Metrics, shown_threshold
+
+_MAX_ROWS = 10
 
 
-def metrics_view(metrics: Metrics) -> RenderableType:
+def metrics_view(metrics: Metrics, counts: Sequence[Count] = (), hours: int = 0) -> RenderableType:
     parts: list[RenderableType] = []
     if not metrics.ready:
         parts += [Text(warm_up_line(metrics.spam_lessons, metrics.ham_lessons), "yellow"), ""]
+    parts += [part for notice in metrics.notices() for part in (Text(notice, "yellow"), "")]
     parts += [Text(printable(g.describe()), "red") for g in metrics.groups if g.is_stalled]
     plain, audited = _figures(metrics, "", "graded"), _figures(metrics, "audit_", "audited")
     if metrics.coverage_is_low:
         parts += [Text(_low_coverage(metrics), "yellow"), "", audited, "", plain]
     else:
         parts += [plain, "", audited] if metrics.audit_window else [plain]
-    return Group(*parts, "", _confusion(metrics), "", _state(metrics))
+    parts += ["", _confusion(metrics)]
+    if counts:
+        span = f"Last {hours:,} h"
+        parts += ["", _counts(f"{span}, by reason", counts, lambda c: c.reason or "the score")]
+        if any(count.customer for count in counts):
+            parts += ["", _counts(f"{span}, by customer", counts, lambda c: c.customer or "(none)")]
+    return Group(*parts, "", _state(metrics))
 
 
 def plain_table(*headings: str, left: int = 1) -> Table:
@@ -66,14 +79,32 @@ def _confusion(m: Metrics) -> Table:
     return table
 
 
+def _counts(title: str, counts: Sequence[Count], name_of: Callable[[Count], str]) -> Table:
+    rows: dict[str, Counter[str]] = {}
+    for count in counts:
+        rows.setdefault(name_of(count), Counter())[count.verdict] += count.messages
+    ranked = sorted(rows.items(), key=lambda row: -row[1].total())
+    if rest := ranked[_MAX_ROWS:]:
+        ranked[_MAX_ROWS:] = [(f"{len(rest):,} more", sum((row for _, row in rest), Counter()))]
+    table = plain_table(title, *COLOURS)
+    for name, row in ranked:
+        table.add_row(printable(name), *(f"{row[verdict]:,}" for verdict in COLOURS))
+    return table
+
+
 def _state(m: Metrics) -> Table:
     table = Table.grid(padding=(0, 2))
     rates = f"accuracy {figure(m.accuracy)}, false positive rate {figure(m.false_positive_rate, 4)}"
     table.add_row("Window", f"{rates}, {m.unsure:,} unsure")
+    if m.spam_threshold is not None:
+        spam_from = shown_threshold(m.spam_threshold)
+        table.add_row("Thresholds", f"spam from {spam_from}, unsure from {m.unsure_threshold}")
     table.add_row(
         "Totals",
         f"{m.scored:,} scored, {m.learned:,} learned, {m.duplicates:,} duplicates, "
-        f"{m.dead:,} dead, {m.drifts:,} drifts" + (f", {m.lost:,} LOST" if m.lost else ""),
+        f"{m.dead:,} dead, {m.drifts:,} drifts"
+        + (f", {m.reports:,} reports" if m.reports else "")
+        + (f", {m.lost:,} LOST" if m.lost else ""),
     )
     table.add_row("Throughput", f"{m.throughput:,.0f} messages/s")
     age = f", the oldest for {m.backlog_age_s:,.0f} s" if m.backlog else ""

@@ -63,6 +63,12 @@ class LabelChoice(click.Choice[str]):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+customer_option = click.option(
+    "--customer", type=typed_text, metavar="NAME", help="Only for this customer's messages."
+)
+reporter_option = click.option(
+    "--reporter", type=typed_text, metavar="NUMBER", help="It is this subscriber's word, not yours."
+)
 config_option = click.option(
     "--config", type=Path, metavar="FILE", help="A TOML file of settings [./smsfilter.toml]."
 )
@@ -87,6 +93,9 @@ model_options = together(
 threshold_options = together(
     click.option("--spam-threshold", metavar="SCORE", help="`spam` from this score [0.9]."),
     click.option("--unsure-threshold", metavar="SCORE", help="`unsure` from this score [0.5]."),
+    click.option(
+        "--max-blocked-ham", metavar="SHARE", help="Raise the first to keep to it [0.5%]."
+    ),
 )
 
 

@@ -42,5 +42,7 @@ def note_state(metrics: Metrics) -> None:
     for group in metrics.groups:
         if group.is_stalled:
             note(group.describe())
+    for notice in metrics.notices() if metrics.holding else ():
+        note(notice)
     if not metrics.ready:
         note(warm_up_line(metrics.spam_lessons, metrics.ham_lessons))

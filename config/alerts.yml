@@ -29,6 +29,11 @@ groups:
         for: 1d
         labels: {severity: info}
         annotations: {summary: Too few labels and audits to judge the filter. Review some messages.}
+      - alert: SmsfilterHolding
+        expr: smsfilter_holding == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: The traffic is unfamiliar so little is blocked. Label some of it.}
       - alert: SmsfilterDrift
         expr: increase(smsfilter_drifts_total[1h]) > 0
         labels: {severity: info}

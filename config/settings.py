@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from smsfilter.config.errors import SmsFilterError
@@ -19,6 +26,15 @@ MAX_WINDOW = 100_000
 
 ModelKind = Literal["two-stage", "multinomial"]
 _Bytes = Annotated[int | None, Field(ge=2**20)]
+
+
+@BeforeValidator
+def _from_percent(value: object) -> object:
+    is_percent = isinstance(value, str) and value.endswith("%")
+    return round(float(str(value)[:-1]) / 100, 12) if is_percent else value
+
+
+Share = Annotated[float, Field(ge=0, le=1), _from_percent]
 
 
 class Settings(BaseSettings):
@@ -33,8 +49,10 @@ class Settings(BaseSettings):
     data_dir: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
+    # A worker writes these four to the policy, where they have changed: see `Configured`.
     spam_threshold: float = Field(0.9, ge=0, le=1)
     unsure_threshold: float = Field(0.5, ge=0, le=1)
+    max_blocked_ham: Share = 0.005
     trusted_senders: Annotated[frozenset[str], NoDecode] = frozenset()
 
     # These three are stored with the model. Left unset, they are whatever it has.
@@ -114,7 +132,7 @@ def byte_limit(given: int | None, count: int, bytes_each: int, least: int) -> in
 
 
 def fold_sender(sender: str) -> str:
-    """Return a sender in the form that senders are compared in."""
+    """Return a sender without its case, and without the blanks around it."""
     return sender.strip().casefold()
 
 

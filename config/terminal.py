@@ -1,6 +1,7 @@
-"""Make a text safe to show on a terminal."""
+"""Make texts and times fit to show on a terminal."""
 
 import re
+import time
 
 _controls = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -15,3 +16,7 @@ def printable(text: str, keep: str = "") -> str:
         lambda found: found[0] if found[0] in keep else found[0].encode("unicode_escape").decode(),
         text,
     )
+
+
+def shown_time(unix_ms: int) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(unix_ms // 1000))

@@ -7,10 +7,12 @@ from smsfilter.store.connection import RedisUnavailableError
 from smsfilter.store.entries import BadEntryError, Verdict
 from smsfilter.store.message import Message
 from smsfilter.store.metrics import Metrics
+from smsfilter.store.policy.terms import BadPolicyError
 
 __all__ = [
     "BackloggedError",
     "BadEntryError",
+    "BadPolicyError",
     "Client",
     "Message",
     "Metrics",

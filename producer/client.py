@@ -6,10 +6,18 @@ from typing import Any, Self
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings, load_settings
+from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.sender import Sender
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import ID_TAKEN, BadEntryError, Verdict, new_entry
+from smsfilter.store.counts import Count, read_counts
+from smsfilter.store.entries import (
+    ID_TAKEN,
+    NO_VERDICT_FOR_A_REPORT,
+    BadEntryError,
+    Verdict,
+    new_entry,
+)
 from smsfilter.store.message import FIELDS, LateLabel, Message
 from smsfilter.store.metrics import Metrics, read_metrics
 from smsfilter.store.records import read_records
@@ -33,6 +41,7 @@ class Client:
     ) -> None:
         self._store = Store(settings or load_settings(redis_url=redis_url, **named))
         self._sender = Sender(self._store)
+        self.policy, self.rules = PolicyEditor(self._store), RuleEditor(self._store)
 
     def __enter__(self) -> Self:
         return self
@@ -62,9 +71,14 @@ class Client:
             self._sender.send(batch)
         return [entry.id for entry in entries]
 
-    def label(self, id: str, label: LateLabel, *, audit: bool = False) -> None:
-        """Say what a message really was. `audit` says that it was picked at random."""
-        self.send_many([Message(id=id, label=label, audit=audit)])
+    def label(
+        self, id: str, label: LateLabel, *, audit: bool = False, reporter: str | None = None
+    ) -> None:
+        """Say what a message really was.
+
+        `audit` says that it was picked at random, and `reporter` that this is a subscriber's word.
+        """
+        self.send_many([Message(id=id, label=label, audit=audit, reporter=reporter)])
 
     def verdict(self, id: str) -> Verdict | None:
         """The message's verdict, if it has one yet."""
@@ -82,6 +96,8 @@ class Client:
 
     def classify(self, text: str, *, timeout: float = 10, **fields: Any) -> Verdict:
         """Send a message, as `send` does, and wait for its verdict."""
+        if fields.get("reporter") and fields.get("label"):
+            raise BadEntryError(f"{NO_VERDICT_FOR_A_REPORT}; call send")
         verdict = self.wait(self.send(text, **fields), timeout)
         with self._store.plain_errors():
             [record] = read_records(self._store, [verdict.id])
@@ -92,6 +108,11 @@ class Client:
     def metrics(self) -> Metrics:
         with self._store.plain_errors():
             return read_metrics(self._store)
+
+    def counts(self, hours: int = 24, customer: str | None = None) -> list[Count]:
+        """Return the counts of verdicts for each of the last hours, oldest first."""
+        with self._store.plain_errors():
+            return read_counts(self._store, hours, customer)
 
 
 def _as_message(message: Message | Mapping[str, Any] | str) -> Message:

@@ -13,7 +13,7 @@ from smsfilter.store.queue import read_progress
 from smsfilter.store.records import Record, read_records
 from smsfilter.store.shared_settings import given_values, limits_in_force
 
-Status = Literal["new", "duplicate", "relabelled", "waiting", "refused", "expired"]
+Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refused", "expired"]
 
 _POLL_S = 0.02
 # With more rows under way than this, the sender waits: memory stays bounded, and no record expires.
@@ -91,6 +91,8 @@ def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:
         return "refused"
     if not entry.text and record.forgotten is not None and entry.label in ("spam", "ham"):
         return "refused"
+    if entry.reporter:
+        return "reported"
     if record.entry == entry_id and not record.is_revived:
         return "new"
     return "relabelled" if record.changed_by == entry_id else "duplicate"

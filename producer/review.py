@@ -1,4 +1,4 @@
-"""Pick messages for a person to label: unsure ones, mixed with ones drawn at random."""
+"""Pick messages for a person to label: conflicts and reports, then unsure ones and audits."""
 
 import random
 from collections.abc import Collection, Sequence
@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from smsfilter.store.connection import Store
 from smsfilter.store.message import Label, LateLabel, Message
+from smsfilter.store.questions import read_questions
 from smsfilter.store.records import Record, newest_ids, read_records
 
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
+_PAGE = 200
 
 
 class Candidate(NamedTuple):
@@ -20,6 +22,7 @@ class Candidate(NamedTuple):
     # Messages drawn just before this one, which had a label already. They count as audited along
     # with it: to pass over them would hide the mistakes that were reported.
     drawn_before: tuple[str, ...] = ()
+    why: str | None = None  # For a conflict or a report.
 
     def labelled(self, store: Store, label: Label) -> list[Message]:
         return answered(store, self.id, label, self.audit, self.drawn_before)
@@ -43,8 +46,38 @@ def pick(
 ) -> list[Candidate]:
     """Return up to `count` messages to review.
 
-    Half are audits, shuffled in so that the reviewer cannot tell them apart.
+    Conflicts and reports come first, and take up to half of the places while others wait.
     """
+    raised = _raised(store, count, skip)
+    first = raised[: (count + 1) // 2]
+    others = _unsure_and_audits(store, count - len(first), rng, {*skip, *(c.id for c in raised)})
+    return [*raised[: count - len(others)], *others]
+
+
+def _raised(store: Store, count: int, skip: Collection[str]) -> list[Candidate]:
+    """Return the conflicts, and then the texts with the most reporters."""
+    questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
+    by_id = {q.id: q for q in reversed(questions) if q.id and q.id not in skip}
+    ids, found = [*reversed(by_id)], list[Candidate]()
+    for start in range(0, len(ids), _PAGE):
+        page = ids[start : start + _PAGE]
+        for name, record in zip(page, read_records(store, page), strict=True):
+            if (
+                record
+                and record.text
+                and record.label == by_id[name].label
+                and not record.is_confirmed
+            ):
+                found.append(Candidate(name, record, False, why=by_id[name].describe()))
+        if len(found) >= count:
+            break
+    return found[:count]
+
+
+def _unsure_and_audits(
+    store: Store, count: int, rng: random.Random, skip: Collection[str]
+) -> list[Candidate]:
+    """Half are audits, shuffled in so that the reviewer cannot tell them apart."""
     recent = newest_ids(store, count=_RECENT)
     drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)

@@ -6,12 +6,15 @@ from functools import partial
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
+from redis import exceptions
+
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import byte_limit
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, RedisUnavailableError, Store
 from smsfilter.store.entries import Entry, entry_fields
 from smsfilter.store.queue import add_entries, add_forgets
+from smsfilter.store.scripts import Call
 from smsfilter.store.sentinels import NoPrimaryError
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
@@ -84,19 +87,35 @@ class Sender:
                     self._on_wait(self.store.describe(error))
                     backoff.wait()
 
-    def _backoff(self) -> Backoff:
-        return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, self.store.settings.send_timeout_s)
+    def confirmed(self, start: Callable[[], Call[Reply]], timeout_s: float | None = None) -> Reply:
+        """Repeat a script, which must be harmless to repeat, until it will outlive a failover."""
+
+        def attempt() -> Reply:
+            reply, is_confirmed = self._write(start, _REPLICA_WAIT_MS)
+            if not is_confirmed:
+                raise exceptions.ConnectionError("no replica confirmed the write")
+            return reply
+
+        return self.patiently(attempt, self._backoff(timeout_s))
+
+    def _backoff(self, timeout_s: float | None = None) -> Backoff:
+        usual_s = self.store.settings.send_timeout_s
+        return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, usual_s if timeout_s is None else timeout_s)
+
+    def _write(self, start: Callable[[], Call[Reply]], replica_wait_ms: int) -> tuple[Reply, bool]:
+        primary = self.store.primary
+        replicas = primary.count_replicas()
+        with start() as call:
+            return call.reply(), primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
 
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
         """Try once."""
-        add, limits, primary = add_entries, self._limits, self.store.primary
+        add, limits = add_entries, self._limits
         if all(entry.label == "forget" for entry in entries):
             add = add_forgets
             limits = {name: limits[name] + room for name, room in _ROOM_FOR_FORGETS.items()}
-        replicas = primary.count_replicas()
-        with add.start(self.store, entries=[*map(entry_fields, entries)], limits=limits) as call:
-            ids, stream, group, limit = call.reply()
-            is_confirmed = primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
+        start = partial(add.start, self.store, entries=[*map(entry_fields, entries)], limits=limits)
+        (ids, stream, group, limit), is_confirmed = self._write(start, replica_wait_ms)
         obstacle = (
             f"the backlog has reached {limit} ({self._limits[limit]:,}): consumer group "
             f"{group.decode(errors='replace')!r} is behind on {stream}"

@@ -21,7 +21,7 @@ from redis.exceptions import OutOfMemoryError
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.sender import WRITE_BYTES, Offer, Sender
 from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.store.entries import ID_TAKEN, Entry, VerdictName
+from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, Entry, VerdictName
 from smsfilter.store.records import read_records
 
 log = structlog.get_logger()
@@ -132,7 +132,9 @@ class VerdictWaiter:
         written, refused = tickets[: len(offer.written)], tickets[len(offer.written) :]
         for ticket in written:
             ticket.is_written, ticket.is_queued = True, offer.is_confirmed
-        self._waiting += written
+            if ticket.entry.reporter:
+                ticket.settle(ticket.degraded(NO_VERDICT_FOR_A_REPORT))
+        self._waiting += [ticket for ticket in written if not ticket.answer]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
         # A retry needs no room to get the verdict that it has already.
         self._answer_from_records(refused)

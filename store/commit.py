@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from smsfilter.store.connection import Store
+from smsfilter.store.counts import CountWrites
 from smsfilter.store.log import Cursor
 from smsfilter.store.records import RecordWrites
 from smsfilter.store.scripts import script
@@ -19,6 +20,17 @@ class Publication(Struct):
     ids: list[str]  # The commit's verdicts and records that belong to it.
     totals: Totals  # To add.
     clears_metrics: bool
+    counts: CountWrites  # Of its own verdicts.
+    questions: list[str]  # JSON.
+    has_held: bool  # The commit's content is a `Held` to append.
+
+
+class Observed(Struct):
+    """What a worker has seen of the traffic, for the other workers' hold."""
+
+    hold_begun_by: str  # As it was when the batch began.
+    new: list[str] = []
+    begins_hold: bool = False
 
 
 class FigureWrites(Struct):
@@ -47,9 +59,12 @@ class Changes(Struct):
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # Keys of messages.
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
+    forwarded: list[str] = field(default_factory=list)  # Ids of new records that are reports.
 
     publication: Publication | None = None
     verdicts: list[tuple[str, ...]] = field(default_factory=list)
+    counts: CountWrites | None = None  # Of the verdicts that are not the publication's.
+    observed: Observed | None = None
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
     totals: Totals = Totals()  # To add. The script counts verdicts and dead letters itself.
     figures: FigureWrites | None = None

@@ -22,9 +22,17 @@ from smsfilter.store.message import (
 VerdictName = Literal["ham", "unsure", "spam"]
 
 WARM_UP_LESSONS = 20
-WARM_UP = "warm-up"
 ID_TAKEN = "this id was used for another text"
+NO_VERDICT_FOR_A_REPORT = "a report is no message, and gets no verdict"
+
+# A verdict's reasons.
+RULE = "rule"
 TRUSTED_SENDER = "trusted sender"
+WARM_UP = "warm-up"
+UNFAMILIAR = "unfamiliar"
+ESTABLISHED = "established"
+SHADOW = "shadow"
+HOLDS = (UNFAMILIAR, ESTABLISHED)  # The score would have blocked the message.
 
 _encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {"file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)]}
@@ -37,12 +45,18 @@ class BadEntryError(SmsFilterError):
 
 
 class Entry(Message):
-    """A message or a late label that keeps to the contract."""
+    """A message, a late label or a report that keeps to the contract."""
 
     id: str = ""
     entry_id: str = ""  # Its id in the input stream, once it is there.
     # Set for a file's row. For a late label: which it is of the rows with that id and label.
     file_row: int = 0
+
+    @property
+    def time_ms(self) -> int:
+        """When it was sent, which is never later than when it entered the stream."""
+        entered = int(self.entry_id.partition("-")[0])
+        return self.sent_at if self.sent_at and self.sent_at < entered else entered
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
@@ -53,6 +67,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     score: float
     model: int
     reason: str | None = None
+    rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
 
 
 def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
@@ -91,6 +106,10 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     if not entry.text and not (entry.id and entry.label):
         raise BadEntryError("no text, and no id for its label" if entry.label else "no text")
     if entry.label is None:
+        entry.audit, entry.reporter = False, None
+    elif entry.reporter:
+        if entry.label not in ("spam", "ham"):
+            raise BadEntryError("unknown label: a report is spam or ham")
         entry.audit = False
     elif entry.text and entry.label not in ("spam", "ham"):
         raise _unknown_label(True)
@@ -121,6 +140,11 @@ def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
     if verdict.reason:
         return (*fields, str(verdict.model), "reason", verdict.reason)
     return (*fields, str(verdict.model))
+
+
+def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
+    """Return the verdict that the figures count. In shadow mode, it is what it would have been."""
+    return "spam" if reason == SHADOW else verdict
 
 
 def entry_order(entry_id: str) -> tuple[int, int]:

@@ -17,7 +17,17 @@ class Keys(NamedTuple):
     groups: str = "metrics:groups"
     dead: str = "dead"
     records: str = "records"
+    counts: str = "counts"  # Each hour has a key too, which starts with this one.
+    count_hours: str = "counts:hours"
 
+    policy: str = "policy"  # See store/policy/stored.py.
+    policy_state: str = "policy:state"
+    policy_changes: str = "policy:changes"  # For each version, the ids of the rules that changed.
+    policy_history: str = "policy:history"
+    observations: str = "policy:observations"  # Of the traffic: see worker/policy/hold.py.
+    rules: str = "rules"
+    rule_hits: str = "rules:hits"
+    rule_expiry: str = "rules:expiry"
     finished: str = "in:finished"  # These two say which entries are done: see lua/lib/ledger.lua.
     ledger: str = "in:ledger"
     input_meter: str = "in:bytes"  # See lua/lib/meter.lua.
@@ -27,6 +37,7 @@ class Keys(NamedTuple):
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     early_forgets: str = "records:early:forgets"  # Those that are `forget`, which wait longer.
     unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
+    questions: str = "records:questions"  # Conflicts and reports, for review.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
     rows: str = "rows"  # What is remembered of files' rows: see store/rows.py.
     older_rows: str = "rows:older"

@@ -11,9 +11,9 @@ from msgspec import Struct, structs
 from smsfilter.config.settings import ModelKind, Settings, byte_limit
 from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label, Message
-from smsfilter.store.policy import Policy
+from smsfilter.store.policy.terms import Policy
 
-LOG_VERSION = 2
+LOG_VERSION = 3
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,7 +76,16 @@ class Lesson(Message, tag=1, forbid_unknown_fields=True):
     replaces: Label | None = None  # What the model holds of this message so far.
 
 
-Step = Unlabelled | Lesson
+class Report(Message, tag=2, forbid_unknown_fields=True):
+    """A subscriber's label. Whether it teaches anything depends on the reports before it."""
+
+    id: str = ""
+    key: int = 0
+    labelled: Label | None = None  # The operator's label on the same message.
+    late: ClassVar[bool] = True
+
+
+Step = Unlabelled | Lesson | Report
 
 
 class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):
@@ -108,6 +117,16 @@ class Configure(Struct, tag="configure", forbid_unknown_fields=True):
     """New shared settings. They outlast any change of the model."""
 
     settings: SharedSettings
+
+
+class Held(Struct, tag="held", forbid_unknown_fields=True):
+    """Messages that an earlier entry graded as `spam`, and that were published as `unsure`.
+
+    A hold depends on unlabelled traffic, which is not in the log. So whoever publishes an entry
+    tells the others, whose figures then agree with what was published.
+    """
+
+    keys: list[int]
 
 
 Change = Reset | Load | Rebuild | Configure

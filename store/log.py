@@ -10,9 +10,11 @@ from msgspec import Struct
 from smsfilter.config.errors import NewerFormatError
 from smsfilter.store import migrations
 from smsfilter.store.connection import Store, decoded
-from smsfilter.store.lessons import LOG_VERSION, Change, Configure, Lessons, Load
+from smsfilter.store.lessons import LOG_VERSION, Change, Configure, Held, Lessons, Load
 from smsfilter.store.records import RecordWrites
 from smsfilter.store.scripts import script
+
+Content = Lessons | Held | Change
 
 
 class Cursor(NamedTuple):
@@ -29,7 +31,7 @@ class LogEntry(NamedTuple):
     position: int
     chain: str
     total: int  # Steps in the log up to and including this entry.
-    content: Lessons | Change
+    content: Content
 
 
 class LogState(Struct):
@@ -44,9 +46,10 @@ class LogState(Struct):
 
 
 encode_content = msgspec.msgpack.Encoder().encode
-_DECODERS: dict[str, Callable[[bytes], Lessons | Change]] = {
+_DECODERS: dict[str, Callable[[bytes], Content]] = {
     "1": migrations.from_version_1,
-    str(LOG_VERSION): msgspec.msgpack.Decoder(Lessons | Change).decode,
+    "2": migrations.from_version_2,
+    str(LOG_VERSION): msgspec.msgpack.Decoder(Content).decode,
 }
 
 
@@ -65,7 +68,7 @@ def read_log(store: Store, cursor: Cursor) -> tuple[list[LogEntry], int, int]:
     return entries, head, published
 
 
-def decode_content(version: str, content: bytes) -> Lessons | Change:
+def decode_content(version: str, content: bytes) -> Content:
     """Decode an entry. To pass over one that is not understood would fork the model."""
     if version not in _DECODERS:
         raise NewerFormatError(f"the log has an entry of version {version}")

@@ -5,12 +5,21 @@ and the client, the HTTP API and the file reader go through `FIELDS`. To add a f
 the end of `Message`.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Annotated, Any, Literal, get_args, get_type_hints
 
 from msgspec import Struct
-from pydantic import AfterValidator, BeforeValidator, Field, OnErrorOmit, TypeAdapter
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    OnErrorOmit,
+    TypeAdapter,
+    WrapValidator,
+)
 from typing_extensions import TypedDict
 
 MAX_TEXT_BYTES = 16 * 1024
@@ -46,8 +55,38 @@ def fold_label(value: object) -> object:
     return value.strip().lower() or None if isinstance(value, str) else value
 
 
+@WrapValidator
+def _or_absent(value: object, check: Callable[[object], object]) -> object:
+    """Take a bad value as none. The first release ignored these fields, whatever they held."""
+    try:
+        return check(value)
+    except (ValueError, OverflowError):
+        return None
+
+
+@WrapValidator
+def _or_its_hash(value: object, check: Callable[[object], object]) -> object:
+    """Take a bad value as a name of its own. Without one, a report would pass for a label."""
+    try:
+        return check(value)
+    except ValueError:
+        return hashlib.sha256(ascii(value).encode()).hexdigest()
+
+
+@BeforeValidator
+def _as_unix_ms(value: object) -> object:
+    """Also take a datetime or its ISO 8601 form. One with no zone is in UTC."""
+    if isinstance(value, bytes | str):
+        text = value.decode() if isinstance(value, bytes) else value
+        value = datetime.fromisoformat(text) if "-" in text else float(text)
+    if isinstance(value, datetime):
+        value = 1000 * value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    return round(value) if isinstance(value, float) else value
+
+
 Text = Annotated[str, _at_most(MAX_TEXT_BYTES)]
 Name = Annotated[str, _at_most(MAX_NAME_BYTES)]
+_UnixMs = Annotated[int, Field(gt=0, lt=2**53), _as_unix_ms]
 
 
 class Message(Struct, omit_defaults=True, gc=False):
@@ -58,6 +97,12 @@ class Message(Struct, omit_defaults=True, gc=False):
     sender: Name | None = None
     label: Annotated[LateLabel | None, fold_label] = None
     audit: Annotated[bool, LENIENT, Field(description="It was picked at random.")] = False
+    recipient: Annotated[Name | None, _or_absent] = None
+    customer: Annotated[Name | None, _or_absent, Field(description="Whose account sent it.")] = None
+    sent_at: Annotated[_UnixMs | None, _or_absent, Field(description="Unix ms.")] = None
+    reporter: Annotated[
+        Name | None, _or_its_hash, Field(description="The subscriber whose word the label is.")
+    ] = None
 
 
 FIELDS = Message.__struct_fields__

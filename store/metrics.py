@@ -1,5 +1,6 @@
 """The metrics hash and its history, read back with their types."""
 
+import math
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,17 @@ LOW_COVERAGE = 0.5
 FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
 # A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
 STALLED_S, STALLED_SHARE = 60, 0.1
+
+_SHADOW = (
+    "Shadow mode: nothing is blocked, and the figures count what would have been. "
+    "To block, run `smsfilter policy set mode block`."
+)
+_HOLDING = (
+    "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
+    "scores may be wrong. Such messages are `unsure`, and are delivered. Label some of this "
+    "traffic, spam and ham, with `smsfilter review` or `smsfilter produce`: the hold then ends "
+    "by itself."
+)
 
 
 @dataclass(frozen=True)
@@ -88,8 +100,12 @@ class Metrics(Totals, frozen=True):
     throughput: float = 0
     label_coverage: float | None = None
     label_horizon_s: int | None = None
-    spam_threshold: float | None = None
+    spam_threshold: float | None = None  # In force,
+    base_spam_threshold: float | None = None  # and as the policy has it.
     unsure_threshold: float | None = None
+    max_blocked_ham: float | None = None
+    shadow: int = 0
+    holding: int = 0
     updated_at: int | None = None
 
     groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
@@ -97,6 +113,19 @@ class Metrics(Totals, frozen=True):
     @property
     def coverage_is_low(self) -> bool:
         return self.label_coverage is not None and self.label_coverage < LOW_COVERAGE
+
+    def notices(self) -> list[str]:
+        """Say why the filter blocks less than its scores would, and what to do about it."""
+        found = [_SHADOW] * self.shadow + [_HOLDING] * self.holding
+        in_force, base = self.spam_threshold or 0, self.base_spam_threshold
+        if base is not None and in_force > base:
+            found.append(
+                f"The spam threshold in force is {shown_threshold(in_force)}, not {base:g}, to "
+                f"block at most {100 * (self.max_blocked_ham or 0):g}% of recent ham (the policy's "
+                "max_blocked_ham). It falls as the model learns, and if you correct any spam that "
+                "was labelled ham."
+            )
+        return found
 
 
 _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
@@ -141,6 +170,16 @@ def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
     """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
     return json.decode(stored, type=dict[str, list[tuple[int, int, int]]])
+
+
+def shown_threshold(threshold: float) -> str:
+    """Return a threshold with enough digits to tell it from 1.
+
+    >>> shown_threshold(0.9), shown_threshold(0.953217), shown_threshold(0.99998713)
+    ('0.9', '0.9532', '0.999987')
+    """
+    nines = -math.floor(math.log10(1 - threshold)) if threshold < 1 else 0
+    return str(round(threshold, max(4, nines + 1)))
 
 
 def warm_up_progress(spam: int, ham: int) -> str:

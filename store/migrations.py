@@ -2,10 +2,11 @@
 
 from msgspec import Struct, msgpack, structs
 
+from smsfilter.config.settings import fold_sender
 from smsfilter.store.entries import TRUSTED_SENDER, VerdictName
-from smsfilter.store.lessons import Change, Lesson, Lessons
+from smsfilter.store.lessons import Change, Lesson, Lessons, Step
 from smsfilter.store.message import Label, LateLabel
-from smsfilter.store.policy import Policy
+from smsfilter.store.policy.terms import Match, Policy, Terms
 
 
 class _LessonV1(Struct, array_like=True):
@@ -27,22 +28,45 @@ class _LessonsV1(Struct, tag="lessons"):
     lessons: list[_LessonV1]
 
 
+class _PolicyV2(Struct):
+    spam_threshold: float
+    unsure_threshold: float
+    trusted_senders: frozenset[str] = frozenset()
+
+
+class _LessonsV2(Struct, tag="lessons"):
+    policy: _PolicyV2
+    steps: list[Step]
+
+
 _decode_v1 = msgpack.Decoder(_LessonsV1 | Change).decode
+_decode_v2 = msgpack.Decoder(_LessonsV2 | Change).decode
 
 
 def from_version_1(content: bytes) -> Lessons | Change:
-    """Decode an entry of version 1.
-
-    Its lessons do not say who sent a message, only whether they were trusted. So a stand-in is
-    the sender of those, and the policy trusts it.
-    """
+    """Decode an entry whose lessons say whether their senders were trusted."""
     old: _LessonsV1 | Change = _decode_v1(content)
     if not isinstance(old, _LessonsV1):
         return old
-    policy = Policy(old.spam_threshold, old.unsure_threshold, frozenset([TRUSTED_SENDER]))
-    return Lessons(policy, [_lesson(lesson) for lesson in old.lessons])
+    trusted = [lesson.id for lesson in old.lessons if lesson.trusted]
+    return Lessons(_policy(old, trusted), [*map(_lesson, old.lessons)])
+
+
+def from_version_2(content: bytes) -> Lessons | Change:
+    """Decode an entry whose policy names the trusted senders."""
+    old: _LessonsV2 | Change = _decode_v2(content)
+    if not isinstance(old, _LessonsV2):
+        return old
+    senders = old.policy.trusted_senders
+    trusted = [step.id for step in old.steps if fold_sender(step.sender or "") in senders]
+    return Lessons(_policy(old.policy, trusted), old.steps)
+
+
+def _policy(old: _LessonsV1 | _PolicyV2, trusted: list[str]) -> Policy:
+    """Return a policy that gives the verdicts of the time, when the thresholds alone decided."""
+    terms = Terms("block", old.spam_threshold, old.unsure_threshold, 1.0, holds="off")
+    return Policy(terms, matches=dict.fromkeys(trusted, Match("ham", TRUSTED_SENDER)))
 
 
 def _lesson(old: _LessonV1) -> Lesson:
-    fields = structs.asdict(old)
-    return Lesson(sender=TRUSTED_SENDER if fields.pop("trusted") else None, **fields)
+    return Lesson(**{name: v for name, v in structs.asdict(old).items() if name != "trusted"})

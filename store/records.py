@@ -23,10 +23,11 @@ class Record(Message):
     label: Label | None = None  # The label in force.
     entry: str = ""  # The stream entry that made the record.
 
-    verdict: VerdictName | None = None  # Absent until published, like the next three.
+    verdict: VerdictName | None = None  # Absent until published, like the next four.
     score: float | None = None
     model: int | None = None
     reason: str | None = None
+    rule: str | None = None
 
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
@@ -35,7 +36,13 @@ class Record(Message):
     changed_by: str | None = None  # The late label's entry that last changed the label.
 
     forgotten: int | None = None  # The fingerprint of an erased text.
-    early: LateLabel | None = None  # Only a label has come, and it waits here for its message.
+    # Only a label has come, or only reports, and they wait here for their message.
+    early: LateLabel | Literal["report"] | None = None
+    early_reports: dict[str, Label] | None = None  # By reporter.
+
+    is_report: bool = False  # A forwarded text, and no message. It never gets a verdict.
+    is_reported: bool = False  # So the model may have learned it, though it has no label.
+    is_confirmed: bool = False  # The operator has given it its label a second time.
 
     in_file: bool = False  # A file's row labelled it, so a `Taught` outlives this record.
     file_labels: dict[str, int] | None = None  # How many late labels of each kind files gave it.
@@ -44,12 +51,13 @@ class Record(Message):
     def published(self, message_id: str) -> Verdict | None:
         if self.verdict is None or self.score is None or self.model is None:
             return None
-        return Verdict(message_id, self.verdict, self.score, self.model, self.reason)
+        return Verdict(message_id, self.verdict, self.score, self.model, self.reason, self.rule)
 
     @property
     def is_settled(self) -> bool:
         """Whether all that has been done with the message is published."""
-        return bool(self.early or (self.verdict and self.taught_at != UNPUBLISHED))
+        is_decided = self.verdict or self.is_report
+        return bool(self.early or (is_decided and self.taught_at != UNPUBLISHED))
 
     @property
     def is_forgotten(self) -> bool:
@@ -57,7 +65,7 @@ class Record(Message):
 
     def keep(self, verdict: Verdict) -> None:
         self.verdict, self.score = verdict.verdict, verdict.score
-        self.model, self.reason = verdict.model, verdict.reason
+        self.model, self.reason, self.rule = verdict.model, verdict.reason, verdict.rule
 
     def holds(self, text: str) -> bool:
         """Return whether this is the message's text, even if that has been erased."""

@@ -12,6 +12,7 @@ class Totals(Struct, frozen=True):
     dead: int = 0
     drifts: int = 0
     lost: int = 0
+    reports: int = 0
 
 
 TOTALS = Totals.__struct_fields__

@@ -52,13 +52,5 @@ def live_workers(store: Store) -> list[str]:
 
 
 @script
-def heartbeat(
-    store: Store,
-    *,
-    consumer: str,
-    leaving: bool,
-    spam_threshold: str,
-    unsure_threshold: str,
-    configured: str,
-) -> int:
+def heartbeat(store: Store, *, consumer: str, leaving: bool, configured: str) -> int:
     """Say that a worker is live or leaving, apply retention, and return the backlog."""

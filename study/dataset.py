@@ -24,7 +24,7 @@ class Messages:
 
     @classmethod
     def of(cls, entries: Iterable[Entry]) -> "Messages":
-        labelled = [entry for entry in entries if entry.text and entry.label]
+        labelled = [entry for entry in entries if entry.text and entry.label and not entry.reporter]
         texts = np.array([entry.text for entry in labelled], dtype=object)
         return cls(texts, np.array([entry.label == "spam" for entry in labelled], dtype=bool))
 

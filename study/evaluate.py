@@ -1,7 +1,8 @@
 """Test-then-train on a file, through a worker's own planner, model and verdicts."""
 
+import time
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import count, islice
 from typing import Any
@@ -10,15 +11,19 @@ import numpy as np
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.entries import Entry, Verdict
-from smsfilter.store.lessons import ModelSettings, SharedSettings
-from smsfilter.store.message import LateLabel
-from smsfilter.store.policy import Policy
+from smsfilter.store.lessons import ModelSettings, SharedSettings, Step, Unlabelled
+from smsfilter.store.message import LateLabel, field_values
+from smsfilter.store.metrics import Metrics
+from smsfilter.store.policy.stored import Configured, StoredPolicy
 from smsfilter.study.local_records import LocalRecords
 from smsfilter.worker.ingest.planner import make_plan
+from smsfilter.worker.learning.configuring import trusted_rules
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.figures import figures
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.policy.verdicts import score_and_learn, score_only
+from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.rulebook import Rulebook
+from smsfilter.worker.policy.trial import status
 
 _BATCH = 1000
 
@@ -29,9 +34,11 @@ class Evaluator:
     """A worker with no Redis: it starts with an empty model, and is fed a file's entries."""
 
     def __init__(self, settings: Settings) -> None:
-        self._policy = Policy.of(settings)
+        self._rulebook = Rulebook()
+        self._rulebook.set_policy(StoredPolicy(Configured.of(settings)))
+        self._rulebook.replace_rules(trusted_rules(settings.trusted_senders).values())
         self._retention = settings.retention_messages or SharedSettings().retention_messages
-        self._model = Model(ModelSettings().overridden_by(settings))
+        self._filter = Filter(Model(ModelSettings().overridden_by(settings)))
         self.refused = 0  # Entries that would be dead letters.
         self.unlabelled = 0  # Messages that got no label, then or later.
 
@@ -39,23 +46,23 @@ class Evaluator:
         self, entries: Iterable[Entry], *, ids_may_repeat: bool = True
     ) -> Iterator[Evaluated]:
         """Score each message and learn each label. Yield a message when its first label comes."""
-        numbers = count(1)
+        numbers, now_ms = count(1), int(1000 * time.time())
         with closing(LocalRecords(self._retention)) as kept:
             for batch in _batches(iter(entries)):
                 for entry in batch:
-                    entry.entry_id = f"0-{next(numbers)}"
+                    entry.entry_id = f"{now_ms}-{next(numbers)}"
                 records = kept.read({entry.id for entry in batch})
                 graded = {name for name, record in records.items() if record.taught_at}
                 plan = make_plan([*batch], records, Lineage())
                 self.refused += len(plan.rest.refused)
                 self.unlabelled += sum(not step.label for step in plan.steps)
-                steps = [step for step in plan.steps if step.label or ids_may_repeat]
-                for verdict in score_and_learn(self._model, steps, self._policy):
+                for verdict in self._take(plan.steps):
                     records[verdict.id].keep(verdict)
                 if ids_may_repeat:
                     kept.write(records)
-                for step in steps:
-                    found = step.label in ("spam", "ham") and records[step.id].published(step.id)
+                for step in plan.steps:
+                    is_graded = step.label in ("spam", "ham") and not step.reporter
+                    found = is_graded and records[step.id].published(step.id)
                     if found and step.id not in graded:
                         graded.add(step.id)
                         self.unlabelled -= step.late
@@ -63,9 +70,21 @@ class Evaluator:
 
     def test(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
         """Score each message, and learn nothing."""
-        for batch in _batches(entry for entry in entries if entry.text):
-            verdicts = score_only(self._model, batch, self._policy)
-            yield from zip(verdicts, (entry.label for entry in batch), strict=True)
+        for batch in _batches(entry for entry in entries if entry.text and not entry.reporter):
+            steps = [Unlabelled(*field_values(entry)) for entry in batch]
+            for number, step in enumerate(steps):  # Here an id may repeat, and means nothing.
+                step.id, step.label = str(number), None
+            for verdict, entry in zip(self._take(steps), batch, strict=True):
+                verdict.id = entry.id
+                yield verdict, entry.label
+
+    def notices(self) -> list[str]:
+        state: Any = status(self._filter, self._rulebook.terms)
+        return Metrics(**state).notices()
+
+    def _take(self, steps: Sequence[Step]) -> list[Verdict]:
+        policy, _ = self._rulebook.policy_for(steps, 0)
+        return self._filter.take(steps, policy).verdicts
 
 
 class Tally:

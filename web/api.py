@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from smsfilter.producer.sender import Sender
 from smsfilter.producer.waiter import Answer
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
+from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, WARM_UP_LESSONS, Entry
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
 from smsfilter.store.records import read_records
@@ -26,6 +26,8 @@ from smsfilter.web.schemas import (
 )
 
 router = APIRouter(responses=REFUSALS)
+
+_NO_FAULT = (ID_TAKEN, NO_VERDICT_FOR_A_REPORT)
 
 
 async def _store(request: Request) -> Store:
@@ -50,7 +52,7 @@ async def send_messages(
         await require_teaching(teaches)
     verdicts: list[Answer] = await state.waiter.answers(entries)
     state.exporter.time_to_verdict.observe(time.monotonic() - started_at)
-    state.exporter.degraded.inc(sum(v.degraded and v.reason != ID_TAKEN for v in verdicts))
+    state.exporter.degraded.inc(sum(v.degraded and v.reason not in _NO_FAULT for v in verdicts))
     if isinstance(body, list):
         return verdicts
     if verdicts[0].reason == ID_TAKEN:
@@ -60,7 +62,7 @@ async def send_messages(
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
 def send_labels(body: LabelsIn, store: TheStore) -> Queued:
-    """Say what a message really was, or each in a list."""
+    """Say what a message really was, or pass on a subscriber's report; or each in a list."""
     return queue(store, [label.entry for label in (body if isinstance(body, list) else [body])])
 
 
@@ -95,6 +97,7 @@ def get_metrics(
         "warm_up_lessons": WARM_UP_LESSONS,
         "fewest_to_show": FEWEST_TO_SHOW,
         "coverage_is_low": metrics.coverage_is_low,
+        "notices": metrics.notices(),
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),
     }

@@ -16,7 +16,8 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings
 from smsfilter.producer.waiter import VerdictWaiter
 from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.web import api, operator_api
+from smsfilter.store.policy.terms import BadPolicyError
+from smsfilter.web import api, operator_api, policy_api
 from smsfilter.web.access import has_tokens, is_loopback
 from smsfilter.web.exporter import Exporter
 from smsfilter.web.guard import Guard
@@ -39,6 +40,7 @@ def create_app(store: Store) -> FastAPI:
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(operator_api.router)
+    app.include_router(policy_api.router)
     app.mount("/static", StaticFiles(directory=_STATIC))
 
     @app.get("/", include_in_schema=False)
@@ -50,6 +52,10 @@ def create_app(store: Store) -> FastAPI:
         return JSONResponse(
             {"detail": [*map(without_the_input, error.errors()[:_MAX_PROBLEMS])]}, 422
         )
+
+    @app.exception_handler(BadPolicyError)
+    async def bad_policy(_: Request, error: BadPolicyError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 422)
 
     async def unavailable(_: Request, error: Exception) -> JSONResponse:
         if isinstance(error, SmsFilterError):

@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
+from smsfilter.store.counts import Count, read_totals
 from smsfilter.store.metrics import Group, read_metrics
 from smsfilter.store.totals import TOTALS
 
@@ -40,10 +41,12 @@ class Exporter(Collector):
         try:
             with self._store.plain_errors():
                 figures = structs.asdict(read_metrics(self._store))
+                counts = read_totals(self._store)
         except SmsFilterError:
-            figures = {}
+            figures, counts = {}, []
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
         yield from _by_group(figures.pop("groups", ()))
+        yield _verdicts(counts)
         for name, value in figures.items():
             if value is not None and name != "updated_at":
                 family = CounterMetricFamily if name in TOTALS else GaugeMetricFamily
@@ -51,6 +54,17 @@ class Exporter(Collector):
                 yield family(
                     f"smsfilter_{unit_name}", f"The field {name} of the metrics hash.", value
                 )
+
+
+def _verdicts(counts: Sequence[Count]) -> Metric:
+    family = CounterMetricFamily(
+        "smsfilter_verdicts",
+        "Verdicts since the last reset.",
+        labels=["verdict", "reason", "customer"],
+    )
+    for count in counts:
+        family.add_metric([count.verdict, count.reason or "", count.customer or ""], count.messages)
+    return family
 
 
 def _by_group(groups: Sequence[Group]) -> Iterator[Metric]:

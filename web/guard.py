@@ -62,7 +62,7 @@ class Guard:
             return 403, "with no token set, the Host header must be localhost or a loopback address"
         if _is_from_another_site(headers) and (scope["method"], scope["path"]) != ("GET", "/"):
             return 403, "requests from other sites are refused"
-        if scope["method"] != "POST":
+        if scope["method"] not in ("POST", "PUT"):
             return None
         if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
             return 415, "the Content-Type header must be application/json"

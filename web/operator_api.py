@@ -24,10 +24,10 @@ _BUSY = "too many texts are being tried; try again in a moment"
 
 @router.get("/review")
 def messages_to_review(store: TheStore) -> list[ToReview]:
-    """Unsure messages, mixed with ones drawn at random."""
+    """Conflicts and reports first. Then unsure messages, mixed with ones drawn at random."""
     return [
-        ToReview(**asdict(record) | {"id": name, "audit": audit, "drawn_before": drawn_before})
-        for name, record, audit, drawn_before in pick(store, _SHOWN, random.Random())
+        ToReview(**asdict(candidate.record) | candidate._asdict())
+        for candidate in pick(store, _SHOWN, random.Random())
     ]
 
 
@@ -45,7 +45,7 @@ async def try_text(body: TextIn, request: Request, store: TheStore) -> Response:
     if threads.statistics().tasks_waiting >= _MAX_WAITING:
         raise HTTPException(429, _BUSY)
     answer = await to_thread.run_sync(
-        probes.ask, store, body.text, _PROBE_TIMEOUT_S, limiter=threads
+        probes.ask, store, body.entry, _PROBE_TIMEOUT_S, limiter=threads
     )
     if answer is None:
         raise HTTPException(503, "no worker answered; start one with `smsfilter worker`")

@@ -73,6 +73,9 @@ class TextIn(_Checked):
     """A text to try."""
 
     text: _Words
+    sender: Name | None = None
+    recipient: Name | None = None
+    customer: Name | None = None
 
 
 class MessageIn(_AllFields):  # type: ignore[misc]
@@ -90,33 +93,50 @@ class LabelIn(_Checked):
     audit: bool = False
 
 
+class ReportIn(_AllFields):  # type: ignore[misc]
+    """A subscriber's label: for the message with this id, or for a forwarded text."""
+
+    label: Annotated[Label, fold_label]
+    reporter: Name = Field(min_length=1)
+
+
 class ReviewIn(LabelIn):
     """A reviewer's answer, with the `audit` and `drawn_before` of its question."""
 
     drawn_before: list[Name] = Field([], max_length=MAX_BATCH)
 
 
-ONE, MANY = "(one)", "(many)"
+ONE, MANY, LABEL, REPORT = "(one)", "(many)", "(label)", "(report)"
 _one_or_many = Discriminator(lambda body: MANY if isinstance(body, list) else ONE)
 MessagesIn = Annotated[
     Annotated[MessageIn, Tag(ONE)]
     | Annotated[list[MessageIn], Field(max_length=MAX_BATCH), Tag(MANY)],
     _one_or_many,
 ]
+_LabelOrReport = Annotated[
+    Annotated[LabelIn, Tag(LABEL)] | Annotated[ReportIn, Tag(REPORT)],
+    Discriminator(
+        lambda body: (
+            REPORT if isinstance(body, dict) and body.get("reporter") is not None else LABEL
+        )
+    ),
+]
 LabelsIn = Annotated[
-    Annotated[LabelIn, Tag(ONE)] | Annotated[list[LabelIn], Field(max_length=MAX_BATCH), Tag(MANY)],
+    Annotated[_LabelOrReport, Tag(ONE)]
+    | Annotated[list[_LabelOrReport], Field(max_length=MAX_BATCH), Tag(MANY)],
     _one_or_many,
 ]
 
 
 class RecordOut(_PrivateFields):  # type: ignore[misc]
-    """What is kept of a message. Only the teaching token sees its text and its sender."""
+    """What is kept of a message. Only the teaching token sees its text and its parties."""
 
     id: str
     verdict: VerdictName | None
     score: float | None
     model: int | None
     reason: str | None
+    rule: str | None
     label: Label | None
 
 
@@ -129,6 +149,7 @@ MetricsOut = create_model(
     warm_up_lessons=(int, ...),
     fewest_to_show=(int, ...),
     coverage_is_low=(bool, ...),
+    notices=(list[str], ...),
     history=(list[MetricsPoint], ...),  # type: ignore[valid-type]
     spread=(dict[str, list[tuple[int, int, int]]], ...),
 )
@@ -147,6 +168,9 @@ class Explained(BaseModel):
     verdict: VerdictName
     score: float
     reason: str | None
+    rule: str | None
+    line: int = Field(description="The line of the contract's table that decided.")
+    decided_by: str
     log_odds: float
     pieces: list[Push] = Field(description="Joined, the text as the model read it.")
     words: list[Push]
@@ -165,11 +189,13 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
     id: str
     audit: bool
     drawn_before: list[str]
+    label: Label | None
+    why: str | None = Field(description="For a conflict or a report, what was said of it.")
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:
     """Return a problem that names the field and not its value, which may be a message or huge."""
-    place = [part for part in problem["loc"] if part not in (ONE, MANY)]
+    place = [part for part in problem["loc"] if part not in (ONE, MANY, LABEL, REPORT)]
     is_our_rule = problem["type"] == "value_error" and place[-1] in FIELDS
     words = describe_problem(problem) if is_our_rule else problem["msg"]
     return {"loc": place, "msg": words.removeprefix("Value error, "), "type": problem["type"]}

@@ -5,7 +5,9 @@ from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.log import read_state
 from smsfilter.store.snapshots import list_snapshots
 from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.learning.replica import Replica
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
 
@@ -14,10 +16,14 @@ def current_state(store: Store) -> Snapshot:
     return caught_up(store).to_snapshot() if read_state(store).chain else _without_a_log(store)
 
 
+def current_filter(store: Store) -> Filter:
+    return (
+        caught_up(store).replica if read_state(store).chain else Replica(_without_a_log(store))
+    ).filter
+
+
 def current_model(store: Store) -> Model:
-    if read_state(store).chain:
-        return caught_up(store).replica.model
-    return Model.from_state(_without_a_log(store).model)
+    return current_filter(store).model
 
 
 def _without_a_log(store: Store) -> Snapshot:

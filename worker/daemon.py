@@ -20,11 +20,13 @@ from smsfilter.worker.explainer import Explainer
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
 from smsfilter.worker.ingest.pipeline import Pipeline
-from smsfilter.worker.learning.configuring import configure
+from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
+from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.scanner import Scanner
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots.restore import start_log
 from smsfilter.worker.snapshots.writer import SnapshotWriter
@@ -58,7 +60,9 @@ class Worker:
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
-        Model(ModelSettings()).warm_up()  # If it cannot be compiled, no retry will help.
+        # If the kernels cannot be compiled, no retry will help.
+        Filter(Model(ModelSettings())).warm_up()
+        Scanner().find([])
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:
@@ -83,7 +87,7 @@ class Worker:
         wait_ms = None if is_erasing else _DRAIN_WAIT_MS if self._drain else _WAIT_MS
         had_entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
         self._snapshots.take_if_due(pipeline.reader)
-        self._explainer.answer_one(pipeline.reader.replica.model)
+        self._explainer.answer_one(pipeline.reader.replica.filter, pipeline.policies)
 
         may_be_done = self._drain and not (had_entries or is_erasing)
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
@@ -127,6 +131,7 @@ class Worker:
 
     def _join(self, pipeline: Pipeline) -> None:
         self._inbox.join()
+        configure_policy(self._store, self._name, is_starting=not self._has_started)
         pipeline.catch_up()
         while not configure(self._store, pipeline.reader, is_starting=not self._has_started):
             pipeline.catch_up()
@@ -153,15 +158,8 @@ class Worker:
 
     def _heartbeat(self, *, leaving: bool = False) -> int:
         self._beat_at = time.monotonic()
-        settings = self._store.settings
-        return heartbeat(
-            self._store,
-            consumer=self._name,
-            leaving=leaving,
-            spam_threshold=repr(settings.spam_threshold),
-            unsure_threshold=repr(settings.unsure_threshold),
-            configured=json.encode(given_values(settings)).decode(),
-        )
+        configured = json.encode(given_values(self._store.settings)).decode()
+        return heartbeat(self._store, consumer=self._name, leaving=leaving, configured=configured)
 
     def _recover(self, error: Exception) -> None:
         self._has_joined = False

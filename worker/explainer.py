@@ -6,11 +6,10 @@ import msgspec
 
 from smsfilter.store import probes
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
-from smsfilter.store.policy import Policy
+from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.explanation import explain
-from smsfilter.worker.model.model import Model
-from smsfilter.worker.policy.verdicts import score_only
+from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.trial import try_message
 
 _EVERY_S = 0.1  # At most one this often, so that probes never crowd messages out.
 
@@ -22,18 +21,14 @@ class Explainer:
         self._store = store
         self._due_at = 0.0
 
-    def answer_one(self, model: Model) -> None:
+    def answer_one(self, spam_filter: Filter, policies: PolicyReader) -> None:
         if time.monotonic() < self._due_at:
             return
         if waiting := probes.take(self._store):
-            probe, text = waiting
-            [verdict] = score_only(model, [Entry(text)], Policy.of(self._store.settings))
-            explanation = explain(model, text)
-            document = {"pieces": explanation.pieces, **explanation.summary()}
-            document |= {
-                "verdict": verdict.verdict,
-                "score": verdict.score,
-                "reason": verdict.reason,
-            }
+            probe, message = waiting
+            policies.refresh(spam_filter)
+            document = try_message(message, spam_filter, policies.rulebook, policies.now_ms)
+            explanation = explain(spam_filter.model, message.text or "")
+            document |= {"pieces": explanation.pieces, **explanation.summary()}
             probes.answer(self._store, probe, msgspec.json.encode(document).decode())
         self._due_at = time.monotonic() + _EVERY_S

@@ -15,15 +15,15 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import COLOURS, console, note, print_json, say, warm_up_line
 from smsfilter.config.logs import configure_logging
-from smsfilter.config.settings import Settings
 from smsfilter.config.terminal import printable
-from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import new_entry
 from smsfilter.store.message import Message
-from smsfilter.store.policy import Policy
-from smsfilter.worker.current import current_model
+from smsfilter.store.metrics import Metrics
+from smsfilter.worker.current import current_filter
+from smsfilter.worker.learning.configuring import as_a_new_worker_would
+from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.explanation import Explanation, explain
-from smsfilter.worker.policy.verdicts import score_only
+from smsfilter.worker.policy.trial import status, try_message
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
 _LISTED = 6
@@ -32,41 +32,41 @@ _LISTED = 6
 @click.command(epilog=example('smsfilter check --explain "You have won! Call 09061701461"'))
 @click.argument("text", type=typed_text)
 @click.option("--explain", "explains", is_flag=True, help="Show what pushed the score each way.")
-@click.option("--sender", type=typed_text, metavar="NAME", help="Its sender, who may be trusted.")
+@click.option("--sender", type=typed_text, metavar="NAME", help="Whom it is from.")
+@click.option("--recipient", type=typed_text, metavar="NUMBER", help="Whom it goes to.")
+@click.option("--customer", type=typed_text, metavar="NAME", help="Whose account sends it.")
 @json_option
 @threshold_options
 @server_options
-def check(text: str, explains: bool, sender: str | None, as_json: bool, **flags: Any) -> None:
-    """Score TEXT with the current model. Nothing is stored, and no worker is needed."""
-    message = new_entry(Message(text, sender=sender))
+def check(text: str, explains: bool, as_json: bool, **flags: Any) -> None:
+    """Give TEXT its verdict, and say what decided. Nothing is stored, and no worker is needed."""
+    parties = {name: flags.pop(name) for name in ("sender", "recipient", "customer")}
+    message = new_entry(Message(text, **parties))
     configure_logging("warning")
     with open_store(flags) as store:
-        model, settings = current_model(store), _with_workers_thresholds(store)
-    [verdict] = score_only(model, [message], Policy.of(settings))
-    explanation = explain(model, text) if explains else None
+        spam_filter, policies = current_filter(store), PolicyReader(store)
+        policies.refresh(spam_filter)
+    model, rulebook = spam_filter.model, policies.rulebook
+    as_a_new_worker_would(rulebook, store.settings, [name for name in flags if flags[name]])
+    found = try_message(message, spam_filter, rulebook, policies.now_ms)
+    state: Any = status(spam_filter, rulebook.stored.terms(message.customer))
+    notices, explanation = Metrics(**state).notices(), explain(model, text) if explains else None
     if not model.ready:
         note(warm_up_line(model.spam_lessons, model.ham_lessons))
+    for notice in notices:
+        note(notice)
 
     if as_json:
-        result = msgspec.to_builtins(verdict) | {"ready": model.ready}
-        del result["id"]
+        result = {name: value for name, value in found.items() if value is not None}
+        result |= {"ready": model.ready, "notices": notices}
         print_json(result | ({"explanation": explanation.summary()} if explanation else {}))
         return
-    reason = f", {verdict.reason}" if verdict.reason else ""
-    say(
-        f"{verdict.verdict} (score {verdict.score:.4f}{reason})", f"bold {COLOURS[verdict.verdict]}"
-    )
+    reason = f", {found['reason']}" if found["reason"] else ""
+    verdict = found["verdict"]
+    say(f"{verdict} (score {found['score']:.4f}{reason})", f"bold {COLOURS[verdict]}")
+    say(f"Decided by line {found['line']}: {found['decided_by']}.")
     if explanation:
         _print_explanation(explanation)
-
-
-def _with_workers_thresholds(store: Store) -> Settings:
-    """Unless told otherwise, give the verdict that the workers would."""
-    theirs = decoded(store.redis.hgetall(store.keys.metrics))
-    unset = {"spam_threshold", "unsure_threshold"} - store.settings.model_fields_set
-    return store.settings.model_copy(
-        update={name: float(theirs[name]) for name in unset & {*theirs}}
-    )
 
 
 def _print_explanation(explanation: Explanation) -> None:

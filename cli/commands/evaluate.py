@@ -21,7 +21,7 @@ from smsfilter.cli.options import (
     threshold_options,
 )
 from smsfilter.cli.output import console, figure, note, print_json, say
-from smsfilter.config.settings import Settings, load_settings
+from smsfilter.config.settings import load_settings
 from smsfilter.producer.files.results import refuse_overwriting
 from smsfilter.producer.files.writer import atomic_file
 from smsfilter.study.evaluate import Evaluator, Tally
@@ -69,20 +69,20 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
         note(f"Messages with no label are not in the figures: {unlabelled:,}.")
     if evaluator.refused:
         note(f"Rows that a worker would refuse, as for a reused id: {evaluator.refused:,}.")
+    for notice in evaluator.notices():
+        note(f"At the end, a worker would say: {notice}")
     summary = tally.summary() | {"skipped": sum(file.counts["skipped"] for file in files)}
     if as_json:
         print_json(summary)
     elif str(scores) != "-":
-        _print(summary, settings, "held out" if test else "each scored before it was learned")
+        _print(summary, "held out" if test else "each scored before it was learned")
     exit_if_skipped(*files)
 
 
-def _print(summary: dict[str, Any], settings: Settings, method: str) -> None:
+def _print(summary: dict[str, Any], method: str) -> None:
     say(f"{summary['messages']:,} messages ({summary['spam']:,} spam), {method}.")
     say(f"AUC {figure(summary['auc'], 4)}")
-    table = plain_table(
-        "", "At a score of 0.5", f"Spam verdicts (from {settings.spam_threshold:g})"
-    )
+    table = plain_table("", "At a score of 0.5", "Spam verdicts")
     columns = summary["at_score_0.5"], summary["spam_verdicts"]
     for name in ("precision", "recall", "f1", "accuracy", "false_positive_rate"):
         table.add_row(name.replace("_", " ").capitalize(), *(figure(c[name], 4) for c in columns))

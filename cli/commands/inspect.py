@@ -8,6 +8,7 @@ from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file,
 from smsfilter.cli.options import example, json_option
 from smsfilter.cli.output import console, print_json, say
 from smsfilter.config.terminal import printable
+from smsfilter.producer.files.reader import COUNTS
 
 _SHOWN, _SHOWN_LENGTH = 3, 70
 
@@ -36,10 +37,7 @@ def inspect(path: str, as_json: bool, **flags: Any) -> None:
             for role, index in file.columns.by_field.items()
         },
         "messages": file.messages,
-        **{
-            name: file.counts[name]
-            for name in ("spam", "ham", "unlabelled", "late_labels", "skipped")
-        },
+        **{name: file.counts[name] for name in COUNTS},
     }
     if as_json:
         print_json(

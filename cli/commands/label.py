@@ -7,6 +7,7 @@ from smsfilter.cli.options import (
     example,
     json_option,
     open_store,
+    reporter_option,
     server_options,
     typed_text,
 )
@@ -23,14 +24,22 @@ from smsfilter.store.records import read_records
 @click.argument("message_id", metavar="ID", type=typed_text)
 @click.argument("value", type=LabelChoice("spam", "ham", "undo", "forget"))
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
+@reporter_option
 @json_option
 @server_options
-def label(message_id: str, value: LateLabel, audit: bool, as_json: bool, **flags: Any) -> None:
+def label(
+    message_id: str,
+    value: LateLabel,
+    audit: bool,
+    reporter: str | None,
+    as_json: bool,
+    **flags: Any,
+) -> None:
     """Label a message that was sent before. A different label replaces the earlier one.
 
     `undo` withdraws the label. `forget` also erases the text.
     """
-    entry = new_entry(Message(id=message_id, label=value, audit=audit))
+    entry = new_entry(Message(id=message_id, label=value, audit=audit, reporter=reporter))
     with open_store(flags) as store:
         [record] = read_records(store, [entry.id])
         if record and record.forgotten is not None and value in ("spam", "ham"):

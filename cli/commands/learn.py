@@ -7,6 +7,7 @@ from smsfilter.cli.options import (
     example,
     json_option,
     open_store,
+    reporter_option,
     server_options,
     typed_text,
 )
@@ -20,15 +21,16 @@ from smsfilter.store.metrics import read_metrics
 @click.command(epilog=example('smsfilter learn ham "Your code is 482913"'))
 @click.argument("value", type=LabelChoice("spam", "ham"))
 @click.argument("text", type=typed_text)
+@reporter_option
 @json_option
 @server_options
-def learn(value: Label, text: str, as_json: bool, **flags: Any) -> None:
+def learn(value: Label, text: str, reporter: str | None, as_json: bool, **flags: Any) -> None:
     """Teach TEXT as spam or as ham. It prints an id, with which `label` can correct it."""
-    entry = new_entry(Message(text, label=value))
+    entry = new_entry(Message(text, label=value, reporter=reporter))
     with open_store(flags) as store:
         Sender(store).send([entry])
         if as_json:
             print_json({"id": entry.id, "label": value})
         else:
-            say(f"Sent as {value}, with the id {entry.id}.")
+            say(f"{'Reported' if entry.reporter else 'Sent'} as {value}, with the id {entry.id}.")
         note_state(read_metrics(store))

@@ -16,15 +16,13 @@ from smsfilter.cli.output import error_console, note, note_state, print_json, sa
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
 from smsfilter.producer.feed import feed
-from smsfilter.producer.files.reader import FileRow, MessageFile
+from smsfilter.producer.files.reader import COUNTS, FileRow, MessageFile
 from smsfilter.producer.files.results import result_writer
 from smsfilter.producer.receipts import Receipt, Receipts
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.rows import may_lack_earlier_rows
-
-_COUNTS = ("spam", "ham", "unlabelled", "late_labels", "skipped")
 
 
 @click.command(
@@ -60,7 +58,7 @@ def produce(
         if not file.counts.total():
             raise SmsFilterError(f"{file.source.name} has no messages")
         summary = {"sent": file.counts.total() - file.counts["skipped"], "messages": file.messages}
-        summary |= {name: file.counts[name] for name in _COUNTS}
+        summary |= {name: file.counts[name] for name in COUNTS}
         if wait or out:
             summary |= {"new": 0, "duplicate": 0, "relabelled": 0} | outcomes
         if as_json:
@@ -142,9 +140,7 @@ class _WorkerWatch:
 
 
 def _in_words(summary: dict[str, int], outcomes: Counter[str]) -> str:
-    kinds = [
-        f"{summary[name]:,} {name.replace('_', ' ')}" for name in _COUNTS[:-1] if summary[name]
-    ]
+    kinds = [f"{summary[name]:,} {name.replace('_', ' ')}" for name in COUNTS[:-1] if summary[name]]
     line = f"Sent {summary['sent']:,}" + (f": {', '.join(kinds)}." if kinds else ".")
     if "new" in summary:
         names = dict.fromkeys(["new", "duplicate", "relabelled", *outcomes])

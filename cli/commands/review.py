@@ -22,7 +22,7 @@ _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
 @click.command(epilog=example("smsfilter review"))
 @server_options
 def review(**flags: Any) -> None:
-    """Label unsure messages, mixed with ones picked at random, one key each.
+    """Label conflicts, reports, unsure messages and some picked at random, one key each.
 
     The random ones give the audit figures, which describe the whole traffic.
     """
@@ -47,7 +47,8 @@ def review(**flags: Any) -> None:
                 again.append(candidate)
                 if labelled:
                     again.append(labelled.pop())
-                    sender.send([new_entry(Message(id=again[-1].id, label="undo"))])
+                    before = Message(id=again[-1].id, label=again[-1].record.label or "undo")
+                    sender.send([new_entry(before)])
         else:
             say("Nothing is left to review.")
         say(f"Labelled {len(labelled)}.")
@@ -65,6 +66,8 @@ def _candidates(store: Store) -> Iterator[Candidate]:
 
 def _ask(candidate: Candidate) -> str:
     console.print()
+    if candidate.why:
+        say(candidate.why, "yellow")
     if candidate.record.sender:
         say(f"From {candidate.record.sender}", "dim")
     say(candidate.record.text or "", "bold")

@@ -16,6 +16,7 @@ _OTHER_NAMES = {
     "spam or ham, spam ham, ham spam, classification",
     "id": "message id, msg id, sms id",
     "sender": "from, originator, sender id",
+    "recipient": "to",
 }
 # For each field, its headings. The first is the contract's own, and wins over the others.
 NAMES = {

@@ -21,6 +21,8 @@ from smsfilter.store.message import Message
 from smsfilter.store.records import fingerprint
 from smsfilter.store.rows import row_content
 
+COUNTS = ("spam", "ham", "unlabelled", "late_labels", "reports", "skipped")
+
 
 class FileRow(NamedTuple):
     """A row that was read, as an entry and as its cells."""
@@ -44,7 +46,7 @@ class MessageFile:
         self._labels = Labels(options.spam_labels, options.ham_labels)
         self._on_bad_row = on_bad_row
         self._running_hash = hashlib.blake2b(digest_size=12)
-        self.counts: Counter[str] = Counter()  # spam, ham, unlabelled, late_labels, skipped.
+        self.counts: Counter[str] = Counter()  # By the kinds in `COUNTS`.
         self.repeats: Repeats | None = None  # Set by whoever needs to know rows when they recur.
         self.source = Source(path)
         try:
@@ -75,7 +77,8 @@ class MessageFile:
                     self._on_bad_row(f"{self.source.name}, {unit} {row.line}: skipped: {error}")
                     continue
                 entry = read.entry
-                self.counts[(entry.label or "unlabelled") if entry.text else "late_labels"] += 1
+                kind = (entry.label or "unlabelled") if entry.text else "late_labels"
+                self.counts["reports" if entry.reporter else kind] += 1
                 yield read
         except UnicodeError:
             raise SmsFilterError(
@@ -121,6 +124,8 @@ class MessageFile:
                     f"it is not valid {self.table.encoding}; see --encoding"
                 ) from None
             raise
+        if entry.reporter:  # A reporter who repeats a report is not heard again.
+            return FileRow(entry, cells)
         if self.repeats and entry.text:
             entry.file_row = 1
         elif self.repeats:
@@ -134,7 +139,7 @@ class MessageFile:
         if fields.get("id"):
             return None
         fields["id"] = self._running_hash.hexdigest()
-        if not self.repeats or self.columns.by_field["label"] is None:
+        if not self.repeats or self.columns.by_field["label"] is None or fields.get("reporter"):
             return None
         row = fingerprint(hashed.decode())
         return f"{row:x} {self.repeats.count(row)}"

@@ -40,13 +40,8 @@ def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
         rows = sheet_rows(source, options.sheet)
         return _below_header(Table("xlsx", iter(rows), _sample(iter(rows))), options, labels)
 
-    encoding = options.encoding or source.detect_encoding()
-    text = as_text(io.BufferedReader(source), encoding)
+    text, start, encoding = open_text(source, options.encoding)
     is_cut = len(source.head) > _SAMPLE_BYTES
-    start = source.head[:_SAMPLE_BYTES].decode(encoding, "replace")
-    start = io.StringIO(start.removeprefix("\ufeff"), newline=None).read()
-    if is_cut:
-        start = start.rpartition("\n")[0] or start
     if options.plain:
         table = _plain(start, text)
     elif json_rows.is_array(start) or json_rows.is_lines(start):
@@ -61,6 +56,17 @@ def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
         table = _delimited(source.name, start, is_cut, text, options, labels)
     table.encoding = encoding
     return table
+
+
+def open_text(source: Source, encoding: str | None) -> tuple[io.TextIOWrapper, str, str]:
+    """Return a file as text, the whole lines of its start, and its encoding."""
+    encoding = encoding or source.detect_encoding()
+    text = as_text(io.BufferedReader(source), encoding)
+    start = source.head[:_SAMPLE_BYTES].decode(encoding, "replace")
+    start = io.StringIO(start.removeprefix("\ufeff"), newline=None).read()
+    if len(source.head) > _SAMPLE_BYTES:
+        start = start.rpartition("\n")[0] or start
+    return text, start, encoding
 
 
 def _plain(start: str, text: io.TextIOWrapper) -> Table:
@@ -80,7 +86,7 @@ def _json(start: str, text: io.TextIOWrapper) -> Table:
         _sample(json_rows.json_rows(items, names)),
         names,
         ids_are_chosen=any(isinstance(item.get("id"), str) for item in objects)
-        or all(item.keys() <= {"id", "label", "audit"} for item in objects),
+        or all(item.keys() <= {"id", "label", "audit", "reporter"} for item in objects),
     )
 
 

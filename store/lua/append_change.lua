@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Append new settings to the log; or a reset, a load or a rebuild, which starts a new generation.
 --
--- Keys: log, state, snapshots, settings
+-- Keys: log, state, snapshots, settings, observations, policy_state
 -- Arguments: kind; snapshot, for a load; limits and seen, for new settings; first_after and epoch,
 --   to start a log. The blob is the entry.
 -- Returns: 1, or 0 if the settings have changed since the position that the caller has seen.
@@ -30,6 +30,10 @@ end
 
 local position = append(blob, 1)
 call('HSET', K.state, 'generation', position)
-if args.kind ~= 'rebuild' then call('HSET', K.state, 'replaced_at', position) end
+if args.kind ~= 'rebuild' then
+  call('HSET', K.state, 'replaced_at', position)
+  -- What was unfamiliar to the old model says nothing of the new one.
+  if call('DEL', K.observations) == 1 then call('HINCRBY', K.policy_state, 'observed', 1) end
+end
 if args.snapshot then call('HSET', K.state, 'pin:' .. args.snapshot, position) end
 return 1

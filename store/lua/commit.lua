@@ -2,7 +2,7 @@
 -- Write a worker's changes and acknowledge their input entries: all of it or none.
 --
 -- Keys: records, early, forgotten, to_erase, verdicts, unsure, history, scores, taught,
---   older_taught, and those of its includes
+--   older_taught, questions, observations, policy_state, and those of its includes
 -- Arguments: changes (`store.commit.Changes`). The blob is the log entry to append.
 -- Returns: `store.commit.Committed`.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
@@ -16,8 +16,10 @@
 -- include lib/log.lua
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
+-- include lib/counts.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
+local MAX_QUESTIONS, MAX_OBSERVATIONS = 2000, 100
 local changes = args.changes
 -- Each of its verdicts is a flat list of fields that starts {'id', id, 'verdict', verdict}.
 local records, publication = changes.records, changes.publication
@@ -40,7 +42,7 @@ local function drop_publication()
       for name, list in pairs(kept) do list[#list + 1] = records[name][i] end
     end
   end
-  publication, records, changes.verdicts = nil, kept, verdicts
+  publication, records, changes.verdicts, changes.observed = nil, kept, verdicts, nil
 end
 
 local function holds_all(entries)
@@ -70,6 +72,26 @@ local function is_as_assumed()
   return true
 end
 
+-- Or each worker would block some ham of its own before it noticed that the traffic is unfamiliar.
+local function has_missed_a_hold()
+  if not changes.observed or #changes.entries == 0 then return false end
+  local begun_by = call('HGET', K.policy_state, 'hold_begun_by') or ''
+  return begun_by ~= changes.observed.hold_begun_by and string.match(begun_by, '^(.*) ') ~= changes.consumer
+end
+
+local function push_newest(key, items, most)
+  if #items == 0 then return end
+  call('LPUSH', key, unpack(items))
+  call('LTRIM', key, 0, most - 1)
+end
+
+local function write_observed(observed)
+  if #observed.new == 0 then return end
+  push_newest(K.observations, observed.new, MAX_OBSERVATIONS)
+  local total = call('HINCRBY', K.policy_state, 'observed', #observed.new)
+  if observed.begins_hold then call('HSET', K.policy_state, 'hold_begun_by', changes.consumer .. ' ' .. total) end
+end
+
 local function write_records(now)
   local fields, n, bytes, taught = {}, 0, 0, {}
   for i, json in ipairs(records.new) do
@@ -97,6 +119,7 @@ local function write_labels(now)
     call('ZREM', K.early_forgets, id)
   end
   if #changes.to_erase > 0 then call('SADD', K.to_erase, unpack(changes.to_erase)) end
+  if #changes.forwarded > 0 then index_add(changes.forwarded, now) end
 end
 
 -- The first release, whose entries have no version, indexed a message before it had a verdict.
@@ -114,24 +137,26 @@ local function write_verdicts(now)
   end
   count('scored', #ids)
   if #ids > 0 and not is_indexed() then index_add(ids, now) end
-  if #unsure > 0 then
-    call('LPUSH', K.unsure, unpack(unsure))
-    call('LTRIM', K.unsure, 0, MAX_UNSURE - 1)
-  end
+  push_newest(K.unsure, unsure, MAX_UNSURE)
+  if changes.counts then add_counts(changes.counts, now) end
+  if changes.observed then write_observed(changes.observed) end
 end
 
 local function add_totals(totals)
   for _, total in ipairs(TOTALS) do count(total, totals[total]) end
 end
 
-local function write_publication()
+local function write_publication(now)
   if publication.clears_metrics then
     for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
     set_figure('throughput', 0)
-    call('DEL', K.history, K.scores)
+    call('DEL', K.history, K.scores, K.counts, K.questions)
     call('HSET', K.state, 'rate_scored', 0)
   end
   add_totals(publication.totals)
+  add_counts(publication.counts, now)
+  push_newest(K.questions, publication.questions, MAX_QUESTIONS)
+  if publication.has_held then append(blob, 1) end
   call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
 end
 
@@ -156,11 +181,12 @@ if not is_in_history(changes.cursor) or skips_unpublished_entries() then return 
 if publication and publication.position <= published then drop_publication() end
 if not holds_all(changes.entries) then return reply('its entries were taken over') end
 if not is_as_assumed() then return reply('its records or the model have changed') end
+if has_missed_a_hold() then return reply('another worker has begun to hold') end
 
 local now = now_ms()
 write_records(now)
 write_labels(now)
-if publication then write_publication() end
+if publication then write_publication(now) end
 write_verdicts(now)
 for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
 add_totals(changes.totals)

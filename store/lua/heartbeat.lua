@@ -2,7 +2,7 @@
 -- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
 --
 -- Keys: workers, configured, history, probes, answers, and those of its includes
--- Arguments: consumer, leaving, both thresholds, configured
+-- Arguments: consumer, leaving, configured
 -- Returns: the backlog.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
 -- include lib/basics.lua
@@ -13,6 +13,8 @@
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
 -- include lib/status.lua
+-- include lib/counts.lua
+-- include lib/policy.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
 local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The newest messages.
@@ -25,16 +27,20 @@ local function label_horizon_s(now)
 end
 
 local function label_coverage()
-  local ids, seen, labelled, bytes = index_newest(COVERAGE_OF), 0, 0, 0
+  local ids, seen, messages, labelled, bytes = index_newest(COVERAGE_OF), 0, 0, 0, 0
   while seen < #ids and bytes < COVERAGE_BYTES do
     local last = #ids - seen
     for _, record in ipairs(call('HMGET', K.records, unpack(ids, math.max(1, last - COVERAGE_PAGE + 1), last))) do
       -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
-      if record and string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
-      seen, bytes = seen + 1, bytes + #(record or '')
+      record = record or ''
+      if not string.find(record, '"is_report":', 1, true) then
+        messages = messages + 1
+        if string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
+      end
+      seen, bytes = seen + 1, bytes + #record
     end
   end
-  return seen > 0 and tostring(labelled / seen) or nil
+  return messages > 0 and tostring(labelled / messages) or nil
 end
 
 local function note_workers(now)
@@ -58,12 +64,13 @@ end
 local now = now_ms()
 note_workers(now)
 apply_retention(now)
+expire_counts(now)
+expire_rules(now)
 for _, stream in ipairs({K.probes, K.answers}) do call('XTRIM', stream, 'MINID', now - PROBE_MS) end
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end
 update_rates(now)
-call('HSET', K.metrics, 'updated_at', now, 'label_horizon_s', label_horizon_s(now),
-  'spam_threshold', args.spam_threshold, 'unsure_threshold', args.unsure_threshold)
+call('HSET', K.metrics, 'updated_at', now, 'label_horizon_s', label_horizon_s(now))
 write_status(now)
 
 local last = call('XREVRANGE', K.history, '+', '-', 'COUNT', 1)[1]

@@ -90,6 +90,7 @@ def test_a_live_feed_is_sent_as_it_comes_and_verdicts_can_be_followed(taught, cl
 def test_metrics_json_is_the_hash(taught):
     taught.add(text=HAM)
     shown, stored = taught.json("metrics"), taught.redis.hgetall("{sms}:metrics")
+    assert sum(count["messages"] for count in shown.pop("counts")) == shown["scored"]
     assert {name: float(value) for name, value in stored.items()} == {
         name: value for name, value in shown.items() if value is not None
     }
@@ -226,7 +227,7 @@ def test_a_reset_clears_the_hash_at_once(taught):
         left = {name for name, v in taught.redis.hgetall("{sms}:metrics").items() if float(v)}
         assert left == {
             *("workers", "updated_at", "label_coverage", "label_horizon_s"),
-            *("spam_threshold", "unsure_threshold"),
+            *("spam_threshold", "base_spam_threshold", "unsure_threshold", "max_blocked_ham"),
         }
         time.sleep(1.2)  # For the worker's next heartbeat.
 

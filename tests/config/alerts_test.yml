@@ -65,6 +65,15 @@ tests:
             exp_annotations: {summary: The error rate has risen.}
   - interval: 1m
     input_series:
+      - {series: 'smsfilter_holding', values: 1+0x40}
+    alert_rule_test:
+      - alertname: SmsfilterHolding
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: The traffic is unfamiliar so little is blocked. Label some of it.}
+  - interval: 1m
+    input_series:
       - {series: 'up{job="smsfilter"}', values: 1 1 0 0 0 0}
       - {series: 'smsfilter_redis_up', values: 1+0x5}
     alert_rule_test:

@@ -96,7 +96,7 @@ def test_thresholds_and_window_change_without_relearning_or_regrading(site):
     before = site.metrics()
     site.redis.delete("{sms}:snapshots")  # The next worker has to replay every lesson.
     site.add(id="new", text=HAM)
-    site.drain(spam_threshold=0, unsure_threshold=0)
+    site.drain(spam_threshold=0, unsure_threshold=0, max_blocked_ham=1)
     assert site.client.verdict("new").verdict == "spam"
     assert (site.metrics().tp, site.metrics().fp) == (before.tp, before.fp)
     site.drain(window=50)

@@ -7,13 +7,13 @@ from support import HAM, SAMPLE, SPAM, labelled
 
 from smsfilter.producer import Message
 from smsfilter.store.lessons import Lessons
-from smsfilter.store.policy import Policy
 from smsfilter.store.records import RecordSet
 from smsfilter.store.snapshots import ROUTINE
 from smsfilter.worker.ingest.committer import Committer
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.snapshots.writer import save_now
 
 
@@ -48,8 +48,8 @@ def commit_labels_and_die(site, consumer):
     store, batch = site.store(), site.hold(consumer)
     reader, records = caught_up(store), RecordSet(store, [entry.id for entry in batch])
     plan = make_plan(batch, records.by_id, reader.replica.lineage)
-    with Committer(store, consumer, reader) as committer:
-        committer.commit_labels(plan, records, Policy.of(store.settings))
+    with Committer(store, consumer, reader, PolicyReader(store)) as committer:
+        committer.commit_labels(plan, records)
     reader.catch_up()
     return reader
 
@@ -89,10 +89,9 @@ def test_a_worker_that_is_overtaken_at_both_commits_still_writes_each_thing_once
     quick = Pipeline(store, "quick", caught_up(store))
     quick.process(taught.hold("quick"))
 
-    policy = Policy.of(store.settings)
-    with Committer(store, "slow", reader) as committer:
-        committer.commit_labels(plan, records, policy)
-        entry = committer.next_appended(Lessons(policy, plan.steps))
+    with Committer(store, "slow", reader, PolicyReader(store)) as committer:
+        committer.commit_labels(plan, records)
+        entry = committer.next_appended(Lessons(plan.policy, plan.steps))
         reader.catch_up(entry.position - 1)
         verdicts, outcome = reader.apply(entry, plan.unlogged)
         quick.catch_up()

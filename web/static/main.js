@@ -37,10 +37,18 @@ function stalledNotice({ name, stream, unread, age_s: age }) {
 function showState(metrics) {
   const coverage = `Only ${Math.round(100 * metrics.label_coverage)}% of recent messages have a label, so the graded figures describe what was reported, not the traffic. `;
   const advice = isEnough(metrics, "audit_") ? "Trust the audit figures, which Review feeds." : "Answer more in Review, which feeds the audit figures.";
-  const [kind, status] = !metrics.workers ? ["bad", "No worker"] : metrics.ready ? ["good", "Running"] : ["warn", "Warming up"];
+  const states = [
+    [!metrics.workers, "bad", "No worker"],
+    [!metrics.ready, "warn", "Warming up"],
+    [metrics.shadow, "warn", "Shadow mode"],
+    [metrics.holding, "warn", "Holding back"],
+    [true, "good", "Running"],
+  ];
+  const [, kind, status] = states.find(([applies]) => applies);
   setState(kind, status, [
     !metrics.workers && notice("bad", "No worker is running, so messages wait. Start one: ", command("smsfilter worker")),
     !metrics.ready && warmUpNotice(metrics),
+    ...metrics.notices.map((words) => notice("warn", ...words.split("`").map((part, i) => (i % 2 ? command(part) : part)))),
     metrics.ready && metrics.coverage_is_low && notice("warn", coverage, advice),
     ...metrics.groups.filter((group) => group.is_stalled).map(stalledNotice),
   ]);

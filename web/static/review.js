@@ -31,13 +31,13 @@ function show() {
   const [message] = queue;
   $("review-text").textContent = message?.text ?? "Nothing to review. Unlabelled messages appear here as they come.";
   $("review-text").classList.toggle("muted", !message);
-  $("review-sender").textContent = message?.sender ? `From ${message.sender}` : "";
+  $("review-sender").textContent = [message?.why, message?.sender && `From ${message.sender}`].filter(Boolean).join(" ");
   for (const button of buttons) button.disabled = button.dataset.key === "u" ? !labelled.length : !message;
 }
 
 async function act(key) {
   if (key === "u") {
-    await api("labels", { id: labelled.at(-1).id, label: "undo" });
+    await api("labels", { id: labelled.at(-1).id, label: labelled.at(-1).label ?? "undo" });
     queue.unshift(labelled.pop());
     return "Undone.";
   }

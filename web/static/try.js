@@ -24,10 +24,11 @@ $("try").addEventListener("submit", async (event) => {
   $("try-text").focus(); // Or the next keys would label messages in Review.
   $("try-result").replaceChildren(el("p", "muted", "Asking a worker…"));
   try {
-    const { verdict, score, reason, pieces, words, signs } = await api("explain", { text: $("try-text").value });
+    const { verdict, score, reason, decided_by: why, pieces, words, signs } = await api("explain", { text: $("try-text").value });
     const pushes = [...words, ...signs.map(({ text, push }) => ({ text: `(${text})`, push }))];
     $("try-result").replaceChildren(
       el("p", "", el("b", verdict, verdict), `, score ${figure(score)}${reason ? ` (${reason})` : ""}`),
+      el("p", "muted", `Decided by: ${why}.`),
       el("p", "message", ...pieces.map(highlighted)),
       towards("spam", 1, pushes),
       towards("ham", -1, pushes),

@@ -1,25 +1,28 @@
 """Write plans, verdicts and figures to Redis, in all-or-nothing commits."""
 
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.commit import Changes, Committed, FigureWrites, Publication, commit
+from smsfilter.store.commit import Changes, Committed, FigureWrites, Observed, Publication, commit
 from smsfilter.store.connection import Store
+from smsfilter.store.counts import CountWrites
 from smsfilter.store.entries import Verdict, verdict_fields
-from smsfilter.store.lessons import Lessons
+from smsfilter.store.lessons import Held, Lessons, Step
 from smsfilter.store.log import LogEntry, encode_content
-from smsfilter.store.policy import Policy
 from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
 from smsfilter.store.scripts import Call
 from smsfilter.store.totals import Totals
 from smsfilter.worker.ingest.inbox import LOST
 from smsfilter.worker.ingest.plan import Effects, Plan
 from smsfilter.worker.learning.log_reader import LogReader
+from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.learning.replica import Outcome
+from smsfilter.worker.policy.filter import Results
+from smsfilter.worker.policy.trial import status
 
 log = structlog.get_logger()
 
@@ -35,11 +38,16 @@ class Committer:
     last ones.
     """
 
-    def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
-        self._store, self._consumer, self._reader = store, consumer, reader
+    def __init__(
+        self, store: Store, consumer: str, reader: LogReader, policies: PolicyReader
+    ) -> None:
+        self._store, self._consumer = store, consumer
+        self._reader, self._policies = reader, policies
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
         self._has_new_figures = False
+        self._was_holding = False  # As the figures last said.
+        self.has_logged_holds = False  # Set by a commit that appends a `Held`.
         self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
 
     def __enter__(self) -> Self:
@@ -54,7 +62,7 @@ class Committer:
             while self._sent:  # Whether it went through, the log and the pending entries will say.
                 self._sent.pop()[0].close()
 
-    def commit_labels(self, plan: Plan, records: RecordSet, policy: Policy) -> None:
+    def commit_labels(self, plan: Plan, records: RecordSet) -> None:
         """Send a plan's first commit: its lessons, and the records that its labels change."""
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
         if not ids:
@@ -62,7 +70,7 @@ class Committer:
         changes = self._changes(records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation
         changes.finishes_span = plan.is_unbroken and not plan.rest.entries
-        content = encode_content(Lessons(policy.narrowed_to(steps), steps))
+        content = encode_content(Lessons(plan.policy.narrowed_to(steps), steps))
         if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
         self._send(changes, content)
@@ -76,39 +84,42 @@ class Committer:
 
     def commit_verdicts(
         self,
-        verdicts: list[Verdict],
+        judged: list[tuple[Step, Verdict]],
         records: RecordSet,
-        outcome: Outcome | None,
+        results: Results,
         plan: Plan | None = None,
         *,
         is_last: bool,
     ) -> None:
         """Send verdicts with their records and counts. Every verdict goes this way.
 
-        With them go the outcome of the log entry and the rest of the plan that gave them, where
-        there is one. The last of a batch also carries the figures.
+        With them go the rest of the plan that gave them and, if the results are the outcome of a
+        log entry, its publication. The last of a batch also carries the figures.
         """
+        outcome = results if isinstance(results, Outcome) else None
+        verdicts = [verdict for _, verdict in judged]
         _note_in_records(verdicts, outcome, records.by_id)
         effects, theirs = plan.rest if plan else Effects(), outcome.ids if outcome else []
         ids = [*dict.fromkeys([*theirs, *effects.ids])]
         changes = self._changes(records.writes(ids), plan, effects)
         changes.verdicts = [*map(verdict_fields, verdicts)]
+        changes.observed = Observed(
+            self._policies.hold_begun_by, results.observations, results.begins_hold
+        )
         if plan:
             changes.finishes_span, changes.is_last = plan.is_unbroken, is_last
+            own = [pair for pair in judged if pair[0].id in plan.unlogged] if outcome else judged
+            changes.counts = CountWrites.of(own)
         if outcome:
-            changes.publication = Publication(
-                outcome.position,
-                outcome.total,
-                [name for name in theirs if name not in plan.unlogged] if plan else theirs,
-                Totals(learned=outcome.learned, drifts=outcome.drifts),
-                outcome.is_reset,
-            )
-            self._has_new_figures = True
+            changes.publication = _publication(outcome, theirs, plan)
+            self.has_logged_holds |= bool(outcome.held)
+        is_holding = self._reader.replica.filter.hold.level > 0
+        self._has_new_figures |= bool(outcome) or is_holding != self._was_holding
         if self._has_new_figures and (is_last or (outcome and outcome.is_reset)):
             changes.figures = self._figures(with_spread=False)
         if changes.entries or changes.publication or changes.figures or changes.is_last:
             self.wait()
-            self._send(changes)
+            self._send(changes, encode_content(Held(outcome.held)) if outcome else b"")
 
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(RecordWrites([], [], []), None, Effects())
@@ -152,19 +163,34 @@ class Committer:
             no_longer_waiting=effects.no_longer_waiting,
             forgotten=effects.forgotten,
             to_erase=effects.to_erase,
+            forwarded=effects.forwarded,
             refused=effects.refused,
             totals=Totals(duplicates=effects.duplicates, lost=lost),
         )
 
     def _figures(self, *, with_spread: bool) -> FigureWrites:
         replica, self._has_new_figures = self._reader.replica, False
-        figures = replica.figures()
+        self._was_holding = replica.filter.hold.level > 0
+        figures = replica.figures() | status(replica.filter, self._policies.rulebook.terms)
         defined = ((name, repr(value)) for name, value in figures.items() if value is not None)
         return FigureWrites(
             [text for pair in defined for text in pair],
             [name for name, value in figures.items() if value is None],
             encode_json(replica.grader.spread()).decode() if with_spread else None,
         )
+
+
+def _publication(outcome: Outcome, ids: Sequence[str], plan: Plan | None) -> Publication:
+    return Publication(
+        outcome.position,
+        outcome.total,
+        [name for name in ids if not plan or name not in plan.unlogged],
+        Totals(learned=outcome.learned, drifts=outcome.drifts, reports=outcome.reports),
+        outcome.is_reset,
+        CountWrites.of(outcome.judged),
+        [encode_json(question).decode() for question in outcome.questions],
+        bool(outcome.held),
+    )
 
 
 def _note_in_records(

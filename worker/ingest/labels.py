@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from smsfilter.store.entries import WARM_UP, Entry, entry_order
-from smsfilter.store.lessons import Lesson
+from smsfilter.store.entries import WARM_UP, Entry, as_graded, entry_order
+from smsfilter.store.lessons import Lesson, Report
 from smsfilter.store.message import LateLabel, erase_private_fields, field_values
 from smsfilter.store.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
 from smsfilter.store.rows import is_running_hash, text_key
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
+
+_MAX_EARLY_REPORTS = 20
 
 
 class Labels:
@@ -52,6 +54,25 @@ class Labels:
         """Take a label that came in an entry of its own."""
         (self._from_a_file if entry.file_row else self._late)(entry, record)
 
+    def report(self, entry: Entry, record: Record | None) -> None:
+        """Take a subscriber's label. It never becomes the message's, and grades nothing."""
+        assert entry.reporter
+        assert entry.label == "spam" or entry.label == "ham"
+        if record is None or record.early:
+            record = self._records[entry.id] = record or Record(
+                entry=entry.entry_id, early="report"
+            )
+            waiting = record.early_reports or {}
+            if len(waiting) < _MAX_EARLY_REPORTS and not record.is_forgotten:
+                record.early_reports = waiting | {entry.reporter: entry.label}
+                self._plan.labels.waiting.append(entry.id)
+        elif record.text:
+            record.is_reported = True
+            report = Report(record.text, entry.id, label=entry.label, reporter=entry.reporter)
+            report.customer, report.sent_at = entry.customer or record.customer, entry.time_ms
+            report.key, report.labelled = message_key(entry.id), record.label
+            self._plan.steps.append(report)
+
     def _from_a_file(self, entry: Entry, record: Record | None) -> None:
         """Take a file's late label, unless it has come before: then it undoes no correction."""
         assert entry.label is not None
@@ -73,10 +94,14 @@ class Labels:
             entry.label == "forget" or not _is_older(entry, record.labelled_by)
         ):
             record.labelled_by = entry.entry_id
+            record.is_confirmed = entry.label == record.label and (
+                record.is_confirmed or not entry.audit
+            )
             self._label(entry, record, entry.label)
 
     def _wait_for_message(self, entry: Entry, waiting: Record | None) -> None:
-        is_overruled = waiting and (waiting.early == "forget" or _is_older(entry, waiting.entry))
+        other = waiting if waiting and waiting.early != "report" else None
+        is_overruled = other and (other.early == "forget" or _is_older(entry, other.entry))
         if is_overruled and entry.label != "forget":
             return
         audit = entry.audit or bool(waiting and waiting.audit)
@@ -84,6 +109,7 @@ class Labels:
             entry=entry.entry_id,
             audit=audit,
             early=entry.label,
+            early_reports=waiting.early_reports if waiting and entry.label != "forget" else None,
             file_labels=waiting.file_labels if waiting else None,
         )
         self._plan.labels.waiting.append(entry.id)
@@ -98,7 +124,8 @@ class Labels:
             self._log_if_unscored(entry.id)
         is_current = self._lineage.covers(record.taught_at)
         taught = record.label if is_current else None
-        if label == "undo" and record.label is None and (is_current or not record.taught_at):
+        is_untaught = record.label is None and not record.is_reported
+        if label == "undo" and is_untaught and (is_current or not record.taught_at):
             return
         # An audit that picks a labelled message must count it, or audits would miss the mistakes.
         if label == taught and (record.audit or not entry.audit):
@@ -106,7 +133,7 @@ class Labels:
 
         lesson = Lesson(*field_values(record))
         lesson.id, lesson.label, lesson.late = entry.id, label, True
-        lesson.key = message_key(entry.id)
+        lesson.key, lesson.reporter = message_key(entry.id), None
         lesson.replaces = taught if self._lineage.holds(lesson.key, record.taught_at) else None
         if label != record.label:
             record.changed_by = entry.entry_id
@@ -127,10 +154,10 @@ class Labels:
         lesson.audit = lesson.first if record.audit else is_audit
         is_fair = record.reason != WARM_UP and (lesson.first or not record.is_revived)
         if record.verdict and record.score is not None and is_fair:
-            lesson.published = (record.verdict, record.score)
+            lesson.published = (as_graded(record.verdict, record.reason), record.score)
 
     def _withdraw(self, lesson: Lesson, record: Record) -> None:
-        record.label, record.audit, lesson.audit = None, False, False
+        record.label, record.audit, record.is_reported, lesson.audit = None, False, False, False
         if not lesson.replaces:
             erase_private_fields(lesson)  # There is nothing to unlearn, so the log needs no copy.
         if lesson.label == "forget":

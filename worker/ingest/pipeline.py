@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, nullcontext
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lessons
-from smsfilter.store.policy import Policy
 from smsfilter.store.queue import erase_copies
 from smsfilter.store.records import RecordSet, id_for_key, message_key
 from smsfilter.store.rows import read_taught
@@ -18,7 +17,8 @@ from smsfilter.worker.ingest.inbox import Batch
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.log_reader import LogReader
-from smsfilter.worker.policy.verdicts import score_and_learn
+from smsfilter.worker.learning.policy_reader import PolicyReader
+from smsfilter.worker.policy.filter import Results
 
 _PART = 256  # Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values.
 
@@ -28,9 +28,8 @@ class Pipeline:
 
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store = store
-        self._policy = Policy.of(store.settings)
-        self._committer = Committer(store, consumer, reader)
-        self.reader = reader
+        self.reader, self.policies = reader, PolicyReader(store)
+        self._committer = Committer(store, consumer, reader, self.policies)
 
     def process(
         self,
@@ -45,9 +44,14 @@ class Pipeline:
         `is_unbroken` says that the stream has no other entry between them.
         """
         with self._committer:
+            if batch:
+                self.policies.refresh(self.reader.replica.filter)
             records = self._read_records(batch)
             with alongside or nullcontext():
                 self._process_parts(batch, records, is_unbroken)
+            while self._committer.has_logged_holds:  # So that the figures say so at once.
+                self._committer.has_logged_holds = False
+                self._apply_log()
 
     def erase_copies(self, *, even_of_others: bool = False) -> bool:
         """Erase some copies of forgotten messages. Return whether there may be more."""
@@ -59,6 +63,7 @@ class Pipeline:
     def catch_up(self, *, with_spread: bool = False) -> None:
         """Apply the log, publish what nobody has yet, and write the rolling figures."""
         with self._committer as committer:
+            self.policies.refresh(self.reader.replica.filter)
             self._apply_log()
             committer.commit_figures(with_spread=with_spread)
 
@@ -82,7 +87,9 @@ class Pipeline:
                 earlier = None
             plan = make_plan(part, records.by_id, self.reader.replica.lineage, taught)
             plan.is_unbroken = is_unbroken
-            self._committer.commit_labels(plan, records, self._policy)
+            rulebook, now_ms = self.policies.rulebook, self.policies.now_ms
+            plan.policy, plan.cleaned = rulebook.policy_for(plan.steps, now_ms)
+            self._committer.commit_labels(plan, records)
             if earlier:
                 self._score(earlier, records)
             earlier = plan
@@ -90,14 +97,15 @@ class Pipeline:
             self._score(earlier, records, is_last=True)
 
     def _score(self, plan: Plan, records: RecordSet, *, is_last: bool = False) -> None:
+        results: Results
         if plan.has_logged_steps:
-            entry = self._committer.next_appended(Lessons(self._policy, plan.steps))
+            entry = self._committer.next_appended(Lessons(plan.policy, plan.steps))
             self._apply_log(up_to=entry.position - 1)
-            verdicts, outcome = self.reader.apply(entry, plan.unlogged)
+            judged, results = self.reader.apply(entry, plan.unlogged, plan.cleaned)
         else:
-            model = self.reader.replica.model
-            verdicts, outcome = score_and_learn(model, plan.steps, self._policy), None
-        self._committer.commit_verdicts(verdicts, records, outcome, plan, is_last=is_last)
+            results = self.reader.replica.filter.take(plan.steps, plan.policy, cleaned=plan.cleaned)
+            judged = results.judged
+        self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
 
     def _apply_log(self, up_to: int | None = None) -> None:
         """Apply other workers' entries. Each publishes its own, unless this one is there first."""
@@ -108,7 +116,7 @@ class Pipeline:
         while self.reader.unpublished:
             outcome, *later = self.reader.unpublished
             records = RecordSet(self._store, outcome.ids)
-            self._committer.commit_verdicts(outcome.verdicts, records, outcome, is_last=not later)
+            self._committer.commit_verdicts(outcome.judged, records, outcome, is_last=not later)
             self._committer.wait()
 
 

@@ -49,6 +49,8 @@ class _Planner:
 
     def add(self, entry: Entry) -> None:
         record = self._records.get(entry.id)
+        if record and record.is_report and entry.text and not entry.reporter:
+            record = None  # A message takes its id back from a report, or it would get no verdict.
         if record and (reason := _reason_to_refuse(entry, record)):
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
             return
@@ -56,7 +58,9 @@ class _Planner:
         effects.entries[entry.entry_id] = entry.id
         if entry.label == "forget" or (record and record.is_forgotten):
             self._erase_copies(entry.id)
-        if entry.text is None:
+        if entry.reporter:
+            self._report(entry, record)
+        elif entry.text is None:
             self._labels.late(entry, record)
             if entry.label == "forget":
                 self._forget_alias(entry)
@@ -73,6 +77,22 @@ class _Planner:
     def refuse(self, refusal: Refusal, message_id: str) -> None:
         self._plan.rest.entries[refusal.entry_id] = message_id
         self._plan.rest.refused.append(refusal)
+
+    def _report(self, entry: Entry, record: Record | None) -> None:
+        """A forwarded text gets a record, so that it can be reviewed, labelled and forgotten."""
+        if entry.text and (record is None or record.early):
+            waiting, record = record, Record(*field_values(entry))
+            record.id, record.label, record.entry, record.is_report = (
+                None,
+                None,
+                entry.entry_id,
+                True,
+            )
+            self._records[entry.id] = record
+            self._plan.labels.forwarded.append(entry.id)
+            if waiting:
+                self._take_waiting(entry, waiting)
+        self._labels.report(entry, record)
 
     def _erase_copies(self, message_id: str) -> None:
         """In both commits, since a copy is erased only once its own entry is finished."""
@@ -98,7 +118,7 @@ class _Planner:
         else:
             record.arrived_with, record.in_file = entry.label, bool(entry.file_row)
             lesson = Lesson(*values)
-            lesson.key = message_key(entry.id)
+            lesson.key, lesson.sent_at = message_key(entry.id), entry.time_ms
             self._labels.teach(lesson, record)
 
     def _past(self, entry: Entry) -> Taught | None:
@@ -122,16 +142,25 @@ class _Planner:
 
     def _awaited_message(self, entry: Entry, waiting: Record) -> None:
         self._new_message(entry)
+        self._take_waiting(entry, waiting)
+
+    def _take_waiting(self, entry: Entry, waiting: Record) -> None:
+        """Take the label and the reports that came before their text."""
         self._plan.labels.no_longer_waiting.append(entry.id)
-        label = Entry(id=entry.id, label=waiting.early, audit=waiting.audit, entry_id=waiting.entry)
         record, counts = self._records[entry.id], waiting.file_labels or {}
-        label.file_row = counts.get(label.label or "", 0)
-        self._labels.late(label, record)
+        if waiting.early != "report":
+            label = Entry(None, entry.id, label=waiting.early, audit=waiting.audit)
+            label.entry_id, label.file_row = waiting.entry, counts.get(label.label or "", 0)
+            self._labels.late(label, record)
         if counts:
             record.file_labels, record.in_file = counts | (record.file_labels or {}), True
+        for reporter, said in (waiting.early_reports or {}).items():
+            report = Entry(None, entry.id, label=said, reporter=reporter, entry_id=entry.entry_id)
+            self._labels.report(report, record)
 
     def _score(self, entry: Entry) -> None:
         step = Unlabelled(*field_values(entry))
+        step.sent_at = entry.time_ms
         if entry.label:  # A revived row, which is not finished until it has its verdict.
             step.label, step.audit = None, False
             self._plan.rest.entries[entry.entry_id] = self._plan.labels.entries.pop(entry.entry_id)

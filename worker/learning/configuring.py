@@ -1,13 +1,21 @@
-"""Make a starting worker's shared settings the namespace's own."""
+"""Make a starting worker's settings the namespace's own: the shared ones, and the policy's."""
+
+from collections.abc import Collection, Iterable
 
 import structlog
-from msgspec import structs
+from msgspec import json, structs
 
+from smsfilter.config.settings import Settings
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Configure, SharedSettings
 from smsfilter.store.log import log_change
+from smsfilter.store.policy import stored
+from smsfilter.store.policy.rules import Rule, identified
+from smsfilter.store.policy.senders import canonical
+from smsfilter.store.policy.terms import shown_value
 from smsfilter.store.shared_settings import given_values, limits_in_force, others_values
 from smsfilter.worker.learning.log_reader import LogReader
+from smsfilter.worker.policy.rulebook import Rulebook
 
 log = structlog.get_logger()
 
@@ -44,3 +52,54 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
         old = current.limits()[name]
         log.warning("setting changed for the namespace", setting=name, old=old, new=value)
     return True
+
+
+def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
+    """Write to the policy what differs from the settings that a worker last started with.
+
+    So a changed file takes effect, and an unchanged one never undoes a live change.
+    """
+    if not is_starting and store.redis.exists(store.keys.policy):
+        return
+    old, new = stored.read_policy(store).configured, stored.Configured.of(store.settings)
+    if old == new:
+        return
+    change = stored.PolicyChange(f"the settings of worker {worker}")
+    change.configured = json.encode(new, order="deterministic").decode()
+    for key, value in new.terms().items():
+        if value != old.terms()[key]:
+            change.set(key, None, None)
+            change.history.append(f"set {key} to {shown_value(key, value)}")
+            log.warning("policy changed by this worker's settings", key=key, value=value)
+    before, after = trusted_rules(old.trusted_senders), trusted_rules(new.trusted_senders)
+    now = stored.now_ms(store)
+    for rule in (before[name] for name in sorted(before.keys() - after.keys())):
+        change.remove(rule.id)
+        change.history.append(f"removed rule {rule.id}: {rule.describe()}")
+    for rule in (after[name] for name in sorted(after.keys() - before.keys())):
+        change.add(structs.replace(rule, added_at=now, added_by=change.by))
+        change.history.append(f"added rule {rule.id}: {rule.describe()}")
+    stored.change_policy(store, change=change)
+
+
+def as_a_new_worker_would(rulebook: Rulebook, settings: Settings, flags: Collection[str]) -> None:
+    """Apply a command's settings to its own rulebook. Those named in `flags` overrule any other."""
+    policy, given = rulebook.stored, settings.model_fields_set
+    changed = {
+        key: value
+        for key, value in stored.Configured.of(settings).terms().items()
+        if key in flags or (key in given and value != policy.configured.terms()[key])
+    }
+    live = {None: {}, **policy.live}
+    for customer, values in live.items():
+        live[customer] = values | {k: v for k, v in changed.items() if k in flags or not customer}
+    rulebook.set_policy(stored.StoredPolicy(policy.configured, live))
+    rulebook.update({**trusted_rules(settings.trusted_senders - policy.configured.trusted_senders)})
+
+
+def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
+    """Return, by id, the rules that the setting `trusted_senders` stands for."""
+    rules = (
+        Rule("", "allow", "sender", canonical(name), note="trusted_senders") for name in senders
+    )
+    return {rule.id: rule for rule in map(identified, rules)}

@@ -1,7 +1,7 @@
 """Keep a replica in step with the log in Redis."""
 
 from collections import deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import NoReturn
 
 import structlog
@@ -9,11 +9,21 @@ from msgspec.structs import replace
 
 from smsfilter.store.connection import ForkedError, Store
 from smsfilter.store.entries import Verdict, entry_fields
-from smsfilter.store.lessons import Configure, Lessons, Load, ModelSettings, Rebuild, Reset, Step
+from smsfilter.store.lessons import (
+    Configure,
+    Held,
+    Lessons,
+    Load,
+    ModelSettings,
+    Rebuild,
+    Reset,
+    Step,
+)
 from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.records import RecordSet, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.worker.learning.policy_reader import refresh_hold
 from smsfilter.worker.learning.replica import Outcome, Replica
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots import restore
@@ -39,7 +49,8 @@ class LogReader:
         snapshot, self.cursor = restore.starting_point(store, state)
         self.replica = Replica(snapshot)
         if quarantine:  # A suspect must not be blamed for the time that compiling takes.
-            self.replica.model.warm_up()
+            self.replica.filter.warm_up()
+            refresh_hold(store, self.replica.filter)
         self.work_since_snapshot = 0
         self.unpublished: deque[Outcome] = deque()
         self._published = state.published
@@ -57,22 +68,30 @@ class LogReader:
                 self.apply(entry)
 
     def apply(
-        self, entry: LogEntry, unlogged: Collection[str] = ()
-    ) -> tuple[list[Verdict], Outcome]:
-        """Apply the next entry, and return its verdicts and its outcome.
+        self,
+        entry: LogEntry,
+        unlogged: Collection[str] = (),
+        cleaned: Mapping[str, str] | None = None,
+    ) -> tuple[list[tuple[Step, Verdict]], Outcome]:
+        """Apply the next entry, and return its messages with their verdicts, and its outcome.
 
         The entry's writer adds the `unlogged` messages of its batch to the steps, so that each is
         scored in its place. Their verdicts are no part of the outcome.
         """
         content = entry.content
-        outcome = Outcome(entry.position, entry.total, is_reset=isinstance(content, Reset))
+        outcome = Outcome(
+            position=entry.position, total=entry.total, is_reset=isinstance(content, Reset)
+        )
         if isinstance(content, Lessons):
             for steps in self._groups(entry.position, content.steps):
-                self.replica.learn(steps, content.policy, outcome)
+                observes = bool(unlogged) or entry.position > self._published
+                self.replica.learn(steps, content.policy, outcome, cleaned, observes=observes)
             logged = [step.text or "" for step in content.steps if step.id not in unlogged]
             self.work_since_snapshot += _ENTRY_COST + max(
                 len(content.steps) - len(unlogged), sum(map(len, logged)) // _USUAL_LENGTH
             )
+        elif isinstance(content, Held):
+            self.replica.grader.hold(content.keys)
         elif isinstance(content, Configure):
             self.replica.configure(content.settings)
         else:
@@ -80,12 +99,12 @@ class LogReader:
             self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
         self.cursor = Cursor(entry.position, entry.chain, self.cursor.skips)
 
-        verdicts = outcome.verdicts
+        judged = outcome.judged
         if unlogged:
-            outcome.verdicts = [verdict for verdict in verdicts if verdict.id not in unlogged]
+            outcome.judged = [pair for pair in judged if pair[0].id not in unlogged]
         if entry.position > self._published:
             self.unpublished.append(outcome)
-        return verdicts, outcome
+        return judged, outcome
 
     def note_published(self, position: int) -> None:
         self._published = position
@@ -117,6 +136,7 @@ class LogReader:
         records, letter = RecordSet(self._store, [step.id]), replace(step)
         if step.late:
             erase_private_fields(letter)
+            letter.reporter = step.reporter
             if record := records.by_id.get(step.id):
                 record.taught_at = 0
         skip_step(

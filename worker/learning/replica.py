@@ -1,48 +1,53 @@
 """Everything that follows from the log: the model, its grading and the shared settings. No I/O."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from msgspec import Struct, field
+from msgspec import field
 
 from smsfilter.config.settings import MAX_WINDOW
-from smsfilter.store.entries import Verdict
+from smsfilter.store.entries import HOLDS
 from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings, Step
-from smsfilter.store.policy import Policy
+from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
 from smsfilter.worker.metrics.grader import Grader
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.policy.verdicts import score_and_learn
+from smsfilter.worker.policy.filter import Filter, Results
 from smsfilter.worker.snapshots.file_format import Snapshot
 
 
-class Outcome(Struct):
+class Outcome(Results, kw_only=True):
     """What applying an entry of the log gave, for one worker to publish."""
 
     position: int
     total: int
     is_reset: bool = False
-    verdicts: list[Verdict] = field(default_factory=list)
     taught: list[str] = field(default_factory=list)  # The ids of its lessons.
+    held: list[int] = field(default_factory=list)  # Keys: see `Held`.
     learned: int = 0
     drifts: int = 0
 
     @property
     def ids(self) -> list[str]:
         """The messages whose records publishing it changes."""
-        return [*dict.fromkeys([*(verdict.id for verdict in self.verdicts), *self.taught])]
+        return [*dict.fromkeys([*(step.id for step, _ in self.judged), *self.taught])]
 
 
 class Replica:
-    """One worker's copy of the shared state. Workers at the same position have equal ones."""
+    """One worker's copy of the shared state. At one position, only their holds differ."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.settings = snapshot.settings  # None until a worker has logged some.
-        self.model = Model.from_state(snapshot.model)
+        model = Model.from_state(snapshot.model)
+        self.filter = Filter(model, snapshot.reference, snapshot.ham_scores, snapshot.reports)
         self.lineage = snapshot.lineage
         self.grader = Grader(self._window_size, snapshot.window, snapshot.audits)
         self.grader.drift = DriftDetector(snapshot.errors)
+
+    @property
+    def model(self) -> Model:
+        return self.filter.model
 
     @property
     def _window_size(self) -> int:
@@ -55,37 +60,55 @@ class Replica:
             self.model.to_state(),
             self.lineage,
             position,
+            self.filter.likeness.reference(),
+            self.filter.budget.contents(),
             self.grader.window.contents(),
             self.grader.audits.contents(),
             bytes(self.grader.drift.errors),
             self.settings,
+            self.filter.reports.to_state(),
         )
 
-    def learn(self, steps: Sequence[Step], policy: Policy, outcome: Outcome) -> None:
+    def learn(
+        self,
+        steps: Sequence[Step],
+        policy: Policy,
+        outcome: Outcome,
+        cleaned: Mapping[str, str] | None = None,
+        *,
+        observes: bool = True,
+    ) -> None:
         """Score, learn and grade some steps of one entry, and add what they give to its outcome."""
         before = self.model.lessons
-        outcome.verdicts += score_and_learn(self.model, steps, policy)
+        self.filter.take(steps, policy, outcome, cleaned=cleaned, observes=observes)
         outcome.learned += self.model.lessons - before
         lessons = [step for step in steps if isinstance(step, Lesson)]
         outcome.taught += [lesson.id for lesson in lessons]
-        outcome.drifts += self.grader.grade(lessons, {v.id: v for v in outcome.verdicts})
+        verdicts = {verdict.id: verdict for _, verdict in outcome.judged}
+        outcome.drifts += self.grader.grade(lessons, verdicts)
+        if held := {name for name, verdict in verdicts.items() if verdict.reason in HOLDS}:
+            outcome.held += [lesson.key for lesson in lessons if lesson.id in held]
 
     def configure(self, settings: SharedSettings) -> None:
         self.settings = settings
         self.grader.resize(settings.window)
 
     def reset(self, settings: ModelSettings, at: int) -> None:
-        self._replace(Model(settings), Lineage(self.lineage.epoch, since=at, reset_at=at))
+        self._replace(Filter(Model(settings)), Lineage(self.lineage.epoch, since=at, reset_at=at))
         self.grader = Grader(self._window_size)
 
     def rebuild(self, settings: ModelSettings, at: int) -> None:
-        lineage = self.lineage.rebuilt((lesson.key for lesson in self.model.memory), at)
-        self._replace(self.model.rebuilt(settings), lineage)
+        old, model = self.filter, self.model.rebuilt(settings)
+        lineage = self.lineage.rebuilt((lesson.key for lesson in old.model.memory), at)
+        new = Filter(model, old.likeness.reference(), old.budget.contents(), old.reports.to_state())
+        self._replace(new, lineage)
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
-        lineage = self.lineage.inherited(snapshot.lineage, snapshot.position, at)
-        self._replace(Model.from_state(snapshot.model), lineage)
-        self.model.withdraw(forgotten)
+        model, reports = Model.from_state(snapshot.model), self.filter.reports.to_state()
+        model.withdraw(forgotten)
+        new = Filter(model, snapshot.reference, snapshot.ham_scores, reports)
+        new.reports.reopen(lambda key: model.memory.get(key) is None)
+        self._replace(new, self.lineage.inherited(snapshot.lineage, snapshot.position, at))
 
     def figures(self) -> Figures:
         return self.grader.figures() | {
@@ -94,5 +117,6 @@ class Replica:
             "ham_lessons": self.model.ham_lessons,
         }
 
-    def _replace(self, model: Model, lineage: Lineage) -> None:
-        self.model, self.lineage, self.grader.drift = model, lineage, DriftDetector()
+    def _replace(self, new: Filter, lineage: Lineage) -> None:
+        new.hold = self.filter.hold  # It follows Redis, and not the log.
+        self.filter, self.lineage, self.grader.drift = new, lineage, DriftDetector()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from smsfilter.store.entries import WARM_UP, Verdict, VerdictName
+from smsfilter.store.entries import HOLDS, WARM_UP, Verdict, VerdictName, as_graded
 from smsfilter.store.lessons import Lesson
 from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
@@ -31,10 +31,17 @@ class Grader:
                 self.window.remove(lesson.key)
                 self.audits.remove(lesson.key)
             elif (verdict := verdicts.get(lesson.id)) and verdict.reason != WARM_UP:
-                drifts += self._grade(lesson, (verdict.verdict, verdict.score))
+                # Workers may differ on a hold, so it counts once the log says so: see `hold`.
+                name = "spam" if verdict.reason in HOLDS else verdict.verdict
+                drifts += self._grade(lesson, (as_graded(name, verdict.reason), verdict.score))
             else:
                 drifts += self._grade(lesson, lesson.published)
         return drifts
+
+    def hold(self, keys: Iterable[int]) -> None:
+        for key in keys:
+            self.window.regrade(key, "unsure")
+            self.audits.regrade(key, "unsure")
 
     def figures(self) -> Figures:
         return self.window.figures() | {

@@ -31,6 +31,10 @@ class Window:
             self._graded[key] = (key, is_spam, *self._graded[key][2:])
         return self._graded.get(key)
 
+    def regrade(self, key: int, verdict: VerdictName) -> None:
+        if found := self._graded.get(key):
+            self._graded[key] = (key, found[1], verdict, found[3])
+
     def remove(self, key: int) -> None:
         self._graded.pop(key, None)
 

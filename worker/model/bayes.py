@@ -51,6 +51,20 @@ def log_ratios(
 
 
 @step
+def familiarity(features: Features, vectors: Vectors) -> float:
+    """The share of a message's features that spam lessons had, after `weigh_evidence`.
+
+    Each weighs as the square of its rarity, since any text has the common ones.
+    """
+    seen = everything = 1e-9
+    for i in range(features.size[0]):
+        weight = (vectors.tf_idf[i] / features.counts[i] - _f(1)) ** 2
+        everything += weight
+        seen += weight * (vectors.known[SEEN + SPAM, i] > 0)
+    return seen / everything
+
+
+@step
 def prior(model: Parameters) -> float:
     return math.log((model.totals[LESSONS + SPAM] + 1) / (model.totals[LESSONS + HAM] + 1))
 

@@ -12,8 +12,9 @@ from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:12]
+_MODEL = Path(__file__).parent
+_SOURCES = [*sorted(_MODEL.glob("*.py")), _MODEL.parent / "campaigns" / "signature.py"]
+_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # A step allocates nothing, so it needs no reference counts; and Python never calls it.
 _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {

@@ -81,14 +81,14 @@ def extract(text: Characters, characters: Characters, out: Features) -> None:
 
 
 @step
-def _mix(hashed: int, value: int) -> int:
+def mix(hashed: int, value: int) -> int:
     mixed = (np.uint64(hashed) ^ np.uint64(value)) * _MULTIPLIER
     return np.int64(mixed ^ (mixed >> np.uint64(32)))  # type: ignore[return-value]
 
 
 @step
 def _hash(family: int, value: int) -> int:
-    return _mix(family << 32, value)
+    return mix(family << 32, value)
 
 
 @step
@@ -112,7 +112,7 @@ def _add_grams(out: Features, size: int, end: int) -> int:
             width += 2 if out.kinds[i] == WIDE else 1
             if width > _GRAM_WIDTH:
                 break
-            hashed = _mix(hashed, out.forms[i])
+            hashed = mix(hashed, out.forms[i])
             is_blank = out.forms[i] == _BLANK
             count = _NORMAL if i == start or width == _GRAM_WIDTH else _LIGHT
             if not (is_blank and i == start):
@@ -129,15 +129,15 @@ def _add_words(out: Features, size: int, end: int) -> int:
     for i in range(1, end + 1):
         kind = out.kinds[i]
         if kind <= DIGIT:
-            word = _mix(word if length else _WORD << 32, out.forms[i])
+            word = mix(word if length else _WORD << 32, out.forms[i])
             length, lower, upper = length + 1, lower + (kind == LOWER), upper + (kind == UPPER)
         elif length:
             size = _add(out, size, word, _NORMAL, i - 1)
             if previous:
-                size = _add(out, size, _mix(_hash(_PAIR, previous), word), _LIGHT, i - 1)
+                size = _add(out, size, mix(_hash(_PAIR, previous), word), _LIGHT, i - 1)
             if length > 1 and upper and not lower:
                 size = _add(out, size, _hash(_SHOUTED, word), _NORMAL, i - 1)
-            host = _mix(host if dots else _HOST << 32, word)
+            host = mix(host if dots else _HOST << 32, word)
             if out.forms[i] == _DOT and out.kinds[i + 1] <= DIGIT:
                 dots += 1
             elif dots:
@@ -154,12 +154,12 @@ def _add_numbers_and_marks(out: Features, size: int, end: int, text: Characters)
         kind = out.kinds[i]
         if kind == DIGIT:
             if digits < 3:
-                prefix = _mix(prefix if digits else _PREFIX << 32, text[i - 1])
+                prefix = mix(prefix if digits else _PREFIX << 32, text[i - 1])
             digits += 1
             continue
         if digits:
             size = _add(out, size, _hash(_NUMBER, min(digits, 14)), _HEAVY, i - 1)
-            size, digits = _add(out, size, _mix(prefix, digits), _NORMAL, i - 1), 0
+            size, digits = _add(out, size, mix(prefix, digits), _NORMAL, i - 1), 0
         if kind == MARK:
             size = _add(out, size, _hash(_MARK, text[i - 1]), _HEAVY, i)
         elif kind == CURRENCY and _is_beside_a_digit(out, i, end):
@@ -183,7 +183,7 @@ def _add_shapes(out: Features, size: int, end: int) -> int:
             symbol = 1 + int(out.kinds[i]) if out.kinds[i] <= WIDE else 16 + out.forms[i]
             repeats = repeats + 1 if symbol == last else 0
             if repeats < 2:
-                shape = _mix(shape if last else _SHAPE << 32, symbol)
+                shape = mix(shape if last else _SHAPE << 32, symbol)
             last = symbol
         elif last:
             size, last = _add(out, size, shape, _NORMAL, i - 1), 0
@@ -206,8 +206,8 @@ def _add_outline(out: Features, size: int, end: int) -> int:
     size = _add(out, size, _hash(_LENGTH, min(length // 20, 9)), _HEAVY, whole)
     size = _add(out, size, _hash(_CAPITALS, _magnitude(capitals)), _HEAVY, whole)
     size = _add(out, size, _hash(_DIGITS, _magnitude(digits)), _HEAVY, whole)
-    opening = _mix(_hash(_OPENING, out.forms[first]), out.forms[first + 1])
-    closing = _mix(_hash(_CLOSING, out.forms[end - 1]), out.forms[end - 2])
+    opening = mix(_hash(_OPENING, out.forms[first]), out.forms[first + 1])
+    closing = mix(_hash(_CLOSING, out.forms[end - 1]), out.forms[end - 2])
     return _add(out, _add(out, size, opening, _NORMAL, first), closing, _NORMAL, end - 1)
 
 

@@ -15,7 +15,8 @@ from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.vector import Floats
 
 # INSPECT judges a text whole and leaves its features' pushes in the workspace.
-SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE = range(7)
+# RECALL scores a lesson as if it had not been learned. DROP notes that one has left the memory.
+SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL, DROP = range(9)
 
 # Honest senders have no reason to hide their words, and no lesson is needed to know that.
 DISGUISE_LOG_ODDS = 1.5
@@ -25,6 +26,7 @@ PASSAGE_PENALTY = 3.5
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
 # A withdrawn label that left no trace of its own gives way to what the other lessons say.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
+LOW_SCORE = 0.1  # Below it, nobody asks how familiar a message is.
 NEGLIGIBLE = 1e-5  # An error that is not worth a step.
 
 _DISGUISED = ord(DISGUISED)
@@ -52,6 +54,7 @@ def run(
     operations: NDArray[np.int64],
     weights: NDArray[np.float64],
     scores: NDArray[np.float64],
+    familiarities: NDArray[np.float64],
 ) -> None:
     """An operation is its code times two, plus its label. Each has a text and a weight."""
     features, vectors = space.features, space.vectors
@@ -60,6 +63,7 @@ def run(
         text = texts[ends[i - 1] if i else 0 : ends[i]]
         if operation == FADE:
             fade(model, weights[i])
+        if operation == FADE or operation == DROP:
             continue
 
         _read(model, space, text)
@@ -68,11 +72,16 @@ def run(
             if is_two_stage:
                 _retract(model, space, text, label)
             continue
-        if operation == REPLAY:
+        if operation == REPLAY or operation == RECALL:
             bayes.leave_out(features, vectors, label, weights[i])
 
         evidence, odds = _judge(model, is_two_stage, space, text)
         scores[i] = logistic.probability(odds)
+        may_be_spam = label or scores[i] >= LOW_SCORE or is_long(features, len(text))
+        if may_be_spam and operation != REPLAY:
+            familiarities[i] = bayes.familiarity(features, vectors)
+        if operation == RECALL:
+            continue
         space.judged[0], space.judged[1] = 0, len(text)
         if operation == INSPECT:
             logistic.fill_pushes(vectors, features.size[0], is_two_stage, space.pushes)

@@ -51,8 +51,9 @@ class Memory:
     def has_dropped_any(self, label: int) -> bool:
         return self._rings[label].written > self._capacity
 
-    def add(self, lesson: Remembered) -> None:
-        ring = self._rings[lesson.label]
+    def add(self, lesson: Remembered) -> Remembered | None:
+        """Remember a lesson, and return the one that it pushes out."""
+        ring, oldest = self._rings[lesson.label], None
         slot = ring.written % self._capacity
         if slot == len(ring.slots):
             ring.slots.append(None)
@@ -61,6 +62,7 @@ class Memory:
         ring.slots[slot] = lesson
         ring.written += 1
         self._where[lesson.key] = lesson, slot
+        return oldest
 
     def remove(self, key: int) -> None:
         lesson, slot = self._where.pop(key)

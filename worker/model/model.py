@@ -1,7 +1,7 @@
 """The model: it decides what to learn, replay and fade, and the kernel does the arithmetic."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from smsfilter.worker.model import kernels
 from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
 from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
-from smsfilter.worker.model.program import Program
+from smsfilter.worker.model.program import Program, Run
 from smsfilter.worker.model.triage import clean
 
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
@@ -31,6 +31,7 @@ class Assessment(Struct, frozen=True, gc=False):
     score: float
     lessons: int
     ready: bool
+    operation: int | None  # Its place in the run. A label that taught nothing has none.
 
 
 class ModelState(Struct):
@@ -73,25 +74,44 @@ class Model:
 
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
-        program = Program.scoring(clean(texts))
-        lessons, ready = self.lessons, self.ready
-        return [Assessment(score, lessons, ready) for score in self._run(program)]
+        return self._assess(clean(texts))[0]
 
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:
         """Score and learn in order. A step that is not late is assessed before its label counts."""
-        steps = list(steps)
-        if not any(step.label for step in steps):
-            return self.assess([step.text or "" for step in steps])
-        program, before = Program(), []
+        return self.take(list(steps))[0]
+
+    def take(
+        self, steps: Sequence[Step], cleaned: Mapping[str, str] | None = None
+    ) -> tuple[list[Assessment], Run]:
+        """Do as `learn` does, and also return the run. `cleaned` may have the clean texts."""
         texts = [(step.text or "")[: MAX_LESSON_LENGTH if step.label else None] for step in steps]
-        for step, text, cleaned in zip(steps, texts, clean(texts), strict=True):
-            before.append((len(program.texts), self.lessons, self.ready))
+        has_all = cleaned and all(map(cleaned.__contains__, texts))
+        readable = [cleaned[text] for text in texts] if cleaned and has_all else clean(texts)
+        if not any(step.label for step in steps):
+            return self._assess(readable)
+        program, before = Program(), []
+        for step, text, read in zip(steps, texts, readable, strict=True):
+            operation: int | None = len(program.texts)
+            lessons, ready = self.lessons, self.ready
             if isinstance(step, Lesson):
-                self._plan(program, step, text, cleaned)
+                learned = self._plan(program, step, text, read)
+                operation = learned if step.late else operation
             else:
-                program.add(kernels.SCORE, cleaned)
-        scores = [*self._run(program), 0.0]
-        return [Assessment(scores[index], count, ready) for index, count, ready in before]
+                program.add(kernels.SCORE, read)
+            before.append((operation, lessons, ready))
+        run = self._run(program)
+        scores = run.scores.tolist()
+        return [
+            Assessment(0.0 if index is None else scores[index], count, ready, index)
+            for index, count, ready in before
+        ], run
+
+    def recall(self, lessons: Iterable[Remembered]) -> Run:
+        """Score remembered lessons, each as if it had not been learned."""
+        program = Program()
+        for old in lessons:
+            program.add(kernels.RECALL, old.cleaned, old.label, self._weight(old.learned_at))
+        return self._run(program)
 
     def withdraw(self, keys: Iterable[int]) -> None:
         program = Program()
@@ -141,16 +161,22 @@ class Model:
         model.memory = Memory(state.settings.replay_memory, state.memory)
         return model
 
-    def _run(self, program: Program) -> list[float]:
+    def _assess(self, cleaned: list[str]) -> tuple[list[Assessment], Run]:
+        run, lessons, ready = self._run(Program.scoring(cleaned)), self.lessons, self.ready
+        scores = enumerate(run.scores.tolist())
+        return [Assessment(score, lessons, ready, index) for index, score in scores], run
+
+    def _run(self, program: Program) -> Run:
         return program.run(self.parameters, self.is_two_stage)
 
-    def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> None:
+    def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> int | None:
+        """Add a lesson's operations. Return the place of the one that learns it, if any does."""
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
-            self.memory.remove(known.key)  # Its id has expired, and now names another message.
+            self._drop(program, known)  # Its id has expired, and now names another message.
             known = None
         if lesson.late and label == (known.label if known else self._unremembered(lesson)):
-            return
+            return None
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
         if is_assessed_apart:
             program.add(kernels.SCORE, clean([lesson.text or ""])[0])
@@ -160,18 +186,22 @@ class Model:
         elif (replaced := self._unremembered(lesson)) is not None:
             self._plan_unlearning(program, cleaned, replaced, self._oldest())
         if label is None:
-            return
+            return None
 
-        is_plain = lesson.late or is_assessed_apart
+        is_plain, learned = lesson.late or is_assessed_apart, len(program.texts)
         program.add(kernels.LEARN if is_plain else kernels.SCORE_AND_LEARN, cleaned, label)
         place = known.place if known else self.lessons
-        self.memory.add(Remembered(lesson.key, label, text, cleaned, self.lessons, place))
+        if old := self.memory.add(
+            Remembered(lesson.key, label, text, cleaned, self.lessons, place)
+        ):
+            program.add(kernels.DROP, old.cleaned, old.label)
         self._taught[label] += 1
         self.lessons += 1
         if self.lessons % self._fade_interval == 0:
             program.add(kernels.FADE, "", weight=self._fade)
         if self.is_two_stage:
             self._plan_replays(program, self._taught[label])
+        return learned
 
     def _plan_replays(self, program: Program, class_size: int) -> None:
         """The classes take turns, so labels that come sorted or one-sided do no harm."""
@@ -181,8 +211,12 @@ class Model:
             if old := self.memory.pick(label, turn * _GOLDEN_RATIO % 1, self.settings.half_life):
                 program.add(kernels.REPLAY, old.cleaned, label, self._weight(old.learned_at))
 
-    def _plan_removal(self, program: Program, old: Remembered) -> None:
+    def _drop(self, program: Program, old: Remembered) -> None:
         self.memory.remove(old.key)
+        program.add(kernels.DROP, old.cleaned, old.label)
+
+    def _plan_removal(self, program: Program, old: Remembered) -> None:
+        self._drop(program, old)
         self._plan_unlearning(program, old.cleaned, old.label, old.learned_at)
 
     def _plan_unlearning(self, program: Program, text: str, label: int, learned_at: int) -> None:

@@ -2,15 +2,27 @@
 
 from functools import lru_cache
 from threading import get_ident
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from smsfilter.worker.model import kernels
-from smsfilter.worker.model.characters import character_table, code_points
+from smsfilter.worker.model.characters import Characters, character_table, code_points
 from smsfilter.worker.model.features import Features
 from smsfilter.worker.model.parameters import Parameters, Vectors
 
 _USUAL_LENGTH = 2048
+
+
+class Run(NamedTuple):
+    """A program as the kernel took it, and what each operation gave."""
+
+    texts: Characters
+    ends: NDArray[np.int64]
+    operations: NDArray[np.int64]
+    scores: NDArray[np.float64]  # 0 where nothing was scored.
+    familiarities: NDArray[np.float64]  # 1 where that was not worked out.
 
 
 class Program:
@@ -35,21 +47,24 @@ class Program:
 
     def run(
         self, model: Parameters, is_two_stage: bool, space: kernels.Workspace | None = None
-    ) -> list[float]:
-        """Return a score for each operation; it is 0 for those that score nothing."""
-        scores = np.zeros(len(self.texts))
-        if self.texts:
+    ) -> Run:
+        size = len(self.texts)
+        operations = np.array(self.operations, np.int64)
+        run = Run(*code_points(self.texts), operations, np.zeros(size), np.ones(size))
+        if size:
             longest = max(_USUAL_LENGTH, *map(len, self.texts))
             kernels.run(
                 model,
                 is_two_stage,
                 space or _shared_workspace(1 << (longest - 1).bit_length(), get_ident()),
-                *code_points(self.texts),
-                np.array(self.operations),
+                run.texts,
+                run.ends,
+                operations,
                 np.array(self.weights),
-                scores,
+                run.scores,
+                run.familiarities,
             )
-        return scores.tolist()
+        return run
 
 
 def workspace(length: int) -> kernels.Workspace:

@@ -1,37 +1,73 @@
 """From a score to a verdict. The stream, `check`, `evaluate` and `/v1/explain` all decide here."""
 
-from collections.abc import Sequence
+from typing import Protocol
 
-from smsfilter.store.entries import TRUSTED_SENDER, WARM_UP, Entry, Verdict
+from smsfilter.store.entries import (
+    ESTABLISHED,
+    SHADOW,
+    UNFAMILIAR,
+    WARM_UP,
+    Verdict,
+    VerdictName,
+)
 from smsfilter.store.lessons import Step
-from smsfilter.store.policy import Policy
-from smsfilter.worker.model.model import Assessment, Model
+from smsfilter.store.metrics import shown_threshold
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.worker.model.model import Assessment
 
 
-def decide(message: Entry | Step, assessment: Assessment, policy: Policy) -> Verdict:
+class Doubts(Protocol):
+    """What can speak against blocking a message on its score."""
+
+    def threshold(self, terms: Terms) -> float: ...
+    def is_unfamiliar(self, assessment: Assessment) -> bool: ...
+    def is_established(self, assessment: Assessment) -> bool: ...
+
+
+def decide(message: Step, assessment: Assessment, policy: Policy, doubts: Doubts) -> Verdict:
     """Give a message its verdict. The first line that applies wins."""
-    score, lessons = assessment.score, assessment.lessons
-    if message.sender and policy.trusts(message.sender):
-        return Verdict(message.id, "ham", score, lessons, TRUSTED_SENDER)
-    if not assessment.ready:
-        return Verdict(message.id, "unsure", score, lessons, WARM_UP)
-    if score >= policy.spam_threshold:
-        return Verdict(message.id, "spam", score, lessons)
-    if score >= policy.unsure_threshold:
-        return Verdict(message.id, "unsure", score, lessons)
-    return Verdict(message.id, "ham", score, lessons)
+    terms, score = policy.terms_for(message.customer), assessment.score
+    verdict: VerdictName
+    reason = rule = None
+    if match := policy.matches.get(message.id):
+        verdict, reason, rule = match.verdict, match.reason, match.rule
+    elif not assessment.ready:
+        verdict, reason = "unsure", WARM_UP
+    elif score < terms.spam_threshold:
+        verdict = "unsure" if score >= terms.unsure_threshold else "ham"
+    elif doubts.is_unfamiliar(assessment) and terms.holds == "on":
+        verdict, reason = "unsure", UNFAMILIAR
+    elif score < doubts.threshold(terms):
+        verdict = "unsure"
+    elif terms.holds == "on" and doubts.is_established(assessment):
+        verdict, reason = "unsure", ESTABLISHED
+    else:
+        verdict = "spam"
+    if verdict == "spam" and terms.mode == "shadow":
+        verdict, reason = "unsure", SHADOW
+    return Verdict(message.id, verdict, score, assessment.lessons, reason, rule)
 
 
-def score_and_learn(model: Model, steps: Sequence[Step], policy: Policy) -> list[Verdict]:
-    """Take the model through these steps in order, and return the messages' verdicts."""
-    return [
-        decide(step, assessment, policy)
-        for step, assessment in zip(steps, model.learn(steps), strict=True)
-        if not step.late
-    ]
+def deciding_line(
+    verdict: Verdict, rule: Rule | None, terms: Terms, threshold: float
+) -> tuple[int, str]:
+    """Return which line of the contract's table gave a verdict, and the same in words."""
+    spam_from = f"the spam threshold in force, {shown_threshold(threshold)}"
+    if rule:
+        line, words = 1 if rule.action == "block" else 2, f"rule {rule.id}, {rule.describe()}"
+    elif verdict.reason in _LINES:
+        line, words = _LINES[verdict.reason]
+    elif verdict.verdict == "ham":
+        line, words = 7, f"the score is below the unsure threshold, {terms.unsure_threshold:g}"
+    else:
+        line, words = 7, f"the score {'reaches' if verdict.score >= threshold else 'is below'} "
+        words += spam_from
+    return line, words + "; it would be blocked, but for shadow mode" * (verdict.reason == SHADOW)
 
 
-def score_only(model: Model, messages: Sequence[Entry], policy: Policy) -> list[Verdict]:
-    """Return the verdicts that these messages would get now, whatever their labels."""
-    assessments = model.assess([message.text or "" for message in messages])
-    return [decide(*pair, policy) for pair in zip(messages, assessments, strict=True)]
+_LINES: dict[str | None, tuple[int, str]] = {
+    WARM_UP: (4, "the model is warming up"),
+    UNFAMILIAR: (5, "the score would block, but the model does not know this traffic"),
+    ESTABLISHED: (6, "the score would block, but most labels on its near-copies say ham"),
+}

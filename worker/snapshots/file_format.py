@@ -14,12 +14,16 @@ from msgspec.structs import replace
 from smsfilter.config.errors import NewerFormatError
 from smsfilter.store.lessons import SharedSettings
 from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.worker.campaigns.likeness import Reference, check_reference
+from smsfilter.worker.campaigns.reports import ReportsState
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.parameters import TABLE_BYTES
 
-FORMAT_VERSION = 2  # Version 1 lacks the shared settings, and the lineage of a rebuild.
+# Version 2 lacks the reference, the ham's scores and the reports. Version 1 also lacks the shared
+# settings, and the lineage of a rebuild.
+FORMAT_VERSION = 3
 _MAGIC = b"SMSFILTER\n"
 _CHECKSUM_AT = len(_MAGIC) + 2
 _BODY_AT = _CHECKSUM_AT + 32
@@ -32,14 +36,17 @@ class Snapshot(msgspec.Struct):
     model: ModelState
     lineage: Lineage = Lineage()
     position: int = 0
+    reference: Reference | None = None  # Without one, it is worked out from the replay memory.
+    ham_scores: list[tuple[int, float]] = []  # For the budget, by key.
     # These belong to the namespace, and an export leaves them out.
     window: list[Graded] = []
     audits: list[Graded] = []
     errors: bytes = b""
     settings: SharedSettings | None = None
+    reports: ReportsState | None = None
 
     def for_export(self) -> "Snapshot":
-        return Snapshot(self.model, self.lineage, self.position)
+        return Snapshot(self.model, self.lineage, self.position, self.reference, self.ham_scores)
 
 
 def encode(stored: Snapshot) -> bytes:
@@ -68,6 +75,8 @@ def decode(data: bytes, name: str) -> Snapshot:
         stored = msgspec.msgpack.decode(content[TABLE_BYTES:], type=Snapshot)
         stored.model.table = content[:TABLE_BYTES]
         check_state(stored.model)
+        if stored.reference:
+            check_reference(stored.reference)
     except (zstandard.ZstdError, msgspec.DecodeError, ValueError) as error:
         raise CorruptSnapshotError(f"{name} is corrupt: {error}") from None
     return stored

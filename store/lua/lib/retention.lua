@@ -1,4 +1,5 @@
 local EXPIRED_AT_ONCE, ROUNDS = 3500, 3 -- More than a batch adds, and few enough for one script.
+local UNKNOWN_ID = 'unknown or expired id'
 
 local function since_ms(now, setting)
   return math.max(0, now - math.floor(1000 * limit(setting)))
@@ -60,8 +61,11 @@ local function expire_early_labels(now)
     function(id, record, came_at)
       if record.early == 'forget' then return call('ZADD', K.early_forgets, came_at, id) end
       call('HDEL', K.records, id)
-      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and '1' or '0'},
-        'unknown or expired id')
+      for reporter, label in pairs(record.early_reports or {}) do
+        dead_letter({'id', id, 'label', label, 'reporter', reporter}, UNKNOWN_ID)
+      end
+      if record.early == 'report' then return end
+      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and '1' or '0'}, UNKNOWN_ID)
     end)
   pop_waiting(K.early_forgets, since_ms(now, 'retention_s'), limit('retention_messages'),
     function(id, record)

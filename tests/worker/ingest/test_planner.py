@@ -51,7 +51,7 @@ def labels(plan):
 def test_an_unlabelled_message_needs_no_log_and_only_the_second_commit(sms):
     entry = message(sender="Bob")
     plan = sms.plan(entry)
-    assert plan.steps == [Unlabelled("hello", "a", "Bob")]
+    assert plan.steps == [Unlabelled("hello", "a", "Bob", sent_at=1)]
     assert (plan.logged_steps(), plan.labels.ids) == ([], [])
     assert plan.rest.entries == {entry.entry_id: "a"}
     assert (sms.records["a"].text, sms.records["a"].sender) == ("hello", "Bob")

@@ -33,7 +33,7 @@ def test_neither_batching_nor_a_restart_changes_anything(cuts):
     for start, end in zip(edges, edges[1:], strict=False):  # noqa: RUF007
         found += parts.learn(LESSONS[start:end])
         parts = Model.from_state(parts.to_state())
-    assert found == expected
+    assert [(a.score, a.lessons) for a in found] == [(a.score, a.lessons) for a in expected]
     assert as_bytes(parts) == as_bytes(whole)
 
 

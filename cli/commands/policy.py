@@ -1,0 +1,110 @@
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from smsfilter.cli.metrics_view import plain_table
+from smsfilter.cli.options import (
+    customer_option,
+    example,
+    json_option,
+    open_store,
+    server_options,
+)
+from smsfilter.cli.output import console, note, print_json, say
+from smsfilter.config.terminal import printable, shown_time
+from smsfilter.producer.policy import PolicyEditor
+from smsfilter.store.metrics import read_metrics
+from smsfilter.store.policy.terms import Terms, check_key, shown_value
+
+
+@click.group(epilog=example("smsfilter policy set mode shadow"))
+def policy() -> None:
+    """The policy: how a score becomes a verdict. A change reaches every worker at once.
+
+    \b
+    mode              block, or shadow: publish `spam` as `unsure`
+    spam_threshold    `spam` from this score
+    unsure_threshold  `unsure` from this score
+    max_blocked_ham   raise spam_threshold to block no more of recent ham
+    region            the country of numbers that have no country code, such as GB
+    holds             on, or off: also block unfamiliar traffic and ham templates
+    """
+
+
+@policy.command(epilog=example("smsfilter policy show", "smsfilter policy show --customer acme"))
+@customer_option
+@json_option
+@server_options
+def show(customer: str | None, as_json: bool, **flags: Any) -> None:
+    """Show the policy, with the values that customers have of their own."""
+    with open_store(flags) as store:
+        shown, metrics = PolicyEditor(store).show(customer), read_metrics(store)
+    if as_json:
+        print_json(asdict(shown.terms) | {"customers": shown.customers})
+        return
+    table = plain_table("Key", "Value", "For", left=3)
+    own = shown.customers.get(customer or "", {})
+    for key, value in asdict(shown.terms).items():
+        table.add_row(key, shown_value(key, value), printable(customer or "") * (key in own))
+    for name, values in {}.items() if customer else shown.customers.items():
+        for key, value in values.items():
+            table.add_row(key, shown_value(key, value), printable(name))
+    console.print(table)
+    for notice in metrics.notices() if metrics.workers and not customer else ():
+        note(notice)
+
+
+@policy.command(
+    "set",
+    epilog=example(
+        "smsfilter policy set max_blocked_ham 0.1%",
+        "smsfilter policy set mode shadow --customer acme",
+    ),
+    context_settings={"ignore_unknown_options": True},  # So that -1 is a wrong value, not a flag.
+)
+@click.argument("key")
+@click.argument("value")
+@customer_option
+@json_option
+@server_options
+def set_(key: str, value: str, customer: str | None, as_json: bool, **flags: Any) -> None:
+    """Give KEY a value. `smsfilter policy --help` lists the keys."""
+    with open_store(flags) as store:
+        _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
+
+
+@policy.command(epilog=example("smsfilter policy unset mode --customer acme"))
+@click.argument("key")
+@customer_option
+@json_option
+@server_options
+def unset(key: str, customer: str | None, as_json: bool, **flags: Any) -> None:
+    """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+    with open_store(flags) as store:
+        _report(PolicyEditor(store).unset(key, customer=customer), key, customer, as_json)
+
+
+@policy.command(epilog=example("smsfilter policy history --last 10"))
+@click.option("--last", type=click.IntRange(1), default=10**6, metavar="N", help="Only the newest.")
+@json_option
+@server_options
+def history(last: int, as_json: bool, **flags: Any) -> None:
+    """List the changes of the policy and the rules, oldest first, with when and by whom."""
+    with open_store(flags) as store:
+        changes = PolicyEditor(store).history(last)
+    if as_json:
+        print_json(changes)
+        return
+    for entry in changes:
+        click.echo(printable(f"{shown_time(entry.at)}  {entry.by}  {entry.change}"))
+    if not changes:
+        note("Nothing has been changed yet.")
+
+
+def _report(terms: Terms, key: str, customer: str | None, as_json: bool) -> None:
+    key, whose = check_key(key), f" for customer {customer}" if customer else ""
+    if as_json:
+        print_json(terms)
+    else:
+        say(f"{key} is {shown_value(key, getattr(terms, key))}{whose}.")

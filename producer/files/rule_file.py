@@ -1,0 +1,95 @@
+"""Read a user's file of rules: lines as they are typed, a table, or JSON."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files import delimited, json_rows
+from smsfilter.producer.files.header import heading
+from smsfilter.producer.files.rows import Row
+from smsfilter.producer.files.source import Source
+from smsfilter.producer.files.table import open_text
+from smsfilter.producer.files.workbook import sheet_rows
+
+_COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
+_OTHER_HEADINGS = {"type": "kind", "for": "expires_in", "expires": "expires_in", "comment": "note"}
+_MAX_TITLE_ROWS = 30
+
+
+def read_rule_file(
+    path: str, kind: str | None, encoding: str | None, sheet: str | None
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """Yield each rule's line and its fields. With `kind`, the file may be a list of values."""
+    with closing(Source(path)) as source:
+        try:
+            rows = (
+                iter(sheet_rows(source, sheet))
+                if source.is_workbook
+                else _rows(source, kind, encoding)
+            )
+            yield from _rules((row for row in rows if not _is_blank(row)), kind, source.name)
+        except UnicodeError:
+            raise SmsFilterError(
+                f"{source.name} is not all in one encoding; see --encoding"
+            ) from None
+
+
+def _rows(source: Source, kind: str | None, encoding: str | None) -> Iterator[Row]:
+    text, start, _ = open_text(source, encoding)
+    if json_rows.is_array(start) or json_rows.is_lines(start):
+        items = (json_rows.array_items if json_rows.is_array(start) else json_rows.line_items)(text)
+        names = [*_COLUMNS, "expires_at", *_OTHER_HEADINGS]
+        return chain([Row(0, names)], json_rows.json_rows(items, names))
+    lines = [
+        line for line in start.split("\n", 2 * _MAX_TITLE_ROWS)[:-1] or [start] if line[:1] != "#"
+    ]
+    for separator in delimited.SEPARATORS:
+        read = delimited.row_reader(start, separator, len(start) < len(source.head))
+        first = [row.cells for row in read(io.StringIO("\n".join(lines))) if len(row.cells) > 1]
+        if any(
+            _is_header(cells, kind) or heading(cells[0]) in ("block", "allow") for cells in first
+        ):
+            return read(text)
+    if re.search(r"\.csv(\.gz)?$", source.name.lower()) and '"' in start:
+        return delimited.row_reader(start, ",", is_cut=True)(text)
+    return delimited.unquoted_rows(text, None)
+
+
+def _rules(
+    rows: Iterator[Row], kind: str | None, name: str
+) -> Iterator[tuple[int, dict[str, str]]]:
+    top = [row for _, row in zip(range(_MAX_TITLE_ROWS), rows, strict=False)]
+    header = next((row for row in top if _is_header(row.cells, kind, alone=row is top[0])), None)
+    names = [_name(cell, kind) for cell in header.cells] if header else []
+    for row in chain(top[top.index(header) + 1 :] if header else top, rows):
+        cells = [cell.strip() for cell in row.cells]
+        if header and row.cells == header.cells:
+            continue
+        if not header and not kind and cells:
+            cells = cells[0].split(None, 2) + cells[1:]
+        columns = names or (["value"] if kind else _COLUMNS)
+        problem = row.problem or ("it has too many cells" if any(cells[len(columns) :]) else None)
+        if not (header or kind or problem) and len(cells) < 3:
+            problem = "it needs an action, a kind and a value; for a list of values, add --kind"
+        if problem:
+            raise SmsFilterError(f"{name}, line {row.line}: {problem}")
+        given = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
+        yield row.line, ({"kind": kind} if kind else {}) | given
+
+
+def _name(cell: str, kind: str | None) -> str:
+    name = heading(cell).replace(" ", "_")
+    return "value" if kind and name in (kind, f"{kind}s") else _OTHER_HEADINGS.get(name, name)
+
+
+def _is_header(cells: list[str], kind: str | None, *, alone: bool = False) -> bool:
+    names = [_name(cell, kind) for cell in cells if cell.strip()]
+    is_a_rule = bool({"block", "allow"} & {*names})
+    return "value" in names and (alone or len(names) > 1) and not is_a_rule
+
+
+def _is_blank(row: Row) -> bool:
+    return row.is_empty or (bool(row.cells) and row.cells[0].lstrip().startswith("#"))

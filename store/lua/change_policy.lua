@@ -1,0 +1,37 @@
+#!lua flags=allow-oom
+-- Change values of the policy, and add or remove rules.
+--
+-- Keys: policy, rules, and those of its includes
+-- Arguments: change (`store.policy.stored.PolicyChange`)
+-- Returns: 1, or 0 if everything was so already.
+-- Guarantee: a change, its lines in the history and the new version are written together. Sent
+--   again after a lost reply, it writes nothing.
+-- include lib/policy.lua
+
+local change, rule_ids, has_changed = args.change, {}, false
+
+local function put(key, field, value)
+  if (call('HGET', key, field) or '') == value then return false end
+  if value == '' then call('HDEL', key, field) else call('HSET', key, field, value) end
+  has_changed = true
+  return true
+end
+
+-- Of several workers that start with the same new settings, the first one writes them.
+if change.configured and not put(K.policy, 'configured', change.configured) then return 0 end
+for _, value in ipairs(change.values) do put(K.policy, value[1], value[2]) end
+for _, rule in ipairs(change.rules) do
+  local id, json, expires_at = unpack(rule)
+  if put(K.rules, id, json) then
+    rule_ids[#rule_ids + 1] = id
+    if json == '' then
+      remove_rule(id)
+    elseif expires_at > 0 then
+      call('ZADD', K.rule_expiry, expires_at, id)
+    else
+      call('ZREM', K.rule_expiry, id)
+    end
+  end
+end
+if has_changed then note_change(change.by, change.history, rule_ids) end
+return has_changed and 1 or 0

@@ -1,0 +1,28 @@
+local MAX_HISTORY, MAX_CHANGES = 100000, 200
+
+local function remove_rule(id)
+  call('HDEL', K.rule_hits, id)
+  call('ZREM', K.rule_expiry, id)
+  return call('HDEL', K.rules, id) == 1
+end
+
+-- Give the policy a new version. Workers read the rules with these ids again.
+local function note_change(by, lines, rule_ids)
+  for _, line in ipairs(lines) do
+    call('XADD', K.policy_history, 'MAXLEN', '~', MAX_HISTORY, '*', 'by', by, 'change', line)
+  end
+  local version = call('XADD', K.policy_changes, 'MAXLEN', MAX_CHANGES, '*', 'rules', table.concat(rule_ids, ' '))
+  call('HSET', K.policy_state, 'version', version)
+end
+
+local function expire_rules(now)
+  local ids = call('ZRANGEBYSCORE', K.rule_expiry, '-inf', now, 'LIMIT', 0, 1000)
+  if #ids == 0 then return end
+  local line = #ids .. ' rules expired'
+  if #ids == 1 then
+    local rule = cjson.decode(call('HGET', K.rules, ids[1]) or '{}')
+    line = table.concat({'rule', ids[1], 'expired:', rule.action, rule.kind, rule.value}, ' ')
+  end
+  for _, id in ipairs(ids) do remove_rule(id) end
+  note_change('the clock', {line}, ids)
+end

@@ -1,0 +1,97 @@
+"""One form for each sender, recipient, reporter and phone number, however it is written."""
+
+import re
+from functools import lru_cache
+
+_number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
+_not_a_digit = re.compile(r"\D")
+SHORTEST_NUMBER = 7  # Anything shorter is a short code.
+_LONGEST_NUMBER = 20
+# How a number is read depends on its start and its length. So numbers that differ only in their
+# last digits share one answer from phonenumbers, which takes 20 to 100 µs for each.
+_TAIL = "555555"
+
+
+def canonical(name: str, region: str | None = None) -> str:
+    """Return a phone number as +DIGITS, and a name or a short code in lower case.
+
+    >>> {canonical(n, "GB") for n in ("+447700900123", "447700900123", "07700 900123")}
+    {'+447700900123'}
+    >>> canonical("07700 900123"), canonical(" MyBank", "GB"), canonical("7726", "GB")
+    ('07700900123', 'mybank', '7726')
+    """
+    if name.isascii() and name[1:].isdecimal() and name[0] in "+0123456789":
+        written = name
+    elif _number.fullmatch(name):
+        written = "+" * ("+" in name) + digits_of(name)
+    else:
+        return name.strip().casefold()
+    if not SHORTEST_NUMBER <= len(written.lstrip("+")) <= _LONGEST_NUMBER:
+        return name.strip().casefold()
+    return _start_of_number(written[: -len(_TAIL)], region) + written[-len(_TAIL) :]
+
+
+def canonical_prefix(prefix: str, region: str | None = None) -> str:
+    """Return the start of some senders, in the form that `canonical` gives those.
+
+    >>> [canonical_prefix(start, "GB") for start in ("0044 70", "070", "806", "PROMO")]
+    ['+4470', '+4470', '806', 'promo']
+    """
+    if not _number.fullmatch(prefix):
+        return prefix.strip().casefold()
+    digits = digits_of(prefix)
+    if "+" in prefix or digits.startswith("00"):
+        return "+" + digits.removeprefix("00")
+    if region and digits.startswith("0"):
+        return f"+{country_code(region)}{digits.removeprefix(_trunk_prefix(region))}"
+    return digits
+
+
+def is_number(text: str) -> bool:
+    return bool(_number.fullmatch(text))
+
+
+def digits_of(text: str) -> str:
+    digits = _not_a_digit.sub("", text)
+    return digits if digits.isascii() else "".join(str(int(digit)) for digit in digits)
+
+
+def country_code(region: str) -> int:
+    """Return a region's calling code, or 0 if there is no such region."""
+    import phonenumbers  # Most commands never need it.
+
+    return phonenumbers.country_code_for_region(region)
+
+
+def _trunk_prefix(region: str) -> str:
+    import phonenumbers
+
+    return phonenumbers.ndd_prefix_for_region(region, True) or ""
+
+
+@lru_cache(maxsize=2**16)
+def _start_of_number(start: str, region: str | None) -> str:
+    """Return the canonical form of a number that starts so, without its last digits."""
+    is_international = start.startswith(("+", "00"))
+    digits = start.removeprefix("+").removeprefix("00")
+    may_be_international = is_international or not digits.startswith("0")
+    abroad = _read(f"+{digits}", None)[0] if may_be_international else None
+    at_home, is_mobile = _read(start, region) if region and start[0] != "+" else (None, False)
+    if at_home and (is_mobile or not abroad):
+        return at_home
+    return abroad or "+" * may_be_international + digits
+
+
+def _read(start: str, region: str | None) -> tuple[str | None, bool]:
+    """Return a number's canonical start if it has a possible length, and if it is a mobile's."""
+    import phonenumbers as numbers
+
+    try:
+        number = numbers.parse(start + _TAIL, region)
+    except numbers.NumberParseException:
+        return None, False
+    whole = numbers.format_number(number, numbers.PhoneNumberFormat.E164)
+    if numbers.is_possible_number_with_reason(number) != numbers.ValidationResult.IS_POSSIBLE:
+        return None, False
+    mobiles = numbers.PhoneNumberType.MOBILE, numbers.PhoneNumberType.FIXED_LINE_OR_MOBILE
+    return whole.removesuffix(_TAIL), numbers.number_type(number) in mobiles

@@ -1,0 +1,155 @@
+"""The policy and the rules in Redis, with their history.
+
+They are not part of the model, so they outlast its reset, import or rollback. Each change gives
+them a new version, which a worker looks at after it has read a batch and before it decides it.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+from msgspec import Struct, field, json
+from msgspec.structs import asdict, replace
+
+from smsfilter.config.settings import Settings
+from smsfilter.store.connection import Store, decoded
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.terms import Terms
+from smsfilter.store.scripts import script
+
+PAGE = 1000  # Rules in one call.
+_decode_rule = json.Decoder(Rule).decode
+
+
+class Configured(Struct, frozen=True):
+    """The part of the policy that a worker's settings give."""
+
+    spam_threshold: float = Terms().spam_threshold
+    unsure_threshold: float = Terms().unsure_threshold
+    max_blocked_ham: float = Terms().max_blocked_ham
+    trusted_senders: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(*(getattr(settings, name) for name in cls.__struct_fields__))
+
+    def terms(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "trusted_senders"}
+
+
+class StoredPolicy(Struct):
+    """The policy's values. A customer's overrule the namespace's, and those the settings'."""
+
+    configured: Configured = Configured()
+    live: dict[str | None, dict[str, Any]] = {}  # By customer. None is the namespace.
+
+    def terms(self, customer: str | None = None) -> Terms:
+        own = self.live.get(customer, {})
+        return Terms(**self.configured.terms() | self.live.get(None, {}) | own)
+
+    def customers(self) -> dict[str, Terms]:
+        return {customer: self.terms(customer) for customer in self.live if customer}
+
+
+class PolicyChange(Struct):
+    """What one call of `change_policy` writes."""
+
+    by: str
+    history: list[str] = field(default_factory=list)  # Lines to add, if anything changes.
+    values: list[tuple[str, str]] = field(default_factory=list)  # Field and JSON, or "" to unset.
+    rules: list[tuple[str, str, int]] = field(default_factory=list)  # Id, JSON or "", and expiry.
+    configured: str | None = None
+
+    def set(self, key: str, customer: str | None, value: object) -> None:
+        stored = "" if value is None else json.encode(value).decode()
+        self.values.append((f"{key} {customer}" if customer else key, stored))
+
+    def add(self, rule: Rule) -> None:
+        self.rules.append((rule.id, json.encode(rule).decode(), rule.expires_at or 0))
+
+    def remove(self, rule_id: str) -> None:
+        self.rules.append((rule_id, "", 0))
+
+
+class HistoryEntry(Struct):
+    """A change of the policy or the rules."""
+
+    at: int  # Unix ms.
+    by: str
+    change: str
+
+
+class Versions(NamedTuple):
+    """What a worker must know before it decides a batch."""
+
+    now_ms: int
+    policy: str
+    hold_begun_by: str  # Changes whenever a worker begins to hold.
+    observed: int  # How many observations of the traffic there have been,
+    observations: list[str] | None  # and the newest, unless the caller has them.
+
+
+def read_policy(store: Store) -> StoredPolicy:
+    stored = decoded(store.redis.hgetall(store.keys.policy))
+    policy = StoredPolicy(json.decode(stored.pop("configured", "{}"), type=Configured))
+    for name, value in sorted(stored.items()):
+        key, _, customer = name.partition(" ")
+        policy.live.setdefault(customer or None, {})[key] = json.decode(value)
+    return policy
+
+
+def all_rules(store: Store) -> Iterator[Rule]:
+    """Yield the rules in no order. One may come twice, and one that has expired may be there."""
+    return (_decode_rule(rule) for _, rule in store.redis.hscan_iter(store.keys.rules, count=PAGE))
+
+
+def read_rules(store: Store, ids: Sequence[str]) -> list[Rule | None]:
+    found: Any = store.redis.hmget(store.keys.rules, ids) if ids else []
+    return [_decode_rule(rule) if rule else None for rule in found]
+
+
+def count_rules(store: Store) -> int:
+    count: Any = store.redis.hlen(store.keys.rules)
+    return int(count)
+
+
+def list_rules(store: Store) -> list[Rule]:
+    """Return the rules in force, with their hits, oldest first."""
+    now, hits = now_ms(store), dict(store.redis.hscan_iter(store.keys.rule_hits, count=PAGE))
+    rules = {
+        rule.id: replace(rule, hits=int(hits.get(rule.id.encode(), 0)))
+        for rule in all_rules(store)
+        if not rule.expires_at or rule.expires_at > now
+    }
+    return sorted(rules.values(), key=lambda rule: (rule.added_at, rule.value))
+
+
+def rules_changed_since(store: Store, version: str) -> set[str] | None:
+    """Return the ids of the rules that have changed, or None if that is no longer known."""
+    changes: Any = store.redis.xrange(store.keys.policy_changes, version) if version else []
+    if not changes or changes[0][0].decode() != version:
+        return None
+    return {name for _, fields in changes[1:] for name in fields[b"rules"].decode().split()}
+
+
+def read_history(store: Store, count: int) -> list[HistoryEntry]:
+    """Return the newest changes, oldest first."""
+    found: Any = store.redis.xrevrange(store.keys.policy_history, count=count)
+    return [
+        HistoryEntry(int(entry_id.partition(b"-")[0]), **decoded(fields))
+        for entry_id, fields in reversed(found)
+    ]
+
+
+def now_ms(store: Store) -> int:
+    seconds, microseconds = store.redis.time()
+    return int(1000 * seconds + microseconds // 1000)
+
+
+@script
+def change_policy(store: Store, *, change: PolicyChange) -> bool:
+    """Write a change, and return whether anything was not so already."""
+
+
+@script
+def read_versions(store: Store, *, observed: int) -> Versions:
+    """Return the versions. `observed` is how many observations the caller knows of."""

@@ -1,0 +1,35 @@
+"""Labels that a person should look at: those that conflict, and reports that taught nothing."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, json
+
+from smsfilter.store.connection import Store
+from smsfilter.store.message import Label
+
+
+class Question(Struct, frozen=True):
+    """A message to review. It is answered once its label is changed or confirmed."""
+
+    kind: Literal["conflict", "report"]
+    about: int  # Names the near-copies. A newer question about them replaces this one.
+    id: str | None  # None says that there is nothing more to ask about them.
+    label: Label | None = None  # The operator's, when the question arose.
+    spam: int = 0  # How many labels, or how many reporters, say each.
+    ham: int = 0
+
+    def describe(self) -> str:
+        if self.kind == "conflict":
+            return f"Labels on near-copies disagree: {self.ham:,} ham, {self.spam:,} spam."
+        counts = ((self.spam, "spam"), (self.ham, "ham"))
+        said = " and ".join(f"as {label} by {count:,}" for count, label in counts if count)
+        return f"Reported {said}."
+
+
+def read_questions(store: Store) -> list[Question]:
+    """Return the questions that no newer one has replaced, newest first."""
+    stored: Any = store.redis.lrange(store.keys.questions, 0, -1)
+    newest: dict[int, Question] = {}
+    for question in map(json.Decoder(Question).decode, stored):
+        newest.setdefault(question.about, question)
+    return [question for question in newest.values() if question.id]

@@ -1,0 +1,137 @@
+"""The routes for the policy, the rules and the counts. They name customers and senders."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from msgspec import structs, to_builtins
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from smsfilter.producer.policy import NoSuchRuleError, PolicyEditor, RuleEditor
+from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.stored import HistoryEntry
+from smsfilter.store.policy.terms import Terms
+from smsfilter.web.access import require_teaching
+from smsfilter.web.api import TheStore
+from smsfilter.web.schemas import MAX_BATCH, REFUSALS
+
+router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
+
+
+def _model_of(kind: Any, **more: Any) -> Any:
+    fields: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(kind)}
+    return create_model(
+        kind.__name__ + "Policy" * bool(more), __doc__=kind.__doc__, **fields, **more
+    )
+
+
+_TermsOut, _RuleOut = _model_of(Terms), _model_of(Rule)
+_PolicyOut = _model_of(Terms, customers=(dict[str, dict[str, Any]], ...))
+
+
+class ValueIn(BaseModel):
+    """A new value for a key of the policy."""
+
+    model_config = ConfigDict(extra="forbid")
+    value: str | float
+    customer: str | None = None
+
+
+class RuleIn(BaseModel):
+    """A rule to add. A misspelt field is refused, or a rule for one customer would hit them all."""
+
+    model_config = ConfigDict(extra="forbid")
+    action: str = Field(description="block or allow")
+    kind: str = Field(description="sender, recipient, domain, number or phrase")
+    value: str
+    customer: str | None = None
+    expires_in: str | float | None = Field(None, description="Seconds, or such as 30m, 24h or 7d.")
+    note: str | None = None
+
+
+async def _author(
+    request: Request,
+    by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
+) -> str:
+    """A token names nobody, so the caller's address is always there."""
+    caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
+    return f"{by} ({caller})" if by else caller
+
+
+async def _policy(store: TheStore, by: Annotated[str, Depends(_author)]) -> PolicyEditor:
+    return PolicyEditor(store, by, timeout_s=0)  # One try: the caller can repeat it.
+
+
+async def _rules(store: TheStore, by: Annotated[str, Depends(_author)]) -> RuleEditor:
+    return RuleEditor(store, by, timeout_s=0)
+
+
+ThePolicy = Annotated[PolicyEditor, Depends(_policy)]
+TheRules = Annotated[RuleEditor, Depends(_rules)]
+
+
+@router.get("/policy", response_model=_PolicyOut)
+def show_policy(policy: ThePolicy, customer: str | None = None) -> Any:
+    """The policy, or the terms that apply to one customer."""
+    shown = policy.show(customer)
+    return structs.asdict(shown.terms) | {"customers": shown.customers}
+
+
+@router.get("/policy/history", response_model=list[_model_of(HistoryEntry)])  # type: ignore[misc]
+def policy_history(policy: ThePolicy, last: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Any:
+    """The newest changes of the policy and the rules, oldest first."""
+    return to_builtins(policy.history(last))
+
+
+@router.put("/policy/{key}", response_model=_TermsOut)
+def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None = None) -> Any:
+    """Give a key a value. It decides every message that is sent after the answer."""
+    whose = customer if body.customer is None else body.customer
+    return to_builtins(policy.set(key, body.value, customer=whose))
+
+
+@router.delete("/policy/{key}", response_model=_TermsOut)
+def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> Any:
+    """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+    return to_builtins(policy.unset(key, customer=customer))
+
+
+@router.get("/rules", response_model=list[_RuleOut])  # type: ignore[valid-type]
+def list_rules(
+    rules: TheRules,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+) -> Any:
+    """The rules with their hits, oldest first."""
+    return to_builtins(rules.list()[offset : offset + limit])
+
+
+@router.post("/rules", status_code=201, response_model=_RuleOut | list[_RuleOut])  # type: ignore[valid-type]
+def add_rules(
+    body: RuleIn | Annotated[list[RuleIn], Field(max_length=MAX_BATCH)], rules: TheRules
+) -> Any:
+    """Add a rule, or each in a list. If one is bad, none is added."""
+    if isinstance(body, list):
+        return to_builtins(rules.add_many(rule.model_dump() for rule in body))
+    return to_builtins(rules.add(**body.model_dump()))
+
+
+@router.delete(
+    "/rules/{id}", response_model=_RuleOut, responses={404: {"description": "No such rule."}}
+)
+def remove_rule(id: str, rules: TheRules) -> Any:
+    """Remove a rule."""
+    try:
+        return to_builtins(rules.remove(id))
+    except NoSuchRuleError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+@router.get("/counts", response_model=list[_model_of(Count)])  # type: ignore[misc]
+def get_counts(
+    store: TheStore,
+    hours: Annotated[int, Query(ge=1, le=HOURS_KEPT)] = 24,
+    customer: str | None = None,
+) -> Any:
+    """The verdicts of each of the last hours, by kind, reason and customer."""
+    return to_builtins(read_counts(store, hours, customer))

@@ -1,0 +1,1 @@
+"""Near-copies: how they are recognised, and what their labels and reports add up to. No I/O."""

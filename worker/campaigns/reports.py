@@ -1,0 +1,105 @@
+"""Subscribers' reports: which are heard, and when enough of them agree to teach a text."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from smsfilter.store.lessons import Report
+from smsfilter.store.message import Label
+from smsfilter.store.questions import Question
+from smsfilter.store.records import fingerprint
+from smsfilter.worker.campaigns.signature import HASHES, Signatures, find_near_copy
+
+REPORTERS_TO_TEACH = 3
+HEARD_AN_HOUR = 10
+_HOUR_MS = 3_600_000
+_MAX_GROUPS, _MAX_REPORTERS, _MAX_IN_A_GROUP = 10_000, 100_000, 20
+_ASK_ANEW_MS = 24 * _HOUR_MS  # The record that review was shown may have expired since.
+
+
+class Group(Struct, frozen=True, array_like=True):
+    """The reports on one text and its near-copies."""
+
+    signature: bytes
+    question: Question
+    asked_at: int
+    said: dict[int, Label] = {}  # By the reporter's fingerprint.
+    taught: int | None = None  # The key of its lesson.
+
+
+class ReportsState(Struct):
+    """`Reports` as plain data, for a snapshot. It holds no text and no number."""
+
+    groups: list[Group] = []
+    written: int = 0
+    heard: dict[int, tuple[int, ...]] = {}
+
+
+class Reports:
+    """Hears reports in the log's order, so that every worker teaches the same one."""
+
+    def __init__(self, state: ReportsState) -> None:
+        self._groups, self._written = [*state.groups], state.written
+        self._heard = OrderedDict(state.heard)  # When each reporter last was.
+        self._signatures = np.zeros((_MAX_GROUPS, HASHES), np.uint16)
+        for row, group in enumerate(self._groups):
+            self._signatures[row] = np.frombuffer(group.signature, "<u2")
+
+    def to_state(self) -> ReportsState:
+        return ReportsState([*self._groups], self._written, dict(self._heard))
+
+    def hear(
+        self, report: Report, signature: Signatures, is_overruled: Callable[[], bool]
+    ) -> tuple[Question | None, bool]:
+        """Return what to ask of a person, if the report was heard, and whether to teach it now."""
+        assert report.label == "spam" or report.label == "ham"
+        reporter, now = fingerprint(report.reporter or ""), report.sent_at or 0
+        row = find_near_copy(self._signatures[: len(self._groups)], signature)
+        is_repeated = row >= 0 and self._groups[row].said.get(reporter) == report.label
+        if is_repeated or not self._has_a_turn(reporter, now):
+            return None, False
+        row = row if row >= 0 else self._new_group(report, signature)
+        group = self._groups[row]
+        if group.taught is not None or len(group.said) >= _MAX_IN_A_GROUP:
+            return replace(group.question, id=None if group.taught else group.question.id), False
+
+        said = group.said | {reporter: report.label}
+        agreeing = [*said.values()].count(report.label)
+        teaches = agreeing >= REPORTERS_TO_TEACH and 2 * agreeing > len(said)
+        teaches = teaches and report.labelled in (None, report.label) and not is_overruled()
+        spam = [*said.values()].count("spam")
+        question = replace(group.question, spam=spam, ham=len(said) - spam)
+        if now - group.asked_at > _ASK_ANEW_MS:
+            question = replace(question, id=report.id, label=report.labelled)
+            group = replace(group, asked_at=now)
+        taught = report.key if teaches else None
+        self._groups[row] = replace(group, question=question, said=said, taught=taught)
+        is_settled = teaches or {*said.values()} == {question.label}
+        return replace(question, id=None) if is_settled else question, teaches
+
+    def reopen(self, is_lost: Callable[[int], bool]) -> None:
+        """Let the next reports teach again what a new model lacks."""
+        for row, group in enumerate(self._groups):
+            if group.taught is not None and is_lost(group.taught):
+                self._groups[row] = replace(group, said={}, taught=None)
+
+    def _has_a_turn(self, reporter: int, now: int) -> bool:
+        times = self._heard.get(reporter, ())
+        if len(times) == HEARD_AN_HOUR and now - times[0] < _HOUR_MS:
+            return False
+        self._heard[reporter] = tuple(sorted([*times, now])[-HEARD_AN_HOUR:])
+        self._heard.move_to_end(reporter)
+        if len(self._heard) > _MAX_REPORTERS:
+            self._heard.popitem(last=False)
+        return True
+
+    def _new_group(self, report: Report, signature: Signatures) -> int:
+        """Return its row. When all are taken, it replaces the oldest."""
+        row, self._written = self._written % _MAX_GROUPS, self._written + 1
+        question = Question("report", report.key, report.id, report.labelled)
+        group = Group(signature.astype("<u2").tobytes(), question, report.sent_at or 0)
+        self._groups[row : row + 1], self._signatures[row] = [group], signature
+        return row

@@ -1,0 +1,44 @@
+"""The budget for blocked ham: the threshold that recent ham allows."""
+
+import math
+from bisect import bisect_left, insort
+from collections import OrderedDict
+from collections.abc import Iterable
+
+from smsfilter.store.policy.terms import Terms
+
+RECENT = 1000
+
+
+class Budget:
+    """The scores that the newest fairly drawn ham got, each before it was learned."""
+
+    def __init__(self, scores: Iterable[tuple[int, float]] = ()) -> None:
+        self._by_key = OrderedDict([*scores][-RECENT:])
+        self._sorted = sorted(self._by_key.values())
+
+    def contents(self) -> list[tuple[int, float]]:
+        return [*self._by_key.items()]
+
+    def add(self, key: int, score: float) -> None:
+        self.remove(key)
+        self._by_key[key] = score
+        insort(self._sorted, score)
+        if len(self._sorted) > RECENT:
+            self.remove(next(iter(self._by_key)))
+
+    def remove(self, key: int) -> None:
+        if key in self._by_key:
+            del self._sorted[bisect_left(self._sorted, self._by_key.pop(key))]
+
+    def threshold(self, terms: Terms) -> float:
+        """Return the spam threshold in force, which is never below the policy's own.
+
+        >>> budget = Budget(enumerate([0.1] * 197 + [0.92, 0.95, 0.99]))
+        >>> [round(budget.threshold(Terms(max_blocked_ham=share)), 2) for share in (0, 0.005, 0.1)]
+        [0.99, 0.95, 0.9]
+        """
+        allowed = int(terms.max_blocked_ham * len(self._sorted) + 0.5)
+        if allowed >= len(self._sorted) or self._sorted[-1 - allowed] < terms.spam_threshold:
+            return terms.spam_threshold
+        return math.nextafter(self._sorted[-1 - allowed], math.inf)

@@ -1,0 +1,183 @@
+"""Steps in, verdicts out: the model, with all that stands between its scores and a block."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import groupby
+
+from msgspec import Struct, field
+
+from smsfilter.store.entries import Verdict
+from smsfilter.store.lessons import Lesson, Report, Step, Unlabelled
+from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.store.questions import Question
+from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
+from smsfilter.worker.campaigns.reports import Reports, ReportsState
+from smsfilter.worker.campaigns.signature import NEAR, Signatures, signatures
+from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessment, Model
+from smsfilter.worker.model.parameters import HAM, SPAM
+from smsfilter.worker.model.triage import clean
+from smsfilter.worker.policy.budget import Budget
+from smsfilter.worker.policy.hold import Hold
+from smsfilter.worker.policy.verdicts import decide
+
+TEMPLATE_LABELS = 3  # With this many on its near-copies, a text is a template.
+
+
+class Results(Struct):
+    """What some steps gave."""
+
+    judged: list[tuple[Step, Verdict]] = field(default_factory=list)
+    observations: list[str] = field(default_factory=list)  # For the other workers' holds.
+    begins_hold: bool = False
+    questions: list[Question] = field(default_factory=list)
+    reports: int = 0  # That were heard.
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [verdict for _, verdict in self.judged]
+
+
+class Filter:
+    """Scores, decides and learns, one step after another. How they are batched changes nothing."""
+
+    def __init__(
+        self,
+        model: Model,
+        reference: Reference | None = None,
+        ham_scores: Iterable[tuple[int, float]] = (),
+        reports: ReportsState | None = None,
+    ) -> None:
+        self.model, self._reference = model, reference
+        self.budget, self.hold = Budget(ham_scores), Hold()
+        self.reports = Reports(reports or ReportsState())
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(self.model, self._reference)
+
+    def warm_up(self) -> None:
+        """Load or compile the kernels now, and not when the first message waits for them."""
+        self.likeness.follow(self.model.take([])[1])
+        self.model.warm_up()
+        Hold().observe(0, signatures([""])[0][0])
+
+    def take(
+        self,
+        steps: Sequence[Step],
+        policy: Policy,
+        results: Results | None = None,
+        *,
+        cleaned: Mapping[str, str] | None = None,
+        observes: bool = True,
+    ) -> Results:
+        """Take steps in order. Without `observes`, another worker has told the hold of them."""
+        results = results or Results()
+        for kind, run in groupby(steps, Report.__instancecheck__):
+            if kind:
+                self._hear([step for step in run if isinstance(step, Report)], policy, results)
+            else:
+                self._judge([*run], policy, results, cleaned, observes)
+        return results
+
+    def try_out(self, messages: Sequence[Unlabelled], policy: Policy) -> list[Verdict]:
+        """Return the verdicts that these would get now, and change nothing."""
+        return self.take(messages, policy, observes=False).verdicts
+
+    def _judge(
+        self,
+        steps: Sequence[Step],
+        policy: Policy,
+        results: Results,
+        cleaned: Mapping[str, str] | None,
+        observes: bool,
+    ) -> None:
+        likeness = self.likeness  # Before the model changes.
+        assessments, run = self.model.take(steps, cleaned)
+        doubts = _Doubts(self, likeness.follow(run), results if observes else None)
+        for step, assessment in zip(steps, assessments, strict=True):
+            if not step.late:
+                results.judged.append((step, decide(step, assessment, policy, doubts)))
+            if isinstance(step, Lesson):
+                self._keep_budget(step, assessment)
+                results.questions += doubts.conflicts(step, assessment)
+                if (
+                    step.late
+                    and assessment.ready
+                    and assessment.score >= policy.terms.spam_threshold
+                ):
+                    doubts.is_unfamiliar(assessment)  # So that late labels alone can end a hold.
+
+    def _keep_budget(self, lesson: Lesson, assessment: Assessment) -> None:
+        """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
+        if lesson.label != "ham":
+            self.budget.remove(lesson.key)
+        elif not lesson.late and assessment.ready:
+            self.budget.add(lesson.key, assessment.score)
+        elif lesson.audit and lesson.published:
+            self.budget.add(lesson.key, lesson.published[1])
+
+    def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
+        found, hosts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))
+        for report, signature, host in zip(reports, found, hosts, strict=True):
+            is_overruled = partial(self._was_labelled_otherwise, report, signature, host)
+            question, teaches = self.reports.hear(report, signature, is_overruled)
+            if question:
+                results.reports += 1
+                results.questions.append(question)
+            if teaches:
+                lesson = Lesson(
+                    report.text, report.id, label=report.label, key=report.key, late=True
+                )
+                self._judge([lesson], policy, results, None, observes=False)
+
+    def _was_labelled_otherwise(self, report: Report, signature: Signatures, hosts: int) -> bool:
+        """Look at each lesson, since votes can miss a loose copy. Other link hosts make no copy."""
+        other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
+        found, their_hosts = signatures(
+            [
+                lesson.cleaned
+                for lesson in self.model.memory
+                if lesson.label == other and len(lesson.text) < 3 * length
+            ]
+        )
+        return bool((((found == signature).sum(axis=1) >= NEAR) & (their_hosts == hosts)).any())
+
+
+class _Doubts:
+    """Answers `decide` from the findings of one run."""
+
+    def __init__(self, owner: Filter, found: Findings, results: Results | None) -> None:
+        self._budget, self._hold = owner.budget, owner.hold
+        self._found, self._results = found, results
+
+    def threshold(self, terms: Terms) -> float:
+        return self._budget.threshold(terms)
+
+    def is_unfamiliar(self, assessment: Assessment) -> bool:
+        """Show the hold a would-be block, and return whether it holds it."""
+        at, hold, results = assessment.operation, self._hold, self._results
+        if at is None or (rank := self._found.ranks.item(at)) < 0:
+            return False
+        before = hold.level
+        if results and (observation := hold.observe(rank, self._found.signatures[at])):
+            results.observations.append(observation)
+            results.begins_hold |= bool(hold.level) and not before
+        return rank <= hold.level
+
+    def is_established(self, assessment: Assessment) -> bool:
+        at = assessment.operation or 0
+        ham, spam = self._found.votes[at].tolist()
+        return bool(ham >= TEMPLATE_LABELS and ham > spam and not self._found.has_spam_number[at])
+
+    def conflicts(self, lesson: Lesson, assessment: Assessment) -> list[Question]:
+        """Ask about a label that a template's others outvote, or that makes such a template."""
+        at, is_spam = assessment.operation, lesson.label == "spam"
+        if at is None or not (others := self._found.votes.item(at, HAM if is_spam else SPAM)):
+            return []
+        same = self._found.votes.item(at, SPAM if is_spam else HAM) + 1
+        if not (others >= max(same, TEMPLATE_LABELS) or same == TEMPLATE_LABELS):
+            return []
+        about = int(self._found.signatures[at].view("<u8")[0]) >> 1
+        if is_spam:
+            return [Question("conflict", about, lesson.id, "spam", spam=same, ham=others)]
+        return [Question("conflict", about, lesson.id, "ham", spam=others, ham=same)]

@@ -1,0 +1,58 @@
+"""The hold on unfamiliar traffic.
+
+A model that has never seen a legitimate business message takes it for spam. No single message
+shows that, but the traffic does: far too many of its would-be blocks are less familiar than the
+model's own spam was. Each is ranked against that spam (see `campaigns/likeness.py`). For each of
+some levels, Page's CUSUM test weighs whether too many ranks lie below it. What ranks at or below
+the highest such level is held.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from smsfilter.worker.campaigns.signature import HASHES, Signatures, find_near_copy
+
+_LEVELS = (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)
+_FOREIGN_SHARE = 0.5  # What the test looks for: this share of would-be blocks is of another kind.
+# Logarithms of the odds. Two wholly foreign messages begin a hold, and eleven familiar ones end it.
+_ALARM, _MOST = 7.0, 14.0
+_FOR = [math.log((level + _FOREIGN_SHARE * (1 - level)) / level) for level in _LEVELS]
+_AGAINST = math.log(1 - _FOREIGN_SHARE)
+_REMEMBERED = 100
+
+
+class Hold:
+    """Watches the would-be blocks. Workers share their observations through Redis."""
+
+    def __init__(self, observed: int = 0, observations: Sequence[str] = ()) -> None:
+        """`observations` are the newest of all that have been `observed`, newest first."""
+        self.observed = observed - len(observations)
+        self.level = 0.0
+        self._evidence = [0.0] * len(_LEVELS)
+        self._signatures = np.zeros((_REMEMBERED, HASHES), np.uint16)
+        for rank, signature in map(str.split, reversed(observations)):
+            self._add(float(rank), np.frombuffer(bytes.fromhex(signature), ">u2"))
+
+    def observe(self, rank: float, signature: Signatures) -> str | None:
+        """Take note of a would-be block, and return the observation to share.
+
+        Near-copies count once, or one flood of new spam would begin a hold.
+        """
+        if find_near_copy(self._signatures, signature) >= 0:
+            return None
+        self._add(rank, signature)
+        return f"{rank!r} {signature.astype('>u2').tobytes().hex()}"
+
+    def _add(self, rank: float, signature: Signatures) -> None:
+        self._signatures[self.observed % _REMEMBERED] = signature
+        self.observed += 1
+        self.level, evidence = 0.0, self._evidence
+        for index, level in enumerate(_LEVELS):
+            if rank <= level:
+                evidence[index] = min(_MOST, evidence[index] + _FOR[index])
+            elif evidence[index]:
+                evidence[index] = max(0.0, evidence[index] + _AGAINST)
+            if evidence[index] >= _ALARM:
+                self.level = level

@@ -1,0 +1,217 @@
+"""Find the places in texts at which a rule on a domain, a number or a phrase may match.
+
+Each host, number and run of words is hashed, and looked up in a Bloom filter of the rules. So the
+time does not grow with their number. The rulebook then checks the few places that are found.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.store.policy.rules import FEWEST_DIGITS
+from smsfilter.store.policy.senders import SHORTEST_NUMBER
+from smsfilter.worker.model.characters import (
+    CURRENCY,
+    DIGIT,
+    FORM_MASK,
+    KIND_SHIFT,
+    Characters,
+    character_table,
+    code_points,
+)
+from smsfilter.worker.model.compiled import kernel, step
+from smsfilter.worker.model.features import mix
+
+DOMAIN, NUMBER, PHRASE = 1, 2, 4
+# Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
+# that holds those, so both tests take one trip to memory.
+_GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
+_WORDS = 1 << 19
+_DOT, _DASH, _BLANK, _OPEN, _CLOSE = b".- ()"
+_MAX_HOST, _MAX_GAP = 253, 2
+_TAIL = 10**SHORTEST_NUMBER  # However a phone number is written, it ends with the same digits.
+
+Place = tuple[int, int, int, int, int]  # The text, the kind, the start, the end and the hash.
+_Ints = NDArray[np.int64]
+
+
+class Scanner:
+    """The filter. Nothing is taken out of it, so a removed rule costs a needless check."""
+
+    def __init__(self) -> None:
+        self._bits = np.zeros(_WORDS, np.int64)
+        self._kinds = 0
+
+    def add(self, kind: int, values: Sequence[str]) -> list[int]:
+        """Add rules' values, and return the hash that a match of each will have."""
+        self._kinds |= kind if values else 0
+        hashes = {text: hashed for text, _, _, _, hashed in self._scan(values, kind, True)}
+        return [hashes.get(index, 0) for index in range(len(values))]
+
+    def find(self, texts: Sequence[str]) -> list[Place]:
+        return self._scan(texts, self._kinds, False)
+
+    def _scan(self, texts: Sequence[str], kinds: int, adds: bool) -> list[Place]:
+        return _scan(*code_points(texts), character_table(), self._bits, kinds, adds)
+
+
+@kernel
+def _scan(
+    texts: Characters, ends: _Ints, characters: Characters, bits: _Ints, kinds: int, adds: bool
+) -> list[Place]:
+    """When it `adds`, each text is a rule's value, and its last place is the whole of it."""
+    places = []
+    longest = 0
+    for i in range(len(ends)):
+        longest = max(longest, ends[i] - (ends[i - 1] if i else 0))
+    words, found = np.empty((longest, 3), np.int64), np.empty((longest + 1, 3), np.int64)
+    for i in range(len(ends)):
+        text = texts[ends[i - 1] if i else 0 : ends[i]]
+        for kind in (DOMAIN, NUMBER, PHRASE):
+            if not kinds & kind:
+                continue
+            if kind == DOMAIN:
+                count = _hosts(text, characters, bits, adds, found)
+            elif kind == NUMBER:
+                count = _numbers(text, characters, bits, adds, found)
+            else:
+                count = _phrases(words[: _split(text, characters, words)], bits, adds, found)
+            if adds and count:
+                _set(bits, found[count - 1, 2])
+            for row in range(count):
+                places.append((i, kind, found[row, 0], found[row, 1], found[row, 2]))
+    return places
+
+
+@step
+def _mask(hashed: int) -> int:
+    return 1 << (hashed >> 20 & 63) | 1 << (hashed >> 26 & 63) | 1 << (hashed >> 32 & 63)
+
+
+@step
+def _set(bits: _Ints, hashed: int) -> None:
+    bits[hashed & _WORDS - 1] |= _mask(hashed)
+
+
+@step
+def _has(bits: _Ints, hashed: int) -> bool:
+    return bool(bits[hashed & _WORDS - 1] & _mask(hashed) == _mask(hashed))
+
+
+@step
+def _note(found: _Ints, count: int, start: int, end: int, hashed: int) -> int:
+    if count == len(found):
+        return count
+    found[count, 0], found[count, 1], found[count, 2] = start, end, hashed
+    return count + 1
+
+
+@step
+def _form(code: int, characters: Characters) -> int:
+    """The model's form of a letter, and the value of a digit. Unicode has digits in runs of ten."""
+    if characters[code] >> KIND_SHIFT != DIGIT:
+        return int(characters[code] & FORM_MASK)
+    if code < 128:
+        return code - ord("0")
+    zero = code
+    while characters[zero - 1] >> KIND_SHIFT == DIGIT:
+        zero -= 1
+    return (code - zero) % 10
+
+
+@step
+def _is_in_label(code: int, characters: Characters) -> bool:
+    return bool(characters[code] >> KIND_SHIFT <= DIGIT or code == _DASH)
+
+
+@step
+def _hosts(text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints) -> int:
+    """Each host, and each domain that it is under. They are read from the right."""
+    count = 0
+    for dot in range(1, len(text) - 1):
+        if text[dot] != _DOT:
+            continue
+        end = dot + 1
+        while end < len(text) and _is_in_label(text[end], characters):
+            end += 1
+        goes_on = end + 1 < len(text) and text[end] == _DOT
+        if end == dot + 1 or (goes_on and _is_in_label(text[end + 1], characters)):
+            continue
+        while text[end - 1] == _DASH:
+            end -= 1
+        hashed = DOMAIN
+        for at in range(end - 1, max(-1, end - _MAX_HOST), -1):
+            if not (_is_in_label(text[at], characters) or text[at] == _DOT):
+                break
+            hashed = mix(hashed, _form(text[at], characters))
+            starts_label = at < dot and not (at and _is_in_label(text[at - 1], characters))
+            if starts_label and (adds or _has(bits, hashed)):
+                count = _note(found, count, at, end, hashed)
+    return count
+
+
+@step
+def _numbers(
+    text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
+) -> int:
+    """The end of each group of digits, with the start of the groups that lead up to it."""
+    count = start = digits = in_group = tail = 0
+    gap = _MAX_GAP + 1
+    for at in range(len(text) + 1):
+        code = int(text[at]) if at < len(text) else 0
+        if characters[code] >> KIND_SHIFT == DIGIT:
+            if gap > _MAX_GAP:
+                start, digits, tail = at, 0, 0
+            tail = (10 * tail + _form(code, characters)) % _TAIL
+            digits, in_group, gap = digits + 1, in_group + 1, 0
+            continue
+        if FEWEST_DIGITS <= in_group < SHORTEST_NUMBER:
+            hashed = mix(mix(NUMBER, in_group), tail % 10**in_group)
+            if adds or _has(bits, hashed):
+                count = _note(found, count, at - in_group, at, hashed)
+        if in_group and digits >= SHORTEST_NUMBER:
+            hashed = mix(mix(NUMBER, 0), tail)
+            if adds or _has(bits, hashed):
+                count = _note(found, count, start, at, hashed)
+        is_between = code == _BLANK or code == _DASH or code == _DOT
+        in_group, gap = (
+            0,
+            gap + 1 if is_between or code == _OPEN or code == _CLOSE else _MAX_GAP + 1,
+        )
+    return count
+
+
+@step
+def _split(text: Characters, characters: Characters, words: _Ints) -> int:
+    """Fill in the words. In a script with no spaces, each character is one."""
+    count = start = hashed = 0
+    for at in range(len(text) + 1):
+        code = int(text[at]) if at < len(text) else 0
+        kind = characters[code] >> KIND_SHIFT
+        if kind <= DIGIT:
+            hashed = 1_000_003 * hashed + _form(code, characters) + 1
+            continue
+        if at > start:
+            count = _note(words, count, start, at, hashed)
+        if kind <= CURRENCY:
+            count = _note(words, count, at, at + 1, code)
+        start, hashed = at + 1, 0
+    return count
+
+
+@step
+def _phrases(words: _Ints, bits: _Ints, adds: bool, found: _Ints) -> int:
+    count = 0
+    for first in range(min(1, len(words)) if adds else len(words)):
+        hashed = PHRASE
+        for last in range(first, len(words)):
+            hashed = mix(hashed, words[last, 2])
+            if adds or _has(bits, hashed):
+                count = _note(found, count, words[first, 0], words[last, 1], hashed)
+            goes_on = hashed ^ _GOES_ON
+            if adds and last + 1 < len(words):
+                _set(bits, goes_on)
+            elif not _has(bits, goes_on):
+                break
+    return count
