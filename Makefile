@@ -33,9 +33,11 @@ bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/latency.py
 	.venv/bin/python benchmarks/http_load.py
 	.venv/bin/python benchmarks/costly_texts.py
+	.venv/bin/python benchmarks/rules.py
 
 accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py
+	.venv/bin/python benchmarks/blocking.py
 
 redis: | .venv/bin/python
 	@scripts/install-redis "$(VENV)"

@@ -36,6 +36,7 @@ class Rig:
     def __init__(self, folder, server, command, corpus):
         self.folder, self.server, self._command = folder, server, command
         self.client, self.sent = Client(server.url), 0
+        self.sender = lambda: None
         self._rows, self._numbers = cycle(corpora.load(corpus)), count()
         self.start_worker().until_ready()
 
@@ -50,7 +51,10 @@ class Rig:
         self.sent += total
         return [
             Message(
-                text, f"m{next(self._numbers)}", label=("ham", "spam")[spam] if labelled else None
+                text,
+                f"m{next(self._numbers)}",
+                self.sender(),
+                ("ham", "spam")[spam] if labelled else None,
             )
             for text, spam in islice(self._rows, total)
         ]

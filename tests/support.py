@@ -1,9 +1,11 @@
 """What the tests do over and over."""
 
 import json
+import random
 import subprocess
 import sys
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 from threading import Event
 
@@ -32,6 +34,15 @@ def word(is_spam):
 
 def labelled(rows, prefix="m"):
     return [Message(text, f"{prefix}{n}", label=word(spam)) for n, (text, spam) in enumerate(rows)]
+
+
+def foreign(count, seed=0):
+    """Texts of a kind that the sample lacks, and that a model which was taught it would block."""
+    rng = random.Random(seed)
+    words = iter(lambda: "".join(rng.choices("бвгджзклмнпфцчшщ", k=6)), None)
+    return [
+        f"{' '.join(islice(words, 12))} FREE prize! Claim £900 09098790000" for _ in range(count)
+    ]
 
 
 def as_bytes(model):

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files import delimited, json_rows
@@ -13,8 +13,10 @@ from smsfilter.producer.files.rows import Row
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_text
 from smsfilter.producer.files.workbook import sheet_rows
+from smsfilter.store.policy.rules import MAX_RULES
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
+_EXPORTED = ["expires_at", "id", "is_prefix", "added_at", "added_by", "hits"]  # By `rules list`.
 _OTHER_HEADINGS = {"type": "kind", "for": "expires_in", "expires": "expires_in", "comment": "note"}
 _MAX_TITLE_ROWS = 30
 
@@ -41,16 +43,17 @@ def _rows(source: Source, kind: str | None, encoding: str | None) -> Iterator[Ro
     text, start, _ = open_text(source, encoding)
     if json_rows.is_array(start) or json_rows.is_lines(start):
         items = (json_rows.array_items if json_rows.is_array(start) else json_rows.line_items)(text)
-        names = [*_COLUMNS, "expires_at", *_OTHER_HEADINGS]
-        return chain([Row(0, names)], json_rows.json_rows(items, names))
+        first = [*islice(items, MAX_RULES + 1)]
+        names = [*{key: 0 for _, item in first if isinstance(item, dict) for key in item}]
+        return chain([Row(0, names)], json_rows.json_rows(first, names))
     lines = [
         line for line in start.split("\n", 2 * _MAX_TITLE_ROWS)[:-1] or [start] if line[:1] != "#"
     ]
     for separator in delimited.SEPARATORS:
         read = delimited.row_reader(start, separator, len(start) < len(source.head))
-        first = [row.cells for row in read(io.StringIO("\n".join(lines))) if len(row.cells) > 1]
+        wide = [row.cells for row in read(io.StringIO("\n".join(lines))) if len(row.cells) > 1]
         if any(
-            _is_header(cells, kind) or heading(cells[0]) in ("block", "allow") for cells in first
+            _is_header(cells, kind) or heading(cells[0]) in ("block", "allow") for cells in wide
         ):
             return read(text)
     if re.search(r"\.csv(\.gz)?$", source.name.lower()) and '"' in start:
@@ -61,7 +64,7 @@ def _rows(source: Source, kind: str | None, encoding: str | None) -> Iterator[Ro
 def _rules(
     rows: Iterator[Row], kind: str | None, name: str
 ) -> Iterator[tuple[int, dict[str, str]]]:
-    top = [row for _, row in zip(range(_MAX_TITLE_ROWS), rows, strict=False)]
+    top = [*islice(rows, _MAX_TITLE_ROWS)]
     header = next((row for row in top if _is_header(row.cells, kind, alone=row is top[0])), None)
     names = [_name(cell, kind) for cell in header.cells] if header else []
     for row in chain(top[top.index(header) + 1 :] if header else top, rows):
@@ -77,6 +80,12 @@ def _rules(
         if problem:
             raise SmsFilterError(f"{name}, line {row.line}: {problem}")
         given = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
+        # It may be meant to narrow the rule, as a customer or an expiry does.
+        for unknown in given.keys() - {*_COLUMNS, *_EXPORTED}:
+            raise SmsFilterError(
+                f"{name} has a column {unknown or 'with no heading'}; take it out, or name it one "
+                f"of {', '.join(_COLUMNS)}"
+            )
         yield row.line, ({"kind": kind} if kind else {}) | given
 
 

@@ -7,9 +7,10 @@ _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
 _LONGEST_NUMBER = 20
+_LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
 # How a number is read depends on its start and its length. So numbers that differ only in their
 # last digits share one answer from phonenumbers, which takes 20 to 100 µs for each.
-_TAIL = "555555"
+_SHARED_DIGITS, _OWN_DIGITS = 6, 4  # At most the last six, and never the first four.
 
 
 def canonical(name: str, region: str | None = None) -> str:
@@ -28,7 +29,8 @@ def canonical(name: str, region: str | None = None) -> str:
         return name.strip().casefold()
     if not SHORTEST_NUMBER <= len(written.lstrip("+")) <= _LONGEST_NUMBER:
         return name.strip().casefold()
-    return _start_of_number(written[: -len(_TAIL)], region) + written[-len(_TAIL) :]
+    tail = min(_SHARED_DIGITS, len(written) - _OWN_DIGITS)
+    return _read_number(written[:-tail] + "5" * tail, region)[:-tail] + written[-tail:]
 
 
 def canonical_prefix(prefix: str, region: str | None = None) -> str:
@@ -70,28 +72,27 @@ def _trunk_prefix(region: str) -> str:
 
 
 @lru_cache(maxsize=2**16)
-def _start_of_number(start: str, region: str | None) -> str:
-    """Return the canonical form of a number that starts so, without its last digits."""
-    is_international = start.startswith(("+", "00"))
-    digits = start.removeprefix("+").removeprefix("00")
+def _read_number(written: str, region: str | None) -> str:
+    is_international = written.startswith(("+", "00"))
+    digits = written.removeprefix("+").removeprefix("00")
     may_be_international = is_international or not digits.startswith("0")
-    abroad = _read(f"+{digits}", None)[0] if may_be_international else None
-    at_home, is_mobile = _read(start, region) if region and start[0] != "+" else (None, False)
-    if at_home and (is_mobile or not abroad):
+    abroad = _parse(f"+{digits}", None)[0] if may_be_international else None
+    at_home, is_mobile = _parse(written, region) if region and written[0] != "+" else (None, False)
+    if at_home and (is_mobile or not abroad or len(written) <= _LONGEST_AT_HOME):
         return at_home
     return abroad or "+" * may_be_international + digits
 
 
-def _read(start: str, region: str | None) -> tuple[str | None, bool]:
-    """Return a number's canonical start if it has a possible length, and if it is a mobile's."""
+def _parse(written: str, region: str | None) -> tuple[str | None, bool]:
+    """Return a number as +DIGITS if it has a possible length, and whether it is a mobile's."""
     import phonenumbers as numbers
 
     try:
-        number = numbers.parse(start + _TAIL, region)
+        number = numbers.parse(written, region)
     except numbers.NumberParseException:
         return None, False
-    whole = numbers.format_number(number, numbers.PhoneNumberFormat.E164)
     if numbers.is_possible_number_with_reason(number) != numbers.ValidationResult.IS_POSSIBLE:
         return None, False
     mobiles = numbers.PhoneNumberType.MOBILE, numbers.PhoneNumberType.FIXED_LINE_OR_MOBILE
-    return whole.removesuffix(_TAIL), numbers.number_type(number) in mobiles
+    whole = numbers.format_number(number, numbers.PhoneNumberFormat.E164)
+    return whole, numbers.number_type(number) in mobiles

@@ -9,7 +9,7 @@ import pytest
 import redis
 import yaml
 from servers import Server, free_port, wait_for
-from support import HAM, ROOT, SAMPLE_FILE, Site
+from support import HAM, ROOT, SAMPLE_FILE, Site, foreign
 
 from smsfilter.store.embedded import find_program
 
@@ -45,13 +45,18 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     producer.run("produce", SAMPLE_FILE)
     running = worker.worker(retention_messages=200, retention_rows=9, snapshot_lessons=50)
     producer.run("produce", SAMPLE_FILE, "--wait")
+    producer.run("policy", "set", "region", "GB")
+    producer.run("rules", "add", "block", "phrase", "a free prize", "--for", "0.1s")
+    producer.client.rules.remove(producer.client.rules.add("allow", "sender", "MyBank").id)
+    producer.client.label("unknown", "spam", reporter="1")
+    producer.client.send_many(foreign(30))
     http = producer.serve(deadline_s=20)
     assert http.post("/v1/messages", json={"id": "a", "text": HAM}).json()["verdict"] == "ham"
     http.post("/v1/labels", json=[{"id": "a", "label": "forget"}, {"id": "b", "label": "ham"}])
     producer.client.label("a", "forget")
     worker.add(text=HAM, label="?")
     producer.settle()
-    for path in ("/v1/metrics", "/v1/review", "/v1/dead", "/v1/messages/a", "/readyz"):
+    for path in ("/v1/metrics", "/v1/review", "/v1/dead", "/v1/messages/a", "/readyz", "/v1/rules"):
         assert http.get(path).status_code == 200
     assert http.post("/v1/explain", json={"text": HAM}).status_code == 200
     worker.run("model", "rebuild")
@@ -64,6 +69,9 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     assert (shown["learned"], shown["workers"]) == (producer.metrics().learned, 1)
     assert "gateway" in reader.run("health").stdout
     assert "unknown label" in reader.run("dead", "list").stdout
+    assert "GB" in reader.run("policy", "show").stdout
+    assert "expired" in reader.run("policy", "history").stdout
+    assert reader.json("rules", "list") == []
     assert reader.run("verdicts", "--last", 1).stdout
     assert reader.client.verdict("a").verdict == "ham"
     assert "refused" in reader.run("learn", "ham", HAM, status=1).stderr

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from servers import wait_for
-from support import HAM, SAMPLE, SPAM, labelled
+from support import HAM, SAMPLE, SPAM, foreign, labelled
 
 from smsfilter.producer import Message
 
@@ -127,3 +127,15 @@ def test_low_coverage_drift_and_a_token(taught, page):
     expect(page.locator("#notices")).to_contain_text("Consumer group <b>gateway is")
     expect(page.locator("#history .drift")).to_have_count(1)
     shoot(page, "low-coverage")
+
+
+def test_it_says_why_it_is_holding_back_and_asks_about_reports_first(taught, page):
+    taught.worker()
+    taught.client.send_many([*foreign(40), Message(HOSTILE, label="spam", reporter="1")])
+    taught.settle()
+    page.goto(str(taught.serve().base_url))
+    expect(page.locator("#status")).to_have_text("Holding back")
+    expect(page.locator("#notices code").first).to_have_text("unsure")
+    expect(page.locator("#notices")).to_contain_text("Label some of this traffic")
+    expect(page.locator("#review-sender")).to_have_text("Reported as spam by 1.")
+    shoot(page, "holding")

@@ -23,7 +23,7 @@ from smsfilter.worker.model.parameters import HAM, SPAM
 from smsfilter.worker.model.program import Run
 
 TAUGHT = 0.97  # A message that is this familiar has been taught, or very nearly.
-_REFERENCE, _RECALLED = 100, 400
+_REFERENCE, _RECALLED = 250, 1000
 _CELL_BITS = 22
 
 

@@ -150,6 +150,9 @@ class Labels:
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
 
     def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
+        if record.is_report:  # It has no verdict, though a message may yet come with its id.
+            lesson.first = lesson.audit = False
+            return
         lesson.first = record.label is None or record.taught_at < self._lineage.reset_at
         lesson.audit = lesson.first if record.audit else is_audit
         is_fair = record.reason != WARM_UP and (lesson.first or not record.is_revived)

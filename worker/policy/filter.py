@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from smsfilter.store.entries import Verdict
+from smsfilter.store.entries import WARM_UP, Verdict
 from smsfilter.store.lessons import Lesson, Report, Step, Unlabelled
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.questions import Question
@@ -98,7 +98,7 @@ class Filter:
             if not step.late:
                 results.judged.append((step, decide(step, assessment, policy, doubts)))
             if isinstance(step, Lesson):
-                self._keep_budget(step, assessment)
+                self._keep_budget(step, assessment, results)
                 results.questions += doubts.conflicts(step, assessment)
                 if (
                     step.late
@@ -107,7 +107,7 @@ class Filter:
                 ):
                     doubts.is_unfamiliar(assessment)  # So that late labels alone can end a hold.
 
-    def _keep_budget(self, lesson: Lesson, assessment: Assessment) -> None:
+    def _keep_budget(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
         """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
         if lesson.label != "ham":
             self.budget.remove(lesson.key)
@@ -115,6 +115,10 @@ class Filter:
             self.budget.add(lesson.key, assessment.score)
         elif lesson.audit and lesson.published:
             self.budget.add(lesson.key, lesson.published[1])
+        elif lesson.audit and lesson.late:
+            for _, verdict in results.judged:
+                if verdict.id == lesson.id and verdict.reason != WARM_UP:
+                    self.budget.add(lesson.key, verdict.score)
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
         found, hosts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))

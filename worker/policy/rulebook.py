@@ -13,10 +13,12 @@ from smsfilter.store.policy.rules import MOST_DIGITS, Rule
 from smsfilter.store.policy.senders import canonical, canonical_prefix, digits_of
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
+from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.triage import clean
 from smsfilter.worker.policy.scanner import DOMAIN, NUMBER, PHRASE, Scanner
 
 _IN_THE_TEXT = {"domain": DOMAIN, "number": NUMBER, "phrase": PHRASE}
+_SHORTEST_TO_SPELL = 7
 _Key = str | int  # A kind's first letter and a value, or a phrase's hash.
 
 
@@ -122,13 +124,14 @@ class Rulebook:
         self._scanner.add(NUMBER, [form for _, form in forms["number"]])
         self._scanner.add(DOMAIN, [form for _, form in forms["domain"]])
         yield from ((rule, f"d{form}") for rule, form in forms["domain"])
-        # Spaced-out letters are closed up by the cleaning, and the words with them.
         phrases = zip(forms["phrase"], clean([value for _, value in forms["phrase"]]), strict=True)
         written = [
             (rule, form)
             for (rule, value), cleaned in phrases
-            for form in {value, cleaned, cleaned.replace(" ", "")}
+            for form in {value, cleaned, cleaned.replace(" ", ""), _spelled_out(cleaned)}
+            if form
         ]
+        written += [(r, form) for r, _ in forms["domain"] if (form := _spelled_out(r.value))]
         hashes = self._scanner.add(PHRASE, [form for _, form in written])
         yield from ((rule, hashed) for (rule, _), hashed in zip(written, hashes, strict=True))
 
@@ -151,8 +154,12 @@ class Rulebook:
         """Look at each text as it came too, since the cleaning can respell a link or a number."""
         texts = [message.text or "" for message in messages]
         changed = [index for index, text in enumerate(texts) if cleaned[text] != text]
-        owners = [*messages, *(messages[index] for index in changed)]
-        texts += [cleaned[texts[index]] for index in changed]
+        disguised = [index for index in changed if cleaned[texts[index]].startswith(DISGUISED)]
+        owners = [*messages, *(messages[index] for index in (*changed, *disguised))]
+        texts += [
+            *(cleaned[texts[index]] for index in changed),
+            *(_spelled_out(cleaned[texts[index]]) for index in disguised),
+        ]
         for index, kind, start, end, hashed in self._scanner.find(texts):
             message, found = owners[index], texts[index][start:end]
             if kind == PHRASE:
@@ -174,6 +181,14 @@ def _match(rule: Rule) -> Match:
     if rule.action == "block":
         return Match("spam", RULE, rule.id)
     return Match("ham", TRUSTED_SENDER if rule.kind == "sender" else RULE, rule.id)
+
+
+def _spelled_out(text: str) -> str:
+    """Return a text with each letter as a word, unless it is so short that chance may spell it.
+
+    A disguise can lose the gaps between words. So in a disguised text, these letters match anywhere.
+    """
+    return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
 
 
 def _spellings(domain: str) -> set[str]:

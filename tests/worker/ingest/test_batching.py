@@ -6,7 +6,7 @@ import random
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from support import HAM, SAMPLE, SPAM, word
+from support import HAM, SAMPLE, SPAM, foreign, word
 
 from smsfilter.producer import Message
 from smsfilter.worker.current import current_state
@@ -14,6 +14,7 @@ from smsfilter.worker.model.model import Model
 
 WARM_UP = [{"id": f"w{n}", "text": t, "label": word(s)} for n, (t, s) in enumerate(SAMPLE[:70])]
 LATE_LABELS = ["spam", "ham", "undo", "forget"]
+FOREIGN = foreign(200)
 
 
 def any_entry(choose, ids):
@@ -30,6 +31,10 @@ def any_entry(choose, ids):
             message | {"sender": "MyBank"},
             message | {"text": "another text"},
             {"id": message["id"]},
+            {"id": f"f{number}", "text": FOREIGN[number % 200], "customer": "acme"},
+            {"id": f"f{number}", "label": "spam"},
+            choose([message, {"id": message["id"]}])
+            | {"label": "spam", "reporter": choose("1234")},
         ]
     )
 
@@ -51,6 +56,10 @@ def outcome(site, entries, batch_size):
         "dead": site.entries("dead"),
         "to review": site.redis.lrange("{sms}:records:unsure", 0, -1),
         "metrics": site.redis.hgetall("{sms}:metrics") | {"updated_at": 0, "throughput": 0},
+        "questions": site.redis.lrange("{sms}:records:questions", 0, -1),
+        "observations": site.redis.lrange("{sms}:policy:observations", 0, -1),
+        "counts": (site.redis.hgetall("{sms}:counts"), site.redis.hgetall("{sms}:rules:hits")),
+        "doubts": (state.reference, state.ham_scores, state.reports),
         "model": Model.from_state(state.model).checksum(),
         "graded": (state.window, state.audits, state.errors),
     }

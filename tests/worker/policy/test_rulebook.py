@@ -1,0 +1,144 @@
+"""Which messages a rule matches."""
+
+import random
+
+import pytest
+from disguises import DISGUISES
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from smsfilter.store.lessons import Unlabelled
+from smsfilter.store.policy.rules import new_rule
+from smsfilter.store.policy.stored import StoredPolicy
+from smsfilter.worker.policy.rulebook import Rulebook
+
+
+def rulebook(*rules, region=None):
+    book = Rulebook()
+    book.set_policy(StoredPolicy(live={None: {"region": region}}))
+    book.replace_rules(rules)
+    return book
+
+
+def rule(kind, value, action="block", customer=None, region=None):
+    return new_rule(action, kind, value, customer, region)
+
+
+def match(book, text="hello", now=0, **fields):
+    return book.policy_for([Unlabelled(text, "m", **fields)], now)[0].matches.get("m")
+
+
+CASES = {
+    ("domain", "evil.top"): (
+        [
+            "evil.top",
+            "Pay at https://a.b.EVIL.top:81/x?y now",
+            "see (evil.top).",
+            "hxxp://evil[.]top",
+            "请访问evil.top领取",
+            "http://bank.com@evil.top/",
+            "go...evil.top...now",
+        ],
+        [
+            "notevil.top",
+            "not-evil.top",
+            "evil.top.example.com",
+            "evil.tops",
+            "evil top",
+            "evii.top",
+        ],
+    ),
+    ("domain", "paypa1.com"): (["Cl41m y0ur pr1ze at paypa1.com"], ["paypal.com", "paypai.com"]),
+    ("domain", "pаypal.com"): (["at pаypal.com", "xn--pypal-4ve.com"], ["at paypal.com"]),
+    ("domain", "203.0.113.9"): (["http://203.0.113.9/a"], ["203.0.113.91"]),
+    ("number", "+449061701461"): (
+        [
+            "call 09061701461.",
+            "Call 0906 170 1461 2 claim",
+            "by 12.03 +44 (0)906-170-1461",
+            "tel:00449061701461",
+            "٠٩٠٦١٧٠١٤٦١",
+        ],
+        ["09161701461", "ref 909061701461", "090617014610", "0906, 170, 1461"],
+    ),
+    ("number", "87121"): (["Txt WIN to 87121!", "on 12 87121"], ["code 187121", "87 121"]),
+    ("phrase", "free mail"): (
+        ["FREE  Mail!", "a free-mail b", "fréé mail", "freemail", "free maiI"],
+        ["carefree mail", "free mails", "free the mail", "free mall"],
+    ),
+    ("phrase", "therapist"): (["a therapist"], ["the rapist"]),
+    ("phrase", "代开发票"): (["本司代开发票请", "代*开*发*票"], ["代开的发票"]),
+    ("phrase", "win £500"): (["WIN £500!"], ["win 500", "win £900"]),
+}
+
+
+@pytest.mark.parametrize(("kind", "value"), CASES)
+def test_what_a_rule_on_the_text_matches(kind, value):
+    book, (matching, others) = rulebook(rule(kind, value), region="GB"), CASES[kind, value]
+    assert [text for text in matching + others if match(book, text)] == matching
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_a_phrase_is_seen_through_every_disguise(disguise):
+    text = DISGUISES[disguise]("Please claim your mystery prize before midnight", random.Random(0))
+    assert match(rulebook(rule("phrase", "claim your mystery prize")), text)
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize(
+    ("kind", "value"), [("domain", "parcel-fee.com"), ("number", "09061701461")]
+)
+def test_a_domain_and_a_number_are_seen_through_disguises(disguise, kind, value):
+    text = "Your parcel waits, visit http://parcel-fee.com/pay or call 09061701461 today"
+    assert match(rulebook(rule(kind, value)), DISGUISES[disguise](text, random.Random(0)))
+
+
+@pytest.mark.parametrize(
+    ("value", "matching", "others"),
+    [
+        ("07700 900123", ["+447700900123", "447700900123", "07700900123"], ["+447700900124"]),
+        ("+4470*", ["00447012345678", "070 1234 5678"], ["+447112345678", "4470"]),
+        ("806*", ["80600", "+8061234567"], ["18060"]),
+        ("Promo*", ["PROMO-1", "promo"], ["MyPromo"]),
+        ("HSBC", ["hsbc "], ["НSBC", "HSBC1"]),
+    ],
+)
+def test_what_a_rule_on_the_sender_matches(value, matching, others):
+    book = rulebook(rule("sender", value, "allow"), region="GB")
+    assert [name for name in matching + others if match(book, sender=name)] == matching
+    assert not match(book, recipient=matching[0])
+
+
+def test_a_region_that_is_set_later_applies_to_the_rules_that_are_there():
+    book = rulebook(rule("sender", "07700900123"))
+    assert not match(book, sender="+447700900123")
+    book.set_policy(StoredPolicy(live={None: {"region": "GB"}}))
+    assert match(book, sender="+447700900123")
+
+
+def test_a_block_rule_wins_and_each_has_its_customer_and_its_time():
+    block = replace(rule("phrase", "prize", customer="acme"), expires_at=10)
+    book = rulebook(block, rule("recipient", "+15551234567", "allow"))
+    fields = {"text": "a prize", "recipient": "15551234567"}
+    assert match(book, customer="acme", now=9, **fields).rule == block.id
+    for other in ({"customer": "acme", "now": 10}, {"customer": "other"}, {}):
+        found = match(book, **fields, **other)
+        assert (found.verdict, found.reason) == ("ham", "rule")
+    book.update({block.id: None})
+    assert match(book, customer="acme", **fields).verdict == "ham"
+
+
+WORDS = st.lists(st.sampled_from(["aaaa", "bbbb", "cccc"]), min_size=1, max_size=6).map(" ".join)
+
+
+@given(st.lists(WORDS, max_size=4), WORDS)
+def test_phrases_match_as_a_plain_search_does(phrases, text):
+    book = rulebook(*(rule("phrase", phrase) for phrase in phrases))
+    assert bool(match(book, text)) == any(phrase in text for phrase in phrases)
+
+
+@given(st.text(st.sampled_from("ab1.-+ ()发\u0660\u200b/"), min_size=1, max_size=40))
+def test_no_text_trips_the_scanner(text):
+    book = rulebook(*(rule(*key) for key in CASES))
+    assert not match(book, text)
