@@ -25,7 +25,7 @@ _numbers = count()
 
 
 class Trial:
-    """A namespace. With no live workers, a new one starts for each call, and for each half of it."""
+    """A namespace. With no live workers, a new one starts for each half of what is sent."""
 
     def __init__(self, url, has_workers):
         self.client, self._store = Client(url), Store(Settings(redis_url=url))

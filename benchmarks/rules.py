@@ -41,7 +41,7 @@ if __name__ == "__main__":
         added = time.perf_counter()
         ruled.work_off(1, labelled=False)
         print(
-            f"Added in {added - started:.1f} s, and in force {time.perf_counter() - added:.1f} s later"
+            f"Added in {added - started:.1f} s; in force after {time.perf_counter() - added:.1f} s"
         )
         cells = {"No rules": [], f"{RULES:,} rules": []}
         for labelled in (False, True):

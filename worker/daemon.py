@@ -62,7 +62,7 @@ class Worker:
         )
         # If the kernels cannot be compiled, no retry will help.
         Filter(Model(ModelSettings())).warm_up()
-        Scanner().find([])
+        Scanner(1).find([])
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:

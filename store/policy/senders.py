@@ -22,6 +22,8 @@ def canonical(name: str, region: str | None = None) -> str:
     ('07700900123', 'mybank', '7726')
     """
     if name.isascii() and name[1:].isdecimal() and name[0] in "+0123456789":
+        if name[0] == "+" and "0" not in name[2:5]:  # No trunk prefix follows the country code.
+            return name
         written = name
     elif _number.fullmatch(name):
         written = "+" * ("+" in name) + digits_of(name)

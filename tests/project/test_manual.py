@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -47,6 +48,16 @@ def test_the_readmes_examples(cleanup):
         "\nprecision\n",
     ):
         assert expected in printed
+
+
+def test_going_live(site):
+    shutil.copy(SAMPLE_FILE, "labelled.csv")
+    site.worker()
+    page = (ROOT / "docs" / "going-live.md").read_text()
+    commands = re.findall(r"^\$ smsfilter (.*)|\| `smsfilter ([^`]*)`", page, re.MULTILINE)
+    printed = [site.run(*shlex.split("".join(command))).stdout for command in commands]
+    assert "Shadow mode" in printed[3]
+    assert len(printed[-1].splitlines()) == 7  # The history.
 
 
 def test_the_river_example():

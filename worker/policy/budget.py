@@ -21,11 +21,12 @@ class Budget:
         return [*self._by_key.items()]
 
     def add(self, key: int, score: float) -> None:
-        self.remove(key)
+        if key in self._by_key:
+            self.remove(key)
         self._by_key[key] = score
         insort(self._sorted, score)
         if len(self._sorted) > RECENT:
-            self.remove(next(iter(self._by_key)))
+            del self._sorted[bisect_left(self._sorted, self._by_key.popitem(last=False)[1])]
 
     def remove(self, key: int) -> None:
         if key in self._by_key:

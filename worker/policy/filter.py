@@ -72,8 +72,11 @@ class Filter:
     ) -> Results:
         """Take steps in order. Without `observes`, another worker has told the hold of them."""
         results = results or Results()
-        for kind, run in groupby(steps, Report.__instancecheck__):
-            if kind:
+        has_reports = Report in {*map(type, steps)}
+        for is_reports, run in (
+            groupby(steps, _is_report) if has_reports else [(False, iter(steps))]
+        ):
+            if is_reports:
                 self._hear([step for step in run if isinstance(step, Report)], policy, results)
             else:
                 self._judge([*run], policy, results, cleaned, observes)
@@ -97,7 +100,7 @@ class Filter:
         for step, assessment in zip(steps, assessments, strict=True):
             if not step.late:
                 results.judged.append((step, decide(step, assessment, policy, doubts)))
-            if isinstance(step, Lesson):
+            if step.label and isinstance(step, Lesson):
                 self._keep_budget(step, assessment, results)
                 results.questions += doubts.conflicts(step, assessment)
                 if (
@@ -145,6 +148,10 @@ class Filter:
             ]
         )
         return bool((((found == signature).sum(axis=1) >= NEAR) & (their_hosts == hosts)).any())
+
+
+def _is_report(step: Step) -> bool:
+    return isinstance(step, Report)
 
 
 class _Doubts:

@@ -1,25 +1,24 @@
 """The rules, indexed so that matching a message takes no longer with 100,000 than with ten."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from operator import attrgetter
 
 import idna
 
 from smsfilter.store.entries import RULE, TRUSTED_SENDER
 from smsfilter.store.lessons import Step
 from smsfilter.store.policy.rules import MOST_DIGITS, Rule
-from smsfilter.store.policy.senders import canonical, canonical_prefix, digits_of
+from smsfilter.store.policy.senders import canonical, digits_of
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.triage import clean
+from smsfilter.worker.policy.parties import Ids, Parties
 from smsfilter.worker.policy.scanner import DOMAIN, NUMBER, PHRASE, Scanner
 
-_IN_THE_TEXT = {"domain": DOMAIN, "number": NUMBER, "phrase": PHRASE}
 _SHORTEST_TO_SPELL = 7
-_Key = str | int  # A kind's first letter and a value, or a phrase's hash.
 
 
 class Rulebook:
@@ -52,13 +51,8 @@ class Rulebook:
         old = [
             self.rules[name] for name, rule in changed.items() if not rule and name in self.rules
         ]
-        for rule, key in self._keys(old):
-            if left := tuple(name for name in self._ids.pop(key, ()) if name != rule.id):
-                self._ids[key] = left
-        for rule, key in self._keys(new):
-            self._ids[key] = (*self._ids.get(key, ()), rule.id)
-        self._kinds.subtract(rule.kind for rule in old)
-        self._kinds.update(rule.kind for rule in new)
+        self._index(old, is_there=False)
+        self._index(new, is_there=True)
         self.rules |= {name: rule for name, rule in changed.items() if rule}
         for rule in old:
             del self.rules[rule.id]
@@ -77,7 +71,7 @@ class Rulebook:
             return self._everyone, {}
         messages, cleaned = [step for step in steps if not step.late], {}
         found = [*self._by_party(messages)]
-        if any(self._kinds[kind] for kind in _IN_THE_TEXT):
+        if self._in_text:
             texts = [step.text or "" for step in steps]
             cleaned = dict(zip(texts, clean(texts), strict=True))
             found += self._by_text(messages, cleaned)
@@ -91,90 +85,78 @@ class Rulebook:
         return Policy(self._everyone.terms, self._everyone.customers, matches), cleaned
 
     def _clear_index(self) -> None:
-        self._ids: dict[_Key, tuple[str, ...]] = {}
-        self._kinds: Counter[str] = Counter()
-        self._prefix_lengths: set[int] = set()
-        self._scanner = Scanner()
+        self._parties = {"sender": Parties(), "recipient": Parties()}
+        self._in_text = Ids()  # By a domain, a number, or a phrase's hash.
+        # The first is small enough for the processor's cache. Few texts need the second.
+        self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
 
     def _regions(self) -> tuple[str | None, dict[str, str | None]]:
         terms, customers = self._everyone.terms, self._everyone.customers
         return terms.region, {n: t.region for n, t in customers.items() if t.region != terms.region}
 
-    def _keys(self, rules: list[Rule]) -> Iterator[tuple[Rule, _Key]]:
-        """Yield what each rule is found under. A number is read again: the region may be new."""
-        forms: dict[str, list[tuple[Rule, str]]] = {kind: [] for kind in _IN_THE_TEXT}
-        for rule in rules:
-            region = self.region_of(rule.customer)
-            if rule.is_prefix:
-                start = canonical_prefix(rule.value[:-1], region)
-                # Digits alone may start a short code, or a number that lacks its plus.
-                for form in (start, f"+{start}") if start.isdigit() else (start,):
-                    self._prefix_lengths.add(len(form))
-                    yield rule, f"{rule.kind[0].upper()}{form}"
-            elif rule.kind == "domain":
-                forms["domain"] += [(rule, form) for form in _spellings(rule.value)]
-            elif rule.kind == "phrase":
-                forms["phrase"] += [(rule, rule.value)]
-            else:
-                is_final = rule.value.startswith("+") and rule.value[1:].isdigit()
-                value = rule.value if is_final else canonical(rule.value, region)
-                yield rule, f"{rule.kind[0]}{value}"
-                forms["number"] += [(rule, value)] * (rule.kind == "number")
-
-        self._scanner.add(NUMBER, [form for _, form in forms["number"]])
-        self._scanner.add(DOMAIN, [form for _, form in forms["domain"]])
-        yield from ((rule, f"d{form}") for rule, form in forms["domain"])
-        phrases = zip(forms["phrase"], clean([value for _, value in forms["phrase"]]), strict=True)
-        written = [
-            (rule, form)
-            for (rule, value), cleaned in phrases
-            for form in {value, cleaned, cleaned.replace(" ", ""), _spelled_out(cleaned)}
-            if form
-        ]
-        written += [(r, form) for r, _ in forms["domain"] if (form := _spelled_out(r.value))]
-        hashes = self._scanner.add(PHRASE, [form for _, form in written])
-        yield from ((rule, hashed) for (rule, _), hashed in zip(written, hashes, strict=True))
+    def _index(self, rules: list[Rule], *, is_there: bool) -> None:
+        domains, numbers, phrases = (
+            [rule for rule in rules if rule.kind == kind] for kind in ("domain", "number", "phrase")
+        )
+        for rule in (rule for rule in rules if rule.kind in self._parties):
+            self._parties[rule.kind].put(rule, self.region_of(rule.customer), is_there=is_there)
+        worded = [*zip(phrases, clean([rule.value for rule in phrases]), strict=True)]
+        hosts = [(rule, form) for rule in domains for form in _spellings(rule.value)]
+        phones = [(rule, canonical(rule.value, self.region_of(rule.customer))) for rule in numbers]
+        words = [(r, form) for r, read in worded for form in {r.value, read, read.replace(" ", "")}]
+        letters = [(r, _spelled_out(read)) for r, read in worded + [(r, r.value) for r in domains]]
+        for scanner, kind, pairs in (
+            (self._scanner, DOMAIN, hosts),
+            (self._scanner, NUMBER, phones),
+            (self._scanner, PHRASE, words),
+            (self._spelled_scanner, PHRASE, letters),
+        ):
+            hashes = scanner.add(kind, [form for _, form in pairs])
+            for (rule, form), hashed in zip(pairs, hashes, strict=True):
+                if hashed:
+                    self._in_text.put(
+                        hashed if kind == PHRASE else form, rule.id, is_there=is_there
+                    )
 
     def _by_party(self, messages: list[Step]) -> Iterator[tuple[Step, Rule]]:
-        ids, lengths = self._ids, self._prefix_lengths
-        for kind in ("sender", "recipient"):
-            for message in messages if self._kinds[kind] else ():
-                if not (party := getattr(message, kind)):
-                    continue
-                name = canonical(party, self.region_of(message.customer))
-                found = ids.get(kind[0] + name, ())
-                for length in lengths:
-                    found += ids.get(kind[0].upper() + name[:length], ())
-                for rule_id in found:
-                    yield message, self.rules[rule_id]
+        everyones = self.terms.region
+        for kind, parties in self._parties.items():
+            if parties:
+                names = [
+                    party and canonical(party, self.region_of(whose) if whose else everyones)
+                    for party, whose in map(attrgetter(kind, "customer"), messages)
+                ]
+                yield from ((messages[at], self.rules[name]) for at, name in parties.find(names))
 
     def _by_text(
         self, messages: list[Step], cleaned: dict[str, str]
     ) -> Iterator[tuple[Step, Rule]]:
         """Look at each text as it came too, since the cleaning can respell a link or a number."""
         texts = [message.text or "" for message in messages]
-        changed = [index for index, text in enumerate(texts) if cleaned[text] != text]
-        disguised = [index for index in changed if cleaned[texts[index]].startswith(DISGUISED)]
-        owners = [*messages, *(messages[index] for index in (*changed, *disguised))]
-        texts += [
-            *(cleaned[texts[index]] for index in changed),
-            *(_spelled_out(cleaned[texts[index]]) for index in disguised),
+        changed = [
+            (m, cleaned[text])
+            for m, text in zip(messages, texts, strict=True)
+            if cleaned[text] != text
         ]
-        for index, kind, start, end, hashed in self._scanner.find(texts):
-            message, found = owners[index], texts[index][start:end]
-            if kind == PHRASE:
-                for rule in map(self.rules.__getitem__, self._ids.get(hashed, ())):
-                    if _reads_as(found, rule.value, message.text or ""):
-                        yield message, rule
-                continue
-            if kind == DOMAIN:
-                keys = [f"d{found.lower()}"]
-            else:
-                region = self.region_of(message.customer)
-                has_plus = texts[index][start - 1 : start] == "+"
-                keys = [f"n{canonical(number, region)}" for number in _endings(found, has_plus)]
-            for key in keys:
-                yield from ((message, self.rules[name]) for name in self._ids.get(key, ()))
+        owners, forms = messages + [m for m, _ in changed], texts + [form for _, form in changed]
+        for index, *place in self._scanner.find(forms):
+            yield from self._confirmed(owners[index], forms[index], *place)
+        if disguised := [(m, _spelled_out(form)) for m, form in changed if form[:1] == DISGUISED]:
+            for index, *place in self._spelled_scanner.find([form for _, form in disguised]):
+                yield from self._confirmed(*disguised[index], *place)
+
+    def _confirmed(
+        self, message: Step, form: str, kind: int, start: int, end: int, hashed: int
+    ) -> Iterator[tuple[Step, Rule]]:
+        """Yield the rules that do match at a place in one form of a message's text."""
+        found = form[start:end]
+        keys: list[str | int] = [hashed if kind == PHRASE else found.lower()]
+        if kind == NUMBER:
+            numbers = _endings(found, has_plus=form[start - 1 : start] == "+")
+            keys = [canonical(number, self.region_of(message.customer)) for number in numbers]
+        for rule in (self.rules[name] for key in keys for name in self._in_text.get(key, ())):
+            if kind != PHRASE or _reads_as(found, rule.value, message.text or ""):
+                yield message, rule
 
 
 def _match(rule: Rule) -> Match:
@@ -186,7 +168,7 @@ def _match(rule: Rule) -> Match:
 def _spelled_out(text: str) -> str:
     """Return a text with each letter as a word, unless it is so short that chance may spell it.
 
-    A disguise can lose the gaps between words. So in a disguised text, these letters match anywhere.
+    A disguise can lose the gaps between words. In a disguised text, these letters match anywhere.
     """
     return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
 

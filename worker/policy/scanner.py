@@ -27,7 +27,6 @@ DOMAIN, NUMBER, PHRASE = 1, 2, 4
 # Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
 # that holds those, so both tests take one trip to memory.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
-_WORDS = 1 << 19
 _DOT, _DASH, _BLANK, _OPEN, _CLOSE = b".- ()"
 _MAX_HOST, _MAX_GAP = 253, 2
 _TAIL = 10**SHORTEST_NUMBER  # However a phone number is written, it ends with the same digits.
@@ -39,8 +38,9 @@ _Ints = NDArray[np.int64]
 class Scanner:
     """The filter. Nothing is taken out of it, so a removed rule costs a needless check."""
 
-    def __init__(self) -> None:
-        self._bits = np.zeros(_WORDS, np.int64)
+    def __init__(self, size: int) -> None:
+        """`size` is in 64-bit numbers: a power of two, up to 2²⁰."""
+        self._bits = np.zeros(size, np.int64)
         self._kinds = 0
 
     def add(self, kind: int, values: Sequence[str]) -> list[int]:
@@ -65,7 +65,7 @@ def _scan(
     longest = 0
     for i in range(len(ends)):
         longest = max(longest, ends[i] - (ends[i - 1] if i else 0))
-    words, found = np.empty((longest, 3), np.int64), np.empty((longest + 1, 3), np.int64)
+    words, found = np.empty((longest, 4), np.int64), np.empty((longest + 1, 3), np.int64)
     for i in range(len(ends)):
         text = texts[ends[i - 1] if i else 0 : ends[i]]
         for kind in (DOMAIN, NUMBER, PHRASE):
@@ -91,12 +91,12 @@ def _mask(hashed: int) -> int:
 
 @step
 def _set(bits: _Ints, hashed: int) -> None:
-    bits[hashed & _WORDS - 1] |= _mask(hashed)
+    bits[hashed & len(bits) - 1] |= _mask(hashed)
 
 
 @step
 def _has(bits: _Ints, hashed: int) -> bool:
-    return bool(bits[hashed & _WORDS - 1] & _mask(hashed) == _mask(hashed))
+    return bool(bits[hashed & len(bits) - 1] & _mask(hashed) == _mask(hashed))
 
 
 @step
@@ -166,6 +166,8 @@ def _numbers(
             tail = (10 * tail + _form(code, characters)) % _TAIL
             digits, in_group, gap = digits + 1, in_group + 1, 0
             continue
+        if gap > _MAX_GAP:
+            continue
         if FEWEST_DIGITS <= in_group < SHORTEST_NUMBER:
             hashed = mix(mix(NUMBER, in_group), tail % 10**in_group)
             if adds or _has(bits, hashed):
@@ -202,8 +204,13 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
 
 @step
 def _phrases(words: _Ints, bits: _Ints, adds: bool, found: _Ints) -> int:
+    for first in range(len(words)):  # With no branch, the processor fetches these side by side.
+        hashed = mix(PHRASE, words[first, 2])
+        words[first, 3] = _has(bits, hashed) | _has(bits, hashed ^ _GOES_ON)
     count = 0
     for first in range(min(1, len(words)) if adds else len(words)):
+        if not (adds or words[first, 3]):
+            continue
         hashed = PHRASE
         for last in range(first, len(words)):
             hashed = mix(hashed, words[last, 2])

@@ -27,10 +27,11 @@ class Doubts(Protocol):
 
 def decide(message: Step, assessment: Assessment, policy: Policy, doubts: Doubts) -> Verdict:
     """Give a message its verdict. The first line that applies wins."""
-    terms, score = policy.terms_for(message.customer), assessment.score
+    terms = policy.terms_for(message.customer) if message.customer else policy.terms
+    score = assessment.score
     verdict: VerdictName
     reason = rule = None
-    if match := policy.matches.get(message.id):
+    if policy.matches and (match := policy.matches.get(message.id)):
         verdict, reason, rule = match.verdict, match.reason, match.rule
     elif not assessment.ready:
         verdict, reason = "unsure", WARM_UP
