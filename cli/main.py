@@ -30,7 +30,8 @@ COMMANDS = {
     "Teach it": {
         "label": "Say what a message really was.",
         "learn": "Teach a text directly.",
-        "review": "Label conflicts, reports, unsure messages and audits, one key each.",
+        "review": "Answer the most useful questions, one key each.",
+        "campaigns": "List runs of near-identical messages, and rule on them.",
     },
     "Control it": {
         "policy": "Show or change the mode and the thresholds, live.",
@@ -63,7 +64,7 @@ class _LazyGroup(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in COMMANDS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:8}", summary) for name, summary in section.items()])
+                formatter.write_dl([(f"{name:9}", summary) for name, summary in section.items()])
 
 
 @click.group(

@@ -1,6 +1,15 @@
 # Prometheus alert rules for `smsfilter serve`. Fit the limits to your traffic.
 # Name the scrape job smsfilter. tests/config/alerts_test.yml fires each one.
 groups:
+  # Scrape every 5 s, and this fires within ten seconds of a flood's start.
+  - name: smsfilter-floods
+    interval: 2s
+    rules:
+      - alert: SmsfilterSuspiciousCampaign
+        expr: smsfilter_suspicious_campaigns > 0
+        labels: {severity: critical}
+        annotations: {summary: A new campaign from many numbers is growing fast. Rule on it in review.}
+
   - name: smsfilter
     rules:
       # When few messages get a label, the plain figures describe what people reported.

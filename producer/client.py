@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings, load_settings
+from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.sender import Sender
 from smsfilter.store.backoff import Backoff
@@ -42,6 +43,7 @@ class Client:
         self._store = Store(settings or load_settings(redis_url=redis_url, **named))
         self._sender = Sender(self._store)
         self.policy, self.rules = PolicyEditor(self._store), RuleEditor(self._store)
+        self.campaigns = CampaignEditor(self._store)
 
     def __enter__(self) -> Self:
         return self
@@ -71,14 +73,13 @@ class Client:
             self._sender.send(batch)
         return [entry.id for entry in entries]
 
-    def label(
-        self, id: str, label: LateLabel, *, audit: bool = False, reporter: str | None = None
-    ) -> None:
+    def label(self, id: str, label: LateLabel, **fields: Any) -> None:
         """Say what a message really was.
 
-        `audit` says that it was picked at random, and `reporter` that this is a subscriber's word.
+        `audit=True` says that it was picked at random, `reporter` that this is a subscriber's word,
+        and `scope="campaign"` that it holds for the message's whole campaign.
         """
-        self.send_many([Message(id=id, label=label, audit=audit, reporter=reporter)])
+        self.send_many([Message(id=id, label=label, **fields)])
 
     def verdict(self, id: str) -> Verdict | None:
         """The message's verdict, if it has one yet."""

@@ -50,7 +50,9 @@ class Shown(Struct):
     customers: dict[str, dict[str, Any]]
 
 
-class _Editor:
+class Editor:
+    """Changes something on behalf of `by`, or else of the user who runs this process."""
+
     def __init__(self, store: Store, by: str | None = None, timeout_s: float | None = None) -> None:
         self._store, self._by, self._timeout_s = store, by, timeout_s
 
@@ -66,7 +68,7 @@ class _Editor:
         Sender(self._store).confirmed(start, self._timeout_s)
 
 
-class PolicyEditor(_Editor):
+class PolicyEditor(Editor):
     """The policy. Once a change has returned, it decides every message that is sent."""
 
     def show(self, customer: str | None = None) -> Shown:
@@ -114,7 +116,7 @@ class PolicyEditor(_Editor):
         return new
 
 
-class RuleEditor(_Editor):
+class RuleEditor(Editor):
     """The rules. Once a change has returned, it decides every message that is sent."""
 
     def add(

@@ -1,16 +1,23 @@
-"""Pick messages for a person to label: conflicts and reports, then unsure ones and audits."""
+"""Choose what to ask a person, the most useful question first."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
+from smsfilter.store.campaigns import Campaign, doubtful_campaigns
 from smsfilter.store.connection import Store
+from smsfilter.store.entries import WARM_UP_LESSONS
 from smsfilter.store.message import Label, LateLabel, Message
-from smsfilter.store.questions import read_questions
+from smsfilter.store.policy.stored import read_rulings
+from smsfilter.store.questions import CAMPAIGNS_TO_RANK, read_fresh_scores, read_questions
 from smsfilter.store.records import Record, newest_ids, read_records
 
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
 _PAGE = 200
+_QUESTIONS_AN_AUDIT = 9
+_SIZE_SHARE = 0.1  # What a campaign's whole size counts for, beside its last hour.
+_LEAST_DOUBT = 0.1  # Even the surest score may be wrong about a whole campaign.
 
 
 class Candidate(NamedTuple):
@@ -18,18 +25,24 @@ class Candidate(NamedTuple):
 
     id: str
     record: Record
-    audit: bool
+    audit: bool = False
     # Messages drawn just before this one, which had a label already. They count as audited along
     # with it: to pass over them would hide the mistakes that were reported.
     drawn_before: tuple[str, ...] = ()
-    why: str | None = None  # For a conflict or a report.
+    why: str | None = None
+    campaign: str | None = None  # The answer is a ruling on this one.
 
-    def labelled(self, store: Store, label: Label) -> list[Message]:
-        return answered(store, self.id, label, self.audit, self.drawn_before)
+    def labelled(self, store: Store, label: LateLabel) -> list[Message]:
+        return answered(store, self.id, label, self.audit, self.drawn_before, bool(self.campaign))
 
 
 def answered(
-    store: Store, message_id: str, label: LateLabel, audit: bool, drawn_before: Sequence[str]
+    store: Store,
+    message_id: str,
+    label: LateLabel,
+    audit: bool,
+    drawn_before: Sequence[str],
+    is_ruling: bool,
 ) -> list[Message]:
     """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
     records = zip(drawn_before, read_records(store, drawn_before), strict=True)
@@ -38,69 +51,119 @@ def answered(
         for name, found in records
         if found and found.label
     ]
-    return [*earlier, Message(id=message_id, label=label, audit=audit)]
+    answer = Message(
+        id=message_id, label=label, audit=audit, scope="campaign" if is_ruling else None
+    )
+    return [*earlier, answer]
 
 
 def pick(
     store: Store, count: int, rng: random.Random, skip: Collection[str] = ()
 ) -> list[Candidate]:
-    """Return up to `count` messages to review.
+    """Return up to `count` questions, no two about one campaign.
 
-    Conflicts and reports come first, and take up to half of the places while others wait.
+    Suspicious campaigns come first; then conflicts and reports; then campaigns, by the traffic at
+    stake; then the least certain single messages. A few audits are put in among them.
     """
-    raised = _raised(store, count, skip)
-    first = raised[: (count + 1) // 2]
-    others = _unsure_and_audits(store, count - len(first), rng, {*skip, *(c.id for c in raised)})
-    return [*raised[: count - len(others)], *others]
+    asked = [*islice(_once_each(_in_order(store, skip)), count)]
+    wanted = max(1, len(asked) // _QUESTIONS_AN_AUDIT) if asked else count
+    audits = _audits(store, wanted, rng, skip)[: count - bool(asked)]
+    drawn = {audit.id for audit in audits}
+    asked = [one for one in asked if one.id not in drawn or one.why][: count - len(audits)]
+    for audit in (audit for audit in audits if audit.id not in {one.id for one in asked}):
+        asked.insert(rng.randint(min(1, len(asked)), len(asked)), audit)
+    return asked
 
 
-def _raised(store: Store, count: int, skip: Collection[str]) -> list[Candidate]:
-    """Return the conflicts, and then the texts with the most reporters."""
-    questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
-    by_id = {q.id: q for q in reversed(questions) if q.id and q.id not in skip}
-    ids, found = [*reversed(by_id)], list[Candidate]()
-    for start in range(0, len(ids), _PAGE):
-        page = ids[start : start + _PAGE]
-        for name, record in zip(page, read_records(store, page), strict=True):
-            if (
-                record
-                and record.text
-                and record.label == by_id[name].label
-                and not record.is_confirmed
-            ):
-                found.append(Candidate(name, record, False, why=by_id[name].describe()))
-        if len(found) >= count:
-            break
-    return found[:count]
+def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+    seen: set[str | None] = set()
+    for candidate in candidates:
+        names = {candidate.id, candidate.record.campaign} - {None}
+        if seen.isdisjoint(names):
+            seen |= names
+            yield candidate
 
 
-def _unsure_and_audits(
-    store: Store, count: int, rng: random.Random, skip: Collection[str]
-) -> list[Candidate]:
-    """Half are audits, shuffled in so that the reviewer cannot tell them apart."""
-    recent = newest_ids(store, count=_RECENT)
-    drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
+def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
+    campaigns, fresh = doubtful_campaigns(store, CAMPAIGNS_TO_RANK), read_fresh_scores(store)
+    yield from _rulings(store, [one for one in campaigns if one.suspicious], skip)
+    yield from _raised(store, skip)
+
+    def doubt(score: float) -> float:
+        return 1 - abs(2 * score - 1)
+
+    def stake(campaign: Campaign) -> float:
+        score = fresh.get(campaign.example_id or "", campaign.score)
+        weight = (
+            1 if campaign.established else _LEAST_DOUBT + max(doubt(score), doubt(campaign.score))
+        )
+        return weight * (campaign.recent + _SIZE_SHARE * campaign.size)
+
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-    unsure = [found.decode() for found in rng.sample(listed, len(listed))]
-    doubts = [
-        Candidate(name, record, False)
-        for name, record in _readable(store, unsure, skip)
-        if not record.label
+    singles = _readable(store, [name.decode() for name in listed], skip)
+    scored = [
+        (fresh.get(name, r.score or 0), Candidate(name, r)) for name, r in singles if not r.label
     ]
+    ruled = _rulings(store, sorted(campaigns, key=stake, reverse=True), skip)
+    if lacking := _lacking(store):
+        scores = {one.id: fresh.get(one.example_id or "", one.score) for one in campaigns}
+        scored = [(scores[one.campaign or ""], one) for one in ruled] + scored
+        # With no spam yet to go by, a long text is the best guess.
+        scored.sort(
+            key=lambda pair: (pair[0], len(pair[1].record.text or "")), reverse=lacking == "spam"
+        )
+    else:
+        yield from ruled
+        scored.sort(key=lambda pair: -doubt(pair[0]))
+    yield from (candidate for _, candidate in scored)
 
-    audits: dict[str, Candidate] = {}
-    passed: list[str] = []
-    for name, record in _readable(store, drawn, skip):
-        if len(audits) >= max(count - len(doubts), (count + 1) // 2):
-            break
-        if record.label is None:
-            audits[name] = Candidate(name, record, True, tuple(passed))
-            passed.clear()
-        elif not record.audit:
-            passed.append(name)
-    to_ask = [*audits.values(), *(doubt for doubt in doubts if doubt.id not in audits)][:count]
-    rng.shuffle(to_ask)
-    return to_ask
+
+def _lacking(store: Store) -> Label | None:
+    """Return the class that keeps the model warming up, if one does."""
+    found: Any = store.redis.hmget(store.keys.metrics, ["spam_lessons", "ham_lessons"])
+    spam, ham = (int(lessons or 0) for lessons in found)
+    return None if min(spam, ham) >= WARM_UP_LESSONS else "spam" if spam < ham else "ham"
+
+
+def _rulings(store: Store, campaigns: list[Campaign], skip: Collection[str]) -> Iterator[Candidate]:
+    by_example = {one.example_id: one for one in campaigns if one.example_id and not one.ruling}
+    for name, record in _readable(store, [*by_example], skip):
+        if not record.label:
+            record.campaign = by_example[name].id
+            yield Candidate(name, record, why=by_example[name].describe(), campaign=record.campaign)
+
+
+def _raised(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
+    """Yield the conflicts, and then the texts with the most reporters."""
+    questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
+    open_ones = [question for question in questions if question.id and question.id not in skip]
+    for start in range(0, len(open_ones), _PAGE):
+        page = open_ones[start : start + _PAGE]
+        records = read_records(store, [question.id or "" for question in page])
+        rulings = read_rulings(store, [(record and record.campaign) or "" for record in records])
+        for question, record, ruling in zip(page, records, rulings, strict=True):
+            if record and record.text and record.label == question.label:
+                campaign = record.campaign if question.kind == "report" else None
+                if not (record.is_confirmed or ruling):
+                    yield Candidate(
+                        question.id or "", record, why=question.describe(), campaign=campaign
+                    )
+
+
+def _audits(store: Store, count: int, rng: random.Random, skip: Collection[str]) -> list[Candidate]:
+    """Draw messages at random, whatever their campaigns: anything else would bias the figures."""
+    recent, audits, passed = newest_ids(store, count=_RECENT), list[Candidate](), list[str]()
+    drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
+    for start in range(0, len(drawn), _PAGE):
+        for name, record in _readable(store, drawn[start : start + _PAGE], skip):
+            if len(audits) == count:
+                return audits
+            if record.label is None:
+                audits.append(Candidate(name, record, True, tuple(passed)))
+                passed.clear()
+            elif not record.audit:
+                passed.append(name)
+    return audits
 
 
 def _readable(store: Store, ids: list[str], skip: Collection[str]) -> list[tuple[str, Record]]:

@@ -40,6 +40,7 @@ class Answer(BaseModel):
     score: float | None = None
     model: int | None = None
     reason: str | None = None
+    campaign: str | None = None
     degraded: bool = Field(
         default=False, description="The filter gave no verdict. Deliver the message."
     )

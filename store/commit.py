@@ -60,9 +60,11 @@ class Changes(Struct):
     forgotten: list[str] = field(default_factory=list)  # Keys of messages.
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
     forwarded: list[str] = field(default_factory=list)  # Ids of new records that are reports.
+    requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
 
     publication: Publication | None = None
     verdicts: list[tuple[str, ...]] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)  # The ids of those that review may ask about.
     counts: CountWrites | None = None  # Of the verdicts that are not the publication's.
     observed: Observed | None = None
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.

@@ -28,6 +28,7 @@ NO_VERDICT_FOR_A_REPORT = "a report is no message, and gets no verdict"
 # A verdict's reasons.
 RULE = "rule"
 TRUSTED_SENDER = "trusted sender"
+CAMPAIGN = "campaign"
 WARM_UP = "warm-up"
 UNFAMILIAR = "unfamiliar"
 ESTABLISHED = "established"
@@ -68,6 +69,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     model: int
     reason: str | None = None
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
+    campaign: str | None = None
 
 
 def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
@@ -113,6 +115,8 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
         entry.audit = False
     elif entry.text and entry.label not in ("spam", "ham"):
         raise _unknown_label(True)
+    if entry.text or entry.reporter:
+        entry.scope = None
     entry.id, entry.entry_id = entry.id or entry_id, entry_id
     return entry
 
@@ -136,10 +140,18 @@ def entry_fields(message: Message) -> list[str]:
 def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
     """Return a verdict as the verdict stream holds it. Lua would round a score that is a number."""
     score = _encode(verdict.score).decode()  # Several times faster than repr.
-    fields = ("id", verdict.id, "verdict", verdict.verdict, "score", score, "model")
-    if verdict.reason:
-        return (*fields, str(verdict.model), "reason", verdict.reason)
-    return (*fields, str(verdict.model))
+    fields = (
+        "id",
+        verdict.id,
+        "verdict",
+        verdict.verdict,
+        "score",
+        score,
+        "model",
+        str(verdict.model),
+    )
+    with_reason = (*fields, "reason", verdict.reason) if verdict.reason else fields
+    return (*with_reason, "campaign", verdict.campaign) if verdict.campaign else with_reason
 
 
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:

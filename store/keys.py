@@ -19,6 +19,15 @@ class Keys(NamedTuple):
     records: str = "records"
     counts: str = "counts"  # Each hour has a key too, which starts with this one.
     count_hours: str = "counts:hours"
+    campaigns: str = "campaigns"  # Each has two more keys, which start with this one.
+
+    signatures: str = "campaigns:signatures"  # See worker/campaigns/grouping.py.
+    rulings: str = "campaigns:rulings"
+    owners: str = "campaigns:owners"
+    examples: str = "campaigns:examples"  # The campaign that each example's id belongs to.
+    active: str = "campaigns:active"  # Those with no ruling, by when they were last written,
+    doubtful: str = "campaigns:doubtful"  # by the traffic at stake,
+    suspicious: str = "campaigns:suspicious"  # and those of them that look like abuse.
 
     policy: str = "policy"  # See store/policy/stored.py.
     policy_state: str = "policy:state"
@@ -36,7 +45,8 @@ class Keys(NamedTuple):
     order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     early_forgets: str = "records:early:forgets"  # Those that are `forget`, which wait longer.
-    unsure: str = "records:unsure"  # The newest ids with an unsure verdict, for review.
+    unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.
+    fresh_scores: str = "records:scores"  # JSON: what the model now makes of those, by id.
     questions: str = "records:questions"  # Conflicts and reports, for review.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
     rows: str = "rows"  # What is remembered of files' rows: see store/rows.py.

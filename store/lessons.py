@@ -60,6 +60,8 @@ class Unlabelled(Message, tag=0, forbid_unknown_fields=True):
     """A message to score. It is in the log only if a label for it follows in the same entry."""
 
     id: str = ""
+    campaign: str | None = None
+    is_established: bool = False  # That campaign is its sender's long-running template.
     late: ClassVar[bool] = False
 
 
@@ -74,6 +76,8 @@ class Lesson(Message, tag=1, forbid_unknown_fields=True):
     published: tuple[VerdictName, float] | None = None
     first: bool = True  # The window has not seen this message before.
     replaces: Label | None = None  # What the model holds of this message so far.
+    campaign: str | None = None  # As `Unlabelled` has these two, unless it is late.
+    is_established: bool = False
 
 
 class Report(Message, tag=2, forbid_unknown_fields=True):
@@ -83,8 +87,10 @@ class Report(Message, tag=2, forbid_unknown_fields=True):
     key: int = 0
     labelled: Label | None = None  # The operator's label on the same message.
     late: ClassVar[bool] = True
+    campaign: ClassVar[None] = None
 
 
+Scored = Unlabelled | Lesson
 Step = Unlabelled | Lesson | Report
 
 

@@ -103,13 +103,16 @@ class Message(Struct, omit_defaults=True, gc=False):
     reporter: Annotated[
         Name | None, _or_its_hash, Field(description="The subscriber whose word the label is.")
     ] = None
+    scope: Annotated[
+        Literal["campaign"] | None, fold_label, _or_absent, Field(description="Of a late label.")
+    ] = None
 
 
 FIELDS = Message.__struct_fields__
 FIELD_TYPES: dict[str, Any] = get_type_hints(Message, include_extras=True)
 # What the message itself says and who is party to it. `forget` erases these, and only the
 # teaching token sees them.
-PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "audit"))
+PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "audit", "scope"))
 
 # The values in order, to fill in another kind of message: `Record(*field_values(entry))`.
 field_values = attrgetter(*FIELDS)

@@ -20,6 +20,10 @@ FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only a
 # A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
 STALLED_S, STALLED_SHARE = 60, 0.1
 
+_SUSPICIOUS = (
+    "New, fast-growing campaigns from many numbers, with no ruling: {:,}. "
+    "See `smsfilter campaigns list`, or answer in `smsfilter review`."
+)
 _SHADOW = (
     "Shadow mode: nothing is blocked, and the figures count what would have been. "
     "To block, run `smsfilter policy set mode block`."
@@ -106,6 +110,7 @@ class Metrics(Totals, frozen=True):
     max_blocked_ham: float | None = None
     shadow: int = 0
     holding: int = 0
+    suspicious_campaigns: int = 0
     updated_at: int | None = None
 
     groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
@@ -115,8 +120,9 @@ class Metrics(Totals, frozen=True):
         return self.label_coverage is not None and self.label_coverage < LOW_COVERAGE
 
     def notices(self) -> list[str]:
-        """Say why the filter blocks less than its scores would, and what to do about it."""
-        found = [_SHADOW] * self.shadow + [_HOLDING] * self.holding
+        """Say what needs a look, and why the filter blocks less than its scores would."""
+        found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
+        found += [_SHADOW] * self.shadow + [_HOLDING] * self.holding
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
         if base is not None and in_force > base:
             found.append(

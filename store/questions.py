@@ -7,6 +7,8 @@ from msgspec import Struct, json
 from smsfilter.store.connection import Store
 from smsfilter.store.message import Label
 
+CAMPAIGNS_TO_RANK = 200  # Review chooses among this many, which have the most traffic at stake.
+
 
 class Question(Struct, frozen=True):
     """A message to review. It is answered once its label is changed or confirmed."""
@@ -33,3 +35,9 @@ def read_questions(store: Store) -> list[Question]:
     for question in map(json.Decoder(Question).decode, stored):
         newest.setdefault(question.about, question)
     return [question for question in newest.values() if question.id]
+
+
+def read_fresh_scores(store: Store) -> dict[str, float]:
+    """Return, by id, how the model scored some doubtful texts when it last had time to."""
+    stored: Any = store.redis.get(store.keys.fresh_scores)
+    return json.decode(stored or "{}", type=dict[str, float])

@@ -23,11 +23,12 @@ class Record(Message):
     label: Label | None = None  # The label in force.
     entry: str = ""  # The stream entry that made the record.
 
-    verdict: VerdictName | None = None  # Absent until published, like the next four.
+    verdict: VerdictName | None = None  # Absent until published, like the next five.
     score: float | None = None
     model: int | None = None
     reason: str | None = None
     rule: str | None = None
+    campaign: str | None = None
 
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
@@ -51,7 +52,9 @@ class Record(Message):
     def published(self, message_id: str) -> Verdict | None:
         if self.verdict is None or self.score is None or self.model is None:
             return None
-        return Verdict(message_id, self.verdict, self.score, self.model, self.reason, self.rule)
+        return Verdict(
+            message_id, self.verdict, self.score, self.model, self.reason, self.rule, self.campaign
+        )
 
     @property
     def is_settled(self) -> bool:
@@ -66,6 +69,7 @@ class Record(Message):
     def keep(self, verdict: Verdict) -> None:
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason, self.rule = verdict.model, verdict.reason, verdict.rule
+        self.campaign = verdict.campaign
 
     def holds(self, text: str) -> bool:
         """Return whether this is the message's text, even if that has been erased."""

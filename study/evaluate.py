@@ -16,6 +16,7 @@ from smsfilter.store.message import LateLabel, field_values
 from smsfilter.store.metrics import Metrics
 from smsfilter.store.policy.stored import Configured, StoredPolicy
 from smsfilter.study.local_records import LocalRecords
+from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.configuring import trusted_rules
 from smsfilter.worker.learning.lineage import Lineage
@@ -23,6 +24,7 @@ from smsfilter.worker.metrics.figures import figures
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
+from smsfilter.worker.policy.screening import screen
 from smsfilter.worker.policy.trial import status
 
 _BATCH = 1000
@@ -34,7 +36,7 @@ class Evaluator:
     """A worker with no Redis: it starts with an empty model, and is fed a file's entries."""
 
     def __init__(self, settings: Settings) -> None:
-        self._rulebook = Rulebook()
+        self._rulebook, self._campaigns = Rulebook(), Campaigns()
         self._rulebook.set_policy(StoredPolicy(Configured.of(settings)))
         self._rulebook.replace_rules(trusted_rules(settings.trusted_senders).values())
         self._retention = settings.retention_messages or SharedSettings().retention_messages
@@ -83,8 +85,8 @@ class Evaluator:
         return Metrics(**state).notices()
 
     def _take(self, steps: Sequence[Step]) -> list[Verdict]:
-        policy, _ = self._rulebook.policy_for(steps, 0)
-        return self._filter.take(steps, policy).verdicts
+        screened = screen(steps, self._rulebook, self._campaigns, 0)
+        return self._filter.take(steps, screened.policy, cleaned=screened.cleaned).verdicts
 
 
 class Tally:

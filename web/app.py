@@ -55,7 +55,7 @@ def create_app(store: Store) -> FastAPI:
 
     @app.exception_handler(BadPolicyError)
     async def bad_policy(_: Request, error: BadPolicyError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 422)
+        return JSONResponse({"detail": str(error)}, 404 if isinstance(error, LookupError) else 422)
 
     async def unavailable(_: Request, error: Exception) -> JSONResponse:
         if isinstance(error, SmsFilterError):

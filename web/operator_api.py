@@ -24,7 +24,7 @@ _BUSY = "too many texts are being tried; try again in a moment"
 
 @router.get("/review")
 def messages_to_review(store: TheStore) -> list[ToReview]:
-    """Conflicts and reports first. Then unsure messages, mixed with ones drawn at random."""
+    """Questions for a person, the most useful first. A few are drawn at random."""
     return [
         ToReview(**asdict(candidate.record) | candidate._asdict())
         for candidate in pick(store, _SHOWN, random.Random())
@@ -33,8 +33,10 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
 
 @router.post("/review", status_code=202)
 def answer_review(body: ReviewIn, store: TheStore) -> Queued:
-    """Label one of those. Send its `audit` and `drawn_before` back as they came."""
-    messages = answered(store, body.id, body.label, body.audit, body.drawn_before)
+    """Label one of those. Send its `audit`, `drawn_before` and `campaign` back as they came."""
+    messages = answered(
+        store, body.id, body.label, body.audit, body.drawn_before, bool(body.campaign or body.scope)
+    )
     return queue(store, [new_entry(message) for message in messages])
 
 

@@ -1,12 +1,14 @@
-"""The routes for the policy, the rules and the counts. They name customers and senders."""
+"""The routes for the policy, the rules, the campaigns and the counts."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from smsfilter.producer.policy import NoSuchRuleError, PolicyEditor, RuleEditor
+from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.store.campaigns import Campaign
 from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.stored import HistoryEntry
@@ -26,6 +28,10 @@ def _model_of(kind: Any, **more: Any) -> Any:
 
 
 _TermsOut, _RuleOut = _model_of(Terms), _model_of(Rule)
+_NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing has this id."}}
+_Offset = Annotated[int, Query(ge=0)]
+_Limit = Annotated[int, Query(ge=1, le=10_000)]
+_CampaignOut = _model_of(Campaign)
 _PolicyOut = _model_of(Terms, customers=(dict[str, dict[str, Any]], ...))
 
 
@@ -49,6 +55,12 @@ class RuleIn(BaseModel):
     note: str | None = None
 
 
+class RulingIn(BaseModel):
+    """A ruling, or `undo` to take one back."""
+
+    label: Literal["spam", "ham", "undo"]
+
+
 async def _author(
     request: Request,
     by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
@@ -66,6 +78,11 @@ async def _rules(store: TheStore, by: Annotated[str, Depends(_author)]) -> RuleE
     return RuleEditor(store, by, timeout_s=0)
 
 
+async def _campaigns(store: TheStore, by: Annotated[str, Depends(_author)]) -> CampaignEditor:
+    return CampaignEditor(store, by, timeout_s=0)
+
+
+TheCampaigns = Annotated[CampaignEditor, Depends(_campaigns)]
 ThePolicy = Annotated[PolicyEditor, Depends(_policy)]
 TheRules = Annotated[RuleEditor, Depends(_rules)]
 
@@ -99,8 +116,8 @@ def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> An
 @router.get("/rules", response_model=list[_RuleOut])  # type: ignore[valid-type]
 def list_rules(
     rules: TheRules,
-    offset: Annotated[int, Query(ge=0)] = 0,
-    limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    offset: _Offset = 0,
+    limit: _Limit = 1000,
 ) -> Any:
     """The rules with their hits, oldest first."""
     return to_builtins(rules.list()[offset : offset + limit])
@@ -116,15 +133,28 @@ def add_rules(
     return to_builtins(rules.add(**body.model_dump()))
 
 
-@router.delete(
-    "/rules/{id}", response_model=_RuleOut, responses={404: {"description": "No such rule."}}
-)
+@router.delete("/rules/{id}", response_model=_RuleOut, responses=_NOT_FOUND)
 def remove_rule(id: str, rules: TheRules) -> Any:
     """Remove a rule."""
-    try:
-        return to_builtins(rules.remove(id))
-    except NoSuchRuleError as error:
-        raise HTTPException(404, str(error)) from None
+    return to_builtins(rules.remove(id))
+
+
+@router.get("/campaigns", response_model=list[_CampaignOut])  # type: ignore[valid-type]
+def list_campaigns(campaigns: TheCampaigns, offset: _Offset = 0, limit: _Limit = 100) -> Any:
+    """The suspicious campaigns first, and then the busiest."""
+    return to_builtins(campaigns.list()[offset : offset + limit])
+
+
+@router.get("/campaigns/{id}", response_model=_CampaignOut, responses=_NOT_FOUND)
+def show_campaign(id: str, campaigns: TheCampaigns) -> Any:
+    """All that is known of a campaign."""
+    return to_builtins(campaigns.show(id))
+
+
+@router.post("/campaigns/{id}/label", response_model=_CampaignOut, responses=_NOT_FOUND)
+def label_campaign(id: str, body: RulingIn, campaigns: TheCampaigns) -> Any:
+    """Rule on a campaign. It decides every member that is sent after the answer."""
+    return to_builtins(campaigns.label(id, body.label))
 
 
 @router.get("/counts", response_model=list[_model_of(Count)])  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """The API's bodies."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import structs
 from pydantic import (
@@ -91,6 +91,7 @@ class LabelIn(_Checked):
     id: Name = Field(min_length=1)
     label: Annotated[LateLabel, fold_label]
     audit: bool = False
+    scope: Literal["campaign"] | None = Field(None, description="It is a ruling.")
 
 
 class ReportIn(_AllFields):  # type: ignore[misc]
@@ -101,9 +102,10 @@ class ReportIn(_AllFields):  # type: ignore[misc]
 
 
 class ReviewIn(LabelIn):
-    """A reviewer's answer, with the `audit` and `drawn_before` of its question."""
+    """A reviewer's answer, with the `audit`, `drawn_before` and `campaign` of its question."""
 
     drawn_before: list[Name] = Field([], max_length=MAX_BATCH)
+    campaign: str | None = None
 
 
 ONE, MANY, LABEL, REPORT = "(one)", "(many)", "(label)", "(report)"
@@ -137,6 +139,7 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     model: int | None
     reason: str | None
     rule: str | None
+    campaign: str | None
     label: Label | None
 
 
@@ -169,6 +172,7 @@ class Explained(BaseModel):
     score: float
     reason: str | None
     rule: str | None
+    campaign: str | None
     line: int = Field(description="The line of the contract's table that decided.")
     decided_by: str
     log_odds: float
@@ -190,7 +194,8 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
     audit: bool
     drawn_before: list[str]
     label: Label | None
-    why: str | None = Field(description="For a conflict or a report, what was said of it.")
+    why: str | None
+    campaign: str | None = Field(description="The answer is a ruling on this campaign.")
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, 
 from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.shared_settings import given_values
 from smsfilter.store.workers import heartbeat
+from smsfilter.worker.campaigns.grouping import Grouper
 from smsfilter.worker.explainer import Explainer
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
@@ -28,6 +29,7 @@ from smsfilter.worker.outage import Outage
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.scanner import Scanner
 from smsfilter.worker.quarantine import CRASHED, Quarantine
+from smsfilter.worker.rescorer import Rescorer
 from smsfilter.worker.snapshots.restore import start_log
 from smsfilter.worker.snapshots.writer import SnapshotWriter
 
@@ -35,7 +37,7 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 200
-_DRAIN_WAIT_MS = 20
+_SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
 _PAUSE_AFTER_CRASH_S = 0.5
 
@@ -50,6 +52,7 @@ class Worker:
         self._quarantine = Quarantine(store)
         self._snapshots = SnapshotWriter(store)
         self._explainer = Explainer(store)
+        self._rescorer = Rescorer(store)
         self._outage = Outage(stop)
         self._pipeline: Pipeline | None = None  # With it goes the model.
         self._has_started = self._has_joined = False
@@ -63,6 +66,7 @@ class Worker:
         # If the kernels cannot be compiled, no retry will help.
         Filter(Model(ModelSettings())).warm_up()
         Scanner(1).find([])
+        Grouper().warm_up()
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:
@@ -84,12 +88,16 @@ class Worker:
         if not self._has_joined:
             self._join(pipeline)
         is_erasing = pipeline.erase_copies()
-        wait_ms = None if is_erasing else _DRAIN_WAIT_MS if self._drain else _WAIT_MS
-        had_entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
+        has_more_to_do = self._drain or pipeline.campaign_writer.has_work
+        wait_ms = None if is_erasing else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
+        entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
+        is_idle = not self._inbox.next_batch
+        pipeline.campaign_writer.write_if_due(entries, is_behind=not is_idle)
+        self._rescorer.rescore_if_due(pipeline.reader.replica.model, is_idle=is_idle)
         self._snapshots.take_if_due(pipeline.reader)
         self._explainer.answer_one(pipeline.reader.replica.filter, pipeline.policies)
 
-        may_be_done = self._drain and not (had_entries or is_erasing)
+        may_be_done = self._drain and not (entries or is_erasing)
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
             self._store.check_server()
             self._take_over()
@@ -98,21 +106,21 @@ class Worker:
             if self._heartbeat() == 0 and self._drain and not is_erasing:
                 self._stop.set()
 
-    def _process_new(self, pipeline: Pipeline, wait_ms: int | None) -> bool:
+    def _process_new(self, pipeline: Pipeline, wait_ms: int | None) -> int:
         batch = self._inbox.read_new(wait_ms)
         reads_ahead = self._inbox.should_read_ahead and not self._stop.is_set()
         pipeline.process(
             batch, self._inbox.reading_ahead() if reads_ahead else None, is_unbroken=True
         )
-        return bool(batch)
+        return len(batch)
 
-    def _process_held(self, pipeline: Pipeline) -> bool:
+    def _process_held(self, pipeline: Pipeline) -> int:
         held = self._inbox.read_held()
         if held and self._inbox.holds_suspects:
             self._try_suspects(held, pipeline)
         elif held:
             pipeline.process(parse_batch(held))
-        return bool(held)
+        return len(held)
 
     def _has_read_ahead(self) -> bool:
         return self._has_joined and bool(self._inbox.next_batch)
@@ -187,6 +195,8 @@ class Worker:
     def _leave(self) -> None:
         try:
             if self._pipeline and self._has_joined:
+                self._pipeline.campaign_writer.write_all()
+                self._rescorer.rescore(self._pipeline.reader.replica.model)
                 self._pipeline.catch_up(with_spread=True)
                 self._snapshots.take_if_due(self._pipeline.reader, leaving=True)
                 self._heartbeat(leaving=True)

@@ -7,7 +7,6 @@ import msgspec
 from smsfilter.store import probes
 from smsfilter.store.connection import Store
 from smsfilter.worker.learning.policy_reader import PolicyReader
-from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.trial import try_message
 
@@ -27,8 +26,9 @@ class Explainer:
         if waiting := probes.take(self._store):
             probe, message = waiting
             policies.refresh(spam_filter)
-            document = try_message(message, spam_filter, policies.rulebook, policies.now_ms)
-            explanation = explain(spam_filter.model, message.text or "")
+            document, explanation = try_message(
+                message, spam_filter, policies.rulebook, policies.campaigns, policies.now_ms
+            )
             document |= {"pieces": explanation.pieces, **explanation.summary()}
             probes.answer(self._store, probe, msgspec.json.encode(document).decode())
         self._due_at = time.monotonic() + _EVERY_S

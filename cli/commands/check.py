@@ -22,7 +22,7 @@ from smsfilter.store.metrics import Metrics
 from smsfilter.worker.current import current_filter
 from smsfilter.worker.learning.configuring import as_a_new_worker_would
 from smsfilter.worker.learning.policy_reader import PolicyReader
-from smsfilter.worker.model.explanation import Explanation, explain
+from smsfilter.worker.model.explanation import Explanation
 from smsfilter.worker.policy.trial import status, try_message
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
@@ -48,9 +48,11 @@ def check(text: str, explains: bool, as_json: bool, **flags: Any) -> None:
         policies.refresh(spam_filter)
     model, rulebook = spam_filter.model, policies.rulebook
     as_a_new_worker_would(rulebook, store.settings, [name for name in flags if flags[name]])
-    found = try_message(message, spam_filter, rulebook, policies.now_ms)
+    found, explanation = try_message(
+        message, spam_filter, rulebook, policies.campaigns, policies.now_ms
+    )
     state: Any = status(spam_filter, rulebook.stored.terms(message.customer))
-    notices, explanation = Metrics(**state).notices(), explain(model, text) if explains else None
+    notices = Metrics(**state).notices()
     if not model.ready:
         note(warm_up_line(model.spam_lessons, model.ham_lessons))
     for notice in notices:
@@ -59,13 +61,13 @@ def check(text: str, explains: bool, as_json: bool, **flags: Any) -> None:
     if as_json:
         result = {name: value for name, value in found.items() if value is not None}
         result |= {"ready": model.ready, "notices": notices}
-        print_json(result | ({"explanation": explanation.summary()} if explanation else {}))
+        print_json(result | ({"explanation": explanation.summary()} if explains else {}))
         return
     reason = f", {found['reason']}" if found["reason"] else ""
     verdict = found["verdict"]
     say(f"{verdict} (score {found['score']:.4f}{reason})", f"bold {COLOURS[verdict]}")
     say(f"Decided by line {found['line']}: {found['decided_by']}.")
-    if explanation:
+    if explains:
         _print_explanation(explanation)
 
 

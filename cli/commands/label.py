@@ -24,6 +24,7 @@ from smsfilter.store.records import read_records
 @click.argument("message_id", metavar="ID", type=typed_text)
 @click.argument("value", type=LabelChoice("spam", "ham", "undo", "forget"))
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
+@click.option("--campaign", "is_ruling", is_flag=True, help="It holds for its whole campaign.")
 @reporter_option
 @json_option
 @server_options
@@ -31,6 +32,7 @@ def label(
     message_id: str,
     value: LateLabel,
     audit: bool,
+    is_ruling: bool,
     reporter: str | None,
     as_json: bool,
     **flags: Any,
@@ -39,7 +41,15 @@ def label(
 
     `undo` withdraws the label. `forget` also erases the text.
     """
-    entry = new_entry(Message(id=message_id, label=value, audit=audit, reporter=reporter))
+    entry = new_entry(
+        Message(
+            id=message_id,
+            label=value,
+            audit=audit,
+            reporter=reporter,
+            scope="campaign" if is_ruling else None,
+        )
+    )
     with open_store(flags) as store:
         [record] = read_records(store, [entry.id])
         if record and record.forgotten is not None and value in ("spam", "ham"):

@@ -22,9 +22,9 @@ _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
 @click.command(epilog=example("smsfilter review"))
 @server_options
 def review(**flags: Any) -> None:
-    """Label conflicts, reports, unsure messages and some picked at random, one key each.
+    """Answer the most useful questions, one key each. One on a campaign settles all of it.
 
-    The random ones give the audit figures, which describe the whole traffic.
+    A few are picked at random. They give the audit figures, which describe the whole traffic.
     """
     if not sys.stdin.isatty():
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
@@ -48,6 +48,7 @@ def review(**flags: Any) -> None:
                 if labelled:
                     again.append(labelled.pop())
                     before = Message(id=again[-1].id, label=again[-1].record.label or "undo")
+                    before.scope = "campaign" if again[-1].campaign else None
                     sender.send([new_entry(before)])
         else:
             say("Nothing is left to review.")
@@ -67,7 +68,10 @@ def _candidates(store: Store) -> Iterator[Candidate]:
 def _ask(candidate: Candidate) -> str:
     console.print()
     if candidate.why:
-        say(candidate.why, "yellow")
+        say(
+            candidate.why + " Your answer holds for its campaign." * bool(candidate.campaign),
+            "yellow",
+        )
     if candidate.record.sender:
         say(f"From {candidate.record.sender}", "dim")
     say(candidate.record.text or "", "bold")

@@ -45,4 +45,5 @@ def verdicts(follow: bool, last: int | None, as_json: bool, **flags: Any) -> Non
 def _print_line(verdict: Verdict) -> None:
     name = click.style(f"{verdict.verdict:6}", COLOURS[verdict.verdict])
     reason = f"  ({verdict.reason})" if verdict.reason else ""
-    click.echo(f"{name}  {verdict.score:.4f}  {printable(verdict.id)}{reason}")
+    campaign = f"  campaign {verdict.campaign}" if verdict.campaign else ""
+    click.echo(f"{name}  {verdict.score:.4f}  {printable(verdict.id)}{reason}{campaign}")

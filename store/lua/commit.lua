@@ -17,11 +17,12 @@
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
 -- include lib/counts.lua
+-- include lib/campaigns.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
 local MAX_QUESTIONS, MAX_OBSERVATIONS = 2000, 100
 local changes = args.changes
--- Each of its verdicts is a flat list of fields that starts {'id', id, 'verdict', verdict}.
+-- Each of its verdicts is a flat list of fields that starts {'id', id}.
 local records, publication = changes.records, changes.publication
 local position, published = changes.cursor[1], number_in(K.state, 'published')
 
@@ -118,7 +119,11 @@ local function write_labels(now)
     call('ZREM', K.early, id)
     call('ZREM', K.early_forgets, id)
   end
-  if #changes.to_erase > 0 then call('SADD', K.to_erase, unpack(changes.to_erase)) end
+  if #changes.to_erase > 0 then
+    call('SADD', K.to_erase, unpack(changes.to_erase))
+    forget_examples(changes.to_erase)
+  end
+  for _, fields in ipairs(changes.requeued) do call('XADD', K.input, '*', unpack(fields)) end
   if #changes.forwarded > 0 then index_add(changes.forwarded, now) end
 end
 
@@ -128,16 +133,15 @@ local function is_indexed()
 end
 
 local function write_verdicts(now)
-  local ids, unsure = {}, {}
+  local ids = {}
   if #changes.verdicts > 0 then mend_lags(K.verdicts) end
   for i, fields in ipairs(changes.verdicts) do
     call('XADD', K.verdicts, '*', unpack(fields))
     ids[i] = fields[2]
-    if fields[4] == 'unsure' then unsure[#unsure + 1] = fields[2] end
   end
   count('scored', #ids)
   if #ids > 0 and not is_indexed() then index_add(ids, now) end
-  push_newest(K.unsure, unsure, MAX_UNSURE)
+  push_newest(K.unsure, changes.doubtful, MAX_UNSURE)
   if changes.counts then add_counts(changes.counts, now) end
   if changes.observed then write_observed(changes.observed) end
 end

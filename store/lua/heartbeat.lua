@@ -15,8 +15,10 @@
 -- include lib/status.lua
 -- include lib/counts.lua
 -- include lib/policy.lua
+-- include lib/campaigns.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
+local SUSPICIOUS_MS = 3600000 -- For so long after its last message.
 local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The newest messages.
 
 local function label_horizon_s(now)
@@ -66,6 +68,9 @@ note_workers(now)
 apply_retention(now)
 expire_counts(now)
 expire_rules(now)
+expire_campaigns(now)
+call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - SUSPICIOUS_MS)
+call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
 for _, stream in ipairs({K.probes, K.answers}) do call('XTRIM', stream, 'MINID', now - PROBE_MS) end
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end

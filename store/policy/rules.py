@@ -4,6 +4,7 @@ import hashlib
 import ipaddress
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache
@@ -13,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smsfilter.config.terminal import shown_time
-from smsfilter.store.message import MAX_NAME_BYTES
+from smsfilter.store.message import MAX_NAME_BYTES, Label
 from smsfilter.store.policy.senders import (
     canonical,
     canonical_prefix,
@@ -59,6 +60,26 @@ class Rule(Struct, frozen=True, gc=False):
             words += f" until {shown_time(self.expires_at)}" if self.expires_at else ""
             words += f" ({self.note})" if self.note else ""
         return words
+
+
+class Ruling(Struct, frozen=True):
+    """A label for a whole campaign, and for its later members."""
+
+    campaign: str
+    label: Label
+    signature: str
+    message: str | None  # The id of the member that the model was taught.
+    covered: tuple[tuple[int | None, ...], ...] = ()  # For `ham`: see `Basis.covered`.
+
+    def covers(self, contacts: Sequence[int]) -> bool:
+        """Scams copy real templates, so `ham` holds only for the same link hosts and numbers."""
+        return self.label == "spam" or any(
+            all(
+                theirs == ours or (ours is None and theirs)
+                for ours, theirs in zip(known, contacts, strict=True)
+            )
+            for known in self.covered
+        )
 
 
 def identified(rule: Rule) -> Rule:

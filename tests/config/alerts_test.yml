@@ -65,6 +65,15 @@ tests:
             exp_annotations: {summary: The error rate has risen.}
   - interval: 1m
     input_series:
+      - {series: 'smsfilter_suspicious_campaigns', values: 0 1}
+    alert_rule_test:
+      - alertname: SmsfilterSuspiciousCampaign
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: A new campaign from many numbers is growing fast. Rule on it in review.}
+  - interval: 1m
+    input_series:
       - {series: 'smsfilter_holding', values: 1+0x40}
     alert_rule_test:
       - alertname: SmsfilterHolding

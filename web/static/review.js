@@ -31,19 +31,19 @@ function show() {
   const [message] = queue;
   $("review-text").textContent = message?.text ?? "Nothing to review. Unlabelled messages appear here as they come.";
   $("review-text").classList.toggle("muted", !message);
-  $("review-sender").textContent = [message?.why, message?.sender && `From ${message.sender}`].filter(Boolean).join(" ");
+  $("review-sender").textContent = [message?.why, message?.campaign && "Your answer holds for its campaign.", message?.sender && `From ${message.sender}`].filter(Boolean).join(" ");
   for (const button of buttons) button.disabled = button.dataset.key === "u" ? !labelled.length : !message;
 }
 
 async function act(key) {
   if (key === "u") {
-    await api("labels", { id: labelled.at(-1).id, label: labelled.at(-1).label ?? "undo" });
+    await api("labels", { id: labelled.at(-1).id, label: labelled.at(-1).label ?? "undo", scope: labelled.at(-1).campaign && "campaign" });
     queue.unshift(labelled.pop());
     return "Undone.";
   }
-  const { id, audit, drawn_before } = queue[0];
+  const { id, audit, drawn_before, campaign } = queue[0];
   if (key in LABELS) {
-    await api("review", { id, audit, drawn_before, label: LABELS[key] });
+    await api("review", { id, audit, drawn_before, campaign, label: LABELS[key] });
     labelled.push(queue[0]);
   }
   seen.add(queue.shift().id);

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from smsfilter.worker.campaigns.signature import BANDS, HASHES, Signatures, band, nearest, sign
+from smsfilter.worker.campaigns.signature import HASHES, Signatures, band, nearest, sign
 from smsfilter.worker.model.characters import Characters, character_table, code_points
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import mix
@@ -24,7 +24,7 @@ from smsfilter.worker.model.program import Run
 
 TAUGHT = 0.97  # A message that is this familiar has been taught, or very nearly.
 _REFERENCE, _RECALLED = 250, 1000
-_CELL_BITS = 22
+_CELL_BITS, _BANDS, _BAND_WIDTH = 22, 6, 4
 
 
 class Reference(Struct):
@@ -32,7 +32,7 @@ class Reference(Struct):
 
     written: int
     familiarities: list[float]  # Each as it was just before its lesson was learned.
-    signatures: list[list[int]]
+    signatures: bytes
 
 
 class Findings(NamedTuple):
@@ -44,6 +44,7 @@ class Findings(NamedTuple):
     ranks: NDArray[np.float64]
     votes: NDArray[np.int64]  # By class, the lessons that are near-copies with the same link hosts.
     has_spam_number: NDArray[np.bool_]  # Its phone numbers were labelled spam more often than ham.
+    senders: NDArray[np.int64]  # As in the run.
 
 
 class _Tables(NamedTuple):
@@ -68,11 +69,13 @@ class Likeness:
             page = lessons[start : start + 1000]
             operations = np.array([2 * LEARN + lesson.label for lesson in page])
             texts, ends = code_points([lesson.cleaned for lesson in page])
-            self.follow(Run(texts, ends, operations, np.zeros(len(page)), np.ones(len(page))))
+            self.follow(
+                Run(texts, ends, operations, np.zeros(len(page)), np.ones(len(page)), ends[:0])
+            )
         if reference:
             tables.written[0] = reference.written
             tables.familiarities[:] = reference.familiarities
-            tables.signatures[:] = reference.signatures
+            tables.signatures[:] = np.frombuffer(reference.signatures, "<u2").reshape(-1, HASHES)
         else:
             self.follow(model.recall([old for old in lessons if old.label == SPAM][-_RECALLED:]))
 
@@ -83,19 +86,22 @@ class Likeness:
             np.full(size, -1.0),
             np.zeros((size, 2), np.int64),
             np.zeros(size, np.bool_),
+            run.senders,
         )
-        _follow(*run, character_table(), *self._tables, *found)
+        _follow(*run[:-1], character_table(), *self._tables, *found[:-1])
         return found
 
     def reference(self) -> Reference:
         _, written, familiarities, signatures = self._tables
-        return Reference(int(written[0]), familiarities.tolist(), signatures.tolist())
+        return Reference(
+            int(written[0]), familiarities.tolist(), signatures.astype("<u2").tobytes()
+        )
 
 
 def check_reference(reference: Reference) -> None:
     """Raise ValueError unless the kernel, which checks no bounds, can work with it."""
-    shapes = np.shape(reference.familiarities), np.shape(reference.signatures)
-    if reference.written < 0 or shapes != ((_REFERENCE,), (_REFERENCE, HASHES)):
+    sizes = len(reference.familiarities), len(reference.signatures)
+    if reference.written < 0 or sizes != (_REFERENCE, 2 * HASHES * _REFERENCE):
         raise ValueError("its reference has the wrong size")
 
 
@@ -117,7 +123,7 @@ def _follow(
     has_spam_number: NDArray[np.bool_],
 ) -> None:
     """Its arguments are plain arrays, since numba takes several times as long to unpack tuples."""
-    least, places = np.empty(HASHES, np.uint32), np.empty(BANDS + 2, np.int64)
+    contacts, places = np.empty(3, np.int64), np.empty(_BANDS + 2, np.int64)
     for i in range(len(operations)):
         operation, label = operations[i] >> 1, operations[i] & 1
         learns = operation == LEARN or operation == SCORE_AND_LEARN
@@ -125,16 +131,17 @@ def _follow(
         if not (learns or is_asked or operation == DROP or operation == RECALL):
             continue
         text = texts[ends[i - 1] if i else 0 : ends[i]]
-        hosts, numbers = sign(text, characters, least, signatures[i])
+        sign(text, characters, signatures[i], contacts)
+        hosts, numbers = contacts[0], contacts[1] + contacts[2]
         _find_cells(signatures[i], hosts, numbers, places)
 
         for side in (HAM, SPAM):
             votes[i, side] = _second_highest(cells, places, side)
-        spam = min(cells[places[BANDS], SPAM], cells[places[BANDS + 1], SPAM])
-        ham = min(cells[places[BANDS], HAM], cells[places[BANDS + 1], HAM])
+        spam = min(cells[places[_BANDS], SPAM], cells[places[_BANDS + 1], SPAM])
+        ham = min(cells[places[_BANDS], HAM], cells[places[_BANDS + 1], HAM])
         has_spam_number[i] = numbers != 0 and spam > ham
         if learns or operation == DROP:
-            for place in places[: BANDS + 2 * (numbers != 0)]:
+            for place in places[: _BANDS + 2 * (numbers != 0)]:
                 cells[place, label] += 1 if learns else -1
 
         if familiarities[i] < TAUGHT:
@@ -150,8 +157,8 @@ def _follow(
 @step
 def _find_cells(signature: Signatures, hosts: int, numbers: int, places: NDArray[np.int64]) -> None:
     """One for each band, and then two for the numbers, since cells are shared by chance."""
-    for n in range(BANDS + 2):
-        hashed = mix(band(signature, n), hosts) if n < BANDS else mix(numbers, n)
+    for n in range(_BANDS + 2):
+        hashed = mix(band(signature, n, _BAND_WIDTH), hosts) if n < _BANDS else mix(numbers, n)
         places[n] = hashed & (1 << _CELL_BITS) - 1
 
 
@@ -159,7 +166,7 @@ def _find_cells(signature: Signatures, hosts: int, numbers: int, places: NDArray
 def _second_highest(cells: NDArray[np.uint16], places: NDArray[np.int64], side: int) -> int:
     """One band may be shared by chance. Near-copies share two."""
     first = second = 0
-    for place in places[:BANDS]:
+    for place in places[:_BANDS]:
         count = int(cells[place, side])
         first, second = max(first, count), max(second, min(first, count))
     return second

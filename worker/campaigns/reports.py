@@ -80,6 +80,10 @@ class Reports:
         is_settled = teaches or {*said.values()} == {question.label}
         return replace(question, id=None) if is_settled else question, teaches
 
+    def has_spam_report(self, signature: Signatures) -> bool:
+        row = find_near_copy(self._signatures[: len(self._groups)], signature)
+        return row >= 0 and "spam" in self._groups[row].said.values()
+
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
         """Let the next reports teach again what a new model lacks."""
         for row, group in enumerate(self._groups):

@@ -1,20 +1,24 @@
 """A text's signature: MinHash over the 5-grams of its cleaned letters.
 
 Two signatures agree in about the share of their places that their texts share of their 5-grams.
-Case, spacing, punctuation, the digits of numbers and the paths of links make no difference.
+Case, spacing, punctuation, the digits of numbers, the paths of links and a greeting by name make no
+difference.
 """
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smsfilter.worker.model.characters import (
+    CURRENCY,
     DIGIT,
     FORM_MASK,
     KIND_SHIFT,
     LOWER,
     SPACE,
+    UPPER,
     WIDE,
     Characters,
     character_table,
@@ -25,30 +29,40 @@ from smsfilter.worker.model.features import mix
 from smsfilter.worker.model.text.links import LINK
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
 
-HASHES, BANDS = 24, 6
-NEAR = 15  # Near-copies agree in this many places: 0.6 of them.
+HASHES = 64  # Of 16 bits each, which a processor works out side by side.
+NEAR = 35  # Near-copies agree in this many places.
 _GRAM, _BITS = 5, 12  # The last five characters fit in one number.
 _SHORTEST_PHONE = PHONE_DIGITS.start
+_CONTACT = 2**40 - 1  # Lua writes larger numbers inexactly.
 _LINK, _ASCII = ord(LINK), 128
-_DOT, _SLASH, _COLON, _QUERY = b"./:?"
+_DOT, _SLASH, _COLON, _QUERY, _COMMA = b"./:?,"
+_LONGEST_GREETING = 36
 
 Signatures = NDArray[np.uint16]  # One, or one in each row.
-_u32 = np.uint32
-_MULTIPLIERS = np.array(
-    [(n * 0x9E3779B97F4A7C15) ** 3 >> 40 & 0xFFFFFFFF | 1 for n in range(1, 25)], _u32
-)
+_u16 = np.uint16
+_MULTIPLIERS, _OFFSETS = np.frombuffer(
+    hashlib.shake_128(b"signature").digest(4 * HASHES), "<u2"
+).reshape(2, -1) | _u16(1)
 
 
 def signatures(cleaned: Sequence[str]) -> tuple[Signatures, NDArray[np.int64]]:
-    """Return each text's signature, and a hash of its links' hosts.
+    """Return each text's signature, and its contacts: see `sign`.
 
-    >>> found, hosts = signatures(["Code 12 at a.com/x", "CODE 9 at a.com/yz", "Code 1 at b.com"])
-    >>> bool((found[0] == found[1]).all()), bool(hosts[0] == hosts[1]), bool(hosts[0] == hosts[2])
-    (True, True, False)
+    >>> found, of = signatures(["Code 12 at a.com/x", "CODE 9 at a.com/yz", "Code 1 at b.com"])
+    >>> bool((found[0] == found[1]).all()), of[0].tolist() == of[1].tolist() != of[2].tolist()
+    (True, True)
     """
-    found, hosts = np.empty((len(cleaned), HASHES), np.uint16), np.empty(len(cleaned), np.int64)
-    _sign_all(*code_points(cleaned), character_table(), found, hosts)
-    return found, hosts
+    found, contacts = np.empty((len(cleaned), HASHES), _u16), np.empty((len(cleaned), 3), np.int64)
+    _sign_all(*code_points(cleaned), character_table(), found, contacts)
+    return found, contacts
+
+
+def to_text(signature: Signatures) -> str:
+    return signature.astype(">u2").tobytes().hex()
+
+
+def from_text(text: str) -> Signatures:
+    return np.frombuffer(bytes.fromhex(text), ">u2").astype(_u16)
 
 
 @kernel
@@ -57,11 +71,10 @@ def _sign_all(
     ends: NDArray[np.int64],
     characters: Characters,
     found: Signatures,
-    hosts: NDArray[np.int64],
+    contacts: NDArray[np.int64],
 ) -> None:
-    least = np.empty(HASHES, _u32)
     for i in range(len(ends)):
-        hosts[i] = sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, least, found[i])[0]
+        sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, found[i], contacts[i])
 
 
 @kernel
@@ -74,22 +87,33 @@ def find_near_copy(known: Signatures, signature: Signatures) -> int:
 def nearest(known: Signatures, signature: Signatures) -> int:
     best, most = -1, NEAR - 1
     for row in range(len(known)):
-        same = 0
-        for place in range(HASHES):
-            same += known[row, place] == signature[place]
+        same = agreement(known[row], signature)
         if same > most:
             best, most = row, same
     return best
 
 
 @step
+def agreement(one: Signatures, other: Signatures) -> int:
+    same = 0
+    for place in range(HASHES):
+        same += one[place] == other[place]
+    return same
+
+
+@step
 def sign(
-    text: Characters, characters: Characters, least: NDArray[np.uint32], out: Signatures
-) -> tuple[int, int]:
-    """Fill in a signature. Return hashes of the text's link hosts and of its phone numbers."""
-    least[:] = 0xFFFFFFFF
-    gram = length = hosts = word = numbers = number = digits = 0
+    text: Characters, characters: Characters, out: Signatures, contacts: NDArray[np.int64]
+) -> bool:
+    """Fill in a signature. Return False if the text is too short to tell near-copies by.
+
+    Its contacts are three hashes, or 0: of its link hosts, its first phone number and its last.
+    """
+    for place in range(HASHES):
+        out[place] = 0xFFFF
+    gram = length = hosts = word = first = last = number = digits = 0
     is_link = is_path = False
+    greeting = _greeting(text, characters)
     for i in range(len(text) + 1):
         code = int(text[i]) if i < len(text) else 32
         following = int(text[i + 1]) if i + 1 < len(text) else 32
@@ -113,31 +137,46 @@ def sign(
         if kind == DIGIT:
             number, digits = mix(number, code), digits + 1
         else:
-            numbers ^= number * (digits >= _SHORTEST_PHONE)
+            if digits >= _SHORTEST_PHONE:
+                first, last = first or number, number
             number = digits = 0
-        if kind <= WIDE and digits <= 1:
+        if kind <= WIDE and digits <= 1 and i >= greeting:
             gram = (gram << _BITS | mix(0, form) & (1 << _BITS) - 1) & (1 << _GRAM * _BITS) - 1
             length += 1
             if length >= _GRAM:
-                _lower(least, gram)
+                _lower(out, gram)
     if length < _GRAM:
-        _lower(least, gram)
-    for place in range(HASHES):
-        out[place] = least[place] ^ least[place] >> _u32(16)
-    return hosts, numbers
+        _lower(out, gram)
+    contacts[0], contacts[1], contacts[2] = hosts & _CONTACT, first & _CONTACT, last & _CONTACT
+    return length >= _GRAM
 
 
 @step
-def band(signature: Signatures, number: int) -> int:
-    """Hash four places of a signature. Near-copies tend to share one of their bands."""
+def _greeting(text: Characters, characters: Characters) -> int:
+    """Return the length of an opening such as "Dear Ann Lee," or 0. It would split short texts."""
+    words = 0
+    for i in range(min(_LONGEST_GREETING, len(text) - _LONGEST_GREETING // 3)):
+        kind = characters[text[i]] >> KIND_SHIFT
+        if text[i] == _COMMA:
+            return i
+        words += kind == SPACE
+        starts_small = kind == LOWER and i and characters[text[i - 1]] >> KIND_SHIFT == SPACE
+        if starts_small or words > 3 or UPPER < kind <= CURRENCY:
+            break
+    return 0
+
+
+@step
+def band(signature: Signatures, number: int, width: int) -> int:
+    """Hash some places of a signature. Near-copies tend to share one of their bands."""
     hashed = number
-    for place in range(4 * number, 4 * number + 4):
-        hashed = mix(hashed, signature[place])
-    return hashed
+    for place in range(width * number, width * number + width):
+        hashed = hashed << 15 ^ signature[place]
+    return mix(0, hashed)
 
 
 @step
-def _lower(least: NDArray[np.uint32], gram: int) -> None:
-    hashed = _u32(mix(1, gram) & 0xFFFFFFFF)
+def _lower(least: Signatures, gram: int) -> None:
+    hashed = _u16(mix(1, gram) & 0xFFFF)
     for place in range(HASHES):
-        least[place] = min(least[place], _u32(hashed * _MULTIPLIERS[place]))
+        least[place] = min(least[place], _u16(hashed * _MULTIPLIERS[place] + _OFFSETS[place]))

@@ -26,6 +26,8 @@ from smsfilter.worker.policy.trial import status
 
 log = structlog.get_logger()
 
+_LEAST_DOUBT = 0.25  # A `ham` with a lower score is not worth a question.
+
 
 class ConflictError(SmsFilterError):
     """Redis refused a commit, since another worker has taken its entries or changed its records."""
@@ -70,7 +72,7 @@ class Committer:
         changes = self._changes(records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation
         changes.finishes_span = plan.is_unbroken and not plan.rest.entries
-        content = encode_content(Lessons(plan.policy.narrowed_to(steps), steps))
+        content = encode_content(Lessons(plan.screened.policy.narrowed_to(steps), steps))
         if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
         self._send(changes, content)
@@ -103,6 +105,7 @@ class Committer:
         ids = [*dict.fromkeys([*theirs, *effects.ids])]
         changes = self._changes(records.writes(ids), plan, effects)
         changes.verdicts = [*map(verdict_fields, verdicts)]
+        changes.doubtful = [v.id for v in verdicts if not v.campaign and _is_doubtful(v)]
         changes.observed = Observed(
             self._policies.hold_begun_by, results.observations, results.begins_hold
         )
@@ -164,6 +167,7 @@ class Committer:
             forgotten=effects.forgotten,
             to_erase=effects.to_erase,
             forwarded=effects.forwarded,
+            requeued=effects.requeued,
             refused=effects.refused,
             totals=Totals(duplicates=effects.duplicates, lost=lost),
         )
@@ -178,6 +182,12 @@ class Committer:
             [name for name, value in figures.items() if value is None],
             encode_json(replica.grader.spread()).decode() if with_spread else None,
         )
+
+
+def _is_doubtful(verdict: Verdict) -> bool:
+    return verdict.verdict == "unsure" or (
+        verdict.score >= _LEAST_DOUBT and verdict.verdict == "ham" and not verdict.reason
+    )
 
 
 def _publication(outcome: Outcome, ids: Sequence[str], plan: Plan | None) -> Publication:

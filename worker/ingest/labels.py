@@ -109,6 +109,7 @@ class Labels:
             entry=entry.entry_id,
             audit=audit,
             early=entry.label,
+            scope=entry.scope,
             early_reports=waiting.early_reports if waiting and entry.label != "forget" else None,
             file_labels=waiting.file_labels if waiting else None,
         )

@@ -5,6 +5,8 @@ learn, and commit the verdicts. Redis writes one part while the worker is busy w
 """
 
 from contextlib import AbstractContextManager, nullcontext
+from itertools import pairwise
+from typing import TypeGuard
 
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, Entry
@@ -12,13 +14,15 @@ from smsfilter.store.lessons import Lessons
 from smsfilter.store.queue import erase_copies
 from smsfilter.store.records import RecordSet, id_for_key, message_key
 from smsfilter.store.rows import read_taught
+from smsfilter.worker.ingest.campaign_writer import CampaignWriter
 from smsfilter.worker.ingest.committer import Committer
-from smsfilter.worker.ingest.inbox import Batch
+from smsfilter.worker.ingest.inbox import Batch, Refusal
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.policy.filter import Results
+from smsfilter.worker.policy.screening import screen
 
 _PART = 256  # Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values.
 
@@ -30,6 +34,7 @@ class Pipeline:
         self._store = store
         self.reader, self.policies = reader, PolicyReader(store)
         self._committer = Committer(store, consumer, reader, self.policies)
+        self.campaign_writer = CampaignWriter(store, self.policies.campaigns)
 
     def process(
         self,
@@ -43,15 +48,15 @@ class Pipeline:
         `alongside` is entered when Redis has time to spare, and left while it writes the last part.
         `is_unbroken` says that the stream has no other entry between them.
         """
-        with self._committer:
-            if batch:
-                self.policies.refresh(self.reader.replica.filter)
-            records = self._read_records(batch)
-            with alongside or nullcontext():
-                self._process_parts(batch, records, is_unbroken)
-            while self._committer.has_logged_holds:  # So that the figures say so at once.
-                self._committer.has_logged_holds = False
-                self._apply_log()
+        grouper = self.policies.campaigns.grouper
+        singles, (*earlier, last) = grouper.position[1], _split_at_rulings(batch)
+        try:
+            for run in earlier:
+                self._process(run, nullcontext(), is_unbroken)
+            self._process(last, alongside or nullcontext(), is_unbroken)
+        except BaseException:  # Read again, a message must not pass for a copy of itself.
+            grouper.move_to((grouper.position[0], singles))
+            raise
 
     def erase_copies(self, *, even_of_others: bool = False) -> bool:
         """Erase some copies of forgotten messages. Return whether there may be more."""
@@ -66,6 +71,22 @@ class Pipeline:
             self.policies.refresh(self.reader.replica.filter)
             self._apply_log()
             committer.commit_figures(with_spread=with_spread)
+
+    def _process(
+        self, batch: Batch, alongside: AbstractContextManager[None], is_unbroken: bool
+    ) -> None:
+        with self._committer:
+            if batch:
+                self.policies.refresh(self.reader.replica.filter)
+            if batch and _is_a_ruling(first := batch[0]):
+                self.campaign_writer.rule(first)
+                self.policies.refresh(self.reader.replica.filter)
+            records = self._read_records(batch)
+            with alongside:
+                self._process_parts(batch, records, is_unbroken)
+            while self._committer.has_logged_holds:  # So that the figures say so at once.
+                self._committer.has_logged_holds = False
+                self._apply_log()
 
     def _read_records(self, batch: Batch) -> RecordSet:
         entries = [entry for entry in batch if isinstance(entry, Entry)]
@@ -87,8 +108,10 @@ class Pipeline:
                 earlier = None
             plan = make_plan(part, records.by_id, self.reader.replica.lineage, taught)
             plan.is_unbroken = is_unbroken
-            rulebook, now_ms = self.policies.rulebook, self.policies.now_ms
-            plan.policy, plan.cleaned = rulebook.policy_for(plan.steps, now_ms)
+            policies = self.policies
+            plan.screened = screen(
+                plan.steps, policies.rulebook, policies.campaigns, policies.now_ms
+            )
             self._committer.commit_labels(plan, records)
             if earlier:
                 self._score(earlier, records)
@@ -98,14 +121,16 @@ class Pipeline:
 
     def _score(self, plan: Plan, records: RecordSet, *, is_last: bool = False) -> None:
         results: Results
+        policy, cleaned = plan.screened.policy, plan.screened.cleaned
         if plan.has_logged_steps:
-            entry = self._committer.next_appended(Lessons(plan.policy, plan.steps))
+            entry = self._committer.next_appended(Lessons(policy, plan.steps))
             self._apply_log(up_to=entry.position - 1)
-            judged, results = self.reader.apply(entry, plan.unlogged, plan.cleaned)
+            judged, results = self.reader.apply(entry, plan.unlogged, cleaned)
         else:
-            results = self.reader.replica.filter.take(plan.steps, plan.policy, cleaned=plan.cleaned)
+            results = self.reader.replica.filter.take(plan.steps, policy, cleaned=cleaned)
             judged = results.judged
         self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
+        self.policies.campaigns.tally.add(judged, plan.screened.members, cleaned)
 
     def _apply_log(self, up_to: int | None = None) -> None:
         """Apply other workers' entries. Each publishes its own, unless this one is there first."""
@@ -118,6 +143,16 @@ class Pipeline:
             records = RecordSet(self._store, outcome.ids)
             self._committer.commit_verdicts(outcome.judged, records, outcome, is_last=not later)
             self._committer.wait()
+
+
+def _is_a_ruling(entry: Entry | Refusal) -> TypeGuard[Entry]:
+    return isinstance(entry, Entry) and bool(entry.scope) and entry.label != "forget"
+
+
+def _split_at_rulings(batch: Batch) -> list[Batch]:
+    """A ruling starts a run of its own: it needs its message's record, and decides what follows."""
+    starts = [at for at, entry in enumerate(batch) if at and getattr(entry, "scope", None)]
+    return [batch[start:end] for start, end in pairwise([0, *starts, len(batch)])]
 
 
 def _is_new(records: RecordSet, message_id: str) -> bool:

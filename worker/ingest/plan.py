@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from smsfilter.store.lessons import Step
-from smsfilter.store.policy.terms import Policy
+from smsfilter.worker.policy.screening import Screened
 
 
 class Effects(Struct):
@@ -16,6 +16,7 @@ class Effects(Struct):
     forgotten: list[str] = field(default_factory=list)  # The model's keys.
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
     forwarded: list[str] = field(default_factory=list)  # Ids of new records that are reports.
+    requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
 
     @property
@@ -40,8 +41,7 @@ class Plan(Struct):
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.
     # The messages that only this worker scores, which the log need not have. Id to entry id.
     unlogged: dict[str, str] = field(default_factory=dict)
-    policy: Policy = Policy()
-    cleaned: dict[str, str] = field(default_factory=dict)  # Texts that the rules needed clean.
+    screened: Screened = field(default_factory=Screened)
 
     @property
     def has_logged_steps(self) -> bool:

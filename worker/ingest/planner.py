@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from smsfilter.store.entries import ID_TAKEN, Entry
+from smsfilter.store.entries import ID_TAKEN, Entry, entry_fields
 from smsfilter.store.lessons import Lesson, Unlabelled
-from smsfilter.store.message import erase_private_fields, field_values
+from smsfilter.store.message import Message, erase_private_fields, field_values
 from smsfilter.store.records import Record, Taught, fingerprint, id_for_key, message_key
 from smsfilter.store.rows import is_running_hash
 from smsfilter.worker.ingest.inbox import Batch, Refusal
@@ -152,6 +152,9 @@ class _Planner:
             label = Entry(None, entry.id, label=waiting.early, audit=waiting.audit)
             label.entry_id, label.file_row = waiting.entry, counts.get(label.label or "", 0)
             self._labels.late(label, record)
+        if waiting.scope and waiting.early in ("spam", "ham"):  # Now it has a campaign to go by.
+            ruling = Message(id=entry.id, label=waiting.early, scope=waiting.scope)
+            self._plan.labels.requeued.append(entry_fields(ruling))
         if counts:
             record.file_labels, record.in_file = counts | (record.file_labels or {}), True
         for reporter, said in (waiting.early_reports or {}).items():

@@ -1,19 +1,21 @@
-"""Keep a worker's rulebook and its hold in step with Redis."""
+"""Keep a worker's rulebook, its campaigns and its hold in step with Redis."""
 
+from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures, read_owners
 from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
+from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.hold import Hold
 from smsfilter.worker.policy.rulebook import Rulebook
 
 
 class PolicyReader:
-    """Reads what has changed of the policy, the rules and the other workers' observations."""
+    """Reads what has changed of all that decides verdicts and is not in the log."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._version: str | None = None
-        self.rulebook = Rulebook()
+        self.rulebook, self.campaigns = Rulebook(), Campaigns(self._propose)
         self.now_ms = 0  # By the server's clock, at the last refresh.
         self.hold_begun_by = ""
 
@@ -21,20 +23,43 @@ class PolicyReader:
         """Call it after reading a batch: a change then decides all that was sent after it."""
         found = refresh_hold(self._store, spam_filter)
         self.now_ms, self.hold_begun_by = found.now_ms, found.hold_begun_by
+        if self._version is None:
+            self.campaigns.templates.owners.update(read_owners(self._store))
+        while found.signatures != self.campaigns.grouper.position[0]:
+            if self._propose(self.campaigns.grouper.position, []):
+                break
         if found.policy != self._version:
             self.rulebook.set_policy(stored.read_policy(self._store))
             self._read_rules()
             self._version = found.policy
 
+    def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
+        grouper = self.campaigns.grouper
+        with_them = grouper.position
+        grouper.move_to(position)  # Also if Redis fails.
+        reply = add_signatures(
+            self._store, after=position[0], proposed=proposed, most=MAX_SIGNATURES
+        )
+        if reply.is_taken:
+            grouper.move_to(with_them)
+        elif reply.entries:
+            grouper.add_shared(reply.entries)
+        else:  # A failover or a flush has taken entries back.
+            grouper.move_to((reply.written, position[1]))
+        return reply.is_taken
+
     def _read_rules(self) -> None:
-        changed = stored.rules_changed_since(self._store, self._version or "")
+        store, campaigns = self._store, self.campaigns
+        changed = stored.changed_since(store, self._version or "")
         if changed is None:
-            self.rulebook.replace_rules(stored.all_rules(self._store))
+            self.rulebook.replace_rules(stored.all_rules(store))
+            campaigns.update_rulings(dict.fromkeys(campaigns.rulings) | stored.all_rulings(store))
             return
-        ids = [*changed]
+        ids, ruled = changed
         for start in range(0, len(ids), stored.PAGE):
             page = ids[start : start + stored.PAGE]
-            self.rulebook.update(dict(zip(page, stored.read_rules(self._store, page), strict=True)))
+            self.rulebook.update(dict(zip(page, stored.read_rules(store, page), strict=True)))
+        campaigns.update_rulings(dict(zip(ruled, stored.read_rulings(store, ruled), strict=True)))
 
 
 def refresh_hold(store: Store, spam_filter: Filter) -> stored.Versions:

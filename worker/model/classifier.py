@@ -6,8 +6,9 @@ from typing import Any
 from river import base
 
 from smsfilter.config.settings import ModelKind
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.lessons import Lesson, ModelSettings, Unlabelled
 from smsfilter.store.message import Label
+from smsfilter.store.policy.senders import canonical
 from smsfilter.worker.model.model import Model
 
 _DEFAULTS = ModelSettings()
@@ -16,7 +17,8 @@ _DEFAULTS = ModelSettings()
 class SpamClassifier(base.Classifier):
     """The filter's model with river's interface, for use without Redis.
 
-    `x` is a text, or a dict that has it under `on`. `y` is True for spam, or "spam" or "ham".
+    `x` is a text, or a dict that has it under `on` and may have a "sender".
+    `y` is True for spam, or "spam" or "ham".
 
     >>> classifier = SpamClassifier()
     >>> classifier.learn_one("Claim your free prize now", True)
@@ -42,15 +44,18 @@ class SpamClassifier(base.Classifier):
         if y not in self._classes:
             raise ValueError("a label is True, False, 'spam' or 'ham'")
         label: Label = "spam" if y == self._classes[1] else "ham"
-        self._model.learn([Lesson(self._text(x), label=label, key=self._model.lessons, late=True)])
+        self._model.learn([Lesson(*self._fields(x), label, key=self._model.lessons, late=True)])
 
     def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        score = self._model.assess([self._text(x)])[0].score
+        score = self._model.learn([Unlabelled(*self._fields(x))])[0].score
         return dict(zip(self._classes, (1 - score, score), strict=True))
 
     def predict_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> Any:
         """None before the first lesson, as with river's own classifiers."""
         return super().predict_one(x) if self._model.lessons else None  # type: ignore[arg-type]
 
-    def _text(self, x: str | Mapping[Any, Any]) -> str:
-        return x if isinstance(x, str) else x[self.on]
+    def _fields(self, x: str | Mapping[Any, Any]) -> tuple[str, str, str | None]:
+        """Return a message's text, id and sender."""
+        if isinstance(x, str):
+            return x, "", None
+        return x[self.on], "", canonical(x["sender"]) if isinstance(x.get("sender"), str) else None

@@ -56,9 +56,11 @@ class Explanation(Struct):
         return {"log_odds": self.log_odds, "words": self.words(), "signs": self.signs}
 
 
-def explain(model: Model, text: str) -> Explanation:
+def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
+    """Explain a text's score. The sender is in its canonical form."""
     [cleaned] = clean([text])
-    start, end = _assess(model, cleaned, kernels.SCORE).judged.tolist()
+    scored = _assess(model, cleaned, kernels.SCORE, sender)
+    (start, end), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]
     shares = space.pushes[:size]
@@ -69,6 +71,10 @@ def explain(model: Model, text: str) -> Explanation:
             signs[_OUTLINE] += share
         else:
             by_character[start + place] += share
+
+    if sender and model.is_two_stage:
+        _, ham, spam = model.senders.known(sender)
+        signs[f"its sender, with {ham:,} ham and {spam:,} spam labels"] = in_all - of_text
 
     pieces = []
     for found in _piece.finditer(cleaned):
@@ -81,9 +87,12 @@ def explain(model: Model, text: str) -> Explanation:
     return Explanation(log_odds, pieces, [Push(name, push) for name, push in signs.items()])
 
 
-def _assess(model: Model, cleaned: str, operation: int) -> kernels.Workspace:
+def _assess(
+    model: Model, cleaned: str, operation: int, sender: str | None = None
+) -> kernels.Workspace:
     program, space = Program(), workspace(len(cleaned))
     program.add(operation, cleaned)
+    program.senders[0] = model.senders.known(sender)
     program.run(model.parameters, model.is_two_stage, space)
     return space
 

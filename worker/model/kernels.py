@@ -11,6 +11,7 @@ from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import Features, extract
 from smsfilter.worker.model.parameters import Parameters, Vectors, fade, look_up
 from smsfilter.worker.model.passage import find_passage, is_long
+from smsfilter.worker.model.senders import NO_SENDER, learn_sender, with_sender
 from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.vector import Floats
 
@@ -42,6 +43,7 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     judged: NDArray[np.int64]  # Where the text that decided the last score starts and ends.
+    odds: NDArray[np.float64]  # That score's log-odds, before its sender counted and after.
 
 
 @kernel
@@ -53,10 +55,14 @@ def run(
     ends: NDArray[np.int64],
     operations: NDArray[np.int64],
     weights: NDArray[np.float64],
+    senders: NDArray[np.int64],
     scores: NDArray[np.float64],
     familiarities: NDArray[np.float64],
 ) -> None:
-    """An operation is its code times two, plus its label. Each has a text and a weight."""
+    """An operation is its code times two, plus its label. Each has a text and a weight.
+
+    `senders` has what is known of each one's sender, or is empty if none has any.
+    """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
         operation, label = operations[i] >> 1, operations[i] & 1
@@ -83,13 +89,22 @@ def run(
         if operation == RECALL:
             continue
         space.judged[0], space.judged[1] = 0, len(text)
+        decided = odds
         if operation == INSPECT:
             logistic.fill_pushes(vectors, features.size[0], is_two_stage, space.pushes)
         elif operation <= SCORE_AND_LEARN and is_two_stage and is_long(features, len(text)):
-            scores[i] = logistic.probability(_judge_passage(model, space, text, odds))
+            decided = _judge_passage(model, space, text, odds)
             if operation == SCORE_AND_LEARN:
                 _read(model, space, text)
                 _judge(model, is_two_stage, space, text)
+        space.odds[0] = decided
+        if is_two_stage and len(senders) and senders[i, 0] != NO_SENDER:
+            decided = with_sender(model.senders, senders[i], decided, text)
+            if operation == LEARN or operation == SCORE_AND_LEARN:
+                learn_sender(model.senders, senders[i], odds, label)
+        space.odds[1] = decided
+        if decided != odds:
+            scores[i] = logistic.probability(decided)
 
         if operation >= SCORE_AND_LEARN and is_two_stage:
             error = logistic.probability(odds) - label

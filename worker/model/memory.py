@@ -7,7 +7,7 @@ from msgspec import Struct
 from smsfilter.worker.model.parameters import HAM, SPAM
 
 
-class Remembered(Struct, array_like=True, frozen=True, gc=False):
+class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):
     """A lesson in the replay memory."""
 
     key: int
@@ -16,6 +16,7 @@ class Remembered(Struct, array_like=True, frozen=True, gc=False):
     cleaned: str
     learned_at: int  # The model's count of lessons at the time.
     place: int  # Its turn in a rebuild. A correction keeps the turn of the label that it replaces.
+    sender: str | None = None
 
 
 class Ring(Struct):

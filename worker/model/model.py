@@ -14,6 +14,7 @@ from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
 from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
 from smsfilter.worker.model.program import Program, Run
+from smsfilter.worker.model.senders import Senders
 from smsfilter.worker.model.triage import clean
 
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
@@ -44,6 +45,7 @@ class ModelState(Struct):
     totals: list[float]
     table: memoryview
     memory: tuple[Ring, Ring]
+    sender_weights: list[list[float]] | None = None
 
 
 class Model:
@@ -52,7 +54,8 @@ class Model:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.is_two_stage = settings.model == "two-stage"
-        self.parameters = Parameters.empty()
+        self.senders = Senders()
+        self.parameters = Parameters.empty(self.senders.weights)
         self.memory = Memory(settings.replay_memory)
         self.lessons = 0
         self._replays = 0
@@ -74,7 +77,7 @@ class Model:
 
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
-        return self._assess(clean(texts))[0]
+        return self._assess(Program.scoring(clean(texts)))[0]
 
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:
         """Score and learn in order. A step that is not late is assessed before its label counts."""
@@ -88,7 +91,9 @@ class Model:
         has_all = cleaned and all(map(cleaned.__contains__, texts))
         readable = [cleaned[text] for text in texts] if cleaned and has_all else clean(texts)
         if not any(step.label for step in steps):
-            return self._assess(readable)
+            program, known = Program.scoring(readable), self.senders.known
+            program.senders = {at: known(s.sender) for at, s in enumerate(steps) if s.sender}
+            return self._assess(program)
         program, before = Program(), []
         for step, text, read in zip(steps, texts, readable, strict=True):
             operation: int | None = len(program.texts)
@@ -97,7 +102,7 @@ class Model:
                 learned = self._plan(program, step, text, read)
                 operation = learned if step.late else operation
             else:
-                program.add(kernels.SCORE, read)
+                self._add(program, kernels.SCORE, read, step.sender)
             before.append((operation, lessons, ready))
         run = self._run(program)
         scores = run.scores.tolist()
@@ -126,7 +131,9 @@ class Model:
         remembered = sorted(self.memory, key=lambda lesson: lesson.place)
         for start in range(0, len(remembered), 1000):
             model.learn(
-                Lesson(old.text, label="spam" if old.label else "ham", key=old.key, late=True)
+                Lesson(
+                    old.text, "", old.sender, "spam" if old.label else "ham", key=old.key, late=True
+                )
                 for old in remembered[start : start + 1000]
             )
         return model
@@ -139,6 +146,7 @@ class Model:
         """Workers that have applied the same log have the same one."""
         digest = hashlib.sha256(self.parameters.table.data)
         digest.update(msgpack.encode((self.parameters.totals.tolist(), self.memory.copy_rings())))
+        digest.update(msgpack.encode(self.senders.stored_weights()))
         return digest.hexdigest()[:16]
 
     def to_state(self) -> ModelState:
@@ -150,6 +158,7 @@ class Model:
             self.parameters.totals.tolist(),
             self.parameters.table.astype("<f4").data.cast("B"),
             self.memory.copy_rings(),
+            self.senders.stored_weights(),
         )
 
     @classmethod
@@ -159,10 +168,21 @@ class Model:
         model.parameters.totals[:] = state.totals
         model.parameters.table[:] = np.frombuffer(state.table, "<f4").reshape(ROWS, COLUMNS)
         model.memory = Memory(state.settings.replay_memory, state.memory)
+        for lesson in model.memory:
+            model.senders.count(lesson.sender, lesson.label, 1)
+        if state.sender_weights:
+            model.senders.restore_weights(state.sender_weights)
         return model
 
-    def _assess(self, cleaned: list[str]) -> tuple[list[Assessment], Run]:
-        run, lessons, ready = self._run(Program.scoring(cleaned)), self.lessons, self.ready
+    def _add(
+        self, program: Program, operation: int, text: str, sender: str | None, label: int = 0
+    ) -> None:
+        if sender:
+            program.senders[len(program.texts)] = self.senders.known(sender)
+        program.add(operation, text, label)
+
+    def _assess(self, program: Program) -> tuple[list[Assessment], Run]:
+        run, lessons, ready = self._run(program), self.lessons, self.ready
         scores = enumerate(run.scores.tolist())
         return [Assessment(score, lessons, ready, index) for index, score in scores], run
 
@@ -179,7 +199,7 @@ class Model:
             return None
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
         if is_assessed_apart:
-            program.add(kernels.SCORE, clean([lesson.text or ""])[0])
+            self._add(program, kernels.SCORE, clean([lesson.text or ""])[0], lesson.sender)
 
         if known:
             self._plan_removal(program, known)
@@ -189,12 +209,13 @@ class Model:
             return None
 
         is_plain, learned = lesson.late or is_assessed_apart, len(program.texts)
-        program.add(kernels.LEARN if is_plain else kernels.SCORE_AND_LEARN, cleaned, label)
+        operation = kernels.LEARN if is_plain else kernels.SCORE_AND_LEARN
+        self._add(program, operation, cleaned, lesson.sender, label)
         place = known.place if known else self.lessons
-        if old := self.memory.add(
-            Remembered(lesson.key, label, text, cleaned, self.lessons, place)
-        ):
-            program.add(kernels.DROP, old.cleaned, old.label)
+        new = Remembered(lesson.key, label, text, cleaned, self.lessons, place, lesson.sender)
+        self.senders.count(new.sender, label, 1)
+        if old := self.memory.add(new):
+            self._note_dropped(program, old)
         self._taught[label] += 1
         self.lessons += 1
         if self.lessons % self._fade_interval == 0:
@@ -213,6 +234,10 @@ class Model:
 
     def _drop(self, program: Program, old: Remembered) -> None:
         self.memory.remove(old.key)
+        self._note_dropped(program, old)
+
+    def _note_dropped(self, program: Program, old: Remembered) -> None:
+        self.senders.count(old.sender, old.label, -1)
         program.add(kernels.DROP, old.cleaned, old.label)
 
     def _plan_removal(self, program: Program, old: Remembered) -> None:
@@ -249,3 +274,5 @@ def check_state(state: ModelState) -> None:
         raise ValueError("its replay memory does not match its settings")
     if any(old and old.label != label for label in (HAM, SPAM) for old in rings[label].slots):
         raise ValueError("its replay memory has an unknown label")
+    if state.sender_weights:
+        Senders().restore_weights(state.sender_weights)

@@ -34,18 +34,19 @@ _FADED_OUT = 0.3  # Of one lesson. Or features seen once, such as codes, would f
 
 
 class Parameters(NamedTuple):
-    """What the model has learned: a row for each feature, and the totals."""
+    """What the model has learned: a row for each feature, the totals, and the third stage."""
 
     table: Floats
     totals: NDArray[np.float64]
+    senders: NDArray[np.float64]  # The third stage's: see senders.py.
 
     @classmethod
-    def empty(cls) -> "Parameters":
+    def empty(cls, senders: NDArray[np.float64]) -> "Parameters":
         """Aligned, so that reading a row never takes two trips to memory."""
         block = np.zeros(TABLE_BYTES + _CACHE_LINE, np.uint8)
         start = -block.ctypes.data % _CACHE_LINE
         table = block[start : start + TABLE_BYTES].view(np.float32).reshape(ROWS, COLUMNS)
-        return cls(table, np.zeros(TOTALS))
+        return cls(table, np.zeros(TOTALS), senders)
 
 
 class Vectors(NamedTuple):

@@ -1,6 +1,7 @@
 """A batch of operations, gathered in Python and run by one call of the kernel."""
 
 from functools import lru_cache
+from itertools import chain
 from threading import get_ident
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from smsfilter.worker.model import kernels
 from smsfilter.worker.model.characters import Characters, character_table, code_points
 from smsfilter.worker.model.features import Features
 from smsfilter.worker.model.parameters import Parameters, Vectors
+from smsfilter.worker.model.senders import Known
 
 _USUAL_LENGTH = 2048
 
@@ -23,6 +25,7 @@ class Run(NamedTuple):
     operations: NDArray[np.int64]
     scores: NDArray[np.float64]  # 0 where nothing was scored.
     familiarities: NDArray[np.float64]  # 1 where that was not worked out.
+    senders: NDArray[np.int64]  # What was known of each one's sender. Empty if none has any.
 
 
 class Program:
@@ -32,6 +35,7 @@ class Program:
         self.texts: list[str] = []
         self.operations: list[int] = []
         self.weights: list[float] = []
+        self.senders: dict[int, Known] = {}  # By the operation's place.
 
     @classmethod
     def scoring(cls, texts: list[str]) -> "Program":
@@ -50,7 +54,11 @@ class Program:
     ) -> Run:
         size = len(self.texts)
         operations = np.array(self.operations, np.int64)
-        run = Run(*code_points(self.texts), operations, np.zeros(size), np.ones(size))
+        senders = np.zeros((size if self.senders else 0, 3), np.int64)
+        run = Run(*code_points(self.texts), operations, np.zeros(size), np.ones(size), senders)
+        if known := self.senders:
+            flat = np.fromiter(chain.from_iterable(known.values()), np.int64, 3 * len(known))
+            senders[[*known] if len(known) < size else slice(None)] = flat.reshape(-1, 3)
         if size:
             longest = max(_USUAL_LENGTH, *map(len, self.texts))
             kernels.run(
@@ -61,6 +69,7 @@ class Program:
                 run.ends,
                 operations,
                 np.array(self.weights),
+                senders,
                 run.scores,
                 run.familiarities,
             )
@@ -77,6 +86,7 @@ def workspace(length: int) -> kernels.Workspace:
         np.empty(length + 1, np.float32),
         np.empty((length + 1, 2), np.int32),
         np.zeros(2, np.int64),
+        np.zeros(2),
     )
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec import Struct, field
 
 from smsfilter.store.entries import WARM_UP, Verdict
-from smsfilter.store.lessons import Lesson, Report, Step, Unlabelled
+from smsfilter.store.lessons import Lesson, Report, Scored, Step, Unlabelled
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.questions import Question
 from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
@@ -98,7 +98,7 @@ class Filter:
         assessments, run = self.model.take(steps, cleaned)
         doubts = _Doubts(self, likeness.follow(run), results if observes else None)
         for step, assessment in zip(steps, assessments, strict=True):
-            if not step.late:
+            if not (step.late or isinstance(step, Report)):
                 results.judged.append((step, decide(step, assessment, policy, doubts)))
             if step.label and isinstance(step, Lesson):
                 self._keep_budget(step, assessment, results)
@@ -124,8 +124,8 @@ class Filter:
                     self.budget.add(lesson.key, verdict.score)
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
-        found, hosts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))
-        for report, signature, host in zip(reports, found, hosts, strict=True):
+        found, contacts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))
+        for report, signature, host in zip(reports, found, contacts[:, 0], strict=True):
             is_overruled = partial(self._was_labelled_otherwise, report, signature, host)
             question, teaches = self.reports.hear(report, signature, is_overruled)
             if question:
@@ -140,14 +140,14 @@ class Filter:
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, hosts: int) -> bool:
         """Look at each lesson, since votes can miss a loose copy. Other link hosts make no copy."""
         other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
-        found, their_hosts = signatures(
+        found, contacts = signatures(
             [
                 lesson.cleaned
                 for lesson in self.model.memory
                 if lesson.label == other and len(lesson.text) < 3 * length
             ]
         )
-        return bool((((found == signature).sum(axis=1) >= NEAR) & (their_hosts == hosts)).any())
+        return bool((((found == signature).sum(axis=1) >= NEAR) & (contacts[:, 0] == hosts)).any())
 
 
 def _is_report(step: Step) -> bool:
@@ -158,7 +158,7 @@ class _Doubts:
     """Answers `decide` from the findings of one run."""
 
     def __init__(self, owner: Filter, found: Findings, results: Results | None) -> None:
-        self._budget, self._hold = owner.budget, owner.hold
+        self._owner, self._budget, self._hold = owner, owner.budget, owner.hold
         self._found, self._results = found, results
 
     def threshold(self, terms: Terms) -> float:
@@ -175,10 +175,22 @@ class _Doubts:
             results.begins_hold |= bool(hold.level) and not before
         return rank <= hold.level
 
-    def is_established(self, assessment: Assessment) -> bool:
-        at = assessment.operation or 0
-        ham, spam = self._found.votes[at].tolist()
-        return bool(ham >= TEMPLATE_LABELS and ham > spam and not self._found.has_spam_number[at])
+    def is_established(self, message: Scored, assessment: Assessment) -> bool:
+        """By its labels; or by its long run, unless it is being labelled or reported as spam."""
+        at, found = assessment.operation or 0, self._found
+        ham, spam = found.votes[at].tolist()
+        if found.has_spam_number[at] or (spam and spam >= ham):
+            return False
+        if ham >= TEMPLATE_LABELS or (ham and message.is_established):
+            return True
+        if not message.is_established:
+            return False
+        _, senders_ham, senders_spam = (
+            found.senders[at].tolist() if len(found.senders) else (0, 0, 0)
+        )
+        if senders_spam > senders_ham:
+            return False
+        return not self._owner.reports.has_spam_report(found.signatures[at])
 
     def conflicts(self, lesson: Lesson, assessment: Assessment) -> list[Question]:
         """Ask about a label that a template's others outvote, or that makes such a template."""

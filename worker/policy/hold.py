@@ -12,7 +12,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from smsfilter.worker.campaigns.signature import HASHES, Signatures, find_near_copy
+from smsfilter.worker.campaigns.signature import (
+    HASHES,
+    Signatures,
+    find_near_copy,
+    from_text,
+    to_text,
+)
 
 # Each test has a level, and looks for this share of would-be blocks lying below it as foreign ones.
 _TESTS = sorted(
@@ -36,7 +42,7 @@ class Hold:
         self._evidence = [0.0] * len(_TESTS)
         self._signatures = np.zeros((_REMEMBERED, HASHES), np.uint16)
         for rank, signature in map(str.split, reversed(observations)):
-            self._add(float(rank), np.frombuffer(bytes.fromhex(signature), ">u2"))
+            self._add(float(rank), from_text(signature))
 
     def observe(self, rank: float, signature: Signatures) -> str | None:
         """Take note of a would-be block, and return the observation to share.
@@ -46,7 +52,7 @@ class Hold:
         if find_near_copy(self._signatures, signature) >= 0:
             return None
         self._add(rank, signature)
-        return f"{rank!r} {signature.astype('>u2').tobytes().hex()}"
+        return f"{rank!r} {to_text(signature)}"
 
     def _add(self, rank: float, signature: Signatures) -> None:
         self._signatures[self.observed % _REMEMBERED] = signature

@@ -34,6 +34,10 @@ class Rulebook:
     def terms(self) -> Terms:
         return self._everyone.terms
 
+    @property
+    def customers(self) -> dict[str, Terms]:
+        return self._everyone.customers
+
     def set_policy(self, stored: StoredPolicy) -> None:
         regions = self._regions()
         self.stored, self._everyone = stored, Policy(stored.terms(), stored.customers())
@@ -60,29 +64,31 @@ class Rulebook:
     def region_of(self, customer: str | None) -> str | None:
         return self._everyone.terms_for(customer).region
 
-    def policy_for(self, steps: Sequence[Step], now_ms: int) -> tuple[Policy, dict[str, str]]:
-        """Return the policy for these steps, and the clean form of any text that was cleaned.
+    def make_canonical(self, steps: Sequence[Step]) -> None:
+        """Put senders, recipients and reporters in the form that they are compared in."""
+        everyones = self.terms.region
+        for step in steps:
+            if step.sender or step.recipient or step.reporter:
+                region = self.region_of(step.customer) if step.customer else everyones
+                step.sender = step.sender and canonical(step.sender, region)
+                step.recipient = step.recipient and canonical(step.recipient, region)
+                step.reporter = step.reporter and canonical(step.reporter, region)
 
-        Reporters are put in their canonical form here too, since that depends on the region.
-        """
-        for report in [step for step in steps if step.reporter]:
-            report.reporter = canonical(report.reporter or "", self.region_of(report.customer))
-        if not self.rules:
-            return self._everyone, {}
-        messages, cleaned = [step for step in steps if not step.late], {}
-        found = [*self._by_party(messages)]
-        if self._in_text:
-            texts = [step.text or "" for step in steps]
-            cleaned = dict(zip(texts, clean(texts), strict=True))
-            found += self._by_text(messages, cleaned)
+    def matches(
+        self, messages: Sequence[Step], cleaned: Sequence[str], now_ms: int
+    ) -> dict[str, Match]:
+        """Return, by id, what the rules make of messages whose parties are canonical."""
+        found = [
+            *self._by_party(messages),
+            *(self._by_text(messages, cleaned) if self._in_text else ()),
+        ]
         applying = [
             (rule.action == "block", rule.id, message.id)
             for message, rule in found
             if rule.customer in (None, message.customer)
             and (rule.expires_at or now_ms + 1) > now_ms
         ]
-        matches = {name: _match(self.rules[rule_id]) for _, rule_id, name in sorted(applying)}
-        return Policy(self._everyone.terms, self._everyone.customers, matches), cleaned
+        return {name: _match(self.rules[rule_id]) for _, rule_id, name in sorted(applying)}
 
     def _clear_index(self) -> None:
         self._parties = {"sender": Parties(), "recipient": Parties()}
@@ -118,27 +124,18 @@ class Rulebook:
                         hashed if kind == PHRASE else form, rule.id, is_there=is_there
                     )
 
-    def _by_party(self, messages: list[Step]) -> Iterator[tuple[Step, Rule]]:
-        everyones = self.terms.region
+    def _by_party(self, messages: Sequence[Step]) -> Iterator[tuple[Step, Rule]]:
         for kind, parties in self._parties.items():
-            if parties:
-                names = [
-                    party and canonical(party, self.region_of(whose) if whose else everyones)
-                    for party, whose in map(attrgetter(kind, "customer"), messages)
-                ]
-                yield from ((messages[at], self.rules[name]) for at, name in parties.find(names))
+            for at, name in parties.find([*map(attrgetter(kind), messages)]) if parties else ():
+                yield messages[at], self.rules[name]
 
     def _by_text(
-        self, messages: list[Step], cleaned: dict[str, str]
+        self, messages: Sequence[Step], cleaned: Sequence[str]
     ) -> Iterator[tuple[Step, Rule]]:
         """Look at each text as it came too, since the cleaning can respell a link or a number."""
-        texts = [message.text or "" for message in messages]
-        changed = [
-            (m, cleaned[text])
-            for m, text in zip(messages, texts, strict=True)
-            if cleaned[text] != text
-        ]
-        owners, forms = messages + [m for m, _ in changed], texts + [form for _, form in changed]
+        changed = [(m, form) for m, form in zip(messages, cleaned, strict=True) if form != m.text]
+        owners = [*messages, *(m for m, _ in changed)]
+        forms = [m.text or "" for m in messages] + [form for _, form in changed]
         for index, *place in self._scanner.find(forms):
             yield from self._confirmed(owners[index], forms[index], *place)
         if disguised := [(m, _spelled_out(form)) for m, form in changed if form[:1] == DISGUISED]:

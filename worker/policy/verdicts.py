@@ -10,7 +10,7 @@ from smsfilter.store.entries import (
     Verdict,
     VerdictName,
 )
-from smsfilter.store.lessons import Step
+from smsfilter.store.lessons import Scored
 from smsfilter.store.metrics import shown_threshold
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.terms import Policy, Terms
@@ -22,10 +22,10 @@ class Doubts(Protocol):
 
     def threshold(self, terms: Terms) -> float: ...
     def is_unfamiliar(self, assessment: Assessment) -> bool: ...
-    def is_established(self, assessment: Assessment) -> bool: ...
+    def is_established(self, message: Scored, assessment: Assessment) -> bool: ...
 
 
-def decide(message: Step, assessment: Assessment, policy: Policy, doubts: Doubts) -> Verdict:
+def decide(message: Scored, assessment: Assessment, policy: Policy, doubts: Doubts) -> Verdict:
     """Give a message its verdict. The first line that applies wins."""
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
     score = assessment.score
@@ -41,22 +41,24 @@ def decide(message: Step, assessment: Assessment, policy: Policy, doubts: Doubts
         verdict, reason = "unsure", UNFAMILIAR
     elif score < doubts.threshold(terms):
         verdict = "unsure"
-    elif terms.holds == "on" and doubts.is_established(assessment):
+    elif terms.holds == "on" and doubts.is_established(message, assessment):
         verdict, reason = "unsure", ESTABLISHED
     else:
         verdict = "spam"
     if verdict == "spam" and terms.mode == "shadow":
         verdict, reason = "unsure", SHADOW
-    return Verdict(message.id, verdict, score, assessment.lessons, reason, rule)
+    return Verdict(message.id, verdict, score, assessment.lessons, reason, rule, message.campaign)
 
 
 def deciding_line(
-    verdict: Verdict, rule: Rule | None, terms: Terms, threshold: float
+    verdict: Verdict, rule: Rule | None, is_ruled: bool, terms: Terms, threshold: float
 ) -> tuple[int, str]:
     """Return which line of the contract's table gave a verdict, and the same in words."""
     spam_from = f"the spam threshold in force, {shown_threshold(threshold)}"
     if rule:
         line, words = 1 if rule.action == "block" else 2, f"rule {rule.id}, {rule.describe()}"
+    elif is_ruled:
+        line, words = 3, f"the ruling on campaign {verdict.campaign}"
     elif verdict.reason in _LINES:
         line, words = _LINES[verdict.reason]
     elif verdict.verdict == "ham":
@@ -70,5 +72,5 @@ def deciding_line(
 _LINES: dict[str | None, tuple[int, str]] = {
     WARM_UP: (4, "the model is warming up"),
     UNFAMILIAR: (5, "the score would block, but the model does not know this traffic"),
-    ESTABLISHED: (6, "the score would block, but most labels on its near-copies say ham"),
+    ESTABLISHED: (6, "the score would block, but it is an established template"),
 }

@@ -65,7 +65,8 @@ local function expire_early_labels(now)
         dead_letter({'id', id, 'label', label, 'reporter', reporter}, UNKNOWN_ID)
       end
       if record.early == 'report' then return end
-      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and '1' or '0'}, UNKNOWN_ID)
+      dead_letter({'id', id, 'label', record.early, 'audit', record.audit and '1' or '0',
+        record.scope and 'scope', record.scope}, UNKNOWN_ID)
     end)
   pop_waiting(K.early_forgets, since_ms(now, 'retention_s'), limit('retention_messages'),
     function(id, record)

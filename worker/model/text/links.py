@@ -46,6 +46,19 @@ def mark_links(text: str) -> str:
     return " ".join([_link.sub(_marked, word) if "." in word else word for word in words])
 
 
+def hosts_in(cleaned: str) -> list[str]:
+    """Return the hosts of a text's links.
+
+    >>> hosts_in("Go to https://WWW.a.example/x or b.com, at home.then")
+    ['a.example', 'b.com']
+    """
+    return [
+        found["host"].lower().removeprefix("www.")
+        for found in _link.finditer(cleaned)
+        if _marks(found)
+    ]
+
+
 def _marked(found: re.Match[str]) -> str:
     return _marks(found) + found[0]
 

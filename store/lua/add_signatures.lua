@@ -1,0 +1,27 @@
+#!lua flags=allow-oom
+-- Append campaigns' signatures to the list that all workers share, or read what the caller lacks.
+--
+-- Keys: signatures, policy_state
+-- Arguments: after, how many entries the caller knows of; proposed; most, how many to keep
+-- Returns: `store.campaigns.Signatures`.
+-- Guarantee: only a worker that knows every entry can add one, so a flood gets one id.
+-- include lib/basics.lua
+
+local PAGE = 1000
+local written = number_in(K.policy_state, 'signatures')
+
+if args.after ~= written then
+  local entries = {}
+  for i, entry in ipairs(call('XRANGE', K.signatures, args.after + 1, '+', 'COUNT', PAGE)) do
+    entries[i] = {tonumber(string.match(entry[1], '%d+')), entry[2][1], entry[2][2]}
+  end
+  return {0, written, entries}
+end
+if #args.proposed > 0 then
+  if written == 0 then call('DEL', K.signatures) end
+  for i, pair in ipairs(args.proposed) do
+    call('XADD', K.signatures, 'MAXLEN', '~', args.most, (written + i) .. '-0', pair[1], pair[2])
+  end
+  written = call('HINCRBY', K.policy_state, 'signatures', #args.proposed)
+end
+return {1, written, {}}

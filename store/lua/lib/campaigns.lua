@@ -1,0 +1,50 @@
+-- A campaign is JSON in K.campaigns: see store/campaigns.py. Its distinct senders and recipients are
+-- HyperLogLogs, whose keys are not among KEYS but have their hash tag.
+
+local function read_campaign(id)
+  local stored = call('HGET', K.campaigns, id)
+  return stored and cjson.decode(stored)
+end
+
+local function write_campaign(campaign)
+  call('HSET', K.campaigns, campaign.id, cjson.encode(campaign))
+end
+
+local function distinct_key(id, parties)
+  return K.campaigns .. ':' .. id .. ':' .. parties
+end
+
+local function drop_example(campaign)
+  if campaign.example_id then call('HDEL', K.examples, campaign.example_id) end
+  campaign.example, campaign.example_id = nil, nil
+end
+
+local function unlist(id)
+  for _, list in ipairs({K.active, K.doubtful, K.suspicious}) do call('ZREM', list, id) end
+end
+
+local function drop_campaigns(ids)
+  for _, id in ipairs(ids) do
+    drop_example(read_campaign(id) or {})
+    unlist(id)
+    call('HDEL', K.campaigns, id)
+    call('HDEL', K.owners, id)
+    call('UNLINK', distinct_key(id, 'senders'), distinct_key(id, 'recipients'))
+  end
+end
+
+local function expire_campaigns(now)
+  local idle_since = now - 1000 * limit('retention_s')
+  drop_campaigns(call('ZRANGEBYSCORE', K.active, '-inf', idle_since, 'LIMIT', 0, 200))
+end
+
+local function forget_examples(message_ids)
+  for _, id in ipairs(call('HMGET', K.examples, unpack(message_ids))) do
+    local campaign = id and read_campaign(id)
+    if campaign then
+      drop_example(campaign)
+      campaign.hosts = {}
+      write_campaign(campaign)
+    end
+  end
+end

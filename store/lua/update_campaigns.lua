@@ -1,0 +1,129 @@
+#!lua flags=allow-oom
+-- Add messages that a worker has counted to their campaigns.
+--
+-- Keys: campaigns, rulings, owners, examples, active, doubtful, suspicious, records, unsure,
+--   policy_state, metrics
+-- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; minute_ms, recent_ms
+-- Returns: {{id, the owner's JSON} where Redis knew more than the caller, the newly suspicious ids}.
+-- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.
+-- include lib/basics.lua
+-- include lib/campaigns.lua
+
+local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
+-- Suspicious: young, busy, and a real text from many numbers. Chat repeats only short ones.
+local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
+-- The traffic at stake counts the whole size for less, and fades in this time once a campaign rests.
+local SIZE_SHARE, FADE_MS = 0.1, 2 * args.recent_ms
+
+local now, better_owners, newly_suspicious, newest = now_ms(), {}, {}, 0
+
+local function add_listed(counts, more)
+  local listed = 0
+  for _ in pairs(counts) do listed = listed + 1 end
+  for name, count in pairs(more) do
+    if not counts[name] and listed >= MAX_LISTED then name = '(other)' end
+    if not counts[name] then listed = listed + 1 end
+    counts[name] = (counts[name] or 0) + count
+  end
+end
+
+local function add_distinct(campaign, parties, names)
+  local key, has_grown = distinct_key(campaign.id, parties), false
+  for first = 1, #names, PAGE do
+    has_grown = call('PFADD', key, unpack(names, first, math.min(first + PAGE - 1, #names))) == 1 or has_grown
+  end
+  if has_grown then campaign[parties] = call('PFCOUNT', key) end
+end
+
+local function add_counts(campaign, update)
+  local last = math.max(campaign.last_seen, update.last_seen)
+  for field, span_ms in pairs({rate = args.minute_ms, recent = args.recent_ms}) do
+    campaign[field] = campaign[field] * math.exp((campaign.last_seen - last) / span_ms)
+      + update[field] * math.exp((update.last_seen - last) / span_ms)
+  end
+  local weight = update.size / (update.size + math.min(campaign.size, SCORES_AVERAGED))
+  campaign.score = campaign.score + weight * (update.score - campaign.score)
+  campaign.first_seen, campaign.last_seen = math.min(campaign.first_seen, update.first_seen), last
+  for _, field in ipairs({'size', 'from_numbers', 'established'}) do
+    campaign[field] = campaign[field] + update[field]
+  end
+  campaign.size = campaign.size + #update.firsts
+  for _, field in ipairs({'hosts', 'customers', 'verdicts'}) do add_listed(campaign[field], update[field]) end
+  for _, parties in ipairs({'senders', 'recipients'}) do add_distinct(campaign, parties, update[parties]) end
+end
+
+local function cut(text)
+  if #text <= MAX_EXAMPLE_BYTES then return text end
+  return (string.gsub(string.sub(text, 1, MAX_EXAMPLE_BYTES), '[\192-\255][\128-\191]*$', ''))
+end
+
+-- The example stays for as long as its record does, since a ruling teaches that record's text.
+local function keep_example(campaign, samples)
+  local has_record = campaign.example_id and call('HEXISTS', K.records, campaign.example_id) == 1
+  for _, sample in ipairs(samples) do
+    local id, contacts = unpack(sample)
+    local text = not has_record and cjson.decode(call('HGET', K.records, id) or '{}').text
+    if text then
+      drop_example(campaign)
+      call('HSET', K.examples, id, campaign.id)
+      campaign.example, campaign.example_id, campaign.contacts = cut(text), id, contacts
+      campaign.compared, campaign.same, has_record = 0, {0, 0, 0}, true
+    elseif has_record then
+      campaign.compared = campaign.compared + 1
+      for i, contact in ipairs(contacts) do
+        if contact == campaign.contacts[i] then campaign.same[i] = campaign.same[i] + 1 end
+      end
+    end
+  end
+end
+
+local function keep_owner(id, owner)
+  local stored = call('HGET', K.owners, id)
+  local known = stored and cjson.decode(stored)
+  if known and known[1] == owner[1] then
+    local both = {owner[1], math.min(owner[2], known[2]), math.max(owner[3], known[3]), math.max(owner[4], known[4])}
+    if both[2] < owner[2] or both[4] > owner[4] then better_owners[#better_owners + 1] = {id, cjson.encode(both)} end
+    owner = both
+  elseif known and known[4] > owner[4] and known[3] > owner[3] - YOUNG_MS then
+    return
+  end
+  call('HSET', K.owners, id, cjson.encode(owner))
+end
+
+local function list_for_review(campaign)
+  local was_suspicious = campaign.suspicious
+  campaign.suspicious = campaign.recent >= BUSY and campaign.senders >= MANY_SENDERS
+    and 2 * campaign.from_numbers >= campaign.size and #(campaign.example or '') >= SHORTEST_BYTES
+    and (was_suspicious or campaign.last_seen - campaign.first_seen < YOUNG_MS)
+  if campaign.suspicious then
+    call('ZADD', K.suspicious, now, campaign.id)
+    if not was_suspicious then newly_suspicious[#newly_suspicious + 1] = campaign.id end
+  elseif was_suspicious then
+    call('ZREM', K.suspicious, campaign.id)
+  end
+  call('ZADD', K.active, now, campaign.id)
+  call('ZADD', K.doubtful, campaign.stake, campaign.id)
+end
+
+for _, update in ipairs(args.updates) do
+  local campaign = read_campaign(update.id) or {
+    id = update.id, size = 0, rate = 0, recent = 0, score = 0, from_numbers = 0, established = 0,
+    first_seen = update.first_seen, last_seen = update.last_seen, senders = 0, recipients = 0,
+    hosts = {}, customers = {}, verdicts = {}, signature = update.signature,
+    ruling = cjson.decode(call('HGET', K.rulings, update.id) or '{}').label,
+  }
+  add_counts(campaign, update)
+  keep_example(campaign, update.samples)
+  if update.owner then keep_owner(update.id, update.owner) end
+  campaign.stake = math.log(campaign.recent + SIZE_SHARE * campaign.size) + campaign.last_seen / FADE_MS
+  if not campaign.ruling then list_for_review(campaign) end
+  write_campaign(campaign)
+  for _, id in ipairs(update.firsts) do call('LREM', K.unsure, 1, id) end
+  newest = math.max(newest, update.last_seen)
+end
+call('HSET', K.policy_state, 'lag_ms', math.max(0, now - newest))
+call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
+
+local excess = call('ZCARD', K.active) - args.most
+if excess > 0 then drop_campaigns(call('ZRANGE', K.doubtful, 0, excess - 1)) end
+return {better_owners, newly_suspicious}

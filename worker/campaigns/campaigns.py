@@ -1,0 +1,85 @@
+"""A worker's view of the campaigns: which one a message is in, and what has been ruled of it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from smsfilter.store.campaigns import COPIES, Contacts
+from smsfilter.store.entries import CAMPAIGN
+from smsfilter.store.lessons import Scored
+from smsfilter.store.policy.rules import Ruling
+from smsfilter.store.policy.terms import Match
+from smsfilter.worker.campaigns.grouping import SINGLES, Grouped, Grouper, name_of
+from smsfilter.worker.campaigns.tally import Tally
+from smsfilter.worker.campaigns.templates import Templates
+
+# Takes how many entries the shared list had, and some more for it. It returns whether they were
+# taken; if not, the grouper has been given what it lacked.
+Propose = Callable[[tuple[int, int], list[tuple[str, str]]], bool]
+_MATCHES = {"spam": Match("spam", CAMPAIGN), "ham": Match("ham", CAMPAIGN)}
+
+
+class Campaigns:
+    """Puts messages in their campaigns. By itself it agrees with no other worker on their ids."""
+
+    def __init__(self, propose: Propose = lambda *_: True) -> None:
+        self.grouper, self.templates, self.tally = Grouper(), Templates(), Tally()
+        self.rulings: dict[str, Ruling] = {}
+        self._propose = propose
+        self._ids = [""] * (2 * SINGLES)  # Of the newest messages in no campaign, by their tags.
+        self._tags = 1
+
+    def update_rulings(self, changed: Mapping[str, Ruling | None]) -> None:
+        new = [r for name, r in changed.items() if r and name not in self.rulings]
+        self.grouper.add_ruled((r.campaign.removesuffix(COPIES), r.signature) for r in new)
+        merged = {**self.rulings, **changed}
+        self.rulings = {name: ruling for name, ruling in merged.items() if ruling}
+
+    def assign(
+        self, messages: Sequence[Scored], cleaned: Sequence[str], *, remembers: bool = True
+    ) -> tuple[dict[str, Match], dict[str, Contacts]]:
+        """Give messages their campaigns. Return the rulings' matches and members' contacts."""
+        grouped = self._group(cleaned, remembers)
+        matches, members, rulings = {}, dict[str, Contacts](), self.rulings
+        note = self.templates.note if remembers else self.templates.is_established
+        for at, (message, number) in enumerate(zip(messages, grouped.campaigns, strict=True)):
+            if not number:
+                self._ids[(self._tags + at) % len(self._ids)] = message.id
+                continue
+            name, contacts = name_of(number), grouped.contacts[at]
+            if name in rulings:
+                name, ruling = self.under_ruling(name, contacts)
+                if ruling:
+                    matches[message.id] = _MATCHES[ruling.label]
+            message.campaign, members[message.id] = name, contacts
+            if message.sender:
+                message.is_established = note(
+                    name, message.sender, contacts[0], message.sent_at or 0
+                )
+            if first := grouped.firsts[at]:
+                is_kept = self._tags + at - first < len(self._ids)
+                self.tally.add_first(name, self._ids[first % len(self._ids)] if is_kept else "")
+        self._tags += len(messages)
+        return matches, members
+
+    def found(self, cleaned: str) -> tuple[str | None, Contacts]:
+        """Return a text's campaign and its contacts. If it is in none, it founds one by itself."""
+        grouped = self._group([cleaned] * 2, remembers=True)
+        number, contacts = grouped.campaigns[1], grouped.contacts[1]
+        return name_of(number) if number else None, contacts
+
+    def under_ruling(self, name: str, contacts: Contacts) -> tuple[str, Ruling | None]:
+        """Return the campaign that a member counts in, and the ruling that covers it."""
+        ruling = self.rulings.get(name)
+        if ruling and not ruling.covers(contacts):
+            name += COPIES
+            ruling = self.rulings.get(name)
+        return name, ruling if ruling and ruling.covers(contacts) else None
+
+    def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
+        tags = np.arange(self._tags, self._tags + len(cleaned))
+        while True:
+            position = self.grouper.position
+            grouped = self.grouper.group(cleaned, tags, remembers=remembers)
+            if not grouped.proposed or self._propose(position, grouped.proposed):
+                return grouped

@@ -1,0 +1,90 @@
+"""Write what a worker has counted of campaigns, and the rulings that come through the stream."""
+
+import time
+
+import structlog
+from msgspec import json
+
+from smsfilter.store import campaigns as stored
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.store.records import read_records
+from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.campaigns.tally import MAX_WAITING
+from smsfilter.worker.model.triage import clean
+
+log = structlog.get_logger()
+
+# Campaigns in one script. Live messages wait for it, so it is small unless they come in bulk.
+_FEW, _MANY = 25, 200
+_EVERY_S, _EVERY_S_WHEN_BEHIND = 0.1, 1.0
+
+
+class CampaignWriter:
+    """Counts need not be exact after a crash, so they are written apart from the commits."""
+
+    def __init__(self, store: Store, campaigns: Campaigns) -> None:
+        self._store, self._campaigns = store, campaigns
+        self._written_at = 0.0
+
+    @property
+    def has_work(self) -> bool:
+        return self._campaigns.tally.waiting > 0
+
+    def write_if_due(self, batch_size: int, *, is_behind: bool) -> None:
+        """Write some campaigns, after a batch of this size."""
+        tally, since_s = self._campaigns.tally, time.monotonic() - self._written_at
+        if is_behind:
+            room = _MANY * (since_s >= _EVERY_S_WHEN_BEHIND)
+        else:
+            room = max(_FEW, batch_size) * (since_s >= _EVERY_S or not 0 < batch_size < 2 * _FEW)
+        while (room > 0 and tally.waiting) or tally.waiting > MAX_WAITING:
+            self._write(min(room, _MANY) if room > 0 else _MANY)
+            room -= _MANY
+
+    def write_all(self) -> None:
+        while self.has_work:
+            self._write(_MANY)
+
+    def rule(self, entry: Entry) -> None:
+        """Take a late label for the whole campaign of its message. To repeat it is harmless."""
+        [record], campaigns = read_records(self._store, [entry.id]), self._campaigns
+        if not (record and record.text):
+            return
+        name, contacts = campaigns.found(clean([record.text])[0])
+        if name is None:
+            return
+        name = (record.campaign or name).removesuffix(stored.COPIES)
+        name = campaigns.under_ruling(name, contacts)[0]
+        old, new = campaigns.rulings.get(name), None
+        if entry.label == "spam" or entry.label == "ham":
+            if not record.campaign:
+                campaigns.tally.add_alone(name, entry.id, record, contacts)
+            self.write_all()
+            basis = stored.read_basis(self._store, name) or stored.Basis(
+                campaigns.grouper.signatures_of([name])[0]
+            )
+            new = stored.after_ruling(old, name, basis, entry.label, entry.id, contacts)
+        with stored.write_ruling(
+            self._store, name, old, new, "a late label", teaches=False
+        ) as call:
+            call.reply()
+
+    def _write(self, count: int) -> None:
+        campaigns, self._written_at = self._campaigns, time.monotonic()
+        updates = campaigns.tally.take(count, campaigns.templates.owners)
+        for update, signature in zip(
+            updates, campaigns.grouper.signatures_of([u.id for u in updates]), strict=True
+        ):
+            update.signature = signature
+        owners, suspicious = stored.update_campaigns(
+            self._store,
+            updates=updates,
+            most=stored.MAX_CAMPAIGNS,
+            minute_ms=stored.MINUTE_MS,
+            recent_ms=stored.RECENT_MS,
+        )
+        for name, owner in owners:
+            campaigns.templates.adopt(name, json.decode(owner, type=stored.Owner))
+        for name in suspicious:
+            log.warning("a new campaign looks like abuse", campaign=name)
