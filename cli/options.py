@@ -44,6 +44,13 @@ def typed_text(value: str) -> str:
     return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
+def _somebody(value: str) -> str:
+    """An empty reporter counts as none, and a report would then pass for the operator's label."""
+    if not value.strip():
+        raise click.BadParameter("it is empty; for a withheld number, give a word such as withheld")
+    return typed_text(value)
+
+
 def outlive_the_terminal() -> None:
     """Let a daemon run on after SIGHUP. It has nothing to reload."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -67,7 +74,7 @@ customer_option = click.option(
     "--customer", type=typed_text, metavar="NAME", help="Only for this customer's messages."
 )
 reporter_option = click.option(
-    "--reporter", type=typed_text, metavar="NUMBER", help="It is this subscriber's word, not yours."
+    "--reporter", type=_somebody, metavar="NUMBER", help="It is this subscriber's word, not yours."
 )
 config_option = click.option(
     "--config", type=Path, metavar="FILE", help="A TOML file of settings [./smsfilter.toml]."

@@ -8,8 +8,9 @@ from smsfilter.producer.policy import Editor
 from smsfilter.producer.sender import Sender
 from smsfilter.store import campaigns as stored
 from smsfilter.store.campaigns import Campaign
-from smsfilter.store.message import Label
-from smsfilter.store.policy.stored import read_rulings
+from smsfilter.store.message import Label, Message
+from smsfilter.store.policy.senders import canonical
+from smsfilter.store.policy.stored import read_policy, read_rulings
 from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.store.records import read_records
 
@@ -48,13 +49,16 @@ class CampaignEditor(Editor):
                 read_rulings(store, [id]),
                 read_records(store, [basis.example_id or ""]),
             )
-        taught = basis.example_id if record and record.text else None
+            region = read_policy(store).terms(record and record.customer).region
+        example = Message(label=label)
+        if record and record.text:
+            example.id, example.sender = basis.example_id, canonical(record.sender or "", region)
         if label == "undo":
             new = None
         elif old and old.label == label and old.covers(basis.contacts):
             new = old
         else:
-            new = stored.after_ruling(old, id, basis, label, taught, basis.contacts)
+            new = stored.after_ruling(old, id, basis, example, basis.contacts)
         start = partial(stored.write_ruling, store, id, old, new, self._change(by).by, teaches=True)
         Sender(store).confirmed(start, self._timeout_s)
         return self.show(id)

@@ -91,7 +91,7 @@ class PolicyEditor(Editor):
     def history(self, last: int = 1000) -> list[HistoryEntry]:
         """Return the newest changes of the policy and the rules, oldest first."""
         with self._store.plain_errors():
-            return stored.read_history(self._store, last)
+            return stored.read_history(self._store, last) if last > 0 else []
 
     def _put(self, key: str, value: object, customer: str | None, by: str | None) -> Terms:
         policy, change = self._read(), self._change(by)
@@ -188,6 +188,8 @@ class RuleEditor(Editor):
 
 
 def _checked(fields: Mapping[str, Any], regions: dict[str | None, str | None], now: int) -> Rule:
+    if not isinstance(fields, Mapping) or fields.keys() - {*Rule.__struct_fields__, "expires_in"}:
+        raise BadPolicyError("a rule has only action, kind, value, customer, expires_in and note")
     customer, note, lasts = (
         _customer(fields.get("customer")),
         fields.get("note"),

@@ -16,8 +16,9 @@ from smsfilter.store.records import Record, newest_ids, read_records
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
 _PAGE = 200
 _QUESTIONS_AN_AUDIT = 9
-_SIZE_SHARE = 0.1  # What a campaign's whole size counts for, beside its last hour.
-_LEAST_DOUBT = 0.1  # Even the surest score may be wrong about a whole campaign.
+_LEAST_DOUBT = 0.1  # Even the lowest score may be wrong about a whole campaign.
+_SETTLED_BY_A_BLOCK = 0.7  # What is being blocked is most likely spam, but a mistake there is dear.
+_SEVERAL_SENDERS = 3
 
 
 class Candidate(NamedTuple):
@@ -89,15 +90,11 @@ def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
     yield from _rulings(store, [one for one in campaigns if one.suspicious], skip)
     yield from _raised(store, skip)
 
-    def doubt(score: float) -> float:
-        return 1 - abs(2 * score - 1)
-
     def stake(campaign: Campaign) -> float:
+        """The messages to come, by how likely their verdicts are to be wrong."""
         score = fresh.get(campaign.example_id or "", campaign.score)
-        weight = (
-            1 if campaign.established else _LEAST_DOUBT + max(doubt(score), doubt(campaign.score))
-        )
-        return weight * (campaign.recent + _SIZE_SHARE * campaign.size)
+        weight = (score + _LEAST_DOUBT) * (1 - _SETTLED_BY_A_BLOCK * campaign.blocked)
+        return weight * campaign.at_stake * (2 if campaign.senders >= _SEVERAL_SENDERS else 1)
 
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
     singles = _readable(store, [name.decode() for name in listed], skip)
@@ -114,7 +111,7 @@ def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
         )
     else:
         yield from ruled
-        scored.sort(key=lambda pair: -doubt(pair[0]))
+        scored.sort(key=lambda pair: abs(pair[0] - 0.5))
     yield from (candidate for _, candidate in scored)
 
 

@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
+from zlib import crc32
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
 from smsfilter.store.connection import Store
-from smsfilter.store.message import Label
+from smsfilter.store.message import Label, Message
 from smsfilter.store.policy.rules import Ruling
 from smsfilter.store.policy.stored import PAGE, now_ms
 from smsfilter.store.scripts import Call, script
 
 MAX_CAMPAIGNS, MAX_SIGNATURES = 10_000, 20_000  # Campaigns with a ruling are kept besides.
+MAX_OWNERS = 8
 MINUTE_MS, RECENT_MS = 60_000, 3_600_000
-# Ends the id of the copies that a campaign's `ham` ruling does not cover: a campaign of their own.
+# Ends the id of the copies that a campaign's ruling does not cover: a campaign of their own.
 COPIES = "-copies"
 
 Contacts = Sequence[int]  # Hashes of a text's link hosts, its first phone number and its last.
@@ -25,12 +27,14 @@ Shared = tuple[
 
 
 class Owner(Struct, array_like=True):
-    """A campaign's main sender."""
+    """One of a campaign's main senders."""
 
-    key: int  # A hash of the sender and of the link hosts.
     first: int  # Unix ms.
     last: int
     messages: int
+
+
+Owners = dict[int, Owner]  # By their `owner_key`.
 
 
 class Update(Struct):
@@ -43,6 +47,7 @@ class Update(Struct):
     rate: float
     recent: float
     score: float
+    blocked: float
     senders: list[str]
     from_numbers: int
     recipients: list[str]
@@ -52,7 +57,7 @@ class Update(Struct):
     established: int
     samples: list[tuple[str, Contacts]]  # The ids of a few, one of which may become the example.
     firsts: list[str]  # The ids of messages that came before it was founded.
-    owner: Owner | None
+    owners: dict[str, Owner]
     signature: str = ""
 
 
@@ -73,6 +78,8 @@ class Campaign(Struct):
     customers: dict[str, int] = {}
     verdicts: dict[str, int] = {}
     score: float = 0  # The mean of its newest members'.
+    blocked: float = 0  # The share of those that got `spam`, or would have but for shadow mode.
+    at_stake: float = 0  # About how many are to come in the next hour.
     established: int = 0  # Its members that were held as that.
     suspicious: bool = False
     ruling: Label | None = None
@@ -135,10 +142,13 @@ def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campa
 
 def _as_of(now: int, campaign: Campaign) -> Campaign:
     idle = max(0, now - campaign.last_seen)
+    # A short burst is soon over, and a template that has run all day is not.
+    resting_ms = max(RECENT_MS, campaign.last_seen - campaign.first_seen) / 4
     return replace(
         campaign,
         rate=round(campaign.rate * math.exp(-idle / MINUTE_MS), 1),
         recent=round(campaign.recent * math.exp(-idle / RECENT_MS), 1),
+        at_stake=round(campaign.at_stake * math.exp(-idle / resting_ms), 1),
         suspicious=campaign.suspicious and idle < RECENT_MS,
     )
 
@@ -157,26 +167,28 @@ def read_basis(store: Store, campaign: str) -> Basis | None:
     return json.decode(stored, type=Basis) if stored else None
 
 
-def read_owners(store: Store) -> dict[str, Owner]:
-    decode = json.Decoder(Owner).decode
+def read_owners(store: Store) -> dict[str, Owners]:
+    decode = json.Decoder(Owners).decode
     return {
         name.decode(): decode(owner)
         for name, owner in store.redis.hscan_iter(store.keys.owners, count=PAGE)
     }
 
 
+def owner_key(sender: str, contacts: Contacts) -> int:
+    """Hash a canonical sender with a text's link hosts."""
+    return crc32(sender.encode()) ^ contacts[0]
+
+
 def after_ruling(
-    old: Ruling | None,
-    campaign: str,
-    basis: Basis,
-    label: Label,
-    message: str | None,
-    contacts: Contacts,
+    old: Ruling | None, campaign: str, basis: Basis, example: Message, contacts: Contacts
 ) -> Ruling:
-    """Return a campaign's ruling once one of its messages has been given this label."""
-    covered = [*old.covered] if old and old.label == "ham" else []
-    covered = [*dict.fromkeys([*covered, basis.covered(contacts)])] if label == "ham" else []
-    return Ruling(campaign, label, basis.signature, message, tuple(covered))
+    """Return a campaign's ruling once this member, with a canonical sender, has been labelled."""
+    if example.label == "spam":
+        owner = owner_key(example.sender or "", contacts)
+        return Ruling(campaign, "spam", basis.signature, example.id, owner=owner)
+    covered = dict.fromkeys([*(old.covered if old else ()), basis.covered(contacts)])
+    return Ruling(campaign, "ham", basis.signature, example.id, tuple(covered))
 
 
 @script
@@ -188,7 +200,13 @@ def add_signatures(
 
 @script
 def update_campaigns(
-    store: Store, *, updates: list[Update], most: int, minute_ms: int, recent_ms: int
+    store: Store,
+    *,
+    updates: list[Update],
+    most: int,
+    most_owners: int,
+    minute_ms: int,
+    recent_ms: int,
 ) -> tuple[list[tuple[str, str]], list[str]]:
     """Add to campaigns. Return owners that Redis knew better, and the newly suspicious ids."""
 

@@ -75,12 +75,14 @@ def _or_its_hash(value: object, check: Callable[[object], object]) -> object:
 
 @BeforeValidator
 def _as_unix_ms(value: object) -> object:
-    """Also take a datetime or its ISO 8601 form. One with no zone is in UTC."""
+    """Also take seconds, a datetime or its ISO 8601 form. One with no zone is in UTC."""
     if isinstance(value, bytes | str):
         text = value.decode() if isinstance(value, bytes) else value
         value = datetime.fromisoformat(text) if "-" in text else float(text)
     if isinstance(value, datetime):
         value = 1000 * value.replace(tzinfo=value.tzinfo or UTC).timestamp()
+    if isinstance(value, int | float) and 10**9 <= value < 10**10:  # Seconds, or else early 1970.
+        value *= 1000
     return round(value) if isinstance(value, float) else value
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
@@ -39,7 +39,7 @@ class ValueIn(BaseModel):
     """A new value for a key of the policy."""
 
     model_config = ConfigDict(extra="forbid")
-    value: str | float
+    value: str | StrictFloat
     customer: str | None = None
 
 
@@ -51,7 +51,9 @@ class RuleIn(BaseModel):
     kind: str = Field(description="sender, recipient, domain, number or phrase")
     value: str
     customer: str | None = None
-    expires_in: str | float | None = Field(None, description="Seconds, or such as 30m, 24h or 7d.")
+    expires_in: str | StrictFloat | None = Field(
+        None, description="Seconds, or such as 30m, 24h or 7d."
+    )
     note: str | None = None
 
 
@@ -125,12 +127,17 @@ def list_rules(
 
 @router.post("/rules", status_code=201, response_model=_RuleOut | list[_RuleOut])  # type: ignore[valid-type]
 def add_rules(
-    body: RuleIn | Annotated[list[RuleIn], Field(max_length=MAX_BATCH)], rules: TheRules
+    body: RuleIn | Annotated[list[RuleIn], Field(max_length=MAX_BATCH)],
+    rules: TheRules,
+    customer: str | None = None,
 ) -> Any:
     """Add a rule, or each in a list. If one is bad, none is added."""
+    whose = {"customer": customer}
     if isinstance(body, list):
-        return to_builtins(rules.add_many(rule.model_dump() for rule in body))
-    return to_builtins(rules.add(**body.model_dump()))
+        return to_builtins(
+            rules.add_many(whose | one.model_dump(exclude_none=True) for one in body)
+        )
+    return to_builtins(rules.add(**whose | body.model_dump(exclude_none=True)))
 
 
 @router.delete("/rules/{id}", response_model=_RuleOut, responses=_NOT_FOUND)

@@ -8,16 +8,39 @@ from itertools import chain, islice
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files import delimited, json_rows
-from smsfilter.producer.files.header import heading
+from smsfilter.producer.files.header import NAMES, heading
 from smsfilter.producer.files.rows import Row
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_text
 from smsfilter.producer.files.workbook import sheet_rows
-from smsfilter.store.policy.rules import MAX_RULES
+from smsfilter.store.policy.rules import MAX_RULES, Rule
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
-_EXPORTED = ["expires_at", "id", "is_prefix", "added_at", "added_by", "hits"]  # By `rules list`.
-_OTHER_HEADINGS = {"type": "kind", "for": "expires_in", "expires": "expires_in", "comment": "note"}
+_OTHER_HEADINGS = {
+    "type": "kind",
+    "for": "expires_in",
+    "expires": "expires_in",
+    "comment": "note",
+    "reason": "note",
+}
+# In a list of values, these head the values. One taken for a phrase would block ordinary messages.
+_VALUE_HEADINGS = {
+    *NAMES["text"],
+    *NAMES["sender"],
+    "phrase",
+    "keyword",
+    "word",
+    "name",
+    "recipient",
+    "domain",
+    "host",
+    "url",
+    "link",
+    "number",
+    "phone",
+    "phone number",
+    "msisdn",
+}
 _MAX_TITLE_ROWS = 30
 
 
@@ -45,6 +68,8 @@ def _rows(source: Source, kind: str | None, encoding: str | None) -> Iterator[Ro
         items = (json_rows.array_items if json_rows.is_array(start) else json_rows.line_items)(text)
         first = [*islice(items, MAX_RULES + 1)]
         names = [*{key: 0 for _, item in first if isinstance(item, dict) for key in item}]
+        if not _is_header(names, kind, alone=True):
+            raise SmsFilterError(f"{source.name} has no field named value; for a list, add --kind")
         return chain([Row(0, names)], json_rows.json_rows(first, names))
     lines = [
         line for line in start.split("\n", 2 * _MAX_TITLE_ROWS)[:-1] or [start] if line[:1] != "#"
@@ -67,6 +92,8 @@ def _rules(
     top = [*islice(rows, _MAX_TITLE_ROWS)]
     header = next((row for row in top if _is_header(row.cells, kind, alone=row is top[0])), None)
     names = [_name(cell, kind) for cell in header.cells] if header else []
+    if names.count("value") > 1:
+        raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
     for row in chain(top[top.index(header) + 1 :] if header else top, rows):
         cells = [cell.strip() for cell in row.cells]
         if header and row.cells == header.cells:
@@ -81,17 +108,20 @@ def _rules(
             raise SmsFilterError(f"{name}, line {row.line}: {problem}")
         given = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
         # It may be meant to narrow the rule, as a customer or an expiry does.
-        for unknown in given.keys() - {*_COLUMNS, *_EXPORTED}:
+        for unknown in given.keys() - {*_COLUMNS, *Rule.__struct_fields__}:
             raise SmsFilterError(
                 f"{name} has a column {unknown or 'with no heading'}; take it out, or name it one "
                 f"of {', '.join(_COLUMNS)}"
             )
+        if given.get("expires_in", "").isdecimal() and header and not header.line:  # JSON.
+            given["expires_in"] += "s"
         yield row.line, ({"kind": kind} if kind else {}) | given
 
 
 def _name(cell: str, kind: str | None) -> str:
     name = heading(cell).replace(" ", "_")
-    return "value" if kind and name in (kind, f"{kind}s") else _OTHER_HEADINGS.get(name, name)
+    is_value = kind and {heading(cell), heading(cell).removesuffix("s")} & _VALUE_HEADINGS
+    return "value" if is_value else _OTHER_HEADINGS.get(name, name)
 
 
 def _is_header(cells: list[str], kind: str | None, *, alone: bool = False) -> bool:

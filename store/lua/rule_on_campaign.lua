@@ -20,7 +20,7 @@ if campaign then
   unlist(id)
   if is_undone then
     call('ZADD', K.active, now_ms(), id)
-    call('ZADD', K.doubtful, campaign.stake or 0, id)
+    call('ZADD', K.doubtful, campaign.place, id)
   end
   call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
 end

@@ -3,7 +3,8 @@
 --
 -- Keys: campaigns, rulings, owners, examples, active, doubtful, suspicious, records, unsure,
 --   policy_state, metrics
--- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; minute_ms, recent_ms
+-- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; most_owners;
+--   minute_ms, recent_ms
 -- Returns: {{id, the owner's JSON} where Redis knew more than the caller, the newly suspicious ids}.
 -- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.
 -- include lib/basics.lua
@@ -12,8 +13,8 @@
 local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
 -- Suspicious: young, busy, and a real text from many numbers. Chat repeats only short ones.
 local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
--- The traffic at stake counts the whole size for less, and fades in this time once a campaign rests.
-local SIZE_SHARE, FADE_MS = 0.1, 2 * args.recent_ms
+-- A campaign's place in K.doubtful is the logarithm of its traffic at stake, which fades in this time.
+local FADE_MS, SIZE_SHARE = args.recent_ms / 2, 0.05
 
 local now, better_owners, newly_suspicious, newest = now_ms(), {}, {}, 0
 
@@ -42,7 +43,9 @@ local function add_counts(campaign, update)
       + update[field] * math.exp((update.last_seen - last) / span_ms)
   end
   local weight = update.size / (update.size + math.min(campaign.size, SCORES_AVERAGED))
-  campaign.score = campaign.score + weight * (update.score - campaign.score)
+  for _, field in ipairs({'score', 'blocked'}) do
+    campaign[field] = campaign[field] + weight * (update[field] - campaign[field])
+  end
   campaign.first_seen, campaign.last_seen = math.min(campaign.first_seen, update.first_seen), last
   for _, field in ipairs({'size', 'from_numbers', 'established'}) do
     campaign[field] = campaign[field] + update[field]
@@ -77,17 +80,19 @@ local function keep_example(campaign, samples)
   end
 end
 
-local function keep_owner(id, owner)
-  local stored = call('HGET', K.owners, id)
-  local known = stored and cjson.decode(stored)
-  if known and known[1] == owner[1] then
-    local both = {owner[1], math.min(owner[2], known[2]), math.max(owner[3], known[3]), math.max(owner[4], known[4])}
-    if both[2] < owner[2] or both[4] > owner[4] then better_owners[#better_owners + 1] = {id, cjson.encode(both)} end
-    owner = both
-  elseif known and known[4] > owner[4] and known[3] > owner[3] - YOUNG_MS then
-    return
+-- An owner is {first, last, messages}. Each worker sees some of its messages, and adopts the most.
+local function keep_owners(id, owners)
+  local room, knows_more = args.most_owners, false
+  for _ in pairs(owners) do room = room - 1 end
+  for key, known in pairs(cjson.decode(call('HGET', K.owners, id) or '{}')) do
+    local own = owners[key]
+    if own and (known[1] < own[1] and known[3] > 2 or known[3] > own[3] + 1) and known[3] >= own[3] then
+      owners[key], knows_more = {math.min(own[1], known[1]), math.max(own[2], known[2]), known[3]}, true
+    end
   end
-  call('HSET', K.owners, id, cjson.encode(owner))
+  local json = cjson.encode(owners)
+  call('HSET', K.owners, id, json)
+  if knows_more then better_owners[#better_owners + 1] = {id, json} end
 end
 
 local function list_for_review(campaign)
@@ -102,20 +107,23 @@ local function list_for_review(campaign)
     call('ZREM', K.suspicious, campaign.id)
   end
   call('ZADD', K.active, now, campaign.id)
-  call('ZADD', K.doubtful, campaign.stake, campaign.id)
+  call('ZADD', K.doubtful, campaign.place, campaign.id)
 end
 
 for _, update in ipairs(args.updates) do
   local campaign = read_campaign(update.id) or {
-    id = update.id, size = 0, rate = 0, recent = 0, score = 0, from_numbers = 0, established = 0,
+    id = update.id, size = 0, rate = 0, recent = 0, score = 0, blocked = 0, from_numbers = 0, established = 0,
     first_seen = update.first_seen, last_seen = update.last_seen, senders = 0, recipients = 0,
     hosts = {}, customers = {}, verdicts = {}, signature = update.signature,
     ruling = cjson.decode(call('HGET', K.rulings, update.id) or '{}').label,
   }
   add_counts(campaign, update)
   keep_example(campaign, update.samples)
-  if update.owner then keep_owner(update.id, update.owner) end
-  campaign.stake = math.log(campaign.recent + SIZE_SHARE * campaign.size) + campaign.last_seen / FADE_MS
+  if next(update.owners) then keep_owners(update.id, update.owners) end
+  -- A young campaign has not yet had a whole hour to show its rate.
+  local hours = 0.1 + (campaign.last_seen - campaign.first_seen) / args.recent_ms
+  campaign.at_stake = campaign.recent / (1 - math.exp(-hours)) + SIZE_SHARE * campaign.size
+  campaign.place = math.log(campaign.at_stake) + campaign.last_seen / FADE_MS
   if not campaign.ruling then list_for_review(campaign) end
   write_campaign(campaign)
   for _, id in ipairs(update.firsts) do call('LREM', K.unsure, 1, id) end

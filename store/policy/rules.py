@@ -16,11 +16,11 @@ from msgspec.structs import replace
 from smsfilter.config.terminal import shown_time
 from smsfilter.store.message import MAX_NAME_BYTES, Label
 from smsfilter.store.policy.senders import (
-    canonical,
     canonical_prefix,
     country_code,
     digits_of,
     is_number,
+    to_keep,
 )
 from smsfilter.store.policy.terms import BadPolicyError
 
@@ -70,16 +70,21 @@ class Ruling(Struct, frozen=True):
     signature: str
     message: str | None  # The id of the member that the model was taught.
     covered: tuple[tuple[int | None, ...], ...] = ()  # For `ham`: see `Basis.covered`.
+    owner: int | None = None  # Of that member: see `owner_key`.
 
-    def covers(self, contacts: Sequence[int]) -> bool:
-        """Scams copy real templates, so `ham` holds only for the same link hosts and numbers."""
-        return self.label == "spam" or any(
-            all(
-                theirs == ours or (ours is None and theirs)
-                for ours, theirs in zip(known, contacts, strict=True)
-            )
-            for known in self.covered
-        )
+    def covers(self, contacts: Sequence[int], template_of: int | None = None) -> bool:
+        """Return whether it holds for a member, which may be an owner's long-running template.
+
+        Scams copy real templates. So `ham` holds only for the same link hosts and numbers, and
+        `spam` not for what someone else has long been sending.
+        """
+        if self.label == "spam":
+            return template_of in (None, self.owner)
+        return any(all(map(_is_covered, known, contacts)) for known in self.covered)
+
+
+def _is_covered(ours: int | None, theirs: int) -> bool:
+    return bool(theirs) if ours is None else theirs == ours
 
 
 def identified(rule: Rule) -> Rule:
@@ -91,7 +96,7 @@ def identified(rule: Rule) -> Rule:
 def new_rule(action: str, kind: str, value: str, customer: str | None, region: str | None) -> Rule:
     """Check a rule, and put its value in the form that it is compared in.
 
-    >>> new_rule("block", "domain", "hxxps://WWW.Evil[.]example/pay", None, None).value
+    >>> new_rule("block", "domain", "hxxps://WWW.Evil[.]example/", None, None).value
     'evil.example'
     """
     known_action: Any = action.strip().lower()
@@ -101,8 +106,8 @@ def new_rule(action: str, kind: str, value: str, customer: str | None, region: s
     if known_kind not in (kinds := KINDS[known_action]):
         raise BadPolicyError(f"a rule can {known_action} only these: {', '.join(kinds)}")
     value = check_words(known_kind, value)
-    if re.fullmatch(r"\d[.,]\d+E\+\d+", value, re.IGNORECASE):
-        raise BadPolicyError("a spreadsheet has rounded this number; save its column as text")
+    if re.fullmatch(r"\d[.,]\d+E\+\d+|\d{7,}\.0", value, re.IGNORECASE):
+        raise BadPolicyError("a spreadsheet has changed this number; save its column as text")
     is_prefix = known_kind in ("sender", "recipient") and value.endswith("*")
     check = _prefix if is_prefix else _CHECKS[known_kind]
     return identified(Rule("", known_action, known_kind, check(value, region), is_prefix, customer))
@@ -126,8 +131,8 @@ def duration_ms(duration: str | float | timedelta) -> int:
     >>> duration_ms("1.5h"), duration_ms(2)
     (5400000, 2000)
     """
-    if isinstance(duration, str):
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", duration.strip().lower())
+    if isinstance(duration, bool) or not isinstance(duration, int | float | timedelta):
+        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(duration).strip().lower())
         seconds = float(found[1]) * _UNITS[found[2]] if found else 0
     else:
         seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
@@ -139,7 +144,9 @@ def duration_ms(duration: str | float | timedelta) -> int:
 def _party(value: str, region: str | None) -> str:
     if "*" in value:
         raise BadPolicyError("a * can stand only at the end, as in +4470*")
-    return canonical(value, region)
+    if re.search(r"\d{5}", value) and re.search("[,;#=\t'\"]", value):
+        raise BadPolicyError("that is a number with something else; give the number alone")
+    return to_keep(value, region)
 
 
 def _prefix(value: str, region: str | None) -> str:
@@ -158,11 +165,14 @@ def _number(value: str, region: str | None) -> str:
             f"a number of under {FEWEST_DIGITS} digits would match one-time codes and years; "
             "block it with the words around it, as a phrase"
         )
-    return canonical("+" * ("+" in value) + digits_of(value), region)
+    return to_keep("+" * ("+" in value) + digits_of(value), region)
 
 
 def _phrase(value: str, _: str | None) -> str:
-    letters = [*filter(str.isalnum, unicodedata.normalize("NFKC", value))]
+    normal = unicodedata.normalize("NFKC", value)
+    letters = [one for one in normal if unicodedata.category(one)[0] in "LMN"]
+    if re.fullmatch("(https?)?(www)?", "".join(letters).lower()):
+        raise BadPolicyError(f"that phrase {_TOO_WIDE}")
     if letters and all(map(str.isdigit, letters)):
         raise BadPolicyError("a phrase needs a letter; block digits as a number")
     # A Chinese, Japanese or Korean character says as much as two letters.
@@ -174,6 +184,11 @@ def _phrase(value: str, _: str | None) -> str:
 def _domain(value: str, _: str | None) -> str:
     mended = re.sub(r"[\[({](?:\.|dot)[\])}]", ".", value.lower())
     host = re.sub(r"^\w+\[?:\]?//|(?::\d+)?(?:[/?#].*)?$", "", mended).strip("*.")
+    if re.search(r"\w/[\w?#]", mended):
+        raise BadPolicyError(
+            "a domain rule blocks every link to its host; give the host alone, or block this one "
+            "link as a phrase"
+        )
     if host[-1:].isdigit():
         with suppress(ValueError):
             return str(ipaddress.IPv4Address(host))

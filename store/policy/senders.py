@@ -7,6 +7,7 @@ _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
 _LONGEST_NUMBER = 20
+_LONGEST_OF_A_SHORT_CODE = 4  # A prefix of so few bare digits is no phone number's.
 _LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
 # How a number is read depends on its start and its length. So numbers that differ only in their
 # last digits share one answer from phonenumbers, which takes 20 to 100 µs for each.
@@ -38,17 +39,37 @@ def canonical(name: str, region: str | None = None) -> str:
 def canonical_prefix(prefix: str, region: str | None = None) -> str:
     """Return the start of some senders, in the form that `canonical` gives those.
 
-    >>> [canonical_prefix(start, "GB") for start in ("0044 70", "070", "806", "PROMO")]
-    ['+4470', '+4470', '806', 'promo']
+    >>> [canonical_prefix(start, "GB") for start in ("0044 (0)70", "070", "4470", "806", "PROMO")]
+    ['+4470', '+4470', '+4470', '806', 'promo']
+    >>> canonical_prefix("415555", "US"), canonical_prefix("23480", "GB")
+    ('+1415555', '+23480')
     """
     if not _number.fullmatch(prefix):
         return prefix.strip().casefold()
-    digits = digits_of(prefix)
+    digits = digits_of(prefix.replace("(0)", ""))
     if "+" in prefix or digits.startswith("00"):
         return "+" + digits.removeprefix("00")
-    if region and digits.startswith("0"):
-        return f"+{country_code(region)}{digits.removeprefix(_trunk_prefix(region))}"
-    return digits
+    if not region:
+        return digits
+    code = str(country_code(region))
+    if digits.startswith("0"):
+        return f"+{code}{digits.removeprefix(_trunk_prefix(region))}"
+    if len(digits) <= _LONGEST_OF_A_SHORT_CODE and not (len(code) > 1 and digits.startswith(code)):
+        return digits
+    is_a_mobiles = any(_parse(f"+{code}{digits:5<{length}}", None)[1] for length in range(7, 12))
+    is_at_home = is_a_mobiles and not (digits.startswith(code) and len(digits) > len(code) + 1)
+    return f"+{code * is_at_home}{digits}"
+
+
+def to_keep(name: str, region: str | None) -> str:
+    """Return the canonical form, unless a region that is set later could read the digits otherwise.
+
+    >>> to_keep("212-555-0188", None), to_keep("212-555-0188", "US")
+    ('2125550188', '+12125550188')
+    """
+    digits = digits_of(name) if is_number(name) and "+" not in name and not region else ""
+    may_be_national = SHORTEST_NUMBER <= len(digits) <= _LONGEST_AT_HOME + 1 and digits[:2] != "00"
+    return digits if may_be_national else canonical(name, region)
 
 
 def is_number(text: str) -> bool:

@@ -91,7 +91,7 @@ def test_a_worker_that_is_overtaken_at_both_commits_still_writes_each_thing_once
 
     with Committer(store, "slow", reader, PolicyReader(store)) as committer:
         committer.commit_labels(plan, records)
-        entry = committer.next_appended(Lessons(plan.policy, plan.steps))
+        entry = committer.next_appended(Lessons(plan.screened.policy, plan.steps))
         reader.catch_up(entry.position - 1)
         verdicts, outcome = reader.apply(entry, plan.unlogged)
         quick.catch_up()

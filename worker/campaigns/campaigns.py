@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from smsfilter.store.campaigns import COPIES, Contacts
+from smsfilter.store.campaigns import COPIES, Contacts, owner_key
 from smsfilter.store.entries import CAMPAIGN
 from smsfilter.store.lessons import Scored
 from smsfilter.store.policy.rules import Ruling
@@ -47,15 +47,17 @@ class Campaigns:
                 self._ids[(self._tags + at) % len(self._ids)] = message.id
                 continue
             name, contacts = name_of(number), grouped.contacts[at]
+            template_of = None
+            if sender := message.sender:
+                key = owner_key(sender, contacts)
+                message.is_established = note(name, key, message.sent_at or 0)
+                # A few numbers that take turns are no other sender.
+                template_of = key if message.is_established and sender[0] != "+" else None
             if name in rulings:
-                name, ruling = self.under_ruling(name, contacts)
+                name, ruling = self.under_ruling(name, contacts, template_of)
                 if ruling:
                     matches[message.id] = _MATCHES[ruling.label]
             message.campaign, members[message.id] = name, contacts
-            if message.sender:
-                message.is_established = note(
-                    name, message.sender, contacts[0], message.sent_at or 0
-                )
             if first := grouped.firsts[at]:
                 is_kept = self._tags + at - first < len(self._ids)
                 self.tally.add_first(name, self._ids[first % len(self._ids)] if is_kept else "")
@@ -68,13 +70,15 @@ class Campaigns:
         number, contacts = grouped.campaigns[1], grouped.contacts[1]
         return name_of(number) if number else None, contacts
 
-    def under_ruling(self, name: str, contacts: Contacts) -> tuple[str, Ruling | None]:
+    def under_ruling(
+        self, name: str, contacts: Contacts, template_of: int | None
+    ) -> tuple[str, Ruling | None]:
         """Return the campaign that a member counts in, and the ruling that covers it."""
         ruling = self.rulings.get(name)
-        if ruling and not ruling.covers(contacts):
-            name += COPIES
-            ruling = self.rulings.get(name)
-        return name, ruling if ruling and ruling.covers(contacts) else None
+        if not ruling or ruling.covers(contacts, template_of):
+            return name, ruling
+        ruling = self.rulings.get(name + COPIES)
+        return name + COPIES, ruling if ruling and ruling.covers(contacts) else None
 
     def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
         tags = np.arange(self._tags, self._tags + len(cleaned))

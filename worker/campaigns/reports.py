@@ -1,6 +1,6 @@
 """Subscribers' reports: which are heard, and when enough of them agree to teach a text."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 
 import numpy as np
@@ -26,8 +26,8 @@ class Group(Struct, frozen=True, array_like=True):
     signature: bytes
     question: Question
     asked_at: int
-    said: dict[int, Label] = {}  # By the reporter's fingerprint.
-    taught: int | None = None  # The key of its lesson.
+    said: dict[int, tuple[Label, int]] = {}  # By the reporter's fingerprint, with the link hosts.
+    taught: tuple[int, Label] | None = None  # The key and the label of its lesson.
 
 
 class ReportsState(Struct):
@@ -52,42 +52,43 @@ class Reports:
         return ReportsState([*self._groups], self._written, dict(self._heard))
 
     def hear(
-        self, report: Report, signature: Signatures, is_overruled: Callable[[], bool]
+        self, report: Report, signature: Signatures, hosts: int, is_overruled: Callable[[], bool]
     ) -> tuple[Question | None, bool]:
         """Return what to ask of a person, if the report was heard, and whether to teach it now."""
         assert report.label == "spam" or report.label == "ham"
         reporter, now = fingerprint(report.reporter or ""), report.sent_at or 0
         row = find_near_copy(self._signatures[: len(self._groups)], signature)
-        is_repeated = row >= 0 and self._groups[row].said.get(reporter) == report.label
+        is_repeated = row >= 0 and self._groups[row].said.get(reporter, ("",))[0] == report.label
         if is_repeated or not self._has_a_turn(reporter, now):
             return None, False
         row = row if row >= 0 else self._new_group(report, signature)
         group = self._groups[row]
-        if group.taught is not None or len(group.said) >= _MAX_IN_A_GROUP:
-            return replace(group.question, id=None if group.taught else group.question.id), False
-
-        said = group.said | {reporter: report.label}
-        agreeing = [*said.values()].count(report.label)
-        teaches = agreeing >= REPORTERS_TO_TEACH and 2 * agreeing > len(said)
-        teaches = teaches and report.labelled in (None, report.label) and not is_overruled()
-        spam = [*said.values()].count("spam")
-        question = replace(group.question, spam=spam, ham=len(said) - spam)
-        if now - group.asked_at > _ASK_ANEW_MS:
+        # The newest are kept, so that later reporters can always outvote earlier ones.
+        said = dict([*(group.said | {reporter: (report.label, hosts)}).items()][-_MAX_IN_A_GROUP:])
+        labels = [label for label, _ in said.values()]
+        question = replace(group.question, spam=labels.count("spam"), ham=labels.count("ham"))
+        teaches = (
+            group.taught is None
+            and _is_agreed(report.label, hosts, [*said.values()])
+            and report.labelled in (None, report.label)
+            and not is_overruled()
+        )
+        if teaches or now - group.asked_at > _ASK_ANEW_MS:
             question = replace(question, id=report.id, label=report.labelled)
             group = replace(group, asked_at=now)
-        taught = report.key if teaches else None
+        taught = (report.key, report.label) if teaches else group.taught
         self._groups[row] = replace(group, question=question, said=said, taught=taught)
-        is_settled = teaches or {*said.values()} == {question.label}
+        is_settled = teaches or {*labels} == {taught[1] if taught else question.label}
         return replace(question, id=None) if is_settled else question, teaches
 
     def has_spam_report(self, signature: Signatures) -> bool:
         row = find_near_copy(self._signatures[: len(self._groups)], signature)
-        return row >= 0 and "spam" in self._groups[row].said.values()
+        return row >= 0 and self._groups[row].question.spam > 0
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
         """Let the next reports teach again what a new model lacks."""
         for row, group in enumerate(self._groups):
-            if group.taught is not None and is_lost(group.taught):
+            if group.taught is not None and is_lost(group.taught[0]):
                 self._groups[row] = replace(group, said={}, taught=None)
 
     def _has_a_turn(self, reporter: int, now: int) -> bool:
@@ -107,3 +108,12 @@ class Reports:
         group = Group(signature.astype("<u2").tobytes(), question, report.sent_at or 0)
         self._groups[row : row + 1], self._signatures[row] = [group], signature
         return row
+
+
+def _is_agreed(label: Label, hosts: int, said: list[tuple[Label, int]]) -> bool:
+    """Where most reported other link hosts than these, this may be the real text that they copy."""
+    by_hosts = Counter(theirs for their_label, theirs in said if their_label == label)
+    is_typical = by_hosts[hosts] == max(by_hosts.values())
+    return (
+        is_typical and by_hosts.total() >= REPORTERS_TO_TEACH and 2 * by_hosts.total() > len(said)
+    )

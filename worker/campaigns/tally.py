@@ -5,8 +5,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Contacts, Owner, Update
-from smsfilter.store.entries import Entry, Verdict
+from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Contacts, Owners, Update
+from smsfilter.store.entries import ESTABLISHED, SHADOW, Entry, Verdict
 from smsfilter.store.lessons import Step
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.records import Record
@@ -59,18 +59,18 @@ class Tally:
         )
         self.waiting += 1
 
-    def take(self, count: int, owners: Mapping[str, Owner]) -> list[Update]:
+    def take(self, count: int, owners: Mapping[str, Owners]) -> list[Update]:
         """Remove some campaigns' messages: half of them the largest, and half the oldest."""
         rows = self._rows
         largest = heapq.nlargest(count // 2, rows, key=lambda name: len(rows[name]))
         names = [*dict.fromkeys([*largest, *rows])][:count]
-        updates = [self._sum_up(name, rows.pop(name), owners.get(name)) for name in names]
+        updates = [self._sum_up(name, rows.pop(name), owners.get(name, {})) for name in names]
         self.waiting = self.waiting - sum(update.size for update in updates) if rows else 0
         if len(self._hosts) > _MAX_HOSTS:
             self._hosts = {0: []}
         return updates
 
-    def _sum_up(self, name: str, rows: list[_Row], owner: Owner | None) -> Update:
+    def _sum_up(self, name: str, rows: list[_Row], owners: Owners) -> Update:
         times, senders, recipients, customers, verdicts, reasons, scores, contacts, ids = zip(
             *rows, strict=True
         )
@@ -86,6 +86,7 @@ class Tally:
             _faded(times, last, MINUTE_MS),
             _faded(times, last, RECENT_MS),
             sum(scores) / len(scores),
+            (verdicts.count("spam") + reasons.count(SHADOW)) / len(rows),
             [*by_sender],
             sum(
                 n
@@ -96,10 +97,10 @@ class Tally:
             dict(hosts),
             {one[:_LONGEST_NAME]: n for one, n in by_customer.most_common(_LISTED)},
             {verdict: verdicts.count(verdict) for verdict in {*verdicts}},
-            reasons.count("established"),
+            reasons.count(ESTABLISHED),
             [*zip(ids[:_SAMPLES], contacts, strict=False)],
             self._firsts.pop(name, []),
-            owner,
+            {str(key): owner for key, owner in owners.items()},
         )
 
 

@@ -1,43 +1,42 @@
-"""Which campaigns are one sender's long-running templates."""
+"""Which campaigns are a sender's long-running templates."""
 
 from collections import OrderedDict
-from zlib import crc32
 
-from smsfilter.store.campaigns import MAX_CAMPAIGNS, Owner
+from smsfilter.store.campaigns import MAX_CAMPAIGNS, MAX_OWNERS, Owner, Owners
 
-ESTABLISHED_MS, ESTABLISHED_MESSAGES = 3 * 3_600_000, 5
+ESTABLISHED_MS, ESTABLISHED_MESSAGES = 3 * 3_600_000, 3
 
 
 class Templates:
-    """Follows each campaign's main sender. Other link hosts make it another sender."""
+    """Follows each campaign's main senders. Other link hosts make one another sender."""
 
     def __init__(self) -> None:
-        self.owners: OrderedDict[str, Owner] = OrderedDict()
+        self.owners: OrderedDict[str, Owners] = OrderedDict()
 
-    def note(self, campaign: str, sender: str, hosts: int, sent_at: int) -> bool:
-        """Count a message, and return whether its template was established before it."""
-        key, owner = crc32(sender.encode()) ^ hosts, self.owners.get(campaign)
-        if owner is None or not owner.messages:
-            self.adopt(campaign, Owner(key, sent_at, sent_at, 1))
-            return False
-        if owner.key != key:
-            # Whoever sends most takes over, but forgeries cannot end what is established.
-            owner.messages -= not _is_established(owner)
-            return False
-        was_established = _is_established(owner)
-        owner.messages += 1
-        if sent_at > owner.last:
-            owner.last = sent_at
-        return was_established
+    def note(self, campaign: str, key: int, sent_at: int) -> bool:
+        """Count a message, and return whether its template is established."""
+        owners = self.owners.get(campaign)
+        if owners is None:
+            self.adopt(campaign, {key: Owner(sent_at, sent_at, 1)})
+        elif owner := owners.get(key):
+            owner.messages += 1
+            owner.last = max(owner.last, sent_at)
+            return _is_established(owner)
+        elif len(owners) < MAX_OWNERS:
+            owners[key] = Owner(sent_at, sent_at, 1)
+        else:  # As Misra and Gries count: in a pool of many numbers, none adds up.
+            for other, owner in [*owners.items()]:
+                owner.messages -= not _is_established(owner)
+                if not owner.messages:
+                    del owners[other]
+        return False
 
-    def is_established(self, campaign: str, sender: str, hosts: int, _: int) -> bool:
-        owner = self.owners.get(campaign)
-        return bool(
-            owner and owner.key == crc32(sender.encode()) ^ hosts and _is_established(owner)
-        )
+    def is_established(self, campaign: str, key: int, _: int) -> bool:
+        owner = self.owners.get(campaign, {}).get(key)
+        return bool(owner and _is_established(owner))
 
-    def adopt(self, campaign: str, owner: Owner) -> None:
-        self.owners[campaign] = owner
+    def adopt(self, campaign: str, owners: Owners) -> None:
+        self.owners[campaign] = owners
         self.owners.move_to_end(campaign)
         if len(self.owners) > 2 * MAX_CAMPAIGNS:
             self.owners.popitem(last=False)

@@ -8,10 +8,13 @@ from msgspec import json
 from smsfilter.store import campaigns as stored
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
+from smsfilter.store.message import Message
+from smsfilter.store.policy.senders import canonical
 from smsfilter.store.records import read_records
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.tally import MAX_WAITING
 from smsfilter.worker.model.triage import clean
+from smsfilter.worker.policy.rulebook import Rulebook
 
 log = structlog.get_logger()
 
@@ -23,8 +26,8 @@ _EVERY_S, _EVERY_S_WHEN_BEHIND = 0.1, 1.0
 class CampaignWriter:
     """Counts need not be exact after a crash, so they are written apart from the commits."""
 
-    def __init__(self, store: Store, campaigns: Campaigns) -> None:
-        self._store, self._campaigns = store, campaigns
+    def __init__(self, store: Store, campaigns: Campaigns, rulebook: Rulebook) -> None:
+        self._store, self._campaigns, self._rulebook = store, campaigns, rulebook
         self._written_at = 0.0
 
     @property
@@ -54,17 +57,22 @@ class CampaignWriter:
         name, contacts = campaigns.found(clean([record.text])[0])
         if name is None:
             return
-        name = (record.campaign or name).removesuffix(stored.COPIES)
-        name = campaigns.under_ruling(name, contacts)[0]
+        sender = canonical(record.sender or "", self._rulebook.region_of(record.customer))
+        name = record.campaign or name
+        ruled = campaigns.rulings.get(name)
+        if ruled and not (ruled.covers(contacts) or name.endswith(stored.COPIES)):
+            name += stored.COPIES  # It came before the ruling that does not cover it.
         old, new = campaigns.rulings.get(name), None
         if entry.label == "spam" or entry.label == "ham":
-            if not record.campaign:
+            if name != record.campaign:
                 campaigns.tally.add_alone(name, entry.id, record, contacts)
             self.write_all()
             basis = stored.read_basis(self._store, name) or stored.Basis(
                 campaigns.grouper.signatures_of([name])[0]
             )
-            new = stored.after_ruling(old, name, basis, entry.label, entry.id, contacts)
+            new = stored.after_ruling(
+                old, name, basis, Message(None, entry.id, sender, entry.label), contacts
+            )
         with stored.write_ruling(
             self._store, name, old, new, "a late label", teaches=False
         ) as call:
@@ -81,10 +89,11 @@ class CampaignWriter:
             self._store,
             updates=updates,
             most=stored.MAX_CAMPAIGNS,
+            most_owners=stored.MAX_OWNERS,
             minute_ms=stored.MINUTE_MS,
             recent_ms=stored.RECENT_MS,
         )
         for name, owner in owners:
-            campaigns.templates.adopt(name, json.decode(owner, type=stored.Owner))
+            campaigns.templates.adopt(name, json.decode(owner, type=stored.Owners))
         for name in suspicious:
             log.warning("a new campaign looks like abuse", campaign=name)

@@ -34,7 +34,9 @@ class Pipeline:
         self._store = store
         self.reader, self.policies = reader, PolicyReader(store)
         self._committer = Committer(store, consumer, reader, self.policies)
-        self.campaign_writer = CampaignWriter(store, self.policies.campaigns)
+        self.campaign_writer = CampaignWriter(
+            store, self.policies.campaigns, self.policies.rulebook
+        )
 
     def process(
         self,

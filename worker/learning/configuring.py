@@ -11,7 +11,7 @@ from smsfilter.store.lessons import Configure, SharedSettings
 from smsfilter.store.log import log_change
 from smsfilter.store.policy import stored
 from smsfilter.store.policy.rules import Rule, identified
-from smsfilter.store.policy.senders import canonical
+from smsfilter.store.policy.senders import to_keep
 from smsfilter.store.policy.terms import shown_value
 from smsfilter.store.shared_settings import given_values, limits_in_force, others_values
 from smsfilter.worker.learning.log_reader import LogReader
@@ -100,6 +100,6 @@ def as_a_new_worker_would(rulebook: Rulebook, settings: Settings, flags: Collect
 def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
     """Return, by id, the rules that the setting `trusted_senders` stands for."""
     rules = (
-        Rule("", "allow", "sender", canonical(name), note="trusted_senders") for name in senders
+        Rule("", "allow", "sender", to_keep(name, None), note="trusted_senders") for name in senders
     )
     return {rule.id: rule for rule in map(identified, rules)}

@@ -44,7 +44,7 @@ class SpamClassifier(base.Classifier):
         if y not in self._classes:
             raise ValueError("a label is True, False, 'spam' or 'ham'")
         label: Label = "spam" if y == self._classes[1] else "ham"
-        self._model.learn([Lesson(*self._fields(x), label, key=self._model.lessons, late=True)])
+        self._model.learn([Lesson(*self._fields(x), label, key=self._model.lessons)])
 
     def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
         score = self._model.learn([Unlabelled(*self._fields(x))])[0].score

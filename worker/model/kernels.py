@@ -61,7 +61,8 @@ def run(
 ) -> None:
     """An operation is its code times two, plus its label. Each has a text and a weight.
 
-    `senders` has what is known of each one's sender, or is empty if none has any.
+    `senders` has what is known of each one's sender, or is empty if none has any. A new lesson's
+    weight is 1 if it came with its message, and otherwise 0.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
@@ -100,7 +101,7 @@ def run(
         space.odds[0] = decided
         if is_two_stage and len(senders) and senders[i, 0] != NO_SENDER:
             decided = with_sender(model.senders, senders[i], decided, text)
-            if operation == LEARN or operation == SCORE_AND_LEARN:
+            if (operation == LEARN or operation == SCORE_AND_LEARN) and weights[i]:
                 learn_sender(model.senders, senders[i], odds, label)
         space.odds[1] = decided
         if decided != odds:

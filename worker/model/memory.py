@@ -17,6 +17,7 @@ class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=Fa
     learned_at: int  # The model's count of lessons at the time.
     place: int  # Its turn in a rebuild. A correction keeps the turn of the label that it replaces.
     sender: str | None = None
+    is_fair: bool = False  # It has a sender, and was labelled on arrival.
 
 
 class Ring(Struct):

@@ -132,7 +132,12 @@ class Model:
         for start in range(0, len(remembered), 1000):
             model.learn(
                 Lesson(
-                    old.text, "", old.sender, "spam" if old.label else "ham", key=old.key, late=True
+                    old.text,
+                    "",
+                    old.sender,
+                    "spam" if old.label else "ham",
+                    key=old.key,
+                    late=not old.is_fair,
                 )
                 for old in remembered[start : start + 1000]
             )
@@ -175,11 +180,17 @@ class Model:
         return model
 
     def _add(
-        self, program: Program, operation: int, text: str, sender: str | None, label: int = 0
+        self,
+        program: Program,
+        operation: int,
+        text: str,
+        sender: str | None,
+        label: int = 0,
+        weight: float = 1,
     ) -> None:
         if sender:
             program.senders[len(program.texts)] = self.senders.known(sender)
-        program.add(operation, text, label)
+        program.add(operation, text, label, weight)
 
     def _assess(self, program: Program) -> tuple[list[Assessment], Run]:
         run, lessons, ready = self._run(program), self.lessons, self.ready
@@ -210,9 +221,12 @@ class Model:
 
         is_plain, learned = lesson.late or is_assessed_apart, len(program.texts)
         operation = kernels.LEARN if is_plain else kernels.SCORE_AND_LEARN
-        self._add(program, operation, cleaned, lesson.sender, label)
+        is_fair = bool(lesson.sender) and (not lesson.late or bool(known and known.is_fair))
+        self._add(program, operation, cleaned, lesson.sender, label, is_fair)
         place = known.place if known else self.lessons
-        new = Remembered(lesson.key, label, text, cleaned, self.lessons, place, lesson.sender)
+        new = Remembered(
+            lesson.key, label, text, cleaned, self.lessons, place, lesson.sender, is_fair
+        )
         self.senders.count(new.sender, label, 1)
         if old := self.memory.add(new):
             self._note_dropped(program, old)

@@ -2,6 +2,9 @@
 
 It is a logistic regression with six inputs, learned by Newton's method one lesson at a time. A
 message with no sender skips it, and the stages before it never hear of senders.
+
+Its weights learn only from messages that came with their labels. Late labels are of the spam that
+comes from phone numbers, and seldom of the chat: from those it would learn to block chat.
 """
 
 import math

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from smsfilter.store.policy.terms import Terms
 
 RECENT = 1000
+_MOST_FOR_ONE = 0.95
 
 
 class Budget:
@@ -40,6 +41,10 @@ class Budget:
         [0.99, 0.95, 0.9]
         """
         allowed = int(terms.max_blocked_ham * len(self._sorted) + 0.5)
-        if allowed >= len(self._sorted) or self._sorted[-1 - allowed] < terms.spam_threshold:
+        if allowed >= len(self._sorted):
             return terms.spam_threshold
-        return math.nextafter(self._sorted[-1 - allowed], math.inf)
+        highest = self._sorted[-1 - allowed]
+        if not allowed and terms.max_blocked_ham * RECENT >= 1:
+            # There are few scores yet, and the highest may be that of one wrong label.
+            highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])
+        return max(terms.spam_threshold, math.nextafter(highest, math.inf))

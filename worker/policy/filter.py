@@ -125,9 +125,9 @@ class Filter:
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
         found, contacts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))
-        for report, signature, host in zip(reports, found, contacts[:, 0], strict=True):
+        for report, signature, host in zip(reports, found, contacts[:, 0].tolist(), strict=True):
             is_overruled = partial(self._was_labelled_otherwise, report, signature, host)
-            question, teaches = self.reports.hear(report, signature, is_overruled)
+            question, teaches = self.reports.hear(report, signature, host, is_overruled)
             if question:
                 results.reports += 1
                 results.questions.append(question)

@@ -32,7 +32,7 @@ class Parties:
             return
         start = canonical_prefix(rule.value[:-1], region)
         # Digits alone may start a short code, or a number that lacks its plus.
-        for form in (start, f"+{start}") if start.isdigit() else (start,):
+        for form in (start, f"+{start}") if start.isdigit() and not region else (start,):
             self._prefixes.put(form, rule.id, is_there=is_there)
         self.__dict__.pop("_lengths", None)
 

@@ -10,15 +10,16 @@ import idna
 from smsfilter.store.entries import RULE, TRUSTED_SENDER
 from smsfilter.store.lessons import Step
 from smsfilter.store.policy.rules import MOST_DIGITS, Rule
-from smsfilter.store.policy.senders import canonical, digits_of
+from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.model.text.cleaning import DISGUISED
+from smsfilter.worker.model.text.links import hosts_in
 from smsfilter.worker.model.triage import clean
 from smsfilter.worker.policy.parties import Ids, Parties
 from smsfilter.worker.policy.scanner import DOMAIN, NUMBER, PHRASE, Scanner
 
-_SHORTEST_TO_SPELL = 7
+_SHORTEST_TO_SPELL, _LONGEST_PHONE = 7, 15
 
 
 class Rulebook:
@@ -109,7 +110,11 @@ class Rulebook:
         worded = [*zip(phrases, clean([rule.value for rule in phrases]), strict=True)]
         hosts = [(rule, form) for rule in domains for form in _spellings(rule.value)]
         phones = [(rule, canonical(rule.value, self.region_of(rule.customer))) for rule in numbers]
-        words = [(r, form) for r, read in worded for form in {r.value, read, read.replace(" ", "")}]
+        words = [
+            (r, form)
+            for r, read in worded
+            for form in {r.value, r.value.casefold(), read, read.replace(" ", "")}
+        ]
         letters = [(r, _spelled_out(read)) for r, read in worded + [(r, r.value) for r in domains]]
         for scanner, kind, pairs in (
             (self._scanner, DOMAIN, hosts),
@@ -149,10 +154,11 @@ class Rulebook:
         found = form[start:end]
         keys: list[str | int] = [hashed if kind == PHRASE else found.lower()]
         if kind == NUMBER:
-            numbers = _endings(found, has_plus=form[start - 1 : start] == "+")
-            keys = [canonical(number, self.region_of(message.customer)) for number in numbers]
+            region = self.region_of(message.customer)
+            keys = [canonical(number, region) for number in _numbers(form, start, end)]
         for rule in (self.rules[name] for key in keys for name in self._in_text.get(key, ())):
-            if kind != PHRASE or _reads_as(found, rule.value, message.text or ""):
+            is_meant = _reads_as if rule.kind == "phrase" else _is_no_other_host
+            if kind != PHRASE or is_meant(found, rule.value, message.text or ""):
                 yield message, rule
 
 
@@ -178,16 +184,32 @@ def _spellings(domain: str) -> set[str]:
     return {domain}
 
 
-def _endings(groups: str, has_plus: bool) -> Iterator[str]:
-    """Yield the numbers that end where these groups of digits do.
+def _numbers(text: str, start: int, end: int) -> Iterator[str]:
+    """Yield the numbers that end where some groups of digits do.
 
-    >>> [*_endings("44 (20) 7946", True)]
-    ['7946', '207946', '+44207946']
+    >>> [*_numbers("by 12 (20) 7946", 3, 15)], [*_numbers("+44 (20) 7946", 9, 13)]
+    (['7946', '207946', '12207946'], ['+44207946'])
     """
-    number, parts = "", re.findall(r"\d+", groups[-4 * MOST_DIGITS :])
-    while parts and len(number) < MOST_DIGITS:
-        number = digits_of(parts.pop()) + number
-        yield "+" * (has_plus and not parts) + number
+    before = text[max(0, end - 4 * MOST_DIGITS) : end]
+    if re.match(r"[.,]\d\d?\b", text[end : end + 4]) and end - start < SHORTEST_NUMBER:
+        return  # An amount.
+    if whole := re.search(r"\+\d[\d ().\u2013-]*$", before):
+        yield "+" + digits_of(whole[0])
+        if len(digits_of(whole[0])) <= _LONGEST_PHONE:
+            return
+    number, groups = "", re.findall(r"\d+", before[start - end :])
+    while groups and len(number) < MOST_DIGITS:
+        number = digits_of(groups.pop()) + number
+        yield number
+
+
+def _is_no_other_host(_: str, domain: str, text: str) -> bool:
+    """A host that is written plainly is what it says, though a disguised text is around it."""
+
+    def letters(name: str) -> str:
+        return re.sub("[.-]", "", name).replace("l", "i")
+
+    return not any(letters(domain) in letters(host) for host in hosts_in(text))
 
 
 def _reads_as(found: str, phrase: str, text: str) -> bool:

@@ -16,6 +16,7 @@ from smsfilter.worker.model.characters import (
     DIGIT,
     FORM_MASK,
     KIND_SHIFT,
+    UPPER,
     Characters,
     character_table,
     code_points,
@@ -27,7 +28,8 @@ DOMAIN, NUMBER, PHRASE = 1, 2, 4
 # Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
 # that holds those, so both tests take one trip to memory.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
-_DOT, _DASH, _BLANK, _OPEN, _CLOSE = b".- ()"
+_DOT, _DASH, _COMMA = b".-,"
+_BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
 _MAX_HOST, _MAX_GAP = 253, 2
 _TAIL = 10**SHORTEST_NUMBER  # However a phone number is written, it ends with the same digits.
 
@@ -121,6 +123,11 @@ def _form(code: int, characters: Characters) -> int:
 
 
 @step
+def _kind(code: int, characters: Characters) -> int:
+    return int(characters[code] >> KIND_SHIFT)
+
+
+@step
 def _is_in_label(code: int, characters: Characters) -> bool:
     return bool(characters[code] >> KIND_SHIFT <= DIGIT or code == _DASH)
 
@@ -135,11 +142,17 @@ def _hosts(text: Characters, characters: Characters, bits: _Ints, adds: bool, fo
         end = dot + 1
         while end < len(text) and _is_in_label(text[end], characters):
             end += 1
-        goes_on = end + 1 < len(text) and text[end] == _DOT
-        if end == dot + 1 or (goes_on and _is_in_label(text[end + 1], characters)):
+        goes_on = (
+            end + 1 < len(text) and text[end] == _DOT and _is_in_label(text[end + 1], characters)
+        )
+        # In "evil.com.Reply now", a sentence has lost its blank.
+        starts_sentence = goes_on and _kind(text[end + 1], characters) == UPPER != _kind(
+            text[end - 1], characters
+        )
+        if end == dot + 1 or (goes_on and not starts_sentence):
             continue
-        while text[end - 1] == _DASH:
-            end -= 1
+        for at in range(end - 1, dot + 1, -1):  # Of the last labels, only xn--… has a dash.
+            end = at if text[at] == _DASH and text[dot + 1] != ord("x") else end
         hashed = DOMAIN
         for at in range(end - 1, max(-1, end - _MAX_HOST), -1):
             if not (_is_in_label(text[at], characters) or text[at] == _DOT):
@@ -176,11 +189,7 @@ def _numbers(
             hashed = mix(mix(NUMBER, 0), tail)
             if adds or _has(bits, hashed):
                 count = _note(found, count, start, at, hashed)
-        is_between = code == _BLANK or code == _DASH or code == _DOT
-        in_group, gap = (
-            0,
-            gap + 1 if is_between or code == _OPEN or code == _CLOSE else _MAX_GAP + 1,
-        )
+        in_group, gap = 0, gap + 1 if code in _BETWEEN_DIGITS else _MAX_GAP + 1
     return count
 
 
@@ -194,6 +203,12 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
         if kind <= DIGIT:
             hashed = 1_000_003 * hashed + _form(code, characters) + 1
             continue
+        if start < at < len(text) - 1 and (code == _COMMA or code in _APOSTROPHES):
+            before, after = _kind(text[at - 1], characters), _kind(text[at + 1], characters)
+            if (
+                before == after == DIGIT if code == _COMMA else after < DIGIT
+            ):  # "1,000" and "won't".
+                continue
         if at > start:
             count = _note(words, count, start, at, hashed)
         if kind <= CURRENCY:

@@ -45,6 +45,8 @@ def test_a_workbook():
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("list.json", '["win, now", "block party"]'),
+        ("list.csv", 'Message,Reason\n"win, now",x\nblock party,y\n'),
         ("list.txt", "win, now\nblock party\n"),
         ("list.csv", 'Phrases\n"win, now"\nblock party\n'),
         ("list.csv", 'phrase,note\n"win, now",\nblock party,\n'),

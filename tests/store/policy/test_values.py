@@ -46,12 +46,19 @@ def test_short_codes_and_names_lose_only_their_case(written, expected):
             for bad in ("a b.com", "a@b.com", "1.2.3", "*", "a..com")
         ),
         *(("phrase", short, "nearly everything") for short in ("ok", "t h e", "!!!!!", "的")),
+        ("domain", "https://docs.google.com/forms/d/abc", "every link to its host"),
+        ("phrase", "https://", "nearly everything"),
+        *(("sender", odd, "number alone") for odd in ("+447700900123,Bob", '="07700900124"')),
+        ("sender", "447700900125.0", "spreadsheet"),
         ("phrase", "123456", "as a number"),
         ("phrase", " ", "empty"),
         ("phrase", "x" * 513, "too long"),
         ("number", "2026", "one-time codes"),
         ("number", "call me", "not a phone number"),
-        *(("sender", wide, "nearly everything") for wide in ("*", "+*", "+44*", "07*", "0*", "a*")),
+        *(
+            ("sender", wide, "nearly everything")
+            for wide in ("*", "+*", "+44*", "447*", "07*", "0*", "a*")
+        ),
         ("sender", "+44*0", "only at the end"),
         ("sender", "4.47701E+11", "spreadsheet"),
         ("sender", "\udcff", "UTF-8"),
@@ -66,12 +73,14 @@ def test_a_rule_that_is_too_wide_or_makes_no_sense_is_refused(kind, value, cause
 @pytest.mark.parametrize(
     ("kind", "value", "stored"),
     [
-        ("domain", "https://Evil.co.uk:8080/pay?x=1", "evil.co.uk"),
+        ("domain", "https://Evil.co.uk:8080/", "evil.co.uk"),
         ("domain", "*.evil.com.", "evil.com"),
         ("domain", "pаypal.com", "xn--pypal-4ve.com"),
         ("domain", "203.0.113.9", "203.0.113.9"),
         ("number", "0906 170 1461", "+449061701461"),
         ("sender", "070*", "+4470*"),
+        ("sender", "+44 (0)7700*", "+447700*"),
+        ("phrase", "लॉटरी", "लॉटरी"),
         ("phrase", " 发票 ", "发票"),
     ],
 )
@@ -86,7 +95,9 @@ def test_a_bad_value_names_its_key(key, value):
         check_value(key, value)
 
 
-@pytest.mark.parametrize("duration", ["", "24", "0h", "-1d", "1y", "9999d", 0, float("nan")])
+@pytest.mark.parametrize(
+    "duration", ["", "24", "0h", "-1d", "1y", "9999d", 0, float("nan"), [1], True]
+)
 def test_a_bad_duration(duration):
     with pytest.raises(BadPolicyError, match="duration"):
         duration_ms(duration)

@@ -80,6 +80,18 @@ def test_a_scam_that_copies_a_ham_template_with_its_own_link_is_taught(taught):
     assert taught_by(taught, *(report(n, f"{SCAM} bank-help.top/a") for n in range(3))) == 1
 
 
+def test_the_real_text_is_not_taught_for_reports_on_its_copy(taught):
+    copies = [report(n, f"{SCAM} bank-help.top/a") for n in range(3)]
+    assert taught_by(taught, *copies[:2], report("x", f"{SCAM} bank.com/a")) == 0
+    assert taught_by(taught, copies[2]) == 1
+    assert "bank-help" in [*taught.model().memory][-1].text
+
+
+def test_reports_against_what_reports_have_taught_go_to_review(taught):
+    assert taught_by(taught, *(report(n, label="ham") for n in range(3)), report(4), report(5)) == 1
+    assert [one.why for one in asked(taught)] == ["Reported as spam by 2 and as ham by 3."]
+
+
 def test_reports_by_id_wait_for_their_message_and_the_operator_can_undo_them(taught):
     before = taught.model().spam_lessons
     assert taught_by(taught, *(report(n, None, id="m") for n in range(3))) == 0

@@ -10,13 +10,14 @@ from support import HAM, SAMPLE, SPAM, foreign, labelled
 from smsfilter.producer import Message
 from smsfilter.producer.review import pick
 from smsfilter.store.lessons import Lesson, ModelSettings
-from smsfilter.store.policy.terms import Policy
+from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.worker import admin
 from smsfilter.worker.campaigns.likeness import Likeness
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy.budget import Budget
 from smsfilter.worker.policy.filter import Filter
 
 
@@ -116,6 +117,12 @@ def test_only_fairly_drawn_ham_raises_the_threshold_and_a_correction_lowers_it(t
     taught.client.send_many(Message(id=f"m{n}", label="undo") for n in range(3, 6))
     taught.drain()
     assert taught.metrics().spam_threshold == 0.9
+
+
+def test_one_wrong_label_does_not_stop_a_young_model_from_blocking():
+    scores = [0.01] * 50 + [0.9999999]
+    assert Budget(enumerate(scores)).threshold(Terms()) == pytest.approx(0.95)
+    assert Budget(enumerate([*scores, 0.99])).threshold(Terms()) == pytest.approx(0.99)
 
 
 CODE = "WINBANK: claim code {} is free to use now. Call 09061701461 or see winbank.com/{}"

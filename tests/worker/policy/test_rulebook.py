@@ -11,7 +11,11 @@ from msgspec.structs import replace
 from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.policy.rules import new_rule
 from smsfilter.store.policy.stored import StoredPolicy
+from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.policy.rulebook import Rulebook
+from smsfilter.worker.policy.screening import screen
+
+NO_CAMPAIGNS = Campaigns()
 
 
 def rulebook(*rules, region=None):
@@ -26,7 +30,8 @@ def rule(kind, value, action="block", customer=None, region=None):
 
 
 def match(book, text="hello", now=0, **fields):
-    return book.policy_for([Unlabelled(text, "m", **fields)], now)[0].matches.get("m")
+    steps = [Unlabelled(text, "m", **fields)]
+    return screen(steps, book, NO_CAMPAIGNS, now, remembers=False).policy.matches.get("m")
 
 
 CASES = {
@@ -39,6 +44,8 @@ CASES = {
             "请访问evil.top领取",
             "http://bank.com@evil.top/",
             "go...evil.top...now",
+            "Pay at evil.top.Reply STOP",
+            "evil.top-reply stop",
         ],
         [
             "notevil.top",
@@ -47,6 +54,7 @@ CASES = {
             "evil.tops",
             "evil top",
             "evii.top",
+            "𝐇𝐞𝐥𝐥𝐨 𝐲𝐨𝐮, see evil.top.uk and evii.top",
         ],
     ),
     ("domain", "paypa1.com"): (["Cl41m y0ur pr1ze at paypa1.com"], ["paypal.com", "paypai.com"]),
@@ -58,15 +66,21 @@ CASES = {
             "Call 0906 170 1461 2 claim",
             "by 12.03 +44 (0)906-170-1461",
             "tel:00449061701461",
+            "09061–701/461",
             "٠٩٠٦١٧٠١٤٦١",
         ],
-        ["09161701461", "ref 909061701461", "090617014610", "0906, 170, 1461"],
+        ["09161701461", "ref 909061701461", "090617014610", "0906, 170, 1461", "+91 90617 01461"],
     ),
-    ("number", "87121"): (["Txt WIN to 87121!", "on 12 87121"], ["code 187121", "87 121"]),
+    ("number", "87121"): (
+        ["Txt WIN to 87121!", "on 12 87121"],
+        ["code 187121", "87 121", "+91 98765 87121", "Balance 87121.50"],
+    ),
     ("phrase", "free mail"): (
         ["FREE  Mail!", "a free-mail b", "fréé mail", "freemail", "free maiI"],
         ["carefree mail", "free mails", "free the mail", "free mall"],
     ),
+    ("phrase", "you won"): (["'You won'"], ["If you won’t come"]),
+    ("phrase", "you've £1000 große"): (["youve £1,000 GROSSE"], []),
     ("phrase", "therapist"): (["a therapist"], ["the rapist"]),
     ("phrase", "代开发票"): (["本司代开发票请", "代*开*发*票"], ["代开的发票"]),
     ("phrase", "win £500"): (["WIN £500!"], ["win 500", "win £900"]),
@@ -99,7 +113,7 @@ def test_a_domain_and_a_number_are_seen_through_disguises(disguise, kind, value)
     [
         ("07700 900123", ["+447700900123", "447700900123", "07700900123"], ["+447700900124"]),
         ("+4470*", ["00447012345678", "070 1234 5678"], ["+447112345678", "4470"]),
-        ("806*", ["80600", "+8061234567"], ["18060"]),
+        ("806*", ["80600"], ["18060", "+8061234567"]),
         ("Promo*", ["PROMO-1", "promo"], ["MyPromo"]),
         ("HSBC", ["hsbc "], ["НSBC", "HSBC1"]),
     ],
@@ -115,6 +129,22 @@ def test_a_region_that_is_set_later_applies_to_the_rules_that_are_there():
     assert not match(book, sender="+447700900123")
     book.set_policy(StoredPolicy(live={None: {"region": "GB"}}))
     assert match(book, sender="+447700900123")
+
+
+@pytest.mark.parametrize(
+    ("region", "value", "sender"),
+    [
+        ("US", "415555*", "4155550123"),
+        ("IN", "98765*", "9876543210"),
+        ("US", "2125550199", "+12125550199"),
+    ],
+)
+@pytest.mark.parametrize("is_region_first", [True, False])
+def test_national_digits_need_no_leading_zero(region, value, sender, is_region_first):
+    book = rulebook(
+        rule("sender", value, region=region if is_region_first else None), region=region
+    )
+    assert [bool(match(book, sender=name)) for name in (sender, "+41555501234")] == [True, False]
 
 
 def test_a_block_rule_wins_and_each_has_its_customer_and_its_time():
