@@ -129,6 +129,7 @@ if __name__ == "__main__":
     after_a_million(streams[corpora.SMS])  # First, so that the peak is its own.
     beside_peers(streams)
     on_sms(streams[corpora.SMS], trials.texts(streams["india"], spam=True))
+    table("With senders", ["F1 on exais", "forged, over 0.5"], {"smsfilter": trials.with_senders()})
     after_wrong_labels(streams)
     under_evasion(streams)
     after_a_switch(streams[corpora.SMS], streams["chinese"])

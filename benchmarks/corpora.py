@@ -21,8 +21,12 @@ def load(name: str) -> Labelled:
     if name == SMS:
         lines = (FOLDER / "files" / SMS).read_text(encoding="utf-8").removesuffix("\n").split("\n")
         return [(line.split("\t", 1)[1], line.startswith("spam")) for line in lines]
+    return [(row["text"], row["label"] == "spam") for row in rows(name)]
+
+
+def rows(name: str) -> list[dict[str, str]]:
     with (FOLDER / "streams" / f"{name}.jsonl").open(encoding="utf-8") as file:
-        return [(row["text"], row["label"] == "spam") for row in map(json.loads, file)]
+        return [*map(json.loads, file)]
 
 
 def split(rows: Labelled) -> tuple[Labelled, Labelled]:

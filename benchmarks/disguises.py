@@ -67,8 +67,24 @@ DISGUISES: dict[str, Disguise] = {
     "dotted characters": _spelled_out(".", r"\S+", 1),
     "digits for letters, some": _swap("aeiostAEIOST", "431057431057", 0.4),
     "digits for letters, all": _swap("aeiostlAEIOSTL", "43105714310571", 1),
+    "symbols between Chinese characters": lambda text, rng: re.sub(
+        r"(?<=[一-鿿])(?=[一-鿿])",
+        lambda _: rng.choice("*#@~^&_-|+=★·./") * (rng.random() < 0.4),
+        text,
+    ),
     "broken links and numbers": _broken_up,
 }
+
+
+def cut_words(text: str, rng: random.Random) -> str:
+    """The cleaning leaves this one to the model, which knows the words."""
+
+    def cut(word):
+        at = rng.randrange(1, len(word[0]))
+        return f"{word[0][:at]} {word[0][at:]}"
+
+    return re.sub(r"[A-Za-z]{4,}", cut, text)
+
 
 PADDINGS: dict[str, Callable[[str, str, str], str]] = {
     "before": lambda text, one, other: f"{one} {other} {text}",

@@ -4,11 +4,13 @@ import random
 from collections.abc import Iterator
 from itertools import count
 
+import corpora
 import numpy as np
 from corpora import Labelled, split
-from disguises import DISGUISES, PADDINGS
+from disguises import DISGUISES, PADDINGS, cut_words
 
 from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.worker.model.classifier import SpamClassifier
 from smsfilter.worker.model.model import Assessment, Model
 
 _keys = count()
@@ -72,7 +74,11 @@ def disguised_recall(rows: Labelled) -> dict[str, float]:
     rng = random.Random(0)
     return {
         name: float(np.mean(scores(model, [disguise(text, rng) for text in spam]) >= 0.5))
-        for name, disguise in {"undisguised": lambda text, _: text, **DISGUISES}.items()
+        for name, disguise in {
+            "undisguised": lambda text, _: text,
+            **DISGUISES,
+            "cut words": cut_words,
+        }.items()
     }
 
 
@@ -161,3 +167,17 @@ def only_mistakes(rows: Labelled) -> tuple[float, float]:
         if score < 0.9 if is_spam else score >= 0.5:
             teach(model, [(text, is_spam)])
     return f1(rows[1000:], progressive(rows)[0][1000:]), f1(rows[1000:], np.array(found))
+
+
+def with_senders() -> tuple[float, float]:
+    """F1 on exais; and, after half of smishtank too, the recall of its other half from GTBank."""
+    classifier, found, scams = SpamClassifier(), [], corpora.rows("smishtank")
+    for row in corpora.rows("exais"):
+        found.append(classifier.predict_proba_one(row).get("spam", 0))
+        classifier.learn_one(row, row["label"])
+    for row in scams[: len(scams) // 2]:
+        classifier.learn_one(row, "spam")
+    forged = [
+        classifier.predict_one(row | {"sender": "GTBank"}) for row in scams[len(scams) // 2 :]
+    ]
+    return f1(corpora.load("exais"), np.array(found)), forged.count("spam") / len(forged)

@@ -14,7 +14,7 @@ from smsfilter.config.errors import SmsFilterError
 # The summaries are here so that --help need not import the commands, and numba with them.
 COMMANDS = {
     "Try it": {
-        "demo": "Watch a real filter learn, in throw-away storage.",
+        "demo": "Watch a real filter learn and stop a flood, in throw-away storage.",
         "evaluate": "Measure the model on a labelled file, with no Redis.",
         "compare": "Study which model and threshold suit a file.",
         "inspect": "Show how a file is understood.",

@@ -49,7 +49,7 @@ class CampaignEditor(Editor):
                 read_rulings(store, [id]),
                 read_records(store, [basis.example_id or ""]),
             )
-            region = read_policy(store).terms(record and record.customer).region
+            region = read_policy(store).terms(record.customer if record else None).region
         example = Message(label=label)
         if record and record.text:
             example.id, example.sender = basis.example_id, canonical(record.sender or "", region)

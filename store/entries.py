@@ -36,7 +36,10 @@ SHADOW = "shadow"
 HOLDS = (UNFAMILIAR, ESTABLISHED)  # The score would have blocked the message.
 
 _encode = json.Encoder().encode
-_TYPES = FIELD_TYPES | {"file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)]}
+_TYPES = FIELD_TYPES | {
+    "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
+    "waited": Annotated[bool, LENIENT],
+}
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 _validate = validator(_TYPES)
 
@@ -52,6 +55,8 @@ class Entry(Message):
     entry_id: str = ""  # Its id in the input stream, once it is there.
     # Set for a file's row. For a late label: which it is of the rows with that id and label.
     file_row: int = 0
+    # A ruling that came before its message, queued again by a worker. Its label is taken already.
+    waited: bool = False
 
     @property
     def time_ms(self) -> int:

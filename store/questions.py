@@ -6,6 +6,7 @@ from msgspec import Struct, json
 
 from smsfilter.store.connection import Store
 from smsfilter.store.message import Label
+from smsfilter.store.scripts import script
 
 CAMPAIGNS_TO_RANK = 200  # Review chooses among this many, which have the most traffic at stake.
 
@@ -41,3 +42,8 @@ def read_fresh_scores(store: Store) -> dict[str, float]:
     """Return, by id, how the model scored some doubtful texts when it last had time to."""
     stored: Any = store.redis.get(store.keys.fresh_scores)
     return json.decode(stored or "{}", type=dict[str, float])
+
+
+@script
+def write_fresh_scores(store: Store, *, scores: bytes) -> None:
+    """Replace them with this JSON."""

@@ -132,7 +132,7 @@ def add_rules(
     customer: str | None = None,
 ) -> Any:
     """Add a rule, or each in a list. If one is bad, none is added."""
-    whose = {"customer": customer}
+    whose: dict[str, Any] = {"customer": customer}
     if isinstance(body, list):
         return to_builtins(
             rules.add_many(whose | one.model_dump(exclude_none=True) for one in body)

@@ -8,7 +8,7 @@ from msgspec import json
 from smsfilter.store.campaigns import doubtful_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.questions import CAMPAIGNS_TO_RANK
+from smsfilter.store.questions import CAMPAIGNS_TO_RANK, write_fresh_scores
 from smsfilter.store.records import read_records
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
@@ -45,6 +45,6 @@ class Rescorer:
             step.id: round(found.score, 5)
             for step, found in zip(steps, model.learn(steps), strict=True)
         }
-        store.redis.set(store.keys.fresh_scores, json.encode(scores))
+        write_fresh_scores(store, scores=json.encode(scores))
         self._lessons, self._done_at = model.lessons, time.monotonic()
         self._took_s = self._done_at - started_at

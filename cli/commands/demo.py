@@ -17,7 +17,7 @@ from smsfilter.cli.options import example, json_option
 @json_option
 @file_options
 def demo(path: str | None, serve: bool, port: int, as_json: bool, **flags: Any) -> None:
-    """Run a real server, producer and worker in throw-away storage, and watch the metrics rise.
+    """Run a real server, producer and worker in throw-away storage. It learns, and stops a flood.
 
     Without FILE it uses a model-written sample, which shows the workings and not the accuracy.
     """

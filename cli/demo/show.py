@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 from rich.live import Live
 
+from smsfilter.cli.demo.flood import print_flood, run_flood
 from smsfilter.cli.demo.live import serve_live
 from smsfilter.cli.demo.stage import Stage, throw_away_stage
 from smsfilter.cli.metrics_view import metrics_view, plain_table
@@ -16,7 +17,6 @@ from smsfilter.producer import Client, Metrics, Verdict
 from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import FileRow, MessageFile
 from smsfilter.producer.sender import Sender
-from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
 from smsfilter.store.metrics import read_metrics
 from smsfilter.web.app import listen
@@ -53,7 +53,7 @@ def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | N
         _wait(stage, lambda metrics: metrics.workers > 0, lambda: None)
         with _display(stage, as_json) as refresh:
             taught = _teach(stage, file, refresh)
-        _print_results(store, is_sample, as_json)
+        _print_results(stage, is_sample, as_json)
         if listener:
             serve_live(store, listener, taught)
 
@@ -75,19 +75,22 @@ def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> list
     return list(last)
 
 
-def _print_results(store: Store, is_sample: bool, as_json: bool) -> None:
-    metrics = read_metrics(store)
-    with Client(settings=store.settings) as client:
+def _print_results(stage: Stage, is_sample: bool, as_json: bool) -> None:
+    metrics = read_metrics(stage.store)
+    with Client(settings=stage.store.settings) as client:
         verdicts = {text: client.classify(text) for text in EXAMPLES}
+        flood = run_flood(stage, client)
     if as_json:
         examples = [
             {"text": text, "verdict": v.verdict, "score": v.score} for text, v in verdicts.items()
         ]
-        print_json({"metrics": metrics, "examples": examples})
+        print_json({"metrics": metrics, "examples": examples, "flood": flood})
     else:
         console.print("", metrics_view(metrics), "", sep="\n")
         _print_examples(verdicts, is_sample)
-        console.print(_NEXT, end="\n\n")
+        console.print()
+        print_flood(flood, pause_s=2 * console.is_terminal)
+        console.print(_NEXT.lstrip(), end="\n\n")
 
 
 def _wait(stage: Stage, is_done: Callable[[Metrics], bool], refresh: Callable[[], None]) -> None:

@@ -5,13 +5,13 @@ import termios
 import time
 
 from servers import SMSFILTER, environment
-from support import HAM
+from support import SAMPLE
 
 from smsfilter.producer import Message
 
 
 def test_one_key_labels_a_message_and_another_undoes_it(site):
-    site.client.send_many(Message(f"{HAM} {n}", f"m{n}") for n in range(3))
+    site.client.send_many(Message(SAMPLE[n][0], f"m{n}") for n in range(3))
     site.drain()
     ours, theirs = pty.openpty()
     env = environment(redis_url=site.url)

@@ -59,6 +59,11 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     for path in ("/v1/metrics", "/v1/review", "/v1/dead", "/v1/messages/a", "/readyz", "/v1/rules"):
         assert http.get(path).status_code == 200
     assert http.post("/v1/explain", json={"text": HAM}).status_code == 200
+    producer.client.send_many({"text": HAM, "sender": "a", "recipient": "b"} for _ in range(3))
+    campaign = wait_for(lambda: [c for c in producer.client.campaigns.list() if c.recipients])[0]
+    producer.client.campaigns.label(campaign.id, "spam")
+    producer.client.label(campaign.example_id, "undo", scope="campaign")
+    producer.settle()
     worker.run("model", "rebuild")
     assert worker.json("check", HAM)["verdict"] == "ham"
     assert not running.events("interrupted")
@@ -72,6 +77,7 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     assert "GB" in reader.run("policy", "show").stdout
     assert "expired" in reader.run("policy", "history").stdout
     assert reader.json("rules", "list") == []
+    assert campaign.id in reader.run("campaigns", "list").stdout
     assert reader.run("verdicts", "--last", 1).stdout
     assert reader.client.verdict("a").verdict == "ham"
     assert "refused" in reader.run("learn", "ham", HAM, status=1).stderr

@@ -181,7 +181,8 @@ def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
     samples = {sample.name: sample.value for family in families for sample in family.samples}
     assert samples["smsfilter_recall"] == taught.metrics().recall
     assert (samples["smsfilter_backlog"], samples["smsfilter_degraded_total"]) == (1, 1)
-    rules = yaml.safe_load((ROOT / "config" / "alerts.yml").read_text())["groups"][0]["rules"]
+    groups = yaml.safe_load((ROOT / "config" / "alerts.yml").read_text())["groups"]
+    rules = [rule for group in groups for rule in group["rules"]]
     used = {name for rule in rules for name in re.findall(r"smsfilter_\w+", rule["expr"])}
     assert "smsfilter_audit_recall_high" in used
     assert used <= samples.keys()

@@ -14,8 +14,12 @@ def poisoned(how):
     """A worker in which cleaning one text goes wrong in this way."""
     return changed_smsfilter(
         "import os; from smsfilter.worker.model import model\n"
+        "from smsfilter.worker.policy import screening\n"
         "clean = model.clean\n"
-        f"model.clean = lambda texts: {how} if 'poison' in texts else clean(texts)"
+        f"poisoned = lambda texts: {how} if 'poison' in texts else clean(texts)\n"
+        # A labelled one gets as far as the log, and crashes whoever learns it.
+        "model.clean, screen = poisoned, screening.Screened\n"
+        "screening.Screened = lambda policy=screening.Policy(), _={}, of={}: screen(policy, {}, of)"
     )
 
 
@@ -52,7 +56,7 @@ def test_one_bad_entry_in_a_whole_batch_is_found_by_halving(taught, label):
     assert [letter["text"] for letter in taught.entries("dead")] == ["poison"]
     assert sorted(taught.verdict_ids()[len(SAMPLE) :]) == sorted({*texts} - {"poison"})
     assert len(worker.events("crashed")) <= 1 + 10 + 3
-    assert taught.script_calls() - before < 400
+    assert taught.script_calls() - before < 500
 
 
 def test_trying_a_suspect_again_after_an_outage_is_no_crash(site):

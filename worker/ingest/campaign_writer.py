@@ -52,7 +52,7 @@ class CampaignWriter:
     def rule(self, entry: Entry) -> None:
         """Take a late label for the whole campaign of its message. To repeat it is harmless."""
         [record], campaigns = read_records(self._store, [entry.id]), self._campaigns
-        if not (record and record.text):
+        if not (record and record.text) or (entry.waited and record.label != entry.label):
             return
         name, contacts = campaigns.found(clean([record.text])[0])
         if name is None:

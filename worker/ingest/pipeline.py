@@ -70,7 +70,7 @@ class Pipeline:
     def catch_up(self, *, with_spread: bool = False) -> None:
         """Apply the log, publish what nobody has yet, and write the rolling figures."""
         with self._committer as committer:
-            self.policies.refresh(self.reader.replica.filter)
+            self.policies.refresh_if_stale(self.reader.replica.filter)
             self._apply_log()
             committer.commit_figures(with_spread=with_spread)
 

@@ -58,6 +58,8 @@ class _Planner:
         effects.entries[entry.entry_id] = entry.id
         if entry.label == "forget" or (record and record.is_forgotten):
             self._erase_copies(entry.id)
+        if entry.waited and entry.scope:
+            return
         if entry.reporter:
             self._report(entry, record)
         elif entry.text is None:
@@ -154,7 +156,7 @@ class _Planner:
             self._labels.late(label, record)
         if waiting.scope and waiting.early in ("spam", "ham"):  # Now it has a campaign to go by.
             ruling = Message(id=entry.id, label=waiting.early, scope=waiting.scope)
-            self._plan.labels.requeued.append(entry_fields(ruling))
+            self._plan.labels.requeued.append([*entry_fields(ruling), "waited", "1"])
         if counts:
             record.file_labels, record.in_file = counts | (record.file_labels or {}), True
         for reporter, said in (waiting.early_reports or {}).items():

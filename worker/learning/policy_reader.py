@@ -1,5 +1,7 @@
 """Keep a worker's rulebook, its campaigns and its hold in step with Redis."""
 
+import time
+
 from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures, read_owners
 from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
@@ -8,12 +10,15 @@ from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.hold import Hold
 from smsfilter.worker.policy.rulebook import Rulebook
 
+_FRESH_S = 0.5
+
 
 class PolicyReader:
     """Reads what has changed of all that decides verdicts and is not in the log."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._read_at = 0.0
         self._version: str | None = None
         self.rulebook, self.campaigns = Rulebook(), Campaigns(self._propose)
         self.now_ms = 0  # By the server's clock, at the last refresh.
@@ -23,6 +28,7 @@ class PolicyReader:
         """Call it after reading a batch: a change then decides all that was sent after it."""
         found = refresh_hold(self._store, spam_filter)
         self.now_ms, self.hold_begun_by = found.now_ms, found.hold_begun_by
+        self._read_at = time.monotonic()
         if self._version is None:
             self.campaigns.templates.owners.update(read_owners(self._store))
         while found.signatures != self.campaigns.grouper.position[0]:
@@ -32,6 +38,10 @@ class PolicyReader:
             self.rulebook.set_policy(stored.read_policy(self._store))
             self._read_rules()
             self._version = found.policy
+
+    def refresh_if_stale(self, spam_filter: Filter) -> None:
+        if self._version is None or time.monotonic() - self._read_at > _FRESH_S:
+            self.refresh(spam_filter)
 
     def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
         grouper = self.campaigns.grouper

@@ -60,7 +60,8 @@ def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
     """Explain a text's score. The sender is in its canonical form."""
     [cleaned] = clean([text])
     scored = _assess(model, cleaned, kernels.SCORE, sender)
-    (start, end), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
+    (start, end, mended), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
+    cleaned = "".join(map(chr, scored.mended[:mended].tolist())) or cleaned
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]
     shares = space.pushes[:size]

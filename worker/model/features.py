@@ -87,6 +87,20 @@ def mix(hashed: int, value: int) -> int:
 
 
 @step
+def hash_word(hashed: int, out: Features, start: int, end: int) -> int:
+    """Add letters to a word's hash, which starts as 0."""
+    hashed = hashed or _WORD << 32
+    for i in range(start, end):
+        hashed = mix(hashed, out.forms[i])
+    return hashed
+
+
+@step
+def row_of(hashed: int) -> np.uint64:
+    return np.uint64(hashed) >> np.uint64(64 - ROW_BITS)
+
+
+@step
 def _hash(family: int, value: int) -> int:
     return mix(family << 32, value)
 
@@ -94,7 +108,7 @@ def _hash(family: int, value: int) -> int:
 @step
 def _add(out: Features, size: int, hashed: int, count: float, place: int) -> int:
     """Write the feature in any case, and keep it only if it is new: that needs no branch."""
-    row = np.uint64(hashed) >> np.uint64(64 - ROW_BITS)
+    row = row_of(hashed)
     byte, bit = row >> np.uint64(3), row & np.uint64(7)
     seen = out.seen[byte]
     out.seen[byte] = seen | (np.uint64(1) << bit)

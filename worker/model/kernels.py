@@ -9,6 +9,7 @@ from smsfilter.worker.model import bayes, logistic, unlearning
 from smsfilter.worker.model.characters import Characters
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import Features, extract
+from smsfilter.worker.model.mending import mend
 from smsfilter.worker.model.parameters import Parameters, Vectors, fade, look_up
 from smsfilter.worker.model.passage import find_passage, is_long
 from smsfilter.worker.model.senders import NO_SENDER, learn_sender, with_sender
@@ -28,6 +29,7 @@ MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
 # A withdrawn label that left no trace of its own gives way to what the other lessons say.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
 LOW_SCORE = 0.1  # Below it, nobody asks how familiar a message is.
+SURE = 10.0  # From these log-odds, nobody asks whether its words were cut.
 NEGLIGIBLE = 1e-5  # An error that is not worth a step.
 
 _DISGUISED = ord(DISGUISED)
@@ -42,7 +44,10 @@ class Workspace(NamedTuple):
     pushes: Floats
     sums: Floats
     cuts: NDArray[np.int32]
-    judged: NDArray[np.int64]  # Where the text that decided the last score starts and ends.
+    mended: Characters
+    # Where the text that decided the last score starts and ends; and, if that is in the mended
+    # form, how long that is.
+    judged: NDArray[np.int64]
     odds: NDArray[np.float64]  # That score's log-odds, before its sender counted and after.
 
 
@@ -89,13 +94,13 @@ def run(
             familiarities[i] = bayes.familiarity(features, vectors)
         if operation == RECALL:
             continue
-        space.judged[0], space.judged[1] = 0, len(text)
+        space.judged[0], space.judged[1], space.judged[2] = 0, len(text), 0
         decided = odds
         if operation == INSPECT:
             logistic.fill_pushes(vectors, features.size[0], is_two_stage, space.pushes)
-        elif operation <= SCORE_AND_LEARN and is_two_stage and is_long(features, len(text)):
-            decided = _judge_passage(model, space, text, odds)
-            if operation == SCORE_AND_LEARN:
+        elif operation <= SCORE_AND_LEARN and is_two_stage:
+            decided, has_read_others = _look_closer(model, space, text, odds)
+            if has_read_others and operation == SCORE_AND_LEARN:
                 _read(model, space, text)
                 _judge(model, is_two_stage, space, text)
         space.odds[0] = decided
@@ -138,6 +143,31 @@ def _judge(
 @step
 def _suspicion(text: Characters) -> float:
     return DISGUISE_LOG_ODDS if len(text) and text[0] == _DISGUISED else 0.0
+
+
+@step
+def _look_closer(
+    model: Parameters, space: Workspace, text: Characters, odds: float
+) -> tuple[float, bool]:
+    """Return the highest log-odds of a text, its mended form and their best passages.
+
+    Also return whether the workspace now holds another text than this one.
+    """
+    length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
+    if length:
+        mended = space.mended[:length]
+        _read(model, space, mended)
+        mended_odds = _judge(model, True, space, mended)[1]
+        if mended_odds > odds:
+            text, odds, space.judged[1], space.judged[2] = mended, mended_odds, length, length
+        elif is_long(space.features, length):
+            _read(model, space, text)
+            _judge(model, True, space, text)
+        else:
+            return odds, True
+    if is_long(space.features, len(text)):
+        return _judge_passage(model, space, text, odds), True
+    return odds, length > 0
 
 
 @step

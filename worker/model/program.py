@@ -85,7 +85,8 @@ def workspace(length: int) -> kernels.Workspace:
         np.empty_like(features.counts),
         np.empty(length + 1, np.float32),
         np.empty((length + 1, 2), np.int32),
-        np.zeros(2, np.int64),
+        np.empty(length, np.uint32),
+        np.zeros(3, np.int64),
         np.zeros(2),
     )
 

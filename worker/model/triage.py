@@ -31,13 +31,14 @@ from smsfilter.worker.model.text.cleaning import (
     unmask,
 )
 from smsfilter.worker.model.text.links import ENDINGS
-from smsfilter.worker.model.text.spelling import PHONE_DIGITS
+from smsfilter.worker.model.text.spelling import PHONE_DIGITS, STREWN
 
 _UNMASK = NFKC | STYLES | LOOKALIKES
 _END_OF_LATIN = 0x250
 _LINK_WORDS = tuple(int.from_bytes(word.encode()) for word in (*ENDINGS, "www", "dot"))
 _SHORTEST_PHONE = PHONE_DIGITS.start
 _BLANK, _DOT, _SLASH, _AT, _DOLLAR = b" ./@$"
+_SENTENCE_MARKS = tuple(map(ord, ",.!?:;、。 "))
 _OPENING = tuple(b"([{")
 
 
@@ -86,7 +87,7 @@ def _look(
 def _hints(text: Characters, characters: Characters) -> int:
     """Each of the first four variables has a bit for each of the latest characters, newest last."""
     letters = digits = stand_ins = unspaced = 0
-    hints = word = chain = dots = 0
+    hints = word = chain = dots = strewn = 0
     previous = _BLANK
     for i in range(len(text) + 1):
         code = int(text[i]) if i < len(text) else _BLANK
@@ -95,11 +96,14 @@ def _hints(text: Characters, characters: Characters) -> int:
         digits = (digits << 1 | (kind == DIGIT)) & 0xFFFF
         stand_ins = (stand_ins << 1 | (kind == DIGIT or code == _AT or code == _DOLLAR)) & 0xFFFF
         unspaced = (unspaced << 1 | (kind == WIDE or kind == UNSPACED)) & 0x1FF
+        is_between = unspaced & 0b111 == 0b101 or unspaced & 0b1111 == 0b1001
+        strewn += is_between and not (letters | digits) & 0b10 and previous not in _SENTENCE_MARKS
 
         if (
             _has_stand_in(letters, stand_ins)
             or _is_spaced(letters | digits)
             or unspaced == 0b101010101
+            or strewn == STREWN
         ):
             hints |= SPELLING
         # The digits since the last letter or long gap. Enough of them, but not in a row?

@@ -33,6 +33,8 @@ def any_entry(choose, ids):
             {"id": message["id"]},
             {"id": f"f{number}", "text": FOREIGN[number % 200], "customer": "acme"},
             {"id": f"f{number}", "label": "spam"},
+            {"id": f"copy{choose(range(ids))}", "text": f"{message['text']} 1", "sender": "80082"},
+            late_label | {"scope": choose(["", "", "campaign"])},
             choose([message, {"id": message["id"]}])
             | {"label": "spam", "reporter": choose("1234")},
         ]

@@ -22,7 +22,7 @@ def features(text):
     """Each hashed feature with its term frequency."""
     program, space = Program(), workspace(1000)
     program.add(kernels.INSPECT, clean([text])[0])
-    program.run(parameters.Parameters.empty(), True, space)
+    program.run(Model(MULTINOMIAL).parameters, True, space)
     found = space.features
     return dict(zip(found.rows[: found.size[0]].tolist(), found.counts.tolist(), strict=False))
 

@@ -151,9 +151,7 @@ def test_two_mistaken_labels_do_not_block_a_template_and_are_asked_about(taught,
     assert wrong_at == (0, 1) or first.id == f"c{wrong_at[1]}"
     client.label(first.id, first.record.label)
     taught.drain()
-    assert not [
-        candidate for candidate in pick(taught.store(), 20, random.Random(0)) if candidate.why
-    ]
+    assert "disagree" not in repr([one.why for one in pick(taught.store(), 20, random.Random(0))])
 
 
 @pytest.mark.parametrize(

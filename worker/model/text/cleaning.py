@@ -26,9 +26,10 @@ def repair(text: str, hints: int) -> str:
     is_disguised, given = text.startswith(DISGUISED), text.removeprefix(DISGUISED)
     text = given
     if hints & SPELLING:
+        text, is_strewn = spelling.drop_symbols(text)
         text, is_spaced = spelling.join_letters(text)
         text, is_respelled = spelling.restore_letters(text)
-        is_disguised |= is_spaced or is_respelled
+        is_disguised |= is_strewn or is_spaced or is_respelled
     # One repair can lay bare the need for the next.
     if hints & NUMBERS or text != given:
         text = spelling.join_numbers(text)

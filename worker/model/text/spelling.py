@@ -20,6 +20,11 @@ _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
 _UNSPACED = f"[{WITHOUT_SPACES}]"
 _spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
 _gap_in_script = regex.compile(rf"(?<={_UNSPACED}){_GAP}(?=\S)|(?<=\S){_GAP}(?={_UNSPACED})")
+# Honest texts have brackets, slashes, dashes and the marks of a sentence there, and little else.
+_SYMBOL = r"(?![,.!?:;、。\"'“”‘’/…\p{Ps}\p{Pe}<>])[\p{S}\p{P}]"
+_symbols_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}){{1,2}}(?=\p{{Han}})")
+_any_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}|[/. ]){{1,3}}+(?=\p{{Han}})")
+STREWN = 3
 _WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise, as are two others.
 _SPELLED_WORD = 2 * _WORD - 1  # With its gaps.
 
@@ -71,6 +76,18 @@ def join_letters(text: str) -> tuple[str, bool]:
         return word if is_disguised or (len(word) >= _WORD and word.isascii()) else run[0]
 
     return _spaced.sub(join, text), is_disguised
+
+
+def drop_symbols(text: str) -> tuple[str, bool]:
+    """Take out symbols that are strewn between Chinese characters. Also return whether there were.
+
+    >>> drop_symbols("代*开~发#票，优^惠"), drop_symbols("上海-北京，周一/周三/周五")
+    (('代开发票，优惠', True), ('上海-北京，周一/周三/周五', False))
+    """
+    strewn = [] if text.isascii() else _symbols_in_script.findall(text)
+    if len(strewn) < STREWN or (len({*strewn}) < STREWN and len(strewn) < 2 * STREWN):
+        return text, False
+    return _any_in_script.sub("", text), True
 
 
 def _letters_spelled(run: str) -> int:

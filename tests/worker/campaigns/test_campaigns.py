@@ -1,0 +1,215 @@
+"""Campaigns through real workers: their counts, their rulings, and what review asks."""
+
+import json
+import random
+import time
+
+import pytest
+from servers import wait_for
+from support import HAM, SAMPLE, SPAM, foreign, word
+
+from smsfilter.producer import BadPolicyError, Message
+from smsfilter.producer.review import pick
+from smsfilter.store import campaigns as stored
+from smsfilter.worker import admin
+
+SCAM = "Hi {name}, it's me, I have changed phones. Are you home tonight? Photos at {host}/{n}"
+CODE = "{n} is your code for {host}. Not you? Call {phone}"
+HOUR_MS = 3_600_000
+
+
+def scam(n, **fields):
+    text = SCAM.format(name=("Mum", "Dad", "Sam")[n % 3], host="my-pics.com", n=n)
+    return Message(text, **{"sender": f"+447700900{n % 200:03}"} | fields)
+
+
+def code(n, host="mybank.com", phone="0800 123 4567", **fields):
+    return Message(CODE.format(n=100_000 + 7919 * n, host=host, phone=phone), **fields)
+
+
+def verdicts(site, *messages):
+    ids = site.client.send_many(messages)
+    site.drain()
+    return [site.client.verdict(name) for name in ids]
+
+
+def decided(site, *messages):
+    return [(verdict.verdict, verdict.reason) for verdict in verdicts(site, *messages)]
+
+
+def review(site):
+    return pick(site.store(), 20, random.Random(0))
+
+
+def test_a_flood_is_one_campaign_on_three_workers_and_is_noticed_and_settled(taught):
+    workers = [taught.worker("--batch-size", "50") for _ in range(3)]
+    http = taught.serve()
+    for worker in workers:
+        worker.until_ready()
+    flood = [scam(n, recipient=f"+1555{n:07}", customer=f"c{n % 2}") for n in range(2000)]
+    taught.client.send_many([*flood, *(code(n, sender="MyBank") for n in range(2000))])
+    taught.settle()
+    ids = [v.get("campaign") for v in taught.entries("verdicts")[len(SAMPLE) :]]
+    assert (len({*ids} - {None}), ids.count(None) <= 6) == (2, True)
+
+    first, second = wait_for(
+        lambda: (
+            (c := taught.client.campaigns.list())
+            and min(one.size for one in c[:2]) > 1990
+            and c[:2]
+        )
+    )
+    assert (first.suspicious, second.suspicious, second.senders) == (True, False, 1)
+    assert (first.senders, first.recipients) == (
+        pytest.approx(200, 0.03),
+        pytest.approx(2000, 0.03),
+    )
+    assert ([*first.hosts], sorted(first.customers)) == (["my-pics.com"], ["c0", "c1"])
+    assert first.size - 3 <= first.verdicts["ham"] + first.verdicts.get("unsure", 0) <= first.size
+    assert json.loads(taught.redis.hget("{sms}:campaigns", first.id))["example"] == first.example
+    assert "smsfilter_suspicious_campaigns 1.0" in http.get("/metrics").text
+
+    questions = http.get("/v1/review").json()
+    assert [q["campaign"] for q in questions if not q["audit"]][:2] == [first.id, second.id]
+    assert sum("changed phones" in q["text"] for q in questions if not q["audit"]) == 1
+    assert sum(q["audit"] for q in questions) <= 2
+    learned = taught.metrics().learned
+    for _ in range(2):
+        ruled = http.post(f"/v1/campaigns/{first.id}/label", json={"label": "spam"}).json()
+    later = [taught.client.wait(name) for name in taught.client.send_many(map(scam, range(300)))]
+    assert {(v.verdict, v.reason, v.campaign) for v in later} == {("spam", "campaign", first.id)}
+    taught.settle()
+    assert (taught.metrics().learned, taught.metrics().suspicious_campaigns) == (learned + 1, 0)
+    assert ruled["ruling"] == http.get("/v1/campaigns").json()[0]["ruling"] == "spam"
+    assert first.id not in [q["campaign"] for q in http.get("/v1/review").json()]
+    assert http.get("/v1/campaigns/nothing").status_code == 404
+
+
+def test_a_ruling_in_the_stream_holds_from_its_place_outlasts_the_model_and_can_be_undone(taught):
+    taught.client.send_many(
+        [scam(0, id="first"), Message(id="first", label="spam", scope="campaign")]
+    )
+    assert decided(taught, scam(1, id="second")) == [("spam", "campaign")]
+    [campaign] = [one for one in taught.client.campaigns.list() if one.ruling]
+    assert (campaign.size, campaign.example_id) == (2, "first")
+    assert "line 3" in taught.run("check", scam(2).text).stdout
+
+    _, before = admin.reset(taught.store())
+    taught.redis.delete("{sms}:campaigns:signatures")
+    assert decided(taught, scam(3)) == [("spam", "campaign")]
+    admin.rollback(taught.store(), before.name)
+    lessons = taught.model().spam_lessons
+    taught.client.label("second", "undo", scope="campaign")
+    assert decided(taught, scam(4))[0][1] is None
+    assert taught.model().spam_lessons == lessons - 1
+    assert "undid the ruling" in taught.client.policy.history()[-1].change
+
+
+def test_a_ruling_that_comes_before_its_message_waits_for_it(taught):
+    taught.client.label("m", "spam", scope="campaign")
+    verdicts(taught, scam(0, id="m"))
+    assert decided(taught, scam(1)) == [("spam", "campaign")]
+
+
+def test_ham_does_not_cover_another_host_or_number_and_such_copies_get_their_own_ruling(site):
+    campaign = verdicts(site, *map(code, range(5)))[-1].campaign
+    site.run("campaigns", "label", campaign, "ham")
+    copies = [code(6, host="my-bank.top"), code(7, phone="0906 170 1461"), code(8, phone="us")]
+    assert decided(site, code(5), *copies) == [("ham", "campaign"), *[("unsure", "warm-up")] * 3]
+    assert [one.campaign for one in review(site) if one.campaign] == [f"{campaign}-copies"]
+    site.client.campaigns.label(f"{campaign}-copies", "spam")
+    assert decided(site, code(9), copies[1]) == [("ham", "campaign"), ("spam", "campaign")]
+
+    assert "mybank.com" in site.run("campaigns", "show", campaign).stdout
+    assert campaign in site.run("campaigns", "list").stdout
+    assert site.json("campaigns", "label", campaign, "spam")["ruling"] == "spam"
+    assert decided(site, code(10)) == [("spam", "campaign")]
+    assert (site.model().spam_lessons, site.model().ham_lessons) == (2, 0)
+    with pytest.raises(BadPolicyError, match="no campaign"):
+        site.client.campaigns.label("nothing", "spam")
+
+
+def test_a_number_that_differs_in_every_copy_is_no_number_to_call(site):
+    found = verdicts(site, *(code(n, phone=f"ref {10**10 + 7919 * n}") for n in range(8)))
+    site.client.campaigns.label(found[-1].campaign, "ham")
+    assert decided(site, code(9, phone="ref 12345678901")) == [("ham", "campaign")]
+
+
+def promotion(hours_ago, **fields):
+    sent_at = int(1000 * time.time() - hours_ago * HOUR_MS)
+    return Message(f"{SPAM} by {hours_ago}", **{"sender": "Lottery", "sent_at": sent_at} | fields)
+
+
+def long_run(site):
+    found = decided(site, *map(promotion, range(20, 10, -1)))
+    assert (found[:3], found[-1]) == ([("spam", None)] * 3, ("unsure", "established"))
+
+
+def test_a_senders_long_running_template_is_held_and_asked_about(taught):
+    long_run(taught)
+    forged = Message(f"{SPAM} a.com/1", sender="Lottery")
+    others = [promotion(9, sender=f"+1555000{n:04}") for n in range(50)]
+    assert {*decided(taught, forged, *others)} == {("spam", None)}
+    assert decided(taught, promotion(8)) == [("unsure", "established")]
+    assert taught.json("check", SPAM, "--sender", "lottery")["line"] == 6
+    assert "campaign" in review(taught)[0].why
+
+
+def test_a_ruling_on_a_copy_from_elsewhere_spares_the_long_running_template(taught):
+    long_run(taught)
+    verdicts(
+        taught,
+        promotion(9, sender="+15550001234", id="m"),
+        Message(id="m", label="spam", scope="campaign"),
+    )
+    assert decided(taught, promotion(8))[0][1] != "campaign"
+
+
+@pytest.mark.parametrize("reporter", [None, "+15550001234"])
+def test_a_spammer_who_is_labelled_or_reported_does_not_earn_it(taught, reporter):
+    long_run(taught)
+    taught.client.send_many(
+        [promotion(9, id="m"), Message(id="m", label="spam", reporter=reporter)]
+    )
+    assert decided(taught, promotion(8)) == [("spam", None)]
+
+
+def test_one_off_texts_cost_redis_nothing(site):
+    verdicts(site, *(text[:80] for text in foreign(2000)))
+    assert site.redis.keys("{sms}:campaigns*") == []
+
+
+def test_campaigns_are_limited_and_expire_unless_they_have_a_ruling(site, monkeypatch):
+    monkeypatch.setattr(stored, "MAX_CAMPAIGNS", 10)
+    site.client.campaigns.label(verdicts(site, scam(0), scam(1))[1].campaign, "spam")
+    verdicts(site, *(Message(text[:80], sender="a") for text in foreign(50) * 2))
+    assert len(site.client.campaigns.list()) == site.redis.hlen("{sms}:campaigns:examples") == 11
+    assert len(site.redis.keys("{sms}:campaigns:*:senders")) == 11
+    site.drain(retention_s=0.001)
+    assert [one.ruling for one in site.client.campaigns.list()] == ["spam"]
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_forget_reaches_an_example(site, has_expired):
+    verdicts(site, scam(0), scam(1, id="example"))
+    if has_expired:
+        site.client.send(HAM)
+        site.drain(retention_messages=1)
+    site.client.label("example", "forget")
+    site.drain()
+    assert "phones" not in repr(site.redis.hvals("{sms}:campaigns"))
+    assert "my-pics" not in repr(site.redis.hvals("{sms}:campaigns"))
+
+
+def test_review_gets_an_empty_model_through_warm_up_in_few_questions(site):
+    ham, spam = ([text for text, is_spam in SAMPLE if is_spam == side] for side in (False, True))
+    rows = [*((text, False) for text in ham), *((text, True) for text in spam[:25])]
+    random.Random(0).shuffle(rows)
+    verdicts(site, *(Message(text, str(n)) for n, (text, _) in enumerate(rows)))
+    asked = 0
+    while not site.metrics().ready:
+        questions = [one for one in review(site) if not one.audit][:8]
+        site.client.send_many(Message(id=q.id, label=word(rows[int(q.id)][1])) for q in questions)
+        site.drain()
+        asked += len(questions)
+    assert asked <= 0.5 * len(rows)  # At random, it takes four fifths.
