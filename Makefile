@@ -38,6 +38,7 @@ bench: .venv/bench-installed redis
 accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py
 	.venv/bin/python benchmarks/blocking.py
+	.venv/bin/python benchmarks/day.py
 
 redis: | .venv/bin/python
 	@scripts/install-redis "$(VENV)"

@@ -48,6 +48,9 @@ class _Planner:
         self._labels = Labels(plan, records, lineage, taught)
 
     def add(self, entry: Entry) -> None:
+        if entry.waited and entry.scope:
+            self._plan.rest.entries[entry.entry_id] = entry.id
+            return
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
             record = None  # A message takes its id back from a report, or it would get no verdict.
@@ -58,8 +61,6 @@ class _Planner:
         effects.entries[entry.entry_id] = entry.id
         if entry.label == "forget" or (record and record.is_forgotten):
             self._erase_copies(entry.id)
-        if entry.waited and entry.scope:
-            return
         if entry.reporter:
             self._report(entry, record)
         elif entry.text is None:

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 from hypothesis import example, given, settings
@@ -50,12 +51,14 @@ def outcome(site, entries, batch_size):
         pipeline.execute()
     site.drain(batch_size=batch_size, trusted_senders="MyBank", window=100)
 
-    records = {name: json.loads(r) for name, r in site.redis.hgetall("{sms}:records").items()}
+    # A ruling can queue entries of its own, whose ids are times.
+    stored = site.redis.hgetall("{sms}:records").items()
+    records = {name: json.loads(re.sub(r"\d{13}-\d+", "", r)) for name, r in stored}
     state = current_state(site.store(window=100))
     return {
         "records": {name: r | {"taught_at": "taught_at" in r} for name, r in records.items()},
         "verdicts": site.entries("verdicts"),
-        "dead": site.entries("dead"),
+        "dead": re.sub(r"\d{13}-\d+", "", repr(site.entries("dead"))),
         "to review": site.redis.lrange("{sms}:records:unsure", 0, -1),
         "metrics": site.redis.hgetall("{sms}:metrics") | {"updated_at": 0, "throughput": 0},
         "questions": site.redis.lrange("{sms}:records:questions", 0, -1),
@@ -94,7 +97,7 @@ def test_a_long_mix_of_entries(site, seed, ids):
     rng = random.Random(seed)
     entries = [any_entry(rng.choice, ids) for _ in range(1200)]
     expected = outcome(site, entries, 1)
-    assert expected["dead"]
+    assert "reason" in expected["dead"]
     for batch_size in (rng.randint(2, 40), rng.randint(257, 700), 10_000):
         assert outcome(site, entries, batch_size) == expected
 
