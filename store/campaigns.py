@@ -117,6 +117,13 @@ class Basis(Struct):
         )
 
 
+class Updated(NamedTuple):
+    """The answer to some updates."""
+
+    owners: list[tuple[str, str]]  # Campaigns and JSON, where Redis knew more than the caller.
+    suspicious: list[str]  # The campaigns that have just become so.
+
+
 class Signatures(NamedTuple):
     """The answer to a proposal."""
 
@@ -207,8 +214,8 @@ def update_campaigns(
     most_owners: int,
     minute_ms: int,
     recent_ms: int,
-) -> tuple[list[tuple[str, str]], list[str]]:
-    """Add to campaigns. Return owners that Redis knew better, and the newly suspicious ids."""
+) -> Updated:
+    """Add to campaigns."""
 
 
 @script

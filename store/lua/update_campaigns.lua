@@ -5,7 +5,7 @@
 --   policy_state, metrics
 -- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; most_owners;
 --   minute_ms, recent_ms
--- Returns: {{id, the owner's JSON} where Redis knew more than the caller, the newly suspicious ids}.
+-- Returns: `store.campaigns.Updated`.
 -- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.
 -- include lib/basics.lua
 -- include lib/campaigns.lua

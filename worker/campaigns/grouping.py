@@ -6,6 +6,7 @@ proposes its additions to that list before it uses them.
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ class Grouped(NamedTuple):
     """What `Grouper.group` found for some texts."""
 
     campaigns: list[int]  # 0 for none.
-    contacts: list[list[int]]
+    contacts: list[tuple[int, ...]]
     # For a text that founds a campaign, the tag of the text that came first; otherwise 0.
     firsts: list[int]
     proposed: list[tuple[str, str]]  # Ids and signatures, to add to the shared list.
@@ -112,12 +113,18 @@ class Grouper:
         _group(*code_points(cleaned), character_table(), tags, remembers, found, contacts, *rings)
         rows = (number % len(self._known.numbers) for number in range(before, self.position[0]))
         proposed = [
-            (name_of(self._known.numbers[row]), to_text(self._known.signatures[row]))
+            (name_of(self._known.numbers.item(row)), to_text(self._known.signatures[row]))
             for row in rows
         ]
-        return Grouped(found[0].tolist(), contacts.tolist(), found[1].tolist(), proposed)
+        return Grouped(
+            found[0].tolist(),
+            [*zip(*contacts.T.tolist(), strict=True)],
+            found[1].tolist(),
+            proposed,
+        )
 
 
+@lru_cache(2 * MAX_SIGNATURES)
 def name_of(campaign: int) -> str:
     return f"{campaign:012x}"
 

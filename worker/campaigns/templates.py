@@ -20,15 +20,17 @@ class Templates:
             self.adopt(campaign, {key: Owner(sent_at, sent_at, 1)})
         elif owner := owners.get(key):
             owner.messages += 1
-            owner.last = max(owner.last, sent_at)
-            return _is_established(owner)
+            if sent_at > owner.last:
+                owner.last = sent_at
+            return owner.last - owner.first >= ESTABLISHED_MS and _is_established(owner)
         elif len(owners) < MAX_OWNERS:
             owners[key] = Owner(sent_at, sent_at, 1)
         else:  # As Misra and Gries count: in a pool of many numbers, none adds up.
             for other, owner in [*owners.items()]:
-                owner.messages -= not _is_established(owner)
-                if not owner.messages:
+                if owner.messages == 1:
                     del owners[other]
+                elif not _is_established(owner):
+                    owner.messages -= 1
         return False
 
     def is_established(self, campaign: str, key: int, _: int) -> bool:

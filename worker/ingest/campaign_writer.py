@@ -7,10 +7,12 @@ from msgspec import json
 
 from smsfilter.store import campaigns as stored
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.entries import Entry, Verdict
+from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.message import Message
 from smsfilter.store.policy.senders import canonical
 from smsfilter.store.records import read_records
+from smsfilter.store.scripts import Call
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.tally import MAX_WAITING
 from smsfilter.worker.model.triage import clean
@@ -29,6 +31,7 @@ class CampaignWriter:
     def __init__(self, store: Store, campaigns: Campaigns, rulebook: Rulebook) -> None:
         self._store, self._campaigns, self._rulebook = store, campaigns, rulebook
         self._written_at = 0.0
+        self._sent: Call[stored.Updated] | None = None
 
     @property
     def has_work(self) -> bool:
@@ -44,17 +47,21 @@ class CampaignWriter:
         while (room > 0 and tally.waiting) or tally.waiting > MAX_WAITING:
             self._write(min(room, _MANY) if room > 0 else _MANY)
             room -= _MANY
+        if not is_behind:
+            self._finish()
 
     def write_all(self) -> None:
         while self.has_work:
             self._write(_MANY)
+        self._finish()
 
     def rule(self, entry: Entry) -> None:
         """Take a late label for the whole campaign of its message. To repeat it is harmless."""
         [record], campaigns = read_records(self._store, [entry.id]), self._campaigns
         if not (record and record.text) or (entry.waited and record.label != entry.label):
             return
-        name, contacts = campaigns.found(clean([record.text])[0])
+        [cleaned] = clean([record.text])
+        name, contacts = campaigns.found(cleaned)
         if name is None:
             return
         sender = canonical(record.sender or "", self._rulebook.region_of(record.customer))
@@ -65,7 +72,12 @@ class CampaignWriter:
         old, new = campaigns.rulings.get(name), None
         if entry.label == "spam" or entry.label == "ham":
             if name != record.campaign:
-                campaigns.tally.add_alone(name, entry.id, record, contacts)
+                step = Unlabelled(record.text, sender=sender or None, customer=record.customer)
+                step.sent_at = Entry(sent_at=record.sent_at, entry_id=record.entry).time_ms
+                verdict = Verdict(
+                    entry.id, record.verdict or "unsure", record.score or 0, 0, campaign=name
+                )
+                campaigns.tally.add([(step, verdict)], {entry.id: contacts}, {record.text: cleaned})
             self.write_all()
             basis = stored.read_basis(self._store, name) or stored.Basis(
                 campaigns.grouper.signatures_of([name])[0]
@@ -85,7 +97,8 @@ class CampaignWriter:
             updates, campaigns.grouper.signatures_of([u.id for u in updates]), strict=True
         ):
             update.signature = signature
-        owners, suspicious = stored.update_campaigns(
+        self._finish()
+        self._sent = stored.update_campaigns.start(
             self._store,
             updates=updates,
             most=stored.MAX_CAMPAIGNS,
@@ -93,6 +106,15 @@ class CampaignWriter:
             minute_ms=stored.MINUTE_MS,
             recent_ms=stored.RECENT_MS,
         )
+
+    def _finish(self) -> None:
+        """Read the reply to the last write. A worker that is behind does so only later."""
+        sent, self._sent = self._sent, None
+        if sent is None:
+            return
+        with sent:
+            owners, suspicious = sent.reply()
+        campaigns = self._campaigns
         for name, owner in owners:
             campaigns.templates.adopt(name, json.decode(owner, type=stored.Owners))
         for name in suspicious:

@@ -29,7 +29,7 @@ MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
 # A withdrawn label that left no trace of its own gives way to what the other lessons say.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
 LOW_SCORE = 0.1  # Below it, nobody asks how familiar a message is.
-SURE = 10.0  # From these log-odds, nobody asks whether its words were cut.
+SURE = 6.0  # From these log-odds, nobody asks whether its words were cut.
 NEGLIGIBLE = 1e-5  # An error that is not worth a step.
 
 _DISGUISED = ord(DISGUISED)
