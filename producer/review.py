@@ -16,8 +16,8 @@ from smsfilter.store.records import Record, newest_ids, read_records
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
 _PAGE = 200
 _QUESTIONS_AN_AUDIT = 9
-_LEAST_DOUBT = 0.1  # Even the lowest score may be wrong about a whole campaign.
-_SETTLED_BY_A_BLOCK = 0.7  # What is being blocked is most likely spam, but a mistake there is dear.
+_LEAST_DOUBT = 0.03  # Even the lowest score may be wrong about a whole campaign.
+_IF_BLOCKED = 0.3  # What is being blocked is most likely spam, but a mistake there is dear.
 _SEVERAL_SENDERS = 3
 
 
@@ -93,8 +93,9 @@ def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
     def stake(campaign: Campaign) -> float:
         """The messages to come, by how likely their verdicts are to be wrong."""
         score = fresh.get(campaign.example_id or "", campaign.score)
-        weight = (score + _LEAST_DOUBT) * (1 - _SETTLED_BY_A_BLOCK * campaign.blocked)
-        return weight * campaign.at_stake * (2 if campaign.senders >= _SEVERAL_SENDERS else 1)
+        if_delivered = (score**2 + _LEAST_DOUBT) * (1 + (campaign.senders >= _SEVERAL_SENDERS))
+        weight = (1 - campaign.blocked) * if_delivered + campaign.blocked * _IF_BLOCKED
+        return weight * campaign.at_stake
 
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
     singles = _readable(store, [name.decode() for name in listed], skip)

@@ -50,6 +50,7 @@ def test_the_readmes_examples(cleanup):
         assert expected in printed
 
 
+@pytest.mark.slow
 def test_going_live(site):
     shutil.copy(SAMPLE_FILE, "labelled.csv")
     site.worker()
@@ -72,7 +73,7 @@ def test_the_manuals_links_lead_somewhere():
             assert path.exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text().lower(), re.MULTILINE)
-                assert anchor in [re.sub(r"[^\w ]", "", h).replace(" ", "-") for h in headings]
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 @pytest.mark.slow

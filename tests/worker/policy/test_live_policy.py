@@ -144,6 +144,7 @@ def test_a_worker_that_has_missed_many_changes_reads_all_the_rules_again(taught)
     assert [decided(taught, HAM, sender=name)[0] for name in ("name0", "x")] == ["spam", "ham"]
 
 
+@pytest.mark.slow
 def test_the_commands(taught):
     run = taught.run
     run("policy", "set", "region", "gb")

@@ -81,8 +81,8 @@ def join_letters(text: str) -> tuple[str, bool]:
 def drop_symbols(text: str) -> tuple[str, bool]:
     """Take out symbols that are strewn between Chinese characters. Also return whether there were.
 
-    >>> drop_symbols("代*开~发#票，优^惠"), drop_symbols("上海-北京，周一/周三/周五")
-    (('代开发票，优惠', True), ('上海-北京，周一/周三/周五', False))
+    >>> drop_symbols("代*开~发#票,优^惠"), drop_symbols("上海-北京,周一/周三/周五")
+    (('代开发票,优惠', True), ('上海-北京,周一/周三/周五', False))
     """
     strewn = [] if text.isascii() else _symbols_in_script.findall(text)
     if len(strewn) < STREWN or (len({*strewn}) < STREWN and len(strewn) < 2 * STREWN):
