@@ -52,7 +52,9 @@ class CampaignEditor(Editor):
             region = read_policy(store).terms(record.customer if record else None).region
         example = Message(label=label)
         if record and record.text:
-            example.id, example.sender = basis.example_id, canonical(record.sender or "", region)
+            example.sender = canonical(record.sender or "", region)
+            if record.label != label or (old and old.message == basis.example_id):
+                example.id = basis.example_id  # Otherwise an undo would take its own label too.
         if label == "undo":
             new = None
         elif old and old.label == label and old.covers(basis.contacts):

@@ -126,7 +126,7 @@ def _lacking(store: Store) -> Label | None:
 def _rulings(store: Store, campaigns: list[Campaign], skip: Collection[str]) -> Iterator[Candidate]:
     by_example = {one.example_id: one for one in campaigns if one.example_id and not one.ruling}
     for name, record in _readable(store, [*by_example], skip):
-        if not record.label:
+        if not record.label or by_example[name].suspicious:
             record.campaign = by_example[name].id
             yield Candidate(name, record, why=by_example[name].describe(), campaign=record.campaign)
 

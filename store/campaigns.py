@@ -15,12 +15,12 @@ from smsfilter.store.policy.stored import PAGE, now_ms
 from smsfilter.store.scripts import Call, script
 
 MAX_CAMPAIGNS, MAX_SIGNATURES = 10_000, 20_000  # Campaigns with a ruling are kept besides.
-MAX_OWNERS = 8
+MAX_OWNERS, SENDER_BITS = 8, 32
 MINUTE_MS, RECENT_MS = 60_000, 3_600_000
 # Ends the id of the copies that a campaign's ruling does not cover: a campaign of their own.
 COPIES = "-copies"
 
-Contacts = Sequence[int]  # Hashes of a text's link hosts, its first phone number and its last.
+Contacts = Sequence[int]  # Hashes of a text's link hosts, and then of its phone numbers.
 Shared = tuple[
     int, str, str
 ]  # An entry of the list of signatures: its number, campaign, signature.
@@ -100,20 +100,19 @@ class Basis(Struct):
 
     signature: str
     example_id: str | None = None
-    contacts: tuple[int, int, int] = (0, 0, 0)  # The example's.
+    contacts: tuple[int, ...] = ()  # The example's.
     compared: int = 0  # How many other members' contacts were compared with those,
-    same: tuple[int, int, int] = (0, 0, 0)  # and for each of them, how many had the same.
+    same: tuple[int, ...] = ()  # and for each of them, how many had the same.
 
     def covered(self, contacts: Contacts) -> tuple[int | None, ...]:
         """Return the contacts that a `ham` ruling covers. None is any number at all.
 
         A number that differs in every copy is a reference, and no number to call back.
         """
-        varies = [self.compared >= 3 and not same for same in self.same]
         hosts, *numbers = contacts
         return hosts, *(
-            None if number and any_ else number
-            for number, any_ in zip(numbers, varies[1:], strict=True)
+            None if number and self.compared >= 3 and not self.same[place] else number
+            for place, number in enumerate(numbers, 1)
         )
 
 
@@ -183,8 +182,8 @@ def read_owners(store: Store) -> dict[str, Owners]:
 
 
 def owner_key(sender: str, contacts: Contacts) -> int:
-    """Hash a canonical sender with a text's link hosts."""
-    return crc32(sender.encode()) ^ contacts[0]
+    """Hash a canonical sender, and put that below the hash of a text's link hosts."""
+    return (contacts[0] & 2**30 - 1) << SENDER_BITS | crc32(sender.encode())
 
 
 def after_ruling(
@@ -193,7 +192,7 @@ def after_ruling(
     """Return a campaign's ruling once this member, with a canonical sender, has been labelled."""
     if example.label == "spam":
         owner = owner_key(example.sender or "", contacts)
-        return Ruling(campaign, "spam", basis.signature, example.id, owner=owner)
+        return Ruling(campaign, "spam", basis.signature, example.id, (tuple(contacts),), owner)
     covered = dict.fromkeys([*(old.covered if old else ()), basis.covered(contacts)])
     return Ruling(campaign, "ham", basis.signature, example.id, tuple(covered))
 

@@ -10,8 +10,8 @@
 -- include lib/basics.lua
 -- include lib/campaigns.lua
 
-local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
--- Suspicious: young, busy, and a real text from many numbers. Chat repeats only short ones.
+local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE, FEWEST_UNLIKE = 20, 1000, 5, 4000, 10
+-- Suspicious: young or sudden, busy, and a real text from many numbers. Chat repeats only short ones.
 local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
 -- A campaign's place in K.doubtful is the logarithm of its traffic at stake, which fades in this time.
 local FADE_MS, SIZE_SHARE = args.recent_ms / 2, 0.05
@@ -61,16 +61,21 @@ local function cut(text)
 end
 
 -- The example stays for as long as its record does, since a ruling teaches that record's text.
-local function keep_example(campaign, samples)
+-- It makes way once most members have other link hosts: it may be the real text that a scam copies.
+local function keep_example(campaign, update)
   local has_record = campaign.example_id and call('HEXISTS', K.records, campaign.example_id) == 1
-  for _, sample in ipairs(samples) do
+  for _, sample in ipairs(update.samples) do
     local id, contacts = unpack(sample)
+    if has_record and not campaign.ruling and contacts[1] ~= campaign.contacts[1] then
+      campaign.unlike = campaign.unlike + update.size / #update.samples
+      has_record = campaign.unlike < FEWEST_UNLIKE or 2 * campaign.unlike <= campaign.size
+    end
     local text = not has_record and cjson.decode(call('HGET', K.records, id) or '{}').text
     if text then
       drop_example(campaign)
       call('HSET', K.examples, id, campaign.id)
       campaign.example, campaign.example_id, campaign.contacts = cut(text), id, contacts
-      campaign.compared, campaign.same, has_record = 0, {0, 0, 0}, true
+      campaign.compared, campaign.same, campaign.unlike, has_record = 0, {0, 0, 0, 0}, 0, true
     elseif has_record then
       campaign.compared = campaign.compared + 1
       for i, contact in ipairs(contacts) do
@@ -99,7 +104,8 @@ local function list_for_review(campaign)
   local was_suspicious = campaign.suspicious
   campaign.suspicious = campaign.recent >= BUSY and campaign.senders >= MANY_SENDERS
     and 2 * campaign.from_numbers >= campaign.size and #(campaign.example or '') >= SHORTEST_BYTES
-    and (was_suspicious or campaign.last_seen - campaign.first_seen < YOUNG_MS)
+    and (was_suspicious or campaign.last_seen - campaign.first_seen < YOUNG_MS
+      or 2 * campaign.recent > campaign.size)
   if campaign.suspicious then
     call('ZADD', K.suspicious, now, campaign.id)
     if not was_suspicious then newly_suspicious[#newly_suspicious + 1] = campaign.id end
@@ -118,7 +124,7 @@ for _, update in ipairs(args.updates) do
     ruling = cjson.decode(call('HGET', K.rulings, update.id) or '{}').label,
   }
   add_counts(campaign, update)
-  keep_example(campaign, update.samples)
+  keep_example(campaign, update)
   if next(update.owners) then keep_owners(update.id, update.owners) end
   -- A young campaign has not yet had a whole hour to show its rate.
   local hours = 0.1 + (campaign.last_seen - campaign.first_seen) / args.recent_ms

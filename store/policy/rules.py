@@ -69,7 +69,7 @@ class Ruling(Struct, frozen=True):
     label: Label
     signature: str
     message: str | None  # The id of the member that the model was taught.
-    covered: tuple[tuple[int | None, ...], ...] = ()  # For `ham`: see `Basis.covered`.
+    covered: tuple[tuple[int | None, ...], ...] = ()  # Contacts: see `Basis.covered`.
     owner: int | None = None  # Of that member: see `owner_key`.
 
     def covers(self, contacts: Sequence[int], template_of: int | None = None) -> bool:
@@ -80,6 +80,9 @@ class Ruling(Struct, frozen=True):
         """
         if self.label == "spam":
             return template_of in (None, self.owner)
+        return self.has_seen(contacts)
+
+    def has_seen(self, contacts: Sequence[int]) -> bool:
         return any(all(map(_is_covered, known, contacts)) for known in self.covered)
 
 

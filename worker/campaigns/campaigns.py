@@ -12,6 +12,7 @@ from smsfilter.store.policy.terms import Match
 from smsfilter.worker.campaigns.grouping import SINGLES, Grouped, Grouper, name_of
 from smsfilter.worker.campaigns.tally import Tally
 from smsfilter.worker.campaigns.templates import Templates
+from smsfilter.worker.model.text.links import LINK, SHORT_LINK, hosts_in
 
 # Takes how many entries the shared list had, and some more for it. It returns whether they were
 # taken; if not, the grouper has been given what it lacked.
@@ -25,6 +26,7 @@ class Campaigns:
     def __init__(self, propose: Propose = lambda *_: True) -> None:
         self.grouper, self.templates, self.tally = Grouper(), Templates(), Tally()
         self.rulings: dict[str, Ruling] = {}
+        self._ruled: set[str] = set()  # The campaigns that have a ruling, or whose copies do.
         self._propose = propose
         self._ids = [""] * (2 * SINGLES)  # Of the newest messages in no campaign, by their tags.
         self._tags = 1
@@ -34,27 +36,34 @@ class Campaigns:
         self.grouper.add_ruled((r.campaign.removesuffix(COPIES), r.signature) for r in new)
         merged = {**self.rulings, **changed}
         self.rulings = {name: ruling for name, ruling in merged.items() if ruling}
+        if changed:
+            self._ruled = {name.removesuffix(COPIES) for name in self.rulings}
 
     def assign(
         self, messages: Sequence[Scored], cleaned: Sequence[str], *, remembers: bool = True
     ) -> tuple[dict[str, Match], dict[str, Contacts]]:
         """Give messages their campaigns. Return the rulings' matches and members' contacts."""
         grouped = self._group(cleaned, remembers)
-        matches, members, rulings = {}, dict[str, Contacts](), self.rulings
+        matches, members, ruled = {}, dict[str, Contacts](), self._ruled
         note = self.templates.note if remembers else self.templates.is_established
         for at, (message, number) in enumerate(zip(messages, grouped.campaigns, strict=True)):
             if not number:
                 self._ids[(self._tags + at) % len(self._ids)] = message.id
                 continue
             name, contacts = name_of(number), grouped.contacts[at]
-            template_of = None
+            template_of, is_imitation = None, False
             if sender := message.sender:
                 key = owner_key(sender, contacts)
                 message.is_established = note(name, key, message.sent_at or 0)
-                # A few numbers that take turns are no other sender.
-                template_of = key if message.is_established and sender[0] != "+" else None
-            if name in rulings:
-                name, ruling = self.under_ruling(name, contacts, template_of)
+                if not message.is_established:
+                    is_imitation = self.templates.is_imitation(name, key)
+                elif sender[0] != "+":  # A few numbers that take turns are no other sender.
+                    template_of = key
+            if is_imitation or name in ruled:
+                ruling = self.rulings.get(name)
+                if ruling and ruling.label == "ham" and _hides_a_host(message, cleaned[at]):
+                    contacts = (contacts[0] ^ 1, *contacts[1:])
+                name, ruling = self._under_ruling(name, contacts, template_of, is_imitation)
                 if ruling:
                     matches[message.id] = _MATCHES[ruling.label]
             message.campaign, members[message.id] = name, contacts
@@ -70,15 +79,17 @@ class Campaigns:
         number, contacts = grouped.campaigns[1], grouped.contacts[1]
         return name_of(number) if number else None, contacts
 
-    def under_ruling(
-        self, name: str, contacts: Contacts, template_of: int | None
+    def _under_ruling(
+        self, name: str, contacts: Contacts, template_of: int | None, is_imitation: bool
     ) -> tuple[str, Ruling | None]:
         """Return the campaign that a member counts in, and the ruling that covers it."""
-        ruling = self.rulings.get(name)
-        if not ruling or ruling.covers(contacts, template_of):
+        ruling, on_copies = self.rulings.get(name), self.rulings.get(name + COPIES)
+        if ruling and ruling.covers(contacts, template_of):
             return name, ruling
-        ruling = self.rulings.get(name + COPIES)
-        return name + COPIES, ruling if ruling and ruling.covers(contacts) else None
+        is_ruled_out = on_copies and on_copies.label == "spam" and on_copies.has_seen(contacts)
+        if not (ruling or is_imitation or is_ruled_out):
+            return name, None
+        return name + COPIES, on_copies if on_copies and on_copies.covers(contacts) else None
 
     def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
         tags = np.arange(self._tags, self._tags + len(cleaned))
@@ -87,3 +98,11 @@ class Campaigns:
             grouped = self.grouper.group(cleaned, tags, remembers=remembers)
             if not grouped.proposed or self._propose(position, grouped.proposed):
                 return grouped
+
+
+def _hides_a_host(message: Scored, cleaned: str) -> bool:
+    """Cleaning turns a look-alike of a host into the real one, and a phone does not."""
+    text = message.text or ""
+    if LINK not in cleaned or cleaned.replace(LINK, "").replace(SHORT_LINK, "") == text:
+        return False
+    return hosts_in(text) != hosts_in(cleaned)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from smsfilter.store.campaigns import COPIES, MAX_SIGNATURES
 from smsfilter.worker.campaigns.signature import (
+    CONTACTS,
     HASHES,
     NEAR,
     Signatures,
@@ -108,7 +109,7 @@ class Grouper:
     def group(self, cleaned: Sequence[str], tags: _Ints, *, remembers: bool = True) -> Grouped:
         """Group texts in order. A text's tag is a number above 0 by which the caller knows it."""
         size, before = len(cleaned), self.position[0]
-        found, contacts = np.zeros((2, size), np.int64), np.empty((size, 3), np.int64)
+        found, contacts = np.zeros((2, size), np.int64), np.empty((size, CONTACTS), np.int64)
         rings = *self._known, *self._singles, *self._ruled
         _group(*code_points(cleaned), character_table(), tags, remembers, found, contacts, *rings)
         rows = (number % len(self._known.numbers) for number in range(before, self.position[0]))

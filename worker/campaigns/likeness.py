@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from smsfilter.worker.campaigns.signature import HASHES, Signatures, band, nearest, sign
+from smsfilter.worker.campaigns.signature import CONTACTS, HASHES, Signatures, band, nearest, sign
 from smsfilter.worker.model.characters import Characters, character_table, code_points
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import mix
@@ -123,7 +123,7 @@ def _follow(
     has_spam_number: NDArray[np.bool_],
 ) -> None:
     """Its arguments are plain arrays, since numba takes several times as long to unpack tuples."""
-    contacts, places = np.empty(3, np.int64), np.empty(_BANDS + 2, np.int64)
+    contacts, places = np.empty(CONTACTS, np.int64), np.empty(_BANDS + 2, np.int64)
     for i in range(len(operations)):
         operation, label = operations[i] >> 1, operations[i] & 1
         learns = operation == LEARN or operation == SCORE_AND_LEARN
@@ -132,7 +132,7 @@ def _follow(
             continue
         text = texts[ends[i - 1] if i else 0 : ends[i]]
         sign(text, characters, signatures[i], contacts)
-        hosts, numbers = contacts[0], contacts[1] + contacts[2]
+        hosts, numbers = contacts[0], contacts[1] + contacts[2] + contacts[3]
         _find_cells(signatures[i], hosts, numbers, places)
 
         for side in (HAM, SPAM):

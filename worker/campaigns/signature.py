@@ -35,7 +35,9 @@ _GRAM, _BITS = 5, 12  # The last five characters fit in one number.
 _SHORTEST_PHONE = PHONE_DIGITS.start
 _CONTACT = 2**40 - 1  # Lua writes larger numbers inexactly.
 _LINK, _ASCII = ord(LINK), 128
-_DOT, _SLASH, _COLON, _QUERY, _COMMA = b"./:?,"
+CONTACTS = 4
+_DOT, _SLASH, _COLON, _QUERY, _COMMA, _DASH, _CLOSING = b"./:?,-)"
+_TO, _CALL = int.from_bytes(b" to "), int.from_bytes(b"all ")  # What comes before a short code.
 _LONGEST_GREETING = 36
 
 Signatures = NDArray[np.uint16]  # One, or one in each row.
@@ -52,7 +54,8 @@ def signatures(cleaned: Sequence[str]) -> tuple[Signatures, NDArray[np.int64]]:
     >>> bool((found[0] == found[1]).all()), of[0].tolist() == of[1].tolist() != of[2].tolist()
     (True, True)
     """
-    found, contacts = np.empty((len(cleaned), HASHES), _u16), np.empty((len(cleaned), 3), np.int64)
+    found = np.empty((len(cleaned), HASHES), _u16)
+    contacts = np.empty((len(cleaned), CONTACTS), np.int64)
     _sign_all(*code_points(cleaned), character_table(), found, contacts)
     return found, contacts
 
@@ -107,48 +110,66 @@ def sign(
 ) -> bool:
     """Fill in a signature. Return False if the text is too short to tell near-copies by.
 
-    Its contacts are three hashes, or 0: of its link hosts, its first phone number and its last.
+    Its contacts are hashes, or 0: of its link hosts, and of its first, second and other numbers.
     """
     for place in range(HASHES):
         out[place] = 0xFFFF
-    gram = length = hosts = word = first = last = number = digits = 0
-    is_link = is_path = False
+    contacts[:] = 0
+    gram = length = word = number = digits = run = tail = before = 0
+    is_link = is_path = is_grouped = False
     greeting = _greeting(text, characters)
     for i in range(len(text) + 1):
         code = int(text[i]) if i < len(text) else 32
         following = int(text[i + 1]) if i + 1 < len(text) else 32
         kind, form = int(characters[code] >> KIND_SHIFT), int(characters[code] & FORM_MASK)
-        is_path &= kind != SPACE and code < _ASCII
         if is_path:
-            continue
+            has_another = code == _COMMA or (code == _SLASH and following == _SLASH)
+            is_path = kind != SPACE and code < _ASCII and not has_another
+            if is_path:
+                continue
+        then = int(characters[following] >> KIND_SHIFT) if kind > DIGIT else -1
 
-        if code == _LINK or (
-            code == _DOT and word and characters[following] >> KIND_SHIFT == LOWER
-        ):
-            is_link = True
-        elif kind <= DIGIT:
+        if kind <= DIGIT or (code == _DASH and word):
             word = mix(word, code | 0x20)
+        elif code == _LINK:
+            word, is_link = 0, True
+        elif code == _DOT and word and (then == LOWER or (then == UPPER and not run)):
+            word, is_link = mix(word, code), True
         elif code == _COLON and following == _SLASH:
             word = 0  # That was the scheme.
-        elif word and (kind == SPACE or code == _SLASH or code == _QUERY or code >= _ASCII):
-            hosts ^= word * is_link
-            word, is_link, is_path = 0, False, is_link and kind != SPACE and code < _ASCII
+        elif word and code != _DOT:
+            contacts[0] = contacts[0] + word * is_link & _CONTACT
+            word, is_link, is_path = 0, False, is_link and (code == _SLASH or code == _QUERY)
 
         if kind == DIGIT:
-            number, digits = mix(number, code), digits + 1
-        else:
-            if digits >= _SHORTEST_PHONE:
-                first, last = first or number, number
-            number = digits = 0
-        if kind <= WIDE and digits <= 1 and i >= greeting:
+            before = before if digits else tail
+            number, digits, run = mix(number, code), digits + 1, run + 1
+        elif digits:
+            run, is_grouped = 0, is_grouped or code == _CLOSING  # As in "(800) 935-9935".
+            if not (
+                is_grouped and digits < _SHORTEST_PHONE and (then == DIGIT or code == _CLOSING)
+            ):
+                is_short_code = (
+                    4 <= digits <= 6 and then != DIGIT and (before == _TO or before == _CALL)
+                )
+                if digits >= _SHORTEST_PHONE or is_short_code:
+                    _add_number(contacts, number)
+                number, digits, is_grouped = 0, 0, False
+        tail = (tail & 0xFFFFFF) << 8 | code & 0xFF | 0x20
+        if kind <= WIDE and run <= 1 and i >= greeting:
             gram = (gram << _BITS | mix(0, form) & (1 << _BITS) - 1) & (1 << _GRAM * _BITS) - 1
             length += 1
             if length >= _GRAM:
                 _lower(out, gram)
     if length < _GRAM:
         _lower(out, gram)
-    contacts[0], contacts[1], contacts[2] = hosts & _CONTACT, first & _CONTACT, last & _CONTACT
     return length >= _GRAM
+
+
+@step
+def _add_number(contacts: NDArray[np.int64], number: int) -> None:
+    place = 1 + (contacts[1] != 0) + (contacts[2] != 0)
+    contacts[place] = contacts[place] + number & _CONTACT
 
 
 @step

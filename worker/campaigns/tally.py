@@ -111,7 +111,7 @@ class Tally:
             sum(scores) / len(rows),
             (verdicts.count("spam") + reasons.count(SHADOW)) / len(rows),
             [*{*named}],
-            len([one for one in named if len(one) >= SHORTEST_NUMBER and one[1:].isdecimal()]),
+            sum(map(_is_a_persons, named)),
             [*{*filter(None, recipients)}],
             hosts,
             {one[:_LONGEST_NAME]: count for one, count in _commonest(customers)},
@@ -121,6 +121,11 @@ class Tally:
             self._firsts.pop(name, []),
             {str(key): owner for key, owner in owners.items()},
         )
+
+
+def _is_a_persons(sender: str) -> bool:
+    """Anyone can have many phone numbers or mail addresses. A name is usually registered."""
+    return (len(sender) >= SHORTEST_NUMBER and sender[1:].isdecimal()) or "@" in sender
 
 
 def _commonest(values: Sequence[Any]) -> list[tuple[Any, int]]:

@@ -105,6 +105,8 @@ class Replica:
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
         model, reports = Model.from_state(snapshot.model), self.filter.reports.to_state()
+        if not reports.written and snapshot.reports:  # As when a reset is rolled back.
+            reports = snapshot.reports
         model.withdraw(forgotten)
         new = Filter(model, snapshot.reference, snapshot.ham_scores, reports)
         new.reports.reopen(lambda key: model.memory.get(key) is None)

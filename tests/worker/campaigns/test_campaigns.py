@@ -129,6 +129,55 @@ def test_ham_does_not_cover_another_host_or_number_and_such_copies_get_their_own
         site.client.campaigns.label("nothing", "spam")
 
 
+ALERT = "Your payment to a new payee, Acme Trading, was made today. If it was not you, {}"
+
+
+def test_no_trick_gets_another_host_or_number_under_a_ham_ruling(site):
+    real = "see https://mybank.com/x, call (800) 935-9935 or text HELP to 2424"
+    campaign = verdicts(site, *[ALERT.format(real)] * 5)[-1].campaign
+    site.client.campaigns.label(campaign, "ham")
+    tricks = [
+        *(("mybank", host) for host in ("my-bank", "myb.ank", "mybаnk")),
+        *(("/x", f"/x{more}") for more in (",evil.top/a", "?u=https://evil.top", " EVIL.TOP")),
+        ("/x", "/x e.top/a e.top/a"),
+        ("(800) 935", "(888) 123"),
+        ("2424", "87121"),
+        (" or", " 07700900123 or"),
+    ]
+    found = verdicts(site, *(ALERT.format(real.replace(*trick)) for trick in tricks))
+    assert [(one.campaign, one.reason) for one in found] == [(f"{campaign}-copies", "warm-up")] * 10
+    assert decided(site, ALERT.format(real.replace("/x", "/other"))) == [("ham", "campaign")]
+
+
+@pytest.mark.parametrize("hours", [8, 0])
+def test_a_flood_that_copies_a_real_template_is_noticed_and_is_what_review_shows(site, hours):
+    def copy(host, sender, hours_ago=0):
+        sent_at = int(1000 * time.time() - hours_ago * HOUR_MS)
+        return Message(ALERT.format(f"see https://{host}/x"), sender=sender, sent_at=sent_at)
+
+    verdicts(site, *(copy("mybank.com", "MyBank", hours * n / 20) for n in range(20, 0, -1)))
+    verdicts(site, *(copy("pay.top", f"+1555000{n:04}") for n in range(200)))
+    site.client.label(review(site)[0].id, "spam")  # That is no ruling, so it is still asked about.
+    site.drain()
+    question = review(site)[0]
+    assert ("fast-growing" in question.why, "pay.top" in question.record.text) == (True, True)
+    site.client.campaigns.label(question.campaign, "spam")
+    assert decided(site, copy("pay.top", "+15550009999")) == [("spam", "campaign")]
+    if hours:
+        assert decided(site, copy("mybank.com", "MyBank")) == [("unsure", "warm-up")]
+    site.client.campaigns.label(question.campaign, "undo")
+    site.drain()
+    assert site.record(question.id)["label"] == "spam"
+
+
+def test_a_ruling_on_the_copies_outlasts_that_on_their_original(site):
+    campaign, copy = verdicts(site, *map(code, range(5)))[-1].campaign, code(6, host="my-bank.top")
+    site.client.campaigns.label(campaign, "ham")
+    site.client.campaigns.label(verdicts(site, copy)[0].campaign, "spam")
+    site.client.campaigns.label(campaign, "undo")
+    assert decided(site, copy, code(7)) == [("spam", "campaign"), ("unsure", "warm-up")]
+
+
 def test_a_number_that_differs_in_every_copy_is_no_number_to_call(site):
     found = verdicts(site, *(code(n, phone=f"ref {10**10 + 7919 * n}") for n in range(8)))
     site.client.campaigns.label(found[-1].campaign, "ham")
@@ -172,6 +221,8 @@ def test_a_spammer_who_is_labelled_or_reported_does_not_earn_it(taught, reporter
         [promotion(9, id="m"), Message(id="m", label="spam", reporter=reporter)]
     )
     assert decided(taught, promotion(8)) == [("spam", None)]
+    admin.rollback(taught.store(), admin.reset(taught.store())[1].name)
+    assert decided(taught, promotion(7)) == [("spam", None)]
 
 
 def test_one_off_texts_cost_redis_nothing(site):
