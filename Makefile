@@ -32,6 +32,7 @@ bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/throughput.py
 	.venv/bin/python benchmarks/latency.py
 	.venv/bin/python benchmarks/http_load.py
+	.venv/bin/python benchmarks/smpp_load.py
 	.venv/bin/python benchmarks/costly_texts.py
 	.venv/bin/python benchmarks/rules.py
 

@@ -57,6 +57,24 @@ services:
       interval: 10s
     restart: unless-stopped
 
+  # Put SMPP_UPSTREAM=HOST:PORT and a token in .env, and run: docker compose --profile smpp up -d
+  smpp:
+    <<: *smsfilter
+    command: [smpp, --listen, "0.0.0.0:2775", --metrics, "0.0.0.0:9775", --upstream, "${SMPP_UPSTREAM:-}"]
+    environment:
+      SMSFILTER_REDIS_URL: redis://redis:6379
+      SMSFILTER_SEND_TOKEN: ${SMSFILTER_SEND_TOKEN:-}
+    depends_on: [] # It passes messages on without Redis.
+    ports:
+      - 127.0.0.1:${SMPP_PORT:-2775}:2775
+      - 127.0.0.1:${SMPP_METRICS_PORT:-9775}:9775
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:9775/healthz')"]
+      interval: 10s
+    stop_grace_period: 20s
+    restart: unless-stopped
+    profiles: [smpp]
+
   # In a profile, so that `up` teaches the model nothing by itself.
   producer:
     <<: *smsfilter

@@ -203,3 +203,13 @@ class WebProcess(WorkerProcess):
     def __init__(self, log, *arguments, **settings):
         super().__init__(log, "--port", "0", *arguments, **settings)
         self.url = self.until_ready().events(self.READY)[0]["url"]
+
+
+class ProxyProcess(WorkerProcess):
+    NAME, READY = "smpp", "proxying"
+
+    def __init__(self, log, upstream_port, *arguments, **settings):
+        where = ("--upstream", f"localhost:{upstream_port}", "--listen", "0", "--metrics", "0")
+        super().__init__(log, *where, *map(str, arguments), **settings)
+        [event] = self.until_ready().events(self.READY)
+        self.port, self.metrics_url = int(event["listen"].rpartition(":")[2]), event["metrics"]

@@ -22,6 +22,7 @@ COMMANDS = {
     "Run it": {
         "worker": "Score messages and learn from labels: the daemon.",
         "serve": "Answer over HTTP, and show the dashboard.",
+        "smpp": "Stand in front of a message centre, as an SMPP proxy.",
         "produce": "Send a file of messages or late labels.",
         "metrics": "Show precision, recall, AUC and the backlog.",
         "verdicts": "List or follow the verdicts.",

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
+import gc
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +56,13 @@ def _somebody(value: str) -> str:
 def outlive_the_terminal() -> None:
     """Let a daemon run on after SIGHUP. It has nothing to reload."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+
+
+def tune_for_serving() -> None:
+    """Keep a daemon's pauses short. Call it once everything is imported."""
+    gc.freeze()  # Collections need not go through the libraries' objects again and again,
+    gc.set_threshold(50_000)  # nor through every batch's.
+    sys.setswitchinterval(0.001)  # The thread that talks to Redis must not wait long for its turn.
 
 
 class LabelChoice(click.Choice[str]):

@@ -1,4 +1,4 @@
-# Prometheus alert rules for `smsfilter serve`. Fit the limits to your traffic.
+# Prometheus alert rules for `smsfilter serve` and `smsfilter smpp`. Fit the limits to your traffic.
 # Name the scrape job smsfilter. tests/config/alerts_test.yml fires each one.
 groups:
   # Scrape every 5 s, and this fires within ten seconds of a flood's start.
@@ -52,7 +52,7 @@ groups:
         expr: up{job="smsfilter"} == 0 or absent(smsfilter_redis_up)
         for: 1m
         labels: {severity: critical}
-        annotations: {summary: A serve process does not answer. If none does no other alert can fire.}
+        annotations: {summary: A serve or smpp process does not answer. If none does no other alert can fire.}
       - alert: SmsfilterRedisDown
         expr: smsfilter_redis_up == 0
         for: 1m
@@ -79,6 +79,11 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: Some messages get no verdict in time.}
+      - alert: SmsfilterProxyTurnsClientsAway
+        expr: increase(smsfilter_smpp_turned_away_total[5m]) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: The SMPP proxy cannot reach its upstream or has too many clients.}
       - alert: SmsfilterSlow
         expr: histogram_quantile(0.99, rate(smsfilter_time_to_verdict_seconds_bucket[5m])) > 0.25
         for: 10m

@@ -1,5 +1,6 @@
 """The metrics in Prometheus's format."""
 
+import time
 from collections.abc import Iterator, Sequence
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.answers import FAULTS, Answer
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_totals
 from smsfilter.store.metrics import Group, read_metrics
@@ -22,20 +24,26 @@ class Exporter(Collector):
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._registry = registry = CollectorRegistry(auto_describe=False)
+        self.registry = registry = CollectorRegistry(auto_describe=False)
         registry.register(self)
-        self.time_to_verdict = Histogram(
+        self._time_to_verdict = Histogram(
             "smsfilter_time_to_verdict_seconds",
             "From a request to its answer, on this server.",
             buckets=_BUCKETS,
             registry=registry,
         )
-        self.degraded = Counter(
+        self._degraded = Counter(
             "smsfilter_degraded", "Messages answered without a verdict.", registry=registry
         )
 
+    def note(self, answers: Sequence[Answer], started_at: float) -> None:
+        """Count the answers to one request, which began at this monotonic time."""
+        self._time_to_verdict.observe(time.monotonic() - started_at)
+        if faults := sum(answer.reason in FAULTS for answer in answers):
+            self._degraded.inc(faults)
+
     def render(self) -> bytes:
-        return generate_latest(self._registry)
+        return generate_latest(self.registry)
 
     def collect(self) -> Iterator[Metric]:
         try:

@@ -1,127 +1,138 @@
 """Send messages and wait for their verdicts, for many callers at once.
 
 One thread does all the talking to Redis: it sends whatever has gathered as one batch, and polls
-the records of all that wait in one call. A caller only ever waits on a future, so its deadline
+the records of all that wait in one call. A caller only ever waits to be woken, so its deadline
 holds even when Redis hangs.
 """
 
-import asyncio
-import contextlib
 import math
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from queue import Empty, SimpleQueue
-from threading import Thread
+from threading import Lock, Thread
 
-import structlog
-from msgspec import structs
-from pydantic import BaseModel, Field
 from redis.exceptions import OutOfMemoryError
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.logs import warn
+from smsfilter.producer.answers import NO_REDIS, NO_ROOM, NO_WORKER, TOO_LATE, Answer, degraded
 from smsfilter.producer.sender import WRITE_BYTES, Offer, Sender
 from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, Entry, VerdictName
+from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, Entry
 from smsfilter.store.records import read_records
+from smsfilter.store.workers import has_live_worker
 
-log = structlog.get_logger()
-
-_TOO_LATE, _NO_REDIS, _NO_ROOM = "no verdict in time", "Redis is unavailable", "the backlog is full"
 _MIN_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.1
 _BATCH = 1000
 _REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
+_WORKERS_TRUSTED_S = 0.02  # For so long after a live one was seen, nobody looks again.
+_IDLE_S = 5  # Then the thread ends, and the next message starts another.
 
 
-class Answer(BaseModel):
-    """A message's verdict or, if none came in time, an `unsure` that says why."""
+class Order:
+    """One caller's messages, and the answers that they have so far."""
 
-    id: str
-    verdict: VerdictName
-    score: float | None = None
-    model: int | None = None
-    reason: str | None = None
-    campaign: str | None = None
-    degraded: bool = Field(
-        default=False, description="The filter gave no verdict. Deliver the message."
-    )
-    queued: bool = Field(default=True, description="Redis confirmed that it has the message.")
+    def __init__(self, items: Sequence[Entry | Answer], wake: Callable[[], object]) -> None:
+        """`wake` is called, from any thread, once all have an answer."""
+        self._items = [item if isinstance(item, Answer) else _Ticket(item, self) for item in items]
+        self.tickets = [item for item in self._items if isinstance(item, _Ticket)]
+        self.unanswered, self.wake, self.is_closed = len(self.tickets), wake, False
+
+    def close(self) -> list[Answer]:
+        """Stop waiting. What has no answer by now is degraded."""
+        self.is_closed = True
+        return [item if isinstance(item, Answer) else item.last_word() for item in self._items]
 
 
-@dataclass(eq=False)
 class _Ticket:
-    entry: Entry
-    answered: asyncio.Future[None]
-    answer: Answer | None = None
-    is_written: bool = False
-    is_queued: bool = False  # Written, and confirmed by a replica if there is one.
-    is_abandoned: bool = False
+    __slots__ = ("answer", "entry", "is_queued", "is_written", "order")
 
-    def degraded(self, reason: str) -> Answer:
-        return Answer(
-            id=self.entry.id, verdict="unsure", reason=reason, degraded=True, queued=self.is_queued
-        )
+    def __init__(self, entry: Entry, order: Order) -> None:
+        self.entry, self.order = entry, order
+        self.answer: Answer | None = None
+        self.is_written = False
+        self.is_queued = False  # Written, and confirmed by a replica if there is one.
 
     def settle(self, answer: Answer) -> None:
-        self.answer = answer
-        with contextlib.suppress(RuntimeError):  # The server has stopped.
-            self.answered.get_loop().call_soon_threadsafe(self.answered.set_result, None)
+        self.answer, order = answer, self.order
+        order.unanswered -= 1
+        if not (order.unanswered or order.is_closed):
+            order.wake()
+
+    def give_up(self, reason: str) -> None:
+        if not self.answer:
+            self.settle(degraded(self.entry.id, reason, queued=self.is_queued))
+
+    def last_word(self) -> Answer:
+        reason = TOO_LATE if self.is_written else NO_REDIS
+        return self.answer or degraded(self.entry.id, reason, queued=self.is_queued)
 
 
 class VerdictWaiter:
-    """Gets a front door's messages their answers, each within `deadline_s`. It never raises."""
+    """Fills orders. It never raises."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._sender = store, Sender(store)
         self._incoming: SimpleQueue[_Ticket] = SimpleQueue()
         self._waiting: list[_Ticket] = []
-        self._sent_at = 0.0
+        self._thread: Thread | None = None
+        self._starting = Lock()
+        self._sent_at = self._worker_seen_at = 0.0
+        self._busy_since = math.inf
         self._is_troubled = False
-        Thread(target=self._run, name="verdict waiter", daemon=True).start()
 
-    async def answers(self, entries: list[Entry]) -> list[Answer]:
-        loop = asyncio.get_running_loop()
-        tickets = [_Ticket(entry, loop.create_future()) for entry in entries]
-        for ticket in tickets:
-            self._incoming.put(ticket)
-        try:
-            if tickets:
-                futures = [ticket.answered for ticket in tickets]
-                await asyncio.wait(futures, timeout=self._store.settings.deadline_s)
-        finally:
-            for ticket in tickets:
-                ticket.is_abandoned = True
-        return [
-            ticket.answer or ticket.degraded(_TOO_LATE if ticket.is_written else _NO_REDIS)
-            for ticket in tickets
-        ]
+    def take(self, order: Order) -> bool:
+        """Return whether the order is worth waiting for: not while Redis hangs."""
+        hangs = time.monotonic() - self._busy_since > self._store.settings.deadline_s
+        if hangs or not order.tickets:
+            return False
+        with self._starting:
+            for ticket in order.tickets:
+                self._incoming.put(ticket)
+            if not (self._thread and self._thread.is_alive()):  # A fork leaves it behind.
+                self._thread = Thread(target=self._run, name="verdict waiter", daemon=True)
+                self._thread.start()
+        return True
 
     def _run(self) -> None:
         while True:
-            new = self._gather()
-            try:
-                if new:
-                    self._send(new)
-                self._answer_from_records(self._waiting)
-            except Exception as error:  # Whatever it is, the next caller still needs this thread.
-                self._store.disconnect()
-                is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
-                self._note(self._store.describe(error) if is_known else type(error).__name__)
-                for ticket in new:
-                    if not (ticket.is_written or ticket.answer):
-                        ticket.settle(ticket.degraded(_NO_REDIS))
+            if (new := self._gather()) or self._waiting:
+                self._busy_since = time.monotonic()
+                self._talk_to_redis(new)
+                self._busy_since = math.inf
+            elif time.monotonic() - self._sent_at > _IDLE_S:
+                with self._starting:
+                    if self._incoming.empty():
+                        self._thread = None
+                        return
 
     def _gather(self) -> list[_Ticket]:
         """Wait for new tickets, or for the next poll, which gets rarer while nothing comes."""
+        self._waiting = [t for t in self._waiting if not (t.answer or t.order.is_closed)]
         pause_s = max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * (time.monotonic() - self._sent_at))
         tickets: list[_Ticket] = []
-        with contextlib.suppress(Empty):
-            tickets.append(self._incoming.get(timeout=pause_s if self._waiting else None))
+        with suppress(Empty):
+            tickets.append(self._incoming.get(timeout=pause_s if self._waiting else _IDLE_S))
             size = 0
             while len(tickets) < _BATCH and size < WRITE_BYTES:
                 tickets.append(self._incoming.get_nowait())
                 size += len(tickets[-1].entry.text or "")
-        self._waiting = [t for t in self._waiting if not (t.answer or t.is_abandoned)]
-        return [ticket for ticket in tickets if not ticket.is_abandoned]
+        return [ticket for ticket in tickets if not ticket.order.is_closed]
+
+    def _talk_to_redis(self, new: list[_Ticket]) -> None:
+        try:
+            if new:
+                self._send(new)
+            self._answer_from_records(self._waiting)
+            self._give_up_if_no_worker()
+        except Exception as error:  # Whatever it is, the next caller still needs this thread.
+            self._store.disconnect()
+            is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
+            self._note(self._store.describe(error) if is_known else type(error).__name__)
+            for ticket in new:
+                if not ticket.is_written:
+                    ticket.give_up(NO_REDIS)
 
     def _send(self, tickets: list[_Ticket]) -> None:
         wait_ms = math.ceil(1000 * _REPLICA_SHARE_OF_DEADLINE * self._store.settings.deadline_s)
@@ -134,30 +145,37 @@ class VerdictWaiter:
         for ticket in written:
             ticket.is_written, ticket.is_queued = True, offer.is_confirmed
             if ticket.entry.reporter:
-                ticket.settle(ticket.degraded(NO_VERDICT_FOR_A_REPORT))
+                ticket.give_up(NO_VERDICT_FOR_A_REPORT)
         self._waiting += [ticket for ticket in written if not ticket.answer]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
         # A retry needs no room to get the verdict that it has already.
         self._answer_from_records(refused)
         for ticket in refused:
-            if not ticket.answer:
-                ticket.settle(ticket.degraded(_NO_ROOM))
+            ticket.give_up(NO_ROOM)
 
     def _answer_from_records(self, tickets: list[_Ticket]) -> None:
         records = read_records(self._store, [ticket.entry.id for ticket in tickets])
-        for ticket, record in zip(tickets, records, strict=True):
-            if record is None or record.early:
+        for ticket, r in zip(tickets, records, strict=True):
+            if r is None or r.early or r.is_report:
                 continue
-            if not record.holds(ticket.entry.text or ""):
+            if not r.holds(ticket.entry.text or ""):
                 ticket.is_queued = False
-                ticket.settle(ticket.degraded(ID_TAKEN))
-            elif verdict := record.published(ticket.entry.id):
+                ticket.give_up(ID_TAKEN)
+            elif r.verdict:
+                found = r.verdict, r.score, r.model, r.reason, r.campaign
                 is_queued = ticket.is_queued or not ticket.is_written
-                ticket.settle(Answer(**structs.asdict(verdict), queued=is_queued))
+                ticket.settle(Answer(ticket.entry.id, *found, queued=is_queued))
+
+    def _give_up_if_no_worker(self) -> None:
+        if time.monotonic() - self._worker_seen_at < _WORKERS_TRUSTED_S:
+            return
+        if has_live_worker(self._store):
+            self._worker_seen_at = time.monotonic()
+        else:
+            for ticket in self._waiting:
+                ticket.give_up(NO_WORKER)
 
     def _note(self, trouble: str | None) -> None:
         if trouble and not self._is_troubled:
-            log.warning("cannot queue messages", cause=trouble)
-        elif self._is_troubled and not trouble:
-            log.info("recovered")
+            warn(f"cannot queue messages: {trouble}")
         self._is_troubled = bool(trouble)

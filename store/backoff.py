@@ -40,6 +40,10 @@ class Backoff:
         """Pause and return True; or return False at once if the time is up."""
         if self.is_over:
             return False
-        self._sleep(self._pause_s)
-        self._pause_s = min(self._factor * self._pause_s, self._longest_s)
+        self._sleep(self.next_pause_s())
         return True
+
+    def next_pause_s(self) -> float:
+        """Return the next pause, for a caller that sleeps by itself."""
+        pause_s, self._pause_s = self._pause_s, min(self._factor * self._pause_s, self._longest_s)
+        return pause_s

@@ -59,7 +59,7 @@ class Changes(Struct):
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # Keys of messages.
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
-    forwarded: list[str] = field(default_factory=list)  # Ids of new records that are reports.
+    no_messages: list[str] = field(default_factory=list)  # New records of reports, or texts so far.
     requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
 
     publication: Publication | None = None

@@ -39,6 +39,7 @@ _encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
     "waited": Annotated[bool, LENIENT],
+    "so_far": Annotated[bool, LENIENT],
 }
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 _validate = validator(_TYPES)
@@ -57,6 +58,8 @@ class Entry(Message):
     file_row: int = 0
     # A ruling that came before its message, queued again by a worker. Its label is taken already.
     waited: bool = False
+    # The first parts of a long message. Only its record gets the verdict, and nothing counts it.
+    so_far: bool = False
 
     @property
     def time_ms(self) -> int:
@@ -120,6 +123,8 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
         entry.audit = False
     elif entry.text and entry.label not in ("spam", "ham"):
         raise _unknown_label(True)
+    if entry.label:
+        entry.so_far = False
     if entry.text or entry.reporter:
         entry.scope = None
     entry.id, entry.entry_id = entry.id or entry_id, entry_id
@@ -139,6 +144,8 @@ def entry_fields(message: Message) -> list[str]:
             fields += (name, "1" if value is True else str(value))
     if isinstance(message, Entry) and message.file_row:
         fields += ("file_row", str(message.file_row))
+    if isinstance(message, Entry) and message.so_far:
+        fields += ("so_far", "1")
     return fields
 
 

@@ -42,6 +42,7 @@ class Record(Message):
     early_reports: dict[str, Label] | None = None  # By reporter.
 
     is_report: bool = False  # A forwarded text, and no message. It never gets a verdict.
+    is_so_far: bool = False  # Of a text so far, which is not kept: see `Entry.so_far`.
     is_reported: bool = False  # So the model may have learned it, though it has no label.
     is_confirmed: bool = False  # The operator has given it its label a second time.
 
@@ -75,7 +76,7 @@ class Record(Message):
         """Return whether this is the message's text, even if that has been erased."""
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
-        return self.text == text
+        return self.is_so_far or self.text == text
 
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True):

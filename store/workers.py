@@ -52,5 +52,10 @@ def live_workers(store: Store) -> list[str]:
 
 
 @script
+def has_live_worker(store: Store) -> bool:
+    """Say whether some worker has been heard lately, and has not died since."""
+
+
+@script
 def heartbeat(store: Store, *, consumer: str, leaving: bool, configured: str) -> int:
     """Say that a worker is live or leaving, apply retention, and return the backlog."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 import httpx
-from servers import SMSFILTER, WebProcess, WorkerProcess, environment, wait_for
+from servers import SMSFILTER, ProxyProcess, WebProcess, WorkerProcess, environment, wait_for
 from traffic import shipped_sample
 
 from smsfilter.config.settings import Settings
@@ -105,6 +105,15 @@ class Site:
         return self._cleanup.enter_context(
             httpx.Client(base_url=server.url, timeout=30, trust_env=False)
         )
+
+    def proxy(self, upstream_port, *arguments, **settings):
+        settings = {"redis_url": self.url, "deadline_s": 20} | settings
+        proxy = ProxyProcess(self.folder / "proxy.log", upstream_port, *arguments, **settings)
+        return self._cleanup.enter_context(proxy)
+
+    def records(self):
+        """Those of whole messages, apart from the sample's, oldest first."""
+        return [self.record(name) for name in self.verdict_ids() if not name.startswith("sample")]
 
     def drain(self, **settings):
         """A new worker in this process, which spares a test the start of another Python."""

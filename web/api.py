@@ -8,26 +8,32 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from smsfilter.producer.answers import Answer, refused
 from smsfilter.producer.sender import Sender
-from smsfilter.producer.waiter import Answer
+from smsfilter.producer.sms.coding import codec_of
+from smsfilter.producer.sms.parts import Place, Sms, split_header
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, WARM_UP_LESSONS, Entry
+from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
 from smsfilter.store.records import read_records
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
 from smsfilter.web.schemas import (
     REFUSALS,
+    AnswerOut,
+    BadItem,
     LabelsIn,
     MessagesIn,
     MetricsOut,
     Queued,
     RecordOut,
+    Refused,
+    SmsIn,
 )
 
 router = APIRouter(responses=REFUSALS)
 
-_NO_FAULT = (ID_TAKEN, NO_VERDICT_FOR_A_REPORT)
+_BINARY = Answer("", "unsure", reason="binary", queued=False)
 
 
 async def _store(request: Request) -> Store:
@@ -38,32 +44,63 @@ async def _store(request: Request) -> Store:
 TheStore = Annotated[Store, Depends(_store)]
 
 
-@router.post("/v1/messages", responses={409: {"description": ID_TAKEN}})
-async def send_messages(
-    body: MessagesIn, request: Request, teaches: MayTeach
-) -> Answer | list[Answer]:
+def _json(document: object) -> Response:
+    return Response(msgspec.json.encode(document), media_type="application/json")
+
+
+@router.post(
+    "/v1/messages",
+    response_model=AnswerOut | list[AnswerOut],
+    responses={409: {"description": ID_TAKEN}},
+)
+async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -> Response:
     """Get the verdict of a message, or of each in a list.
 
-    If none comes within the deadline, or Redis is down, it is `unsure` with `degraded: true`.
+    If none comes within the deadline, or Redis is down, it is `unsure` with `degraded: true`. So is
+    a bad item of a list, with its `reason`.
     """
     started_at, state = time.monotonic(), request.app.state
-    entries = [message.entry for message in (body if isinstance(body, list) else [body])]
+    items: list[Any] = body if isinstance(body, list) else [body]
+    entries = [item.entry for item in items if not isinstance(item, BadItem)]
     if any(entry.label for entry in entries):
         await require_teaching(teaches)
-    verdicts: list[Answer] = await state.waiter.answers(entries)
-    state.exporter.time_to_verdict.observe(time.monotonic() - started_at)
-    state.exporter.degraded.inc(sum(v.degraded and v.reason not in _NO_FAULT for v in verdicts))
+    answers: list[Answer] = await state.client.decide_many(entries)
+    state.exporter.note(answers, started_at)
     if isinstance(body, list):
-        return verdicts
-    if verdicts[0].reason == ID_TAKEN:
+        good = iter(answers)
+        return _json([refused(*one) if isinstance(one, BadItem) else next(good) for one in items])
+    if answers[0].reason == ID_TAKEN:
         raise HTTPException(409, ID_TAKEN)
-    return verdicts[0]
+    return _json(answers[0])
+
+
+@router.post("/v1/sms", response_model=AnswerOut, dependencies=[Depends(may_teach)])
+async def send_sms(body: SmsIn, request: Request) -> Response:
+    """Get the verdict of a message that is still in bytes. A part's is that of the text so far."""
+    batch, parties = [], (body.sender, body.recipient, body.customer)
+    for part in body.parts:
+        data, place = bytes.fromhex(part.hex), Place(*part.sar) if part.sar else None
+        if part.udhi:
+            data, place = split_header(data, place)
+        if codec := codec_of(part.data_coding, body.alphabet):
+            batch.append(Sms(data, codec, place, *parties))
+    answers: list[Answer] = await request.app.state.decider.answers(batch) if batch else [_BINARY]
+    return _json(next((answer for answer in answers if answer.verdict == "spam"), answers[-1]))
 
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
 def send_labels(body: LabelsIn, store: TheStore) -> Queued:
     """Say what a message really was, or pass on a subscriber's report; or each in a list."""
-    return queue(store, [label.entry for label in (body if isinstance(body, list) else [body])])
+    items: list[Any] = body if isinstance(body, list) else [body]
+    bad = [
+        Refused(index=n, reason=one.reason)
+        for n, one in enumerate(items)
+        if isinstance(one, BadItem)
+    ]
+    if bad and len(bad) == len(items):
+        raise HTTPException(422, f"item 0: {bad[0].reason}")
+    entries = [item.entry for item in items if not isinstance(item, BadItem)]
+    return Queued(queued=queue(store, entries).queued, refused=bad)
 
 
 def queue(store: Store, entries: list[Entry]) -> Queued:
@@ -101,7 +138,7 @@ def get_metrics(
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),
     }
-    return Response(msgspec.json.encode(document), media_type="application/json")
+    return _json(document)
 
 
 @router.get("/metrics", dependencies=[Depends(may_teach)], response_class=Response)

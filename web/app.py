@@ -13,20 +13,19 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.config.settings import Settings
-from smsfilter.producer.waiter import VerdictWaiter
+from smsfilter.config.network import LISTEN_QUEUE, has_tokens
+from smsfilter.producer import AsyncClient
+from smsfilter.producer.exporter import Exporter
+from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.web import api, operator_api, policy_api
-from smsfilter.web.access import has_tokens, is_loopback
-from smsfilter.web.exporter import Exporter
 from smsfilter.web.guard import Guard
 from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
 from smsfilter.web.schemas import without_the_input
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
-_LISTEN_QUEUE = 2048
 _GRACE_S = 5
 
 
@@ -34,7 +33,8 @@ def create_app(store: Store) -> FastAPI:
     # FastAPI's own pages for the OpenAPI document load their scripts from another host.
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
     app.state.store, app.state.exporter = store, Exporter(store)
-    app.state.waiter = VerdictWaiter(store)
+    app.state.client = client = AsyncClient(settings=store.settings)
+    app.state.decider = SmsDecider(client, app.state.exporter, store.settings.deadline_s)
     # Each has threads of its own, so that a flood on one route cannot starve the others.
     app.state.monitoring, app.state.explaining = CapacityLimiter(8), CapacityLimiter(4)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
@@ -68,24 +68,6 @@ def create_app(store: Store) -> FastAPI:
     return app
 
 
-def listen(settings: Settings, host: str, port: int) -> socket.socket:
-    if not (is_loopback(host) or has_tokens(settings)):
-        raise SmsFilterError(
-            f"{host or 'every address'} is not loopback, so it needs a token: "
-            "set SMSFILTER_SEND_TOKEN and SMSFILTER_TEACH_TOKEN"
-        )
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family, backlog=_LISTEN_QUEUE)
-    except OSError as error:
-        raise SmsFilterError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-
-
-def address_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
 def run_server(store: Store, listener: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C."""
     config = uvicorn.Config(
@@ -93,7 +75,7 @@ def run_server(store: Store, listener: socket.socket) -> None:
         http=TimedProtocol,
         log_level="warning",
         access_log=False,
-        backlog=_LISTEN_QUEUE,
+        backlog=LISTEN_QUEUE,
         timeout_keep_alive=KEEP_ALIVE_S,
         timeout_graceful_shutdown=math.ceil(store.settings.deadline_s) + _GRACE_S,
     )

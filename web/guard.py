@@ -2,14 +2,13 @@
 
 import asyncio
 from contextlib import AsyncExitStack
-from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from smsfilter.web.access import is_loopback
+from smsfilter.config.network import names_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
 _SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16  # Any one message is a small body.
@@ -57,8 +56,7 @@ class Guard:
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:
         headers = Headers(scope=scope)
-        # A site can point its own name at 127.0.0.1, and is then not another origin at all.
-        if not (self._has_tokens or is_loopback(_host_name(headers.get("host", "")))):
+        if not (self._has_tokens or names_loopback(headers.get("host", ""))):
             return 403, "with no token set, the Host header must be localhost or a loopback address"
         if _is_from_another_site(headers) and (scope["method"], scope["path"]) != ("GET", "/"):
             return 403, "requests from other sites are refused"
@@ -74,10 +72,3 @@ def _is_from_another_site(headers: Headers) -> bool:
         return site not in ("same-origin", "none")
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")
-
-
-def _host_name(host: str) -> str:
-    try:
-        return urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        return ""

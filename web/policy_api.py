@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat
 
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
@@ -15,24 +15,17 @@ from smsfilter.store.policy.stored import HistoryEntry
 from smsfilter.store.policy.terms import Terms
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheStore
-from smsfilter.web.schemas import MAX_BATCH, REFUSALS
+from smsfilter.web.schemas import MAX_BATCH, REFUSALS, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
 
 
-def _model_of(kind: Any, **more: Any) -> Any:
-    fields: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(kind)}
-    return create_model(
-        kind.__name__ + "Policy" * bool(more), __doc__=kind.__doc__, **fields, **more
-    )
-
-
-_TermsOut, _RuleOut = _model_of(Terms), _model_of(Rule)
+_TermsOut, _RuleOut = model_of(Terms), model_of(Rule)
 _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing has this id."}}
 _Offset = Annotated[int, Query(ge=0)]
 _Limit = Annotated[int, Query(ge=1, le=10_000)]
-_CampaignOut = _model_of(Campaign)
-_PolicyOut = _model_of(Terms, customers=(dict[str, dict[str, Any]], ...))
+_CampaignOut = model_of(Campaign)
+_PolicyOut = model_of(Terms, customers=(dict[str, dict[str, Any]], ...))
 
 
 class ValueIn(BaseModel):
@@ -96,7 +89,7 @@ def show_policy(policy: ThePolicy, customer: str | None = None) -> Any:
     return structs.asdict(shown.terms) | {"customers": shown.customers}
 
 
-@router.get("/policy/history", response_model=list[_model_of(HistoryEntry)])  # type: ignore[misc]
+@router.get("/policy/history", response_model=list[model_of(HistoryEntry)])  # type: ignore[misc]
 def policy_history(policy: ThePolicy, last: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Any:
     """The newest changes of the policy and the rules, oldest first."""
     return to_builtins(policy.history(last))
@@ -164,7 +157,7 @@ def label_campaign(id: str, body: RulingIn, campaigns: TheCampaigns) -> Any:
     return to_builtins(campaigns.label(id, body.label))
 
 
-@router.get("/counts", response_model=list[_model_of(Count)])  # type: ignore[misc]
+@router.get("/counts", response_model=list[model_of(Count)])  # type: ignore[misc]
 def get_counts(
     store: TheStore,
     hours: Annotated[int, Query(ge=1, le=HOURS_KEPT)] = 24,

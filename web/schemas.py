@@ -1,19 +1,26 @@
 """The API's bodies."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from msgspec import structs
 from pydantic import (
+    AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Discriminator,
     Field,
     PrivateAttr,
     Tag,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
     create_model,
     model_validator,
 )
 
+from smsfilter.producer.answers import Answer, as_sent
+from smsfilter.producer.sms.coding import Alphabet
 from smsfilter.store.entries import BadEntryError, Entry, VerdictName, new_entry
 from smsfilter.store.message import (
     FIELD_TYPES,
@@ -42,7 +49,40 @@ _DEFAULTS = structs.asdict(Message())
 _ALL: dict[str, Any] = {name: (FIELD_TYPES[name], _DEFAULTS[name]) for name in FIELDS}
 _PRIVATE: dict[str, Any] = {name: (FIELD_TYPES[name], ...) for name in PRIVATE_FIELDS}
 
-_Words = Annotated[Text, Field(min_length=1, strict=True, description="At most 16 KiB of UTF-8.")]
+_Words = Annotated[
+    Text,
+    Field(strict=True, description="At most 16 KiB of UTF-8."),
+    BeforeValidator(lambda text: as_sent(text) if isinstance(text, str) else text),
+]
+_Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+def model_of(kind: Any, **more: Any) -> Any:
+    """Return a pydantic model with a struct's fields, for the OpenAPI document."""
+    fields: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(kind)}
+    return create_model(
+        kind.__name__ + "Policy" * bool(more), __doc__=kind.__doc__, **fields, **more
+    )
+
+
+AnswerOut = model_of(Answer)
+
+
+class BadItem(NamedTuple):
+    """An item of a list that is not as it should be. It fails alone."""
+
+    given: object
+    reason: str
+
+
+@WrapValidator
+def _or_bad_item(given: object, check: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return check(given)
+    except ValidationError as error:
+        problem = without_the_input({**error.errors()[0]})
+        name, words = str(problem["loc"][-1]) if problem["loc"] else "", problem["msg"]
+        return BadItem(given, words if words.startswith(name) else f"{name}: {words}")
 
 
 class _Checked(BaseModel):
@@ -85,6 +125,27 @@ class MessageIn(_AllFields):  # type: ignore[misc]
     label: Annotated[Label | None, fold_label] = None
 
 
+class PartIn(BaseModel):
+    """A short message's bytes, as SMPP has them."""
+
+    hex: Annotated[str, AfterValidator(lambda digits: bytes.fromhex(digits).hex())]
+    data_coding: _Byte = 0
+    udhi: bool = Field(False, description="It begins with a user data header.")
+    sar: tuple[Annotated[int, Field(ge=0, lt=2**16)], _Byte, _Byte] | None = Field(
+        None, description="The reference, the number of parts, and which of them it is."
+    )
+
+
+class SmsIn(BaseModel):
+    """One or more parts of one message. The others may come in later requests."""
+
+    parts: list[PartIn] = Field(min_length=1, max_length=255)
+    alphabet: Alphabet = Field("gsm", description="What a data_coding of 0 means.")
+    sender: Name | None = None
+    recipient: Name | None = None
+    customer: Name | None = None
+
+
 class LabelIn(_Checked):
     """A late label: what a message that was sent before really was."""
 
@@ -112,7 +173,7 @@ ONE, MANY, LABEL, REPORT = "(one)", "(many)", "(label)", "(report)"
 _one_or_many = Discriminator(lambda body: MANY if isinstance(body, list) else ONE)
 MessagesIn = Annotated[
     Annotated[MessageIn, Tag(ONE)]
-    | Annotated[list[MessageIn], Field(max_length=MAX_BATCH), Tag(MANY)],
+    | Annotated[list[Annotated[MessageIn, _or_bad_item]], Field(max_length=MAX_BATCH), Tag(MANY)],
     _one_or_many,
 ]
 _LabelOrReport = Annotated[
@@ -125,7 +186,9 @@ _LabelOrReport = Annotated[
 ]
 LabelsIn = Annotated[
     Annotated[_LabelOrReport, Tag(ONE)]
-    | Annotated[list[_LabelOrReport], Field(max_length=MAX_BATCH), Tag(MANY)],
+    | Annotated[
+        list[Annotated[_LabelOrReport, _or_bad_item]], Field(max_length=MAX_BATCH), Tag(MANY)
+    ],
     _one_or_many,
 ]
 
@@ -181,10 +244,18 @@ class Explained(BaseModel):
     signs: list[Push]
 
 
+class Refused(BaseModel):
+    """An item of a list that was not queued."""
+
+    index: int
+    reason: str
+
+
 class Queued(BaseModel):
     """How many entries Redis has confirmed."""
 
     queued: int
+    refused: list[Refused] = []
 
 
 class ToReview(_PrivateFields):  # type: ignore[misc]
@@ -201,6 +272,6 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:
     """Return a problem that names the field and not its value, which may be a message or huge."""
     place = [part for part in problem["loc"] if part not in (ONE, MANY, LABEL, REPORT)]
-    is_our_rule = problem["type"] == "value_error" and place[-1] in FIELDS
+    is_our_rule = problem["type"] == "value_error" and bool(place) and place[-1] in FIELDS
     words = describe_problem(problem) if is_our_rule else problem["msg"]
     return {"loc": place, "msg": words.removeprefix("Value error, "), "type": problem["type"]}

@@ -5,11 +5,18 @@ from typing import Any
 import click
 import structlog
 
-from smsfilter.cli.options import address_options, example, outlive_the_terminal, server_options
+from smsfilter.cli.options import (
+    address_options,
+    example,
+    outlive_the_terminal,
+    server_options,
+    tune_for_serving,
+)
 from smsfilter.config.logs import configure_logging
+from smsfilter.config.network import HostAndPort, listen_for_http
 from smsfilter.config.settings import load_settings
 from smsfilter.store.connection import Store
-from smsfilter.web.app import address_of, listen, run_server
+from smsfilter.web.app import run_server
 
 
 @click.command(epilog=example("smsfilter serve --port 8000"))
@@ -24,12 +31,13 @@ def serve(host: str, port: int, **flags: Any) -> None:
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on once it is done.
-    with listen(settings, host, port) as listener:
+    with listen_for_http(settings, HostAndPort(host, port)) as listener:
         store = Store(settings)
         structlog.get_logger().info(
             "serving",
-            url=address_of(listener),
+            url=f"http://{HostAndPort.of(listener)}",
             server=store.address.name,
             namespace=settings.namespace,
         )
+        tune_for_serving()
         run_server(store, listener)

@@ -1,4 +1,3 @@
-import gc
 import signal
 from threading import Event
 from typing import Any
@@ -11,6 +10,7 @@ from smsfilter.cli.options import (
     outlive_the_terminal,
     server_options,
     threshold_options,
+    tune_for_serving,
 )
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import load_settings
@@ -40,6 +40,5 @@ def worker(drain: bool, **flags: Any) -> None:
         Worker,
     )  # Slow, so only once signals and settings are in order.
 
-    gc.freeze()  # Collections need not go through the libraries' objects again and again,
-    gc.set_threshold(50_000)  # nor through every batch's.
+    tune_for_serving()
     Worker(store, stop, drain=drain).run()

@@ -5,17 +5,19 @@ import socket
 from threading import Event, Thread
 
 from smsfilter.cli.output import say
+from smsfilter.config.network import HostAndPort
 from smsfilter.producer import Client, Message, SmsFilterError
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
-from smsfilter.web.app import address_of, run_server
+from smsfilter.web.app import run_server
 
 _PAUSE_S, _LABELLED_SHARE = 0.2, 0.7
 
 
 def serve_live(store: Store, listener: socket.socket, entries: list[Entry]) -> None:
     say(
-        f"The dashboard is at {address_of(listener)}, on replayed traffic. Ctrl-C ends the demo.",
+        f"The dashboard is at http://{HostAndPort.of(listener)}, on replayed traffic. "
+        "Ctrl-C ends the demo.",
         "bold",
     )
     done = Event()

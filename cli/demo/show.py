@@ -13,13 +13,13 @@ from smsfilter.cli.demo.stage import Stage, throw_away_stage
 from smsfilter.cli.metrics_view import metrics_view, plain_table
 from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.network import HostAndPort, listen
 from smsfilter.producer import Client, Metrics, Verdict
 from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import FileRow, MessageFile
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import Entry
 from smsfilter.store.metrics import read_metrics
-from smsfilter.web.app import listen
 
 EXAMPLES = (
     "Running late, can you order for me? I'll be there by 8",
@@ -44,7 +44,7 @@ def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | N
         stage = stack.enter_context(throw_away_stage())
         store = stage.store
         listener = (
-            None if port is None else stack.enter_context(listen(store.settings, "127.0.0.1", port))
+            None if port is None else stack.enter_context(listen(HostAndPort("127.0.0.1", port)))
         )
         note(f"Redis {store.address.name} (throw-away), namespace {store.settings.namespace}")
         if is_sample:

@@ -124,7 +124,7 @@ local function write_labels(now)
     forget_examples(changes.to_erase)
   end
   for _, fields in ipairs(changes.requeued) do call('XADD', K.input, '*', unpack(fields)) end
-  if #changes.forwarded > 0 then index_add(changes.forwarded, now) end
+  if #changes.no_messages > 0 then index_add(changes.no_messages, now) end
 end
 
 -- The first release, whose entries have no version, indexed a message before it had a verdict.

@@ -35,7 +35,7 @@ local function label_coverage()
     for _, record in ipairs(call('HMGET', K.records, unpack(ids, math.max(1, last - COVERAGE_PAGE + 1), last))) do
       -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
       record = record or ''
-      if not string.find(record, '"is_report":', 1, true) then
+      if not (string.find(record, '"is_report":', 1, true) or string.find(record, '"is_so_far":', 1, true)) then
         messages = messages + 1
         if string.find(record, '"label":', 1, true) then labelled = labelled + 1 end
       end

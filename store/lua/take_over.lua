@@ -11,25 +11,17 @@
 -- include lib/ledger.lua
 -- include lib/meter.lua
 -- include lib/refusal.lua
+-- include lib/presence.lua
 
 local PAGE, MAX_LOOKED_AT = 1000, 5000
 local now, taken, lost = now_ms(), 0, 0
-
--- Nil where an ACL forbids the question.
-local function is_subscribed(name)
-  local reply = redis.pcall('PUBSUB', 'NUMSUB', K.workers .. ':' .. name)
-  if not reply.err then return reply[2] > 0 end
-end
 
 local function is_silent(name)
   return (tonumber(call('ZSCORE', K.workers, name)) or 0) < now - SILENT_MS
 end
 
--- A subscription ends with its process. Without one, only silence shows that a worker has gone.
 local function is_gone(name)
-  local subscribed = is_subscribed(name)
-  if subscribed then return false end
-  return is_silent(name) or (subscribed == false and call('SISMEMBER', K.subscribed, name) == 1)
+  return has_died(name) or (is_silent(name) and not is_subscribed(name))
 end
 
 local function claim(name, idle_ms)

@@ -90,7 +90,7 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: critical, job: smsfilter}
-            exp_annotations: {summary: A serve process does not answer. If none does no other alert can fire.}
+            exp_annotations: {summary: A serve or smpp process does not answer. If none does no other alert can fire.}
   - interval: 1m
     input_series:
       - {series: 'smsfilter_redis_up', values: 1 1 stale}
@@ -99,7 +99,7 @@ tests:
         eval_time: 15m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A serve process does not answer. If none does no other alert can fire.}
+            exp_annotations: {summary: A serve or smpp process does not answer. If none does no other alert can fire.}
   - interval: 1m
     input_series:
       - {series: 'smsfilter_redis_up', values: 0+0x5}
@@ -174,3 +174,12 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: Something else is trimming the input stream.}
+  - interval: 1m
+    input_series:
+      - {series: 'smsfilter_smpp_turned_away_total{cause="upstream"}', values: 0 0 0 1 1 1}
+    alert_rule_test:
+      - alertname: SmsfilterProxyTurnsClientsAway
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, cause: upstream}
+            exp_annotations: {summary: The SMPP proxy cannot reach its upstream or has too many clients.}

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from servers import WebProcess, environment, wait_for
+from servers import ProxyProcess, WebProcess, environment, wait_for
 from support import ROOT, SAMPLE, SAMPLE_FILE, run
 
 
@@ -96,3 +96,12 @@ def test_the_compose_files_commands_outside_a_container(site, tmp_path, cleanup)
     code = services["serve"]["healthcheck"]["test"][-1].replace("http://127.0.0.1:8000", web.url)
     subprocess.run([sys.executable, "-c", code], check=True)
     assert web.stop() == 0
+
+    command = [word.replace("${SMPP_UPSTREAM:-}", "1") for word in services["smpp"]["command"]]
+    on_loopback = [re.sub(r"0\.0\.0\.0:\d+", "127.0.0.1:0", word) for word in command[1:]]
+    proxy = cleanup.enter_context(
+        ProxyProcess(tmp_path / "p.log", 1, *on_loopback, redis_url=site.url)
+    )
+    code = services["smpp"]["healthcheck"]["test"][-1]
+    code = code.replace("http://127.0.0.1:9775", proxy.metrics_url.removesuffix("/metrics"))
+    subprocess.run([sys.executable, "-c", code], check=True)

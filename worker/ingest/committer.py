@@ -101,6 +101,9 @@ class Committer:
         outcome = results if isinstance(results, Outcome) else None
         verdicts = [verdict for _, verdict in judged]
         _note_in_records(verdicts, outcome, records.by_id)
+        if plan and plan.so_far:
+            judged = plan.whole(judged)
+            verdicts = [verdict for _, verdict in judged]
         effects, theirs = plan.rest if plan else Effects(), outcome.ids if outcome else []
         ids = [*dict.fromkeys([*theirs, *effects.ids])]
         changes = self._changes(records.writes(ids), plan, effects)
@@ -166,7 +169,7 @@ class Committer:
             no_longer_waiting=effects.no_longer_waiting,
             forgotten=effects.forgotten,
             to_erase=effects.to_erase,
-            forwarded=effects.forwarded,
+            no_messages=effects.no_messages,
             requeued=effects.requeued,
             refused=effects.refused,
             totals=Totals(duplicates=effects.duplicates, lost=lost),

@@ -112,7 +112,7 @@ class Pipeline:
             plan.is_unbroken = is_unbroken
             policies = self.policies
             plan.screened = screen(
-                plan.steps, policies.rulebook, policies.campaigns, policies.now_ms
+                plan.steps, policies.rulebook, policies.campaigns, policies.now_ms, plan.so_far
             )
             self._committer.commit_labels(plan, records)
             if earlier:
@@ -132,7 +132,7 @@ class Pipeline:
             results = self.reader.replica.filter.take(plan.steps, policy, cleaned=cleaned)
             judged = results.judged
         self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
-        self.policies.campaigns.tally.add(judged, plan.screened.members, cleaned)
+        self.policies.campaigns.tally.add(plan.whole(judged), plan.screened.members, cleaned)
 
     def _apply_log(self, up_to: int | None = None) -> None:
         """Apply other workers' entries. Each publishes its own, unless this one is there first."""

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from smsfilter.store.entries import Verdict
 from smsfilter.store.lessons import Step
 from smsfilter.worker.policy.screening import Screened
 
@@ -15,7 +16,7 @@ class Effects(Struct):
     no_longer_waiting: list[str] = field(default_factory=list)
     forgotten: list[str] = field(default_factory=list)  # The model's keys.
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
-    forwarded: list[str] = field(default_factory=list)  # Ids of new records that are reports.
+    no_messages: list[str] = field(default_factory=list)  # New records of reports, or texts so far.
     requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
 
@@ -41,11 +42,16 @@ class Plan(Struct):
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.
     # The messages that only this worker scores, which the log need not have. Id to entry id.
     unlogged: dict[str, str] = field(default_factory=dict)
+    so_far: set[str] = field(default_factory=set)  # Ids: see `Entry.so_far`.
     screened: Screened = field(default_factory=Screened)
 
     @property
     def has_logged_steps(self) -> bool:
         return len(self.steps) > len(self.unlogged)
+
+    def whole(self, judged: list[tuple[Step, Verdict]]) -> list[tuple[Step, Verdict]]:
+        """Leave out the texts so far."""
+        return [pair for pair in judged if pair[0].id not in self.so_far] if self.so_far else judged
 
     def logged_steps(self) -> list[Step]:
         return [step for step in self.steps if step.label or step.id not in self.unlogged]

@@ -18,6 +18,7 @@ from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
 FORGOTTEN = "this message was forgotten"
+_NO_MESSAGE = "this id is of the first parts of a message, and not of a whole one"
 
 
 def make_plan(
@@ -92,7 +93,7 @@ class _Planner:
                 True,
             )
             self._records[entry.id] = record
-            self._plan.labels.forwarded.append(entry.id)
+            self._plan.labels.no_messages.append(entry.id)
             if waiting:
                 self._take_waiting(entry, waiting)
         self._labels.report(entry, record)
@@ -114,7 +115,13 @@ class _Planner:
         record = self._records[entry.id] = Record(*values)
         record.id, record.entry = None, entry.entry_id
         past = self._past(entry) if entry.file_row else None
-        if past and past.text in (None, fingerprint(entry.text or "")):
+        if entry.so_far:
+            erase_private_fields(record)  # A `forget` of the whole message could not find it.
+            record.is_so_far = True
+            self._plan.so_far.add(entry.id)
+            self._plan.rest.no_messages.append(entry.id)
+            self._score(entry)
+        elif past and past.text in (None, fingerprint(entry.text or "")):
             self._revive(entry, record, past)
         elif entry.label is None:
             self._score(entry)
@@ -144,6 +151,7 @@ class _Planner:
         self._labels.of_a_copy(entry, record)
 
     def _awaited_message(self, entry: Entry, waiting: Record) -> None:
+        entry.so_far = False  # Its label needs a text.
         self._new_message(entry)
         self._take_waiting(entry, waiting)
 
@@ -175,6 +183,8 @@ class _Planner:
 
 
 def _reason_to_refuse(entry: Entry, record: Record) -> str | None:
+    if record.is_so_far and not entry.so_far:
+        return _NO_MESSAGE
     if entry.text is None:
         has_no_text = record.forgotten is not None
         return FORGOTTEN if has_no_text and entry.label in ("spam", "ham") else None

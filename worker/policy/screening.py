@@ -1,6 +1,6 @@
 """What comes before scoring: a message's parties, its campaign, and the rules that match it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -25,15 +25,23 @@ def screen(
     rulebook: Rulebook,
     campaigns: Campaigns,
     now_ms: int,
-    *,
-    remembers: bool = True,
+    unremembered: Collection[str] = (),
 ) -> Screened:
-    """Put the steps' parties in their canonical forms, and give the messages their campaigns."""
+    """Put the steps' parties in their canonical forms, and give the messages their campaigns.
+
+    Those with an `unremembered` id can be in a campaign, but neither found one nor add to it.
+    """
     rulebook.make_canonical(steps)
     texts = [step.text or "" for step in steps]
     cleaned = dict(zip(texts, clean(texts), strict=True))
     messages = [step for step in steps if not (step.late or isinstance(step, Report))]
     readable = [cleaned[message.text or ""] for message in messages]
-    rulings, members = campaigns.assign(messages, readable, remembers=remembers)
+    if unremembered:
+        kept, others = ([m for m in messages if (m.id in unremembered) == b] for b in (False, True))
+        rulings, members = campaigns.assign(kept, [cleaned[m.text or ""] for m in kept])
+        theirs = [cleaned[message.text or ""] for message in others]
+        rulings |= campaigns.assign(others, theirs, remembers=False)[0]
+    else:
+        rulings, members = campaigns.assign(messages, readable)
     matches = rulings | rulebook.matches(messages, readable, now_ms)
     return Screened(Policy(rulebook.terms, rulebook.customers, matches), cleaned, members)

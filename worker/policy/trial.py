@@ -24,7 +24,7 @@ def try_message(
 ) -> tuple[dict[str, Any], Explanation]:
     """Return the verdict's fields, with the `line` that decided and `decided_by` in words."""
     step = Unlabelled(*field_values(message))
-    policy = screen([step], rulebook, campaigns, now_ms, remembers=False).policy
+    policy = screen([step], rulebook, campaigns, now_ms, [step.id]).policy
     [verdict], terms = spam_filter.try_out([step], policy), policy.terms_for(step.customer)
     rule, threshold = rulebook.rules.get(verdict.rule or ""), spam_filter.budget.threshold(terms)
     line, words = deciding_line(verdict, rule, bool(policy.matches), terms, threshold)

@@ -31,7 +31,7 @@ def rule(kind, value, action="block", customer=None, region=None):
 
 def match(book, text="hello", now=0, **fields):
     steps = [Unlabelled(text, "m", **fields)]
-    return screen(steps, book, NO_CAMPAIGNS, now, remembers=False).policy.matches.get("m")
+    return screen(steps, book, NO_CAMPAIGNS, now, ["m"]).policy.matches.get("m")
 
 
 CASES = {

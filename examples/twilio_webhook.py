@@ -1,0 +1,41 @@
+"""An inbound webhook for Twilio that keeps spam out of your application.
+
+pip install twilio
+export TWILIO_AUTH_TOKEN=... WEBHOOK_URL=https://example.com/sms
+uvicorn --app-dir examples twilio_webhook:app
+"""
+
+import os
+from urllib.parse import parse_qsl
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from twilio.request_validator import RequestValidator
+from twilio.twiml.messaging_response import MessagingResponse
+
+from smsfilter.producer import AsyncClient
+
+app, spam_filter = FastAPI(), AsyncClient()
+validator = RequestValidator(os.environ["TWILIO_AUTH_TOKEN"])
+URL = os.environ["WEBHOOK_URL"]  # As Twilio has it. Behind a proxy, the request's own differs.
+
+
+def deliver(message: dict[str, str]) -> None:
+    """Hand the message to your application here."""
+    print("delivered", message["MessageSid"], flush=True)
+
+
+@app.post("/sms")
+async def inbound(request: Request) -> Response:
+    body = (await request.body()).decode(errors="replace")
+    message = dict(parse_qsl(body, keep_blank_values=True))
+    if not validator.validate(URL, message, request.headers.get("X-Twilio-Signature", "")):
+        raise HTTPException(403, "this is not from Twilio")
+    answer = await spam_filter.decide(
+        message.get("Body", ""),
+        id=message["MessageSid"],  # So a retry gets the same verdict, and you can label it later.
+        sender=message.get("From"),
+        recipient=message.get("To"),
+    )
+    if answer.verdict != "spam":
+        deliver(message)
+    return Response(str(MessagingResponse()), media_type="text/xml")

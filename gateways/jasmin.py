@@ -1,0 +1,86 @@
+"""An interceptor script for Jasmin, for both directions. It asks `smsfilter serve`.
+
+Copy this file to Jasmin's machine: docs/gateways.md has the steps. Whatever goes wrong, the message
+is delivered. Jasmin runs a script with separate globals and locals, so a function cannot see the
+file's other names: that is why there is only one, with its imports inside.
+"""
+
+
+def is_spam(routable: object) -> bool:
+    """Return whether the filter blocks the message that Jasmin is about to route."""
+    import http.client
+    import json
+    import logging
+    import os
+    from typing import Any
+    from urllib.parse import urlsplit
+
+    # Set these in interceptord's environment, or change them here.
+    address = os.environ.get("SMSFILTER_URL", "http://127.0.0.1:8000")
+    token = os.environ.get("SMSFILTER_SEND_TOKEN", "")
+    alphabet = os.environ.get("SMSFILTER_ALPHABET", "gsm")  # What a data_coding of 0 means.
+    timeout_s = 2
+
+    def as_bytes(value: bytes | str | None) -> bytes:
+        return value.encode() if isinstance(value, str) else value or b""
+
+    def as_name(value: bytes | str | None) -> str:
+        return (value.decode("latin-1") if isinstance(value, bytes) else value or "")[:128]
+
+    def as_part(params: dict[str, Any]) -> dict[str, object]:
+        from smpp.pdu.pdu_encoding import DataCodingEncoder  # Jasmin's own dependency.
+
+        coding = params.get("data_coding") or 0  # A number from its HTTP API, else an object.
+        features = getattr(params.get("esm_class"), "gsmFeatures", ())
+        sar = [params.get(f"sar_{n}") for n in ("msg_ref_num", "total_segments", "segment_seqnum")]
+        data = as_bytes(params.get("short_message")) + as_bytes(params.get("message_payload"))
+        return {
+            "hex": data.hex(),
+            "data_coding": coding
+            if isinstance(coding, int)
+            else DataCodingEncoder().encode(coding)[0],
+            "udhi": any(feature.name == "UDHI_INDICATOR_SET" for feature in features),
+            "sar": None if None in sar else sar,
+        }
+
+    def ask(routable: Any) -> bool:
+        pdus, user = [routable.pdu], getattr(routable, "user", None)
+        while hasattr(pdus[-1], "nextPdu"):  # Its HTTP API has cut a long text into parts.
+            pdus.append(pdus[-1].nextPdu)
+        params = pdus[0].params
+        kind = getattr(params.get("esm_class"), "type", None)
+        if kind and kind.name not in ("DEFAULT", "CONVERSATION_ABORT") and not user:
+            return False  # A receipt.
+        body = {
+            "parts": [as_part(pdu.params) for pdu in pdus],
+            "alphabet": alphabet,
+            "sender": as_name(params.get("source_addr")),
+            "recipient": as_name(params.get("destination_addr")),
+            "customer": as_name(user.username if user else routable.connector.cid),
+        }
+        url = urlsplit(address)
+        connect = (
+            http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
+        )
+        connection = connect(url.netloc, timeout=timeout_s)
+        try:
+            headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+            connection.request("POST", f"{url.path.rstrip('/')}/v1/sms", json.dumps(body), headers)
+            response = connection.getresponse()
+            if response.status != 200:
+                raise OSError(f"it answered with status {response.status}")
+            return bool(json.load(response)["verdict"] == "spam")
+        finally:
+            connection.close()
+
+    try:
+        return ask(routable)
+    except Exception as error:  # Jasmin refuses a message whose script fails.
+        cause = error if isinstance(error, OSError) else type(error).__name__
+        logging.getLogger("jasmin-interceptor-pb").warning("smsfilter gave no verdict: %s", cause)
+        return False
+
+
+# Jasmin supplies `routable`, and reads the two statuses. Left unset, they let the message through.
+if "routable" in locals() and is_spam(locals()["routable"]):
+    http_status, smpp_status = 403, 0x45

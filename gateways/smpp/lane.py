@@ -1,0 +1,125 @@
+"""One direction of a connection, in which PDUs wait their turn behind messages' verdicts."""
+
+import asyncio
+from collections import OrderedDict, deque
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from smsfilter.gateways.smpp.pdu import ENQUIRE_LINK, MESSAGES, RESPONSE, UNBIND, Pdu
+
+_OVERTAKE_S = 0.1
+_MAX_WAITING_BYTES, _PDU_OVERHEAD_BYTES = 2**20, 500
+_MAX_UNANSWERED = 10_000
+
+
+class Peer:
+    """The client's end of a connection, or the upstream's."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self.reader, self._writer, self._is_ended = reader, writer, False
+
+    def write(self, data: bytes) -> None:
+        if data and not (self._is_ended or self._writer.is_closing()):
+            self._writer.write(data)
+
+    async def drain(self) -> None:
+        """Wait until it has taken most of what was written. If it is gone, its reader says so."""
+        with suppress(OSError, RuntimeError):
+            await self._writer.drain()
+
+    def end(self) -> None:
+        """Write no more. Closing outright could reset the connection, and lose some of it."""
+        was_ended, self._is_ended = self._is_ended, True
+        if not self._writer.can_write_eof():  # TLS.
+            self._writer.close()
+        elif not (was_ended or self._writer.is_closing()):
+            self._writer.write_eof()
+
+    def abort(self) -> None:
+        self._writer.transport.abort()
+
+
+@dataclass(eq=False, slots=True)
+class _Run:
+    """PDUs that came together, and the decision on which of them go no further."""
+
+    pdus: list[Pdu]
+    stopped: asyncio.Task[set[int]] | None  # By `id`, since a client may repeat a PDU exactly.
+    size: int
+    timer: asyncio.TimerHandle | None = None
+
+
+class Lane:
+    """Forwards PDUs in order. Only when a verdict is late do keep-alives and responses overtake."""
+
+    def __init__(self, source: Peer, target: Peer) -> None:
+        self.source, self.target = source, target
+        # The sequence numbers of the messages that were forwarded, until the target responds.
+        self.unanswered: OrderedDict[int, None] = OrderedDict()
+        self._runs: deque[_Run] = deque()
+        self._size = 0
+        self._moved = asyncio.Event()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._runs
+
+    def add(self, pdus: list[Pdu], deciding: Coroutine[Any, Any, set[int]] | None = None) -> None:
+        """Forward these once it is their turn, apart from those that `deciding` stops."""
+        if not (deciding or self._runs):
+            self._forward(pdus)
+            return
+        size = sum([len(pdu.raw) + _PDU_OVERHEAD_BYTES for pdu in pdus])
+        run = _Run(pdus, asyncio.create_task(deciding) if deciding else None, size)
+        self._runs.append(run)
+        self._size += size
+        if run.stopped:
+            run.stopped.add_done_callback(self._move_on)
+        if any(map(_may_overtake, pdus)):
+            run.timer = asyncio.get_running_loop().call_later(_OVERTAKE_S, self._overtake, run)
+
+    async def until_room(self) -> None:
+        """Wait while too much waits here or in a peer's buffer, so that TCP slows the source."""
+        await self._until(lambda: self._size <= _MAX_WAITING_BYTES)
+        await self.target.drain()
+        await self.source.drain()
+
+    async def until_empty(self) -> None:
+        await self._until(lambda: not self._runs)
+
+    async def _until(self, condition: Callable[[], bool]) -> None:
+        while not condition():
+            self._moved.clear()
+            await self._moved.wait()
+
+    def _move_on(self, decided: asyncio.Task[set[int]]) -> None:
+        if decided.cancelled():  # The process is ending.
+            return
+        ready: list[Pdu] = []
+        while self._runs and not (self._runs[0].stopped and not self._runs[0].stopped.done()):
+            run = self._runs.popleft()
+            self._size -= run.size
+            if run.timer:
+                run.timer.cancel()
+            stopped = run.stopped.result() if run.stopped else ()
+            ready += [pdu for pdu in run.pdus if id(pdu) not in stopped]
+        self._forward(ready)
+        self._moved.set()
+
+    def _overtake(self, run: _Run) -> None:
+        self._forward([*filter(_may_overtake, run.pdus)])
+        run.pdus = [pdu for pdu in run.pdus if not _may_overtake(pdu)]
+
+    def _forward(self, pdus: list[Pdu]) -> None:
+        self.target.write(b"".join([pdu.raw for pdu in pdus]))
+        self.unanswered.update({pdu.sequence: None for pdu in pdus if pdu.command in MESSAGES})
+        while len(self.unanswered) > _MAX_UNANSWERED:
+            self.unanswered.popitem(last=False)
+
+
+def _may_overtake(pdu: Pdu) -> bool:
+    return pdu.command == ENQUIRE_LINK or (
+        pdu.command >= RESPONSE and pdu.command != UNBIND | RESPONSE
+    )

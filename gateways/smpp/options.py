@@ -1,0 +1,52 @@
+"""How a proxy is set up."""
+
+import ssl
+from dataclasses import dataclass
+from pathlib import Path
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.config.network import HostAndPort
+from smsfilter.producer.sms.coding import Alphabet
+
+
+@dataclass(frozen=True)
+class ProxyOptions:
+    """The upstream, the limits, and TLS on each side that has it."""
+
+    upstream: HostAndPort
+    alphabet: Alphabet
+    max_connections: int
+    max_pdu_bytes: int
+    idle_s: float
+    tls: ssl.SSLContext | None
+    upstream_tls: ssl.SSLContext | None
+
+
+def tls_for_clients(certificate: Path, key: Path | None) -> ssl.SSLContext:
+    return _with_certificate(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), certificate, key)
+
+
+def tls_for_upstream(authorities: Path | None, certificate: Path | None) -> ssl.SSLContext:
+    """Return a context that checks the upstream's certificate and its name."""
+    try:
+        context = ssl.create_default_context(cafile=authorities)
+    except OSError as error:
+        raise SmsFilterError(
+            f"cannot read certificates from {authorities}: {_cause(error)}"
+        ) from None
+    return _with_certificate(context, certificate, None) if certificate else context
+
+
+def _with_certificate(context: ssl.SSLContext, path: Path, key: Path | None) -> ssl.SSLContext:
+    try:
+        context.load_cert_chain(path, key, password="")  # A daemon must not stop to ask for one.
+    except OSError as error:
+        files = f"{path} and {key}" if key else path
+        raise SmsFilterError(
+            f"cannot read a certificate and its unencrypted key from {files}: {_cause(error)}"
+        ) from None
+    return context
+
+
+def _cause(error: OSError) -> str:
+    return "no such PEM data" if isinstance(error, ssl.SSLError) else str(error.strerror)

@@ -1,0 +1,205 @@
+"""One client's connection, with its own connection to the upstream."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import structlog
+from prometheus_client import Counter
+
+from smsfilter.gateways.smpp import pdu as smpp
+from smsfilter.gateways.smpp.lane import Lane, Peer
+from smsfilter.gateways.smpp.options import ProxyOptions
+from smsfilter.gateways.smpp.pdu import Content, Framer, MalformedError, Pdu, Status, read_content
+from smsfilter.producer.sms.coding import codec_of
+from smsfilter.producer.sms.decider import SmsDecider
+from smsfilter.producer.sms.parts import Sms
+
+log = structlog.get_logger()
+
+_READ_BYTES = 2**16
+_BIND_S, _LINGER_S, _CHECK_S = 30, 2, 0.02
+_MAX_CODINGS = 10_000
+
+
+@dataclass
+class Shared:
+    """What the sessions of one proxy have in common."""
+
+    options: ProxyOptions
+    decider: SmsDecider
+    outcomes: Counter  # By direction and outcome.
+    # By message id, the data_coding of the newest submits where it is not 0. replace_sm has none.
+    codings: OrderedDict[str, int] = field(default_factory=OrderedDict)
+    is_stopping: bool = False
+
+
+class Session:
+    """Relays PDUs both ways, and answers only for the messages that it stops."""
+
+    def __init__(self, client: Peer, upstream: Peer, shared: Shared) -> None:
+        self._shared, self._options = shared, shared.options
+        self._outgoing, self._incoming = Lane(client, upstream), Lane(upstream, client)
+        self.customer: str | None = None  # The system_id, once a bind has succeeded.
+        self._bind: Pdu | None = None  # One that the upstream has yet to answer.
+        self._bind_answered = asyncio.Event()
+        self._codings: dict[int, int] = {}  # As `Shared` has them, but by sequence number.
+        self._began_at = self._heard_at = time.monotonic()
+
+    async def run(self) -> str:
+        """Relay until either side closes, close the other, and return why."""
+        lanes = self._outgoing, self._incoming
+        relays = [asyncio.create_task(self._relay(lane)) for lane in lanes]
+        watch = asyncio.create_task(self._watch())
+        try:
+            done, _ = await asyncio.wait([*relays, watch], return_when=asyncio.FIRST_COMPLETED)
+            for lane in lanes if watch in done else ():
+                lane.target.end()
+            await asyncio.wait(relays, timeout=_LINGER_S)
+            return done.pop().result()
+        finally:
+            for task in (*relays, watch):
+                task.cancel()
+            for lane in lanes:
+                lane.source.abort()
+
+    async def finish(self) -> None:
+        """Wait for the verdicts and the responses that are under way, and then close."""
+        lanes = self._outgoing, self._incoming
+        while any(lane.unanswered or not lane.is_empty for lane in lanes):
+            await asyncio.sleep(_CHECK_S)
+        for lane in lanes:
+            lane.target.end()
+
+    async def _watch(self) -> str:
+        idle_s = self._options.idle_s
+        while True:
+            now = time.monotonic()
+            if now - self._heard_at >= idle_s:
+                return "the client was idle"
+            if self.customer is None and now - self._began_at >= _BIND_S:
+                return "no bind succeeded in time"
+            await asyncio.sleep(min(_BIND_S, self._heard_at + idle_s - now))
+
+    async def _relay(self, lane: Lane) -> str:
+        framer, is_client = Framer(self._options.max_pdu_bytes), lane is self._outgoing
+        with suppress(OSError):
+            while not framer.broken and (data := await lane.source.reader.read(_READ_BYTES)):
+                await self._take(lane, framer.feed(data))
+                await lane.until_room()
+        await lane.until_empty()
+        if framer.broken:
+            lane.source.write(framer.broken.nack())
+        lane.target.end()
+        ending = "sent a PDU of an impossible length" if framer.broken else "closed"
+        return f"the {'client' if is_client else 'upstream'} {ending}"
+
+    async def _take(self, lane: Lane, pdus: list[Pdu]) -> None:
+        is_client, onward, to_score = lane is self._outgoing, list[Pdu](), list[tuple[Pdu, Sms]]()
+        if is_client and pdus:
+            self._heard_at = time.monotonic()
+        for pdu in pdus:
+            if is_client and self._bind and self._needs_the_bind(pdu):
+                # It would otherwise reach the upstream unscored, just after its bind succeeds.
+                self._pass_on(lane, onward, to_score)
+                onward, to_score = [], []
+                await self._bind_answered.wait()
+            if pdu.command in smpp.MESSAGES:
+                found = self._examine(lane, pdu)
+                if isinstance(found, bytes):
+                    lane.source.write(found)
+                    continue
+                to_score += [(pdu, found)] if found else []
+            elif pdu.command >= smpp.RESPONSE:
+                self._note_response(lane, pdu)
+            elif is_client and pdu.command in smpp.BINDS:
+                self._bind = pdu
+                self._bind_answered.clear()
+            onward.append(pdu)
+        self._pass_on(lane, onward, to_score)
+
+    def _needs_the_bind(self, pdu: Pdu) -> bool:
+        return pdu.command in smpp.BINDS or (pdu.command in smpp.MESSAGES and self.customer is None)
+
+    def _pass_on(self, lane: Lane, pdus: list[Pdu], to_score: list[tuple[Pdu, Sms]]) -> None:
+        if pdus:
+            lane.add(pdus, self._stop_spam(lane, to_score) if to_score else None)
+
+    def _examine(self, lane: Lane, pdu: Pdu) -> Sms | bytes | None:
+        """Return a message to score, or a reply that stops it, or None to pass it unscored."""
+        is_client = lane is self._outgoing
+        if self._shared.is_stopping:
+            self._count(lane, "postponed")
+            return pdu.reply(Status.SUBMIT_LATER if is_client else Status.DELIVER_LATER)
+        if self.customer is None:
+            self._count(lane, "unbound")
+            return pdu.reply(Status.NOT_BOUND) if is_client else None
+        try:
+            content = read_content(pdu)
+        except MalformedError:
+            self._count(lane, "malformed")
+            # A centre does not send again what is refused, and the client may well understand it.
+            return pdu.nack() if is_client else None
+        codec = codec_of(self._coding_of(lane, pdu, content), self._options.alphabet)
+        # No client's submit is a receipt, whatever it claims.
+        is_receipt = content.is_receipt and (not is_client or pdu.command == smpp.DELIVER_SM)
+        if is_receipt or not codec:
+            self._count(lane, "unscored")
+            return None
+        # One allowed recipient must not take a message to all the others.
+        recipient = content.recipients[0] if len(content.recipients) == 1 else None
+        route = is_client, hash(content.recipients)
+        return Sms(
+            content.data, codec, content.place, content.sender, recipient, self.customer, route
+        )
+
+    def _coding_of(self, lane: Lane, pdu: Pdu, content: Content) -> int:
+        if content.data_coding is None:
+            return self._shared.codings.get(pdu.first_field(), 0)
+        if content.data_coding and lane is self._outgoing:
+            if len(self._codings) >= _MAX_CODINGS:  # Nobody answered them.
+                self._codings.clear()
+            self._codings[pdu.sequence] = content.data_coding
+        return content.data_coding
+
+    async def _stop_spam(self, lane: Lane, messages: list[tuple[Pdu, Sms]]) -> set[int]:
+        """Answer for the spam among these, and return the `id` of each PDU that goes no further."""
+        try:
+            answers = await self._shared.decider.answers([sms for _, sms in messages])
+        except Exception as error:  # Not its words, which could quote a message.
+            log.error("passing messages unscored", error=type(error).__name__)
+            self._count(lane, "degraded", len(messages))
+            return set()
+        spam = [pdu for (pdu, _), a in zip(messages, answers, strict=True) if a.verdict == "spam"]
+        is_client, degraded = lane is self._outgoing, sum([one.degraded for one in answers])
+        status = Status.REFUSED if is_client else Status.OK
+        lane.source.write(b"".join([pdu.reply(status) for pdu in spam]))
+        self._count(lane, "blocked", len(spam))
+        self._count(lane, "degraded", degraded)
+        self._count(lane, "passed", len(answers) - len(spam) - degraded)
+        return {*map(id, spam)}
+
+    def _note_response(self, lane: Lane, pdu: Pdu) -> None:
+        if lane is self._outgoing:
+            self._incoming.unanswered.pop(pdu.sequence, None)
+            return
+        self._outgoing.unanswered.pop(pdu.sequence, None)
+        if data_coding := self._codings.pop(pdu.sequence, None):
+            codings = self._shared.codings
+            codings[pdu.first_field()] = data_coding
+            if len(codings) > _MAX_CODINGS:
+                codings.popitem(last=False)
+        # Not a generic_nack: that could be for another PDU, and two binds would then be under way.
+        if self._bind and pdu.command ^ smpp.RESPONSE in smpp.BINDS:
+            if pdu.status == Status.OK:
+                self.customer = self._bind.first_field()
+                log.info("bound", customer=self.customer)
+            self._bind = None
+            self._bind_answered.set()
+
+    def _count(self, lane: Lane, outcome: str, amount: int = 1) -> None:
+        if amount:
+            direction = "outgoing" if lane is self._outgoing else "incoming"
+            self._shared.outcomes.labels(direction, outcome).inc(amount)

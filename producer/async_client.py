@@ -1,0 +1,106 @@
+"""The Python client for asyncio."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import wraps
+from typing import Any, ParamSpec, Self
+
+from smsfilter.config.settings import Settings, load_settings
+from smsfilter.producer.answers import Answer
+from smsfilter.producer.calls import Calls, Result
+from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.sharing import SharedCall
+from smsfilter.producer.waiter import Order
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.store.records import Record
+
+Arguments = ParamSpec("Arguments")
+
+
+class AsyncClient(Calls):
+    """`Client` for asyncio: the same methods, to await. Concurrent calls share round trips.
+
+    Use it in one event loop at a time.
+    """
+
+    def __init__(
+        self, redis_url: str | None = None, *, settings: Settings | None = None, **named: Any
+    ) -> None:
+        store = Store(settings or load_settings(redis_url=redis_url, **named))
+        super().__init__(store)
+        self._writes = SharedCall(self._queue_now, store.settings.batch_size)
+        self._reads = SharedCall(self._records_now, store.settings.batch_size)
+        self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
+        self.campaigns = _Campaigns(CampaignEditor(store))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _queue(self, entries: list[Entry]) -> object:
+        return await self._writes(entries)
+
+    async def _record(self, id: str) -> Record | None:
+        str.encode(id)  # An id that cannot be sent must not fail the calls that share its trip.
+        return (await self._reads([id]))[0]
+
+    async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]:
+        loop = asyncio.get_running_loop()
+        answered: asyncio.Future[None] = loop.create_future()
+
+        def stop_waiting() -> None:
+            if not answered.done():
+                answered.set_result(None)
+
+        def wake() -> None:
+            with suppress(RuntimeError):  # The loop has been closed.
+                loop.call_soon_threadsafe(stop_waiting)
+
+        order = Order(items, wake)
+        if self._waiter.take(order):
+            timer = loop.call_later(timeout, stop_waiting)
+            try:
+                await answered
+            finally:
+                timer.cancel()
+                order.is_closed = True
+        return order.close()
+
+    async def _run(self, call: Callable[[], Result]) -> Result:
+        return await asyncio.to_thread(call)
+
+    async def _sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+
+def _on_a_thread(
+    method: Callable[Arguments, Result],
+) -> Callable[Arguments, Coroutine[Any, Any, Result]]:
+    @wraps(method)
+    async def call(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
+        return await asyncio.to_thread(method, *given, **named)
+
+    return call
+
+
+class _Policy:
+    def __init__(self, editor: PolicyEditor) -> None:
+        self.show, self.history = _on_a_thread(editor.show), _on_a_thread(editor.history)
+        self.set, self.unset = _on_a_thread(editor.set), _on_a_thread(editor.unset)
+
+
+class _Rules:
+    def __init__(self, editor: RuleEditor) -> None:
+        self.add, self.add_many = _on_a_thread(editor.add), _on_a_thread(editor.add_many)
+        self.list, self.remove = _on_a_thread(editor.list), _on_a_thread(editor.remove)
+
+
+class _Campaigns:
+    def __init__(self, editor: CampaignEditor) -> None:
+        self.list, self.show = _on_a_thread(editor.list), _on_a_thread(editor.show)
+        self.label = _on_a_thread(editor.label)

@@ -1,0 +1,153 @@
+"""What both clients can do, written once.
+
+The methods are coroutines, and leave all waiting to five that a subclass supplies. `AsyncClient`
+waits in its event loop. `Client` blocks, so its coroutines finish without ever needing a loop.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.answers import Answer, Sendable, as_message, entry_or_answer
+from smsfilter.producer.sender import Sender
+from smsfilter.producer.waiter import VerdictWaiter
+from smsfilter.store.backoff import Backoff
+from smsfilter.store.connection import Store
+from smsfilter.store.counts import Count, read_counts
+from smsfilter.store.entries import (
+    ID_TAKEN,
+    NO_VERDICT_FOR_A_REPORT,
+    BadEntryError,
+    Entry,
+    Verdict,
+    new_entry,
+)
+from smsfilter.store.message import LateLabel, Message
+from smsfilter.store.metrics import Metrics, read_metrics
+from smsfilter.store.records import Record, read_records
+
+Result = TypeVar("Result")
+_FIRST_POLL_S, _MAX_POLL_S = 0.0005, 0.05
+
+
+class NoVerdictError(SmsFilterError, TimeoutError):
+    """No verdict came in time. The message is still queued."""
+
+
+class Calls(ABC):
+    """Sends messages and labels to the filter, and reads its verdicts and metrics."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._sender, self._waiter = store, Sender(store), VerdictWaiter(store)
+
+    async def close(self) -> None:
+        await self._run(self._store.disconnect)
+
+    async def send(self, /, text: str, **fields: Any) -> str:
+        """Queue a message and return its id. Sending the same id and text again is harmless.
+
+        `fields` are those of `Message`, such as `id`, `sender` and `label`.
+        """
+        if not text:
+            raise BadEntryError("no text")
+        return (await self.send_many([Message(text, **fields)]))[0]
+
+    async def send_many(self, messages: Iterable[Sendable]) -> list[str]:
+        """Queue messages and late labels in order. If one is bad, none is sent."""
+        entries = [new_entry(as_message(message)) for message in _several(messages)]
+        await self._queue(entries)
+        return [entry.id for entry in entries]
+
+    async def label(self, /, id: str, label: LateLabel, **fields: Any) -> None:
+        """Say what a message really was.
+
+        `audit=True` says that it was picked at random, `reporter` that this is a subscriber's word,
+        and `scope="campaign"` that it holds for the message's whole campaign.
+        """
+        await self.send_many([Message(id=id, label=label, **fields)])
+
+    async def verdict(self, id: str) -> Verdict | None:
+        """Return the message's verdict, if it has one yet."""
+        record = await self._record(id)
+        return record.published(id) if record else None
+
+    async def wait(self, id: str, timeout: float = 10) -> Verdict:
+        """Wait up to `timeout` seconds for a message's verdict."""
+        return (await self._wait(id, timeout))[1]
+
+    async def classify(self, /, text: str, *, timeout: float = 10, **fields: Any) -> Verdict:
+        """Send a message, as `send` does, and wait for its verdict."""
+        if fields.get("reporter") and fields.get("label"):
+            raise BadEntryError(f"{NO_VERDICT_FOR_A_REPORT}; call send")
+        record, verdict = await self._wait(await self.send(text, **fields), timeout)
+        if not record.holds(text):
+            raise BadEntryError(f"{verdict.id}: {ID_TAKEN}")
+        return verdict
+
+    async def decide(self, /, text: str, *, timeout: float | None = None, **fields: Any) -> Answer:
+        """Send a message and return its answer, within `timeout` or else `deadline_s`.
+
+        It never raises. If the filter gives no verdict, the answer is `unsure` and `degraded`.
+        """
+        return (await self.decide_many([fields | {"text": text}], timeout=timeout))[0]
+
+    async def decide_many(
+        self, messages: Iterable[Sendable], *, timeout: float | None = None
+    ) -> list[Answer]:
+        """Decide each of several messages, as `decide` does. A bad one fails alone."""
+        items = [*map(entry_or_answer, _several(messages))]
+        return await self._answers(
+            items, self._store.settings.deadline_s if timeout is None else timeout
+        )
+
+    async def metrics(self) -> Metrics:
+        """Return the metrics. A figure that is undefined is None."""
+        return await self._read(read_metrics)
+
+    async def counts(self, hours: int = 24, customer: str | None = None) -> list[Count]:
+        """Return the counts of verdicts for each of the last hours, oldest first."""
+        return await self._read(partial(read_counts, hours=hours, customer=customer))
+
+    async def _wait(self, id: str, timeout: float) -> tuple[Record, Verdict]:
+        polls = Backoff(_FIRST_POLL_S, _MAX_POLL_S, timeout, factor=1.5)
+        while not ((record := await self._record(id)) and (verdict := record.published(id))):
+            if polls.is_over:
+                raise NoVerdictError(f"no verdict for {id} in {timeout:g} s; is a worker running?")
+            await self._sleep(polls.next_pause_s())
+        return record, verdict
+
+    async def _read(self, read: Callable[[Store], Result]) -> Result:
+        with self._store.plain_errors():
+            return await self._run(partial(read, self._store))
+
+    def _queue_now(self, entries: list[Entry]) -> list[str]:
+        size = self._store.settings.batch_size
+        batches = (entries[start : start + size] for start in range(0, len(entries), size))
+        return [entry_id for batch in batches for entry_id in self._sender.send(batch)]
+
+    def _records_now(self, ids: list[str]) -> list[Record | None]:
+        with self._store.plain_errors():
+            return read_records(self._store, ids)
+
+    @abstractmethod
+    async def _queue(self, entries: list[Entry]) -> object: ...
+
+    @abstractmethod
+    async def _record(self, id: str) -> Record | None: ...
+
+    @abstractmethod
+    async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]: ...
+
+    @abstractmethod
+    async def _run(self, call: Callable[[], Result]) -> Result: ...
+
+    @abstractmethod
+    async def _sleep(self, seconds: float) -> None: ...
+
+
+def _several(messages: Iterable[Sendable]) -> Iterable[Sendable]:
+    if isinstance(messages, str):
+        raise TypeError("this takes several messages; put one text in a list")
+    return messages

@@ -1,0 +1,12 @@
+#!lua flags=no-writes
+-- Say whether some worker has been heard lately, and has not died since.
+--
+-- Keys: workers, subscribed
+-- Returns: 1 or 0.
+-- include lib/basics.lua
+-- include lib/presence.lua
+
+for _, name in ipairs(call('ZRANGEBYSCORE', K.workers, now_ms() - SILENT_MS, '+inf')) do
+  if not has_died(name) then return 1 end
+end
+return 0
