@@ -4,6 +4,7 @@ python benchmarks/smpp_load.py
 """
 
 import asyncio
+import gc
 import multiprocessing
 import socket
 import time
@@ -16,10 +17,10 @@ import numpy as np
 import pdus
 import uvloop
 from rig import cpu_s, warm_rig
-from servers import ProxyProcess
+from servers import ProxyProcess, wait_for
 from tables import table
 
-SECONDS = 10
+SECONDS = 20
 LOADS = {
     "4 binds, 1,000/s": (4, 10, 1000),
     "4 binds with windows of 10": (4, 10, None),
@@ -123,6 +124,8 @@ if __name__ == "__main__":
         warm_rig() as rig,
         ProxyProcess(rig.folder / "p.log", centre, redis_url=rig.server.url) as proxy,
     ):
+        wait_for(lambda: rig.worker.events("snapshot"))  # A first one follows the warm-up.
+        gc.freeze()
         for name, shape in LOADS.items():
             for way, port in {"direct": centre, "proxy": proxy.port}.items():
                 before = cpu_s(proxy.process), degraded(proxy)

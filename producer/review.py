@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from smsfilter.store.campaigns import Campaign, doubtful_campaigns
+from smsfilter.store.campaigns import Campaign, doubtful_ids, read_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import WARM_UP_LESSONS
 from smsfilter.store.message import Label, LateLabel, Message
@@ -86,7 +86,8 @@ def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
 
 
 def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
-    campaigns, fresh = doubtful_campaigns(store, CAMPAIGNS_TO_RANK), read_fresh_scores(store)
+    campaigns = read_campaigns(store, doubtful_ids(store, CAMPAIGNS_TO_RANK))
+    fresh = read_fresh_scores(store)
     yield from _rulings(store, [one for one in campaigns if one.suspicious], skip)
     yield from _raised(store, skip)
 

@@ -25,6 +25,9 @@ from smsfilter.store.workers import has_live_worker
 
 _MIN_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.1
 _BATCH = 1000
+# Each write makes a durable Redis wait for its disk, and the worker with it. So while verdicts are
+# due, a few new messages wait this long after the last write, for company.
+_COMPANY_S, _FEW = 0.002, 64
 _REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
 _WORKERS_TRUSTED_S = 0.02  # For so long after a live one was seen, nobody looks again.
 _IDLE_S = 5  # Then the thread ends, and the next message starts another.
@@ -41,8 +44,9 @@ class Order:
 
     def close(self) -> list[Answer]:
         """Stop waiting. What has no answer by now is degraded."""
-        self.is_closed = True
-        return [item if isinstance(item, Answer) else item.last_word() for item in self._items]
+        # It lets go of the tickets, which refer to it: collecting such cycles causes pauses.
+        items, self._items, self.tickets, self.is_closed = self._items, [], [], True
+        return [item if isinstance(item, Answer) else item.last_word() for item in items]
 
 
 class _Ticket:
@@ -110,8 +114,11 @@ class VerdictWaiter:
     def _gather(self) -> list[_Ticket]:
         """Wait for new tickets, or for the next poll, which gets rarer while nothing comes."""
         self._waiting = [t for t in self._waiting if not (t.answer or t.order.is_closed)]
-        pause_s = max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * (time.monotonic() - self._sent_at))
-        tickets: list[_Ticket] = []
+        since_s, tickets = time.monotonic() - self._sent_at, list[_Ticket]()
+        pause_s = max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * since_s)
+        if self._waiting and since_s < _COMPANY_S and self._incoming.qsize() < _FEW:
+            time.sleep(pause_s)
+            return tickets
         with suppress(Empty):
             tickets.append(self._incoming.get(timeout=pause_s if self._waiting else _IDLE_S))
             size = 0

@@ -159,13 +159,13 @@ def _as_of(now: int, campaign: Campaign) -> Campaign:
     )
 
 
-def doubtful_campaigns(store: Store, count: int) -> list[Campaign]:
+def doubtful_ids(store: Store, count: int) -> list[str]:
     """Return the suspicious campaigns, and others with no ruling and much traffic at stake."""
     ids: Any = [
         store.redis.zrange(key, 0, count - 1, desc=True)
         for key in (store.keys.suspicious, store.keys.doubtful)
     ]
-    return read_campaigns(store, [name.decode() for name in dict.fromkeys(ids[0] + ids[1])])
+    return [name.decode() for name in dict.fromkeys(ids[0] + ids[1])]
 
 
 def read_basis(store: Store, campaign: str) -> Basis | None:

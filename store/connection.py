@@ -1,6 +1,6 @@
 """A namespace on a Redis server."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
 
@@ -31,6 +31,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.keys = Keys.of(settings.namespace)
+        self.key_words = tuple(str(word).encode() for word in (len(self.keys), *self.keys))
         self._embedded = None
         if settings.redis_url:
             self.address = parse_address(settings.redis_url.get_secret_value())
@@ -93,19 +94,20 @@ class Store:
 
 
 class Request:
-    """A command that Redis has been sent, so that the caller can work until it reads the reply.
+    """Commands that Redis has been sent, so that the caller can work until it reads the replies.
 
-    It keeps its connection until it is closed. The reply is as Redis sends it, without redis-py's
+    It keeps its connection until it is closed. A reply is as Redis sends it, without redis-py's
     parsing.
     """
 
-    def __init__(self, store: Store, *command: object) -> None:
+    def __init__(self, store: Store, *commands: Sequence[object]) -> None:
         self._client = store.redis  # Once nobody holds it, it closes even its busy connections.
         self._pool = self._client.connection_pool
         self._connection = self._pool.get_connection()
-        self._is_awaiting_reply = False
+        self._replies_due = 0
         try:
-            self.send(*command)
+            self._replies_due = len(commands)
+            self._connection.send_packed_command(self._connection.pack_commands(commands))
         except BaseException:
             self.close()
             raise
@@ -117,23 +119,23 @@ class Request:
         self.close()
 
     def close(self) -> None:
-        if self._is_awaiting_reply:  # The connection's next user would take it for their own.
+        if self._replies_due:  # The connection's next user would take it for their own.
             self._connection.disconnect()
         self._pool.release(self._connection)
 
     def send(self, *command: object) -> None:
-        self._is_awaiting_reply = True
+        self._replies_due += 1
         self._connection.send_command(*command)
 
     def receive(self) -> Any:
         try:
             reply = self._connection.read_response()
         except exceptions.ResponseError as error:
-            self._is_awaiting_reply = False
+            self._replies_due -= 1
             if str(error).startswith("FORKED"):
                 raise ForkedError(str(error)) from None
             raise
-        self._is_awaiting_reply = False
+        self._replies_due -= 1
         return reply
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import Request, Store
 from smsfilter.store.entries import Verdict, VerdictName
 from smsfilter.store.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
@@ -133,7 +133,11 @@ class RecordSet:
         self.read([*ids])
 
     def read(self, ids: list[str]) -> None:
-        for name, stored in zip(ids, _read_json(self._store, ids), strict=True):
+        self.take(ids, _read_json(self._store, ids))
+
+    def take(self, ids: list[str], found: list[bytes | None]) -> None:
+        """Take the reply to `read_command`."""
+        for name, stored in zip(ids, found, strict=True):
             if stored:
                 self.by_id[name], self._stored[name] = decode_record(stored), stored.decode()
             elif name in self.by_id:
@@ -180,10 +184,17 @@ def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:
     return [decode_record(stored) if stored else None for stored in _read_json(store, ids)]
 
 
+def read_command(store: Store, ids: Sequence[str]) -> list[bytes]:
+    """Return the command that reads these records. Given bytes, redis-py packs it twice as fast."""
+    return [b"HMGET", store.keys.records.encode(), *map(str.encode, ids)]
+
+
 def _read_json(store: Store, ids: Sequence[str]) -> list[bytes | None]:
-    # Given bytes, redis-py packs a long command in half the time.
-    found: Any = store.redis.hmget(store.keys.records, [*map(str.encode, ids)]) if ids else []
-    return list(found)
+    if not ids:
+        return []
+    with Request(store, read_command(store, ids)) as request:
+        found: list[bytes | None] = request.receive()
+    return found
 
 
 @script

@@ -12,7 +12,7 @@ is converted to the declared type.
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, update_wrapper
 from importlib.resources import files
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, get_type_hints
@@ -53,11 +53,18 @@ class Script(Generic[Arguments, Reply]):
     def start(
         self, store: Store, *_: Arguments.args, **arguments: Arguments.kwargs
     ) -> "Call[Reply]":
-        blob = next((value for value in arguments.values() if isinstance(value, bytes)), b"")
-        packed = msgpack.encode(
-            {name: value for name, value in arguments.items() if not isinstance(value, bytes)}
-        )
-        return Call(store, self, (len(store.keys), *store.keys, packed, blob))
+        return Call(store, self, _words(store, arguments))
+
+    def after(
+        self,
+        command: Sequence[object],
+        store: Store,
+        *_: Arguments.args,
+        **arguments: Arguments.kwargs,
+    ) -> tuple[Any, Reply]:
+        """Send a command and then the script, in one round trip, and return both replies."""
+        with Call(store, self, _words(store, arguments), command) as call:
+            return call.receive(), call.reply()
 
     @cached_property
     def source(self) -> str:
@@ -80,9 +87,15 @@ script = Script
 class Call(Request, Generic[Reply]):
     """A script that Redis has been sent."""
 
-    def __init__(self, store: Store, called: Script[..., Reply], words: tuple[Any, ...]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        called: Script[..., Reply],
+        words: tuple[Any, ...],
+        first: Sequence[object] = (),
+    ) -> None:
         self._script, self._words = called, words
-        super().__init__(store, "EVALSHA", called.sha, *words)
+        super().__init__(store, *[first] * bool(first), ("EVALSHA", called.sha, *words))
 
     def reply(self) -> Reply:
         try:
@@ -96,6 +109,14 @@ class Call(Request, Generic[Reply]):
         """Return how many replicas have the script's writes. WAIT is for one connection."""
         self.send("WAIT", count, timeout_ms)
         return int(self.receive())
+
+
+def _words(store: Store, arguments: Mapping[str, object]) -> tuple[Any, ...]:
+    blob = next((value for value in arguments.values() if isinstance(value, bytes)), b"")
+    packed = msgpack.encode(
+        {name: value for name, value in arguments.items() if not isinstance(value, bytes)}
+    )
+    return (*store.key_words, packed, blob)
 
 
 def _read(path: str) -> str:

@@ -37,6 +37,7 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 200
+_TRICKLE = 64  # Entries. Smaller batches are live traffic, which should not wait for other work.
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
 _PAUSE_AFTER_CRASH_S = 0.5
@@ -91,9 +92,11 @@ class Worker:
         has_more_to_do = self._drain or pipeline.campaign_writer.has_work
         wait_ms = None if is_erasing else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
         entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
-        is_idle = not self._inbox.next_batch
-        pipeline.campaign_writer.write_if_due(entries, is_behind=not is_idle)
-        self._rescorer.rescore_if_due(pipeline.reader.replica.model, is_idle=is_idle)
+        is_behind, model = bool(self._inbox.next_batch), pipeline.reader.replica.model
+        pipeline.campaign_writer.write_if_due(entries, is_behind=is_behind)
+        self._rescorer.rescore_if_due(
+            model, at_once=not 0 < entries < _TRICKLE, is_behind=is_behind
+        )
         self._snapshots.take_if_due(pipeline.reader)
         self._explainer.answer_one(pipeline.reader.replica.filter, pipeline.policies)
 

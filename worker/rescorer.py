@@ -1,19 +1,21 @@
 """Score again what review may ask about, once the model has learned more."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import json
 
-from smsfilter.store.campaigns import doubtful_campaigns
+from smsfilter.store.campaigns import doubtful_ids, read_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.questions import CAMPAIGNS_TO_RANK, write_fresh_scores
 from smsfilter.store.records import read_records
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
-_SHARE_OF_TIME = {True: 0.2, False: 0.005}  # By whether the worker has time to spare.
+_SHARE_OF_TIME = {False: 0.2, True: 0.005}  # By whether the worker is behind.
 _PAUSE_ONCE_READY_S = 2
+_PAGE = 40  # While messages come, they wait for one page at most.
 
 
 class Rescorer:
@@ -22,29 +24,43 @@ class Rescorer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lessons = 0
+        self._work: Iterator[bool] | None = None
         self._done_at, self._took_s = time.monotonic(), 0.02
 
-    def rescore_if_due(self, model: Model, *, is_idle: bool) -> None:
-        pause_s = max(self._took_s / _SHARE_OF_TIME[is_idle], _PAUSE_ONCE_READY_S * model.ready)
-        if time.monotonic() - self._done_at >= pause_s:
-            self.rescore(model)
+    def rescore_if_due(self, model: Model, *, at_once: bool, is_behind: bool) -> None:
+        """Do a page of the work, or else all of it `at_once`."""
+        pause_s = max(self._took_s / _SHARE_OF_TIME[is_behind], _PAUSE_ONCE_READY_S * model.ready)
+        if not self._work and model.lessons != self._lessons:
+            if time.monotonic() - self._done_at < pause_s:
+                return
+            self._work, self._took_s = self._pages(model), 0
+        if self._work:
+            started_at = time.monotonic()
+            is_done = all(self._work) if at_once else not next(self._work, False)
+            self._done_at = time.monotonic()
+            self._took_s += self._done_at - started_at
+            self._work = None if is_done else self._work
 
     def rescore(self, model: Model) -> None:
-        if model.lessons == self._lessons:
-            return
-        store, started_at = self._store, time.monotonic()
+        if self._work or model.lessons != self._lessons:
+            all(self._pages(model))
+
+    def _pages(self, model: Model) -> Iterator[bool]:
+        store, self._lessons, scores = self._store, model.lessons, dict[str, float]()
         listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-        examples = (one.example_id for one in doubtful_campaigns(store, CAMPAIGNS_TO_RANK))
-        ids = [*(name.decode() for name in listed), *filter(None, examples)]
-        steps = [
-            Unlabelled(record.text[:MAX_LESSON_LENGTH], name)
-            for name, record in zip(ids, read_records(store, ids), strict=True)
-            if record and record.text and not record.label
-        ]
-        scores = {
-            step.id: round(found.score, 5)
-            for step, found in zip(steps, model.learn(steps), strict=True)
-        }
+        ids, campaigns = [name.decode() for name in listed], doubtful_ids(store, CAMPAIGNS_TO_RANK)
+        for start in range(0, len(campaigns), _PAGE):
+            yield True
+            found = read_campaigns(store, campaigns[start : start + _PAGE])
+            ids += [one.example_id for one in found if one.example_id]
+        for start in range(0, len(ids), _PAGE):
+            yield True
+            page = ids[start : start + _PAGE]
+            steps = [
+                Unlabelled(record.text[:MAX_LESSON_LENGTH], name)
+                for name, record in zip(page, read_records(store, page), strict=True)
+                if record and record.text and not record.label
+            ]
+            assessed = zip(steps, model.learn(steps), strict=True)
+            scores |= {step.id: round(assessment.score, 5) for step, assessment in assessed}
         write_fresh_scores(store, scores=json.encode(scores))
-        self._lessons, self._done_at = model.lessons, time.monotonic()
-        self._took_s = self._done_at - started_at

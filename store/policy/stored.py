@@ -87,6 +87,7 @@ class Versions(NamedTuple):
     hold_begun_by: str  # Changes whenever a worker begins to hold.
     observed: int  # How many observations of the traffic there have been,
     observations: list[str] | None  # and the newest, unless the caller has them.
+    head: int  # Of the log.
 
 
 def read_policy(store: Store) -> StoredPolicy:

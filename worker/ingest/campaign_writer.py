@@ -21,8 +21,10 @@ from smsfilter.worker.policy.rulebook import Rulebook
 log = structlog.get_logger()
 
 # Campaigns in one script. Live messages wait for it, so it is small unless they come in bulk.
-_FEW, _MANY = 25, 200
-_EVERY_S, _EVERY_S_WHEN_BEHIND = 0.1, 1.0
+_FEW, _MANY = 10, 200
+# A campaign costs Redis as much as five messages do. So while traffic never pauses, only so many are
+# written in a second, once a store of credit is spent.
+_A_SECOND, _MOST_CREDIT = 250, 1000
 
 
 class CampaignWriter:
@@ -30,7 +32,7 @@ class CampaignWriter:
 
     def __init__(self, store: Store, campaigns: Campaigns, rulebook: Rulebook) -> None:
         self._store, self._campaigns, self._rulebook = store, campaigns, rulebook
-        self._written_at = 0.0
+        self._credit, self._credited_at = float(_MOST_CREDIT), time.monotonic()
         self._sent: Call[stored.Updated] | None = None
 
     @property
@@ -39,14 +41,15 @@ class CampaignWriter:
 
     def write_if_due(self, batch_size: int, *, is_behind: bool) -> None:
         """Write some campaigns, after a batch of this size."""
-        tally, since_s = self._campaigns.tally, time.monotonic() - self._written_at
-        if is_behind:
-            room = _MANY * (since_s >= _EVERY_S_WHEN_BEHIND)
-        else:
-            room = max(_FEW, batch_size) * (since_s >= _EVERY_S or not 0 < batch_size < 2 * _FEW)
-        while (room > 0 and tally.waiting) or tally.waiting > MAX_WAITING:
-            self._write(min(room, _MANY) if room > 0 else _MANY)
-            room -= _MANY
+        tally, now = self._campaigns.tally, time.monotonic()
+        earned = _A_SECOND * (now - self._credited_at) if batch_size else _MOST_CREDIT
+        self._credit, self._credited_at = min(_MOST_CREDIT, self._credit + earned), now
+        if self._credit >= (_MANY if is_behind else _FEW):
+            room = min(int(self._credit), _MANY if is_behind else max(_FEW, batch_size or _MANY))
+            for start in range(0, room if tally.waiting else 0, _MANY):
+                self._credit -= self._write(min(_MANY, room - start))
+        while tally.waiting > MAX_WAITING:
+            self._write(_MANY)
         if not is_behind:
             self._finish()
 
@@ -90,9 +93,11 @@ class CampaignWriter:
         ) as call:
             call.reply()
 
-    def _write(self, count: int) -> None:
-        campaigns, self._written_at = self._campaigns, time.monotonic()
-        updates = campaigns.tally.take(count, campaigns.templates.owners)
+    def _write(self, count: int) -> int:
+        """Start to write up to so many campaigns, and return how many there are."""
+        campaigns = self._campaigns
+        if not (updates := campaigns.tally.take(count, campaigns.templates.owners)):
+            return 0
         for update, signature in zip(
             updates, campaigns.grouper.signatures_of([u.id for u in updates]), strict=True
         ):
@@ -106,6 +111,7 @@ class CampaignWriter:
             minute_ms=stored.MINUTE_MS,
             recent_ms=stored.RECENT_MS,
         )
+        return len(updates)
 
     def _finish(self) -> None:
         """Read the reply to the last write. A worker that is behind does so only later."""

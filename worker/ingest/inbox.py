@@ -107,13 +107,9 @@ class Inbox:
             self._presence.renew()
 
     def _ask(self, after: str, wait_ms: int | None = None) -> Request:
-        return Request(
-            self._store,
-            *("XREADGROUP", "GROUP", GROUP, self._consumer),
-            *("COUNT", self._count),
-            *(("BLOCK", wait_ms) if wait_ms else ()),
-            *("STREAMS", self._store.keys.input, after),
-        )
+        command = ["XREADGROUP", "GROUP", GROUP, self._consumer, "COUNT", self._count]
+        command += ("BLOCK", wait_ms) if wait_ms else ()
+        return Request(self._store, [*command, "STREAMS", self._store.keys.input, after])
 
     def _receive(self, request: Request) -> list[RawEntry]:
         reply = request.receive()

@@ -11,8 +11,9 @@ from typing import TypeGuard
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lessons
+from smsfilter.store.policy.stored import read_versions
 from smsfilter.store.queue import erase_copies
-from smsfilter.store.records import RecordSet, id_for_key, message_key
+from smsfilter.store.records import RecordSet, id_for_key, message_key, read_command
 from smsfilter.store.rows import read_taught
 from smsfilter.worker.ingest.campaign_writer import CampaignWriter
 from smsfilter.worker.ingest.committer import Committer
@@ -78,23 +79,32 @@ class Pipeline:
         self, batch: Batch, alongside: AbstractContextManager[None], is_unbroken: bool
     ) -> None:
         with self._committer:
-            if batch:
-                self.policies.refresh(self.reader.replica.filter)
             if batch and _is_a_ruling(first := batch[0]):
-                self.campaign_writer.rule(first)
                 self.policies.refresh(self.reader.replica.filter)
-            records = self._read_records(batch)
+                self.campaign_writer.rule(first)
+            records = self._read_for(batch)
             with alongside:
                 self._process_parts(batch, records, is_unbroken)
             while self._committer.has_logged_holds:  # So that the figures say so at once.
                 self._committer.has_logged_holds = False
                 self._apply_log()
 
-    def _read_records(self, batch: Batch) -> RecordSet:
+    def _read_for(self, batch: Batch) -> RecordSet:
+        """Return a batch's records, and then catch up with the policy and the log."""
         entries = [entry for entry in batch if isinstance(entry, Entry)]
         aliases = (id_for_key(message_key(e.id)) for e in entries if e.label == "forget")
-        records = RecordSet(self._store, {*(entry.id for entry in entries), *aliases})
-        self._apply_log()
+        ids, records = [*{*[entry.id for entry in entries], *aliases}], RecordSet(self._store)
+        if not ids:
+            self._apply_log()
+            return records
+        spam_filter, command = self.reader.replica.filter, read_command(self._store, ids)
+        found, versions = read_versions.after(
+            command, self._store, observed=spam_filter.hold.observed
+        )
+        records.take(ids, found)
+        self.policies.refresh(spam_filter, versions)
+        if versions.head != self.reader.cursor.position or self.reader.unpublished:
+            self._apply_log()
         # A label depends on what was published of its message, and by now everything is.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records

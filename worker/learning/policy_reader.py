@@ -24,13 +24,14 @@ class PolicyReader:
         self.now_ms = 0  # By the server's clock, at the last refresh.
         self.hold_begun_by = ""
 
-    def refresh(self, spam_filter: Filter) -> None:
+    def refresh(self, spam_filter: Filter, found: stored.Versions | None = None) -> None:
         """Call it after reading a batch: a change then decides all that was sent after it."""
-        found = refresh_hold(self._store, spam_filter)
+        found = refresh_hold(self._store, spam_filter, found)
         self.now_ms, self.hold_begun_by = found.now_ms, found.hold_begun_by
         self._read_at = time.monotonic()
         if self._version is None:
-            self.campaigns.templates.owners.update(read_owners(self._store))
+            for campaign, owners in read_owners(self._store).items():
+                self.campaigns.templates.adopt(campaign, owners)
         while found.signatures != self.campaigns.grouper.position[0]:
             if self._propose(self.campaigns.grouper.position, []):
                 break
@@ -72,8 +73,10 @@ class PolicyReader:
         campaigns.update_rulings(dict(zip(ruled, stored.read_rulings(store, ruled), strict=True)))
 
 
-def refresh_hold(store: Store, spam_filter: Filter) -> stored.Versions:
-    found = stored.read_versions(store, observed=spam_filter.hold.observed)
+def refresh_hold(
+    store: Store, spam_filter: Filter, found: stored.Versions | None = None
+) -> stored.Versions:
+    found = found or stored.read_versions(store, observed=spam_filter.hold.observed)
     if found.observations is not None:
         spam_filter.hold = Hold(found.observed, found.observations)
     return found
