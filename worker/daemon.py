@@ -37,7 +37,7 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 200
-_TRICKLE = 64  # Entries. Smaller batches are live traffic, which should not wait for other work.
+_TRICKLE = 64  # Entries. A smaller batch is live traffic, which other work must not hold up.
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
 _PAUSE_AFTER_CRASH_S = 0.5

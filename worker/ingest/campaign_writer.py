@@ -22,8 +22,8 @@ log = structlog.get_logger()
 
 # Campaigns in one script. Live messages wait for it, so it is small unless they come in bulk.
 _FEW, _MANY = 10, 200
-# A campaign costs Redis as much as five messages do. So while traffic never pauses, only so many are
-# written in a second, once a store of credit is spent.
+# A campaign costs Redis as much as five messages do. So while traffic never pauses, only so many
+# are written in a second, once a store of credit is spent.
 _A_SECOND, _MOST_CREDIT = 250, 1000
 
 
