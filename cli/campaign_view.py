@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rich.table import Table
 
-from smsfilter.cli.metrics_view import plain_table
+from smsfilter.cli.metrics_view import named_values, plain_table
 from smsfilter.cli.output import COLOURS, console
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.store.campaigns import Campaign
@@ -25,22 +25,21 @@ def campaigns_table(campaigns: Sequence[Campaign]) -> Table:
 
 
 def campaign_view(one: Campaign) -> Table:
-    table = Table.grid(padding=(0, 2))
-    for name, value in {
-        "Campaign": one.id,
-        "Example": one.example or "(forgotten)",
-        "Its id": one.example_id or "-",
-        "Ruling": _ruling(one),
-        "Size": f"{one.size:,}, now {one.rate:,.0f} a minute",
-        "Seen": f"from {shown_time(one.first_seen)} to {shown_time(one.last_seen)}",
-        "Parties": f"{one.senders:,} senders, {one.recipients:,} recipients",
-        "Link hosts": _counted(one.hosts),
-        "Customers": _counted(one.customers),
-        "Verdicts": _counted(one.verdicts),
-        "Score": f"{one.score:.3f}",
-    }.items():
-        table.add_row(name, printable(value))
-    return table
+    return named_values(
+        {
+            "Campaign": one.id,
+            "Example": one.example or "(forgotten)",
+            "Its id": one.example_id or "-",
+            "Ruling": _ruling(one),
+            "Size": f"{one.size:,}, now {one.rate:,.0f} a minute",
+            "Seen": f"from {shown_time(one.first_seen)} to {shown_time(one.last_seen)}",
+            "Parties": f"{one.senders:,} senders, {one.recipients:,} recipients",
+            "Link hosts": _counted(one.hosts),
+            "Customers": _counted(one.customers),
+            "Verdicts": _counted(one.verdicts),
+            "Score": f"{one.score:.3f}",
+        }
+    )
 
 
 def _ruling(campaign: Campaign) -> str:

@@ -21,7 +21,7 @@ COMMANDS = {
     },
     "Run it": {
         "worker": "Score messages and learn from labels: the daemon.",
-        "serve": "Answer over HTTP, and show the dashboard.",
+        "serve": "Answer over HTTP, and show the console.",
         "smpp": "Stand in front of a message centre, as an SMPP proxy.",
         "produce": "Send a file of messages or late labels.",
         "metrics": "Show precision, recall, AUC and the backlog.",
@@ -33,6 +33,12 @@ COMMANDS = {
         "learn": "Teach a text directly.",
         "review": "Answer the most useful questions, one key each.",
         "campaigns": "List runs of near-identical messages, and rule on them.",
+    },
+    "Look into it": {
+        "find": "Search the kept messages, or see why one got its verdict.",
+        "report": "Report on a week, in the terminal or as one HTML file.",
+        "export": "Write the labelled messages to a file.",
+        "erase": "Erase everything of one phone number.",
     },
     "Control it": {
         "policy": "Show or change the mode and the thresholds, live.",

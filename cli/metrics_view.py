@@ -1,7 +1,7 @@
 """The metrics, laid out for a terminal."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec.structs import asdict
 from rich.console import Group, RenderableType
@@ -41,6 +41,15 @@ def plain_table(*headings: str, left: int = 1) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < left else "right", overflow="fold")
+    return table
+
+
+def named_values(values: Mapping[str, object]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column()
+    table.add_column(overflow="fold")
+    for name, value in values.items():
+        table.add_row(name, printable(str(value)))
     return table
 
 

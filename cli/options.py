@@ -79,6 +79,9 @@ class LabelChoice(click.Choice[str]):
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Only show what it would have done to the newest messages."
+)
 customer_option = click.option(
     "--customer", type=typed_text, metavar="NAME", help="Only for this customer's messages."
 )

@@ -104,7 +104,7 @@ class PolicyEditor(Editor):
             )
         for name in policy.live if key.endswith("_threshold") else ():
             if customer in (None, name):
-                _refuse_crossed_thresholds(policy.terms(name), name)
+                refuse_crossed_thresholds(policy.terms(name), name)
 
         new = policy.terms(customer)
         was, now = (shown_value(key, getattr(terms, key)) for terms in (old, new))
@@ -151,7 +151,7 @@ class RuleEditor(Editor):
             if index >= MAX_RULES:
                 raise BadPolicyError(f"that is over the limit of {MAX_RULES:,} rules")
             try:
-                rule = _checked(fields, regions, now)
+                rule = checked_rule(fields, regions, now)
                 checked[rule.id] = replace(rule, added_at=now, added_by=change.by)
             except BadPolicyError as error:
                 problems[index] = str(error)
@@ -187,7 +187,9 @@ class RuleEditor(Editor):
             return stored.list_rules(self._store)
 
 
-def _checked(fields: Mapping[str, Any], regions: dict[str | None, str | None], now: int) -> Rule:
+def checked_rule(
+    fields: Mapping[str, Any], regions: dict[str | None, str | None], now: int
+) -> Rule:
     if not isinstance(fields, Mapping) or fields.keys() - {*Rule.__struct_fields__, "expires_in"}:
         raise BadPolicyError("a rule has only action, kind, value, customer, expires_in and note")
     customer, note, lasts = (
@@ -225,7 +227,7 @@ def _customer(given: object) -> str | None:
     return None if given is None else check_words("customer", given)
 
 
-def _refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
+def refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
     if terms.unsure_threshold > terms.spam_threshold:
         whose = f" for customer {customer}" if customer else ""
         raise BadPolicyError(

@@ -12,6 +12,7 @@ from smsfilter.store.lessons import SharedSettings
 from smsfilter.store.queue import read_progress
 from smsfilter.store.records import Record, read_records
 from smsfilter.store.shared_settings import given_values, limits_in_force
+from smsfilter.store.workers import has_live_worker
 
 Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refused", "expired"]
 
@@ -79,6 +80,21 @@ def wait_until_done(store: Store, entry_id: str, while_waiting: Callable[[], Non
             return
         while_waiting()
         time.sleep(_POLL_S)
+
+
+def is_done_soon(store: Store, entry_id: str, patience_s: float) -> bool:
+    """Wait as `wait_until_done` does, but only for so long, and only while a worker is live."""
+    until = time.monotonic() + patience_s
+
+    def check() -> None:
+        if time.monotonic() > until or not has_live_worker(store):
+            raise TimeoutError
+
+    try:
+        wait_until_done(store, entry_id, check)
+    except TimeoutError:
+        return False
+    return True
 
 
 def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:

@@ -1,14 +1,15 @@
 """Choose what to ask a person, the most useful question first."""
 
 import random
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
+from smsfilter.producer.answering import labels_for
 from smsfilter.store.campaigns import Campaign, doubtful_ids, read_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import WARM_UP_LESSONS
-from smsfilter.store.message import Label, LateLabel, Message
+from smsfilter.store.message import Label, Message
 from smsfilter.store.policy.stored import read_rulings
 from smsfilter.store.questions import CAMPAIGNS_TO_RANK, read_fresh_scores, read_questions
 from smsfilter.store.records import Record, newest_ids, read_records
@@ -33,33 +34,12 @@ class Candidate(NamedTuple):
     why: str | None = None
     campaign: str | None = None  # The answer is a ruling on this one.
 
-    def labelled(self, store: Store, label: LateLabel) -> list[Message]:
-        return answered(store, self.id, label, self.audit, self.drawn_before, bool(self.campaign))
-
-
-def answered(
-    store: Store,
-    message_id: str,
-    label: LateLabel,
-    audit: bool,
-    drawn_before: Sequence[str],
-    is_ruling: bool,
-) -> list[Message]:
-    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
-    records = zip(drawn_before, read_records(store, drawn_before), strict=True)
-    earlier = [
-        Message(id=name, label=found.label, audit=True)
-        for name, found in records
-        if found and found.label
-    ]
-    answer = Message(
-        id=message_id, label=label, audit=audit, scope="campaign" if is_ruling else None
-    )
-    return [*earlier, answer]
+    def labelled(self, store: Store, label: Label) -> list[Message]:
+        return labels_for(store, self.id, label, self.audit, self.drawn_before, bool(self.campaign))
 
 
 def pick(
-    store: Store, count: int, rng: random.Random, skip: Collection[str] = ()
+    store: Store, count: int, rng: random.Random, skip: Container[str] = ()
 ) -> list[Candidate]:
     """Return up to `count` questions, no two about one campaign.
 
@@ -85,7 +65,7 @@ def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
             yield candidate
 
 
-def _in_order(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
+def _in_order(store: Store, skip: Container[str]) -> Iterator[Candidate]:
     campaigns = read_campaigns(store, doubtful_ids(store, CAMPAIGNS_TO_RANK))
     fresh = read_fresh_scores(store)
     yield from _rulings(store, [one for one in campaigns if one.suspicious], skip)
@@ -124,7 +104,7 @@ def _lacking(store: Store) -> Label | None:
     return None if min(spam, ham) >= WARM_UP_LESSONS else "spam" if spam < ham else "ham"
 
 
-def _rulings(store: Store, campaigns: list[Campaign], skip: Collection[str]) -> Iterator[Candidate]:
+def _rulings(store: Store, campaigns: list[Campaign], skip: Container[str]) -> Iterator[Candidate]:
     by_example = {one.example_id: one for one in campaigns if one.example_id and not one.ruling}
     for name, record in _readable(store, [*by_example], skip):
         if not record.label or by_example[name].suspicious:
@@ -132,7 +112,7 @@ def _rulings(store: Store, campaigns: list[Campaign], skip: Collection[str]) -> 
             yield Candidate(name, record, why=by_example[name].describe(), campaign=record.campaign)
 
 
-def _raised(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
+def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
     """Yield the conflicts, and then the texts with the most reporters."""
     questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
     open_ones = [question for question in questions if question.id and question.id not in skip]
@@ -149,7 +129,7 @@ def _raised(store: Store, skip: Collection[str]) -> Iterator[Candidate]:
                     )
 
 
-def _audits(store: Store, count: int, rng: random.Random, skip: Collection[str]) -> list[Candidate]:
+def _audits(store: Store, count: int, rng: random.Random, skip: Container[str]) -> list[Candidate]:
     """Draw messages at random, whatever their campaigns: anything else would bias the figures."""
     recent, audits, passed = newest_ids(store, count=_RECENT), list[Candidate](), list[str]()
     drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
@@ -165,7 +145,7 @@ def _audits(store: Store, count: int, rng: random.Random, skip: Collection[str])
     return audits
 
 
-def _readable(store: Store, ids: list[str], skip: Collection[str]) -> list[tuple[str, Record]]:
+def _readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[str, Record]]:
     """A skipped message that has a label by now is not asked about, so it can still be drawn."""
     ids = list(dict.fromkeys(ids))
     records = zip(ids, read_records(store, ids), strict=True)

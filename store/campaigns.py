@@ -116,6 +116,14 @@ class Basis(Struct):
         )
 
 
+class Example(Struct):
+    """Whose message a campaign's example is. That outlasts its record, so that `erase` finds it."""
+
+    example_id: str | None = None
+    example_sender: str | None = None
+    example_recipient: str | None = None
+
+
 class Updated(NamedTuple):
     """The answer to some updates."""
 
@@ -166,6 +174,13 @@ def doubtful_ids(store: Store, count: int) -> list[str]:
         for key in (store.keys.suspicious, store.keys.doubtful)
     ]
     return [name.decode() for name in dict.fromkeys(ids[0] + ids[1])]
+
+
+def read_examples(store: Store) -> list[Example]:
+    decode = json.Decoder(Example).decode
+    return [
+        decode(stored) for _, stored in store.redis.hscan_iter(store.keys.campaigns, count=PAGE)
+    ]
 
 
 def read_basis(store: Store, campaign: str) -> Basis | None:

@@ -23,6 +23,7 @@ class Publication(Struct):
     counts: CountWrites  # Of its own verdicts.
     questions: list[str]  # JSON.
     has_held: bool  # The commit's content is a `Held` to append.
+    released: list[str]  # Ids of blocked messages that have been labelled ham.
 
 
 class Observed(Struct):

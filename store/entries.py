@@ -39,6 +39,7 @@ _encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
     "waited": Annotated[bool, LENIENT],
+    "unaudit": Annotated[bool, LENIENT],
     "so_far": Annotated[bool, LENIENT],
 }
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
@@ -60,12 +61,12 @@ class Entry(Message):
     waited: bool = False
     # The first parts of a long message. Only its record gets the verdict, and nothing counts it.
     so_far: bool = False
+    # An `undo` that leaves the label, and takes the message out of the audit figures.
+    unaudit: bool = False
 
     @property
     def time_ms(self) -> int:
-        """When it was sent, which is never later than when it entered the stream."""
-        entered = int(self.entry_id.partition("-")[0])
-        return self.sent_at if self.sent_at and self.sent_at < entered else entered
+        return sent_or_entered(self.sent_at, self.entry_id)
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
@@ -78,6 +79,11 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
     campaign: str | None = None
+    shadowed: str | None = None  # In shadow mode, the reason that it would have had. Also left out.
+
+    @property
+    def was_ruled(self) -> bool:
+        return CAMPAIGN in (self.reason, self.shadowed)
 
 
 def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
@@ -142,10 +148,9 @@ def entry_fields(message: Message) -> list[str]:
     for name, value in zip(FIELDS, field_values(message), strict=True):
         if value:
             fields += (name, "1" if value is True else str(value))
-    if isinstance(message, Entry) and message.file_row:
-        fields += ("file_row", str(message.file_row))
-    if isinstance(message, Entry) and message.so_far:
-        fields += ("so_far", "1")
+    if isinstance(message, Entry) and (message.file_row or message.so_far or message.unaudit):
+        for name in ("file_row", "so_far", "unaudit"):
+            fields += (name, str(int(value))) if (value := getattr(message, name)) else ()
     return fields
 
 
@@ -169,6 +174,12 @@ def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
     """Return the verdict that the figures count. In shadow mode, it is what it would have been."""
     return "spam" if reason == SHADOW else verdict
+
+
+def sent_or_entered(sent_at: int | None, entry_id: str) -> int:
+    """Return when a message was sent, which is never later than when it entered the stream."""
+    entered = int(entry_id.partition("-")[0])
+    return sent_at if sent_at and sent_at < entered else entered
 
 
 def entry_order(entry_id: str) -> tuple[int, int]:

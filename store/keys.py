@@ -17,6 +17,7 @@ class Keys(NamedTuple):
     groups: str = "metrics:groups"
     dead: str = "dead"
     records: str = "records"
+    released: str = "released"
     counts: str = "counts"  # Each hour has a key too, which starts with this one.
     count_hours: str = "counts:hours"
     campaigns: str = "campaigns"  # Each has two more keys, which start with this one.
@@ -48,6 +49,8 @@ class Keys(NamedTuple):
     unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.
     fresh_scores: str = "records:scores"  # JSON: what the model now makes of those, by id.
     questions: str = "records:questions"  # Conflicts and reports, for review.
+    answers: str = "records:answers"  # Given in review: see store/questions.py,
+    answered: str = "records:answered"  # and their ids by when they were.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
     rows: str = "rows"  # What is remembered of files' rows: see store/rows.py.
     older_rows: str = "rows:older"
@@ -66,8 +69,6 @@ class Keys(NamedTuple):
     configured: str = "workers:settings"  # JSON: the shared settings that each was given.
     subscribed: str = "workers:subscribed"  # Those that have had a subscription: see `Presence`.
     scores: str = "metrics:scores"  # JSON: how the scores in both windows are spread.
-    probes: str = "probes"
-    answers: str = "probes:answers"
     snapshots: str = "snapshots"  # Manifests by name.
     chunks: str = "snapshots:chunks"
     lease: str = "snapshots:writer"

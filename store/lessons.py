@@ -78,6 +78,8 @@ class Lesson(Message, tag=1, forbid_unknown_fields=True):
     replaces: Label | None = None  # What the model holds of this message so far.
     campaign: str | None = None  # As `Unlabelled` has these two, unless it is late.
     is_established: bool = False
+    parties: tuple[int, ...] = ()  # Whom else `erase` finds it by, as `party_key` has them.
+    unaudit: bool = False  # See `Entry.unaudit`.
 
 
 class Report(Message, tag=2, forbid_unknown_fields=True):

@@ -172,6 +172,18 @@ def read_history(store: Store, count: int) -> list[Metrics]:
     return [convert(decoded(fields), Metrics, strict=False) for _, fields in reversed(points)]
 
 
+def sample_history(store: Store, span_ms: int, steps: int) -> list[Metrics | None]:
+    """Return a point for each step of the last span, or None where no worker wrote one."""
+    seconds, _ = store.redis.time()
+    step_ms = span_ms // steps
+    last = 1000 * seconds // step_ms
+    with store.redis.pipeline(transaction=False) as pipeline:
+        for step in range(last - steps + 1, last + 1):
+            pipeline.xrevrange(store.keys.history, (step + 1) * step_ms - 1, step * step_ms, 1)
+        found = pipeline.execute()
+    return [convert(decoded(one[0][1]), Metrics, strict=False) if one else None for one in found]
+
+
 def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
     """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'

@@ -1,43 +1,146 @@
-"""Probes: texts that a worker scores and explains for someone, and neither keeps nor counts."""
+"""Probes: questions that only the model can answer, which a live worker answers for others.
 
-from typing import Literal
+They go over Pub/Sub, so Redis keeps nothing of them, not even in its append-only file.
+"""
 
-from smsfilter.store.backoff import Backoff
+import random
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+from msgspec import Struct, json
+from redis.exceptions import ResponseError
+
+from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import entry_fields, parse_entry
-from smsfilter.store.message import Message
-from smsfilter.store.scripts import script
+from smsfilter.store.entries import VerdictName
+from smsfilter.store.message import Label, Message
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.workers import channel_of, live_workers
 
-_POLL_S = 0.02
-_Stream = Literal["probes", "answers"]
-
-
-def ask(store: Store, message: Message, timeout_s: float) -> str | None:
-    """Return a worker's answer, which is JSON; or None if there was none in time."""
-    probe = put_probe(store, stream="probes", fields=entry_fields(message))
-    polls = Backoff(_POLL_S, _POLL_S, timeout_s)
-    while polls.wait():
-        if found := take_probe(store, stream="answers", probe=probe):
-            return found[1][-1]
-    store.redis.xdel(store.keys.probes, probe)
-    return None
+_TIMEOUT_S, _NUDGE_S = 5, 0.02
 
 
-def take(store: Store) -> tuple[str, Message] | None:
-    """Return a waiting probe's id and message."""
-    found = take_probe(store, stream="probes", probe=None)
-    return found and (found[0], parse_entry(found[0], [*map(str.encode, found[1])]))
+class Explain(Struct, tag=True):
+    """Asks for a message's verdict, and for what made its score. The answer is `Explained`."""
+
+    message: Message
 
 
-def answer(store: Store, probe: str, document: str) -> None:
-    put_probe(store, stream="answers", fields=["probe", probe, "json", document])
+class Preview(Struct, tag=True):
+    """Asks what a rule, or values of the policy, would have done. The answer is `Previewed`."""
+
+    rule: Rule | None = None
+    values: dict[str, Any] = {}
+    customer: str | None = None  # Whose values they are.
 
 
-@script
-def put_probe(store: Store, *, stream: _Stream, fields: list[str]) -> str:
-    """Add a probe or an answer, and return its id."""
+class ListLessons(Struct, tag=True):
+    """Asks for a page of the replay memory. The answer is a list of `KeptLesson`."""
+
+    after: int = -1  # The last `turn` of the page before.
+    party: int | None = None  # Only those with this `party_key`.
 
 
-@script
-def take_probe(store: Store, *, stream: _Stream, probe: str | None) -> tuple[str, list[str]] | None:
-    """Remove and return the oldest entry or, with `probe`, the answer to that one."""
+class Describe(Struct, tag=True):
+    """Asks for the model's settings and counts. The answer is a dict."""
+
+
+Probe = Explain | Preview | ListLessons | Describe
+Ask = Callable[[Probe], bytes]  # Returns the answer's JSON.
+
+
+class Push(Struct):
+    """A part of a text, and how far it moved the score: in log-odds, above 0 towards spam."""
+
+    text: str
+    push: float
+
+
+class Explained(Struct):
+    """A tried text's verdict, with what pushed its score each way."""
+
+    verdict: VerdictName
+    score: float
+    model: int
+    reason: str | None
+    rule: str | None
+    campaign: str | None
+    line: int  # Of the contract's table.
+    decided_by: str
+    log_odds: float
+    pieces: list[Push]  # Joined, the text as the model read it.
+    words: list[Push]
+    signs: list[Push]  # What belongs to no one word.
+    lessons: tuple[int, int]  # Spam and ham.
+    notices: list[str]
+
+    def towards(self, label: Label, most: int = 6) -> list[Push]:
+        """Return the words and the signs that push hardest one way."""
+        signs = [Push(f"({sign.text})", sign.push) for sign in self.signs]
+        pushes = [
+            one for one in (*self.words, *signs) if one.push and (one.push > 0) == (label == "spam")
+        ]
+        return sorted(pushes, key=lambda one: -abs(one.push))[:most]
+
+
+class Moved(Struct):
+    """Messages whose verdicts a change would have moved one way."""
+
+    messages: int = 0
+    labelled_ham: int = 0
+    labelled_spam: int = 0
+    examples: list[str] = []  # Ids.
+
+
+class Previewed(Struct):
+    """What a change would have done to the newest messages."""
+
+    messages: int
+    blocked_before: int
+    blocked: Moved  # Newly so.
+    delivered: Moved
+    reworded: int  # Moved between `ham` and `unsure`.
+    spam_threshold: float  # In force afterwards. The budget can keep it above the policy's.
+
+
+class KeptLesson(Struct, array_like=True):
+    """A lesson of the replay memory."""
+
+    turn: int
+    key: int
+    label: Label
+    text: str
+    sender: str | None
+
+
+class Envelope(Struct):
+    """A probe, and the channel for its answer."""
+
+    probe: Probe
+    reply_to: str
+
+
+class NoWorkerError(SmsFilterError):
+    """No worker answered a probe."""
+
+
+def ask(store: Store, probe: Probe) -> bytes:
+    """Return some worker's answer."""
+    workers, reply_to = live_workers(store), channel_of(store, f"answer:{secrets.token_hex(8)}")
+    random.shuffle(workers)
+    sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + _TIMEOUT_S
+    try:
+        with closing(store.redis.pubsub()) as subscription:
+            subscription.subscribe(reply_to)
+            subscription.get_message(timeout=_TIMEOUT_S)
+            if any(store.redis.publish(channel_of(store, name), sent) for name in workers):
+                while time.monotonic() < deadline:
+                    if answer := subscription.get_message(timeout=_NUDGE_S):
+                        return bytes(answer["data"])
+                    store.redis.time()  # An idle Redis is late to end a worker's blocking read.
+    except ResponseError as error:
+        raise NoWorkerError(f"cannot ask a worker: {store.describe(error)}") from None
+    raise NoWorkerError("no worker answered; start one with `smsfilter worker`")

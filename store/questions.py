@@ -47,3 +47,24 @@ def read_fresh_scores(store: Store) -> dict[str, float]:
 @script
 def write_fresh_scores(store: Store, *, scores: bytes) -> None:
     """Replace them with this JSON."""
+
+
+class GivenAnswer(Struct):
+    """An answer in review, with what an undo must put back."""
+
+    label: Label
+    at: int  # Unix ms.
+    was: Label | None  # The message's label before.
+    is_ruling: bool
+    audited: list[str]  # The ids that it added to the audit figures.
+
+
+def read_answer(store: Store, message_id: str) -> tuple[GivenAnswer | None, str]:
+    """Return the answer about a message, and its JSON to give to `swap_answer`."""
+    stored: Any = store.redis.hget(store.keys.answers, message_id)
+    return (json.decode(stored, type=GivenAnswer), stored.decode()) if stored else (None, "")
+
+
+@script
+def swap_answer(store: Store, *, id: str, old: str, new: str) -> bool:
+    """Replace an answer's JSON, or "" for none, unless someone else has just done so."""

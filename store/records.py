@@ -2,16 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from smsfilter.store.connection import Request, Store
-from smsfilter.store.entries import Verdict, VerdictName
+from smsfilter.store.entries import CAMPAIGN, Verdict, VerdictName, sent_or_entered
 from smsfilter.store.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
 
+SCAN_PAGE = 500
 UNPUBLISHED = 2**53  # Stands for a lesson's position until its entry of the log is published.
 _KEY_AS_ID = "smsfilter-lesson-"
 _key_as_id = re.compile(_KEY_AS_ID + "([0-7][0-9a-f]{15})")
@@ -23,12 +24,13 @@ class Record(Message):
     label: Label | None = None  # The label in force.
     entry: str = ""  # The stream entry that made the record.
 
-    verdict: VerdictName | None = None  # Absent until published, like the next five.
+    verdict: VerdictName | None = None  # Absent until published, like the next six.
     score: float | None = None
     model: int | None = None
     reason: str | None = None
     rule: str | None = None
     campaign: str | None = None
+    shadowed: str | None = None
 
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
@@ -44,6 +46,8 @@ class Record(Message):
     is_report: bool = False  # A forwarded text, and no message. It never gets a verdict.
     is_so_far: bool = False  # Of a text so far, which is not kept: see `Entry.so_far`.
     is_reported: bool = False  # So the model may have learned it, though it has no label.
+    reports: dict[str, Label] | None = None  # The first few, by reporter.
+    is_released: bool = False  # It was blocked, and then labelled ham.
     is_confirmed: bool = False  # The operator has given it its label a second time.
 
     in_file: bool = False  # A file's row labelled it, so a `Taught` outlives this record.
@@ -54,8 +58,23 @@ class Record(Message):
         if self.verdict is None or self.score is None or self.model is None:
             return None
         return Verdict(
-            message_id, self.verdict, self.score, self.model, self.reason, self.rule, self.campaign
+            message_id,
+            self.verdict,
+            self.score,
+            self.model,
+            self.reason,
+            self.rule,
+            self.campaign,
+            self.shadowed,
         )
+
+    @property
+    def was_ruled(self) -> bool:
+        return CAMPAIGN in (self.reason, self.shadowed)
+
+    @property
+    def time_ms(self) -> int:
+        return sent_or_entered(self.sent_at, self.entry)
 
     @property
     def is_settled(self) -> bool:
@@ -70,7 +89,7 @@ class Record(Message):
     def keep(self, verdict: Verdict) -> None:
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason, self.rule = verdict.model, verdict.reason, verdict.rule
-        self.campaign = verdict.campaign
+        self.campaign, self.shadowed = verdict.campaign, verdict.shadowed
 
     def holds(self, text: str) -> bool:
         """Return whether this is the message's text, even if that has been erased."""
@@ -195,6 +214,31 @@ def _read_json(store: Store, ids: Sequence[str]) -> list[bytes | None]:
     with Request(store, read_command(store, ids)) as request:
         found: list[bytes | None] = request.receive()
     return found
+
+
+class Page(NamedTuple):
+    """Some records, oldest first. Each has a position, which stays the same while it is kept."""
+
+    first: int  # The position of the first.
+    ids: list[str]
+    records: list[Record | None]
+
+
+def pages_back(store: Store, before: int | None = None, since_ms: int = 0) -> Iterator[Page]:
+    """Yield the records from the newest back, in pages that keep Redis for about a millisecond."""
+    while True:
+        first, ids, oldest_ms = index_page(store, before=before, count=SCAN_PAGE)
+        if not ids:
+            return
+        yield Page(first, ids, read_records(store, ids))
+        if oldest_ms < since_ms:
+            return
+        before = first
+
+
+@script
+def index_page(store: Store, *, before: int | None, count: int) -> tuple[int, list[str], int]:
+    """Return the first position, the ids and the oldest time of the items before a position."""
 
 
 @script

@@ -5,7 +5,7 @@ from typing import Any
 from redis.client import PubSub
 from redis.exceptions import ResponseError
 
-from smsfilter.store.connection import Store
+from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.keys import SILENT_MS
 from smsfilter.store.scripts import script
 
@@ -13,7 +13,7 @@ _REPLY_WAIT_S = 5
 
 
 class Presence:
-    """A worker's subscription to a channel of its own, on which nothing is ever published.
+    """A worker's subscription to a channel of its own, on which it gets probes.
 
     Redis drops it the moment the process dies, so `take_over` can tell a dead worker from a busy
     one. Where an ACL forbids it, a worker is gone only once its heartbeat has expired.
@@ -21,7 +21,7 @@ class Presence:
 
     def __init__(self, store: Store, name: str) -> None:
         self._store = store
-        self._channel = f"{store.keys.workers}:{name}"
+        self._channel = channel_of(store, name)
         self._subscription: PubSub | None = None
         self.is_allowed = True
 
@@ -38,10 +38,23 @@ class Presence:
             self.close()
             self._subscription = subscription
 
+    def next_probe(self) -> bytes | None:
+        """Return a message that waits on the channel, if one does."""
+        try:
+            found = self._subscription.get_message() if self._subscription else None
+        except REDIS_ERRORS:  # The next takeover notices, and renews it.
+            self.close()
+            return None
+        return found["data"] if found and found["type"] == "message" else None
+
     def close(self) -> None:
         if self._subscription:
             self._subscription.close()
             self._subscription = None
+
+
+def channel_of(store: Store, name: str) -> str:
+    return f"{store.keys.workers}:{name}"
 
 
 def live_workers(store: Store) -> list[str]:

@@ -1,6 +1,7 @@
 """The routes for gateways and for monitoring."""
 
 import time
+from threading import Semaphore
 from typing import Annotated, Any
 
 import msgspec
@@ -9,13 +10,16 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from smsfilter.producer.answers import Answer, refused
+from smsfilter.producer.records.story import story_of
 from smsfilter.producer.sender import Sender
 from smsfilter.producer.sms.coding import codec_of
 from smsfilter.producer.sms.parts import Place, Sms, split_header
+from smsfilter.store import probes
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
+from smsfilter.store.probes import Ask, Probe
 from smsfilter.store.records import read_records
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
 from smsfilter.web.schemas import (
@@ -42,6 +46,24 @@ async def _store(request: Request) -> Store:
 
 
 TheStore = Annotated[Store, Depends(_store)]
+
+
+async def _ask(request: Request, store: TheStore) -> Ask:
+    """Only a few threads wait for workers, so that a flood of probes starves no other route."""
+    room: Semaphore = request.app.state.probing
+
+    def ask(probe: Probe) -> bytes:
+        if not room.acquire(blocking=False):
+            raise HTTPException(429, "too many requests wait for a worker; try again in a moment")
+        try:
+            return probes.ask(store, probe)
+        finally:
+            room.release()
+
+    return ask
+
+
+TheAsk = Annotated[Ask, Depends(_ask)]
 
 
 def _json(document: object) -> Response:
@@ -100,15 +122,15 @@ def send_labels(body: LabelsIn, store: TheStore) -> Queued:
     if bad and len(bad) == len(items):
         raise HTTPException(422, f"item 0: {bad[0].reason}")
     entries = [item.entry for item in items if not isinstance(item, BadItem)]
-    return Queued(queued=queue(store, entries).queued, refused=bad)
+    return Queued(queued=len(queue(store, entries)), refused=bad)
 
 
-def queue(store: Store, entries: list[Entry]) -> Queued:
-    """One try: the caller can repeat it, and should not be kept waiting."""
+def queue(store: Store, entries: list[Entry]) -> list[str]:
+    """Try once, and return the stream ids. The caller can repeat it, and should not wait."""
     written, is_confirmed, obstacle = Sender(store).offer(entries)
     if len(written) < len(entries) or not is_confirmed:
         raise HTTPException(503, obstacle)
-    return Queued(queued=len(written))
+    return written
 
 
 @router.get("/v1/messages/{id:path}", responses={404: {"description": "No such record."}})
@@ -117,9 +139,13 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     [record] = read_records(store, [id])
     if record is None or record.early:
         raise HTTPException(404, "no worker has seen this id, or its record has expired")
+    story = story_of(store, id, record)
     if not teaches:
         erase_private_fields(record)
-    return RecordOut(**msgspec.structs.asdict(record) | {"id": id})
+        record.reports = None
+    # A rule's value can be a party.
+    why = {"id": id, "line": story.line, "decided_by": story.decided_by if teaches else None}
+    return RecordOut(**msgspec.structs.asdict(record) | why)
 
 
 @router.get("/v1/metrics", response_model=MetricsOut, dependencies=[Depends(may_teach)])

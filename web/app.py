@@ -4,13 +4,15 @@ import math
 import socket
 from importlib.metadata import version
 from pathlib import Path
+from threading import Semaphore
 
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import LISTEN_QUEUE, has_tokens
@@ -18,15 +20,18 @@ from smsfilter.producer import AsyncClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
+from smsfilter.store.entries import BadEntryError
 from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.web import api, operator_api, policy_api
+from smsfilter.web.console import control, data, messages, overview, review, sign_in
+from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
 from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
 from smsfilter.web.schemas import without_the_input
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
-_GRACE_S = 5
+_GRACE_S, _MAX_PROBES = 5, 16
 
 
 def create_app(store: Store) -> FastAPI:
@@ -35,37 +40,39 @@ def create_app(store: Store) -> FastAPI:
     app.state.store, app.state.exporter = store, Exporter(store)
     app.state.client = client = AsyncClient(settings=store.settings)
     app.state.decider = SmsDecider(client, app.state.exporter, store.settings.deadline_s)
-    # Each has threads of its own, so that a flood on one route cannot starve the others.
-    app.state.monitoring, app.state.explaining = CapacityLimiter(8), CapacityLimiter(4)
+    # Monitoring has threads of its own, so that a flood on another route cannot starve it.
+    app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(operator_api.router)
     app.include_router(policy_api.router)
+    app.include_router(sign_in.router, include_in_schema=False)
+    for pages in (overview, messages, review, control, data):
+        app.include_router(pages.router, include_in_schema=False, dependencies=[sign_in.SIGNED_IN])
     app.mount("/static", StaticFiles(directory=_STATIC))
-
-    @app.get("/", include_in_schema=False)
-    async def dashboard() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
-
-    @app.exception_handler(RequestValidationError)
-    async def bad_request(_: Request, error: RequestValidationError) -> JSONResponse:
-        return JSONResponse(
-            {"detail": [*map(without_the_input, error.errors()[:_MAX_PROBLEMS])]}, 422
-        )
-
-    @app.exception_handler(BadPolicyError)
-    async def bad_policy(_: Request, error: BadPolicyError) -> JSONResponse:
-        return JSONResponse({"detail": str(error)}, 404 if isinstance(error, LookupError) else 422)
-
-    async def unavailable(_: Request, error: Exception) -> JSONResponse:
-        if isinstance(error, SmsFilterError):
-            return JSONResponse({"detail": str(error)}, 503)
-        store.disconnect()
-        return JSONResponse({"detail": store.describe(error)}, 503)
-
-    for kind in (*REDIS_ERRORS, SmsFilterError):
-        app.add_exception_handler(kind, unavailable)
+    for kind in (*REDIS_ERRORS, SmsFilterError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _refuse)
     return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    """Turn an error into JSON for the API, or into a page for the console."""
+    detail: object = str(error)
+    headers, store = None, request.app.state.store
+    if isinstance(error, RequestValidationError):
+        status, detail = 422, [*map(without_the_input, error.errors()[:_MAX_PROBLEMS])]
+    elif isinstance(error, HTTPException):
+        status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, BadPolicyError | BadEntryError):
+        status = 404 if isinstance(error, LookupError) else 422
+    elif isinstance(error, SmsFilterError):
+        status = 503
+    else:
+        store.disconnect()
+        status, detail = 503, store.describe(error)
+    if request.url.path.count("/") == 1 and request.url.path not in ("/metrics", "/readyz"):
+        return error_page(request, status, detail)
+    return JSONResponse({"detail": detail}, status, headers)
 
 
 def run_server(store: Store, listener: socket.socket) -> None:

@@ -14,7 +14,11 @@ MAX_BODY_BYTES = 2 * 2**20
 _SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16  # Any one message is a small body.
 _TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
 _HEADERS = [
-    (b"content-security-policy", b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'"),
+    (
+        b"content-security-policy",
+        b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
+    ),
+    (b"referrer-policy", b"same-origin"),
     (b"x-content-type-options", b"nosniff"),
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
@@ -58,13 +62,23 @@ class Guard:
         headers = Headers(scope=scope)
         if not (self._has_tokens or names_loopback(headers.get("host", ""))):
             return 403, "with no token set, the Host header must be localhost or a loopback address"
-        if _is_from_another_site(headers) and (scope["method"], scope["path"]) != ("GET", "/"):
+        if _is_from_another_site(headers) and not _follows_a_link(scope, headers):
             return 403, "requests from other sites are refused"
         if scope["method"] not in ("POST", "PUT"):
             return None
-        if headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
+        kind = headers.get("content-type", "").partition(";")[0].strip().lower()
+        if not scope["path"].startswith("/v1/"):  # The console's forms, which any site could post.
+            if "origin" not in headers and "sec-fetch-site" not in headers:
+                return 403, "the console takes forms only from a browser; programs use /v1"
+        elif kind != "application/json":
             return 415, "the Content-Type header must be application/json"
         return (413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MAX_BODY_BYTES else None
+
+
+def _follows_a_link(scope: Scope, headers: Headers) -> bool:
+    """An alert or a chat may link to a page of the console. Showing one changes nothing."""
+    is_a_page = scope["method"] == "GET" and not scope["path"].startswith(("/v1/", "/metrics"))
+    return is_a_page and headers.get("sec-fetch-dest") == "document"
 
 
 def _is_from_another_site(headers: Headers) -> bool:

@@ -1,64 +1,146 @@
-"""The routes behind the dashboard. They show texts, so they need the teaching token."""
+"""The routes for an operator's daily work. They show texts, so they need the teaching token."""
 
 import random
+from collections.abc import Iterator
 from itertools import islice
+from typing import Annotated, Any, Literal
 
-from anyio import to_thread
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
-from msgspec.structs import asdict
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi.responses import StreamingResponse
+from msgspec import structs, to_builtins
+from pydantic import ConfigDict, Field, create_model
 
-from smsfilter.producer.review import answered, pick
-from smsfilter.store import probes
-from smsfilter.store.dead import read_dead_letters
-from smsfilter.store.entries import new_entry
+from smsfilter.producer import answering
+from smsfilter.producer.files.writer import EXPORT_COLUMNS, export_lines
+from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.records import search
+from smsfilter.producer.records.erasing import LATER_COPIES, Erasure, Traces
+from smsfilter.producer.records.export import labelled_rows
+from smsfilter.producer.records.report import Report, make_report
+from smsfilter.producer.records.story import explained
+from smsfilter.producer.review import pick
+from smsfilter.store import dead
+from smsfilter.store.entries import Entry
+from smsfilter.store.probes import Explained
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheStore, queue
-from smsfilter.web.schemas import REFUSALS, Explained, Queued, ReviewIn, TextIn, ToReview
+from smsfilter.web.api import TheAsk, TheStore, queue
+from smsfilter.web.schemas import (
+    REFUSALS,
+    EraseIn,
+    FoundPage,
+    Queued,
+    RecordOut,
+    ReviewIn,
+    TextIn,
+    ToReview,
+    model_of,
+)
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
 
-_SHOWN, _SHOWN_LENGTH = 20, 500
-_PROBE_TIMEOUT_S, _MAX_WAITING = 3, 16
-_BUSY = "too many texts are being tried; try again in a moment"
+SEARCH_PATIENCE_S, ERASE_PATIENCE_S = 0.5, 20
+_SHOWN, _SHOWN_LENGTH, _LINES_AT_ONCE = 20, 500, 500
+_CRITERIA: dict[str, Any] = {
+    name: (str | None, Field(None, min_length=1)) for name in search.Query.__struct_fields__
+}
+_Search: Any = create_model(
+    "Search",
+    __config__=ConfigDict(extra="forbid"),  # A misspelt name must not list everyone's messages.
+    limit=(int, Field(50, ge=1, le=1000)),
+    before=(int | None, Field(None, ge=0, lt=2**53)),
+    **_CRITERIA,
+)
+_Erased = create_model(
+    "Erased", __base__=model_of(Traces), done=(bool, ...), later_copies=(str, ...)
+)
+
+
+@router.get("/messages")
+def find_messages(asked: Annotated[_Search, Query()], store: TheStore) -> FoundPage:
+    """The kept messages that match, newest first. A page can be short and yet not the last."""
+    query = search.Query(**asked.model_dump(exclude={"limit", "before"}))
+    found, before = search.find_page(store, query, asked.limit, asked.before, SEARCH_PATIENCE_S)
+    shown = [RecordOut(**search.as_shown(one.id, one.record)) for one in found]
+    return FoundPage(messages=shown, before=before)
 
 
 @router.get("/review")
 def messages_to_review(store: TheStore) -> list[ToReview]:
     """Questions for a person, the most useful first. A few are drawn at random."""
     return [
-        ToReview(**asdict(candidate.record) | candidate._asdict())
+        ToReview(**structs.asdict(candidate.record) | candidate._asdict())
         for candidate in pick(store, _SHOWN, random.Random())
     ]
 
 
-@router.post("/review", status_code=202)
+@router.post("/review", status_code=202, responses={409: {"description": "It has another answer."}})
 def answer_review(body: ReviewIn, store: TheStore) -> Queued:
-    """Label one of those. Send its `audit`, `drawn_before` and `campaign` back as they came."""
-    messages = answered(
-        store, body.id, body.label, body.audit, body.drawn_before, bool(body.campaign or body.scope)
-    )
-    return queue(store, [new_entry(message) for message in messages])
+    """Label one of those, or `undo` that. Send its `audit`, `drawn_before` and `campaign` back."""
+    written, is_ruling = list[str](), bool(body.campaign or body.scope)
+
+    def send(entries: list[Entry]) -> None:
+        written.extend(queue(store, entries))
+
+    if body.label == "undo":
+        answering.undo(store, send, body.id, is_ruling=is_ruling)
+    elif body.label == "forget":
+        send([body.entry])
+    else:
+        try:
+            about: Any = {"audit": body.audit, "drawn": body.drawn_before, "is_ruling": is_ruling}
+            answering.answer(store, send, body.id, body.label, **about)
+        except answering.AnsweredError as error:
+            if error.label != body.label:  # Otherwise it is a retry, or as good as one.
+                raise HTTPException(409, str(error)) from None
+    return Queued(queued=len(written))
 
 
-@router.post("/explain", response_model=Explained, responses={429: {"description": _BUSY}})
-async def try_text(body: TextIn, request: Request, store: TheStore) -> Response:
+@router.post("/explain", response_model=model_of(Explained))
+def try_text(body: TextIn, ask: TheAsk) -> Any:
     """A text's verdict, with the words that decided it. The text is neither kept nor counted."""
-    threads = request.app.state.explaining
-    if threads.statistics().tasks_waiting >= _MAX_WAITING:
-        raise HTTPException(429, _BUSY)
-    answer = await to_thread.run_sync(
-        probes.ask, store, body.entry, _PROBE_TIMEOUT_S, limiter=threads
-    )
-    if answer is None:
-        raise HTTPException(503, "no worker answered; start one with `smsfilter worker`")
-    return Response(answer, media_type="application/json")
+    return to_builtins(explained(ask, body.entry))
 
 
 @router.get("/dead")
 def dead_letters(store: TheStore) -> list[dict[str, str]]:
-    """The newest dead letters, with long fields cut short."""
+    """The newest dead letters, with long fields cut short, and each with `advice`."""
     shown = ("dead_letter", "reason", "id", "text", "label")
     return [
         {name: letter[name][:_SHOWN_LENGTH] for name in shown if name in letter}
-        for letter in islice(read_dead_letters(store), _SHOWN)
+        | {"advice": dead.advice_on(letter)[1]}
+        for letter in islice(dead.read_dead_letters(store), _SHOWN)
     ]
+
+
+@router.post("/erase", response_model=_Erased)
+def erase_number(body: EraseIn, store: TheStore, ask: TheAsk) -> Any:
+    """Erase everything that a number sent, was sent or reported. `done` says that a worker has."""
+    erasure = Erasure(store, body.number, ask)
+    is_done = not body.dry_run and is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
+    return structs.asdict(erasure.traces) | {"done": is_done, "later_copies": LATER_COPIES}
+
+
+@router.get("/export", response_class=StreamingResponse)
+def export_labelled(
+    store: TheStore, ask: TheAsk, format: Literal["csv", "jsonl"] = "csv"
+) -> Response:
+    """The labelled messages, as a file that `produce` reads back. It needs a worker."""
+    lines = export_lines(EXPORT_COLUMNS, labelled_rows(store, ask), is_json=format == "jsonl")
+
+    def chunks() -> Iterator[str]:
+        while chunk := "".join(islice(lines, _LINES_AT_ONCE)):
+            yield chunk
+
+    saved_as = {"content-disposition": f'attachment; filename="labelled.{format}"'}
+    kind = "text/csv" if format == "csv" else "application/jsonl"
+    return StreamingResponse(chunks(), headers=saved_as, media_type=kind)
+
+
+@router.get("/report", response_model=model_of(Report))
+def get_report(
+    store: TheStore,
+    days: Annotated[int, Query(ge=1, le=90)] = 7,
+    customer: Annotated[str | None, Query(min_length=1)] = None,
+) -> Any:
+    """The last days' volumes, blocks, campaigns, corrections and quality."""
+    return to_builtins(make_report(store, days, customer))

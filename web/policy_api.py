@@ -4,17 +4,19 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
-from pydantic import BaseModel, ConfigDict, Field, StrictFloat
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.records.preview import of_a_rule, of_a_value, previewed
 from smsfilter.store.campaigns import Campaign
 from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.stored import HistoryEntry
 from smsfilter.store.policy.terms import Terms
+from smsfilter.store.probes import Previewed
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheStore
+from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.schemas import MAX_BATCH, REFUSALS, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
@@ -25,7 +27,7 @@ _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing has
 _Offset = Annotated[int, Query(ge=0)]
 _Limit = Annotated[int, Query(ge=1, le=10_000)]
 _CampaignOut = model_of(Campaign)
-_PolicyOut = model_of(Terms, customers=(dict[str, dict[str, Any]], ...))
+_PolicyOut = create_model("Policy", __base__=_TermsOut, customers=(dict[str, dict[str, Any]], ...))
 
 
 class ValueIn(BaseModel):
@@ -56,7 +58,7 @@ class RulingIn(BaseModel):
     label: Literal["spam", "ham", "undo"]
 
 
-async def _author(
+async def author_of(
     request: Request,
     by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
 ) -> str:
@@ -65,15 +67,15 @@ async def _author(
     return f"{by} ({caller})" if by else caller
 
 
-async def _policy(store: TheStore, by: Annotated[str, Depends(_author)]) -> PolicyEditor:
+async def _policy(store: TheStore, by: Annotated[str, Depends(author_of)]) -> PolicyEditor:
     return PolicyEditor(store, by, timeout_s=0)  # One try: the caller can repeat it.
 
 
-async def _rules(store: TheStore, by: Annotated[str, Depends(_author)]) -> RuleEditor:
+async def _rules(store: TheStore, by: Annotated[str, Depends(author_of)]) -> RuleEditor:
     return RuleEditor(store, by, timeout_s=0)
 
 
-async def _campaigns(store: TheStore, by: Annotated[str, Depends(_author)]) -> CampaignEditor:
+async def _campaigns(store: TheStore, by: Annotated[str, Depends(author_of)]) -> CampaignEditor:
     return CampaignEditor(store, by, timeout_s=0)
 
 
@@ -106,6 +108,18 @@ def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None 
 def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> Any:
     """Go back to the namespace's value or, for the namespace, to the workers' settings."""
     return to_builtins(policy.unset(key, customer=customer))
+
+
+@router.post("/policy/{key}/preview", response_model=model_of(Previewed))
+def preview_policy(key: str, body: ValueIn, store: TheStore, ask: TheAsk) -> Any:
+    """What this value would have done to the newest messages. Nothing changes."""
+    return to_builtins(previewed(ask, of_a_value(store, key, body.value, body.customer)))
+
+
+@router.post("/rules/preview", response_model=model_of(Previewed))
+def preview_rule(body: RuleIn, store: TheStore, ask: TheAsk) -> Any:
+    """What this rule would have done to the newest messages. Nothing changes."""
+    return to_builtins(previewed(ask, of_a_rule(store, body.model_dump())[0]))
 
 
 @router.get("/rules", response_model=list[_RuleOut])  # type: ignore[valid-type]

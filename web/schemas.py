@@ -1,8 +1,9 @@
 """The API's bodies."""
 
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
-from msgspec import structs
+from msgspec import Struct, structs
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -57,12 +58,15 @@ _Words = Annotated[
 _Byte = Annotated[int, Field(ge=0, le=255)]
 
 
-def model_of(kind: Any, **more: Any) -> Any:
-    """Return a pydantic model with a struct's fields, for the OpenAPI document."""
-    fields: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(kind)}
-    return create_model(
-        kind.__name__ + "Policy" * bool(more), __doc__=kind.__doc__, **fields, **more
-    )
+@cache
+def model_of(kind: Any) -> Any:
+    """Return a type with pydantic models in place of structs, for the OpenAPI document."""
+    if get_origin(kind) is list:
+        return list[model_of(get_args(kind)[0])]  # type: ignore[misc]
+    if not (isinstance(kind, type) and issubclass(kind, Struct)):
+        return kind
+    fields: dict[str, Any] = {one.name: (model_of(one.type), ...) for one in structs.fields(kind)}
+    return create_model(kind.__name__, __doc__=kind.__doc__, **fields)
 
 
 AnswerOut = model_of(Answer)
@@ -204,6 +208,10 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     rule: str | None
     campaign: str | None
     label: Label | None
+    line: int | None = Field(None, description="The line of the contract's table that decided.")
+    decided_by: str | None = None
+    reports: dict[str, Label] | None = None
+    is_released: bool = False
 
 
 _METRICS: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(Metrics)}
@@ -221,34 +229,26 @@ MetricsOut = create_model(
 )
 
 
-class Push(BaseModel):
-    """A part of a text, and how far it moved the score."""
-
-    text: str
-    push: float = Field(description="In log-odds: above 0 is towards spam.")
-
-
-class Explained(BaseModel):
-    """A tried text's verdict, with what pushed its score each way."""
-
-    verdict: VerdictName
-    score: float
-    reason: str | None
-    rule: str | None
-    campaign: str | None
-    line: int = Field(description="The line of the contract's table that decided.")
-    decided_by: str
-    log_odds: float
-    pieces: list[Push] = Field(description="Joined, the text as the model read it.")
-    words: list[Push]
-    signs: list[Push]
-
-
 class Refused(BaseModel):
     """An item of a list that was not queued."""
 
     index: int
     reason: str
+
+
+class FoundPage(BaseModel):
+    """Some messages that match, newest first."""
+
+    messages: list[RecordOut]
+    before: int | None = Field(description="Send it to get the next page. null is the end.")
+
+
+class EraseIn(BaseModel):
+    """A number to erase."""
+
+    model_config = ConfigDict(extra="forbid")
+    number: str
+    dry_run: bool = False
 
 
 class Queued(BaseModel):

@@ -1,5 +1,7 @@
 """The model as the log has it now, for commands. Nothing is written, and no worker is needed."""
 
+from msgspec.structs import asdict
+
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.log import read_state
@@ -9,7 +11,7 @@ from smsfilter.worker.learning.replica import Replica
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.snapshots import restore
-from smsfilter.worker.snapshots.file_format import Snapshot
+from smsfilter.worker.snapshots.file_format import FORMAT_VERSION, Snapshot
 
 
 def current_state(store: Store) -> Snapshot:
@@ -24,6 +26,19 @@ def current_filter(store: Store) -> Filter:
 
 def current_model(store: Store) -> Model:
     return current_filter(store).model
+
+
+def describe(model: Model) -> dict[str, object]:
+    """Return what `model info` shows."""
+    return asdict(model.settings) | {
+        "lessons": model.lessons,
+        "spam_lessons": model.spam_lessons,
+        "ham_lessons": model.ham_lessons,
+        "remembered": len(model.memory),
+        "ready": model.ready,
+        "checksum": model.checksum(),
+        "format_version": FORMAT_VERSION,
+    }
 
 
 def _without_a_log(store: Store) -> Snapshot:

@@ -16,8 +16,8 @@ from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, 
 from smsfilter.store.lessons import ModelSettings
 from smsfilter.store.shared_settings import given_values
 from smsfilter.store.workers import heartbeat
+from smsfilter.worker.answerer import Answerer
 from smsfilter.worker.campaigns.grouping import Grouper
-from smsfilter.worker.explainer import Explainer
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
 from smsfilter.worker.ingest.pipeline import Pipeline
@@ -36,7 +36,7 @@ from smsfilter.worker.snapshots.writer import SnapshotWriter
 log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
-_WAIT_MS = 200
+_WAIT_MS = 100
 _TRICKLE = 64  # Entries. A smaller batch is live traffic, which other work must not hold up.
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
@@ -52,7 +52,7 @@ class Worker:
         self._inbox = Inbox(store, self._name)
         self._quarantine = Quarantine(store)
         self._snapshots = SnapshotWriter(store)
-        self._explainer = Explainer(store)
+        self._answerer = Answerer(store, self._inbox.presence)
         self._rescorer = Rescorer(store)
         self._outage = Outage(stop)
         self._pipeline: Pipeline | None = None  # With it goes the model.
@@ -90,7 +90,8 @@ class Worker:
             self._join(pipeline)
         is_erasing = pipeline.erase_copies()
         has_more_to_do = self._drain or pipeline.campaign_writer.has_work
-        wait_ms = None if is_erasing else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
+        cannot_wait = is_erasing or self._answerer.has_work
+        wait_ms = None if cannot_wait else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
         entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
         is_behind, model = bool(self._inbox.next_batch), pipeline.reader.replica.model
         pipeline.campaign_writer.write_if_due(entries, is_behind=is_behind)
@@ -98,7 +99,9 @@ class Worker:
             model, at_once=not 0 < entries < _TRICKLE, is_behind=is_behind
         )
         self._snapshots.take_if_due(pipeline.reader)
-        self._explainer.answer_one(pipeline.reader.replica.filter, pipeline.policies)
+        self._answerer.take_turn(
+            pipeline.reader.replica.filter, pipeline.policies, is_idle=not entries
+        )
 
         may_be_done = self._drain and not (entries or is_erasing)
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:

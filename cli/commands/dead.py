@@ -31,13 +31,16 @@ def dead() -> None:
 def list_(last: int | None, as_json: bool, **flags: Any) -> None:
     """List the dead letters, newest first, one a line."""
     with open_store(flags) as store:
-        letter = None
+        letter, advice = None, {}
         for letter in islice(letters.read_dead_letters(store), last):
             if as_json:
                 print_json(letter)
             else:
                 about = "  ".join(letter.get(name, "-")[:_SHOWN_LENGTH] for name in ("id", "text"))
                 say(f"{letter['dead_letter']}  {letter.get('reason')}  {about}")
+                advice[letter.get("reason", "").partition(":")[0]] = letters.advice_on(letter)[1]
+        for reason, words in advice.items():
+            note(f"{reason.capitalize()}: {words}")
         if letter is None:
             note("There are no dead letters.")
 

@@ -4,20 +4,18 @@ from typing import Any
 
 import click
 import msgspec
-from rich.table import Table
 
-from smsfilter.cli.metrics_view import plain_table
-from smsfilter.cli.model_changes import describe, report_change
+from smsfilter.cli.asking import Asker
+from smsfilter.cli.metrics_view import named_values, plain_table
 from smsfilter.cli.options import example, json_option, model_options, open_store, server_options
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
 from smsfilter.producer.files.writer import atomic_file
+from smsfilter.store.probes import Describe
 from smsfilter.store.snapshots import list_snapshots
-from smsfilter.worker import admin
-from smsfilter.worker.current import current_model, current_state
-from smsfilter.worker.model.model import Model
-from smsfilter.worker.snapshots import file_format
+
+# The model's own modules take a second to import, so each command imports only those that it needs.
 
 
 @click.group(epilog=example("smsfilter model export backup.model"))
@@ -32,14 +30,11 @@ def model() -> None:
 def info(as_json: bool, **flags: Any) -> None:
     """Show the model's settings and how much it has learned."""
     with open_store(flags) as store:
-        facts = describe(current_model(store))
+        facts = msgspec.json.decode(Asker(store)(Describe()))
     if as_json:
         print_json(facts)
-        return
-    grid = Table.grid(padding=(0, 2))
-    for name, value in facts.items():
-        grid.add_row(name.replace("_", " ").capitalize(), str(value))
-    console.print(grid)
+    else:
+        console.print(named_values({n.replace("_", " ").capitalize(): v for n, v in facts.items()}))
 
 
 @model.command(epilog=example("smsfilter model export backup.model"))
@@ -48,6 +43,10 @@ def info(as_json: bool, **flags: Any) -> None:
 @server_options
 def export(path: Path, as_json: bool, **flags: Any) -> None:
     """Write the model to FILE. It holds the newest labelled texts, so only you can read it."""
+    from smsfilter.worker.current import current_state, describe
+    from smsfilter.worker.model.model import Model
+    from smsfilter.worker.snapshots import file_format
+
     with open_store(flags) as store:
         stored = current_state(store).for_export()
     current = Model.from_state(stored.model)
@@ -65,6 +64,10 @@ def export(path: Path, as_json: bool, **flags: Any) -> None:
 @server_options
 def import_(path: Path, as_json: bool, **flags: Any) -> None:
     """Replace the model with the one in FILE, keeping a snapshot."""
+    from smsfilter.cli.model_changes import report_change
+    from smsfilter.worker import admin
+    from smsfilter.worker.snapshots import file_format
+
     try:
         if path.stat().st_size > file_format.MAX_BYTES:
             raise SmsFilterError(f"{path} is not an smsfilter model: it is larger than 2 GB")
@@ -99,6 +102,9 @@ def snapshots(as_json: bool, **flags: Any) -> None:
 @server_options
 def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
     """Go back to the model in SNAPSHOT. Totals stay, and later labels can be sent again."""
+    from smsfilter.cli.model_changes import report_change
+    from smsfilter.worker import admin
+
     with open_store(flags) as store:
         report_change("Rolled back", admin.rollback(store, snapshot), as_json)
 
@@ -111,5 +117,8 @@ def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
 @server_options
 def rebuild(as_json: bool, **flags: Any) -> None:
     """Learn the replay memory afresh: after correcting wrong labels, or to change settings."""
+    from smsfilter.cli.model_changes import report_change
+    from smsfilter.worker import admin
+
     with open_store(flags) as store:
         report_change("Rebuilt", admin.rebuild(store), as_json)

@@ -3,9 +3,11 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
+from smsfilter.cli.message_view import print_preview
 from smsfilter.cli.metrics_view import plain_table
 from smsfilter.cli.options import (
     customer_option,
+    dry_run_option,
     example,
     json_option,
     open_store,
@@ -14,6 +16,7 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.policy import PolicyEditor
+from smsfilter.producer.records.preview import of_a_value
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.policy.terms import Terms, check_key, shown_value
 
@@ -66,12 +69,18 @@ def show(customer: str | None, as_json: bool, **flags: Any) -> None:
 @click.argument("key")
 @click.argument("value")
 @customer_option
+@dry_run_option
 @json_option
 @server_options
-def set_(key: str, value: str, customer: str | None, as_json: bool, **flags: Any) -> None:
+def set_(
+    key: str, value: str, customer: str | None, dry_run: bool, as_json: bool, **flags: Any
+) -> None:
     """Give KEY a value. `smsfilter policy --help` lists the keys."""
     with open_store(flags) as store:
-        _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
+        if dry_run:
+            print_preview(store, of_a_value(store, key, value, customer), as_json)
+        else:
+            _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
 
 
 @policy.command(epilog=example("smsfilter policy unset mode --customer acme"))

@@ -8,11 +8,11 @@ import click
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.answering import AnsweredError, answer, undo
 from smsfilter.producer.review import Candidate, pick
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import new_entry
-from smsfilter.store.message import Label, Message
+from smsfilter.store.message import Label
 from smsfilter.store.metrics import read_metrics
 
 _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
@@ -38,22 +38,31 @@ def review(**flags: Any) -> None:
             if key == "q":
                 break
             if key in _LABELS:
-                sender.send(
-                    [new_entry(message) for message in candidate.labelled(store, _LABELS[key])]
-                )
-                labelled.append(candidate)
-                say(f"-> {_LABELS[key]}", COLOURS[_LABELS[key]])
+                labelled += [candidate] * _answer(store, sender, candidate, _LABELS[key])
             elif key == "u":
                 again.append(candidate)
                 if labelled:
                     again.append(labelled.pop())
-                    before = Message(id=again[-1].id, label=again[-1].record.label or "undo")
-                    before.scope = "campaign" if again[-1].campaign else None
-                    sender.send([new_entry(before)])
+                    undo(store, sender.send, again[-1].id)
         else:
             say("Nothing is left to review.")
         say(f"Labelled {len(labelled)}.")
         note_state(read_metrics(store))
+
+
+def _answer(store: Store, sender: Sender, asked: Candidate, label: Label) -> bool:
+    about: Any = {
+        "audit": asked.audit,
+        "drawn": asked.drawn_before,
+        "is_ruling": bool(asked.campaign),
+    }
+    try:
+        answer(store, sender.send, asked.id, label, **about)
+    except AnsweredError as error:
+        say(f"Not sent: {error}.", "yellow")
+        return False
+    say(f"-> {label}", COLOURS[label])
+    return True
 
 
 def _candidates(store: Store) -> Iterator[Candidate]:

@@ -4,8 +4,10 @@ from typing import Any
 
 import click
 
+from smsfilter.cli.message_view import print_preview
 from smsfilter.cli.options import (
     customer_option,
+    dry_run_option,
     example,
     json_option,
     open_store,
@@ -17,6 +19,7 @@ from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.terminal import printable
 from smsfilter.producer.policy import BadRulesError, RuleEditor
+from smsfilter.producer.records.preview import of_a_rule
 from smsfilter.store.policy.rules import MAX_RULES
 
 _MAX_REPORTED = 100
@@ -43,6 +46,7 @@ def rules() -> None:
 @click.argument("kind")
 @click.argument("value", type=typed_text)
 @_about_options
+@dry_run_option
 @json_option
 @server_options
 def add(
@@ -52,6 +56,7 @@ def add(
     customer: str | None,
     expires_in: str | None,
     remark: str | None,
+    dry_run: bool,
     as_json: bool,
     **flags: Any,
 ) -> None:
@@ -65,10 +70,13 @@ def add(
     allow sender     anyone can forge one, so allow only what your gateway verifies
     allow recipient
     """
+    fields: dict[str, Any] = {"action": action, "kind": kind, "value": value}
+    fields |= {"customer": customer, "expires_in": expires_in, "note": remark}
     with open_store(flags) as store:
-        rule = RuleEditor(store).add(
-            action, kind, value, customer=customer, expires_in=expires_in, note=remark
-        )
+        if dry_run:
+            print_preview(store, of_a_rule(store, fields)[0], as_json)
+            return
+        rule = RuleEditor(store).add(**fields)
     if as_json:
         print_json(rule)
     else:

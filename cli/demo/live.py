@@ -1,4 +1,4 @@
-"""Keep the demo's dashboard fed, by replaying the messages that it was taught."""
+"""Keep the demo's console fed, by replaying the messages that it was taught."""
 
 import random
 import socket
@@ -16,7 +16,7 @@ _PAUSE_S, _LABELLED_SHARE = 0.2, 0.7
 
 def serve_live(store: Store, listener: socket.socket, entries: list[Entry]) -> None:
     say(
-        f"The dashboard is at http://{HostAndPort.of(listener)}, on replayed traffic. "
+        f"The console is at http://{HostAndPort.of(listener)}, on replayed traffic. "
         "Ctrl-C ends the demo.",
         "bold",
     )
@@ -41,4 +41,4 @@ def _replay(client: Client, entries: list[Entry], done: Event) -> None:
         try:
             client.send_many([Message(text, label=label)])
         except SmsFilterError:
-            return  # The dashboard says what is wrong.
+            return  # The console says what is wrong.

@@ -15,7 +15,12 @@ from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.scratch import Repeats
 from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import open_table
-from smsfilter.producer.files.writer import RESULT_COLUMNS, from_text_cell
+from smsfilter.producer.files.writer import (
+    EXPORT_COLUMNS,
+    RESULT_COLUMNS,
+    from_export_cell,
+    from_text_cell,
+)
 from smsfilter.store.entries import BadEntryError, Entry, new_entry
 from smsfilter.store.message import Message
 from smsfilter.store.records import fingerprint
@@ -52,7 +57,9 @@ class MessageFile:
         try:
             self.table = table = open_table(self.source, options, self._labels)
             self.sample = Sample(table.names, table.sample)
-            self.columns = find_columns(self.sample, options, self._labels, table.ids_are_chosen)
+            self.columns = find_columns(
+                self.sample, options, self._labels, table.ids_are_chosen or self.is_our_export
+            )
         except SmsFilterError as error:
             self.source.close()
             named = str(error) if self.source.name in str(error) else f"{self.source.name}: {error}"
@@ -91,6 +98,10 @@ class MessageFile:
         names = self.table.names
         return any(names[index : index + 3] == RESULT_COLUMNS for index in range(len(names)))
 
+    @cached_property
+    def is_our_export(self) -> bool:
+        return self.table.names == EXPORT_COLUMNS
+
     @property
     def messages(self) -> int:
         return self.counts["spam"] + self.counts["ham"] + self.counts["unlabelled"]
@@ -106,6 +117,8 @@ class MessageFile:
         cells, columns = self._gather(row.cells), self.columns
         if self.table.separator and self.has_our_results:
             cells = [*map(from_text_cell, cells)]
+        elif self.table.separator and self.is_our_export:
+            cells = [*map(from_export_cell, cells)]
         fields: dict[str, Any] = {
             name: cells[index] if name == "text" else cells[index].strip()
             for name, index in columns.by_field.items()

@@ -3,13 +3,15 @@
 import csv
 import json
 import os
+import re
 import secrets
 import stat
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, repeat
 from pathlib import Path
+from types import SimpleNamespace
 from typing import IO, Any
 
 from smsfilter.config.errors import SmsFilterError
@@ -18,6 +20,9 @@ from smsfilter.config.terminal import printable
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 RESULT_COLUMNS = ["score", "verdict", "status"]
+EXPORT_COLUMNS = ["id", "label", "text", "sender", "recipient", "customer", "sent_at", "audit"]
+# A spreadsheet would round such a number, or drop its zeros.
+_is_fragile = re.compile(r"'*(?:0\d+|\d{12,}|\d+[eE]\d+)").fullmatch
 WriteRow = Callable[[Sequence[object]], object]
 
 
@@ -50,7 +55,9 @@ def atomic_file(
 
 
 @contextmanager
-def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> Iterator[WriteRow]:
+def row_writer(
+    path: Path, names: Sequence[str], *, is_ascii: bool = False, private: bool = False
+) -> Iterator[WriteRow]:
     """The format follows the name's ending: .json; .jsonl or .ndjson; .tsv; otherwise CSV."""
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xls", ".gz"):
@@ -58,7 +65,9 @@ def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> I
     if ending in (".jsonl", ".json", ".ndjson"):
         is_array = ending == ".json"
         separators = chain(["\n" * is_array], repeat(",\n" if is_array else "\n"))
-        with atomic_file(path, encoding="utf-8", errors="backslashreplace") as file:
+        with atomic_file(
+            path, private=private, encoding="utf-8", errors="backslashreplace"
+        ) as file:
             is_ascii = _may_be_seen(file)
             file.write("[" * is_array)
             yield lambda values: file.write(
@@ -69,11 +78,24 @@ def row_writer(path: Path, names: Sequence[str], *, is_ascii: bool = False) -> I
         return
     # Without a byte-order mark, Excel reads UTF-8 as the local code page.
     encoding = "ascii" if is_ascii else "utf-8-sig"
-    with atomic_file(path, encoding=encoding, errors="replace", newline="") as file:
+    with atomic_file(
+        path, private=private, encoding=encoding, errors="replace", newline=""
+    ) as file:
         writer = csv.writer(file, delimiter="\t" if ending == ".tsv" else ",")
         cell = _as_shown_cell if _may_be_seen(file) else as_text_cell
+        cell = as_export_cell if names == EXPORT_COLUMNS and cell is as_text_cell else cell
         writer.writerow(map(cell, names))
         yield lambda values: writer.writerow(map(cell, values))
+
+
+def export_lines(
+    names: Sequence[str], rows: Iterable[Sequence[object]], *, is_json: bool
+) -> Iterator[str]:
+    """Yield what `row_writer` would write of an export, for a download."""
+    if is_json:
+        return (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
+    as_line = csv.writer(SimpleNamespace(write=str)).writerow  # It returns what `write` does.
+    return chain(["\ufeff", as_line(names)], (as_line(map(as_export_cell, row)) for row in rows))
 
 
 def _may_be_seen(file: IO[Any]) -> bool:
@@ -91,6 +113,15 @@ def as_text_cell(value: object) -> object:
     ("'=1+1", -1)
     """
     return f"'{value}" if isinstance(value, str) and _needs_quote(value) else value
+
+
+def as_export_cell(value: object) -> object:
+    """Also keep ids and phone numbers from being taken for numbers."""
+    return f"'{value}" if isinstance(value, str) and _is_fragile(value) else as_text_cell(value)
+
+
+def from_export_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _is_fragile(cell) else from_text_cell(cell)
 
 
 def from_text_cell(cell: str) -> str:

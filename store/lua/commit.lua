@@ -2,7 +2,7 @@
 -- Write a worker's changes and acknowledge their input entries: all of it or none.
 --
 -- Keys: records, early, forgotten, to_erase, verdicts, unsure, history, scores, taught,
---   older_taught, questions, observations, policy_state, and those of its includes
+--   older_taught, questions, observations, policy_state, released, and those of its includes
 -- Arguments: changes (`store.commit.Changes`). The blob is the log entry to append.
 -- Returns: `store.commit.Committed`.
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
@@ -20,7 +20,7 @@
 -- include lib/campaigns.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
-local MAX_QUESTIONS, MAX_OBSERVATIONS = 2000, 100
+local MAX_QUESTIONS, MAX_OBSERVATIONS, MAX_RELEASED = 2000, 100, 100000
 local changes = args.changes
 -- Each of its verdicts is a flat list of fields that starts {'id', id}.
 local records, publication = changes.records, changes.publication
@@ -160,6 +160,7 @@ local function write_publication(now)
   add_totals(publication.totals)
   add_counts(publication.counts, now)
   push_newest(K.questions, publication.questions, MAX_QUESTIONS)
+  for _, id in ipairs(publication.released) do call('XADD', K.released, 'MAXLEN', MAX_RELEASED, '*', 'id', id) end
   if publication.has_held then append(blob, 1) end
   call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
 end

@@ -19,7 +19,8 @@ end
 
 local function is_a_copy(stream, entry_id, fields)
   local id = (fields.id or '') ~= '' and fields.id or stream == 'dead' and fields.entry or entry_id
-  if (fields.text or '') == '' or call('SISMEMBER', K.erasing, id) == 0 then return false end
+  local is_private = (fields.text or '') ~= '' or (fields.reporter or '') ~= ''
+  if not is_private or call('SISMEMBER', K.erasing, id) == 0 then return false end
   if stream == 'dead' then return fields.reason ~= args.spared_reason end
   return is_finished(entry_id)
 end

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
 --
--- Keys: workers, configured, history, probes, answers, and those of its includes
+-- Keys: workers, configured, history, and those of its includes
 -- Arguments: consumer, leaving, configured
 -- Returns: the backlog.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
@@ -17,7 +17,7 @@
 -- include lib/policy.lua
 -- include lib/campaigns.lua
 
-local POINT_MS, MAX_POINTS, RATE_MS, PROBE_MS = 5000, 17280, 900, 10000
+local POINT_MS, MAX_POINTS, RATE_MS = 5000, 17280, 900
 local SUSPICIOUS_MS = 3600000 -- For so long after its last message.
 local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The newest messages.
 
@@ -71,7 +71,6 @@ expire_rules(now)
 expire_campaigns(now)
 call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - SUSPICIOUS_MS)
 call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
-for _, stream in ipairs({K.probes, K.answers}) do call('XTRIM', stream, 'MINID', now - PROBE_MS) end
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end
 update_rates(now)

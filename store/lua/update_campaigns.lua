@@ -70,11 +70,12 @@ local function keep_example(campaign, update)
       campaign.unlike = campaign.unlike + update.size / #update.samples
       has_record = campaign.unlike < FEWEST_UNLIKE or 2 * campaign.unlike <= campaign.size
     end
-    local text = not has_record and cjson.decode(call('HGET', K.records, id) or '{}').text
-    if text then
+    local record = has_record and {} or cjson.decode(call('HGET', K.records, id) or '{}')
+    if record.text then
       drop_example(campaign)
       call('HSET', K.examples, id, campaign.id)
-      campaign.example, campaign.example_id, campaign.contacts = cut(text), id, contacts
+      campaign.example, campaign.example_id, campaign.contacts = cut(record.text), id, contacts
+      campaign.example_sender, campaign.example_recipient = record.sender, record.recipient
       campaign.compared, campaign.same, campaign.unlike, has_record = 0, {0, 0, 0, 0}, 0, true
     elseif has_record then
       campaign.compared = campaign.compared + 1

@@ -2,11 +2,13 @@
 
 import re
 from functools import lru_cache
+from zlib import crc32
 
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
-_LONGEST_NUMBER = 20
+_LONGEST_NUMBER, _TELLING_DIGITS = 20, 8
+PARTY_KEYS = 2**32  # A `forget` with a key below this erases a party's lessons.
 _LONGEST_OF_A_SHORT_CODE = 4  # A prefix of so few bare digits is no phone number's.
 _LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
 # How a number is read depends on its start and its length. So numbers that differ only in their
@@ -70,6 +72,20 @@ def to_keep(name: str, region: str | None) -> str:
     digits = digits_of(name) if is_number(name) and "+" not in name and not region else ""
     may_be_national = SHORTEST_NUMBER <= len(digits) <= _LONGEST_AT_HOME + 1 and digits[:2] != "00"
     return digits if may_be_national else canonical(name, region)
+
+
+def party_key(name: str) -> int:
+    """Hash a party to 32 bits. A number's last digits count, which no spelling or region changes.
+
+    >>> party_key("+447700900123") == party_key("07700 900123") != party_key("07700 900124")
+    True
+    """
+    folded = digits_of(name)[-_TELLING_DIGITS:] if is_number(name) else name.strip().casefold()
+    return crc32(folded.encode())
+
+
+def party_keys(*names: str | None) -> tuple[int, ...]:
+    return tuple({party_key(name): None for name in names if name})
 
 
 def is_number(text: str) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from smsfilter.store.lessons import Report
 from smsfilter.store.message import Label
+from smsfilter.store.policy.senders import PARTY_KEYS, party_key
 from smsfilter.store.questions import Question
 from smsfilter.store.records import fingerprint
 from smsfilter.worker.campaigns.signature import HASHES, Signatures, find_near_copy
@@ -56,7 +57,8 @@ class Reports:
     ) -> tuple[Question | None, bool]:
         """Return what to ask of a person, if the report was heard, and whether to teach it now."""
         assert report.label == "spam" or report.label == "ham"
-        reporter, now = fingerprint(report.reporter or ""), report.sent_at or 0
+        name, now = report.reporter or "", report.sent_at or 0
+        reporter = fingerprint(name) // PARTY_KEYS * PARTY_KEYS + party_key(name)
         row = find_near_copy(self._signatures[: len(self._groups)], signature)
         is_repeated = row >= 0 and self._groups[row].said.get(reporter, ("",))[0] == report.label
         if is_repeated or not self._has_a_turn(reporter, now):
@@ -84,6 +86,15 @@ class Reports:
     def has_spam_report(self, signature: Signatures) -> bool:
         row = find_near_copy(self._signatures[: len(self._groups)], signature)
         return row >= 0 and self._groups[row].question.spam > 0
+
+    def erase(self, party: int) -> None:
+        """Forget that a reporter, given by its `party_key`, said anything."""
+        for reporter in [one for one in self._heard if one % PARTY_KEYS == party]:
+            del self._heard[reporter]
+        for row, group in enumerate(self._groups):
+            if any(one % PARTY_KEYS == party for one in group.said):
+                said = {one: word for one, word in group.said.items() if one % PARTY_KEYS != party}
+                self._groups[row] = replace(group, said=said)
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
         """Let the next reports teach again what a new model lacks."""

@@ -76,7 +76,7 @@ class CampaignWriter:
         if entry.label == "spam" or entry.label == "ham":
             if name != record.campaign:
                 step = Unlabelled(record.text, sender=sender or None, customer=record.customer)
-                step.sent_at = Entry(sent_at=record.sent_at, entry_id=record.entry).time_ms
+                step.sent_at = record.time_ms
                 verdict = Verdict(
                     entry.id, record.verdict or "unsure", record.score or 0, 0, campaign=name
                 )

@@ -101,6 +101,7 @@ class Committer:
         outcome = results if isinstance(results, Outcome) else None
         verdicts = [verdict for _, verdict in judged]
         _note_in_records(verdicts, outcome, records.by_id)
+        released = _release(outcome.called_ham, records.by_id) if outcome else []
         if plan and plan.so_far:
             judged = plan.whole(judged)
             verdicts = [verdict for _, verdict in judged]
@@ -117,7 +118,7 @@ class Committer:
             own = [pair for pair in judged if pair[0].id in plan.unlogged] if outcome else judged
             changes.counts = CountWrites.of(own)
         if outcome:
-            changes.publication = _publication(outcome, theirs, plan)
+            changes.publication = _publication(outcome, theirs, plan, released)
             self.has_logged_holds |= bool(outcome.held)
         is_holding = self._reader.replica.filter.hold.level > 0
         self._has_new_figures |= bool(outcome) or is_holding != self._was_holding
@@ -193,7 +194,9 @@ def _is_doubtful(verdict: Verdict) -> bool:
     )
 
 
-def _publication(outcome: Outcome, ids: Sequence[str], plan: Plan | None) -> Publication:
+def _publication(
+    outcome: Outcome, ids: Sequence[str], plan: Plan | None, released: list[str]
+) -> Publication:
     return Publication(
         outcome.position,
         outcome.total,
@@ -203,6 +206,7 @@ def _publication(outcome: Outcome, ids: Sequence[str], plan: Plan | None) -> Pub
         CountWrites.of(outcome.judged),
         [encode_json(question).decode() for question in outcome.questions],
         bool(outcome.held),
+        released,
     )
 
 
@@ -218,6 +222,16 @@ def _note_in_records(
         for record in map(records.get, outcome.taught):
             if record and record.taught_at:
                 record.taught_at = outcome.position
+
+
+def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
+    """Return the ids of those that were blocked. Each is released once, whatever labels follow."""
+    released = []
+    for name in called_ham:
+        if (record := records.get(name)) and record.verdict == "spam" and not record.is_released:
+            record.is_released = True
+            released.append(name)
+    return released
 
 
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:

@@ -39,7 +39,7 @@ class Inbox:
     def __init__(self, store: Store, consumer: str) -> None:
         self._store = store
         self._consumer = consumer
-        self._presence = Presence(store, consumer)
+        self.presence = Presence(store, consumer)
         # After any error, since a reply that never came may have handed entries to this worker.
         self.may_hold_entries = True
         # What it holds was in the hands of a worker that crashed, and may be the cause.
@@ -53,11 +53,11 @@ class Inbox:
 
     def join(self) -> None:
         queue.join_group(self._store)
-        self._presence.renew()
+        self.presence.renew()
         self.may_hold_entries = True
 
     def close(self) -> None:
-        self._presence.close()
+        self.presence.close()
 
     def read_held(self) -> list[RawEntry]:
         """Return a batch of the entries that this worker holds already, which come first."""
@@ -103,8 +103,8 @@ class Inbox:
         if taken:
             log.warning("took over entries that no live worker was processing", entries=taken)
             self.may_hold_entries = self.holds_suspects = True
-        if lacks_subscription and self._presence.is_allowed:
-            self._presence.renew()
+        if lacks_subscription and self.presence.is_allowed:
+            self.presence.renew()
 
     def _ask(self, after: str, wait_ms: int | None = None) -> Request:
         command = ["XREADGROUP", "GROUP", GROUP, self._consumer, "COUNT", self._count]

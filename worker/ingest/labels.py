@@ -6,12 +6,13 @@ from functools import cached_property
 from smsfilter.store.entries import WARM_UP, Entry, as_graded, entry_order
 from smsfilter.store.lessons import Lesson, Report
 from smsfilter.store.message import LateLabel, erase_private_fields, field_values
+from smsfilter.store.policy.senders import party_keys
 from smsfilter.store.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
 from smsfilter.store.rows import is_running_hash, text_key
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
-_MAX_EARLY_REPORTS = 20
+_MAX_REPORTS = 20  # In one record.
 
 
 class Labels:
@@ -52,7 +53,13 @@ class Labels:
 
     def late(self, entry: Entry, record: Record | None) -> None:
         """Take a label that came in an entry of its own."""
-        (self._from_a_file if entry.file_row else self._late)(entry, record)
+        if not (entry.unaudit and entry.label == "undo"):
+            (self._from_a_file if entry.file_row else self._late)(entry, record)
+        elif record and record.audit and record.label and not record.early:
+            record.audit = False
+            lesson = self._lesson(entry.id, record, record.label)
+            lesson.unaudit = True
+            self.teach(lesson, record)
 
     def report(self, entry: Entry, record: Record | None) -> None:
         """Take a subscriber's label. It never becomes the message's, and grades nothing."""
@@ -63,12 +70,15 @@ class Labels:
                 entry=entry.entry_id, early="report"
             )
             waiting = record.early_reports or {}
-            if len(waiting) < _MAX_EARLY_REPORTS and not record.is_forgotten:
+            if len(waiting) < _MAX_REPORTS and not record.is_forgotten:
                 record.early_reports = waiting | {entry.reporter: entry.label}
                 self._plan.labels.waiting.append(entry.id)
         elif record.text:
             record.is_reported = True
-            report = Report(record.text, entry.id, label=entry.label, reporter=entry.reporter)
+            if len(record.reports or ()) < _MAX_REPORTS:
+                record.reports = (record.reports or {}) | {entry.reporter: entry.label}
+            report = Report(record.text, entry.id, record.sender, entry.label)
+            report.recipient, report.reporter = record.recipient, entry.reporter
             report.customer, report.sent_at = entry.customer or record.customer, entry.time_ms
             report.key, report.labelled = message_key(entry.id), record.label
             self._plan.steps.append(report)
@@ -132,10 +142,7 @@ class Labels:
         if label == taught and (record.audit or not entry.audit):
             return
 
-        lesson = Lesson(*field_values(record))
-        lesson.id, lesson.label, lesson.late = entry.id, label, True
-        lesson.key, lesson.reporter = message_key(entry.id), None
-        lesson.replaces = taught if self._lineage.holds(lesson.key, record.taught_at) else None
+        lesson = self._lesson(entry.id, record, label)
         if label != record.label:
             record.changed_by = entry.entry_id
         if label == "spam" or label == "ham":
@@ -144,6 +151,15 @@ class Labels:
         else:
             self._withdraw(lesson, record)
         self.teach(lesson, record)
+
+    def _lesson(self, message_id: str, record: Record, label: LateLabel) -> Lesson:
+        lesson = Lesson(*field_values(record))
+        lesson.id, lesson.label, lesson.late = message_id, label, True
+        lesson.key, lesson.reporter = message_key(message_id), None
+        lesson.parties = party_keys(*record.reports) if record.reports else ()
+        if self._lineage.holds(lesson.key, record.taught_at):
+            lesson.replaces = record.label
+        return lesson
 
     def _log_if_unscored(self, message_id: str) -> None:
         """Every worker grades a label, so each needs the verdict that this plan has yet to give."""
@@ -166,7 +182,7 @@ class Labels:
             erase_private_fields(lesson)  # There is nothing to unlearn, so the log needs no copy.
         if lesson.label == "forget":
             self._plan.labels.forgotten.append(str(lesson.key))
-            record.forgotten = fingerprint(record.text or "")
+            record.forgotten, record.reports = fingerprint(record.text or ""), None
             erase_private_fields(record)
             if is_running_hash(lesson.id):  # In an edited file, its row would have another id.
                 self._plan.labels.forgotten.append(text_key(record.forgotten))

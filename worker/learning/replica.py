@@ -24,6 +24,7 @@ class Outcome(Results, kw_only=True):
     total: int
     is_reset: bool = False
     taught: list[str] = field(default_factory=list)  # The ids of its lessons.
+    called_ham: list[str] = field(default_factory=list)  # Those of them that are late `ham` labels.
     held: list[int] = field(default_factory=list)  # Keys: see `Held`.
     learned: int = 0
     drifts: int = 0
@@ -84,6 +85,9 @@ class Replica:
         outcome.learned += self.model.lessons - before
         lessons = [step for step in steps if isinstance(step, Lesson)]
         outcome.taught += [lesson.id for lesson in lessons]
+        outcome.called_ham += [
+            one.id for one in lessons if one.late and one.label == "ham" and not one.unaudit
+        ]
         verdicts = {verdict.id: verdict for _, verdict in outcome.judged}
         outcome.drifts += self.grader.grade(lessons, verdicts)
         if held := {name for name, verdict in verdicts.items() if verdict.reason in HOLDS}:

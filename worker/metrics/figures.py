@@ -1,13 +1,11 @@
 """Precision, recall and AUC. A figure that is undefined is None, never 0."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-Figures = dict[str, float | None]
+from smsfilter.store.shares import interval
 
-_Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations.
+Figures = dict[str, float | None]
 
 
 def figures(
@@ -38,20 +36,11 @@ def figures(
 
 
 def intervals(found: Figures) -> Figures:
-    """Return the ends of Wilson's 95% intervals for the precision and the recall.
-
-    >>> ends = intervals({"tp": 5, "fp": 0, "fn": 5})
-    >>> [round(end, 3) for end in ends.values()]
-    [0.566, 1.0, 0.237, 0.763]
-    """
+    """Return the ends of the 95% intervals for the precision and the recall."""
     ends: Figures = {}
     for name, mistakes in (("precision", "fp"), ("recall", "fn")):
-        right, wrong = found["tp"] or 0, found[mistakes] or 0
-        total = right + wrong
-        spread = _Z * math.sqrt(right * wrong / max(total, 1) + _Z**2 / 4)
-        for end, offset in (("low", -spread), ("high", spread)):
-            share = (right + _Z**2 / 2 + offset) / (total + _Z**2)
-            ends[f"{name}_{end}"] = round(share, 9) + 0.0 if total else None
+        right, wrong = int(found["tp"] or 0), int(found[mistakes] or 0)
+        ends[f"{name}_low"], ends[f"{name}_high"] = interval(right, right + wrong)
     return ends
 
 

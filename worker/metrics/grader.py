@@ -30,6 +30,8 @@ class Grader:
             if lesson.label in ("undo", "forget"):
                 self.window.remove(lesson.key)
                 self.audits.remove(lesson.key)
+            elif lesson.unaudit:
+                self.audits.remove(lesson.key)
             elif (verdict := verdicts.get(lesson.id)) and verdict.reason != WARM_UP:
                 # Workers may differ on a hold, so it counts once the log says so: see `hold`.
                 name = "spam" if verdict.reason in HOLDS else verdict.verdict

@@ -6,6 +6,7 @@ from collections import defaultdict
 import regex
 from msgspec import Struct
 
+from smsfilter.store.probes import Push
 from smsfilter.worker.model import bayes, kernels, logistic
 from smsfilter.worker.model.features import WHOLE_MESSAGE
 from smsfilter.worker.model.model import Model
@@ -30,13 +31,6 @@ _piece = regex.compile(
 )
 
 
-class Push(Struct):
-    """A part of a text, and how far it moved the score."""
-
-    text: str
-    push: float  # In log-odds: above 0 is towards spam.
-
-
 class Explanation(Struct):
     """Why a text got its score. The pushes of `pieces` and `signs` add up to `log_odds`."""
 
@@ -51,9 +45,6 @@ class Explanation(Struct):
             totals[piece.text] += piece.push
         pushes = [Push(word, push) for word, push in totals.items() if push]
         return sorted(pushes, key=lambda word: -abs(word.push))
-
-    def summary(self) -> dict[str, object]:
-        return {"log_odds": self.log_odds, "words": self.words(), "signs": self.signs}
 
 
 def explain(model: Model, text: str, sender: str | None = None) -> Explanation:

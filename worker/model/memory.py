@@ -1,9 +1,10 @@
 """The replay memory: the newest lessons of each class, as texts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from msgspec import Struct
 
+from smsfilter.store.policy.senders import party_key
 from smsfilter.worker.model.parameters import HAM, SPAM
 
 
@@ -18,6 +19,7 @@ class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=Fa
     place: int  # Its turn in a rebuild. A correction keeps the turn of the label that it replaces.
     sender: str | None = None
     is_fair: bool = False  # It has a sender, and was labelled on arrival.
+    parties: tuple[int, ...] = ()  # Its recipient and its reporters, as `party_key` has them.
 
 
 class Ring(Struct):
@@ -49,6 +51,11 @@ class Memory:
     def get(self, key: int) -> Remembered | None:
         found = self._where.get(key)
         return found[0] if found else None
+
+    def of_parties(self, keys: Set[int]) -> list[Remembered]:
+        """Return the lessons that were sent by, sent to or reported by one of these."""
+        senders = {one for one in {old.sender for old in self} if one and party_key(one) in keys}
+        return [old for old in self if old.sender in senders or not keys.isdisjoint(old.parties)]
 
     def has_dropped_any(self, label: int) -> bool:
         return self._rings[label].written > self._capacity

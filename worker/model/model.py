@@ -9,6 +9,7 @@ from msgspec import Struct, msgpack
 
 from smsfilter.store.entries import WARM_UP_LESSONS
 from smsfilter.store.lessons import Lesson, ModelSettings, Step
+from smsfilter.store.policy.senders import PARTY_KEYS, party_key
 from smsfilter.worker.model import kernels
 from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
@@ -119,10 +120,11 @@ class Model:
         return self._run(program)
 
     def withdraw(self, keys: Iterable[int]) -> None:
-        program = Program()
+        program, keys = Program(), [*keys]
         for key in keys:
             if known := self.memory.get(key):
                 self._plan_removal(program, known)
+        self._plan_erasing(program, {key for key in keys if key < PARTY_KEYS})
         self._run(program)
 
     def rebuilt(self, settings: ModelSettings) -> "Model":
@@ -138,6 +140,7 @@ class Model:
                     "spam" if old.label else "ham",
                     key=old.key,
                     late=not old.is_fair,
+                    parties=old.parties,
                 )
                 for old in remembered[start : start + 1000]
             )
@@ -202,6 +205,8 @@ class Model:
 
     def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> int | None:
         """Add a lesson's operations. Return the place of the one that learns it, if any does."""
+        if lesson.key < PARTY_KEYS and lesson.label == "forget":
+            self._plan_erasing(program, {lesson.key})
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
             self._drop(program, known)  # Its id has expired, and now names another message.
@@ -224,8 +229,9 @@ class Model:
         is_fair = bool(lesson.sender) and (not lesson.late or bool(known and known.is_fair))
         self._add(program, operation, cleaned, lesson.sender, label, is_fair)
         place = known.place if known else self.lessons
+        parties = lesson.parties + ((party_key(lesson.recipient),) if lesson.recipient else ())
         new = Remembered(
-            lesson.key, label, text, cleaned, self.lessons, place, lesson.sender, is_fair
+            lesson.key, label, text, cleaned, self.lessons, place, lesson.sender, is_fair, parties
         )
         self.senders.count(new.sender, label, 1)
         if old := self.memory.add(new):
@@ -245,6 +251,11 @@ class Model:
             turn, label = divmod(self._replays, 2)
             if old := self.memory.pick(label, turn * _GOLDEN_RATIO % 1, self.settings.half_life):
                 program.add(kernels.REPLAY, old.cleaned, label, self._weight(old.learned_at))
+
+    def _plan_erasing(self, program: Program, parties: set[int]) -> None:
+        lessons = self.memory.of_parties(parties) if parties else []
+        for old in sorted(lessons, key=lambda lesson: lesson.learned_at):
+            self._plan_removal(program, old)
 
     def _drop(self, program: Program, old: Remembered) -> None:
         self.memory.remove(old.key)

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from smsfilter.store.entries import WARM_UP, Verdict
 from smsfilter.store.lessons import Lesson, Report, Scored, Step, Unlabelled
+from smsfilter.store.policy.senders import PARTY_KEYS, party_keys
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.questions import Question
 from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
@@ -102,6 +103,8 @@ class Filter:
                 results.judged.append((step, decide(step, assessment, policy, doubts)))
             if step.label and isinstance(step, Lesson):
                 self._keep_budget(step, assessment, results)
+                if step.label == "forget" and step.key < PARTY_KEYS:
+                    self.reports.erase(step.key)
                 results.questions += doubts.conflicts(step, assessment)
                 if (
                     step.late
@@ -112,7 +115,7 @@ class Filter:
 
     def _keep_budget(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
         """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
-        if lesson.label != "ham":
+        if lesson.label != "ham" or lesson.unaudit:
             self.budget.remove(lesson.key)
         elif not lesson.late and assessment.ready:
             self.budget.add(lesson.key, assessment.score)
@@ -135,6 +138,7 @@ class Filter:
                 lesson = Lesson(
                     report.text, report.id, label=report.label, key=report.key, late=True
                 )
+                lesson.parties = party_keys(report.sender, report.recipient, report.reporter)
                 self._judge([lesson], policy, results, None, observes=False)
 
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, hosts: int) -> bool:

@@ -5,14 +5,16 @@ from typing import Any
 from msgspec.structs import asdict
 
 from smsfilter.store.lessons import Unlabelled
+from smsfilter.store.lines import deciding_line
 from smsfilter.store.message import Message, field_values
+from smsfilter.store.metrics import Metrics
 from smsfilter.store.policy.terms import Terms
+from smsfilter.store.probes import Explained
 from smsfilter.worker.campaigns.campaigns import Campaigns
-from smsfilter.worker.model.explanation import Explanation, explain
+from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
 from smsfilter.worker.policy.screening import screen
-from smsfilter.worker.policy.verdicts import deciding_line
 
 
 def try_message(
@@ -21,16 +23,25 @@ def try_message(
     rulebook: Rulebook,
     campaigns: Campaigns,
     now_ms: int,
-) -> tuple[dict[str, Any], Explanation]:
-    """Return the verdict's fields, with the `line` that decided and `decided_by` in words."""
+) -> Explained:
     step = Unlabelled(*field_values(message))
     policy = screen([step], rulebook, campaigns, now_ms, [step.id]).policy
     [verdict], terms = spam_filter.try_out([step], policy), policy.terms_for(step.customer)
     rule, threshold = rulebook.rules.get(verdict.rule or ""), spam_filter.budget.threshold(terms)
-    line, words = deciding_line(verdict, rule, bool(policy.matches), terms, threshold)
-    fields = {name: value for name, value in asdict(verdict).items() if name != "id"}
-    explanation = explain(spam_filter.model, step.text or "", step.sender)
-    return fields | {"line": line, "decided_by": words}, explanation
+    found, model = explain(spam_filter.model, step.text or "", step.sender), spam_filter.model
+    state: Any = status(spam_filter, terms)
+    line, words = deciding_line(verdict, rule, (terms.unsure_threshold, threshold))
+    return Explained(
+        **{
+            name: value for name, value in asdict(verdict).items() if name not in ("id", "shadowed")
+        },
+        line=line,
+        decided_by=words,
+        words=found.words(),
+        **asdict(found),
+        lessons=(model.spam_lessons, model.ham_lessons),
+        notices=Metrics(**state).notices(),
+    )
 
 
 def status(spam_filter: Filter, terms: Terms) -> dict[str, float]:

@@ -11,8 +11,6 @@ from smsfilter.store.entries import (
     VerdictName,
 )
 from smsfilter.store.lessons import Scored
-from smsfilter.store.metrics import shown_threshold
-from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.worker.model.model import Assessment
 
@@ -30,7 +28,7 @@ def decide(message: Scored, assessment: Assessment, policy: Policy, doubts: Doub
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
     score = assessment.score
     verdict: VerdictName
-    reason = rule = None
+    reason = rule = shadowed = None
     if policy.matches and (match := policy.matches.get(message.id)):
         verdict, reason, rule = match.verdict, match.reason, match.rule
     elif not assessment.ready:
@@ -46,31 +44,8 @@ def decide(message: Scored, assessment: Assessment, policy: Policy, doubts: Doub
     else:
         verdict = "spam"
     if verdict == "spam" and terms.mode == "shadow":
+        shadowed = reason
         verdict, reason = "unsure", SHADOW
-    return Verdict(message.id, verdict, score, assessment.lessons, reason, rule, message.campaign)
-
-
-def deciding_line(
-    verdict: Verdict, rule: Rule | None, is_ruled: bool, terms: Terms, threshold: float
-) -> tuple[int, str]:
-    """Return which line of the contract's table gave a verdict, and the same in words."""
-    spam_from = f"the spam threshold in force, {shown_threshold(threshold)}"
-    if rule:
-        line, words = 1 if rule.action == "block" else 2, f"rule {rule.id}, {rule.describe()}"
-    elif is_ruled:
-        line, words = 3, f"the ruling on campaign {verdict.campaign}"
-    elif verdict.reason in _LINES:
-        line, words = _LINES[verdict.reason]
-    elif verdict.verdict == "ham":
-        line, words = 7, f"the score is below the unsure threshold, {terms.unsure_threshold:g}"
-    else:
-        line, words = 7, f"the score {'reaches' if verdict.score >= threshold else 'is below'} "
-        words += spam_from
-    return line, words + "; it would be blocked, but for shadow mode" * (verdict.reason == SHADOW)
-
-
-_LINES: dict[str | None, tuple[int, str]] = {
-    WARM_UP: (4, "the model is warming up"),
-    UNFAMILIAR: (5, "the score would block, but the model does not know this traffic"),
-    ESTABLISHED: (6, "the score would block, but it is an established template"),
-}
+    return Verdict(
+        message.id, verdict, score, assessment.lessons, reason, rule, message.campaign, shadowed
+    )

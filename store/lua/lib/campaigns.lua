@@ -16,7 +16,7 @@ end
 
 local function drop_example(campaign)
   if campaign.example_id then call('HDEL', K.examples, campaign.example_id) end
-  campaign.example, campaign.example_id = nil, nil
+  campaign.example, campaign.example_id, campaign.example_sender, campaign.example_recipient = nil, nil, nil, nil
 end
 
 local function unlist(id)

@@ -31,6 +31,17 @@ local function index_newest(count)
   return ids_of(call('LRANGE', K.order, -count, -1))
 end
 
+-- An item's position counts those that have been removed too, so it never changes.
+local function index_page(before, count)
+  local removed = number_in(K.state, 'expired')
+  local stop = math.min(index_size(), (before or math.huge) - removed)
+  if stop <= 0 then return {removed, {}, 0} end
+  local start = math.max(0, stop - count)
+  local items = call('LRANGE', K.order, start, stop - 1)
+  local oldest_ms = time_of(items[1])
+  return {removed + start, ids_of(items), oldest_ms}
+end
+
 -- Remove and return up to `most` ids: those beyond the newest `keep`, or from before `keep_from`.
 local function index_pop(keep, keep_from, most)
   local excess = math.max(0, math.min(index_size() - keep, most))
@@ -41,5 +52,7 @@ local function index_pop(keep, keep_from, most)
       excess = excess + 1
     end
   end
-  return excess > 0 and ids_of(call('LPOP', K.order, excess)) or {}
+  if excess == 0 then return {} end
+  call('HINCRBY', K.state, 'expired', excess)
+  return ids_of(call('LPOP', K.order, excess))
 end

@@ -1,0 +1,47 @@
+"""Ask about the model: a live worker if there is one, since loading the model takes seconds."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from smsfilter.config.logs import configure_logging
+from smsfilter.store import probes
+from smsfilter.store.connection import Store
+from smsfilter.store.policy.stored import Configured
+from smsfilter.store.probes import NoWorkerError, Probe
+
+if TYPE_CHECKING:
+    from smsfilter.worker.learning.policy_reader import PolicyReader
+    from smsfilter.worker.policy.filter import Filter
+
+
+class Asker:
+    """Answers probes. With `flags`, this command's own thresholds and trusted senders apply."""
+
+    def __init__(self, store: Store, flags: Collection[str] | None = None) -> None:
+        self._store, self._flags = store, flags
+        has_own = store.settings.model_fields_set & {*Configured.__struct_fields__}
+        self._tries_workers = flags is None or not has_own
+
+    def __call__(self, probe: Probe) -> bytes:
+        if self._tries_workers:
+            with suppress(NoWorkerError):
+                return probes.ask(self._store, probe)
+        self._tries_workers = False
+        from smsfilter.worker.answerer import answer_now
+
+        return answer_now(probe, self._store, *self._loaded)
+
+    @cached_property
+    def _loaded(self) -> "tuple[Filter, PolicyReader]":
+        from smsfilter.worker.current import current_filter
+        from smsfilter.worker.learning.configuring import as_a_new_worker_would
+        from smsfilter.worker.learning.policy_reader import PolicyReader
+
+        configure_logging("warning")
+        spam_filter, policies = current_filter(self._store), PolicyReader(self._store)
+        policies.refresh(spam_filter)
+        if self._flags is not None:
+            as_a_new_worker_would(policies.rulebook, self._store.settings, self._flags)
+        return spam_filter, policies

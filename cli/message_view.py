@@ -1,0 +1,74 @@
+"""Messages, their explanations and previews of changes, laid out for a terminal."""
+
+import click
+from msgspec.structs import asdict
+from rich.text import Text
+
+from smsfilter.cli.asking import Asker
+from smsfilter.cli.metrics_view import named_values, plain_table
+from smsfilter.cli.output import COLOURS, console, note, print_json, say
+from smsfilter.config.terminal import printable, shown_time
+from smsfilter.producer.records import preview
+from smsfilter.producer.records.story import Story
+from smsfilter.store.connection import Store
+from smsfilter.store.probes import Explained, Preview
+from smsfilter.store.records import Record, read_records
+
+_NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
+_SHOWN_LENGTH = 200
+
+
+def print_line(message_id: str, record: Record) -> None:
+    verdict = click.style(f"{record.verdict or 'report':6}", COLOURS.get(record.verdict or ""))
+    parties = f"{record.sender or '-'} > {record.recipient or '-'}"
+    text = (record.text or "(forgotten)")[:_SHOWN_LENGTH]
+    click.echo(
+        f"{shown_time(record.time_ms)}  {verdict}  {printable(f'{message_id}  {parties}  {text}')}"
+    )
+
+
+def print_story(message_id: str, record: Record, story: Story) -> None:
+    campaign = story.campaign
+    facts = {
+        "Id": message_id,
+        "Sent": shown_time(record.time_ms),
+        "From": record.sender,
+        "To": record.recipient,
+        "Customer": record.customer,
+        "Text": record.text or "(forgotten)",
+        "Verdict": record.verdict and f"{record.verdict}, score {record.score:.4f}",
+        "Decided by": story.line and f"line {story.line}: {story.decided_by}",
+        "Campaign": campaign
+        and f"{campaign.id}, ruling: {campaign.ruling or 'none'}. {campaign.describe()}",
+        "Labels": " ".join(story.labels) or "none",
+    }
+    console.print(named_values({name: value for name, value in facts.items() if value}))
+
+
+def print_explanation(found: Explained) -> None:
+    line = Text()
+    for piece in found.pieces:
+        colour = COLOURS["spam" if piece.push > 0 else "ham"]
+        style = f"reverse {colour}" if abs(piece.push) >= _STRONG else colour
+        line.append(printable(piece.text), style if abs(piece.push) >= _NOTICEABLE else "")
+    console.print("", line, "", sep="\n")
+    for label in ("spam", "ham"):
+        table = plain_table(f"Towards {label}", "log-odds")
+        for one in found.towards(label):
+            table.add_row(printable(one.text), f"{one.push:+.2f}")
+        if table.rows:
+            console.print(table)
+
+
+def print_preview(store: Store, change: Preview, as_json: bool) -> None:
+    found = preview.previewed(Asker(store), change)
+    if as_json:
+        print_json(asdict(found))
+        return
+    for line in preview.in_words(change, found):
+        say(line)
+    ids = found.blocked.examples + found.delivered.examples
+    for name, record in zip(ids, read_records(store, ids), strict=True):
+        if record:
+            print_line(name, record)
+    note("Nothing has been changed.")

@@ -1,0 +1,113 @@
+"""Give and take back answers in review. The CLI, the HTTP API and the console all do so here."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import json
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry, entry_order, new_entry
+from smsfilter.store.message import Label, LateLabel, Message
+from smsfilter.store.policy.stored import now_ms, read_rulings
+from smsfilter.store.questions import GivenAnswer, read_answer, read_questions, swap_answer
+from smsfilter.store.records import Record, read_records
+
+_UNDER_WAY_MS = 600_000  # For so long, an answer counts though no worker has taken it.
+_MOST_DRAWN = 1000
+
+Send = Callable[[list[Entry]], object]
+
+
+class AnsweredError(SmsFilterError):
+    """Someone else has answered this question. Their answer stands."""
+
+    def __init__(self, label: Label | None) -> None:
+        said = f" as {label}" if label else ""
+        super().__init__(f"someone else has already answered this{said}; their answer stands")
+        self.label = label
+
+
+def labels_for(
+    store: Store, message_id: str, label: Label, audit: bool, drawn: Sequence[str], is_ruling: bool
+) -> list[Message]:
+    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
+    earlier = [
+        Message(id=name, label=found.label, audit=True)
+        for name, found in zip(drawn, read_records(store, drawn), strict=True)
+        if found and found.label and not found.audit
+    ]
+    own = Message(id=message_id, label=label, audit=audit, scope="campaign" if is_ruling else None)
+    return [*earlier, own]
+
+
+def answer(
+    store: Store,
+    send: Send,
+    message_id: str,
+    label: Label,
+    *,
+    audit: bool = False,
+    drawn: Sequence[str] = (),
+    is_ruling: bool = False,
+) -> None:
+    """Send an answer, or raise AnsweredError."""
+    [record], (given, stored) = read_records(store, [message_id]), read_answer(store, message_id)
+    record, now = record or Record(), now_ms(store)
+    if given and (record.label == given.label or _is_under_way(given.at, record, now)):
+        raise AnsweredError(given.label)
+    if said := _said_elsewhere(store, message_id, record, label, is_ruling):
+        raise AnsweredError(said)
+    messages = labels_for(store, message_id, label, audit, drawn[:_MOST_DRAWN], is_ruling)
+    entries, audited = [*map(new_entry, messages)], [m.id or "" for m in messages if m.audit]
+    new = json.encode(GivenAnswer(label, now, record.label, is_ruling, audited)).decode()
+    if not swap_answer(store, id=message_id, old=stored, new=new):
+        theirs = read_answer(store, message_id)[0]
+        raise AnsweredError(theirs.label if theirs else None)
+    try:
+        send(entries)
+    except Exception:
+        swap_answer(store, id=message_id, old=new, new=stored)
+        raise
+
+
+def undo(store: Store, send: Send, message_id: str, *, is_ruling: bool = False) -> None:
+    """Take an answer back: its label, its ruling, and the audits that came with it."""
+    given, stored = read_answer(store, message_id)
+    label: LateLabel = given.was if given and given.was else "undo"
+    entries = [
+        Entry(id=name, label="undo", unaudit=True) for name in (given.audited if given else ())
+    ]
+    if given.is_ruling if given else is_ruling:
+        entries.append(Entry(id=message_id, label="undo", scope="campaign"))
+    send([*entries, Entry(id=message_id, label=label)])
+    swap_answer(store, id=message_id, old=stored, new="")
+
+
+def under_way(store: Store) -> set[str]:
+    """Return the ids whose answers still wait for a worker, so that nobody is asked again."""
+    now = now_ms(store)
+    found: Any = store.redis.zrangebyscore(
+        store.keys.answered, now - _UNDER_WAY_MS, "+inf", withscores=True
+    )
+    ids = [name.decode() for name, _ in found]
+    records = zip(ids, read_records(store, ids), found, strict=True)
+    return {name for name, record, (_, at) in records if record and _is_under_way(at, record, now)}
+
+
+def _is_under_way(given_at: float, record: Record, now: int) -> bool:
+    """Return whether no worker has taken an answer, or any later label, yet."""
+    return entry_order(record.labelled_by or "0-0")[0] < given_at and now - given_at < _UNDER_WAY_MS
+
+
+def _said_elsewhere(
+    store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
+) -> Label | None:
+    """Return a label or a ruling that this answer would overwrite, unless review asks just that."""
+    [ruling] = read_rulings(store, [record.campaign or ""])
+    if is_ruling and ruling and ruling.label != label:
+        return ruling.label
+    if record.label in (None, label):
+        return None
+    is_asked = any((q.id, q.label) == (message_id, record.label) for q in read_questions(store))
+    return None if is_asked and not record.is_confirmed else record.label

@@ -1,0 +1,1 @@
+"""What an operator does with the kept records: find, explain, preview, report, export, erase."""

@@ -1,0 +1,51 @@
+"""The labelled messages, as rows that `produce` reads back."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from msgspec import json
+
+from smsfilter.store.connection import Store
+from smsfilter.store.probes import Ask, KeptLesson, ListLessons
+from smsfilter.store.records import id_for_key, message_key, pages_back, read_records
+
+_PAGE = 500
+
+
+def labelled_rows(store: Store, ask: Ask) -> Iterator[list[str | None]]:
+    """Return rows for `EXPORT_COLUMNS`, oldest first. The searching is done before this returns.
+
+    The replay memory outlasts records, so it supplies the lessons whose records have expired.
+    """
+    lessons = {lesson.key: lesson for lesson in kept_lessons(ask)}
+    newest_first = (
+        name
+        for page in pages_back(store)
+        for name, record in zip(page.ids[::-1], page.records[::-1], strict=True)
+        if record and record.label and record.text
+    )
+    ids = [*dict.fromkeys(newest_first)][::-1]
+    for name in ids:
+        lessons.pop(message_key(name), None)
+    return _rows(store, [*lessons.values()], ids)
+
+
+def kept_lessons(ask: Ask, party: int | None = None) -> Iterator[KeptLesson]:
+    after = -1
+    while page := json.decode(ask(ListLessons(after, party)), type=list[KeptLesson]):
+        yield from page
+        after = page[-1].turn
+
+
+def _rows(store: Store, lessons: list[KeptLesson], ids: list[str]) -> Iterator[list[str | None]]:
+    for one in lessons:
+        yield [id_for_key(one.key), one.label, one.text, one.sender, None, None, None, None]
+    for start in range(0, len(ids), _PAGE):
+        page = ids[start : start + _PAGE]
+        for name, r in zip(page, read_records(store, page), strict=True):
+            if r and r.label and r.text:
+                sent_at = datetime.fromtimestamp(r.time_ms / 1000, UTC).isoformat(
+                    timespec="milliseconds"
+                )
+                audit = "1" if r.audit else None
+                yield [name, r.label, r.text, r.sender, r.recipient, r.customer, sent_at, audit]

@@ -1,0 +1,127 @@
+"""A report on some days: volumes, blocks, campaigns, corrections and quality."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from msgspec import Struct
+
+from smsfilter.store.campaigns import Campaign, read_campaigns
+from smsfilter.store.connection import Store
+from smsfilter.store.counts import Count, read_counts
+from smsfilter.store.entries import SHADOW, WARM_UP, as_graded
+from smsfilter.store.records import Record, pages_back
+from smsfilter.store.shares import interval
+
+_TOP = 10
+_Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
+
+
+class Volume(Struct):
+    """The verdicts of a day, a reason or a customer. `shadow` ones are among the `unsure`."""
+
+    name: str
+    messages: int
+    spam: int
+    unsure: int
+    ham: int
+    shadow: int
+
+
+class Share(Struct):
+    """One figure of quality, with its 95% interval."""
+
+    name: str
+    part: int
+    whole: int
+    low: float | None
+    high: float | None
+
+    def shown(self) -> tuple[str, str, str]:
+        """Return the figure, its interval and its counts, for people."""
+        if self.low is None or self.high is None:
+            return "–", "–", "none"
+        ends = f"{self.low:.1%} to {self.high:.1%}"
+        return f"{self.part / self.whole:.1%}", ends, f"{self.part:,} of {self.whole:,}"
+
+
+class Report(Struct):
+    """What the filter did in the last days, for everyone or for one customer."""
+
+    namespace: str
+    days: int
+    customer: str | None
+    made_at: int  # Unix ms.
+    total: Volume
+    by_day: list[Volume]
+    by_reason: list[Volume]
+    by_customer: list[Volume]
+    campaigns: list[Campaign]
+    records: int  # How many of those messages are still kept. The rest of the report is of them.
+    blocked_ham: int  # Corrections: late labels that contradict a verdict.
+    missed_spam: int
+    fair_quality: list[Share]  # Of messages that came with their labels, or were audited.
+    quality: list[Share]  # Of all labelled messages.
+
+
+def make_report(store: Store, days: int, customer: str | None) -> Report:
+    now_ms, counts = round(1000 * time.time()), read_counts(store, 24 * days, customer)
+    since_ms, tally, kept = now_ms - days * 86_400_000, Counter[_Kind](), 0
+    for page in pages_back(store, since_ms=since_ms):
+        theirs = [r for r in page.records if r and r.verdict and customer in (None, r.customer)]
+        records = [r for r in theirs if not r.is_so_far and r.time_ms >= since_ms]
+        kept += len(records)
+        tally.update(kind for record in records if record.label for kind in _graded(record))
+    campaigns = [
+        one
+        for one in read_campaigns(store)
+        if one.last_seen >= since_ms and (customer is None or customer[:64] in one.customers)
+    ]
+    return Report(
+        store.settings.namespace,
+        days,
+        customer,
+        now_ms,
+        total=total_of(counts),
+        by_day=volumes(counts, lambda count: (count.hour or "")[:10]),
+        by_reason=_most_blocked(volumes(counts, lambda count: count.reason or "the score")),
+        by_customer=_most_blocked(volumes(counts, lambda count: count.customer or "(none)")),
+        campaigns=sorted(campaigns, key=lambda one: -one.size)[:_TOP],
+        records=kept,
+        blocked_ham=tally["late", "ham", True],
+        missed_spam=tally["late", "spam", False],
+        fair_quality=_quality(tally, "fair"),
+        quality=_quality(tally, "all"),
+    )
+
+
+def volumes(counts: Iterable[Count], name_of: Callable[[Count], str]) -> list[Volume]:
+    found: dict[str, Volume] = {}
+    for count in counts:
+        volume = found.setdefault(name := name_of(count), Volume(name, 0, 0, 0, 0, 0))
+        for kind in ("messages", count.verdict, *["shadow"] * (count.reason == SHADOW)):
+            setattr(volume, kind, getattr(volume, kind) + count.messages)
+    return [*found.values()]
+
+
+def total_of(counts: Iterable[Count]) -> Volume:
+    return (volumes(counts, lambda _: "In all") or [Volume("In all", 0, 0, 0, 0, 0)])[0]
+
+
+def _most_blocked(found: list[Volume]) -> list[Volume]:
+    return sorted(found, key=lambda one: (-one.spam - one.shadow, -one.messages))
+
+
+def _graded(record: Record) -> list[_Kind]:
+    if not (record.label and record.verdict) or record.reason == WARM_UP:
+        return []
+    blocked = as_graded(record.verdict, record.reason) == "spam"
+    groups = ["all", *["fair"] * bool(record.audit or record.arrived_with)]
+    groups += ["late"] * (record.label != record.arrived_with)
+    return [(group, record.label, blocked) for group in groups]
+
+
+def _quality(tally: Counter[_Kind], group: str) -> list[Share]:
+    tp, fn, fp, tn = (tally[group, label, b] for label in ("spam", "ham") for b in (True, False))
+    shares = {"Precision": (tp, tp + fp), "Recall": (tp, tp + fn), "Ham blocked": (fp, fp + tn)}
+    return [Share(name, *counts, *interval(*counts)) for name, counts in shares.items()]

@@ -1,0 +1,188 @@
+"""Find records, newest first. There is no index, so that sending costs nothing more."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, get_args
+
+from msgspec import Struct
+
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import VerdictName
+from smsfilter.store.message import Label
+from smsfilter.store.policy.rules import check_words, duration_ms
+from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of, is_number
+from smsfilter.store.policy.stored import read_policy
+from smsfilter.store.policy.terms import BadPolicyError, Policy
+from smsfilter.store.records import Record, pages_back, read_records
+
+_LAST_DIGITS = 9  # Of a number in a text. Its country code or trunk prefix comes before them.
+_CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
+
+Test = Callable[[Record], object]
+
+
+class Query(Struct, kw_only=True):
+    """What to look for. A message must match all that is given."""
+
+    id: str | None = None
+    sender: str | None = None
+    recipient: str | None = None
+    customer: str | None = None
+    text: str | None = None  # Words, in any order and case.
+    verdict: str | None = None
+    reason: str | None = None
+    label: str | None = None
+    campaign: str | None = None
+    since: str | None = None  # Such as 2h, or 2030-01-31 09:00 in UTC.
+    until: str | None = None
+
+
+class Found(NamedTuple):
+    """A record that matches."""
+
+    id: str
+    record: Record
+    position: int  # To go on from, as `before`.
+
+
+class Party:
+    """A sender, recipient or reporter, to be known in any spelling."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        stored, self._name = read_policy(store), check_words("number or name", name)
+        self._policy = Policy(stored.terms(), stored.customers())
+        self._digits = digits_of(name) if is_number(name) else ""
+        self._ending, self._folded = self._digits[-2:], self._name.casefold()
+
+    def is_written(self, name: str | None, customer: str | None) -> bool:
+        """Return whether a name in a message of this customer means this party."""
+        if not name or not self._may_be(name):
+            return False
+        region = self._policy.terms_for(customer).region
+        own = {canonical(self._name, one) for one in (region, self._policy.terms.region)}
+        return canonical(name, region) in own
+
+    def is_like(self, name: str | None, customer: str | None) -> bool:
+        """Also take a number that lacks its country code, where no region says which that is."""
+        if not name or not self._may_be(name):
+            return False
+        if self.is_written(name, customer):
+            return True
+        if self._policy.terms_for(customer).region or not (self._digits and is_number(name)):
+            return False
+        short, long = sorted((name, self._name), key=lambda one: len(digits_of(one)))
+        ending = digits_of(short).lstrip("0")
+        return (
+            "+" not in short and len(ending) >= SHORTEST_NUMBER and digits_of(long).endswith(ending)
+        )
+
+    def _may_be(self, name: str) -> bool:
+        """A quick look, since `canonical` takes too long for a million names."""
+        if not self._digits:
+            return self._folded in name.casefold()
+        if name[-SHORTEST_NUMBER:].isdecimal() and name.isascii():
+            return name.endswith(self._digits[-SHORTEST_NUMBER:])
+        return not name[-1].isalpha() and digits_of(name).endswith(self._ending)
+
+
+def search(store: Store, query: Query, before: int | None = None) -> Iterator[Found | int]:
+    """Yield what matches and, after each page, the position that the search has reached."""
+    since_ms, tests = _time_ms(query.since) if query.since else 0, _tests(store, query)
+    if query.id:
+        [record] = read_records(store, [check_words("id", query.id) and query.id])
+        if record and not record.early and all(test(record) for test in tests):
+            yield Found(query.id, record, 0)
+        return
+    for first, ids, records in pages_back(store, before, since_ms):
+        matches = [(at, r) for at, r in enumerate(records) if r and not (r.is_so_far or r.early)]
+        for test in tests:
+            matches = [pair for pair in matches if test(pair[1])]
+        yield from (Found(ids[at], record, first + at) for at, record in reversed(matches))
+        yield first
+
+
+def find_page(
+    store: Store, query: Query, limit: int, before: int | None, patience_s: float
+) -> tuple[list[Found], int | None]:
+    """Return some matches, and the position to go on from unless the search has ended.
+
+    Once it has found something, it looks for no longer than `patience_s`.
+    """
+    found, until = list[Found](), time.monotonic() + patience_s
+    for item in search(store, query, before):
+        if isinstance(item, int):
+            if found and time.monotonic() > until:
+                return found, item
+        elif len(found) == limit:
+            return found, item.position + 1
+        else:
+            found.append(item)
+    return found, None
+
+
+def as_shown(message_id: str, record: Record) -> dict[str, Any]:
+    """Return the fields of a record that are documented."""
+    names = "text sender recipient customer verdict score model reason rule campaign label audit"
+    fields = {name: getattr(record, name) for name in (*names.split(), "reporter")}
+    return {"id": message_id, "sent_at": record.time_ms, **fields}
+
+
+def _tests(store: Store, query: Query) -> list[Test]:
+    tests = [
+        _equals(name, check_words(name, value))
+        for name in ("campaign", "customer", "reason", "verdict", "label")
+        if (value := getattr(query, name))
+    ]
+    if query.sender:
+        sender = Party(store, query.sender)
+        tests.append(lambda record: sender.is_like(record.sender, record.customer))
+    if query.recipient:
+        recipient = Party(store, query.recipient)
+        tests.append(lambda record: recipient.is_like(record.recipient, record.customer))
+    tests += _of_words(query.text) if query.text else []
+    if query.since or query.until:
+        span = range(
+            _time_ms(query.since) if query.since else 0,
+            _time_ms(query.until) if query.until else 2**53,
+        )
+        tests.append(lambda record: record.time_ms in span)
+    return tests
+
+
+def _equals(name: str, value: str) -> Test:
+    if name in _CHOICES and (value := value.lower()) not in _CHOICES[name]:
+        raise BadPolicyError(f"the {name} must be one of {', '.join(_CHOICES[name])}")
+    return lambda record: getattr(record, name) == value
+
+
+def _of_words(given: str) -> list[Test]:
+    if is_number(given) and len(digits := digits_of(given).lstrip("0")) >= SHORTEST_NUMBER:
+        number = re.compile(r"[ ().-]{0,2}".join(digits[-_LAST_DIGITS:]))
+        return [lambda record: number.search(record.text or "")]
+
+    def has(word: str) -> Test:
+        return lambda record: word in (record.text or "").casefold()
+
+    return [*map(has, sorted(check_words("text", given).casefold().split(), key=len, reverse=True))]
+
+
+def _time_ms(given: str) -> int:
+    """Read a time: so long ago, in ISO 8601, or in Unix seconds or milliseconds.
+
+    >>> _time_ms("2030-01-31 09:00"), _time_ms("1896080400")
+    (1896080400000, 1896080400000)
+    """
+    given = given.strip()
+    try:
+        if re.fullmatch(r"\d{10}|\d{13}", given):
+            return int(given.ljust(13, "0"))
+        if "-" not in given:
+            return round(1000 * time.time()) - duration_ms(given)
+        moment = datetime.fromisoformat(given)
+        return round(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except (ValueError, OverflowError, BadPolicyError):
+        raise BadPolicyError(
+            "a time is such as 30m, 2h or 7d ago, or 2030-01-31 09:00 in UTC"
+        ) from None

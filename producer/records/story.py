@@ -1,0 +1,47 @@
+"""Why one message got its verdict, and what has been said of it since."""
+
+from typing import NamedTuple
+
+from msgspec import json
+
+from smsfilter.store.campaigns import Campaign, read_campaigns
+from smsfilter.store.connection import Store
+from smsfilter.store.lines import deciding_line
+from smsfilter.store.message import Message
+from smsfilter.store.policy.stored import read_rules
+from smsfilter.store.probes import Ask, Explain, Explained
+from smsfilter.store.records import Record
+
+
+class Story(NamedTuple):
+    """What Redis says of a message, beyond its record's own fields."""
+
+    line: int | None  # Of the contract's table. A report has none.
+    decided_by: str | None
+    campaign: Campaign | None
+    labels: list[str]  # In words.
+
+
+def story_of(store: Store, message_id: str, record: Record) -> Story:
+    verdict, [rule] = record.published(message_id), read_rules(store, [record.rule or ""])
+    line, words = deciding_line(verdict, rule) if verdict else (None, None)
+    campaigns = read_campaigns(store, [record.campaign] if record.campaign else [])
+    return Story(line, words, campaigns[0] if campaigns else None, _labels(record))
+
+
+def explained(ask: Ask, message: Message) -> Explained:
+    """Return what the model makes of a message now."""
+    tried = Message(message.text, sender=message.sender)
+    tried.recipient, tried.customer = message.recipient, message.customer
+    return json.decode(ask(Explain(tried)), type=Explained)
+
+
+def _labels(record: Record) -> list[str]:
+    said = [f"It came with the label {record.arrived_with}."] * bool(record.arrived_with)
+    if record.label != record.arrived_with:
+        said.append(
+            f"It was labelled {record.label} later." if record.label else "That was withdrawn."
+        )
+    said += ["It counts in the audit figures."] * record.audit
+    said += [f"{who} reported it as {label}." for who, label in (record.reports or {}).items()]
+    return said + ["It has been released, for a gateway that kept it."] * record.is_released

@@ -1,0 +1,181 @@
+"""The pages that change verdicts: campaigns, rules and the policy."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.records import preview
+from smsfilter.store.connection import Store
+from smsfilter.store.metrics import read_metrics
+from smsfilter.store.policy.rules import KINDS, Rule
+from smsfilter.store.policy.stored import read_policy, read_rules
+from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
+from smsfilter.store.probes import Ask, NoWorkerError, Preview
+from smsfilter.store.records import read_records
+from smsfilter.web.api import TheAsk, TheStore
+from smsfilter.web.console.pages import Form, Note, go_to, render
+from smsfilter.web.console.templating import link
+
+router = APIRouter()
+
+_PAGE, _HISTORY = 50, 20
+_RULE_FIELDS = ("kind", "value", "customer", "expires_in", "note", "back")
+_Offset = Annotated[int, Query(ge=0)]
+
+
+def _by(request: Request) -> str:
+    return f"the console, from {request.client.host}" if request.client else "the console"
+
+
+@router.get("/campaigns")
+def campaigns(request: Request, store: TheStore, show: str = "", offset: _Offset = 0) -> Response:
+    found = CampaignEditor(store).list()
+    found = [one for one in found if not show or (one.ruling or "open") == show]
+    return render(request, "campaigns", show=show, **_paged(found, offset))
+
+
+@router.get("/campaign")
+def campaign(request: Request, id: str, store: TheStore) -> Response:
+    return render(request, "campaign", campaign=CampaignEditor(store).show(id))
+
+
+@router.post("/rule-on")
+def rule_on(request: Request, form: Form, store: TheStore) -> Response:
+    editor, name = CampaignEditor(store, _by(request), timeout_s=0), form["id"]
+    given: Any = form["label"]
+    before = editor.show(name).ruling
+    if form["was"] != (before or ""):
+        words = f"Not changed: someone else has just made its ruling {before or 'none'}."
+        return go_to(request, form["back"], Note(words, is_warning=True))
+    after = editor.label(name, given).ruling
+    words = f"Campaign {name} is ruled {after}." if after else f"Campaign {name} has no ruling."
+    undo = {"id": name, "label": before or "undo", "was": after or "", "back": form["back"]}
+    return go_to(request, form["back"], Note(words, ("rule-on", undo)))
+
+
+@router.get("/rules")
+def rules(
+    request: Request, store: TheStore, ask: TheAsk, search: str = "", offset: _Offset = 0
+) -> Response:
+    """With a `value`, it first shows what that rule would have done."""
+    given = {name: request.query_params.get(name, "") for name in _RULE_FIELDS}
+    shown: dict[str, Any] = {"problem": None, "rule": None, "effect": None}
+    if given["value"]:
+        try:
+            change, shown["rule"] = preview.of_a_rule(store, _rule_fields(given))
+            shown["effect"] = _effect(store, ask, change)
+        except BadPolicyError as error:
+            shown["problem"] = str(error)
+    wanted = search.strip().casefold()
+    found = [
+        r
+        for r in RuleEditor(store).list()[::-1]
+        if not wanted or wanted in r.describe(in_full=True).casefold()
+    ]
+    kinds = [f"{action} {kind}" for action in KINDS for kind in KINDS[action]]
+    return render(
+        request, "rules", given=given, kinds=kinds, search=search, **shown, **_paged(found, offset)
+    )
+
+
+@router.post("/add-rule")
+def add_rule(request: Request, form: Form, store: TheStore) -> Response:
+    fields = _rule_fields(form) | {"expires_at": form["expires_at"] or None}
+    [before] = read_rules(store, [preview.of_a_rule(store, fields)[1].id])
+    [rule] = RuleEditor(store, _by(request), timeout_s=0).add_many([fields])
+    back = form["back"] or "rules"
+    undo = _to_add(before, back) if before else ("remove-rule", {"id": rule.id, "back": back})
+    return go_to(request, back, Note(f"Added the rule: {rule.describe(in_full=True)}.", undo))
+
+
+@router.post("/remove-rule")
+def remove_rule(request: Request, form: Form, store: TheStore) -> Response:
+    rule, back = RuleEditor(store, _by(request), timeout_s=0).remove(form["id"]), form["back"]
+    return go_to(request, back, Note(f"Removed the rule: {rule.describe()}.", _to_add(rule, back)))
+
+
+@router.get("/policy")
+def policy(
+    request: Request,
+    store: TheStore,
+    ask: TheAsk,
+    customer: str = "",
+    key: str = "",
+    value: str = "",
+) -> Response:
+    """With a `key`, it first shows what that value would have done."""
+    editor, whose = PolicyEditor(store), customer.strip() or None
+    shown: dict[str, Any] = {"problem": None, "effect": None, "key": key, "value": value}
+    if key:
+        try:
+            shown["effect"] = _effect(store, ask, preview.of_a_value(store, key, value, whose))
+        except BadPolicyError as error:
+            shown["problem"] = str(error)
+    stored = read_policy(store)
+    return render(
+        request,
+        "policy",
+        customer=whose or "",
+        terms=stored.terms(whose),
+        own=stored.live.get(whose, {}),
+        customers={name: values for name, values in stored.live.items() if name},
+        m=read_metrics(store),
+        history=editor.history(_HISTORY)[::-1],
+        **shown,
+    )
+
+
+@router.post("/set-policy")
+def set_policy(request: Request, form: Form, store: TheStore) -> Response:
+    """With no value, it unsets the key."""
+    editor, whose = PolicyEditor(store, _by(request), timeout_s=0), form["customer"] or None
+    key = check_key(form["key"])
+    before = read_policy(store).live.get(whose, {}).get(key, "")
+    value = form["value"]
+    terms = editor.set(key, value, customer=whose) if value else editor.unset(key, customer=whose)
+    words = f"{key} is now {shown_value(key, getattr(terms, key))}" + f" for {whose}" * bool(whose)
+    undo = "set-policy", {"key": key, "value": str(before), "customer": form["customer"]}
+    return go_to(request, link("policy", customer=whose), Note(f"{words}.", undo))
+
+
+def _paged(found: list[Any], offset: int) -> dict[str, Any]:
+    return {
+        "rows": found[offset : offset + _PAGE],
+        "total": len(found),
+        "offset": offset,
+        "size": _PAGE,
+    }
+
+
+def _rule_fields(given: dict[str, str]) -> dict[str, Any]:
+    action, _, kind = given["kind"].partition(" ")
+    optional = {name: given[name].strip() or None for name in ("customer", "expires_in", "note")}
+    return {"action": action, "kind": kind, "value": given["value"], **optional}
+
+
+def _to_add(rule: Rule, back: str) -> tuple[str, dict[str, str]]:
+    kept = {
+        name: str(getattr(rule, name) or "") for name in ("value", "customer", "note", "expires_at")
+    }
+    return "add-rule", {"kind": f"{rule.action} {rule.kind}", "back": back, **kept}
+
+
+def _effect(store: Store, ask: Ask, change: Preview) -> dict[str, Any]:
+    with suppress(NoWorkerError):
+        found = preview.previewed(ask, change)
+        ids = found.blocked.examples + found.delivered.examples
+        examples = [pair for pair in zip(ids, read_records(store, ids), strict=True) if pair[1]]
+        is_risky = bool(found.blocked.labelled_ham)
+        return {
+            "lines": preview.in_words(change, found),
+            "examples": examples,
+            "is_risky": is_risky,
+        }
+    return {
+        "lines": ["With no worker running, its effect is unknown."],
+        "examples": [],
+        "is_risky": True,
+    }

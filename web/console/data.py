@@ -1,0 +1,78 @@
+"""The report, the dead letters, and data that belongs to people: export and erase."""
+
+import re
+from itertools import islice
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
+from smsfilter.producer.records.report import make_report
+from smsfilter.store import dead
+from smsfilter.web.api import TheAsk, TheStore
+from smsfilter.web.console.pages import Form, Note, go_to, render
+from smsfilter.web.console.templating import report_file
+from smsfilter.web.operator_api import ERASE_PATIENCE_S, export_labelled
+
+router = APIRouter()
+
+_LETTERS = 25
+_STREAM_ID = r"^\d{1,15}-\d{1,15}$"
+
+
+@router.get("/report")
+def report(
+    request: Request,
+    store: TheStore,
+    days: Annotated[int, Query(ge=1, le=90)] = 7,
+    customer: str = "",
+    download: bool = False,
+) -> Response:
+    made = make_report(store, days, customer.strip() or None)
+    if not download:
+        return render(request, "report", report=made)
+    saved_as = {"content-disposition": 'attachment; filename="smsfilter-report.html"'}
+    return Response(report_file(made), headers=saved_as, media_type="text/html")
+
+
+@router.get("/dead")
+def dead_letters(
+    request: Request,
+    store: TheStore,
+    before: Annotated[str | None, Query(pattern=_STREAM_ID)] = None,
+) -> Response:
+    letters = [*islice(dead.read_dead_letters(store, before), _LETTERS + 1)]
+    rows = [(letter, *dead.advice_on(letter)) for letter in letters[:_LETTERS]]
+    older = letters[_LETTERS - 1]["dead_letter"] if len(letters) > _LETTERS else None
+    return render(request, "dead", rows=rows, older=older)
+
+
+@router.post("/requeue")
+def requeue(request: Request, form: Form, store: TheStore) -> Response:
+    if not (re.match(_STREAM_ID, form["id"]) and dead.requeue(store, [form["id"]])):
+        raise HTTPException(404, "this dead letter is gone")
+    return go_to(request, "dead", Note("Requeued."))
+
+
+@router.get("/data")
+def data(request: Request) -> Response:
+    return render(request, "data", number="", found=None)
+
+
+@router.post("/export")
+def export(form: Form, store: TheStore, ask: TheAsk) -> Response:
+    kind: Literal["csv", "jsonl"] = "jsonl" if form["format"] == "jsonl" else "csv"
+    return export_labelled(store, ask, kind)
+
+
+@router.post("/erase")
+def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Response:
+    """A form that is posted, so that the number stays out of the browser's history."""
+    erasure = Erasure(store, form["number"], ask)
+    found = erasure.traces.in_words()
+    if not form["confirmed"]:
+        return render(request, "data", number=form["number"], found=found)
+    is_done = is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
+    done = "Erased." if is_done else "It will be erased as soon as a worker gets to it."
+    return go_to(request, "data", Note(" ".join([done, *found, LATER_COPIES]), None, not is_done))

@@ -1,0 +1,99 @@
+"""Find messages, see why one got its verdict, and correct it."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from smsfilter.producer.records import search
+from smsfilter.producer.records.story import explained, story_of
+from smsfilter.store.entries import new_entry
+from smsfilter.store.message import Message
+from smsfilter.store.policy.rules import new_rule
+from smsfilter.store.policy.stored import read_policy, read_rules
+from smsfilter.store.policy.terms import BadPolicyError
+from smsfilter.store.probes import NoWorkerError
+from smsfilter.store.records import read_records
+from smsfilter.web.api import TheAsk, TheStore
+from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
+from smsfilter.web.console.templating import link
+from smsfilter.web.operator_api import SEARCH_PATIENCE_S
+
+router = APIRouter()
+
+PAGE = 50
+
+
+@router.get("/messages")
+def find(
+    request: Request, store: TheStore, before: Annotated[int | None, Query(ge=0, lt=2**53)] = None
+) -> Response:
+    given = {
+        name: request.query_params.get(name, "").strip() for name in search.Query.__struct_fields__
+    }
+    try:
+        found, after = search.find_page(
+            store, search.Query(**given), PAGE, before, SEARCH_PATIENCE_S
+        )
+        problem = None
+    except BadPolicyError as error:
+        found, after, problem = [], None, str(error)
+    shown: Any = {"given": given, "found": found, "before": before, "after": after}
+    return render(request, "messages", 422 if problem else 200, problem=problem, **shown)
+
+
+@router.get("/message")
+def show(request: Request, id: str, store: TheStore, ask: TheAsk) -> Response:
+    [record], why = read_records(store, [id]), None
+    if record is None or record.early:
+        raise HTTPException(404, "no worker has seen this id, or its record has expired")
+    with suppress(NoWorkerError):
+        why = explained(ask, record) if record.text else None
+    ids, region = [], read_policy(store).terms(record.customer).region
+    for action in ("block", "allow"):
+        with suppress(BadPolicyError):  # No rule can name this sender.
+            if not (
+                rule := new_rule(action, "sender", record.sender or "", None, region)
+            ).is_prefix:
+                ids.append(rule.id)
+    return render(
+        request,
+        "message",
+        id=id,
+        record=record,
+        story=story_of(store, id, record),
+        why=why,
+        may_have_rules=bool(ids),
+        rules=[*filter(None, read_rules(store, ids))],
+    )
+
+
+@router.post("/label")
+def label(request: Request, form: Form, store: TheStore) -> Response:
+    given: Any = form["label"]
+    entry, [record] = (
+        new_entry(Message(id=form["id"], label=given)),
+        read_records(store, [form["id"]]),
+    )
+    if not (record and record.text):
+        raise HTTPException(404, "this message has expired, or was forgotten")
+    is_done = send_and_wait(store, [entry])
+    words = "Its label is withdrawn." if entry.label == "undo" else f"Labelled {entry.label}."
+    if entry.label == "ham" and record.verdict == "spam" and not record.is_released:
+        words += " It is released, so that a gateway which kept it can deliver it."
+    undo = "label", {"id": entry.id, "label": record.label or "undo"}
+    note = Note(words + " That waits for a worker." * (not is_done), undo, not is_done)
+    return go_to(request, link("message", id=entry.id), note)
+
+
+@router.get("/try")
+def try_form(request: Request) -> Response:
+    return render(request, "try", form=dict.fromkeys(("text", "sender", "customer"), ""), why=None)
+
+
+@router.post("/try")
+def try_text(request: Request, form: Form, ask: TheAsk) -> Response:
+    """A form that is posted, so that the text stays out of the browser's history."""
+    text = form["text"].replace("\r\n", "\n")
+    message = new_entry(Message(text, sender=form["sender"], customer=form["customer"]))
+    return render(request, "try", form=form, why=explained(ask, message))

@@ -1,0 +1,113 @@
+"""The overview: is it working, what did it block, and does anything need me?"""
+
+from itertools import dropwhile
+from typing import Annotated, NamedTuple
+
+from fastapi import APIRouter, Query, Request, Response
+
+from smsfilter.producer.records.report import total_of, volumes
+from smsfilter.store.connection import Store
+from smsfilter.store.counts import HOURS_KEPT, read_counts
+from smsfilter.store.entries import WARM_UP_LESSONS
+from smsfilter.store.metrics import (
+    FEWEST_TO_SHOW,
+    Metrics,
+    read_metrics,
+    read_spread,
+    sample_history,
+    warm_up_progress,
+)
+from smsfilter.store.policy.stored import read_policy
+from smsfilter.store.workers import has_live_worker
+from smsfilter.web.api import TheStore
+from smsfilter.web.console import charts
+from smsfilter.web.console.pages import render
+
+router = APIRouter()
+
+_STEPS, _MAX_ROWS = 120, 6
+
+
+class Need(NamedTuple):
+    """Something that a person should know, and the page on which to deal with it."""
+
+    level: str  # bad, warn or info.
+    words: str
+    page: str | None = None
+
+
+@router.get("/")
+def overview(
+    request: Request,
+    store: TheStore,
+    hours: Annotated[int, Query(ge=1, le=HOURS_KEPT)] = 24,
+    minutes: Annotated[int, Query(ge=20, le=1440)] = 20,
+) -> Response:
+    metrics, counts = read_metrics(store), read_counts(store, hours)
+    mode, is_live = read_policy(store).terms().mode, has_live_worker(store)
+    points = [*dropwhile(lambda point: not point, sample_history(store, 60_000 * minutes, _STEPS))]
+    if points and not points[-1] and is_live:  # This step has only just begun.
+        points[-1] = metrics
+    audited = metrics.audit_tp + min(metrics.audit_fp, metrics.audit_fn)
+    prefix = "audit_" * (metrics.coverage_is_low and audited >= FEWEST_TO_SHOW)
+    blocks = {
+        "reason": volumes(counts, lambda count: count.reason or ""),
+        "customer": volumes([c for c in counts if c.customer], lambda count: count.customer or ""),
+    }
+    for rows in blocks.values():
+        rows[:] = sorted(
+            filter(lambda r: r.spam + r.shadow, rows), key=lambda r: -r.spam - r.shadow
+        )[:_MAX_ROWS]
+    return render(
+        request,
+        "overview",
+        m=metrics,
+        mode=mode,
+        state=_state(metrics, mode, is_live),
+        needs=_needs(store, metrics, is_live),
+        hours=hours,
+        minutes=minutes,
+        total=total_of(counts),
+        blocks=blocks,
+        bars=charts.verdict_bars(counts, hours),
+        rate=points and charts.rate_line(points),
+        quality=points and charts.quality_lines(points, prefix),
+        roc=charts.roc_curve(read_spread(store)["audit" if prefix else "window"]),
+        prefix=prefix,
+        fewest=FEWEST_TO_SHOW,
+    )
+
+
+def _state(metrics: Metrics, mode: str, is_live: bool) -> tuple[str, str]:
+    if not is_live:
+        return "bad", "No worker is running"
+    if not metrics.ready:
+        return "warn", "Warming up"
+    if mode == "shadow":
+        return "warn", "Running in shadow mode"
+    return ("warn", "Holding back") if metrics.holding else ("good", "Running and blocking")
+
+
+def _needs(store: Store, m: Metrics, is_live: bool) -> list[Need]:
+    needs = [Need("bad", group.describe()) for group in m.groups if group.is_stalled]
+    if not is_live:
+        needs.insert(0, Need("bad", "Messages get no verdicts. Start one: `smsfilter worker`"))
+    if m.lost:
+        needs.append(Need("bad", f"Something else has trimmed {m.lost:,} messages from the input."))
+    if not m.ready:
+        words = (
+            f"It has learned {warm_up_progress(m.spam_lessons, m.ham_lessons)}, and blocks "
+            f"nothing on its score until it has {WARM_UP_LESSONS} of each. Answer in Review, or "
+            "run `smsfilter produce labelled.csv`."
+        )
+        needs.append(Need("warn", words, "review"))
+    for words in m.notices():
+        needs.append(Need("warn", words, "review" if "review" in words else "policy"))
+    if letters := store.redis.xlen(store.keys.dead):
+        needs.append(Need("info", f"Entries that were refused: {letters:,}.", "dead"))
+    if m.ready and m.coverage_is_low and m.audit_window < FEWEST_TO_SHOW:
+        words = (
+            "Few messages have labels, so the quality is unknown. Some answers in Review will tell."
+        )
+        needs.append(Need("info", words, "review"))
+    return needs

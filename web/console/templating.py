@@ -1,0 +1,51 @@
+"""The templates, and the filters that they use. Everything in them is escaped unless marked."""
+
+import time
+from importlib.resources import files
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from smsfilter.config.terminal import shown_time
+from smsfilter.producer.records.report import Report
+from smsfilter.store.metrics import shown_threshold
+from smsfilter.store.policy.terms import shown_value
+
+
+def link(page: str, /, **values: object) -> str:
+    """Return a page's address. It is relative, so that the console works under any path prefix.
+
+    >>> link("messages", sender="+44 1", text=None), link("")
+    ('messages?sender=%2B44+1', './')
+    """
+    query = urlencode({name: value for name, value in values.items() if value not in (None, "")})
+    return (page or "./") + f"?{query}" * bool(query)
+
+
+def _short_time(unix_ms: int) -> str:
+    moment = time.gmtime(unix_ms // 1000)
+    return time.strftime("%H:%M:%S" if moment[:3] == time.gmtime()[:3] else "%d %b %H:%M", moment)
+
+
+templates = Environment(
+    loader=PackageLoader("smsfilter.web.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.globals |= {"link": link, "shown_value": shown_value}
+templates.filters |= {
+    "number": "{:,.0f}".format,
+    "figure": lambda value: "–" if value is None else f"{value:.3f}",
+    "threshold": shown_threshold,
+    "time": shown_time,
+    "short_time": _short_time,
+    "sentence": lambda words: words[:1].upper() + words[1:].rstrip(".") + ".",
+}
+
+
+def report_file(report: Report) -> str:
+    """Return a report as one page that needs no other file."""
+    style = files("smsfilter.web").joinpath("static", "style.css").read_text(encoding="utf-8")
+    return templates.get_template("report_file.html").render(report=report, style=style)

@@ -1,0 +1,62 @@
+// The server renders every page. This keeps the parts marked data-live current, and adds the keys.
+
+const REFRESH_MS = 2000;
+const trouble = document.getElementById("trouble");
+
+function isInUse(part) {
+  const selection = getSelection();
+  const isSelected = !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(part);
+  return isSelected || part.contains(document.activeElement);
+}
+
+function show(problem) {
+  if (trouble.textContent !== problem) trouble.textContent = problem;
+  trouble.hidden = !problem;
+  document.body.classList.toggle("stale", Boolean(problem));
+}
+
+async function refresh() {
+  const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) };
+  const response = await fetch(location.href, options);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  const isWaiting = Boolean(document.querySelector("[data-retries]"));
+  if (response.status === 401 || (isWaiting && response.ok)) return location.reload();
+  if (isWaiting) return;
+  if (!response.ok) return show(page.getElementById("problem")?.textContent ?? `The server answers ${response.status}.`);
+  show("");
+  document.title = page.title;
+  for (const part of document.querySelectorAll("[data-live]")) {
+    const fresh = page.getElementById(part.id);
+    if (fresh && !fresh.isEqualNode(part) && !isInUse(part)) part.replaceWith(fresh);
+  }
+}
+
+async function keepLive() {
+  const startedAt = Date.now();
+  if (!document.hidden) await refresh().catch(() => show("smsfilter serve does not answer. This page keeps trying."));
+  const pause = trouble.hidden ? 10 * (Date.now() - startedAt) : 0; // A costly page comes less often.
+  setTimeout(keepLive, Math.max(REFRESH_MS, Math.min(pause, 5 * REFRESH_MS)));
+}
+
+if (document.querySelector("[data-live], [data-retries]")) setTimeout(keepLive, REFRESH_MS);
+
+// A form is posted once. The second click of a double click can also land on the next page.
+let isPosting = false;
+addEventListener("pageshow", () => (isPosting = false));
+addEventListener("submit", (event) => {
+  if (!event.target.matches("[method=post]:not([data-repeatable])")) return;
+  if (isPosting) event.preventDefault();
+  isPosting = true;
+});
+addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("[method=post] :is(button, a)")) event.preventDefault();
+});
+
+// A key answers only a question that is on the screen.
+addEventListener("keydown", (event) => {
+  if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  const place = document.getElementById("question")?.getBoundingClientRect();
+  const isSeen = place && place.top >= 0 && place.top + Math.min(place.height, 60) <= innerHeight;
+  if (isSeen || key === "u") document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.click();
+});

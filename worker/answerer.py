@@ -1,0 +1,98 @@
+"""Answer probes: in a worker between its batches, or in a command that has loaded the model."""
+
+import heapq
+import time
+from collections.abc import Generator
+from contextlib import suppress
+from operator import attrgetter
+
+from msgspec import DecodeError, json
+from redis.exceptions import ResponseError
+
+from smsfilter.store import probes
+from smsfilter.store.connection import Store
+from smsfilter.store.probes import Envelope, KeptLesson, Probe
+from smsfilter.store.records import newest_ids, read_records
+from smsfilter.store.workers import Presence
+from smsfilter.worker.current import describe
+from smsfilter.worker.learning.policy_reader import PolicyReader
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.preview import Previewer
+from smsfilter.worker.policy.trial import try_message
+
+_SHARE_OF_TIME = 0.2  # While messages come, so that probes never crowd them out.
+_RECENT, _PAGE, _LESSONS = 10_000, 250, 2000
+
+Work = Generator[None, None, object]  # It pauses after each page, and returns the answer.
+
+
+class Answerer:
+    """Works on one probe at a time, a page in each of the worker's turns."""
+
+    def __init__(self, store: Store, presence: Presence) -> None:
+        self._store, self._presence = store, presence
+        self._work: Work | None = None
+        self._reply_to, self._due_at = "", 0.0
+
+    @property
+    def has_work(self) -> bool:
+        return self._work is not None
+
+    def take_turn(self, spam_filter: Filter, policies: PolicyReader, *, is_idle: bool) -> None:
+        started_at = time.monotonic()
+        if started_at < self._due_at and not is_idle:
+            return
+        if not self._work and (sent := self._presence.next_probe()):
+            with suppress(DecodeError):  # It is from another version.
+                envelope = json.decode(sent, type=Envelope)
+                self._work = work_on(envelope.probe, self._store, spam_filter, policies)
+                self._reply_to = envelope.reply_to
+        if work := self._work:
+            self._work = None
+            try:
+                next(work)
+                self._work = work
+            except StopIteration as end:
+                with suppress(ResponseError):  # An ACL forbids it.
+                    self._store.redis.publish(self._reply_to, json.encode(end.value))
+            self._due_at = started_at + (time.monotonic() - started_at) / _SHARE_OF_TIME
+
+
+def answer_now(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyReader) -> bytes:
+    work = work_on(probe, store, spam_filter, policies)
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        return json.encode(end.value)
+
+
+def work_on(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyReader) -> Work:
+    policies.refresh(spam_filter)
+    match probe:
+        case probes.Explain(message):
+            return try_message(
+                message, spam_filter, policies.rulebook, policies.campaigns, policies.now_ms
+            )
+        case probes.Describe():
+            return describe(spam_filter.model)
+        case probes.ListLessons(after, party):
+            return _lessons(spam_filter.model, after, party)
+        case probes.Preview():
+            previewer = Previewer(probe, policies.rulebook, spam_filter.budget)
+            ids = newest_ids(store, count=_RECENT)[::-1]
+            for start in range(0, len(ids), _PAGE):
+                page = ids[start : start + _PAGE]
+                previewer.add(zip(page, read_records(store, page), strict=True))
+                yield
+            return previewer.result
+
+
+def _lessons(model: Model, after: int, party: int | None) -> list[KeptLesson]:
+    lessons = model.memory if party is None else model.memory.of_parties({party})
+    later = [lesson for lesson in lessons if lesson.learned_at > after]
+    return [
+        KeptLesson(one.learned_at, one.key, "spam" if one.label else "ham", one.text, one.sender)
+        for one in heapq.nsmallest(_LESSONS, later, key=attrgetter("learned_at"))
+    ]
