@@ -35,6 +35,7 @@ bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/smpp_load.py
 	.venv/bin/python benchmarks/costly_texts.py
 	.venv/bin/python benchmarks/rules.py
+	.venv/bin/python benchmarks/records.py
 
 accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py

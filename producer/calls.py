@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.answers import Answer, Sendable, as_message, entry_or_answer
+from smsfilter.producer.answers import Answer, Sendable, as_message, entry_or_answer, refused
 from smsfilter.producer.sender import Sender
 from smsfilter.producer.waiter import VerdictWaiter
 from smsfilter.store.backoff import Backoff
@@ -24,7 +24,7 @@ from smsfilter.store.entries import (
     Verdict,
     new_entry,
 )
-from smsfilter.store.message import LateLabel, Message
+from smsfilter.store.message import FIELDS, LateLabel, Message
 from smsfilter.store.metrics import Metrics, read_metrics
 from smsfilter.store.records import Record, read_records
 
@@ -91,6 +91,8 @@ class Calls(ABC):
 
         It never raises. If the filter gives no verdict, the answer is `unsure` and `degraded`.
         """
+        for name in fields.keys() - FIELDS:
+            return refused(fields, f"a message has no field {name}")
         return (await self.decide_many([fields | {"text": text}], timeout=timeout))[0]
 
     async def decide_many(

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
-from threading import Event
+from threading import TIMEOUT_MAX, Event
 from typing import Any, Concatenate, ParamSpec, Self
 
 from smsfilter.config.settings import Settings, load_settings
@@ -30,7 +30,7 @@ class _BlockingCalls(Calls):
         answered = Event()
         order = Order(items, answered.set)
         if self._waiter.take(order):
-            answered.wait(timeout)
+            answered.wait(min(timeout, TIMEOUT_MAX))
         return order.close()
 
     async def _run(self, call: Callable[[], Result]) -> Result:

@@ -69,6 +69,17 @@ def changed_smsfilter(code):
     return (sys.executable, "-c", f"{code}\nfrom smsfilter.cli.main import main\nmain()")
 
 
+def certificate():
+    """Write cert.pem for localhost, key.pem, and both.pem."""
+    subprocess.run(
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem "
+        "-addext subjectAltName=DNS:localhost -out cert.pem && cat cert.pem key.pem > both.pem",
+        shell=True,
+        check=True,
+        capture_output=True,
+    )
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n") if line]
 

@@ -19,10 +19,22 @@ class Peer:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self._writer, self._is_ended = reader, writer, False
+        self._replied = 0  # Bytes, since it last took them.
 
     def write(self, data: bytes) -> None:
         if data and not (self._is_ended or self._writer.is_closing()):
             self._writer.write(data)
+
+    def reply(self, data: bytes) -> None:
+        """Write the proxy's own responses."""
+        self._replied += len(data)
+        self.write(data)
+
+    async def drain_replies(self) -> None:
+        """Wait only if our own responses pile up. It may not read until it has written more."""
+        if self._replied > _MAX_WAITING_BYTES:
+            await self.drain()
+            self._replied = 0
 
     async def drain(self) -> None:
         """Wait until it has taken most of what was written. If it is gone, its reader says so."""
@@ -84,7 +96,7 @@ class Lane:
         """Wait while too much waits here or in a peer's buffer, so that TCP slows the source."""
         await self._until(lambda: self._size <= _MAX_WAITING_BYTES)
         await self.target.drain()
-        await self.source.drain()
+        await self.source.drain_replies()
 
     async def until_empty(self) -> None:
         await self._until(lambda: not self._runs)

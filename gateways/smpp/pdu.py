@@ -114,11 +114,14 @@ def read_content(pdu: Pdu) -> Content:
 
     # Only one of the two should have a text, but nothing that a centre may deliver goes unread.
     options = fields.options()
-    data += b"".join([value for tag, value in options if tag == _PAYLOAD])
+    payload = b"".join([value for tag, value in options if tag == _PAYLOAD])
     marks = {tag: int.from_bytes(value[:2]) for tag, value in options if tag in _SAR}
     place = Place(*(marks[tag] for tag in _SAR)) if len(marks) == len(_SAR) else None
+    data, more = (data, payload) if data else (payload, b"")
     if esm_class & _HAS_HEADER:
         data, place = split_header(data, place)
+    if more:
+        data += b" " * (len(data) % 2) + more  # Or one odd byte would garble all of a UCS-2 text.
     return Content(sender, recipients, data, data_coding, place, bool(esm_class & _RECEIPT))
 
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 import structlog
 from prometheus_client import Counter, Gauge
 
-from smsfilter.config.network import LISTEN_QUEUE, HostAndPort
+from smsfilter.config.network import HostAndPort
 from smsfilter.gateways.smpp.lane import Peer
 from smsfilter.gateways.smpp.monitoring import monitoring
 from smsfilter.gateways.smpp.options import ProxyOptions
-from smsfilter.gateways.smpp.session import Session, Shared
+from smsfilter.gateways.smpp.session import GRACE_S, Session, Shared
 from smsfilter.producer import AsyncClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
@@ -21,7 +21,6 @@ from smsfilter.store.connection import Store
 log = structlog.get_logger()
 
 _CONNECT_S = 10
-_GRACE_S = 10  # For responses, beyond the deadline for verdicts.
 _CLOSING_S, _TICK_S = 3, 1
 
 
@@ -41,7 +40,7 @@ class Proxy:
             registry=registry,
         )
         self._shared = Shared(options, decider, outcomes)
-        self._clients: dict[asyncio.Task[None] | None, Session | None] = {}
+        self._clients: dict[asyncio.Task[None], Session | None] = {}
         self._turned_away = Counter(
             "smsfilter_smpp_turned_away",
             "Clients that got no session.",
@@ -59,15 +58,9 @@ class Proxy:
         stop = asyncio.Event()
         for signal_number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(signal_number, stop.set)
-        address, tls = HostAndPort.of(listener), self._options.tls
+        address = HostAndPort.of(listener)
         async with monitoring(self._settings, self._exporter, for_metrics):
-            server = await asyncio.start_server(
-                self._accept,
-                sock=listener,
-                backlog=LISTEN_QUEUE,
-                ssl=tls,
-                ssl_handshake_timeout=_CONNECT_S if tls else None,
-            )
+            accepting = asyncio.create_task(self._accept(listener))
             log.info(
                 "proxying",
                 listen=str(address),
@@ -78,7 +71,9 @@ class Proxy:
                 self._shared.decider.long_messages.expire()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), _TICK_S)
-            server.close()
+            accepting.cancel()
+            await asyncio.wait([accepting])
+            listener.close()
             await self._finish()
         log.info("stopped")
 
@@ -86,27 +81,55 @@ class Proxy:
         self._shared.is_stopping = True
         finishing = [session.finish() for session in self._clients.values() if session]
         try:
-            await asyncio.wait_for(asyncio.gather(*finishing), self._settings.deadline_s + _GRACE_S)
+            await asyncio.wait_for(asyncio.gather(*finishing), self._settings.deadline_s + GRACE_S)
         except TimeoutError:
             log.warning("some messages were never answered")
-        if tasks := [*filter(None, self._clients)]:
+        if tasks := [*self._clients]:
             await asyncio.wait(tasks, timeout=_CLOSING_S)
 
-    async def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client, task = Peer(reader, writer), asyncio.current_task()
-        try:
+    async def _accept(self, listener: socket.socket) -> None:
+        """Count a client before its TLS handshake, which asyncio's own server would not."""
+        listener.setblocking(False)
+        while True:
+            try:
+                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+            except OSError as error:  # Most likely, no file descriptor is left.
+                self._turn_away("limit", str(error))
+                await asyncio.sleep(_TICK_S)
+                continue
             if len(self._clients) >= self._options.max_connections:
                 self._turn_away("limit", "there are --max-connections already")
-                return
-            self._clients[task] = None
+                connection.close()
+            else:
+                task = asyncio.create_task(self._serve(connection))
+                self._clients[task] = None
+                task.add_done_callback(self._clients.pop)
+
+    async def _serve(self, connection: socket.socket) -> None:
+        task, loop, tls = asyncio.current_task(), asyncio.get_running_loop(), self._options.tls
+        assert task
+        protocol = asyncio.StreamReaderProtocol(reader := asyncio.StreamReader())
+        try:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            transport, _ = await loop.connect_accepted_socket(
+                lambda: protocol,
+                connection,
+                ssl=tls,
+                ssl_handshake_timeout=_CONNECT_S if tls else None,
+            )
+        except OSError as error:
+            log.warning("a client's connection failed", cause=str(error))
+            connection.close()
+            return
+        client = Peer(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
+        try:
             if upstream := await self._connect():
                 session = self._clients[task] = Session(client, upstream, self._shared)
                 cause = await session.run()
                 log.info("closed", customer=session.customer, cause=cause)
-        except asyncio.CancelledError:
-            pass  # The process is ending, and asyncio would print a traceback.
+        except Exception as error:  # Not its words, which could quote a message.
+            log.error("a session crashed", error=type(error).__name__)
         finally:
-            self._clients.pop(task, None)
             client.abort()
 
     async def _connect(self) -> Peer | None:

@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 _READ_BYTES = 2**16
 _BIND_S, _LINGER_S, _CHECK_S = 30, 2, 0.02
+GRACE_S = 10  # For responses that are under way when something closes.
 _MAX_CODINGS = 10_000
 
 
@@ -45,6 +46,7 @@ class Session:
         self.customer: str | None = None  # The system_id, once a bind has succeeded.
         self._bind: Pdu | None = None  # One that the upstream has yet to answer.
         self._bind_answered = asyncio.Event()
+        self._has_sent_others = False  # Requests besides binds and messages.
         self._codings: dict[int, int] = {}  # As `Shared` has them, but by sequence number.
         self._began_at = self._heard_at = time.monotonic()
 
@@ -57,7 +59,9 @@ class Session:
             done, _ = await asyncio.wait([*relays, watch], return_when=asyncio.FIRST_COMPLETED)
             for lane in lanes if watch in done else ():
                 lane.target.end()
-            await asyncio.wait(relays, timeout=_LINGER_S)
+            # One that has closed only its writing end still reads the responses.
+            is_owed = any(la.unanswered and r in done for la, r in zip(lanes, relays, strict=True))
+            await asyncio.wait(relays, timeout=GRACE_S if is_owed else _LINGER_S)
             return done.pop().result()
         finally:
             for task in (*relays, watch):
@@ -91,7 +95,7 @@ class Session:
                 await lane.until_room()
         await lane.until_empty()
         if framer.broken:
-            lane.source.write(framer.broken.nack())
+            lane.source.reply(framer.broken.nack())
         lane.target.end()
         ending = "sent a PDU of an impossible length" if framer.broken else "closed"
         return f"the {'client' if is_client else 'upstream'} {ending}"
@@ -109,7 +113,7 @@ class Session:
             if pdu.command in smpp.MESSAGES:
                 found = self._examine(lane, pdu)
                 if isinstance(found, bytes):
-                    lane.source.write(found)
+                    lane.source.reply(found)
                     continue
                 to_score += [(pdu, found)] if found else []
             elif pdu.command >= smpp.RESPONSE:
@@ -117,6 +121,8 @@ class Session:
             elif is_client and pdu.command in smpp.BINDS:
                 self._bind = pdu
                 self._bind_answered.clear()
+            else:
+                self._has_sent_others |= is_client
             onward.append(pdu)
         self._pass_on(lane, onward, to_score)
 
@@ -175,7 +181,7 @@ class Session:
         spam = [pdu for (pdu, _), a in zip(messages, answers, strict=True) if a.verdict == "spam"]
         is_client, degraded = lane is self._outgoing, sum([one.degraded for one in answers])
         status = Status.REFUSED if is_client else Status.OK
-        lane.source.write(b"".join([pdu.reply(status) for pdu in spam]))
+        lane.source.reply(b"".join([pdu.reply(status) for pdu in spam]))
         self._count(lane, "blocked", len(spam))
         self._count(lane, "degraded", degraded)
         self._count(lane, "passed", len(answers) - len(spam) - degraded)
@@ -191,9 +197,10 @@ class Session:
             codings[pdu.first_field()] = data_coding
             if len(codings) > _MAX_CODINGS:
                 codings.popitem(last=False)
-        # Not a generic_nack: that could be for another PDU, and two binds would then be under way.
-        if self._bind and pdu.command ^ smpp.RESPONSE in smpp.BINDS:
-            if pdu.status == Status.OK:
+        # If a nack could be for another PDU, a second bind might take the first one's success.
+        is_nack = pdu.command == smpp.GENERIC_NACK and not self._has_sent_others
+        if self._bind and (is_nack or pdu.command ^ smpp.RESPONSE in smpp.BINDS):
+            if pdu.status == Status.OK and not is_nack:
                 self.customer = self._bind.first_field()
                 log.info("bound", customer=self.customer)
             self._bind = None

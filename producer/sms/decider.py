@@ -46,11 +46,12 @@ class SmsDecider:
 
     def _decision_on(self, part: Sms, place: Place, due_at: float) -> asyncio.Task[Answer] | None:
         message, is_new = self.long_messages.add(part, place)
-        if is_new and not message.has_news:
+        earlier = message.decision
+        if not is_new and earlier and earlier.done():  # A retry. The policy may have changed.
+            earlier, message.has_news = None, False
+        if not message.has_news and (is_new or not earlier):
             message.has_news = True
-            message.decision = asyncio.create_task(
-                self._decide(message, part, message.decision, due_at)
-            )
+            message.decision = asyncio.create_task(self._decide(message, part, earlier, due_at))
         return message.decision
 
     async def _decide(
@@ -59,9 +60,11 @@ class SmsDecider:
         if earlier and (answer := await earlier).verdict == "spam":
             return answer
         message.has_news = False
-        text, so_far = message.text(), not message.is_whole
-        answer = await self._ask(_entry(part, text, so_far=so_far), due_at)
-        if so_far and answer.verdict == "spam":  # This is all of it that will ever be scored.
+        text, counts = message.text(), message.is_whole and not message.is_counted
+        message.is_counted |= counts
+        answer = await self._ask(_entry(part, text, so_far=not counts), due_at)
+        if answer.verdict == "spam" and not message.is_counted:  # No more of it will be scored.
+            message.is_counted = True
             counted = await self._ask(_entry(part, text), due_at)
             return counted if counted.verdict == "spam" else answer
         return answer

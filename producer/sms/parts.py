@@ -69,16 +69,12 @@ class LongMessage:
         self.total, self.parts = total, dict[int, Sms]()
         self.began_at, self.size = time.monotonic(), 0
         self.decision: asyncio.Task[Answer] | None = None
+        self.is_counted = False
         self.has_news = False  # Some part has yet to be sent to the filter.
 
     @property
     def is_whole(self) -> bool:
         return len(self.parts) == self.total
-
-    @property
-    def is_refused(self) -> bool:
-        decision = self.decision
-        return bool(decision and decision.done() and decision.result().verdict == "spam")
 
     def text(self) -> str:
         """Join the bytes and then decode them, since a character can be split between parts."""
@@ -102,13 +98,13 @@ class LongMessages:
         self.size = 0
 
     def add(self, part: Sms, place: Place) -> tuple[LongMessage, bool]:
-        """Return the part's message, and whether the part is new to it."""
+        """Return the part's message, and whether the part is new to it and no retry."""
         self.expire()
         key = (part.route, part.customer, part.sender, part.recipient, *place[:2])
         message = self._by_key.get(key)
         if message and (held := message.parts.get(place.number)):
             # References are used again, by some clients for every message.
-            begins_anew = place.number == 1 and message.is_whole and not message.is_refused
+            begins_anew = place.number == 1 and (message.is_whole or message.is_counted)
             if held.data == part.data and not begins_anew:
                 return message, False
             self.size -= self._by_key.pop(key).size

@@ -59,6 +59,11 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     for path in ("/v1/metrics", "/v1/review", "/v1/dead", "/v1/messages/a", "/readyz", "/v1/rules"):
         assert http.get(path).status_code == 200
     assert http.post("/v1/explain", json={"text": HAM}).status_code == 200
+    assert http.post("/v1/review", json={"id": "sent", "label": "ham"}).status_code == 202
+    for path in ("/", "/messages", "/review?turn=1", "/report", "/rules?kind=block+sender&value=a"):
+        assert http.get(path).status_code == 200
+    assert http.get("/v1/export").is_success
+    assert producer.json("erase", "+447700900123", "--yes")["done"]
     producer.client.send_many({"text": HAM, "sender": "a", "recipient": "b"} for _ in range(3))
     campaign = wait_for(lambda: [c for c in producer.client.campaigns.list() if c.recipients])[0]
     producer.client.campaigns.label(campaign.id, "spam")

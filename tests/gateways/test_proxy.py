@@ -4,16 +4,17 @@ import random
 import signal
 import socket
 import ssl
-import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from threading import Thread
 
 import httpx
 import pdus
 import pytest
-from links import Centre, outcomes
+from links import Centre, Link, outcomes
 from pdus import DATA, DELIVER, ENQUIRE, MULTI, PAYLOAD, REPLACE, RESPONSE, message, pdu, tlv
 from servers import free_port, wait_for
-from support import HAM, SPAM
+from support import HAM, SPAM, certificate
 
 from smsfilter.store.counts import summed
 
@@ -70,6 +71,7 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
         message(13, b"", more=tlv(PAYLOAD, spam)),
         message(14, b"Hello ", more=tlv(PAYLOAD, b"evil.example " * 4000)),
         message(15, SPAM, esm=0x04),
+        message(17, b"\0", coding=8, more=tlv(PAYLOAD, "see evil.example".encode("utf-16-be"))),
         message(16, b"\xf0" + spam, esm=0x40),
         *(message(20 + n, SPAM, command=kind) for n, kind in enumerate((DATA, MULTI))),
     ]
@@ -87,7 +89,7 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
         "447700900123",
         "acme",
     ]
-    assert outcomes(proxy) == {"outgoing blocked": 10, "outgoing passed": 4, "outgoing unscored": 1}
+    assert outcomes(proxy) == {"outgoing blocked": 11, "outgoing passed": 4, "outgoing unscored": 1}
     assert not any(word in proxy.log.read_text() for word in ("secret", "Shop", "station", "4477"))
 
 
@@ -125,6 +127,33 @@ def test_a_long_message_is_decided_on_its_text_so_far_and_counts_once(taught, ce
     assert {count.verdict: count.messages for count in counts} == {"ham": 2, "spam": 2}
     texts = [r for r in taught.redis.hvals("{sms}:records") if "usual place" in r.lower()]
     assert len(texts) == 4  # So a `forget` leaves no part behind.
+
+
+def test_a_refusal_outlasts_neither_its_message_nor_the_policy(taught, centre, proxy):
+    client, scam = centre.connect(proxy), parts(f"{LONG[:100]} evil.example", 1)
+    assert client.one_by_one(*scam, *parts(LONG, 1), *scam) == [0, REFUSED, 0, 0, 0, REFUSED]
+    taught.client.policy.set("mode", "shadow")
+    assert client.one_by_one(scam[1]) == [0]
+
+
+def test_a_bind_can_follow_one_that_the_centre_does_not_know(centre, proxy):
+    unknown = pdu(2, 1, pdus.bind()[16:])
+    assert centre.connect(proxy, bound=False).one_by_one(unknown, pdus.bind(sequence=2)) == [3, 0]
+
+
+@pytest.mark.slow
+def test_a_centre_that_writes_before_it_reads_on_is_not_deadlocked(taught, cleanup):
+    listener = cleanup.enter_context(socket.create_server(("127.0.0.1", 0)))
+    proxy, count = taught.proxy(listener.getsockname()[1]), 60_000
+    client = Link(cleanup.enter_context(socket.create_connection(("127.0.0.1", proxy.port))))
+    centre = Link(cleanup.enter_context(listener.accept()[0]))
+    bulk = [pdu(0x00010200, n, b"x" * 500) for n in range(count)]
+    Thread(target=client.send, args=bulk, daemon=True).start()
+    with ThreadPoolExecutor() as pool:
+        received = pool.submit(lambda: [client.receive() for _ in range(count)])
+        time.sleep(1)  # Until the buffers towards it are full.
+        centre.send(*bulk)
+        assert [centre.receive() for _ in range(count)] == received.result() == bulk
 
 
 def test_a_flood_of_long_messages_is_one_campaign_of_its_true_size(taught, centre, proxy):
@@ -224,13 +253,7 @@ def test_a_worker_killed_under_load_loses_and_doubles_nothing(taught, centre, wo
 
 @pytest.mark.slow
 def test_tls_on_either_side(taught, cleanup):
-    subprocess.run(
-        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem "
-        "-addext subjectAltName=DNS:localhost -out cert.pem && cat cert.pem key.pem > both.pem",
-        shell=True,
-        check=True,
-        capture_output=True,
-    )
+    certificate()
     theirs = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile="cert.pem")
     theirs.load_cert_chain("both.pem")
     theirs.verify_mode = ssl.CERT_REQUIRED

@@ -1,141 +1,332 @@
-"""The dashboard in headless Chromium. SCREENSHOTS names a folder to save each state in."""
+"""The console in real browsers. SCREENSHOTS names a folder to save every page in."""
 
 import os
+import random
+import re
 import shutil
+import signal
+import socket
+import subprocess
+import time
+from itertools import product
 from pathlib import Path
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
-from servers import wait_for
-from support import HAM, SAMPLE, SPAM, foreign, labelled
+from servers import free_port, wait_for
+from support import HAM, SAMPLE, SPAM, certificate, foreign, labelled
 
 from smsfilter.producer import Message
 
 HOSTILE = '<img src=x onerror="document.title=1"> <a href="https://x.example">https://x.example</a>'
+ARABIC = "رمز التحقق الخاص بك هو 482913. لا تشاركه مع أحد!"
+ANN = "+447700900123"
+PAGES = ["", "messages", "campaigns", "review", "rules", "policy", "report", "data", "dead", "try"]
 expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    program = (
-        shutil.which("chromium")
-        or shutil.which("chromium-browser")
-        or shutil.which("google-chrome")
-    )
-    if not program:
-        pytest.skip("Chromium is not on PATH")
+    if not (shutil.which("chromium") and shutil.which("firefox-esr")):
+        pytest.skip("run scripts/install-peers")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield (
+            lambda name: (
+                playwright.chromium.launch(executable_path=shutil.which(name))
+                if name == "chromium"
+                else playwright.firefox.launch(
+                    channel="moz-firefox", executable_path=shutil.which(name)
+                )
+            )
+        )
 
 
 @pytest.fixture
-def page(browser):
-    page, problems = browser.new_page(viewport={"width": 1280, "height": 800}), []
+def page(browser, request, cleanup):
+    started, problems = cleanup.enter_context(browser(getattr(request, "param", "chromium"))), []
+    page = started.new_page(viewport={"width": 1280, "height": 800}, ignore_https_errors=True)
     page.on("pageerror", problems.append)
-    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or problems.append(r.url))
+    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
+    page.on("request", lambda r: "://127.0.0.1:" in r.url or problems.append(r.url))
     yield page
-    page.close()
     assert problems == []
 
 
-def shoot(page, name):
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+in_both = pytest.mark.parametrize("page", ["chromium", "firefox-esr"], indirect=True)
 
 
-def test_loading_empty_warming_up_and_redis_down_say_what_to_do(server, site, page):
-    url, held = str(site.serve().base_url), []
-    page.route("**/v1/metrics*", lambda route: held.append(route))
-    page.goto(url)
-    expect(page.locator("#loading")).to_be_visible()
-    shoot(page, "loading")
-    wait_for(lambda: page.wait_for_timeout(10) or held)[0].continue_()
-    page.unroute("**/v1/metrics*")
+def start(site, **settings):
+    worker, url = site.worker(), str(site.serve(**settings).base_url)
+    worker.until_ready()
+    site.settle()
+    return url
 
-    expect(page.locator("#notices")).to_contain_text("Start one: smsfilter worker")
-    expect(page.locator("#review-text")).to_contain_text("Nothing to review")
-    shoot(page, "empty")
 
-    site.worker()
+def press(page, name):
+    with page.expect_navigation():
+        page.locator("main :is(a, button)").filter(
+            has_text=re.compile(rf"^\s*{name}")
+        ).first.click()
+
+
+def labels(site):
+    site.settle()
+    return {name: label for name in "abc" if (label := (site.record(name) or {}).get("label"))}
+
+
+@in_both
+def test_find_explain_and_correct_a_message_and_undo_each_step(taught, page):
+    taught.client.send_many(Message(SPAM, name, "Shop", recipient=ANN) for name in "ba")
+    page.goto(start(taught))
+    press(page, "See the messages")
+    page.get_by_label("Recipient").fill("0044 7700 900123")
+    press(page, "Find")
+    expect(page.locator("#found tbody tr")).to_have_count(2)
+    page.reload()
+    page.locator("#found tbody a").first.click()
+    expect(page.locator("#line")).to_contain_text("Line 7: the score reaches")
+    expect(page.locator("#why mark.spam", has_text="Claim")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_label("Recipient")).to_have_value("0044 7700 900123")
+    page.locator("#found tbody a").first.click()
+
+    press(page, "It is ham")
+    expect(page.locator("#labels")).to_contain_text("It has been released")
+    press(page, "Undo")
+    assert (labels(taught), taught.entries("released")) == ({}, [{"id": "a"}])
+
+    press(page, "Allow the sender")
+    expect(page.locator("#effect")).to_contain_text("2 of those would be delivered")
+    assert not taught.client.rules.list()
+    press(page, "Add the rule")
+    assert taught.client.classify(SPAM, sender="shop").verdict == "ham"
+    press(page, "Undo")
+    assert not taught.client.rules.list()
+
+    press(page, "Rule it ham")
+    assert taught.client.classify(SPAM).reason == "campaign"
+    press(page, "Undo")
+    expect(page.locator("#campaign")).to_contain_text("no ruling")
+
+
+@in_both
+def test_a_threshold_is_previewed_applied_and_undone_by_keyboard_alone(taught, page):
+    def tab_to(selector):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.evaluate("s => document.activeElement.matches(s)", selector):
+                return
+        raise AssertionError(selector)
+
+    def enter(selector, typed=""):
+        tab_to(selector)
+        page.keyboard.type(typed)
+        with page.expect_navigation():
+            page.keyboard.press("Enter")
+
+    page.goto(start(taught))
+    enter("nav a[href=policy]")
+    enter("#value-spam_threshold", "2")
+    expect(page.get_by_role("alert").filter(has_text="a score from 0 to 1")).to_be_visible()
+    enter("#value-spam_threshold", "1")
+    expect(page.locator("#effect")).to_contain_text("of those would be delivered")
+    enter("#effect button")
+    assert taught.client.policy.show().terms.spam_threshold == 1
+    enter("#note button")
+    assert taught.client.policy.show().terms.spam_threshold == 0.9
+
+
+@in_both
+def test_review(site, page):
+    site.client.send_many(Message(SAMPLE[n][0], name) for n, name in enumerate("abc"))
+    url = start(site)
+    page.goto(f"{url}/review")
+    asked, other = page.locator("#question").inner_text(), page.context.browser.new_page()
+    other.goto(page.url)
+    page.get_by_role("button", name="Spam").dblclick(delay=30)
+    expect(page.locator("#note")).to_contain_text("Labelled that one spam")
+    press(other, "Ham")
+    expect(other.locator("#note")).to_contain_text("already answered this as spam")
+    assert [*labels(site).values()] == ["spam"]
+    page.keyboard.press("u")
+    expect(page.locator("#question")).to_have_text(asked)
+    assert labels(site) == {}
+
+    page.set_viewport_size({"width": 375, "height": 200})
+    page.keyboard.press("s")
+    page.wait_for_timeout(500)
+    assert labels(site) == {}
+    page.set_viewport_size({"width": 375, "height": 800})
+    for count in (1, 2, 3):
+        with page.expect_navigation():
+            page.keyboard.press("n")
+        expect(page.locator("main")).to_contain_text(f"You have passed over {count}.")
+    press(page, "See them again")
+    with page.expect_navigation():
+        page.keyboard.press("h")
+    assert [*labels(site).values()] == ["ham"]
+
+
+def test_live_tables_keep_a_selection(taught, page):
+    taught.client.send_many([SPAM] * 5)
+    page.goto(f"{start(taught)}/campaigns")
+    row = page.locator("#campaigns tr", has_text="WINNER")
+    row.locator(".text").select_text()
+    taught.client.send_many([SPAM] * 1000)
+    for _ in range(2):
+        with page.expect_response("**/campaigns"):
+            pass
+    assert page.evaluate("getSelection().toString()") == SPAM
+    page.evaluate("getSelection().removeAllRanges()")
+    expect(row).to_contain_text("1,005")
+
+
+def test_the_overview_says_what_is_wrong_and_then_that_it_is_over(server, site, page):
+    page.goto(str(site.serve(max_backlog=1000).base_url))
+    expect(page.locator("#needs")).to_contain_text("Start one: smsfilter worker")
+    worker = site.worker()
     site.client.send_many(labelled([(SPAM, True)] * 8 + [(HAM, False)] * 22))
-    expect(page.locator("#notices")).to_contain_text("8/20 spam, 22/20 ham")
-    shoot(page, "warming-up")
+    expect(page.locator("#needs")).to_contain_text("8/20 spam, 22/20 ham")
+    site.redis.xgroup_create("{sms}:verdicts", "<b>gateway", "0")
+    site.client.send_many([*labelled(SAMPLE, "s"), *foreign(40)])
+    expect(page.locator("h1")).to_have_text("Holding back")
+    expect(page.locator("#needs")).to_contain_text("Consumer group <b>gateway is")
 
     server.kill()
-    expect(page.locator("#status")).to_have_text("Redis is down")
-    expect(page.locator("#notices")).to_contain_text("Start Redis again")
-    shoot(page, "redis-down")
+    expect(page.locator("#trouble")).to_contain_text("Cannot reach Redis")
+    opened_meanwhile = page.context.browser.new_page()
+    opened_meanwhile.goto(page.url)
+    time.sleep(21)  # Two of the chart's steps.
     server.start()
-    expect(page.locator("#status")).to_have_text("Warming up")
+    for one in (page, opened_meanwhile):
+        expect(one.locator("h1")).to_have_text("Holding back")
+        expect(one.locator("#trouble")).to_be_hidden()
+    expect(page.locator("#history .rate")).to_have_attribute("d", re.compile("M.*M"))
+    worker.process.send_signal(signal.SIGKILL)
+    expect(page.locator("h1")).to_have_text("No worker is running")
 
 
-def test_figures_threshold_review_try_and_dead_letters(taught, page):
-    taught.worker().until_ready()
-    taught.client.send(HOSTILE, id="x", sender=HOSTILE)
-    taught.add(text=HOSTILE, label="?")
-    taught.settle()
-    page.goto(str(taught.serve().base_url))
-    metrics = taught.metrics()
-    expect(page.locator("#quality")).to_contain_text(f"{metrics.recall:.3f}recall")
-    expect(page.locator("#what-if")).to_contain_text(
-        f"Precision {metrics.precision:.3f}, recall {metrics.recall:.3f}"
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}}
+http {{
+  access_log off; {temporary}
+  server {{
+    listen 127.0.0.1:{port} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+    {location}
+  }}
+}}
+"""
+
+
+def test_behind_tls_under_a_prefix_with_a_token(taught, page, cleanup):
+    taught.client.send(HAM, id="a", recipient=ANN, label="ham")
+    url, port = start(taught, teach_token="teach-token", send_token="send-token"), free_port()
+    certificate()
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    conf = NGINX.format(
+        temporary=" ".join(f"{kind}_temp_path {kind};" for kind in kinds),
+        port=port,
+        location=f"location /sms/ {{ proxy_pass {url}/; }}",
     )
-    page.locator("#threshold").fill("100")
-    caught = [score >= 0.1 for _, is_spam, _, score in taught.window() if is_spam]
-    expect(page.locator("#what-if")).to_contain_text(f"recall {sum(caught) / len(caught):.3f}")
-    expect(page.locator("#roc svg")).to_be_visible()
+    Path("nginx.conf").write_text(conf)
+    nginx = subprocess.Popen(["nginx", "-p", Path.cwd(), "-c", "nginx.conf", "-e", "stderr"])
+    cleanup.callback(nginx.wait)
+    cleanup.callback(nginx.kill)
+    wait_for(lambda: not socket.socket().connect_ex(("127.0.0.1", port)))
+    failed = []
+    page.on("response", lambda response: response.status == 404 and failed.append(response.url))
 
-    expect(page.locator("#review-text")).to_have_text(HOSTILE)
-    page.keyboard.press("s")
-    wait_for(lambda: taught.record("x").get("label") == "spam")
-    page.get_by_role("button", name="Undo").click()
-    wait_for(lambda: "label" not in taught.record("x"))
-    expect(page.locator("#review-text")).to_have_text(HOSTILE)
+    page.goto(f"https://127.0.0.1:{port}/sms/message?id=a")
+    for token in ("send-token", "teach-token"):
+        assert HAM not in page.content()
+        page.get_by_label("Token").fill(token)
+        press(page, "Sign in")
+    expect(page.locator("#text")).to_have_text(HAM)
+    [cookie] = page.context.cookies()
+    assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/sms", True, True)
 
-    page.locator("#try-text").press_sequentially(f"{SPAM} <b>shh</b>")
-    page.get_by_role("button", name="Check").click()
-    expect(page.locator("#try-result .message .spam", has_text="Claim")).to_be_visible()
-    page.keyboard.type("cash")
-    expect(page.locator("#review-note")).to_have_text("Undone.")
-    expect(page.locator("#dead")).to_contain_text(f"unknown label: expected spam or ham{HOSTILE}")
-    assert "label" not in taught.record("x")
-    assert page.locator("main img, main a, .message b").count() == 0
-    shoot(page, "running")
-    taught.client.label("x", "forget")
-    expect(page.locator("#review-text")).to_contain_text("Nothing to review")
+    page.get_by_role("link", name="Data").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert HAM in Path(download.value.path()).read_text()
+    page.get_by_label("Number").fill(ANN)
+    press(page, "Look for it")
+    expect(page.locator("#traces")).to_contain_text("1 received")
+    press(page, "Erase it for good")
+    assert "text" not in taught.record("a")
 
-
-def test_low_coverage_drift_and_a_token(taught, page):
-    taught.worker().until_ready()
-    taught.client.send_many(
-        labelled(SAMPLE, "a") + labelled([(text, not spam) for text, spam in SAMPLE], "b")
-    )
-    taught.client.send_many(
-        Message(text, label=("ham", "spam")[spam], audit=True) for text, spam in SAMPLE[:50]
-    )
-    taught.client.send_many([HAM] * 900)
-    taught.redis.xgroup_create("{sms}:verdicts", "<b>gateway", "0")
-    page.goto(str(taught.serve(teach_token="teach-token", max_backlog=5000).base_url))
-    expect(page.locator("#login")).to_be_visible()
-    shoot(page, "locked")
-    page.locator("#token").fill("teach-token")
-    page.keyboard.press("Enter")
-
-    expect(page.locator("#quality h2").first).to_have_text("Last 50 audited messages")
-    expect(page.locator("#notices")).to_contain_text("Answer more in Review")
-    expect(page.locator("#quality .tile").first).to_contain_text("too few")
-    expect(page.locator("#notices")).to_contain_text("Consumer group <b>gateway is")
-    expect(page.locator("#history .drift")).to_have_count(1)
-    shoot(page, "low-coverage")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("h1")).to_have_text("Sign in")
+    assert (page.url, page.context.cookies(), failed) == (f"https://127.0.0.1:{port}/sms/", [], [])
 
 
-def test_it_says_why_it_is_holding_back_and_asks_about_reports_first(taught, page):
-    taught.worker()
-    taught.client.send_many([*foreign(40), Message(HOSTILE, label="spam", reporter="1")])
-    taught.settle()
-    page.goto(str(taught.serve().base_url))
-    expect(page.locator("#status")).to_have_text("Holding back")
-    expect(page.locator("#notices code").first).to_have_text("unsure")
-    expect(page.locator("#notices")).to_contain_text("Label some of this traffic")
-    expect(page.locator("#review-sender")).to_have_text("Reported as spam by 1.")
-    shoot(page, "holding")
+def make_busy(site):
+    rng, now = random.Random(0), time.time()
+
+    def sent(text, sender, hours_ago, **fields):
+        to, customer = f"+4477009{rng.randrange(10**5):05}", rng.choice(["acme", "acme", "initech"])
+        return Message(
+            text,
+            None,
+            sender,
+            recipient=to,
+            customer=customer,
+            sent_at=now - 3600 * hours_ago,
+            **fields,
+        )
+
+    site.teach_sample()
+    site.client.rules.add("block", "domain", "parcel-fee.example", expires_in="7d", note=HOSTILE)
+    site.client.policy.set("mode", "shadow", customer=HOSTILE)
+    rows = rng.choices(SAMPLE, [1 if is_spam else 6 for _, is_spam in SAMPLE], k=4000)
+    day = [sent(text, "Shop", rng.triangular(0, 23, 7)) for text, _ in rows]
+    scam = "Hi Mum, it's me, I've changed phones. Are you home tonight? I need a favour before 9pm"
+    day += [sent(scam, f"+4479{n:08}", 0) for n in range(60)]
+    day += [
+        sent("Your parcel is held. Pay at parcel-fee.example/x", "Post", n / 9) for n in range(90)
+    ]
+    hostile = [
+        Message(HOSTILE, name, HOSTILE, recipient=HOSTILE, customer=HOSTILE)
+        for name in ("x", HOSTILE)
+    ]
+    site.client.send_many([*day, *hostile, Message(ARABIC, "arabic", "Bank"), Message("x" * 900)])
+    site.add(text=HOSTILE, label="?")
+    site.add(id="unsent", label="ham")
+    site.drain(early_label_wait_s=0.001)
+    campaign = site.record(HOSTILE)["campaign"]
+    previews = "rules?kind=block+phrase&value=your+parcel", "policy?key=spam_threshold&value=0.6"
+    return [
+        "message?id=x",
+        "message?id=arabic",
+        f"campaign?id={campaign}",
+        *previews,
+        "message?id=none",
+    ]
+
+
+@pytest.mark.timeout(400)
+@pytest.mark.parametrize("state", ["empty", "busy"])
+def test_every_page_is_accessible_fits_a_phone_and_keeps_texts_as_text(site, page, state):
+    paths = PAGES + (make_busy(site) if state == "busy" else [])
+    url, problems = start(site) if state == "busy" else str(site.serve().base_url), []
+    for (width, scheme), path in product([(1280, "light"), (375, "dark")], paths):
+        page.set_viewport_size({"width": width, "height": 800})
+        page.emulate_media(color_scheme=scheme)
+        page.goto(f"{url}/{path}")
+        problems += [
+            (path, width, v["id"], v["nodes"][0]["html"])
+            for v in Axe().run(page).response["violations"]
+        ]
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, path
+        assert page.locator("main :is(img, script, a[href*='//'])").count() == 0, path
+        if folder := os.environ.get("SCREENSHOTS"):
+            name = re.sub(r"\W+", "-", f"{state} {width} {path}")[:34]
+            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+    assert problems == []
+    if state == "busy":
+        page.goto(f"{url}/message?id=arabic")
+        assert page.locator(".bubble:dir(rtl)").count() == 2
+        page.goto(f"{url}/dead")
+        expect(page.locator("tr", has_text="Unknown label")).to_contain_text("would fail again")
+        assert page.get_by_role("button", name="Requeue").count() == 1

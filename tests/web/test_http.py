@@ -91,6 +91,11 @@ def test_sending_and_teaching_take_separate_tokens(taught):
         ("POST", "/v1/labels", "id label"): [401, 401, 403, 202],
         ("POST", "/v1/review", "id label"): [401, 401, 403, 202],
         ("GET", "/v1/review", ""): [401, 401, 403, 200],
+        ("GET", "/v1/messages", ""): [401, 401, 403, 200],
+        ("GET", "/v1/report", ""): [401, 401, 403, 200],
+        ("GET", "/v1/export", ""): [401, 401, 403, 503],
+        ("POST", "/v1/erase", "number"): [401, 401, 403, 200],
+        ("GET", "/messages", ""): [401, 401, 401, 200],
         ("GET", "/v1/dead", ""): [401, 401, 403, 200],
         ("GET", "/v1/metrics", ""): [401, 401, 200, 200],
         ("GET", "/metrics", ""): [401, 401, 200, 200],
@@ -179,7 +184,7 @@ def test_a_bad_item_of_a_list_fails_alone(taught):
     assert http.post("/v1/labels", json=labels[:1]).status_code == 422
 
 
-def test_a_tried_text_is_explained_and_neither_kept_nor_counted(taught):
+def test_a_tried_text_is_explained_and_neither_kept_nor_counted(server, taught):
     http = taught.serve()
     assert http.post("/v1/explain", json={"text": SPAM}).status_code == 503
     taught.worker().until_ready()
@@ -187,7 +192,8 @@ def test_a_tried_text_is_explained_and_neither_kept_nor_counted(taught):
     assert answer["score"] == taught.model().assess([SPAM])[0].score
     assert "".join(piece["text"] for piece in answer["pieces"]) == SPAM
     assert taught.metrics().scored == taught.redis.hlen("{sms}:records") == len(SAMPLE)
-    assert taught.entries("probes") == taught.entries("probes:answers") == []
+    on_disk = b"".join(path.read_bytes() for path in server.folder.glob("appendonlydir/*"))
+    assert (b"{sms}:in" in on_disk, b"09098790000" in on_disk) == (True, False)
 
 
 def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
@@ -262,14 +268,13 @@ def test_a_slow_upload_does_not_hold_up_a_stop(site, tmp_path, cleanup):
 
 
 def test_a_flood_of_texts_to_try_starves_no_other_route(site):
-    http = site.serve()
+    http, worker = site.serve(), site.worker().until_ready()
+    worker.process.send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor(60) as pool:
         tries = [pool.submit(http.post, "/v1/explain", json={"text": HAM}) for _ in range(60)]
         wait_for(lambda: sum(one.done() for one in tries) >= 40)
-        assert http.get("/readyz").json() == {"detail": "no worker is running"}
         assert http.get("/v1/metrics").status_code == 200
-        assert site.redis.xlen("{sms}:probes") <= 4
-        site.worker()
+        worker.process.send_signal(signal.SIGCONT)
     assert [one.result().status_code for one in tries].count(429) >= 30
 
 
