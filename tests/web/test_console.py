@@ -46,7 +46,7 @@ def browser():
 def page(browser, request, cleanup):
     started, problems = cleanup.enter_context(browser(getattr(request, "param", "chromium"))), []
     page = started.new_page(viewport={"width": 1280, "height": 800}, ignore_https_errors=True)
-    page.on("pageerror", problems.append)
+    page.on("pageerror", lambda error: problems.append(error))
     page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
     page.on("request", lambda r: "://127.0.0.1:" in r.url or problems.append(r.url))
     yield page
