@@ -64,6 +64,7 @@ def start(site, **settings):
 
 
 def press(page, name):
+    page.evaluate("sessionStorage.clear()")  # Or two quick presses in one place are a double click.
     with page.expect_navigation():
         page.locator("main :is(a, button)").filter(
             has_text=re.compile(rf"^\s*{name}")

@@ -1,7 +1,7 @@
 // The server renders every page. This keeps the parts marked data-live current, and adds the keys.
 
 const REFRESH_MS = 2000;
-const trouble = document.getElementById("trouble");
+const DOUBLE_CLICK_MS = 500;
 
 function isInUse(part) {
   const selection = getSelection();
@@ -10,6 +10,7 @@ function isInUse(part) {
 }
 
 function show(problem) {
+  const trouble = document.getElementById("trouble");
   if (trouble.textContent !== problem) trouble.textContent = problem;
   trouble.hidden = !problem;
   document.body.classList.toggle("stale", Boolean(problem));
@@ -34,11 +35,13 @@ async function refresh() {
 async function keepLive() {
   const startedAt = Date.now();
   if (!document.hidden) await refresh().catch(() => show("smsfilter serve does not answer. This page keeps trying."));
-  const pause = trouble.hidden ? 10 * (Date.now() - startedAt) : 0; // A costly page comes less often.
+  const pause = 10 * (Date.now() - startedAt); // A costly page comes less often.
   setTimeout(keepLive, Math.max(REFRESH_MS, Math.min(pause, 5 * REFRESH_MS)));
 }
 
-if (document.querySelector("[data-live], [data-retries]")) setTimeout(keepLive, REFRESH_MS);
+addEventListener("DOMContentLoaded", () => {
+  if (document.querySelector("[data-live], [data-retries]")) setTimeout(keepLive, REFRESH_MS);
+});
 
 // A form is posted once. The second click of a double click can also land on the next page.
 let isPosting = false;
@@ -49,7 +52,11 @@ addEventListener("submit", (event) => {
   isPosting = true;
 });
 addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("[method=post] :is(button, a)")) event.preventDefault();
+  if (!event.detail || !event.target.closest("[method=post] :is(button, a)")) return; // Or a key.
+  const [at, x, y] = JSON.parse(sessionStorage.getItem("click") ?? "[0, 0, 0]");
+  const isSecond = Date.now() - at < DOUBLE_CLICK_MS && Math.hypot(event.x - x, event.y - y) < 8;
+  if (isSecond) event.preventDefault();
+  else sessionStorage.setItem("click", JSON.stringify([Date.now(), event.x, event.y]));
 });
 
 // A key answers only a question that is on the screen.
