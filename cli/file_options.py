@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from smsfilter.cli.options import together, typed_text
+from smsfilter.cli.options import LabelChoice, together, typed_text
 from smsfilter.cli.output import note
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.options import ReadOptions, column_option
@@ -41,14 +41,19 @@ file_options = together(
         )
         for label in ("spam", "ham")
     ),
+    click.option("--label", type=LabelChoice("spam", "ham"), help="Give every row this label."),
     click.option("--encoding", metavar="NAME", help="The file's encoding [detected]."),
-    click.option("--sheet", type=typed_text, metavar="NAME", help="The sheet of an xlsx workbook."),
+    click.option(
+        "--sheet", type=typed_text, metavar="NAME", help="Of a workbook; or a file of a zip."
+    ),
     click.option("--plain", is_flag=True, help="Read each line as one unlabelled message."),
 )
 
 
 def take_read_options(flags: dict[str, Any]) -> ReadOptions:
     """Take them out of a command's flags, which leaves the settings."""
+    if flags["label"] and flags.get("no_labels"):
+        raise click.UsageError("--label and --no-labels exclude each other")
     names = [field.name for field in fields(ReadOptions) if field.name in flags]
     columns = {name: given for name in FIELDS if (given := flags.pop(f"{name}_column"))}
     return ReadOptions(columns, **{name: flags.pop(name) for name in names})
@@ -60,13 +65,15 @@ def open_file(path: str, options: ReadOptions) -> MessageFile:
             note(problem)
 
     file = MessageFile(path, options, report)
+    for notice in file.notices:
+        note(notice)
     return file
 
 
 def refuse_unlabelled(file: MessageFile) -> None:
     if not file.counts["spam"] + file.counts["ham"]:
         raise SmsFilterError(
-            f"{file.source.name} has no labels; see `smsfilter inspect` and --label-column"
+            f"{file.source.name} has no labels; see `smsfilter inspect`, --label-column and --label"
         )
 
 

@@ -2,12 +2,11 @@ from itertools import islice
 from typing import Any
 
 import click
-from rich.table import Table
 
 from smsfilter.cli.file_options import exit_if_skipped, file_options, open_file, take_read_options
+from smsfilter.cli.metrics_view import named_values
 from smsfilter.cli.options import example, json_option
 from smsfilter.cli.output import console, print_json, say
-from smsfilter.config.terminal import printable
 from smsfilter.producer.files.reader import COUNTS
 
 _SHOWN, _SHOWN_LENGTH = 3, 70
@@ -44,11 +43,13 @@ def inspect(path: str, as_json: bool, **flags: Any) -> None:
             found | {"first": [{"label": entry.label, "text": entry.text} for entry in first]}
         )
     else:
-        grid = Table.grid(padding=(0, 2))
-        for name, value in found.items():
-            shown = "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
-            grid.add_row(name.replace("_", " ").capitalize(), printable(shown))
-        console.print(grid, "")
+        shown = {
+            name.replace("_", " ").capitalize(): f"{value:,}"
+            if isinstance(value, int)
+            else value or "-"
+            for name, value in found.items()
+        }
+        console.print(named_values(shown), "")
         for entry in first:
             say(f"{entry.label or '-':6} {(entry.text or entry.id)[:_SHOWN_LENGTH]}")
     exit_if_skipped(file)

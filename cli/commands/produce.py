@@ -51,8 +51,6 @@ def produce(
         raise click.BadParameter("it must be a number above 0", param_hint="--rate")
     outcomes: Counter[str] = Counter()
     with open_file(path, take_read_options(flags)) as file, open_store(flags) as store:
-        if file.columns.has_row_numbers:
-            note("Its ids look like row numbers, and are not used. To use them: --id-column id")
         _remember_earlier_rows(store)
         _send(file, store, rate, out, outcomes if wait or out else None)
         if not file.counts.total():

@@ -127,7 +127,7 @@ def remove(rule_id: str, as_json: bool, **flags: Any) -> None:
 @click.option("--allow", is_flag=True, help="Allow those values, and do not block them.")
 @_about_options
 @click.option("--encoding", metavar="NAME", help="The file's encoding [detected].")
-@click.option("--sheet", type=typed_text, metavar="NAME", help="The sheet of an xlsx workbook.")
+@click.option("--sheet", type=typed_text, metavar="NAME", help="Of a workbook; or a file of a zip.")
 @json_option
 @server_options
 def import_(

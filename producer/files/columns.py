@@ -2,25 +2,33 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.label_column import find_label_column, refuse_vague_flags
+from smsfilter.producer.files.headings import INCOMING, NAMES, OUTGOING, SERVICES
+from smsfilter.producer.files.label_column import find_label_column
 from smsfilter.producer.files.labels import Labels
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.sample import Sample
+from smsfilter.producer.files.times import ReadTime, UnclearTimeError, time_reader
 from smsfilter.store.message import FIELDS
 
 _CLEARLY_LONGER = 2
+_is_hexadecimal = re.compile(r"(?:[0-9A-Fa-f]{2})+").fullmatch
+_has_a_date = re.compile(r"\d[./:-]\d\d?[./:-]\d|^\d{10,13}$").search
+is_rounded = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE).fullmatch
 
 
-@dataclass(frozen=True)
+@dataclass
 class Columns:
     """Where a table has a message's fields."""
 
     by_field: dict[str, int | None]  # In the order of `FIELDS`.
-    spills: bool  # Cells after the text are more of the text.
-    has_row_numbers: bool  # A column is headed "id", and is not used as one.
+    spills: bool = False  # Cells after the text are more of the text.
+    read_time: ReadTime | None = None
+    # In a phone's export: the column of the other party, and the one that says which party that is.
+    party_and_direction: tuple[int, int] | None = None
+    notices: list[str] = field(default_factory=list)
 
     @property
     def text(self) -> int | None:
@@ -30,40 +38,113 @@ class Columns:
 def find_columns(
     sample: Sample, options: ReadOptions, labels: Labels, ids_are_chosen: bool
 ) -> Columns:
-    found: dict[str, int | None] = {
-        name: sample.chosen(given) for name, given in options.columns.items()
-    }
-    if "label" not in found:
-        found["label"] = find_label_column(sample, labels)
-    by_field = {name: found[name] if name in found else sample.named(name) for name in FIELDS}
-    text, label, message_id = by_field["text"], by_field["label"], by_field["id"]
-    taken = [index for name, index in by_field.items() if name != "text"]
-    others = [index for index in sample.indexes if index not in taken]
+    columns = Columns(dict.fromkeys(FIELDS))
+    found = columns.by_field
+    found |= {name: sample.chosen(given) for name, given in options.columns.items()}
+    found["label"] = find_label_column(sample, options, labels)
+    for name in (
+        name for name in FIELDS if name not in ("text", "label", "sent_at", *options.columns)
+    ):
+        found[name] = sample.best([i for i in sample.under(name) if i not in found.values()], name)
+    _find_time(sample, columns)
     is_count = (
-        message_id is not None
+        found["id"] is not None
         and not ("id" in options.columns or ids_are_chosen)
-        and _merely_number_rows(sample.values(message_id))
+        and _merely_number_rows(sample.values(found["id"]))
+    )
+    if "text" not in options.columns:
+        found["text"] = _find_text(sample, found, is_count, bool(options.label))
+    if is_count and columns.text is not None:
+        found["id"] = None
+        columns.notices.append(
+            "Its ids look like row numbers, and are not used. To use them: --id-column"
+        )
+    _refuse_rounded_numbers(sample, columns)
+    columns.spills = columns.text is not None and _spills_after(
+        sample, columns.text, found.values(), labels
+    )
+    columns.party_and_direction = _find_other_party(sample, found)
+    return columns
+
+
+def rounded_ids_error() -> SmsFilterError:
+    return SmsFilterError(
+        "a spreadsheet has rounded its ids, as in 1.23457E+17, so different messages share one; "
+        "export it again with the id column as text, or take that column out"
     )
 
-    if "text" not in options.columns and (text is None or not sample.is_filled(text)):
-        is_surely_messages = is_count and any(_has_words(sample, index) for index in others)
-        may_be_late_labels = None not in (message_id, label) and not is_surely_messages
-        longest = _longest(sample, others)
-        if may_be_late_labels:
-            _refuse_texts_beside_late_labels(sample, longest)
-        elif longest:
-            text = _unnamed_text(sample, longest, label)
-        elif text is None and sample.rows:
-            raise SmsFilterError("it has no column of texts")
 
-    if label is not None and not options.no_labels:
-        labels.refuse_unclear(sample.values(label), f"its label column ({sample.describe(label)})")
-        if not ("label" in options.columns or labels.chosen):
-            refuse_vague_flags(sample, label)
-    has_row_numbers = is_count and text is not None
-    by_field |= {"text": text, "id": None if has_row_numbers else message_id}
-    spills = text is not None and _spills_after(sample, text, by_field.values())
-    return Columns(by_field, spills, has_row_numbers)
+def _refuse_rounded_numbers(sample: Sample, columns: Columns) -> None:
+    for name in ("id", "sender", "recipient"):
+        index = columns.by_field[name]
+        if index is not None and any(map(is_rounded, sample.values(index))):
+            if name == "id":
+                raise rounded_ids_error()
+            columns.notices.append(
+                f"A spreadsheet has rounded numbers in {sample.describe(index)}. They are left out."
+            )
+
+
+def _find_time(sample: Sample, columns: Columns) -> None:
+    chosen, columns.by_field["sent_at"] = columns.by_field["sent_at"], None
+    for index in sample.under("sent_at") if chosen is None else [chosen]:
+        try:
+            columns.read_time = time_reader(sample.values(index))
+        except UnclearTimeError:
+            columns.notices.append(
+                f"The times in {sample.describe(index)} are left out: it is unclear which is the "
+                "day and which the month. Write them as 2030-01-31 to have them used."
+            )
+            return
+        if columns.read_time:
+            columns.by_field["sent_at"] = index
+            return
+    if chosen is not None:
+        raise SmsFilterError(f"{sample.describe(chosen)} has no times, such as 2030-01-31 09:00")
+
+
+def _find_other_party(sample: Sample, found: dict[str, int | None]) -> tuple[int, int] | None:
+    if any(
+        index is not None and sample.filled(index)
+        for index in (found["sender"], found["recipient"])
+    ):
+        return None
+    ways = [i for i in sample.under("direction") if sample.words(i) <= INCOMING | OUTGOING]
+    return next(zip(sample.under("other party"), ways, strict=False), None)
+
+
+def _find_text(
+    sample: Sample, found: dict[str, int | None], is_count: bool, has_label: bool
+) -> int | None:
+    """Return None for a file of late labels."""
+    free = [index for index in sample.indexes if index not in found.values()]
+    others = [index for index in free if not _is_no_text(sample, index)]
+    named = [index for index in sample.under("text") if index in free]
+    plain = [index for index in named if index in others]
+    if plain and sample.filled(plain[0]):
+        is_own_name = sample.headings[plain[0]] in NAMES["text"][:2]
+        return sample.best(plain, "text") if is_own_name else sample.only(plain, "text")
+    has_words = any(_has_words(sample, index) for index in others)
+    if named and sample.filled(named[0]) and not has_words:
+        return sample.best(named, "text")
+
+    longest = _longest(sample, others or free)
+    has_label |= found["label"] is not None
+    if found["id"] is not None and has_label and not (is_count and has_words):
+        _refuse_texts_beside_late_labels(sample, longest)
+    elif longest:
+        return _unnamed_text(sample, longest, found["label"])
+    elif not named and sample.rows:
+        raise SmsFilterError("it has no column of texts")
+    return named[0] if named else None
+
+
+def _is_no_text(sample: Sample, index: int) -> bool:
+    """Return whether a column only ever names the service, or is all in hexadecimal."""
+    cells = sample.filled(index)
+    return bool(cells) and (
+        all(cell.casefold() in SERVICES for cell in cells) or all(map(_is_hexadecimal, cells))
+    )
 
 
 def _longest(sample: Sample, indexes: list[int]) -> list[int]:
@@ -71,7 +152,7 @@ def _longest(sample: Sample, indexes: list[int]) -> list[int]:
     lengths = {
         index: sum(map(str.isalpha, "".join(sample.values(index))))
         for index in indexes
-        if sample.is_filled(index)
+        if sample.filled(index)
     }
     return [i for i, length in lengths.items() if _CLEARLY_LONGER * length >= max(lengths.values())]
 
@@ -99,15 +180,20 @@ def _has_words(sample: Sample, index: int) -> bool:
     return any(not cell.isascii() or re.search(r"[A-Za-z] +[A-Za-z]", cell) for cell in cells)
 
 
-def _spills_after(sample: Sample, text: int, taken: Iterable[int | None]) -> bool:
+def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels: Labels) -> bool:
+    """Return whether a text's own commas have cut it into the next cells, which have no heading."""
+    later = sample.names[text + 1 :]  # pandas calls a column with no heading "Unnamed: 2".
+    if any(name.strip() and not name.startswith("Unnamed") for name in later):
+        return False
     if any(index is not None and index > text for index in taken):
         return False
-    if sample.names:  # pandas calls a column with no heading "Unnamed: 2".
-        return all(
-            name.startswith("Unnamed") or not name.strip() for name in sample.names[text + 1 :]
-        )
-    # With no header, a column that every row fills is a column of its own.
-    return not all(sample.values(text + 1)) or len(sample.rows) < 2
+    for index in sample.indexes[text + 1 :]:
+        cells = [cell for cell in sample.filled(index) if not cell.startswith(" ")]
+        values = [cell for cell in cells if _has_a_date(cell) or labels.meaning(cell)]
+        is_always_filled = len(cells) >= max(2, 0.9 * len(sample.rows))
+        if is_always_filled or 2 * len(values) > len(sample.filled(index)) > 1:
+            return False
+    return True
 
 
 def _merely_number_rows(ids: list[str]) -> bool:

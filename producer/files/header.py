@@ -1,46 +1,37 @@
 """Find a table's header, or that it has none."""
 
-import re
 from collections.abc import Sequence
 
+from smsfilter.producer.files.headings import NAMES, heading
 from smsfilter.producer.files.labels import FLAGS, WORDS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
-from smsfilter.producer.files.rows import Row
-from smsfilter.store.message import FIELDS
+from smsfilter.producer.files.table import Row, Table
 
-# The usual headings of a field, besides its own name.
-_OTHER_NAMES = {
-    "text": "message, sms, body, content, msg, messages, texts, sms text, message text, "
-    "text message, message body, message content, sms message, sms body, sms content, teks, v2",
-    "label": "labels, class, category, target, type, spam, is spam, y, v1, "
-    "spam or ham, spam ham, ham spam, classification",
-    "id": "message id, msg id, sms id",
-    "sender": "from, originator, sender id",
-    "recipient": "to",
-}
-# For each field, its headings. The first is the contract's own, and wins over the others.
-NAMES = {
-    name: [name.replace("_", " "), *filter(None, _OTHER_NAMES.get(name, "").split(", "))]
-    for name in FIELDS
-}
-HEADINGS = {name for names in NAMES.values() for name in names}
+_LABEL_NAMES = {*NAMES["label"], *NAMES["vague label"]}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
 
 
-def heading(cell: str) -> str:
-    """
-    >>> heading(" MessageText"), heading("is_spam?")
-    ('message text', 'is spam')
-    """
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold()))
+def below_header(table: Table, options: ReadOptions, labels: Labels) -> Table:
+    """Give a table the names in its header, if it has one."""
+    index = _find_header(table.sample, options, labels)
+    if index is not None:
+        table.header_line, table.names, _ = table.sample[index]
+        table.sample = table.sample[index + 1 :]
+    return table
+
+
+def width_of(rows: Sequence[Row]) -> int:
+    """Return how many columns there are. A few long rows among many do not count."""
+    widths = sorted(len(row.cells) for row in rows)
+    return widths[-1 - len(widths) // 200] if widths else 0
 
 
 def column(rows: Sequence[Row], index: int) -> list[str]:
     return [row.cells[index] if index < len(row.cells) else "" for row in rows]
 
 
-def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
+def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
     """The header's index among the rows. Whatever stands above it is a title."""
     if rows and _is_pandas_default(rows[0]):
         return 0
@@ -54,6 +45,8 @@ def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> in
     found = [
         index for index in range(min(last + 1, len(rows))) if _is_header(rows[index], rows, wanted)
     ]
+    if not found and options.label and rows and _headings(rows[0]) & {*NAMES["id"]}:
+        return 0  # A list of ids.
     if found:  # A title such as "Messages" may stand above the real thing.
         return next((index for index in found if len(_headings(rows[index])) > 1), found[0])
     if above_labels is not None and above_labels >= 0:
@@ -66,7 +59,7 @@ def find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> in
 def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
     """A heading does not fill its own column, as "SMS" may."""
     names = _headings(row)
-    telling = names & wanted or (names & {*NAMES["label"]} and names & {*NAMES["id"]})
+    telling = names & wanted or (names & _LABEL_NAMES and names & {*NAMES["id"]})
     if not telling or any(len(cell) > _MAX_HEADING_LENGTH for cell in row.cells):
         return False
     others = [other for other in rows[:50] if other is not row]
@@ -94,9 +87,9 @@ def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[i
     """The columns that are mostly labels: words, or with `flags` also 1 and 0 and the like."""
     known = {*WORDS, *labels.chosen, *(FLAGS if flags else ())}
     found = []
-    for index in range(max((len(row.cells) for row in rows), default=0)):
+    for index in range(width_of(rows)):
         values = [value for value in column(rows, index) if value.strip()]
-        folded = [*map(fold, values)]
+        folded = [fold(value) if len(value) < _MAX_HEADING_LENGTH else "" for value in values]
         # A column of priorities can be all "normal".
         if 2 * sum(value in known for value in folded) >= len(folded) > 0 and (
             {*folded} & known != {"normal"} or "normal" in labels.chosen

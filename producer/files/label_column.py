@@ -1,37 +1,74 @@
 """Find the column of labels, and make sure that its values are understood."""
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.header import NAMES, label_columns
-from smsfilter.producer.files.labels import FLAGS, Labels, fold
+from smsfilter.producer.files.header import label_columns
+from smsfilter.producer.files.headings import INCOMING, NAMES, OUTGOING, SERVICES
+from smsfilter.producer.files.labels import FLAGS, Labels
+from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.sample import Sample
 
-# Our own results, when a file that `produce --out` wrote is read again, and other models' ones.
-_NOT_LABELS = {"verdict", "prediction", "predicted", "predicted label", *NAMES["text"]}
-_VAGUE = {"type", "category", "class", "classification"}
-_CLEAR = {*NAMES["label"]} - _VAGUE
+_NOT_LABELS = {*NAMES["not label"], *NAMES["text"]}
+_MOST_COLUMNS_FOR_A_BARE_FLAG = 3
 
 
-def find_label_column(sample: Sample, labels: Labels) -> int | None:
-    """The clearer a column's heading, the less its values have to say for themselves."""
-    headings = sample.headings
-    flagged = label_columns(sample.rows, labels, flags=True)
-    worded = label_columns(sample.rows, labels, flags=False) if sample.names else flagged
+def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> int | None:
+    """Where no labels are wanted, this is only so that the column is not taken for the text."""
+    is_chosen, is_wanted = "label" in options.columns, not (options.no_labels or options.label)
     candidates = (
-        [index for index in flagged if headings[index] in _CLEAR]
-        or [index for index in worded if headings[index] in _VAGUE]
-        or [index for index in worded if headings[index] not in _NOT_LABELS]
+        [sample.chosen(options.columns["label"])] if is_chosen else _candidates(sample, labels)
     )
-    # Columns that say the same in other words leave nothing to choose.
-    distinct = {tuple(map(labels.meaning, sample.values(i))): i for i in reversed(candidates)}
-    return sample.only(sorted(distinct.values()), "label") if distinct else sample.named("label")
-
-
-def refuse_vague_flags(sample: Sample, index: int) -> None:
-    """In a phone's export, a "type" of 1 means received."""
-    values, name = {*map(fold, sample.values(index))} - {""}, sample.headings[index]
-    is_vague = name == "type" or (name in _VAGUE and len(values) == 1)
-    if is_vague and values and values <= FLAGS.keys():
+    index = sample.only(candidates, "label") if is_wanted else next(iter(candidates), None)
+    if index is None:
+        return None
+    if is_wanted:
+        labels.refuse_unclear(sample.values(index), f"its label column ({sample.describe(index)})")
+    if is_wanted and not (is_chosen or labels.chosen) and _may_be_another_flag(sample, index):
         raise SmsFilterError(
             f"is its column {sample.describe(index)} a label, with 1 for spam? If so add "
             f"--label-column {index + 1}; if not, add --no-labels"
         )
+    others = {*map(labels.meaning, sample.words(index))} - {options.label, None}
+    if options.label and others and not _may_be_another_flag(sample, index):
+        raise SmsFilterError(
+            f"its column {sample.describe(index)} has other labels; leave out --label"
+        )
+    return index
+
+
+def _candidates(sample: Sample, labels: Labels) -> list[int]:
+    """The clearer a column's heading, the less its values have to say for themselves."""
+    clear, vague = sample.under("label"), sample.under("vague label")
+    flagged = label_columns(sample.rows, labels, flags=True)
+    worded = label_columns(sample.rows, labels, flags=False)
+    bare_flags = [] if sample.names else flagged
+    by_values = (
+        [index for index in flagged if index in clear]
+        or [index for index in worded if index in vague]
+        or [index for index in worded if sample.headings[index] not in _NOT_LABELS]
+        or [i for i in bare_flags if len(sample.words(i)) > 1 or len(sample.indexes) == 2]
+    )
+    # Columns that say the same in other words leave nothing to choose.
+    distinct = {tuple(map(labels.meaning, sample.values(i))): i for i in reversed(by_values)}
+    by_heading = [index for index in clear + vague if not _is_something_else(sample, index)]
+    filled = [index for index in by_heading if sample.filled(index)]
+    return sorted(distinct.values()) or (filled or by_heading)[:1]
+
+
+def _is_something_else(sample: Sample, index: int) -> bool:
+    """Return whether a column under a label's heading holds a direction or a constant."""
+    words, name = sample.words(index), sample.headings[index]
+    is_direction = bool(words) and words <= INCOMING | OUTGOING | SERVICES
+    if is_direction and (name == "type" or not any(map(str.isdigit, words))):
+        return True
+    return name in NAMES["vague label"] and len(words) <= 1
+
+
+def _may_be_another_flag(sample: Sample, index: int) -> bool:
+    """A 1 or a 0 may as well say whether a message has been read."""
+    words = sample.words(index)
+    if not words or not words <= FLAGS.keys():
+        return False
+    if sample.names:
+        return sample.headings[index] == "type"
+    is_constant = len(words) == 1 and len(sample.rows) > 1
+    return is_constant or len(sample.indexes) > _MOST_COLUMNS_FOR_A_BARE_FLAG

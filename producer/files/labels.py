@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import starmap
 from unicodedata import normalize
 
@@ -26,15 +27,16 @@ _number, _small_number = re.compile(r"-?\d+"), re.compile(r"-?\d\d?")
 _words = regex.compile(r"[\p{L}\p{M}]{1,15}(?: [\p{L}\p{M}]{1,15})?")
 
 
+@lru_cache(1000)
 def fold(value: str) -> str:
     """
-    >>> fold(" Not_Spam "), fold("1.0")
-    ('not spam', '1')
+    >>> fold(" Not_Spam "), fold("1.0"), fold("1.000e+00")
+    ('not spam', '1', '1')
     """
     value = re.sub(
         r"(?<=\w)[_-](?=\w)", " ", normalize("NFKC", value).strip().removesuffix(".").casefold()
     )
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", value)
+    return re.sub(r"^(-?\d+)(?:[.,]0*)?(?:e[+ ]?0+)?$", r"\1", value)
 
 
 class Labels:

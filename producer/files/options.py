@@ -16,6 +16,7 @@ class ReadOptions:
     sheet: str | None = None
     plain: bool = False
     no_labels: bool = False
+    label: str | None = None  # For every row.
 
 
 def column_option(name: str) -> str:

@@ -3,18 +3,19 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
-from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.columns import find_columns
+from smsfilter.producer.files.columns import find_columns, is_rounded, rounded_ids_error
+from smsfilter.producer.files.formats import open_table
+from smsfilter.producer.files.headings import INCOMING
 from smsfilter.producer.files.labels import FLAGS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
-from smsfilter.producer.files.rows import Row
 from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.scratch import Repeats
-from smsfilter.producer.files.source import Source
-from smsfilter.producer.files.table import open_table
+from smsfilter.producer.files.source import Source, naming
+from smsfilter.producer.files.table import Row
 from smsfilter.producer.files.writer import (
     EXPORT_COLUMNS,
     RESULT_COLUMNS,
@@ -53,17 +54,19 @@ class MessageFile:
         self._running_hash = hashlib.blake2b(digest_size=12)
         self.counts: Counter[str] = Counter()  # By the kinds in `COUNTS`.
         self.repeats: Repeats | None = None  # Set by whoever needs to know rows when they recur.
-        self.source = Source(path)
-        try:
+        self._name = "standard input" if path == "-" else path
+        with naming(self._name), ExitStack() as opened:
+            self.source = opened.enter_context(Source(path))
             self.table = table = open_table(self.source, options, self._labels)
-            self.sample = Sample(table.names, table.sample)
-            self.columns = find_columns(
-                self.sample, options, self._labels, table.ids_are_chosen or self.is_our_export
-            )
-        except SmsFilterError as error:
-            self.source.close()
-            named = str(error) if self.source.name in str(error) else f"{self.source.name}: {error}"
-            raise SmsFilterError(named) from None
+            self.sample = Sample(table)
+            ids_are_chosen = table.ids_are_chosen or self.is_our_export
+            self.columns = find_columns(self.sample, options, self._labels, ids_are_chosen)
+            opened.pop_all()
+        self.notices = table.notices + self.columns.notices
+        # Columns beyond the header count if nearly every row has them.
+        wide = [len(row.cells) for row in table.sample]
+        self._width = max(len(table.names), sorted(wide)[len(wide) // 10] if len(wide) > 1 else 0)
+        self._places = [(n, at) for n, at in self.columns.by_field.items() if at is not None]
 
     def __enter__(self) -> Self:
         return self
@@ -72,8 +75,8 @@ class MessageFile:
         self.source.close()
 
     def __iter__(self) -> Iterator[FileRow]:
-        unit = {"JSON array": "item", "xlsx": "row"}.get(self.table.format, "line")
-        try:
+        unit = self.table.unit
+        with naming(self._name):
             for row in self.table.rows:
                 if row.line <= self.table.header_line or self._is_blank(row):
                     continue
@@ -87,10 +90,6 @@ class MessageFile:
                 kind = (entry.label or "unlabelled") if entry.text else "late_labels"
                 self.counts["reports" if entry.reporter else kind] += 1
                 yield read
-        except UnicodeError:
-            raise SmsFilterError(
-                f"{self.source.name} is not all {self.table.encoding}; name its --encoding"
-            ) from None
 
     @cached_property
     def has_our_results(self) -> bool:
@@ -114,16 +113,12 @@ class MessageFile:
     def _read(self, row: Row) -> FileRow:
         if row.problem:
             raise BadEntryError(row.problem)
-        cells, columns = self._gather(row.cells), self.columns
+        cells = self._gather(row.cells)
         if self.table.separator and self.has_our_results:
             cells = [*map(from_text_cell, cells)]
         elif self.table.separator and self.is_our_export:
             cells = [*map(from_export_cell, cells)]
-        fields: dict[str, Any] = {
-            name: cells[index] if name == "text" else cells[index].strip()
-            for name, index in columns.by_field.items()
-            if index is not None and index < len(cells)
-        }
+        fields = self._fields(cells)
         # Before the checks, so that mending a bad label leaves the ids of later rows as they were.
         name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
@@ -145,6 +140,25 @@ class MessageFile:
             entry.file_row = self.repeats.count(fingerprint(f"{entry.label}:{entry.id}"))
         return FileRow(entry, cells, name if entry.label else None)
 
+    def _fields(self, cells: list[str]) -> dict[str, Any]:
+        columns = self.columns
+        fields: dict[str, Any] = {
+            name: cells[index] if name == "text" else cells[index].strip()
+            for name, index in self._places
+            if index < len(cells) and cells[index]
+        }
+        if columns.party_and_direction and max(columns.party_and_direction) < len(cells):
+            party, direction = (cells[index].strip() for index in columns.party_and_direction)
+            fields["sender" if fold(direction) in INCOMING else "recipient"] = party
+        if "sent_at" in fields and columns.read_time:
+            fields["sent_at"] = columns.read_time(fields["sent_at"])
+        for name in ("id", "sender", "recipient"):
+            if name in fields and is_rounded(fields[name]):
+                if name == "id":
+                    raise rounded_ids_error()
+                del fields[name]
+        return fields
+
     def _identify(self, fields: dict[str, Any]) -> str | None:
         """Give a message that has no id the running hash. Return its name, if it needs one."""
         hashed = row_content(fields["text"], fields.get("sender"))
@@ -152,7 +166,8 @@ class MessageFile:
         if fields.get("id"):
             return None
         fields["id"] = self._running_hash.hexdigest()
-        if not self.repeats or self.columns.by_field["label"] is None or fields.get("reporter"):
+        has_labels = self._options.label or self.columns.by_field["label"] is not None
+        if not (self.repeats and has_labels) or fields.get("reporter"):
             return None
         row = fingerprint(hashed.decode())
         return f"{row:x} {self.repeats.count(row)}"
@@ -162,13 +177,14 @@ class MessageFile:
         if text is not None and self.columns.spills and len(cells) > text + 1:
             end = max((index for index, cell in enumerate(cells) if cell), default=text) + 1
             return [*cells[:text], (self.table.separator or ",").join(cells[text:end])]
-        if width and any(cell.strip() for cell in cells[width:]):
+        # A separator in a text would shift the cells. Other formats cannot be misread so.
+        if width and self.table.separator and any(map(str.strip, cells[self._width :])):
             raise BadEntryError(f"it has {len(cells)} cells, and the header has {width}")
         return cells
 
     def _label(self, value: str) -> str | None:
-        if self._options.no_labels or not value:
-            return None
+        if self._options.no_labels or self._options.label or not value:
+            return self._options.label
         if label := self._labels.meaning(value):
             return label
         raise BadEntryError("unknown label; see --spam-labels and --ham-labels")

@@ -1,19 +1,19 @@
 """Read a user's file of rules: lines as they are typed, a table, or JSON."""
 
 import io
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files import delimited, json_rows
-from smsfilter.producer.files.header import NAMES, heading
-from smsfilter.producer.files.rows import Row
-from smsfilter.producer.files.source import Source
-from smsfilter.producer.files.table import open_text
-from smsfilter.producer.files.workbook import sheet_rows
-from smsfilter.store.policy.rules import MAX_RULES, Rule
+from smsfilter.producer.files.formats import json_items, spreadsheets
+from smsfilter.producer.files.formats.cells import row_reader, unquoted_rows
+from smsfilter.producer.files.formats.delimited import SEPARATORS
+from smsfilter.producer.files.headings import NAMES, heading
+from smsfilter.producer.files.source import Source, naming
+from smsfilter.producer.files.table import Row
+from smsfilter.producer.files.text import open_text
+from smsfilter.store.policy.rules import Rule
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
 _OTHER_HEADINGS = {
@@ -27,19 +27,16 @@ _OTHER_HEADINGS = {
 _VALUE_HEADINGS = {
     *NAMES["text"],
     *NAMES["sender"],
+    *NAMES["recipient"],
+    *NAMES["other party"],
     "phrase",
     "keyword",
     "word",
     "name",
-    "recipient",
     "domain",
     "host",
     "url",
     "link",
-    "number",
-    "phone",
-    "phone number",
-    "msisdn",
 }
 _MAX_TITLE_ROWS = 30
 
@@ -48,42 +45,34 @@ def read_rule_file(
     path: str, kind: str | None, encoding: str | None, sheet: str | None
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each rule's line and its fields. With `kind`, the file may be a list of values."""
-    with closing(Source(path)) as source:
-        try:
-            rows = (
-                iter(sheet_rows(source, sheet))
-                if source.is_workbook
-                else _rows(source, kind, encoding)
-            )
-            yield from _rules((row for row in rows if not _is_blank(row)), kind, source.name)
-        except UnicodeError:
-            raise SmsFilterError(
-                f"{source.name} is not all in one encoding; see --encoding"
-            ) from None
+    with closing(Source(path)) as source, naming(source.name):
+        source.unzip(sheet)
+        workbook = spreadsheets.read(source, sheet)
+        rows = workbook.rows if workbook else _rows(source, kind, encoding)
+        yield from _rules((row for row in rows if not _is_blank(row)), kind, source.name)
 
 
 def _rows(source: Source, kind: str | None, encoding: str | None) -> Iterator[Row]:
-    text, start, _ = open_text(source, encoding)
-    if json_rows.is_array(start) or json_rows.is_lines(start):
-        items = (json_rows.array_items if json_rows.is_array(start) else json_rows.line_items)(text)
-        first = [*islice(items, MAX_RULES + 1)]
-        names = [*{key: 0 for _, item in first if isinstance(item, dict) for key in item}]
+    text, start, *_ = opened = open_text(source, encoding)
+    if json_items.is_json(start):
+        table = json_items.read(opened, always=[*_COLUMNS[:2], *_COLUMNS[3:], "expires_at"])
+        names = table.names
         if not _is_header(names, kind, alone=True):
             raise SmsFilterError(f"{source.name} has no field named value; for a list, add --kind")
-        return chain([Row(0, names)], json_rows.json_rows(first, names))
+        return chain([Row(0, names)], table.rows)
     lines = [
         line for line in start.split("\n", 2 * _MAX_TITLE_ROWS)[:-1] or [start] if line[:1] != "#"
     ]
-    for separator in delimited.SEPARATORS:
-        read = delimited.row_reader(start, separator, len(start) < len(source.head))
+    for separator in SEPARATORS:
+        read = row_reader(start, separator, len(start) < len(source.head))
         wide = [row.cells for row in read(io.StringIO("\n".join(lines))) if len(row.cells) > 1]
         if any(
             _is_header(cells, kind) or heading(cells[0]) in ("block", "allow") for cells in wide
         ):
             return read(text)
-    if re.search(r"\.csv(\.gz)?$", source.name.lower()) and '"' in start:
-        return delimited.row_reader(start, ",", is_cut=True)(text)
-    return delimited.unquoted_rows(text, None)
+    if source.own_name.endswith(".csv") and '"' in start:
+        return row_reader(start, ",", is_cut=True)(text)
+    return unquoted_rows(text, None)
 
 
 def _rules(

@@ -1,29 +1,33 @@
 """A table's headings and first rows, to be asked about column by column."""
 
-from collections.abc import Sequence
+from functools import cache
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.header import NAMES, column, heading
+from smsfilter.producer.files.header import column, width_of
+from smsfilter.producer.files.headings import NAMES, heading
+from smsfilter.producer.files.labels import fold
 from smsfilter.producer.files.options import column_option
-from smsfilter.producer.files.rows import Row
+from smsfilter.producer.files.table import Table
 
 
 class Sample:
     """A table's headings and first rows."""
 
-    def __init__(self, names: list[str], rows: Sequence[Row]) -> None:
-        self.names, self.rows = names, rows
-        self.indexes = range(max([len(names), *(len(row.cells) for row in rows)]))
+    def __init__(self, table: Table) -> None:
+        self.names, self.rows = names, rows = table.names, table.sample
+        self.indexes = range(max(len(names), width_of(rows)))
         self.headings = [heading(name) for name in names] + [""] * (len(self.indexes) - len(names))
+        self.values = cache(lambda index: column(rows, index))
 
-    def values(self, index: int) -> list[str]:
-        return column(self.rows, index)
+    def filled(self, index: int) -> list[str]:
+        return [value for value in self.values(index) if value]
 
-    def is_filled(self, index: int) -> bool:
-        return any(self.values(index))
+    def words(self, index: int) -> set[str]:
+        """Return a column's distinct values, in the form in which labels are compared."""
+        return {*map(fold, {*self.values(index)})} - {""}
 
     def chosen(self, given: str) -> int:
-        """The column that an option names."""
+        """Return the column that an option names."""
         if heading(given) and heading(given) in self.headings:
             return self.headings.index(heading(given))
         if given.isdecimal() and int(given) - 1 in self.indexes:
@@ -31,12 +35,18 @@ class Sample:
         columns = self.describe(*self.indexes)
         raise SmsFilterError(f"it has no column {given!r}; its columns are {columns}")
 
-    def named(self, role: str) -> int | None:
-        """The column under one of a role's usual headings."""
-        found = [index for index in self.indexes if self.headings[index] in NAMES[role]]
-        found = [index for index in found if self.is_filled(index)] or found
-        exact = [index for index in found if self.headings[index] == NAMES[role][0]]
-        return self.only(exact or found, role)
+    def under(self, role: str) -> list[int]:
+        """Return the columns under a role's headings, best first. Empty ones only if all are."""
+        names = NAMES[role]
+        found = [index for index in self.indexes if self.headings[index] in names]
+        found.sort(key=lambda index: names.index(self.headings[index]))
+        return [index for index in found if self.filled(index)] or found
+
+    def best(self, candidates: list[int], role: str) -> int | None:
+        """Return the first, unless another has the same heading."""
+        return self.only(
+            [i for i in candidates if self.headings[i] == self.headings[candidates[0]]], role
+        )
 
     def only(self, candidates: list[int], role: str) -> int | None:
         if len(candidates) > 1:

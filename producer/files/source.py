@@ -1,31 +1,42 @@
-"""From a path, or standard input, to lines of text."""
+"""The bytes of a file or of standard input, taken out of any gzip or zip around them."""
 
-import codecs
 import gzip
 import io
 import os
+import re
 import select
+import shutil
 import stat
 import sys
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
-
-import chardet
+from lzma import LZMAError
+from pathlib import PurePath
+from typing import IO, Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from smsfilter.config.errors import SmsFilterError
 
 _HEAD_BYTES = 8 * 2**20
 _QUIET_S = 0.5  # A pipe that pauses for this long is a live feed, and no more of it is awaited.
-_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_MAX_EXPANSION = 500  # Messages shrink to a fifth or so, and even a log of one text to a hundredth.
+_WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
+_is_beside_the_data = re.compile(
+    r"(?:^|/)(?:\.|__MACOSX|read_?me|licen[cs]e|citation)|readme$", re.I
+)
+_is_a_table = re.compile(r"\.(?:[ct]sv|txt|(?:nd)?jsonl?|xlsx?|ods|parquet|xml|log)$", re.I)
+_ERRORS = (OSError, EOFError, zlib.error, LZMAError, BadZipFile, NotImplementedError)
 
 
 class Source(io.RawIOBase):
-    """A file's bytes, unzipped. `head` is its start, which is then read again with the rest."""
+    """A file's bytes. `head` is their start, which is then read again with the rest."""
 
     def __init__(self, path: str) -> None:
         self.name = "standard input" if path == "-" else path
+        self.own_name = self.name.lower().removesuffix(".gz")  # Its ending hints at its format.
         self.before_waiting: Callable[[], None] = lambda: None
         self._open = ExitStack()
         with self.plain_errors():
@@ -34,28 +45,12 @@ class Source(io.RawIOBase):
             )
             status = os.fstat(self._file.fileno())
             self.size = status.st_size if stat.S_ISREG(status.st_mode) else None
+            self._seekable: IO[bytes] | None = None if self.size is None else self._file
             self.head = self._read_head()
             self._unread, self.position = memoryview(self.head), 0
             self._read: Callable[[int], bytes] = self._read_raw
             if self.head.startswith(_GZIP):
-                self._unzip()
-        if self.head.startswith(_OLD_EXCEL):
-            raise SmsFilterError(f"{self.name} is an .xls or encrypted workbook; save it as .xlsx")
-
-    @property
-    def is_workbook(self) -> bool:
-        return self.head.startswith(_ZIP)
-
-    def detect_encoding(self) -> str:
-        encoding = chardet.detect(
-            self.head,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            prefer_superset=not self.head.isascii(),
-            max_bytes=max(1, len(self.head)),
-        )["encoding"]
-        if encoding is None:
-            raise SmsFilterError(f"{self.name} is not text; if it is, name its --encoding")
-        return "utf-8" if encoding == "ascii" else encoding
+                self._read_from(gzip.GzipFile(fileobj=_Reader(self._read_raw)))
 
     def readable(self) -> bool:
         return True
@@ -70,11 +65,43 @@ class Source(io.RawIOBase):
         self._open.close()
         super().close()
 
+    def whole(self) -> IO[bytes]:
+        """Return all of the bytes as a file, for a format that is not read from its start."""
+        with self.plain_errors():
+            if not self._seekable:
+                self._seekable = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                shutil.copyfileobj(self, self._seekable)
+            self._seekable.seek(0)
+        return self._seekable
+
+    def as_zip(self) -> ZipFile:
+        file = self.whole()
+        with self.plain_errors():
+            archive = ZipFile(file)
+        refuse_expansion(
+            sum(one.file_size for one in archive.infolist()), os.fstat(file.fileno()).st_size
+        )
+        return archive
+
+    def unzip(self, chosen: str | None) -> bool:
+        """If this is a zip and no workbook, go on with the table in it, and return True."""
+        if not self.head.startswith(ZIP) or _WORKBOOK_PARTS & {
+            *(archive := self.as_zip()).namelist()
+        }:
+            return False
+        member = _table_in(archive, chosen)
+        if member.flag_bits & 1:
+            raise SmsFilterError("it is encrypted; unzip it first")
+        self.own_name, self.size, self.position = member.filename.lower(), None, self.size or 0
+        with self.plain_errors():
+            self._read_from(archive.open(member))
+        return True
+
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, EOFError, zlib.error) as error:
+        except _ERRORS as error:
             cause = getattr(error, "strerror", None) or error
             raise SmsFilterError(f"cannot read {self.name}: {cause}") from None
 
@@ -99,11 +126,15 @@ class Source(io.RawIOBase):
     def _has_more(self, within_s: float) -> bool:
         return bool(select.select([self._file], [], [], within_s)[0])
 
-    def _unzip(self) -> None:
-        unzipped = gzip.GzipFile(fileobj=_Reader(self._read_raw))
-        self.head = unzipped.read(_HEAD_BYTES)
+    def _read_from(self, unpacked: Any) -> None:
+        def checked(data: bytes) -> bytes:
+            if isinstance(unpacked, gzip.GzipFile):  # A zip says its sizes beforehand.
+                refuse_expansion(unpacked.tell(), self.position)
+            return data
+
+        self.head, self._seekable = checked(unpacked.read(_HEAD_BYTES)), None
         head = io.BytesIO(self.head)
-        self._read = lambda size: head.read(size) or unzipped.read1(size)
+        self._read = lambda size: head.read(size) or checked(unpacked.read1(size))
 
 
 class _Reader(io.RawIOBase):
@@ -111,10 +142,39 @@ class _Reader(io.RawIOBase):
         self.read = read  # type: ignore[assignment, method-assign]
 
 
-def as_text(stream: io.BufferedReader, encoding: str) -> io.TextIOWrapper:
-    """A byte that does not decode spoils only its own row. Every line ends with a plain newline."""
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Put a file's name before any error that lacks it."""
     try:
-        is_utf8 = codecs.lookup(encoding).name == "utf-8"
-        return io.TextIOWrapper(stream, "utf-8-sig" if is_utf8 else encoding, "surrogateescape")
-    except LookupError:
-        raise SmsFilterError(f"unknown encoding: {encoding}") from None
+        yield
+    except UnicodeError:
+        raise SmsFilterError(
+            f"{name} is not all in one encoding; name it with --encoding"
+        ) from None
+    except SmsFilterError as error:
+        if type(error) is not SmsFilterError or name in str(error):
+            raise
+        raise SmsFilterError(f"{name}: {error}") from None
+
+
+def refuse_expansion(unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes >= max(_HEAD_BYTES, _MAX_EXPANSION * packed_bytes):
+        raise SmsFilterError(
+            f"it expands to over {_MAX_EXPANSION} times its size, which is the limit; "
+            "if you trust it, unpack it first"
+        )
+
+
+def _table_in(archive: ZipFile, chosen: str | None) -> ZipInfo:
+    files = [one for one in archive.infolist() if not one.is_dir()]
+    data = [one for one in files if not _is_beside_the_data.search(one.filename)]
+    named = [one for one in files if chosen in (one.filename, PurePath(one.filename).name)]
+    found = named or [one for one in data if _is_a_table.search(one.filename)] or data
+    if len(found) != 1:
+        names = ", ".join(one.filename for one in found[:10])
+        raise SmsFilterError(
+            f"it holds {names}; choose one with --sheet"
+            if found
+            else "it is a zip with no table in it"
+        )
+    return found[0]

@@ -2,19 +2,16 @@
 
 import csv
 import gzip
-import io
 import json
 from pathlib import Path
 
-import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from making import messages, read, table, workbook
 from support import SAMPLE, run, word
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.options import ReadOptions
-from smsfilter.producer.files.reader import MessageFile
 
 ROWS = [
     ("spam", 'Win £5, say "yes"'),
@@ -23,35 +20,6 @@ ROWS = [
     ("ham", "null"),
     ("ham", "one\ntwo; three"),
 ]
-
-
-def read(content, name="in.csv", **options):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    problems = []
-    with MessageFile(name, ReadOptions(**options), problems.append) as file:
-        return [row.entry for row in file], problems
-
-
-def messages(content, name="in.csv", **options):
-    entries, problems = read(content, name, **options)
-    assert problems == []
-    return [(entry.label, entry.text) for entry in entries]
-
-
-def table(rows, **dialect):
-    text = io.StringIO()
-    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
-    return text.getvalue()
-
-
-def workbook(*sheets):
-    book, data = openpyxl.Workbook(write_only=True), io.BytesIO()
-    for rows in sheets:
-        sheet = book.create_sheet()
-        for row in rows:
-            sheet.append(row)
-    book.save(data)
-    return data.getvalue()
 
 
 HEADED = [("label", "text"), *ROWS]
@@ -214,8 +182,7 @@ def test_skipped_rows_show_in_the_summary_and_the_exit_status():
         ("a,b,text\nspam,ham,x\nham,ham,y\n", "--label-column", {"columns": {"label": "a"}}),
         ("label,one,two\nham,hello you,hello me\n", "--text-column", {"columns": {"text": "two"}}),
         ("p,q\nhello,you\nhi,me\n", "--text-column", {"columns": {"text": "p"}}),
-        ("address,type,body\n+44,1,hi\n+45,1,ho\n", "--no-labels", {"no_labels": True}),
-        ("sid,label\nSM1,spam\nSM2,ham\n", "--id-column", {"columns": {"id": "sid"}}),
+        ("ref,label\nSM1,spam\nSM2,ham\n", "--id-column", {"columns": {"id": "ref"}}),
         (
             "id,note,label\nm1,too short,spam\nm2,ok,ham\n",
             "--text-column",
@@ -223,7 +190,7 @@ def test_skipped_rows_show_in_the_summary_and_the_exit_status():
         ),
         (workbook(HEADED, HEADED), "--sheet", {"sheet": "Sheet"}),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_what_is_ambiguous_is_asked_and_not_guessed(content, cause, settled_by):
     with pytest.raises(SmsFilterError, match=cause):
@@ -236,7 +203,7 @@ def test_what_is_ambiguous_is_asked_and_not_guessed(content, cause, settled_by):
     [
         gzip.compress(table(ROWS * 999).encode())[:-30],
         b"PK\x03\x04junk",
-        '<?xml version="1.0"?>\n<smses/>',
+        '<?xml version="1.0"?>\n<notes/>',
         '// May\n[{"text": "a"}]',
         bytes(range(256)) * 9,
     ],

@@ -1,4 +1,4 @@
-"""Rows from CSV, TSV and plain text."""
+"""Cut lines into cells, with or without quotation marks."""
 
 import csv
 import re
@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TextIO
 
-from smsfilter.producer.files.rows import TOO_LONG, Row, numbered_lines
-
-SEPARATORS = "\t,;|"
+from smsfilter.producer.files.table import MAX_COLUMNS, TOO_WIDE, Row
+from smsfilter.producer.files.text import TOO_LONG, numbered_lines
 
 _QUOTED = r'"(?:[^"]++|"")*+"'
 _TAB_FIELD = rf'(?:{_QUOTED}|[^"\t\n]*+)'
@@ -43,7 +42,7 @@ def unquoted_rows(text: TextIO, separator: str | None) -> Iterator[Row]:
             yield Row(number, [], TOO_LONG)
         else:
             line = line.removesuffix("\n")
-            yield Row(number, line.split(separator) if separator else [line])
+            yield _row(number, line.split(separator) if separator else [line])
 
 
 def _quoted_rows(text: TextIO, separator: str, is_padded: bool) -> Iterator[Row]:
@@ -66,7 +65,12 @@ def _quoted_rows(text: TextIO, separator: str, is_padded: bool) -> Iterator[Row]
             continue
         if cells is None:
             return
-        yield Row(lines.taken[0][0], cells)
+        yield _row(lines.taken[0][0], cells)
+
+
+def _row(number: int, cells: list[str]) -> Row:
+    is_too_wide = len(cells) > MAX_COLUMNS and any(cells[MAX_COLUMNS:])
+    return Row(number, [], TOO_WIDE) if is_too_wide else Row(number, cells[:MAX_COLUMNS])
 
 
 class _Lines:

@@ -1,0 +1,120 @@
+"""JSON Lines, and JSON arrays. The objects' keys are the columns."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, TextIO
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files.headings import NAMES, heading
+from smsfilter.producer.files.table import MAX_COLUMNS, Row, Table, as_cell, read_ahead, with_data
+from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
+from smsfilter.store.message import FIELDS
+
+Item = tuple[int, Any]  # Its line, or its number in an array; and its value, or a ValueError.
+
+_CONTRACT_FIELDS = sorted(FIELDS, key=lambda name: name != "id")  # The id comes first.
+_TOO_DEEP, _SAMPLE_ITEMS = "it is nested too deeply", 20_000
+# Numbers keep their digits. pandas writes NaN for what is missing.
+_decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
+_array = re.compile(r'\s*\[\s*(?:\{\s*["}]|"|\]\s*$)')
+_object_line = re.compile(r'\s*\{\s*"')
+_between = re.compile(r"[\s,]*")
+
+
+def is_json(start: str) -> bool:
+    """Other shapes are refused. As plain text, each of their lines would pass for a message."""
+    if _array.match(start) or _object_line.match(start):
+        return True
+    if re.match(r'(?:.*\n){1,5}\[\s*\{\s*"', start):
+        raise SmsFilterError("it is a JSON array with other lines above it; take those out")
+    if re.match(r'\s*\[\s*\[\s*[\[{"\d]', start):
+        raise SmsFilterError("it is JSON with nested arrays; give one object a message")
+    lines = [*islice(filter(str.strip, start.split("\n")), 20)]
+    return 2 * sum(bool(_object_line.match(line)) for line in lines) > len(lines)
+
+
+def read(text: Text, always: Iterable[str] = _CONTRACT_FIELDS) -> Table:
+    """Some columns are `always` there, since a later item may be the first to have them."""
+    is_array = bool(_array.match(text.start))
+    items_of = _array_items if is_array else _line_items
+    items = [*islice(items_of(io.StringIO(text.start)), _SAMPLE_ITEMS)]
+    objects = [item for _, item in items if isinstance(item, dict)]
+    keys = {key: None for item in objects for key in item}
+    if len(keys) > MAX_COLUMNS:
+        raise SmsFilterError(f"its objects have more than {MAX_COLUMNS:,} different keys")
+    folded = {key.strip().lower() for key in keys}
+    names = [*keys, *(name for name in always if name not in folded)]
+    sample = read_ahead(_rows(items, names))
+    if text.is_cut and len(sample) == 1 and sample[0].problem not in (None, _TOO_DEEP):
+        sample = [Row(1, [], TOO_LONG)]
+    return Table(
+        "JSON array" if is_array else "JSON Lines",
+        _rows(items_of(text.stream), names),
+        with_data(sample),
+        names,
+        unit="item" if is_array else "line",
+        ids_are_chosen=any(isinstance(item.get("id"), str) for item in objects)
+        or all(item.keys() <= {"id", "label", "audit", "reporter"} for item in objects),
+    )
+
+
+def _line_items(text: TextIO) -> Iterator[Item]:
+    for number, line in numbered_lines(text):
+        try:
+            if line is None:
+                yield number, ValueError(TOO_LONG)
+            elif line.strip():
+                yield number, _decoder.decode(line)
+        except RecursionError:
+            yield number, ValueError(_TOO_DEEP)
+        except ValueError:
+            yield number, ValueError("it is not one whole JSON object")
+
+
+def _array_items(text: TextIO) -> Iterator[Item]:
+    """Decode one item after another, with at least a line's length of the file in hand."""
+    buffer, number = text.read(2 * MAX_LINE_LENGTH), 0
+    at, has_more = buffer.index("[") + 1, True
+    while True:
+        if has_more and len(buffer) - at < MAX_LINE_LENGTH:
+            more = text.read(MAX_LINE_LENGTH)
+            buffer, at, has_more = buffer[at:] + more, 0, bool(more)
+        gap = _between.match(buffer, at)
+        at, number = gap.end() if gap else at, number + 1
+        try:
+            if buffer[at : at + 1] == "]" and not buffer[at + 1 :].strip():
+                return
+            value, at = _decoder.raw_decode(buffer, at)
+        except (ValueError, RecursionError) as error:
+            cause = (
+                _TOO_DEEP
+                if isinstance(error, RecursionError)
+                else f"the JSON is broken, or {TOO_LONG}"
+            )
+            yield (
+                number,
+                ValueError(cause if number == 1 else f"{cause}; the rest could not be read"),
+            )
+            return
+        yield number, {"text": value} if isinstance(value, str) else value
+
+
+def _rows(items: Iterable[Item], names: list[str]) -> Iterator[Row]:
+    text_names = [name for name in names if heading(name) in NAMES["text"]]
+    for number, value in items:
+        if not isinstance(value, dict):
+            yield Row(
+                number, [], str(value) if isinstance(value, ValueError) else "it is not an object"
+            )
+            continue
+        try:
+            cells = [as_cell(value[name]) if name in value else "" for name in names]
+        except RecursionError:
+            yield Row(number, [], _TOO_DEEP)
+            continue
+        has_nested_text = any(isinstance(value.get(name), dict | list) for name in text_names)
+        is_foreign = value and not any(cells)
+        yield Row(number, cells, "it has no text" if has_nested_text or is_foreign else None)

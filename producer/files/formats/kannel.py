@@ -1,0 +1,54 @@
+"""Kannel's access log, in its default format."""
+
+import io
+import re
+from collections.abc import Iterator
+from typing import TextIO
+
+from smsfilter.producer.files.table import Row, Table, read_ahead, with_data
+from smsfilter.producer.files.text import TOO_LONG, Text, numbered_lines
+
+_NAMES = ["text", "from", "to", "customer", "time"]
+_TIME = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_event = re.compile(rf"({_TIME}) (Log (?:begins|ends)|[A-Za-z -]{{1,60}}?(?= \[SMSC:))")
+_field = re.compile(r"\[(SVC|from|to|flags):([^]]{0,200})\]")
+_content = re.compile(r"\d+:(.*)\] \[udh:\d+:[0-9A-Fa-f]*\]\s*")
+_BINARY, _UCS_2 = "1", "2"
+_DOTS = "Kannel logs each byte beyond ASCII as a dot, unless the message is in UCS-2."
+
+
+def is_a_log(start: str) -> bool:
+    return bool(_event.match(start.lstrip()))
+
+
+def read(text: Text) -> Table:
+    sample = with_data(read_ahead(_rows(io.StringIO(text.start))))
+    return Table("Kannel access log", _rows(text.stream), sample, [*_NAMES], notices=[_DOTS])
+
+
+def _rows(stream: TextIO) -> Iterator[Row]:
+    for number, line in numbered_lines(stream):
+        event = _event.match(line or "")
+        if line is None:
+            yield Row(number, [], TOO_LONG)
+        elif line.strip() and not (event and re.search("^Log |DLR", event[2])):  # No receipts.
+            try:
+                yield Row(number, _cells(line, event[1] if event else ""))
+            except (ValueError, LookupError):
+                yield Row(number, [], "it is not in the default format of Kannel's access log")
+
+
+def _cells(line: str, time: str) -> list[str]:
+    """Return none for a binary message. The text can hold anything, so it is what is left."""
+    before, _, rest = line.partition(" [msg:")
+    fields, content = dict(_field.findall(before)), _content.fullmatch(rest)
+    if not (content and time):
+        raise ValueError
+    coding, text = fields["flags"].split(":")[1], content[1]
+    if coding == _UCS_2:
+        text = bytes.fromhex(text).decode("utf-16-be", "replace")
+    return (
+        []
+        if coding == _BINARY
+        else [text, fields["from"], fields["to"], fields.get("SVC", ""), time]
+    )

@@ -1,0 +1,60 @@
+"""Stream an XML document. A document type is refused, so no entity is ever expanded or fetched."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+from xml.parsers import expat
+
+from smsfilter.config.errors import SmsFilterError
+
+_MAX_TAG_BYTES, _MAX_DEPTH = 32 * 2**20, 100  # A picture in a phone's backup is one attribute.
+
+
+class Event(NamedTuple):
+    """The start or the end of an element, or some text."""
+
+    kind: Literal["start", "end", "text"]
+    value: str  # The element's name, without its prefix; or the text.
+    attributes: dict[str, str]
+    line: int
+
+
+def xml_events(chunks: Iterable[bytes], encoding: str | None = None) -> Iterator[Event]:
+    parser, events, depth = expat.ParserCreate(encoding), list[Event](), 0
+
+    def start(name: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        if (depth := depth + 1) > _MAX_DEPTH:
+            raise SmsFilterError("its XML is nested too deeply")
+        events.append(Event("start", name.rpartition(":")[2], attributes, parser.CurrentLineNumber))
+
+    def end(name: str) -> None:
+        nonlocal depth
+        depth -= 1
+        events.append(Event("end", name.rpartition(":")[2], {}, 0))
+
+    def refuse(*_: Any) -> None:
+        raise SmsFilterError("its XML has a document type, whose entities are never read")
+
+    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.CharacterDataHandler = lambda text: events.append(Event("text", text, {}, 0))
+    parser.StartDoctypeDeclHandler, parser.buffer_text, fed = refuse, True, 0
+    try:
+        for chunk in chunks:
+            parser.Parse(chunk)
+            if (fed := fed + len(chunk)) - parser.CurrentByteIndex > _MAX_TAG_BYTES:
+                raise SmsFilterError("its XML has a tag of over 32 MB")
+            yield from events
+            events.clear()
+        parser.Parse(b"", True)
+    except expat.ExpatError as error:
+        yield from events
+        raise BrokenXmlError(error.lineno) from None
+    yield from events
+
+
+class BrokenXmlError(ValueError):
+    """A document is not well formed, or is cut short."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(f"its XML is broken at line {line}")
+        self.line = line

@@ -1,0 +1,47 @@
+"""The headings that we know, in one table."""
+
+import re
+
+from smsfilter.store.message import FIELDS
+
+# Besides its own name. Where a table has several of a row's, the earliest wins.
+_OTHER_NAMES = {
+    "text": "text decoded, message, sms, body, content, msg, messages, texts, sms text, "
+    "message text, text message, message body, message content, sms message, sms body, "
+    "sms content, short message, msgdata, teks, v2",
+    "label": "labels, spam, is spam, spam or ham, spam ham, ham spam, target, y, v1",
+    "id": "message id, msg id, sms id, sid, message sid, sms sid",
+    "sender": "from, originator, sender id, sender number, from number, source addr, "
+    "source address, source number, sender address, sender phone",
+    "recipient": "to, recipient number, to number, destination, destination number, "
+    "destination addr, destination address, dest addr, receiver, recipient phone",
+    "customer": "customer id, customer name, system id, account, account id, account sid, "
+    "client, client id, tenant",
+    "sent_at": "sent date, date sent, sent, sent time, send time, sending date time, message date, "
+    "timestamp, time stamp, date time, datetime, date, time, submit date, submitted at, "
+    "receiving date time, received at, received, date received, created at, date created, created",
+    # The rest are no fields.
+    "vague label": "class, category, classification, type",  # They may head anything.
+    "not label": "verdict, prediction, predicted, predicted label",  # Some model's results.
+    "other party": "address, phone number, phone, number, msisdn",  # In a phone's own export.
+    "direction": "type, message type, msg box, folder",  # It says which party that is.
+}
+NAMES = {
+    role: [role.replace("_", " "), *filter(None, _OTHER_NAMES.get(role, "").split(", "))]
+    for role in (*FIELDS, *_OTHER_NAMES)
+}
+HEADINGS = {name for role in (*FIELDS, "vague label") for name in NAMES[role]}
+
+# Values that say which way a message went, or what carried it. The numbers are Android's.
+INCOMING = {"incoming", "inbound", "in", "inbox", "received", "receive", "mo", "1"}
+OUTGOING = {"outgoing", "outbound", "out", "outbox", "sent", "send", "mt", "draft", *"23456"}
+SERVICES = {"sms", "mms", "imessage", "rcs", "text", "notification"}
+
+
+def heading(cell: str) -> str:
+    """
+    >>> heading(" MessageText"), heading("is_spam?"), heading("Sent (UTC)")
+    ('message text', 'is spam', 'sent')
+    """
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).casefold())
+    return " ".join(words).removesuffix(" utc")

@@ -1,0 +1,76 @@
+"""Read a column of times. A time with no zone is in UTC."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, tzinfo
+from functools import partial
+
+_day_and_month = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d(?:\d\d)?(?!\d)")
+_number = re.compile(r"\d+(?:[.,]\d+)?")
+_SPREADSHEET_DAYS, _DAYS_TO_1970, _DAY_S = range(30_000, 80_000), 25_569, 86_400
+_UNIX_DIGITS = (10, 13, 16, 19)  # Seconds, and their thousandths, millionths and billionths.
+_NO_DATE = datetime(1, 1, 1)
+_LOOKED_AT = 50
+
+ReadTime = Callable[[str], int | None]
+
+
+class UnclearTimeError(ValueError):
+    """Nothing in a column says whether 01/02 is in January or in February."""
+
+
+def time_reader(values: Sequence[str]) -> ReadTime | None:
+    """Return what turns this column's cells into Unix ms, or None if they are no times.
+
+    >>> time_reader(["13/01/2030 09:00", "02/01/2030"])("02/01/2030 09:00")
+    1893574800000
+    """
+    filled = [value for value in values if value.strip()]
+    dates = [(int(m[1]), int(m[2])) for value in filled if (m := _day_and_month.search(value))]
+    day_first, month_first = (any(date[side] > 12 for date in dates) for side in (0, 1))
+    if dates and day_first == month_first:
+        raise UnclearTimeError
+    read = partial(_unix_ms, day_first=day_first if dates else None)
+    known = [read(value) is not None for value in filled[:_LOOKED_AT]]
+    return read if 2 * sum(known) >= len(known) else None
+
+
+def _unix_ms(cell: str, day_first: bool | None) -> int | None:
+    cell = cell.strip()
+    if _number.fullmatch(cell) and (unix_ms := _from_number(cell.replace(",", "."))):
+        return unix_ms
+    try:
+        moment = datetime.fromisoformat(cell)
+    except ValueError:
+        moment = _parse(cell, day_first) or _NO_DATE
+    if moment.year < 1970:
+        return None
+    return round(1000 * moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+
+
+def _from_number(cell: str) -> int | None:
+    digits, value = len(cell.partition(".")[0]), float(cell)
+    if digits in _UNIX_DIGITS:
+        return round(value * 10.0 ** (13 - digits))
+    is_a_date = _SPREADSHEET_DAYS.start <= value < _SPREADSHEET_DAYS.stop
+    return 1000 * round((value - _DAYS_TO_1970) * _DAY_S) if is_a_date else None
+
+
+def _parse(cell: str, day_first: bool | None) -> datetime | None:
+    from dateutil import parser, tz
+
+    def zone(name: str | None, offset: int | None) -> tzinfo | None:
+        if name and offset is None:  # IST is India's, Ireland's and Israel's.
+            raise ValueError
+        return tz.tzoffset(name, offset) if offset else None
+
+    has_both = bool(_day_and_month.search(cell))
+    if len(cell) > 60 or (has_both and day_first is None):
+        return None
+    try:
+        moment: datetime = parser.parse(
+            cell, default=_NO_DATE, dayfirst=has_both and day_first, tzinfos=zone
+        )
+    except (ValueError, OverflowError):
+        return None
+    return moment
