@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Literal
 
+from msgspec.structs import replace
+
 from smsfilter.producer.policy import Editor
 from smsfilter.producer.sender import Sender
 from smsfilter.store import campaigns as stored
@@ -61,6 +63,9 @@ class CampaignEditor(Editor):
             new = old
         else:
             new = stored.after_ruling(old, id, basis, example, basis.contacts)
+            if record and new.message:
+                is_taught = old and old.message == new.message
+                new = replace(new, replaced=old.replaced if old and is_taught else record.label)
         start = partial(stored.write_ruling, store, id, old, new, self._change(by).by, teaches=True)
         Sender(store).confirmed(start, self._timeout_s)
         return self.show(id)

@@ -251,7 +251,7 @@ def write_ruling(
     """Start the script that replaces a ruling, and withdraws the old one's lesson."""
     labels = [["id", new.message, "label", new.label]] if teaches and new and new.message else []
     if old and old.message and not (new and (new.label == old.label or new.message == old.message)):
-        labels.append(["id", old.message, "label", "undo"])
+        labels.append(["id", old.message, "label", old.replaced or "undo"])
     ruling = json.encode(new).decode() if new else ""
     label: Any = new.label if new else "undo"
     return rule_on_campaign.start(

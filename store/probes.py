@@ -41,7 +41,7 @@ class ListLessons(Struct, tag=True):
     """Asks for a page of the replay memory. The answer is a list of `KeptLesson`."""
 
     after: int = -1  # The last `turn` of the page before.
-    party: int | None = None  # Only those with this `party_key`.
+    parties: tuple[int, ...] = ()  # If any, only the lessons with one of these `party_keys`.
 
 
 class Describe(Struct, tag=True):

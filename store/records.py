@@ -95,7 +95,8 @@ class Record(Message):
         """Return whether this is the message's text, even if that has been erased."""
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
-        return self.is_so_far or self.text == text
+        # The reader of CSV files ends every line of a text with a plain newline.
+        return self.is_so_far or text in (self.text, re.sub("\r\n?", "\n", self.text or ""))
 
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True):

@@ -144,8 +144,8 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
         erase_private_fields(record)
         record.reports = None
     # A rule's value can be a party.
-    why = {"id": id, "line": story.line, "decided_by": story.decided_by if teaches else None}
-    return RecordOut(**msgspec.structs.asdict(record) | why)
+    why = {"line": story.line, "decided_by": story.decided_by if teaches else None}
+    return RecordOut(**msgspec.structs.asdict(record) | why | {"id": id, "sent_at": record.time_ms})
 
 
 @router.get("/v1/metrics", response_model=MetricsOut, dependencies=[Depends(may_teach)])

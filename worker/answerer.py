@@ -77,10 +77,10 @@ def work_on(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyRea
             )
         case probes.Describe():
             return describe(spam_filter.model)
-        case probes.ListLessons(after, party):
-            return _lessons(spam_filter.model, after, party)
+        case probes.ListLessons(after, parties):
+            return _lessons(spam_filter.model, after, parties)
         case probes.Preview():
-            previewer = Previewer(probe, policies.rulebook, spam_filter.budget)
+            previewer = Previewer(probe, policies.rulebook, spam_filter.budget, policies.now_ms)
             ids = newest_ids(store, count=_RECENT)[::-1]
             for start in range(0, len(ids), _PAGE):
                 page = ids[start : start + _PAGE]
@@ -89,8 +89,8 @@ def work_on(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyRea
             return previewer.result
 
 
-def _lessons(model: Model, after: int, party: int | None) -> list[KeptLesson]:
-    lessons = model.memory if party is None else model.memory.of_parties({party})
+def _lessons(model: Model, after: int, parties: tuple[int, ...]) -> list[KeptLesson]:
+    lessons = model.memory.of_parties({*parties}) if parties else model.memory
     later = [lesson for lesson in lessons if lesson.learned_at > after]
     return [
         KeptLesson(one.learned_at, one.key, "spam" if one.label else "ham", one.text, one.sender)

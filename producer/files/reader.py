@@ -143,7 +143,7 @@ class MessageFile:
     def _fields(self, cells: list[str]) -> dict[str, Any]:
         columns = self.columns
         fields: dict[str, Any] = {
-            name: cells[index] if name == "text" else cells[index].strip()
+            name: cells[index] if name == "text" or self.is_our_export else cells[index].strip()
             for name, index in self._places
             if index < len(cells) and cells[index]
         }

@@ -21,8 +21,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 RESULT_COLUMNS = ["score", "verdict", "status"]
 EXPORT_COLUMNS = ["id", "label", "text", "sender", "recipient", "customer", "sent_at", "audit"]
-# A spreadsheet would round such a number, or drop its zeros.
-_is_fragile = re.compile(r"'*(?:0\d+|\d{12,}|\d+[eE]\d+)").fullmatch
+# A spreadsheet would round such a cell, drop its zeros, or take it for a date or a truth value.
+_is_fragile = re.compile(r"(?i)'*(?:0\d+|\d{12,}|\d+e\d+|\d+(?:[.,:/-]\d+)+|true|false)").fullmatch
 WriteRow = Callable[[Sequence[object]], object]
 
 

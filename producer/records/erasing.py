@@ -13,7 +13,7 @@ from smsfilter.store.campaigns import read_examples
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import Entry
 from smsfilter.store.message import MAX_NAME_BYTES
-from smsfilter.store.policy.senders import party_key
+from smsfilter.store.policy.senders import party_keys
 from smsfilter.store.policy.stored import all_rules
 from smsfilter.store.probes import Ask, NoWorkerError
 from smsfilter.store.records import SCAN_PAGE, decode_record, id_for_key
@@ -59,7 +59,8 @@ class Erasure:
     """Looks for a number when it is made, and changes nothing until `carry_out`."""
 
     def __init__(self, store: Store, number: str, ask: Ask) -> None:
-        self._store, self._party, self._key = store, Party(store, number), party_key(number)
+        self._store, self._party = store, Party(store, number)
+        self._keys = party_keys(*self._party.spellings())
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
         # In the order in which a message moves, so that none slips through between two looks.
         self._look_in_input()
@@ -71,12 +72,13 @@ class Erasure:
             self._party.is_written(r.value, r.customer) for r in all_rules(store)
         )
         with suppress(NoWorkerError):
-            self.traces.lessons = sum(1 for _ in kept_lessons(ask, self._key))
+            self.traces.lessons = sum(1 for _ in kept_lessons(ask, self._keys))
 
     def carry_out(self) -> str:
         """Send the labels that erase it, and return the stream id of the last."""
         store = self._store
-        entries = [Entry(id=name, label="forget") for name in (*self._ids, id_for_key(self._key))]
+        names = (*self._ids, *map(id_for_key, self._keys))
+        entries = [Entry(id=name, label="forget") for name in names]
         sender, written = Sender(store), list[str]()
         for start in range(0, len(entries), SCAN_PAGE):
             written = sender.send(entries[start : start + SCAN_PAGE])

@@ -30,9 +30,9 @@ def labelled_rows(store: Store, ask: Ask) -> Iterator[list[str | None]]:
     return _rows(store, [*lessons.values()], ids)
 
 
-def kept_lessons(ask: Ask, party: int | None = None) -> Iterator[KeptLesson]:
+def kept_lessons(ask: Ask, parties: tuple[int, ...] = ()) -> Iterator[KeptLesson]:
     after = -1
-    while page := json.decode(ask(ListLessons(after, party)), type=list[KeptLesson]):
+    while page := json.decode(ask(ListLessons(after, parties)), type=list[KeptLesson]):
         yield from page
         after = page[-1].turn
 

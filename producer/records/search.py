@@ -2,6 +2,7 @@
 
 import re
 import time
+import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_args
@@ -12,12 +13,19 @@ from smsfilter.store.connection import Store
 from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label
 from smsfilter.store.policy.rules import check_words, duration_ms
-from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of, is_number
+from smsfilter.store.policy.senders import (
+    SHORTEST_NUMBER,
+    canonical,
+    digits_of,
+    is_number,
+    spellings,
+)
 from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.policy.terms import BadPolicyError, Policy
 from smsfilter.store.records import Record, pages_back, read_records
 
 _LAST_DIGITS = 9  # Of a number in a text. Its country code or trunk prefix comes before them.
+_other_digit = re.compile(r"[^\D0-9]")
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
 
 Test = Callable[[Record], object]
@@ -55,6 +63,10 @@ class Party:
         self._policy = Policy(stored.terms(), stored.customers())
         self._digits = digits_of(name) if is_number(name) else ""
         self._ending, self._folded = self._digits[-2:], self._name.casefold()
+
+    def spellings(self) -> set[str]:
+        every = (self._policy.terms, *self._policy.customers.values())
+        return spellings(self._name, {terms.region for terms in every})
 
     def is_written(self, name: str | None, customer: str | None) -> bool:
         """Return whether a name in a message of this customer means this party."""
@@ -125,7 +137,7 @@ def find_page(
 def as_shown(message_id: str, record: Record) -> dict[str, Any]:
     """Return the fields of a record that are documented."""
     names = "text sender recipient customer verdict score model reason rule campaign label audit"
-    fields = {name: getattr(record, name) for name in (*names.split(), "reporter")}
+    fields = {name: getattr(record, name) for name in (*names.split(), "reporter", "is_released")}
     return {"id": message_id, "sent_at": record.time_ms, **fields}
 
 
@@ -154,18 +166,31 @@ def _tests(store: Store, query: Query) -> list[Test]:
 def _equals(name: str, value: str) -> Test:
     if name in _CHOICES and (value := value.lower()) not in _CHOICES[name]:
         raise BadPolicyError(f"the {name} must be one of {', '.join(_CHOICES[name])}")
+    if (name, value) == ("reason", "score"):
+        return lambda record: record.reason is None
+    if name == "customer":
+        return lambda record: (record.customer or "").strip() == value
     return lambda record: getattr(record, name) == value
 
 
 def _of_words(given: str) -> list[Test]:
-    if is_number(given) and len(digits := digits_of(given).lstrip("0")) >= SHORTEST_NUMBER:
-        number = re.compile(r"[ ().-]{0,2}".join(digits[-_LAST_DIGITS:]))
-        return [lambda record: number.search(record.text or "")]
-
     def has(word: str) -> Test:
-        return lambda record: word in (record.text or "").casefold()
+        if is_number(word) and len(digits := digits_of(word).lstrip("0")) >= SHORTEST_NUMBER:
+            number = re.compile(r"[ ()./-]{0,3}".join(digits[-_LAST_DIGITS:]))
+            return lambda record: number.search(_folded(record.text or ""))
+        return lambda record: word in _folded(record.text or "")
 
-    return [*map(has, sorted(check_words("text", given).casefold().split(), key=len, reverse=True))]
+    given = _folded(check_words("text", given))
+    is_one_number = is_number(given) and len(digits_of(given)) >= SHORTEST_NUMBER
+    return [*map(has, [given] if is_one_number else sorted(given.split(), key=len, reverse=True))]
+
+
+def _folded(text: str) -> str:
+    """Write a text in one way: in lower case, with plain spaces, letters and digits."""
+    if text.isascii():
+        return text.lower()
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return _other_digit.sub(lambda found: str(int(found[0])), text)
 
 
 def _time_ms(given: str) -> int:

@@ -38,7 +38,9 @@ def explained(ask: Ask, message: Message) -> Explained:
 
 def _labels(record: Record) -> list[str]:
     said = [f"It came with the label {record.arrived_with}."] * bool(record.arrived_with)
-    if record.label != record.arrived_with:
+    if record.is_forgotten:
+        said.append("It has been forgotten, with its label.")
+    elif record.label != record.arrived_with:
         said.append(
             f"It was labelled {record.label} later." if record.label else "That was withdrawn."
         )

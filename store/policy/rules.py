@@ -71,6 +71,7 @@ class Ruling(Struct, frozen=True):
     message: str | None  # The id of the member that the model was taught.
     covered: tuple[tuple[int | None, ...], ...] = ()  # Contacts: see `Basis.covered`.
     owner: int | None = None  # Of that member: see `owner_key`.
+    replaced: Label | None = None  # The label that the member had, which an undo restores.
 
     def covers(self, contacts: Sequence[int], template_of: int | None = None) -> bool:
         """Return whether it holds for a member, which may be an owner's long-running template.

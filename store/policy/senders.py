@@ -1,13 +1,14 @@
 """One form for each sender, recipient, reporter and phone number, however it is written."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from zlib import crc32
 
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
-_LONGEST_NUMBER, _TELLING_DIGITS = 20, 8
+_LONGEST_NUMBER = 20
 PARTY_KEYS = 2**32  # A `forget` with a key below this erases a party's lessons.
 _LONGEST_OF_A_SHORT_CODE = 4  # A prefix of so few bare digits is no phone number's.
 _LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
@@ -74,14 +75,28 @@ def to_keep(name: str, region: str | None) -> str:
     return digits if may_be_national else canonical(name, region)
 
 
-def party_key(name: str) -> int:
-    """Hash a party to 32 bits. A number's last digits count, which no spelling or region changes.
+def spellings(name: str, regions: Collection[str | None]) -> set[str]:
+    """Return each canonical form that a party may have been kept in, also before a region was set.
 
-    >>> party_key("+447700900123") == party_key("07700 900123") != party_key("07700 900124")
+    >>> sorted(spellings("07700 900123", ["GB"]))
+    ['+447700900123', '+7700900123', '07700900123']
+    """
+    found = {canonical(name, region) for region in regions}
+    for region in filter(None, regions):
+        whole = canonical(name, region)
+        rest = whole.removeprefix(f"+{country_code(region)}")
+        national = (rest, _trunk_prefix(region) + rest)
+        found |= {canonical(one) for one in national if canonical(one, region) == whole}
+    return found
+
+
+def party_key(name: str) -> int:
+    """Hash a party to 32 bits.
+
+    >>> party_key("+447700900123") == party_key("0044 7700 900123") != party_key("+447800900123")
     True
     """
-    folded = digits_of(name)[-_TELLING_DIGITS:] if is_number(name) else name.strip().casefold()
-    return crc32(folded.encode())
+    return crc32(canonical(name).encode())
 
 
 def party_keys(*names: str | None) -> tuple[int, ...]:

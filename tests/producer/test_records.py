@@ -222,3 +222,48 @@ def test_a_second_reviewer_is_told_and_an_undo_takes_back_the_earlier_draws(taug
         False,
     )
     assert answer("m", "spam") == 202
+
+
+def test_erasing_a_number_leaves_those_that_end_alike(taught):
+    senders = ["07700 900123", ANN, "+447800900123", "+4915100900123"]
+    taught.client.send(f"{HAM} 0", sender=senders[0], label="ham")
+    taught.drain()
+    taught.client.policy.set("region", "GB")
+    taught.client.send_many(Message(f"{HAM} {n}", f"m{n}", senders[n], "ham") for n in (1, 2, 3))
+    taught.drain()
+    taught.redis.delete("{sms}:records")  # As if they had expired.
+    taught.run("erase", ANN, "--yes")
+    taught.drain()
+    assert {lesson.sender for lesson in taught.model().memory} == {None, *senders[2:]}
+
+
+def test_words_and_numbers_are_found_however_a_text_writes_them(site):
+    numbers = ["07911\u00a0222333", "07911 - 222333", "07911/222333", "٠٧٩١١٢٢٢٣٣٣"]
+    site.client.send_many(Message(f"ＣＡＬＬ cafe\u0301 {number}") for number in numbers)
+    site.drain()
+    assert len(found(site, text="call café +447911222333")) == len(numbers)
+
+
+def test_a_preview_goes_by_the_rules_in_force(taught):
+    taught.client.rules.add("block", "sender", "Baddy")
+    taught.client.send_many(
+        [Message(f"{SPAM} numbat", sender="Shop"), Message(HAM, sender="Baddy")]
+    )
+    taught.drain()
+    taught.client.rules.remove(taught.client.rules.list()[0].id)
+    taught.client.rules.add("block", "phrase", "numbat")
+    allowed = taught.run("rules", "add", "allow", "sender", "Shop", "--dry-run").stdout
+    blocked = taught.run("rules", "add", "block", "sender", "Baddy", "--dry-run").stdout
+    assert "The same ones would be blocked" in allowed
+    assert "1 more would be blocked" in blocked
+
+
+def test_an_export_with_odd_cells_reads_back_as_the_same_messages(site):
+    texts = ["a\r\nb", "a\rb", "1/2", "12:30", "TRUE"]
+    site.client.send_many(Message(text, f" {n}.0 ", label="ham") for n, text in enumerate(texts))
+    site.drain()
+    site.run("export", "out.csv")
+    assert all(f",'{text}," in Path("out.csv").read_text() for text in texts[2:])
+    site.run("produce", "out.csv")
+    site.drain()
+    assert (len(site.verdict_ids()), site.entries("dead")) == (len(texts), [])

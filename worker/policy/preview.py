@@ -21,9 +21,10 @@ _EXAMPLES = 8
 
 
 class Previewer:
-    """Decides records again by their own scores, with and without the change."""
+    """Decides records again by their scores and the rules in force, with and without a change."""
 
-    def __init__(self, change: Preview, rulebook: Rulebook, budget: Budget) -> None:
+    def __init__(self, change: Preview, rulebook: Rulebook, budget: Budget, now_ms: int) -> None:
+        self._rulebook, self._now_ms = rulebook, now_ms
         self._change, self._budget, old = change, budget, rulebook.stored
         live = old.live | {change.customer: old.live.get(change.customer, {}) | change.values}
         self._old, self._new = Policy(rulebook.terms, rulebook.customers), Rulebook()
@@ -38,14 +39,13 @@ class Previewer:
             n: r for n, r in records if r and r.text and r.verdict and whose in (None, r.customer)
         }
         steps = [replace(Unlabelled(*field_values(r)), id=name) for name, r in found.items()]
-        before = {name: match for name, r in found.items() if (match := _match_of(r))}
-        after = before.copy()
-        if self._change.rule:
-            self._new.make_canonical(steps)
-            cleaned = clean([step.text or "" for step in steps])
-            for name, match in self._new.matches(steps, cleaned, 0).items():
-                if not (name in before and before[name].rule and before[name].verdict == "spam"):
-                    after[name] = match
+        self._rulebook.make_canonical(steps)
+        cleaned = clean([step.text or "" for step in steps])
+        ruled = {name: _ruling_of(record) for name, record in found.items() if record.was_ruled}
+        by_rule = self._rulebook.matches(steps, cleaned, self._now_ms)
+        blocked = {name: match for name, match in by_rule.items() if match.verdict == "spam"}
+        before = ruled | by_rule
+        after = before | self._new.matches(steps, cleaned, 0) | blocked
         old, new = (
             replace(self._old, matches=before),
             Policy(self._new.terms, self._new.customers, after),
@@ -81,12 +81,8 @@ class Previewer:
         ]
 
 
-def _match_of(record: Record) -> Match | None:
-    if not (record.rule or record.was_ruled):
-        return None
-    return Match(
-        "spam" if record.verdict == "spam" or record.reason == SHADOW else "ham", "", record.rule
-    )
+def _ruling_of(record: Record) -> Match:
+    return Match("spam" if record.verdict == "spam" or record.reason == SHADOW else "ham", "", None)
 
 
 class _AsItWas:

@@ -264,3 +264,14 @@ def test_review_gets_an_empty_model_through_warm_up_in_few_questions(site):
         site.drain()
         asked += len(questions)
     assert asked <= 0.5 * len(rows)  # At random, it takes four fifths.
+
+
+def test_undoing_a_ruling_gives_its_example_back_the_label_that_it_had(taught):
+    verdicts(taught, *(scam(number, id=f"k{number}") for number in range(6)))
+    [campaign] = [one for one in taught.client.campaigns.list() if one.example_id.startswith("k")]
+    taught.client.label(campaign.example_id, "spam")
+    for label, in_force in [("ham", "ham"), ("undo", "spam")]:
+        taught.drain()
+        taught.client.campaigns.label(campaign.id, label)
+        taught.drain()
+        assert taught.record(campaign.example_id)["label"] == in_force
