@@ -14,8 +14,11 @@ from smsfilter.producer.files.times import ReadTime, UnclearTimeError, time_read
 from smsfilter.store.message import FIELDS
 
 _CLEARLY_LONGER = 2
-_is_hexadecimal = re.compile(r"(?:[0-9A-Fa-f]{2})+").fullmatch
+_is_hexadecimal = re.compile(r"(?:0x|\\x)?(?:[0-9A-Fa-f]{2} ?)+").fullmatch
 _has_a_date = re.compile(r"\d[./:-]\d\d?[./:-]\d|^\d{10,13}$").search
+_is_a_time = re.compile(r" ?\d+[./:-]\d+[./:-]\d[\d :.TZ+-]*").fullmatch
+_is_a_clock = re.compile(r"\d\d?:\d\d[\d:.]*(?: ?[AP]M)?", re.IGNORECASE).fullmatch
+_is_cut_to_15_digits = re.compile(r"\d{15}0+").fullmatch
 is_rounded = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE).fullmatch
 
 
@@ -26,6 +29,7 @@ class Columns:
     by_field: dict[str, int | None]  # In the order of `FIELDS`.
     spills: bool = False  # Cells after the text are more of the text.
     read_time: ReadTime | None = None
+    time_of_day: int | None = None  # The column that has it, if that of the times has only dates.
     # In a phone's export: the column of the other party, and the one that says which party that is.
     party_and_direction: tuple[int, int] | None = None
     notices: list[str] = field(default_factory=list)
@@ -75,6 +79,9 @@ def rounded_ids_error() -> SmsFilterError:
 
 
 def _refuse_rounded_numbers(sample: Sample, columns: Columns) -> None:
+    ids = [] if columns.by_field["id"] is None else sample.filled(columns.by_field["id"])
+    if len(ids) > len({*ids}) and all(map(_is_cut_to_15_digits, ids)):
+        raise rounded_ids_error()
     for name in ("id", "sender", "recipient"):
         index = columns.by_field[name]
         if index is not None and any(map(is_rounded, sample.values(index))):
@@ -98,9 +105,19 @@ def _find_time(sample: Sample, columns: Columns) -> None:
             return
         if columns.read_time:
             columns.by_field["sent_at"] = index
+            if not any(":" in cell for cell in sample.filled(index)):
+                clocks = (i for i in sample.under("time of day") if sample.filled(i))
+                columns.time_of_day = next(
+                    (i for i in clocks if all(map(_is_a_clock, sample.filled(i)))), None
+                )
             return
     if chosen is not None:
         raise SmsFilterError(f"{sample.describe(chosen)} has no times, such as 2030-01-31 09:00")
+    columns.notices += [
+        f"The times in {sample.describe(index)} are left out: their form or zone is unclear."
+        for index in sample.under("sent_at")[:1]
+        if any(map(_has_a_date, sample.filled(index)))
+    ]
 
 
 def _find_other_party(sample: Sample, found: dict[str, int | None]) -> tuple[int, int] | None:
@@ -189,7 +206,9 @@ def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels
         return False
     for index in sample.indexes[text + 1 :]:
         cells = [cell for cell in sample.filled(index) if not cell.startswith(" ")]
-        values = [cell for cell in cells if _has_a_date(cell) or labels.meaning(cell)]
+        values = [c for c in sample.filled(index) if _is_a_time(c)] or [
+            cell for cell in cells if _has_a_date(cell) or labels.meaning(cell)
+        ]
         is_always_filled = len(cells) >= max(2, 0.9 * len(sample.rows))
         if is_always_filled or 2 * len(values) > len(sample.filled(index)) > 1:
             return False

@@ -6,9 +6,9 @@ from smsfilter.store.message import FIELDS
 
 # Besides its own name. Where a table has several of a row's, the earliest wins.
 _OTHER_NAMES = {
-    "text": "text decoded, message, sms, body, content, msg, messages, texts, sms text, "
-    "message text, text message, message body, message content, sms message, sms body, "
-    "sms content, short message, msgdata, teks, v2",
+    "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
+    "sms text, message text, text message, message body, message content, sms message, "
+    "sms body, sms content, short message, msgdata, teks, v2",
     "label": "labels, spam, is spam, spam or ham, spam ham, ham spam, target, y, v1",
     "id": "message id, msg id, sms id, sid, message sid, sms sid",
     "sender": "from, originator, sender id, sender number, from number, source addr, "
@@ -21,6 +21,7 @@ _OTHER_NAMES = {
     "timestamp, time stamp, date time, datetime, date, time, submit date, submitted at, "
     "receiving date time, received at, received, date received, created at, date created, created",
     # The rest are no fields.
+    "time of day": "time, sent time, send time",  # Beside a column of dates.
     "vague label": "class, category, classification, type",  # They may head anything.
     "not label": "verdict, prediction, predicted, predicted label",  # Some model's results.
     "other party": "address, phone number, phone, number, msisdn",  # In a phone's own export.

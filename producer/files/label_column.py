@@ -69,6 +69,7 @@ def _may_be_another_flag(sample: Sample, index: int) -> bool:
     if not words or not words <= FLAGS.keys():
         return False
     if sample.names:
-        return sample.headings[index] == "type"
+        is_a_gateways = sample.under("sender") and sample.under("recipient")  # Class 0 is flash.
+        return sample.headings[index] in (("type", "class") if is_a_gateways else ("type",))
     is_constant = len(words) == 1 and len(sample.rows) > 1
     return is_constant or len(sample.indexes) > _MOST_COLUMNS_FOR_A_BARE_FLAG

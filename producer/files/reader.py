@@ -151,7 +151,8 @@ class MessageFile:
             party, direction = (cells[index].strip() for index in columns.party_and_direction)
             fields["sender" if fold(direction) in INCOMING else "recipient"] = party
         if "sent_at" in fields and columns.read_time:
-            fields["sent_at"] = columns.read_time(fields["sent_at"])
+            clock = [] if columns.time_of_day is None else cells[columns.time_of_day :][:1]
+            fields["sent_at"] = columns.read_time(" ".join([fields["sent_at"], *clock]))
         for name in ("id", "sender", "recipient"):
             if name in fields and is_rounded(fields[name]):
                 if name == "id":

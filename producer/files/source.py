@@ -27,7 +27,9 @@ _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _is_beside_the_data = re.compile(
     r"(?:^|/)(?:\.|__MACOSX|read_?me|licen[cs]e|citation)|readme$", re.I
 )
-_is_a_table = re.compile(r"\.(?:[ct]sv|txt|(?:nd)?jsonl?|xlsx?|ods|parquet|xml|log)$", re.I)
+_is_a_table = re.compile(
+    r"(?:^|/)[^./]+$|\.(?:[ct]sv|txt|(?:nd)?jsonl?|xlsx?|ods|parquet|xml|log|gz)$", re.I
+)
 _ERRORS = (OSError, EOFError, zlib.error, LZMAError, BadZipFile, NotImplementedError)
 
 
@@ -95,6 +97,8 @@ class Source(io.RawIOBase):
         self.own_name, self.size, self.position = member.filename.lower(), None, self.size or 0
         with self.plain_errors():
             self._read_from(archive.open(member))
+            if self.head.startswith(_GZIP):
+                self._read_from(gzip.GzipFile(fileobj=archive.open(member)))
         return True
 
     @contextmanager

@@ -14,7 +14,11 @@ from smsfilter.producer.files.source import Source
 MAX_LINE_LENGTH, _MOST_SKIPPED = 2**20, 16
 TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 _START_BYTES, _LINES_CHECKED = 2**20, 200
-_LEAST_CONFIDENCE = 0.08  # chardet's wild guesses lie below this, and its right ones above.
+# chardet's wild guesses lie below the first. A right one leads the next reading by the second, or
+# by the third if it is the commonest encoding.
+_LEAST_CONFIDENCE, _LEAD, _USUAL_LEAD = 0.03, 1.25, 1.05
+_USUAL = "Windows-1252"
+_NAMES: dict[str | None, str] = {"ascii": "utf-8", "ISO-8859-1": _USUAL}  # As browsers read them.
 
 
 class Text(NamedTuple):
@@ -40,22 +44,27 @@ def open_text(source: Source, encoding: str | None) -> Text:
 
 def _detect_encoding(head: bytes) -> str:
     """Ask chardet. One bad byte makes it misread UTF-8, and ftfy tells when it has."""
-    guess = chardet.detect(
-        head,
+    telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
+    sample = head if b"\0" in head else telling or head  # Lines of ASCII would drown a few others.
+    found = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=not head.isascii(),
-        max_bytes=max(1, len(head)),
+        max_bytes=max(1, len(sample)),
     )
-    encoding = (guess["encoding"] or "").replace("ascii", "utf-8")
-    if encoding.lower().startswith("utf"):
+    guesses = [(_NAMES.get(g["encoding"], g["encoding"]), g["confidence"]) for g in found]
+    encoding, confidence = guesses[0]
+    if encoding and encoding.lower().startswith("utf"):
         return encoding
     if encoding and _is_misread_utf_8(head):
         return "utf-8"
-    if not encoding or guess["confidence"] < _LEAST_CONFIDENCE:
-        raise SmsFilterError(
-            "it is not text, or its encoding is unclear; name that with --encoding"
-        )
-    return "Windows-1252" if encoding == "ISO-8859-1" else encoding  # As browsers read it.
+    if encoding and confidence >= _LEAST_CONFIDENCE:
+        reading = sample.decode(encoding, "replace")
+        rivals = (c for name, c in guesses if name and sample.decode(name, "replace") != reading)
+        if confidence >= next(rivals, 0) * (_USUAL_LEAD if encoding == _USUAL else _LEAD):
+            return encoding
+    raise SmsFilterError("it is not text, or its encoding is unclear; name that with --encoding")
 
 
 def _is_misread_utf_8(head: bytes) -> bool:

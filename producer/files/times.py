@@ -6,6 +6,9 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 
 _day_and_month = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d(?:\d\d)?(?!\d)")
+_is_a_short_date = re.compile(
+    r"\s*[12]\d[./-]\d\d[./-][0-3]\d(?!\d)"
+).match  # Modems put the year first.
 _number = re.compile(r"\d+(?:[.,]\d+)?")
 _SPREADSHEET_DAYS, _DAYS_TO_1970, _DAY_S = range(30_000, 80_000), 25_569, 86_400
 _UNIX_DIGITS = (10, 13, 16, 19)  # Seconds, and their thousandths, millionths and billionths.
@@ -28,7 +31,8 @@ def time_reader(values: Sequence[str]) -> ReadTime | None:
     filled = [value for value in values if value.strip()]
     dates = [(int(m[1]), int(m[2])) for value in filled if (m := _day_and_month.search(value))]
     day_first, month_first = (any(date[side] > 12 for date in dates) for side in (0, 1))
-    if dates and day_first == month_first:
+    may_start_with_a_year = all(map(_is_a_short_date, filled)) and len({d[0] for d in dates}) == 1
+    if dates and (day_first == month_first or may_start_with_a_year):
         raise UnclearTimeError
     read = partial(_unix_ms, day_first=day_first if dates else None)
     known = [read(value) is not None for value in filled[:_LOOKED_AT]]
@@ -51,7 +55,8 @@ def _unix_ms(cell: str, day_first: bool | None) -> int | None:
 def _from_number(cell: str) -> int | None:
     digits, value = len(cell.partition(".")[0]), float(cell)
     if digits in _UNIX_DIGITS:
-        return round(value * 10.0 ** (13 - digits))
+        unix_ms = round(value * 10.0 ** (13 - digits))
+        return unix_ms if unix_ms < 1000 * 2**31 else None  # A later one is such as YYMMDDhhmm.
     is_a_date = _SPREADSHEET_DAYS.start <= value < _SPREADSHEET_DAYS.stop
     return 1000 * round((value - _DAYS_TO_1970) * _DAY_S) if is_a_date else None
 
@@ -64,6 +69,7 @@ def _parse(cell: str, day_first: bool | None) -> datetime | None:
             raise ValueError
         return tz.tzoffset(name, offset) if offset else None
 
+    cell = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", cell)  # dateutil would reverse the sign.
     has_both = bool(_day_and_month.search(cell))
     if len(cell) > 60 or (has_both and day_first is None):
         return None

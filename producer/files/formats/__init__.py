@@ -17,7 +17,7 @@ from smsfilter.producer.files.source import Source
 from smsfilter.producer.files.table import Table
 from smsfilter.producer.files.text import Text, open_text
 
-_is_xml = re.compile(r"\s*<(?:\?xml|!doctype|!--|smses)", re.IGNORECASE).match
+_is_xml = re.compile(r"\s*<(?:\?xml|!doctype|!--|smses|html|table)", re.IGNORECASE).match
 
 
 def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:

@@ -18,7 +18,9 @@ _DOTS = "Kannel logs each byte beyond ASCII as a dot, unless the message is in U
 
 
 def is_a_log(start: str) -> bool:
-    return bool(_event.match(start.lstrip()))
+    """Its first line may be cut, or it may have another format, whose lines are then reported."""
+    lines = start.lstrip().split("\n", 3)[:3]
+    return any(_event.match(line) or ("] [msg:" in line and "] [udh:" in line) for line in lines)
 
 
 def read(text: Text) -> Table:

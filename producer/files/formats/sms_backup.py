@@ -10,6 +10,7 @@ from smsfilter.producer.files.table import Row, Table
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, Text
 
 _NAMES = ("body", "address", "type", "date")
+_NO_BACKUP = "it is HTML or XML, and no phone's backup; save it as CSV"
 _CHUNK = 2**20
 _references = re.compile(r"(?:&#\d{1,7};)+")
 _not_in_xml = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -21,9 +22,10 @@ def read(text: Text) -> Table:
 
 def _rows(stream: TextIO) -> Iterator[Row]:
     events, picture = xml_events(_mended(stream), "utf-8"), Row(0, [""])
+    is_a_backup = False
     try:
-        if next(events).value != "smses":
-            raise SmsFilterError("it is XML, but not that of SMS Backup & Restore")
+        if not (is_a_backup := next(events).value == "smses"):
+            raise SmsFilterError(_NO_BACKUP)
         for kind, name, found, line in events:
             if (kind, name) == ("start", "sms"):
                 yield Row(line, [found.get(key, "") for key in _NAMES])
@@ -36,6 +38,8 @@ def _rows(stream: TextIO) -> Iterator[Row]:
             elif (kind, name) == ("end", "mms") and picture.cells[0]:
                 yield picture
     except BrokenXmlError as error:
+        if not is_a_backup:
+            raise SmsFilterError(_NO_BACKUP) from None
         yield Row(error.line, [], "its XML is broken or cut short here; the rest could not be read")
 
 

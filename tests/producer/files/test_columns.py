@@ -89,3 +89,38 @@ def test_a_whole_file_can_be_given_one_label_or_none():
     with pytest.raises(SmsFilterError, match="has other labels"):
         read(content, label="spam")
     assert [label for label, _ in messages(content, no_labels=True)] == [None, None]
+
+
+@pytest.mark.parametrize("encoding", TEXTS)
+def test_one_row_beyond_ascii_is_enough_to_tell_an_encoding(encoding):
+    rows = [("ham", "See you at the station at six")] * 100 + [("ham", TEXTS[encoding])]
+    assert messages(table([("label", "text"), *rows]).encode(encoding)) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "sent_at"),
+    [
+        ("date,time,text\n2030-01-31,09:00:00,hello you\n", NINE_MS),
+        ("date,text\nThu Jan 31 2030 10:00:00 GMT+0100,hello you\n", NINE_MS),
+        ("date,text\n26/01/15 09:15,hello you\n26/01/16 09:15,hello you\n", None),
+        ("submit_date,text\n2601311015,hello you\n", None),
+        ("ham,hello you, 2030-01-31 09:00\nspam,hello you, 2030-01-31 09:01\n", None),
+        ("short_message,decoded_text\n0x6869,hello you\n", None),
+    ],
+)
+def test_odd_times_and_codes_are_read_right_or_left_out(content, sent_at):
+    assert {(entry.text, entry.sent_at) for entry in read(content)[0]} == {("hello you", sent_at)}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("id,text\n123456789012345000,hi you\n123456789012345000,ho you\n", "rounded"),
+        ("from,to,class,text\nShop,447,1,hi you\nBank,448,0,ho you\n", "--label-column"),
+        ("<table border=1>\n<tr><td>text</td></tr></table>", "HTML"),
+        ("ham,Ci vediamo più tardi è già pronto\n".encode("cp1252"), "--encoding"),
+    ],
+)
+def test_what_only_looks_like_ids_labels_or_texts_stops_the_command(content, cause):
+    with pytest.raises(SmsFilterError, match=cause):
+        read(content)

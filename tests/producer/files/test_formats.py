@@ -43,6 +43,7 @@ TABLES = {
     "Parquet": parquet(ROWS),
     "zip": zipped({"data/sms.csv": table(ROWS), "README.txt": "Hi", "__MACOSX/._sms.csv": "\0"}),
     "a workbook in a zip": zipped({"sms.xlsx": workbook(ROWS)}),
+    "a gzip in a zip": zipped({"sms.csv.gz": gzip.compress(table(ROWS).encode())}),
     "gzipped Parquet": gzip.compress(parquet(ROWS)),
 }
 
@@ -56,8 +57,8 @@ def test_every_format_gives_the_same_messages_whatever_the_file_is_called(kind):
 
 
 def test_a_zip_with_two_tables_asks_which():
-    both = zipped({"a.csv": "text\none\n", "b.csv": "text\ntwo\n"})
-    with pytest.raises(SmsFilterError, match=r"a\.csv, b\.csv; choose one with --sheet"):
+    both = zipped({"corpus": "text\none\n", "b.csv": "text\ntwo\n"})
+    with pytest.raises(SmsFilterError, match=r"corpus, b\.csv; choose one with --sheet"):
         read(both)
     assert messages(both, sheet="b.csv") == [(None, "two")]
 
@@ -91,7 +92,7 @@ def test_xml_entities_are_never_read(entity):
 
 def test_kannel_s_log_gives_its_texts_and_no_receipts():
     entries, problems = read(
-        "2030-01-31 08:00:00 Log begins\n"
+        "[udh:0:]\n"
         + kannel_line("Lunch [to:you] is at] [udh:0:] one")
         + kannel_line("id:1 stat:DELIVRD", event="Receive DLR")
         + kannel_line("你好".encode("utf-16-be").hex(), coding=2, event="Receive SMS")
@@ -102,8 +103,7 @@ def test_kannel_s_log_gives_its_texts_and_no_receipts():
         (text, "Shop", "447700900123", "shop", NINE_MS)
         for text in ("Lunch [to:you] is at] [udh:0:] one", "你好")
     ]
-    assert len(problems) == 1
-    assert "line 6" in problems[0]
+    assert [problem.split(":")[0] for problem in problems] == ["in.csv, line 1", "in.csv, line 6"]
 
 
 @pytest.mark.parametrize("number", ["NaN", "Infinity", "-Infinity"])
