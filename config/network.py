@@ -4,6 +4,7 @@ import ipaddress
 import os
 import secrets
 import socket
+from functools import lru_cache
 from typing import Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
@@ -66,6 +67,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+@lru_cache(maxsize=16)
 def names_loopback(host_header: str) -> bool:
     """Check a request's Host. Another site can point its own name at 127.0.0.1."""
     try:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, Self
 
@@ -11,7 +10,7 @@ from smsfilter.producer.answers import Answer
 from smsfilter.producer.calls import Calls, Result
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.sharing import SharedCall
+from smsfilter.producer.sharing import Alarm, SharedCall
 from smsfilter.producer.waiter import Order
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
@@ -35,6 +34,7 @@ class AsyncClient(Calls):
         self._reads = SharedCall(self._records_now, store.settings.batch_size)
         self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
         self.campaigns = _Campaigns(CampaignEditor(store))
+        self._alarm: Alarm | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -51,15 +51,16 @@ class AsyncClient(Calls):
 
     async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]:
         loop = asyncio.get_running_loop()
-        answered: asyncio.Future[None] = loop.create_future()
+        if not (self._alarm and self._alarm.loop is loop):
+            self._alarm = Alarm(loop)
+        alarm, answered = self._alarm, loop.create_future()
 
         def stop_waiting() -> None:
             if not answered.done():
                 answered.set_result(None)
 
         def wake() -> None:
-            with suppress(RuntimeError):  # The loop has been closed.
-                loop.call_soon_threadsafe(stop_waiting)
+            alarm.ring(stop_waiting)
 
         order = Order(items, wake)
         if self._waiter.take(order):

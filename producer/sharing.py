@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -47,3 +48,23 @@ class SharedCall(Generic[Item, Result]):
                 own = [*islice(results, count)]
                 if not future.cancelled():
                     future.set_result(own)
+
+
+class Alarm:
+    """Lets another thread have calls made in a loop, and wakes the loop once for many of them."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._is_ringing = loop, False
+        self._calls: deque[Callable[[], object]] = deque()
+
+    def ring(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        if not self._is_ringing:
+            self._is_ringing = True
+            with suppress(RuntimeError):  # The loop has been closed.
+                self.loop.call_soon_threadsafe(self._answer)
+
+    def _answer(self) -> None:
+        self._is_ringing = False
+        while self._calls:
+            self._calls.popleft()()

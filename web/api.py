@@ -66,8 +66,8 @@ async def _ask(request: Request, store: TheStore) -> Ask:
 TheAsk = Annotated[Ask, Depends(_ask)]
 
 
-def _json(document: object) -> Response:
-    return Response(msgspec.json.encode(document), media_type="application/json")
+def _json(document: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(document), status, media_type="application/json")
 
 
 @router.post(
@@ -92,7 +92,7 @@ async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -
         good = iter(answers)
         return _json([refused(*one) if isinstance(one, BadItem) else next(good) for one in items])
     if answers[0].reason == ID_TAKEN:
-        raise HTTPException(409, ID_TAKEN)
+        return _json({"detail": ID_TAKEN}, 409)
     return _json(answers[0])
 
 

@@ -28,6 +28,7 @@ from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
 from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
 from smsfilter.web.schemas import without_the_input
+from smsfilter.web.shortcut import Shortcut
 
 _STATIC = Path(__file__).parent / "static"
 _MAX_PROBLEMS = 10
@@ -42,6 +43,7 @@ def create_app(store: Store) -> FastAPI:
     app.state.decider = SmsDecider(client, app.state.exporter, store.settings.deadline_s)
     # Monitoring has threads of its own, so that a flood on another route cannot starve it.
     app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)
+    app.add_middleware(Shortcut)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(operator_api.router)
