@@ -6,6 +6,7 @@ import time
 from urllib.parse import urlsplit
 
 import numpy as np
+import uvloop
 from rig import warm_rig
 from servers import WebProcess
 from tables import table
@@ -32,7 +33,8 @@ async def load(url, messages, callers, rate):
         connection = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
         for index in range(number, len(messages), callers):
             due_at = started_at + index / rate if rate else max(started_at, time.perf_counter())
-            await asyncio.sleep(due_at - time.perf_counter())
+            if due_at > time.perf_counter():
+                await asyncio.sleep(due_at - time.perf_counter())
             is_good = await post(connection, messages[index])
             results.append((1000 * (time.perf_counter() - due_at), is_good))
         connection[1].close()
@@ -49,10 +51,10 @@ async def load(url, messages, callers, rate):
 
 if __name__ == "__main__":
     with warm_rig() as rig, WebProcess(rig.folder / "serve.log", redis_url=rig.server.url) as web:
-        asyncio.run(load(web.url, rig.messages(100, False), 1, None))
+        uvloop.run(load(web.url, rig.messages(100, False), 1, None))
         rows = {
-            "steady": asyncio.run(load(web.url, rig.messages(RATE * SECONDS, False), 20, RATE)),
-            f"{CALLERS} callers": asyncio.run(
+            "steady": uvloop.run(load(web.url, rig.messages(RATE * SECONDS, False), 20, RATE)),
+            f"{CALLERS} callers": uvloop.run(
                 load(web.url, rig.messages(40_000, False), CALLERS, None)
             ),
         }

@@ -2,11 +2,13 @@
 
 import re
 
-from river import feature_extraction, naive_bayes
+_words = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+").findall
 
 
 class River:
     def __init__(self, alpha=1.0):
+        from river import feature_extraction, naive_bayes
+
         self._model = feature_extraction.TFIDF() | naive_bayes.MultinomialNB(alpha=alpha)
 
     def score(self, text):
@@ -14,6 +16,11 @@ class River:
 
     def learn(self, text, is_spam):
         self._model.learn_one(text, is_spam)
+
+    def score_and_learn(self, text, is_spam):
+        score = self.score(text)
+        self.learn(text, is_spam)
+        return score
 
 
 class VowpalWabbit:
@@ -30,5 +37,13 @@ class VowpalWabbit:
     def learn(self, text, is_spam):
         self._model.learn(f"{1 if is_spam else -1} {self._example(text)}")
 
+    def score_and_learn(self, text, is_spam):
+        """In one pass, since learning leaves the score that it started from."""
+        example = self._model.parse(f"{1 if is_spam else -1} {self._example(text)}")
+        self._model.learn(example)
+        score = example.get_simplelabel_prediction()
+        self._model.finish_example(example)
+        return score
+
     def _example(self, text):
-        return "| " + " ".join(re.findall(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+", text.lower()))
+        return "| " + " ".join(_words(text.lower()))

@@ -1,5 +1,6 @@
 """A durable Redis with one worker on it, and the means to load and time them."""
 
+import random
 import signal
 import tempfile
 import time
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import corpora
+import day
 import psutil
 from servers import SMSFILTER, Server, WorkerProcess, wait_for
 
@@ -63,16 +65,33 @@ class Rig:
         return self.server.redis.xinfo_stream("{sms}:verdicts")["entries-added"]
 
     def work_off(self, total, labelled, late=False):
-        """Fill the stream while the worker is frozen; time it from waking to the last verdict.
-
-        If `late`, each label comes in an entry of its own, right after its message.
-        """
-        process = self.worker.process
-        process.send_signal(signal.SIGSTOP)
+        """If `late`, each label comes in an entry of its own, right after its message."""
         messages = self.messages(total, labelled)
         if late:
             pairs = ((Message(m.text, m.id), Message(id=m.id, label=m.label)) for m in messages)
             messages = chain.from_iterable(pairs)
+        return self._time(messages, total)
+
+    def work_off_a_day(self, total):
+        """A new simulated day each time, unlabelled, with senders and recipients."""
+        rng, self.sent = random.Random(self.sent), self.sent + total
+        start_ms = int(1000 * time.time()) - day.DAY_MS
+        messages = [
+            Message(
+                sent.text,
+                f"m{next(self._numbers)}",
+                sent.sender,
+                recipient=day.number(rng),
+                sent_at=start_ms + sent.at_ms,
+            )
+            for sent in day.day("exais", self.sent, total)
+        ]
+        return self._time(messages, total)
+
+    def _time(self, messages, total):
+        """Fill the stream while the worker is frozen; time it from waking to the last verdict."""
+        process = self.worker.process
+        process.send_signal(signal.SIGSTOP)
         self.client.send_many(messages)
         wait_for(lambda: not self.server.redis.info("persistence")["aof_rewrite_in_progress"])
         before = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)

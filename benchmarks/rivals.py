@@ -15,12 +15,12 @@ from pydantic import BaseModel
 
 IN, VERDICTS, GROUP = "{sms}:in", "{sms}:verdicts", "workers"
 
-_CEILING = """
-local rows = cmsgpack.unpack(ARGV[1])
-for _, id in ipairs(rows) do
-  redis.call('XADD', KEYS[2], '*', 'id', id, 'verdict', 'ham', 'score', '0.0', 'model', '0')
+_COMMIT = """
+local entries, ids, verdicts, scores = unpack(cmsgpack.unpack(ARGV[1]))
+for i, id in ipairs(ids) do
+  redis.call('XADD', KEYS[2], '*', 'id', id, 'verdict', verdicts[i], 'score', scores[i])
 end
-redis.call('XACK', KEYS[1], 'workers', unpack(rows))
+redis.call('XACK', KEYS[1], 'workers', unpack(entries))
 """
 
 
@@ -38,6 +38,10 @@ def batches(client, size):
             yield entries
 
 
+def verdict(score):
+    return "spam" if score >= 0.9 else "unsure" if score >= 0.5 else "ham"
+
+
 def river_worker(client, size):
     """What one would write with river, pydantic and redis-py."""
     from peers import River
@@ -52,23 +56,45 @@ def river_worker(client, size):
             if message.label:
                 recall.update(message.label == "spam", score >= 0.9)
                 model.learn(message.text, message.label == "spam")
-            verdict = "spam" if score >= 0.9 else "unsure" if score >= 0.5 else "ham"
-            writes.xadd(VERDICTS, {"id": message.id, "verdict": verdict, "score": score})
+            writes.xadd(VERDICTS, {"id": message.id, "verdict": verdict(score), "score": score})
         writes.hset("{sms}:metrics", "recall", recall.get())
         writes.xack(IN, GROUP, *(entry_id for entry_id, _ in entries))
         writes.execute()
 
 
-def ceiling(client, size):
-    """Read, write a verdict and acknowledge, with no model and no records."""
-    script = client.register_script(_CEILING)
+def bare_worker(client, size, score_of):
+    """No validation, records or metrics. One script a batch writes verdicts and acknowledges."""
+    script = client.register_script(_COMMIT)
     for entries in batches(client, size):
-        script([IN, VERDICTS], [msgspec.msgpack.encode([entry_id for entry_id, _ in entries])])
+        scores = [score_of(fields) for _, fields in entries]
+        columns = (
+            [entry_id for entry_id, _ in entries],
+            [fields["id"] for _, fields in entries],
+            [*map(verdict, scores)],
+            [f"{score:.6f}" for score in scores],
+        )
+        script([IN, VERDICTS], [msgspec.msgpack.encode(columns)])
 
 
-KINDS = {"river": (river_worker, 512), "river-single": (river_worker, 1), "ceiling": (ceiling, 512)}
+def vowpal_wabbit_worker(client, size):
+    from peers import VowpalWabbit
+
+    model = VowpalWabbit()
+
+    def score_of(fields):
+        if "label" in fields:
+            return model.score_and_learn(fields["text"], fields["label"] == "spam")
+        return model.score(fields["text"])
+
+    bare_worker(client, size, score_of)
+
+
+KINDS = {
+    "river": river_worker,
+    "vowpal-wabbit": vowpal_wabbit_worker,
+    "ceiling": lambda client, size: bare_worker(client, size, lambda _: 0.0),
+}
 
 if __name__ == "__main__":
-    work, batch_size = KINDS[sys.argv[1]]
     url = os.environ["SMSFILTER_REDIS_URL"]
-    work(redis.Redis.from_url(url, decode_responses=True, protocol=2), batch_size)
+    KINDS[sys.argv[1]](redis.Redis.from_url(url, decode_responses=True, protocol=2), 512)

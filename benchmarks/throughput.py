@@ -1,4 +1,4 @@
-"""Speed and memory: our worker beside river's, and our model beside Vowpal Wabbit."""
+"""Speed and memory: our worker and our model, beside Vowpal Wabbit and river."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from statistics import median
 import corpora
 import trials
 from peers import River, VowpalWabbit
-from rig import Run, peak_mb, warm_rig
+from rig import Rig, Run, peak_mb, warm_rig
 from servers import SMSFILTER
 from tables import table
 
@@ -20,9 +20,14 @@ RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
 # Each with the messages for a run of about two seconds, or the most that can be sent in one freeze.
 WORKERS = {
     "smsfilter": (SMSFILTER, 60_000),
-    "river, batches of 512": ((*RIVALS, "river"), 15_000),
-    "river, one at a time": ((*RIVALS, "river-single"), 3000),
+    "Vowpal Wabbit": ((*RIVALS, "vowpal-wabbit"), 60_000),
+    "river": ((*RIVALS, "river"), 15_000),
     "ceiling: no model": ((*RIVALS, "ceiling"), 100_000),
+}
+LOADS = {
+    "Unlabelled": partial(Rig.work_off, labelled=False),
+    "Labelled": partial(Rig.work_off, labelled=True),
+    "The simulated day": Rig.work_off_a_day,
 }
 
 
@@ -31,26 +36,27 @@ def workers():
         rigs = {
             name: stack.enter_context(warm_rig(command)) for name, (command, _) in WORKERS.items()
         }
-        for labelled in (False, True):
+        for title, work_off in LOADS.items():
             runs = {name: [] for name in WORKERS}
             for _ in range(RUNS):  # In turns, so that a slow spell of the machine hits all alike.
                 for name, (_, total) in WORKERS.items():
-                    runs[name].append(rigs[name].work_off(total, labelled))
+                    runs[name].append(work_off(rigs[name], total))
             medians = {
                 name: Run(*map(median, zip(*found, strict=True))) for name, found in runs.items()
             }
             rows = {
                 name: [
                     f"{run.per_s:,.0f}",
-                    f"{run.per_s / medians['river, batches of 512'].per_s:.1f}",
+                    f"{run.per_s / medians['Vowpal Wabbit'].per_s:.2f}",
                     f"{run.worker_us:.1f}",
                     f"{run.server_us:.1f}",
                     f"{peak_mb(rigs[name].worker.process):.0f}",
                 ]
                 for name, run in medians.items()
             }
-            headings = ["messages/s", "× river", "worker µs", "server µs", "peak MB"]
-            table("Labelled" if labelled else "Unlabelled", headings, rows)
+            table(
+                title, ["messages/s", "× Vowpal Wabbit", "worker µs", "server µs", "peak MB"], rows
+            )
 
 
 def late_labels():
@@ -93,7 +99,7 @@ def in_process(rows):
             peer.learn(*row)
         works[name] = (
             lambda peer=peer: [peer.score(text) for text in texts],
-            lambda peer=peer: [(peer.score(row[0]), peer.learn(*row)) for row in rows],
+            lambda peer=peer: [peer.score_and_learn(*row) for row in rows],
         )
     results = {
         name: [f"{microseconds_each(w, len(rows)):.1f}" for w in pair]
