@@ -48,12 +48,12 @@ class Rig:
         )
         return self.worker
 
-    def messages(self, total, labelled):
-        """The corpus over and over, each time under new ids."""
+    def messages(self, total, labelled, repeats=False):
+        """The corpus over and over, under new ids. Without `repeats`, each text has a new code."""
         self.sent += total
         return [
             Message(
-                text,
+                text if repeats else f"{text} {random.getrandbits(32):08x}",
                 f"m{next(self._numbers)}",
                 self.sender(),
                 ("ham", "spam")[spam] if labelled else None,
@@ -64,9 +64,9 @@ class Rig:
     def verdicts(self):
         return self.server.redis.xinfo_stream("{sms}:verdicts")["entries-added"]
 
-    def work_off(self, total, labelled, late=False):
+    def work_off(self, total, labelled, late=False, repeats=False):
         """If `late`, each label comes in an entry of its own, right after its message."""
-        messages = self.messages(total, labelled)
+        messages = self.messages(total, labelled, repeats)
         if late:
             pairs = ((Message(m.text, m.id), Message(id=m.id, label=m.label)) for m in messages)
             messages = chain.from_iterable(pairs)
@@ -108,7 +108,7 @@ def warm_rig(command=SMSFILTER, corpus=corpora.SMS):
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         rig = Rig(Path(folder), server, command, corpus)
         try:
-            rig.work_off(10_000, labelled=True)
+            rig.work_off(10_000, labelled=True, repeats=True)
             yield rig
         finally:
             rig.worker.kill()

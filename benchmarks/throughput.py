@@ -25,8 +25,9 @@ WORKERS = {
     "ceiling: no model": ((*RIVALS, "ceiling"), 100_000),
 }
 LOADS = {
-    "Unlabelled": partial(Rig.work_off, labelled=False),
-    "Labelled": partial(Rig.work_off, labelled=True),
+    "Unlabelled": partial(Rig.work_off, labelled=False, repeats=True),
+    "No text twice, unlabelled": partial(Rig.work_off, labelled=False),
+    "Labelled": partial(Rig.work_off, labelled=True, repeats=True),
     "The simulated day": Rig.work_off_a_day,
 }
 

@@ -138,7 +138,6 @@ class Worker:
         model = reader.replica.model
         if not self._has_started:
             _refuse_other_settings(self._store, model.settings)
-        reader.replica.grader.drift.warm_up()  # And not while the first label waits.
         log.info("model loaded", lessons=model.lessons, **structs.asdict(model.settings))
         self._pipeline = Pipeline(self._store, self._name, reader)
         return self._pipeline

@@ -22,6 +22,7 @@ from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
+from smsfilter.worker.model.repeats import Cleaner
 from smsfilter.worker.policy.filter import Results
 from smsfilter.worker.policy.screening import screen
 
@@ -34,6 +35,7 @@ class Pipeline:
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store = store
         self.reader, self.policies = reader, PolicyReader(store)
+        self._cleaner = Cleaner()
         self._committer = Committer(store, consumer, reader, self.policies)
         self.campaign_writer = CampaignWriter(
             store, self.policies.campaigns, self.policies.rulebook
@@ -122,8 +124,15 @@ class Pipeline:
             plan.is_unbroken = is_unbroken
             policies = self.policies
             plan.screened = screen(
-                plan.steps, policies.rulebook, policies.campaigns, policies.now_ms, plan.so_far
+                plan.steps,
+                policies.rulebook,
+                policies.campaigns,
+                policies.now_ms,
+                plan.so_far,
+                self._cleaner,
             )
+            if plan.labels.to_erase:
+                self._cleaner.clear()
             self._committer.commit_labels(plan, records)
             if earlier:
                 self._score(earlier, records)

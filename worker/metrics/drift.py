@@ -1,9 +1,7 @@
 """Drift detection: river's ADWIN, watching the errors."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from river.drift import ADWIN
+# The core of river's ADWIN. `river.drift` would also load most of SciPy, which takes 60 MB.
+from river._river_rust.drift import AdaptiveWindowing
 
 _KEPT = 10_000
 
@@ -15,30 +13,24 @@ class DriftDetector:
     """
 
     def __init__(self, errors: bytes = b"") -> None:
-        self.errors = bytearray(errors)
-        self._adwin: ADWIN | None = None
+        self._restart(errors)
 
     def update(self, is_error: bool) -> bool:
         """Return whether the error rate has risen. A fall is the model learning, and not drift."""
-        adwin = self._adwin or self.warm_up()
+        adwin = self._adwin
         self.errors.append(is_error)
-        adwin.update(is_error)
-        if adwin.drift_detected:
-            has_risen = adwin.estimation > sum(self.errors) / len(self.errors)
+        if adwin.update(is_error):
+            has_risen = adwin.get_total() / adwin.get_width() > sum(self.errors) / len(self.errors)
             self._restart(b"")
             return bool(has_risen)
         if len(self.errors) == 2 * _KEPT:
             self._restart(bytes(self.errors[_KEPT:]))
         return False
 
-    def warm_up(self) -> "ADWIN":
-        """Build ADWIN now. Its import takes most of a second, and few commands need it."""
-        from river.drift import ADWIN
-
-        self._adwin = adwin = ADWIN()
-        for is_error in self.errors:
-            adwin.update(is_error)
-        return adwin
-
     def _restart(self, errors: bytes) -> None:
-        self.errors, self._adwin = bytearray(errors), None
+        self.errors = bytearray(errors)
+        self._adwin = AdaptiveWindowing(
+            delta=0.002, clock=32, max_buckets=5, min_window_length=5, grace_period=10
+        )
+        for is_error in errors:
+            self._adwin.update(is_error)

@@ -4,6 +4,7 @@ import sys
 import unicodedata
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate
 
 import numpy as np
 import regex
@@ -41,7 +42,7 @@ Characters = NDArray[np.uint32]
 
 def code_points(texts: Sequence[str]) -> tuple[Characters, NDArray[np.int64]]:
     """The texts one after another, and where each one ends."""
-    ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
+    ends = np.array([*accumulate(map(len, texts))], np.int64)
     return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32), ends
 
 

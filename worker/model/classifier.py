@@ -6,7 +6,7 @@ from typing import Any
 from river import base
 
 from smsfilter.config.settings import ModelKind
-from smsfilter.store.lessons import Lesson, ModelSettings, Unlabelled
+from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.store.message import Label
 from smsfilter.store.policy.senders import canonical
 from smsfilter.worker.model.model import Model
@@ -47,8 +47,9 @@ class SpamClassifier(base.Classifier):
         self._model.learn([Lesson(*self._fields(x), label, key=self._model.lessons)])
 
     def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        score = self._model.learn([Unlabelled(*self._fields(x))])[0].score
-        return dict(zip(self._classes, (1 - score, score), strict=True))
+        (text, _, sender), (ham, spam) = self._fields(x), self._classes
+        score = self._model.score(text or "", sender)
+        return {ham: 1 - score, spam: score}
 
     def predict_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> Any:
         """None before the first lesson, as with river's own classifiers."""

@@ -63,19 +63,31 @@ def run(
     senders: NDArray[np.int64],
     scores: NDArray[np.float64],
     familiarities: NDArray[np.float64],
+    judged: NDArray[np.float64],
 ) -> None:
     """An operation is its code times two, plus its label. Each has a text and a weight.
 
     `senders` has what is known of each one's sender, or is empty if none has any. A new lesson's
-    weight is 1 if it came with its message, and otherwise 0.
+    weight is 1 if it came with its message, and otherwise 0. If there is `judged`, all are to be
+    scored, and a weight is the text's row in that: see `repeats.Judged`.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
         operation, label = operations[i] >> 1, operations[i] & 1
         text = texts[ends[i - 1] if i else 0 : ends[i]]
+        familiarities[i] = 1
         if operation == FADE:
             fade(model, weights[i])
         if operation == FADE or operation == DROP:
+            continue
+
+        has_sender = is_two_stage and len(senders) > 0 and senders[i, 0] != NO_SENDER
+        row = int(weights[i]) if len(judged) else -1
+        if row >= 0 and not np.isnan(judged[row, 0]):
+            decided, familiarities[i] = judged[row, 0], judged[row, 1]
+            if has_sender:
+                decided = with_sender(model.senders, senders[i], decided, text)
+            scores[i] = logistic.probability(decided)
             continue
 
         _read(model, space, text)
@@ -104,7 +116,9 @@ def run(
                 _read(model, space, text)
                 _judge(model, is_two_stage, space, text)
         space.odds[0] = decided
-        if is_two_stage and len(senders) and senders[i, 0] != NO_SENDER:
+        if row >= 0:
+            judged[row, 0], judged[row, 1] = decided, familiarities[i]
+        if has_sender:
             decided = with_sender(model.senders, senders[i], decided, text)
             if (operation == LEARN or operation == SCORE_AND_LEARN) and weights[i]:
                 learn_sender(model.senders, senders[i], odds, label)

@@ -15,6 +15,7 @@ from smsfilter.worker.model.features import ROWS
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
 from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
 from smsfilter.worker.model.program import Program, Run
+from smsfilter.worker.model.repeats import Judged
 from smsfilter.worker.model.senders import Senders
 from smsfilter.worker.model.triage import clean
 
@@ -59,6 +60,7 @@ class Model:
         self.parameters = Parameters.empty(self.senders.weights)
         self.memory = Memory(settings.replay_memory)
         self.lessons = 0
+        self._judged = Judged()
         self._replays = 0
         self._taught = [0, 0]  # The labels in force, by class.
         self._fade_interval = max(_MIN_FADE_INTERVAL, settings.half_life // _FADES_PER_HALF_LIFE)
@@ -80,6 +82,12 @@ class Model:
         """Score texts. This never changes the model."""
         return self._assess(Program.scoring(clean(texts)))[0]
 
+    def score(self, text: str, sender: str | None = None) -> float:
+        """Score one message. This never changes the model."""
+        program = Program()
+        self._add(program, kernels.SCORE, clean([text])[0], sender)
+        return program.run(self.parameters, self.is_two_stage).scores.item()
+
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:
         """Score and learn in order. A step that is not late is assessed before its label counts."""
         return self.take(list(steps))[0]
@@ -94,7 +102,7 @@ class Model:
         if not any(step.label for step in steps):
             program, known = Program.scoring(readable), self.senders.known
             program.senders = {at: known(s.sender) for at, s in enumerate(steps) if s.sender}
-            return self._assess(program)
+            return self._assess(program, may_repeat=len(steps) > 1)
         program, before = Program(), []
         for step, text, read in zip(steps, texts, readable, strict=True):
             operation: int | None = len(program.texts)
@@ -195,12 +203,18 @@ class Model:
             program.senders[len(program.texts)] = self.senders.known(sender)
         program.add(operation, text, label, weight)
 
-    def _assess(self, program: Program) -> tuple[list[Assessment], Run]:
-        run, lessons, ready = self._run(program), self.lessons, self.ready
+    def _assess(self, program: Program, may_repeat: bool = False) -> tuple[list[Assessment], Run]:
+        lessons, ready = self.lessons, self.ready
+        if may_repeat and (rows := self._judged.rows_for(program.texts)):
+            program.weights = rows
+            run = program.run(self.parameters, self.is_two_stage, judged=self._judged.values)
+        else:
+            run = program.run(self.parameters, self.is_two_stage)
         scores = enumerate(run.scores.tolist())
         return [Assessment(score, lessons, ready, index) for index, score in scores], run
 
     def _run(self, program: Program) -> Run:
+        self._judged.clear()
         return program.run(self.parameters, self.is_two_stage)
 
     def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> int | None:

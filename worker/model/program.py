@@ -15,6 +15,7 @@ from smsfilter.worker.model.parameters import Parameters, Vectors
 from smsfilter.worker.model.senders import Known
 
 _USUAL_LENGTH = 2048
+_NONE_JUDGED, _NO_SENDERS = np.zeros((0, 2)), np.zeros((0, 3), np.int64)
 
 
 class Run(NamedTuple):
@@ -50,12 +51,16 @@ class Program:
         self.weights.append(weight)
 
     def run(
-        self, model: Parameters, is_two_stage: bool, space: kernels.Workspace | None = None
+        self,
+        model: Parameters,
+        is_two_stage: bool,
+        space: kernels.Workspace | None = None,
+        judged: NDArray[np.float64] = _NONE_JUDGED,
     ) -> Run:
         size = len(self.texts)
         operations = np.array(self.operations, np.int64)
-        senders = np.zeros((size if self.senders else 0, 3), np.int64)
-        run = Run(*code_points(self.texts), operations, np.zeros(size), np.ones(size), senders)
+        senders = np.zeros((size, 3), np.int64) if self.senders else _NO_SENDERS
+        run = Run(*code_points(self.texts), operations, np.zeros(size), np.empty(size), senders)
         if known := self.senders:
             flat = np.fromiter(chain.from_iterable(known.values()), np.int64, 3 * len(known))
             senders[[*known] if len(known) < size else slice(None)] = flat.reshape(-1, 3)
@@ -68,10 +73,11 @@ class Program:
                 run.texts,
                 run.ends,
                 operations,
-                np.array(self.weights),
+                np.array(self.weights, np.float64),
                 senders,
                 run.scores,
                 run.familiarities,
+                judged,
             )
         return run
 

@@ -49,6 +49,8 @@ def clean(texts: Sequence[str]) -> list[str]:
     True
     """
     cleaned, hints = list(texts), _hints_for(texts)
+    if not any(hints):
+        return cleaned
     masked = [index for index, hint in enumerate(hints) if hint & _UNMASK]
     for index in masked:
         cleaned[index] = unmask(cleaned[index], hints[index])

@@ -8,7 +8,7 @@ from smsfilter.store.campaigns import Contacts
 from smsfilter.store.lessons import Report, Step
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.campaigns.campaigns import Campaigns
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.repeats import Cleaner
 from smsfilter.worker.policy.rulebook import Rulebook
 
 
@@ -26,14 +26,14 @@ def screen(
     campaigns: Campaigns,
     now_ms: int,
     unremembered: Collection[str] = (),
+    cleaner: Cleaner | None = None,
 ) -> Screened:
     """Put the steps' parties in their canonical forms, and give the messages their campaigns.
 
     Those with an `unremembered` id can be in a campaign, but neither found one nor add to it.
     """
     rulebook.make_canonical(steps)
-    texts = [step.text or "" for step in steps]
-    cleaned = dict(zip(texts, clean(texts), strict=True))
+    cleaned = (cleaner or Cleaner()).each([step.text or "" for step in steps])
     messages = [step for step in steps if not (step.late or isinstance(step, Report))]
     readable = [cleaned[message.text or ""] for message in messages]
     if unremembered:

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from river.drift import ADWIN
 from sklearn import metrics as sk
 
 from smsfilter.worker.metrics.drift import DriftDetector
@@ -71,3 +72,10 @@ def test_a_restored_detector_fires_at_the_same_message():
     fired = [*map(original.update, errors)]
     assert any(fired)
     assert [*map(restored.update, errors)] == fired
+
+
+def test_drift_is_found_where_river_s_own_adwin_finds_it():
+    errors = [False] * 500 + [True] * 200
+    ours, theirs = DriftDetector(), ADWIN()
+    expected = next(n for n, e in enumerate(errors) if theirs.update(e) or theirs.drift_detected)
+    assert [*map(ours.update, errors)].index(True) == expected
