@@ -1,4 +1,7 @@
-"""Speed and memory: our worker and our model, beside Vowpal Wabbit and river."""
+"""Speed and memory: our worker and our model, beside Vowpal Wabbit and river.
+
+python benchmarks/throughput.py [PATH OF ANOTHER VERSION'S smsfilter]
+"""
 
 import re
 import sys
@@ -135,6 +138,7 @@ def by_length_and_script(rows):
 
 
 if __name__ == "__main__":
+    WORKERS |= {path: ((path,), 60_000) for path in sys.argv[1:]}
     workers()
     late_labels()
     in_process(corpora.load(corpora.SMS))

@@ -16,6 +16,7 @@ from smsfilter.store.message import (
     Message,
     describe_problem,
     field_values,
+    usual_fields,
     validator,
 )
 
@@ -113,7 +114,7 @@ def new_entry(message: Message) -> Entry:
 
 def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     try:
-        entry = Entry(**_validate(fields))
+        entry = Entry(**(usual_fields(fields) or _validate(fields)))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("label",):

@@ -8,11 +8,13 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from servers import WebProcess, wait_for
 from support import HAM, changed_smsfilter
 
 from smsfilter.store.entries import BadEntryError, entry_fields, new_entry, parse_entry
-from smsfilter.store.message import Message
+from smsfilter.store.message import FIELD_TYPES, FIELDS, Message, usual_fields, validator
 
 # One more line at the end of `Message`, and no other change.
 WITH_A_NEW_FIELD = """
@@ -95,3 +97,16 @@ def test_a_bad_value_is_named_and_not_quoted(given, cause):
 def test_a_bad_audit_flag_in_the_stream_counts_as_absent():
     entry = parse_entry("1-0", [b"text", b"hi", b"label", b"ham", b"audit", b"\xff"])
     assert (entry.label, entry.audit) == ("ham", False)
+
+
+odd_values = (
+    st.text(max_size=200) | st.integers(0, 2**54).map(str) | st.sampled_from(["spam", "ham\n"])
+)
+
+
+@given(
+    st.dictionaries(st.sampled_from(FIELDS), odd_values | odd_values.map(str.encode), max_size=2)
+)
+def test_the_quick_check_of_usual_fields_agrees_with_the_full_one(fields):
+    quick = usual_fields(fields)
+    assert quick is None or quick == validator(FIELD_TYPES)(fields)
