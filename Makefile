@@ -31,6 +31,8 @@ lint: .venv/dev-installed
 bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/throughput.py
 	.venv/bin/python benchmarks/latency.py
+	.venv/bin/python benchmarks/commands.py
+	.venv/bin/python benchmarks/scaling.py
 	.venv/bin/python benchmarks/http_load.py
 	.venv/bin/python benchmarks/smpp_load.py
 	.venv/bin/python benchmarks/costly_texts.py

@@ -1,12 +1,11 @@
-"""Waiting times: for a verdict, for a command, and for a worker's start after a million lessons."""
+"""Waiting times: for a verdict, and for a worker's start after a million lessons."""
 
-import subprocess
 import time
 from statistics import median
 
 import numpy as np
 from rig import peak_mb, warm_rig
-from servers import SMSFILTER, environment, wait_for
+from servers import wait_for
 from tables import table
 
 RATE, SECONDS, RUNS = 1000, 60, 5
@@ -16,8 +15,8 @@ def send_to_verdict(rig, labelled):
     """One XADD a millisecond. Both times are the server's own, from the two entries' ids."""
     redis, sent_at = rig.server.redis, {}
     snapshots = len(rig.worker.events("snapshot written"))
-    started_at = time.perf_counter()
     messages = rig.messages(RATE * SECONDS, labelled)
+    started_at = time.perf_counter()
     while len(sent_at) < len(messages):
         due = messages[len(sent_at) : int((time.perf_counter() - started_at) * RATE)]
         pipeline = redis.pipeline(transaction=False)
@@ -77,16 +76,8 @@ def main():
             rig.start_worker()
             rig.client.wait(message_id, timeout=60)
 
-        def command(*arguments):
-            env = environment(redis_url=rig.server.url)
-            return lambda: subprocess.run(
-                [*SMSFILTER, *arguments], env=env, check=True, capture_output=True
-            )
-
         rows = {
             "Start to first verdict, s": [seconds(restart)],
-            "smsfilter --help, s": [seconds(command("--help"))],
-            "smsfilter metrics, s": [seconds(command("metrics"))],
             "Worker's peak memory, MB": [f"{peak:.0f}"],
         }
         table("After a million lessons", [""], rows)

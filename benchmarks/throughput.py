@@ -18,6 +18,8 @@ from rig import Rig, Run, peak_mb, warm_rig
 from servers import SMSFILTER
 from tables import table
 
+from smsfilter.worker.model.classifier import SpamClassifier
+
 RUNS = 5
 RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
 # Each with the messages for a run of about two seconds, or the most that can be sent in one freeze.
@@ -88,14 +90,17 @@ def microseconds_each(work, count):
 def in_process(rows):
     model, texts = trials.taught(rows * 2), trials.texts(rows)
     parts = [slice(start, start + 512) for start in range(0, len(rows), 512)]
+    classifier = SpamClassifier()
+    for row in rows * 2:
+        classifier.learn_one(*row)
     works = {
         "smsfilter, batches of 512": (
             lambda: [model.assess(texts[part]) for part in parts],
             lambda: [trials.teach(model, rows[part]) for part in parts],
         ),
-        "smsfilter, one at a time": (
-            lambda: [model.assess([text]) for text in texts],
-            lambda: [trials.teach(model, [row]) for row in rows],
+        "SpamClassifier, one at a time": (
+            lambda: [classifier.predict_proba_one(text) for text in texts],
+            lambda: [(classifier.predict_proba_one(r[0]), classifier.learn_one(*r)) for r in rows],
         ),
     }
     for name, peer in {"Vowpal Wabbit": VowpalWabbit(), "river": River()}.items():

@@ -1,6 +1,7 @@
 """The entry point: it finds the command, and turns errors into one line."""
 
 import codecs
+import gc
 import io
 import os
 import re
@@ -87,6 +88,7 @@ def cli() -> None:
 def main() -> None:
     # Nothing here gains from BLAS threads, and each worker would start one for every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)  # Or Python goes through every import's and batch's objects often.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=_in_utf_8(stream.encoding), errors="backslashreplace")
@@ -113,6 +115,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exiting fails again.
         is_quiet = isinstance(error, BrokenPipeError)  # As in `smsfilter verdicts | head`.
         status = 1 if is_quiet else _fail(str(error), 1)
+    gc.freeze()  # Nor need it go through them all on the way out.
     sys.exit(status)
 
 

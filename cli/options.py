@@ -60,8 +60,7 @@ def outlive_the_terminal() -> None:
 
 def tune_for_serving() -> None:
     """Keep a daemon's pauses short. Call it once everything is imported."""
-    gc.freeze()  # Collections need not go through the libraries' objects again and again,
-    gc.set_threshold(50_000)  # nor through every batch's.
+    gc.freeze()  # Collections need not go through the libraries' objects again and again.
     sys.setswitchinterval(0.001)  # The thread that talks to Redis must not wait long for its turn.
 
 

@@ -23,7 +23,7 @@ from smsfilter.web.app import run_server
 @address_options
 @server_options
 def serve(host: str, port: int, **flags: Any) -> None:
-    """Serve verdicts over HTTP, and the dashboard at /. It needs a worker.
+    """Serve verdicts over HTTP, and the console at /. It needs a worker.
 
     Beyond loopback it needs SMSFILTER_SEND_TOKEN or SMSFILTER_TEACH_TOKEN.
     """

@@ -1,7 +1,8 @@
 """What is found in a table: its encoding, its columns and its labels."""
 
 import pytest
-from making import messages, read, table
+from formats import table
+from reading import messages, read
 
 from smsfilter.config.errors import SmsFilterError
 

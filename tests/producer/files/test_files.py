@@ -6,9 +6,10 @@ import json
 from pathlib import Path
 
 import pytest
+from formats import table, workbook
 from hypothesis import given
 from hypothesis import strategies as st
-from making import messages, read, table, workbook
+from reading import messages, read
 from support import SAMPLE, run, word
 
 from smsfilter.config.errors import SmsFilterError

@@ -11,21 +11,10 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+from formats import backup, kannel_line, ods, parquet, saved, table, workbook, xls, zipped
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from making import (
-    backup,
-    kannel_line,
-    messages,
-    ods,
-    parquet,
-    read,
-    saved,
-    table,
-    workbook,
-    xls,
-    zipped,
-)
+from reading import messages, read
 
 from smsfilter.config.errors import SmsFilterError
 

@@ -1,10 +1,9 @@
-"""Make files, and read them."""
+"""Files in each format that smsfilter reads, for the tests and the benchmarks."""
 
 import csv
 import io
 import zipfile
 from datetime import datetime
-from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import openpyxl
@@ -14,22 +13,6 @@ import xlwt
 from odf import opendocument, teletype
 from odf import table as grid
 from odf.text import P
-
-from smsfilter.producer.files.options import ReadOptions
-from smsfilter.producer.files.reader import MessageFile
-
-
-def read(content, name="in.csv", **options):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    problems = []
-    with MessageFile(name, ReadOptions(**options), problems.append) as file:
-        return [row.entry for row in file], problems
-
-
-def messages(content, name="in.csv", **options):
-    entries, problems = read(content, name, **options)
-    assert problems == []
-    return [(entry.label, entry.text) for entry in entries]
 
 
 def table(rows, **dialect):
