@@ -1,1 +1,1 @@
-"""The HTTP API and the dashboard. It is a producer like any other, and holds no model."""
+"""The HTTP API and the console. It is a producer like any other, and holds no model."""

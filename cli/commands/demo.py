@@ -12,7 +12,7 @@ from smsfilter.cli.options import example, json_option
 
 @click.command(epilog=example("smsfilter demo", "smsfilter demo SMSSpamCollection"))
 @click.argument("path", metavar="[FILE]", required=False)
-@click.option("--serve", is_flag=True, help="Then leave the dashboard running on live traffic.")
+@click.option("--serve", is_flag=True, help="Then leave the console running on live traffic.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, help="For --serve [8000].")
 @json_option
 @file_options

@@ -39,7 +39,7 @@ _REFRESH_S = {True: 0.1, False: 0.5}
 
 
 def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | None) -> None:
-    """With a port, it ends by serving the dashboard there."""
+    """With a port, it ends by serving the console there."""
     with ExitStack() as stack:
         stage = stack.enter_context(throw_away_stage())
         store = stage.store
