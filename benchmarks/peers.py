@@ -1,5 +1,6 @@
 """Other online filters, with one interface: score a text, then learn it."""
 
+import math
 import re
 
 _words = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+").findall
@@ -9,13 +10,18 @@ class River:
     def __init__(self, alpha=1.0):
         from river import feature_extraction, naive_bayes
 
-        self._model = feature_extraction.TFIDF() | naive_bayes.MultinomialNB(alpha=alpha)
+        self._tf_idf, self._bayes = feature_extraction.TFIDF(), naive_bayes.MultinomialNB(alpha)
 
     def score(self, text):
-        return self._model.predict_proba_one(text).get(True, 0.0)
+        """As `predict_proba_one`, which spends most of its time in SciPy's `logsumexp`."""
+        found = self._bayes.joint_log_likelihood(self._tf_idf.transform_one(text))
+        if len(found) < 2:
+            return float(True in found)
+        return 1 / (1 + math.exp(min(700, found[False] - found[True])))
 
     def learn(self, text, is_spam):
-        self._model.learn_one(text, is_spam)
+        self._tf_idf.learn_one(text)
+        self._bayes.learn_one(self._tf_idf.transform_one(text), is_spam)
 
     def score_and_learn(self, text, is_spam):
         score = self.score(text)
