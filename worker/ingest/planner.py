@@ -57,6 +57,8 @@ class _Planner:
             record = None  # A message takes its id back from a report, or it would get no verdict.
         if record and (reason := _reason_to_refuse(entry, record)):
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
+            if reason == FORGOTTEN and entry.reporter:  # Its dead letter names the reporter.
+                self._plan.rest.to_erase.append(entry.id)
             return
         effects = self._plan.labels if entry.label else self._plan.rest
         effects.entries[entry.entry_id] = entry.id
