@@ -145,7 +145,7 @@ def test_review(site, page):
     page.goto(f"{url}/review")
     asked, other = page.locator("#question").inner_text(), page.context.browser.new_page()
     other.goto(page.url)
-    page.get_by_role("button", name="Spam").dblclick(delay=30)
+    press(page, "Spam")
     expect(page.locator("#note")).to_contain_text("Labelled that one spam")
     press(other, "Ham")
     expect(other.locator("#note")).to_contain_text("already answered this as spam")
@@ -167,6 +167,19 @@ def test_review(site, page):
     with page.expect_navigation():
         page.keyboard.press("h")
     assert [*labels(site).values()] == ["ham"]
+
+
+def test_a_double_click_labels_one_message(site, page):
+    """Not in Firefox, whose automation cannot click while a page unloads."""
+    site.client.send_many(Message(SAMPLE[n][0], name) for n, name in enumerate("abc"))
+    page.goto(f"{start(site)}/review")
+    for answered in (1, 2):  # The first note moves the buttons. After that, they stay in place.
+        page.evaluate("sessionStorage.clear()")
+        box = page.get_by_role("button", name="Spam").bounding_box()
+        with page.expect_navigation():
+            page.mouse.dblclick(box["x"] + 20, box["y"] + 20, delay=30)
+        page.wait_for_timeout(500)
+        assert len(labels(site)) == answered
 
 
 def test_live_tables_keep_a_selection(taught, page):
