@@ -81,6 +81,9 @@ def set_(
             print_preview(store, of_a_value(store, key, value, customer), as_json)
         else:
             _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
+        customers = {} if customer else PolicyEditor(store).show().customers
+    if others := [name for name, own in customers.items() if check_key(key) in own]:
+        note(f"Customers that keep a value of their own: {len(others):,}. See `policy show`.")
 
 
 @policy.command(epilog=example("smsfilter policy unset mode --customer acme"))
