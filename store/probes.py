@@ -132,15 +132,17 @@ def ask(store: Store, probe: Probe) -> bytes:
     workers, reply_to = live_workers(store), channel_of(store, f"answer:{secrets.token_hex(8)}")
     random.shuffle(workers)
     sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + _TIMEOUT_S
+    redis = store.redis  # Once nobody holds it, it closes even its busy connections.
     try:
-        with closing(store.redis.pubsub()) as subscription:
+        with closing(redis.pubsub()) as subscription:
             subscription.subscribe(reply_to)
             subscription.get_message(timeout=_TIMEOUT_S)
-            if any(store.redis.publish(channel_of(store, name), sent) for name in workers):
+            if any(redis.publish(channel_of(store, name), sent) for name in workers):
                 while time.monotonic() < deadline:
-                    if answer := subscription.get_message(timeout=_NUDGE_S):
+                    answer = subscription.get_message(timeout=_NUDGE_S)
+                    if answer and answer["type"] == "message":
                         return bytes(answer["data"])
-                    store.redis.time()  # An idle Redis is late to end a worker's blocking read.
+                    redis.time()  # An idle Redis is late to end a worker's blocking read.
     except ResponseError as error:
         raise NoWorkerError(f"cannot ask a worker: {store.describe(error)}") from None
     raise NoWorkerError("no worker answered; start one with `smsfilter worker`")
