@@ -104,9 +104,8 @@ class Request:
         self._client = store.redis  # Once nobody holds it, it closes even its busy connections.
         self._pool = self._client.connection_pool
         self._connection = self._pool.get_connection()
-        self._replies_due = 0
+        self._replies_due = len(commands)
         try:
-            self._replies_due = len(commands)
             self._connection.send_packed_command(self._connection.pack_commands(commands))
         except BaseException:
             self.close()

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from smsfilter.store.connection import Request, Store
-from smsfilter.store.entries import CAMPAIGN, Verdict, VerdictName, sent_or_entered
+from smsfilter.store.entries import Verdict, VerdictName, sent_or_entered
 from smsfilter.store.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
 
@@ -69,10 +69,6 @@ class Record(Message):
         )
 
     @property
-    def was_ruled(self) -> bool:
-        return CAMPAIGN in (self.reason, self.shadowed)
-
-    @property
     def time_ms(self) -> int:
         return sent_or_entered(self.sent_at, self.entry)
 
@@ -95,8 +91,10 @@ class Record(Message):
         """Return whether this is the message's text, even if that has been erased."""
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
+        if self.is_so_far or text == self.text:
+            return True
         # The reader of CSV files ends every line of a text with a plain newline.
-        return self.is_so_far or text in (self.text, re.sub("\r\n?", "\n", self.text or ""))
+        return text == re.sub("\r\n?", "\n", self.text or "")
 
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True):

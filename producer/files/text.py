@@ -57,7 +57,7 @@ def _detect_encoding(head: bytes) -> str:
     encoding, confidence = guesses[0]
     if encoding and encoding.lower().startswith("utf"):
         return encoding
-    if encoding and _is_misread_utf_8(head):
+    if encoding and _is_misread_utf_8(telling):
         return "utf-8"
     if encoding and confidence >= _LEAST_CONFIDENCE:
         reading = sample.decode(encoding, "replace")
@@ -67,10 +67,10 @@ def _detect_encoding(head: bytes) -> str:
     raise SmsFilterError("it is not text, or its encoding is unclear; name that with --encoding")
 
 
-def _is_misread_utf_8(head: bytes) -> bool:
+def _is_misread_utf_8(telling: bytes) -> bool:
     from ftfy import fix_encoding_and_explain
 
-    lines = (line[:500].decode("latin-1") for line in head.splitlines() if not line.isascii())
+    lines = (line[:500].decode("latin-1") for line in telling.splitlines())
     repairs = [fix_encoding_and_explain(line).explanation for line in islice(lines, _LINES_CHECKED)]
     return 3 * sum(("decode", "utf-8") in (steps or ()) for steps in repairs) > len(repairs)
 

@@ -49,12 +49,16 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
     frame = {"namespace": settings.namespace, "can_sign_out": has_tokens(settings), "note": note}
-    here = request.url.path.lstrip("/") + f"?{request.url.query}" * bool(request.url.query)
+    here = _address_of(request)
     page = templates.get_template(f"{template}.html").render(frame | {"here": here} | values)
     response = HTMLResponse(page.encode(errors="replace"), status)
     if note:
         set_cookie(request, response, "note", "", 0)
     return response
+
+
+def _address_of(request: Request) -> str:
+    return request.url.path.lstrip("/") + f"?{request.url.query}" * bool(request.url.query)
 
 
 def go_to(request: Request, address: str, note: Note | None = None) -> Response:
@@ -72,8 +76,7 @@ def go_to(request: Request, address: str, note: Note | None = None) -> Response:
 
 def error_page(request: Request, status: int, detail: Any) -> Response:
     if status == 401:
-        back = request.url.path.lstrip("/") + f"?{request.url.query}" * bool(request.url.query)
-        back = back if request.method == "GET" else link("")
+        back = _address_of(request) if request.method == "GET" else link("")
         return render(request, "sign_in", 401, back=back, problem=None)
     if isinstance(detail, list):
         detail = f"{detail[0]['loc'][-1]}: {detail[0]['msg']}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from smsfilter.store.entries import ESTABLISHED, SHADOW, UNFAMILIAR, WARM_UP, as_graded
+from smsfilter.store.entries import ESTABLISHED, UNFAMILIAR, WARM_UP, Verdict, as_graded
 from smsfilter.store.lessons import Scored, Unlabelled
 from smsfilter.store.message import field_values
 from smsfilter.store.policy.stored import StoredPolicy
@@ -41,7 +41,8 @@ class Previewer:
         steps = [replace(Unlabelled(*field_values(r)), id=name) for name, r in found.items()]
         self._rulebook.make_canonical(steps)
         cleaned = clean([step.text or "" for step in steps])
-        ruled = {name: _ruling_of(record) for name, record in found.items() if record.was_ruled}
+        verdicts = (record.published(name) for name, record in found.items())
+        ruled = {one.id: _ruling_of(one) for one in verdicts if one and one.was_ruled}
         by_rule = self._rulebook.matches(steps, cleaned, self._now_ms)
         blocked = {name: match for name, match in by_rule.items() if match.verdict == "spam"}
         before = ruled | by_rule
@@ -81,8 +82,9 @@ class Previewer:
         ]
 
 
-def _ruling_of(record: Record) -> Match:
-    return Match("spam" if record.verdict == "spam" or record.reason == SHADOW else "ham", "", None)
+def _ruling_of(verdict: Verdict) -> Match:
+    is_spam = as_graded(verdict.verdict, verdict.reason) == "spam"
+    return Match("spam" if is_spam else "ham", "", None)
 
 
 class _AsItWas:
