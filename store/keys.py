@@ -60,6 +60,7 @@ class Keys(NamedTuple):
     to_erase: str = "erasing:next"  # Forgotten ids whose copies have yet to be looked for,
     erasing: str = "erasing:ids"  # those that are being looked for,
     erasing_at: str = "erasing:at"  # and how far that has got.
+    sessions: str = "console:sessions"  # Who is signed in to the console.
     settings: str = "settings"  # The shared settings in force.
     log: str = "log"  # The lessons, a batch an entry.
     state: str = "log:state"  # How far the log is written and published.

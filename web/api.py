@@ -12,8 +12,6 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from smsfilter.producer.answers import Answer, refused
 from smsfilter.producer.records.story import story_of
 from smsfilter.producer.sender import Sender
-from smsfilter.producer.sms.coding import codec_of
-from smsfilter.producer.sms.parts import Place, Sms, split_header
 from smsfilter.store import probes
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
@@ -32,12 +30,9 @@ from smsfilter.web.schemas import (
     Queued,
     RecordOut,
     Refused,
-    SmsIn,
 )
 
 router = APIRouter(responses=REFUSALS)
-
-_BINARY = Answer("", "unsure", reason="binary", queued=False)
 
 
 async def _store(request: Request) -> Store:
@@ -66,7 +61,7 @@ async def _ask(request: Request, store: TheStore) -> Ask:
 TheAsk = Annotated[Ask, Depends(_ask)]
 
 
-def _json(document: object, status: int = 200) -> Response:
+def json_response(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document), status, media_type="application/json")
 
 
@@ -90,24 +85,12 @@ async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -
     state.exporter.note(answers, started_at)
     if isinstance(body, list):
         good = iter(answers)
-        return _json([refused(*one) if isinstance(one, BadItem) else next(good) for one in items])
+        return json_response(
+            [refused(*one) if isinstance(one, BadItem) else next(good) for one in items]
+        )
     if answers[0].reason == ID_TAKEN:
-        return _json({"detail": ID_TAKEN}, 409)
-    return _json(answers[0])
-
-
-@router.post("/v1/sms", response_model=AnswerOut, dependencies=[Depends(may_teach)])
-async def send_sms(body: SmsIn, request: Request) -> Response:
-    """Get the verdict of a message that is still in bytes. A part's is that of the text so far."""
-    batch, parties = [], (body.sender, body.recipient, body.customer)
-    for part in body.parts:
-        data, place = bytes.fromhex(part.hex), Place(*part.sar) if part.sar else None
-        if part.udhi:
-            data, place = split_header(data, place)
-        if codec := codec_of(part.data_coding, body.alphabet):
-            batch.append(Sms(data, codec, place, *parties))
-    answers: list[Answer] = await request.app.state.decider.answers(batch) if batch else [_BINARY]
-    return _json(next((answer for answer in answers if answer.verdict == "spam"), answers[-1]))
+        return json_response({"detail": ID_TAKEN}, 409)
+    return json_response(answers[0])
 
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
@@ -164,7 +147,7 @@ def get_metrics(
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),
     }
-    return _json(document)
+    return json_response(document)
 
 
 @router.get("/metrics", dependencies=[Depends(may_teach)], response_class=Response)

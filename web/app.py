@@ -22,7 +22,7 @@ from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.entries import BadEntryError
 from smsfilter.store.policy.terms import BadPolicyError
-from smsfilter.web import api, operator_api, policy_api
+from smsfilter.web import api, operator_api, policy_api, sms_api
 from smsfilter.web.console import control, data, messages, overview, review, sign_in
 from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
@@ -46,6 +46,7 @@ def create_app(store: Store) -> FastAPI:
     app.add_middleware(Shortcut)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
+    app.include_router(sms_api.router)
     app.include_router(operator_api.router)
     app.include_router(policy_api.router)
     app.include_router(sign_in.router, include_in_schema=False)

@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_orig
 
 from msgspec import Struct, structs
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -21,7 +20,6 @@ from pydantic import (
 )
 
 from smsfilter.producer.answers import Answer, as_sent
-from smsfilter.producer.sms.coding import Alphabet
 from smsfilter.store.entries import BadEntryError, Entry, VerdictName, new_entry
 from smsfilter.store.message import (
     FIELD_TYPES,
@@ -55,7 +53,6 @@ _Words = Annotated[
     Field(strict=True, description="At most 16 KiB of UTF-8."),
     BeforeValidator(lambda text: as_sent(text) if isinstance(text, str) else text),
 ]
-_Byte = Annotated[int, Field(ge=0, le=255)]
 
 
 @cache
@@ -127,27 +124,6 @@ class MessageIn(_AllFields):  # type: ignore[misc]
 
     text: _Words
     label: Annotated[Label | None, fold_label] = None
-
-
-class PartIn(BaseModel):
-    """A short message's bytes, as SMPP has them."""
-
-    hex: Annotated[str, AfterValidator(lambda digits: bytes.fromhex(digits).hex())]
-    data_coding: _Byte = 0
-    udhi: bool = Field(False, description="It begins with a user data header.")
-    sar: tuple[Annotated[int, Field(ge=0, lt=2**16)], _Byte, _Byte] | None = Field(
-        None, description="The reference, the number of parts, and which of them it is."
-    )
-
-
-class SmsIn(BaseModel):
-    """One or more parts of one message. The others may come in later requests."""
-
-    parts: list[PartIn] = Field(min_length=1, max_length=255)
-    alphabet: Alphabet = Field("gsm", description="What a data_coding of 0 means.")
-    sender: Name | None = None
-    recipient: Name | None = None
-    customer: Name | None = None
 
 
 class LabelIn(_Checked):
