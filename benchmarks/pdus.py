@@ -3,7 +3,7 @@
 import struct
 
 SUBMIT, DELIVER, UNBIND, REPLACE, BIND, ENQUIRE, MULTI, DATA = 4, 5, 6, 7, 9, 0x15, 0x21, 0x103
-RESPONSE, PAYLOAD = 0x8000_0000, 0x0424
+BROADCAST, RESPONSE, PAYLOAD = 0x111, 0x8000_0000, 0x0424
 
 
 def pdu(command, sequence, body=b"", status=0):
@@ -24,13 +24,23 @@ def bind(name="acme", password="secret", sequence=1):
 
 
 def message(
-    sequence, data, *, command=SUBMIT, coding=3, esm=0, sender="Shop", to="447700900123", more=b""
+    sequence,
+    data,
+    *,
+    command=SUBMIT,
+    coding=3,
+    esm=0,
+    sender="Shop",
+    to="447700900123",
+    more=b"",
+    ton=1,
 ):
     data = data.encode("utf-16-be" if coding == 8 else "latin-1") if isinstance(data, str) else data
-    source, target = (b"\1\1" + name.encode() + b"\0" for name in (sender, to))
+    source, target = (bytes([ton, 1]) + name.encode() + b"\0" for name in (sender, to))
     text = bytes([len(data) % 256]) + data
     body = {
         DATA: b"\0" + source + target + bytes([esm, 0, coding]) + tlv(PAYLOAD, data),
+        BROADCAST: b"\0" + source + bytes([0, 0, 0, 0, 0, coding, 0]) + tlv(PAYLOAD, data),
         REPLACE: f"id{to}\0".encode() + source + b"\0\0\0\0" + text,
     }.get(command)
     if body is None:
@@ -57,7 +67,7 @@ def answer(raw):
     if command == BIND:
         is_right = b"\0secret\0" in raw
         return pdu(BIND | RESPONSE, sequence, b"centre\0" * is_right, 0 if is_right else 0x0E)
-    if command in (SUBMIT, MULTI, DATA):
+    if command in (SUBMIT, MULTI, DATA, BROADCAST):
         return pdu(command | RESPONSE, sequence, f"id{sequence}\0".encode())
     is_known = command in (UNBIND, REPLACE, ENQUIRE)
     return pdu(command * is_known | RESPONSE, sequence, status=0 if is_known else 3)

@@ -11,7 +11,7 @@ import time
 from itertools import cycle
 
 import corpora
-import gsm0338
+import gsmcodecs
 import httpx
 import numpy as np
 import pdus
@@ -109,7 +109,7 @@ def degraded(proxy):
 
 if __name__ == "__main__":
     texts = [
-        text.encode(gsm0338.Codec.NAME, "replace")[:160] for text, _ in corpora.load(corpora.SMS)
+        gsmcodecs.Codec().encode(text, "replace")[0][:160] for text, _ in corpora.load(corpora.SMS)
     ]
     bodies = cycle(
         pdus.message(0, text, coding=0, sender=f"4477{7919 * n:08}")[16:]

@@ -43,20 +43,37 @@ def is_spam(routable: object) -> bool:
             "sar": None if None in sar else sar,
         }
 
+    def type_of_number(params: dict[str, Any], name: str) -> int:
+        is_from_http = isinstance(params.get("data_coding"), int)  # Its connector sets the types.
+        return int(getattr(params.get(name), "name", "") == "INTERNATIONAL" and not is_from_http)
+
+    def is_receipt(pdu: Any) -> bool:
+        from jasmin.protocols.smpp.operations import SMPPOperationFactory
+
+        kind = getattr(pdu.params.get("esm_class"), "type", None)
+        if kind and kind.name not in ("DEFAULT", "CONVERSATION_ABORT"):
+            return True
+        has_text = pdu.params.get("short_message", b"") is not None
+        return has_text and SMPPOperationFactory().isDeliveryReceipt(pdu) is not None
+
     def ask(routable: Any) -> bool:
         pdus, user = [routable.pdu], getattr(routable, "user", None)
         while hasattr(pdus[-1], "nextPdu"):  # Its HTTP API has cut a long text into parts.
             pdus.append(pdus[-1].nextPdu)
         params = pdus[0].params
-        kind = getattr(params.get("esm_class"), "type", None)
-        if kind and kind.name not in ("DEFAULT", "CONVERSATION_ABORT") and not user:
-            return False  # A receipt.
+        # Jasmin runs the script for a price query too. Only that has this misspelt parameter.
+        if "source_add" in params or (not user and is_receipt(pdus[0])):
+            return False
         body = {
             "parts": [as_part(pdu.params) for pdu in pdus],
             "alphabet": alphabet,
             "sender": as_name(params.get("source_addr")),
             "recipient": as_name(params.get("destination_addr")),
             "customer": as_name(user.username if user else routable.connector.cid),
+            "sender_ton": type_of_number(params, "source_addr_ton"),
+            "recipient_ton": type_of_number(params, "dest_addr_ton"),
+            "has_port": params.get("destination_port") is not None,
+            "wait_s": timeout_s * 0.8,  # So the filter knows when a message goes out unchecked.
         }
         url = urlsplit(address)
         connect = (

@@ -16,7 +16,8 @@ TOO_LATE = "no verdict in time"
 NO_WORKER = "no worker is running"
 NO_REDIS = "Redis is unavailable"
 NO_ROOM = "the backlog is full"
-FAULTS = (TOO_LATE, NO_WORKER, NO_REDIS, NO_ROOM)
+NO_MEMORY = "Redis is out of memory"
+FAULTS = (TOO_LATE, NO_WORKER, NO_REDIS, NO_ROOM, NO_MEMORY)
 
 
 class Answer(Struct, gc=False):

@@ -1,6 +1,7 @@
 """The Python client for asyncio."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from typing import Any, ParamSpec, Self
@@ -42,6 +43,14 @@ class AsyncClient(Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
+        """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
+
+        The answers are degraded only once the workers have made no progress for `deadline_s`.
+        """
+        deadline_s = min(self._store.settings.deadline_s, longest_s)
+        return await self._answers(entries, deadline_s, longest_s)
+
     async def _queue(self, entries: list[Entry]) -> object:
         return await self._writes(entries)
 
@@ -49,28 +58,34 @@ class AsyncClient(Calls):
         str.encode(id)  # An id that cannot be sent must not fail the calls that share its trip.
         return (await self._reads([id]))[0]
 
-    async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]:
+    async def _answers(
+        self, items: Sequence[Entry | Answer], timeout: float, longest_s: float = 0
+    ) -> list[Answer]:
         loop = asyncio.get_running_loop()
         if not (self._alarm and self._alarm.loop is loop):
             self._alarm = Alarm(loop)
-        alarm, answered = self._alarm, loop.create_future()
+        alarm, answered, last_at = self._alarm, loop.create_future(), time.monotonic() + longest_s
 
         def stop_waiting() -> None:
             if not answered.done():
                 answered.set_result(None)
 
-        def wake() -> None:
-            alarm.ring(stop_waiting)
+        def stop_unless_workers_get_on() -> None:
+            nonlocal timer
+            left_s = min(self._waiter.progress_at + timeout, last_at) - time.monotonic()
+            timer = loop.call_later(
+                left_s, stop_unless_workers_get_on if left_s > 0 else stop_waiting
+            )
 
-        order = Order(items, wake)
+        order = Order(items, lambda: alarm.ring(stop_waiting))
         if self._waiter.take(order):
-            timer = loop.call_later(timeout, stop_waiting)
+            timer = loop.call_later(timeout, stop_unless_workers_get_on)
             try:
                 await answered
             finally:
                 timer.cancel()
                 order.is_closed = True
-        return order.close()
+        return self._waiter.close(order)
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(call)

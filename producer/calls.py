@@ -43,6 +43,7 @@ class Calls(ABC):
         self._store, self._sender, self._waiter = store, Sender(store), VerdictWaiter(store)
 
     async def close(self) -> None:
+        await self._run(self._waiter.finish)
         await self._run(self._store.disconnect)
 
     async def send(self, /, text: str, **fields: Any) -> str:

@@ -31,7 +31,7 @@ class _BlockingCalls(Calls):
         order = Order(items, answered.set)
         if self._waiter.take(order):
             answered.wait(min(timeout, TIMEOUT_MAX))
-        return order.close()
+        return self._waiter.close(order)
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return call()

@@ -16,7 +16,16 @@ from redis.exceptions import OutOfMemoryError
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import warn
-from smsfilter.producer.answers import NO_REDIS, NO_ROOM, NO_WORKER, TOO_LATE, Answer, degraded
+from smsfilter.producer.answers import (
+    NO_MEMORY,
+    NO_REDIS,
+    NO_ROOM,
+    NO_WORKER,
+    TOO_LATE,
+    Answer,
+    degraded,
+)
+from smsfilter.producer.fail_open import FailOpenLog
 from smsfilter.producer.sender import WRITE_BYTES, Offer, Sender
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, Entry
@@ -30,6 +39,7 @@ _BATCH = 1000
 _COMPANY_S, _FEW = 0.002, 64
 _REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
 _WORKERS_TRUSTED_S = 0.02  # For so long after a live one was seen, nobody looks again.
+_REST_S = 0.1  # Between two looks for other work, while no message comes.
 _IDLE_S = 5  # Then the thread ends, and the next message starts another.
 
 
@@ -43,18 +53,19 @@ class Order:
         self.unanswered, self.wake, self.is_closed = len(self.tickets), wake, False
 
     def close(self) -> list[Answer]:
-        """Stop waiting. What has no answer by now is degraded."""
+        """Stop waiting, and return the answers. What has none by now is degraded."""
         # It lets go of the tickets, which refer to it: collecting such cycles causes pauses.
         items, self._items, self.tickets, self.is_closed = self._items, [], [], True
         return [item if isinstance(item, Answer) else item.last_word() for item in items]
 
 
 class _Ticket:
-    __slots__ = ("answer", "entry", "is_queued", "is_written", "order")
+    __slots__ = ("answer", "entry", "is_queued", "is_tried", "is_written", "order")
 
     def __init__(self, entry: Entry, order: Order) -> None:
         self.entry, self.order = entry, order
         self.answer: Answer | None = None
+        self.is_tried = False  # It may be in the stream, even if Redis never said so.
         self.is_written = False
         self.is_queued = False  # Written, and confirmed by a replica if there is one.
 
@@ -85,6 +96,9 @@ class VerdictWaiter:
         self._sent_at = self._worker_seen_at = 0.0
         self._busy_since = math.inf
         self._is_troubled = False
+        self._failed_open = FailOpenLog(store)
+        self._finished_to: object = None
+        self.progress_at = 0.0  # When the workers were last seen to finish their oldest entry.
 
     def take(self, order: Order) -> bool:
         """Return whether the order is worth waiting for: not while Redis hangs."""
@@ -94,20 +108,44 @@ class VerdictWaiter:
         with self._starting:
             for ticket in order.tickets:
                 self._incoming.put(ticket)
-            if not (self._thread and self._thread.is_alive()):  # A fork leaves it behind.
-                self._thread = Thread(target=self._run, name="verdict waiter", daemon=True)
-                self._thread.start()
+            self._start()
         return True
+
+    def close(self, order: Order) -> list[Answer]:
+        """Return an order's answers, and take note of the messages that go out with no verdict."""
+        tickets, answers = order.tickets, order.close()
+        if not any(answer.degraded for answer in answers):
+            self._failed_open.note_verdicts()
+            return answers
+        # The parts of a long message are delivered only with its last, and a refused one never.
+        queued = {
+            t.entry.id for t in tickets if t.is_tried and not (t.entry.so_far or t.entry.grows)
+        }
+        self._failed_open.note(answers, queued)
+        if self._failed_open.has_unwritten:
+            with self._starting:
+                self._start()
+        return answers
+
+    def finish(self) -> None:
+        """Try once more to write which messages went out with no verdict."""
+        with suppress(*REDIS_ERRORS, SmsFilterError):
+            self._failed_open.write()
+
+    def _start(self) -> None:
+        if not (self._thread and self._thread.is_alive()):  # A fork leaves it behind.
+            self._thread = Thread(target=self._run, name="verdict waiter", daemon=True)
+            self._thread.start()
 
     def _run(self) -> None:
         while True:
-            if (new := self._gather()) or self._waiting:
+            if (new := self._gather()) or self._waiting or self._failed_open.has_unwritten:
                 self._busy_since = time.monotonic()
                 self._talk_to_redis(new)
                 self._busy_since = math.inf
             elif time.monotonic() - self._sent_at > _IDLE_S:
                 with self._starting:
-                    if self._incoming.empty():
+                    if self._incoming.empty() and not self._failed_open.has_unwritten:
                         self._thread = None
                         return
 
@@ -120,7 +158,7 @@ class VerdictWaiter:
             time.sleep(pause_s)
             return tickets
         with suppress(Empty):
-            tickets.append(self._incoming.get(timeout=pause_s if self._waiting else _IDLE_S))
+            tickets.append(self._incoming.get(timeout=pause_s if self._waiting else _REST_S))
             size = 0
             while len(tickets) < _BATCH and size < WRITE_BYTES:
                 tickets.append(self._incoming.get_nowait())
@@ -132,7 +170,8 @@ class VerdictWaiter:
             if new:
                 self._send(new)
             self._answer_from_records(self._waiting)
-            self._give_up_if_no_worker()
+            self._watch_workers()
+            self._failed_open.write()
         except Exception as error:  # Whatever it is, the next caller still needs this thread.
             self._store.disconnect()
             is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
@@ -143,10 +182,12 @@ class VerdictWaiter:
 
     def _send(self, tickets: list[_Ticket]) -> None:
         wait_ms = math.ceil(1000 * _REPLICA_SHARE_OF_DEADLINE * self._store.settings.deadline_s)
+        for ticket in tickets:
+            ticket.is_tried = True
         try:
-            offer = self._sender.offer([ticket.entry for ticket in tickets], wait_ms)
+            offer, why_not = self._sender.offer([t.entry for t in tickets], wait_ms), NO_ROOM
         except OutOfMemoryError as error:
-            offer = Offer([], True, self._store.describe(error))
+            offer, why_not = Offer([], True, self._store.describe(error)), NO_MEMORY
         self._sent_at = time.monotonic()
         written, refused = tickets[: len(offer.written)], tickets[len(offer.written) :]
         for ticket in written:
@@ -158,14 +199,17 @@ class VerdictWaiter:
         # A retry needs no room to get the verdict that it has already.
         self._answer_from_records(refused)
         for ticket in refused:
-            ticket.give_up(NO_ROOM)
+            ticket.is_tried = False
+            ticket.give_up(why_not)
 
     def _answer_from_records(self, tickets: list[_Ticket]) -> None:
         records = read_records(self._store, [ticket.entry.id for ticket in tickets])
         for ticket, r in zip(tickets, records, strict=True):
             if r is None or r.early or r.is_report:
                 continue
-            if not r.holds(ticket.entry.text or ""):
+            if ticket.entry.grows and r.lacks_some_of(ticket.entry.text or ""):
+                continue
+            if not (ticket.entry.grows or r.holds(ticket.entry.text or "")):
                 ticket.is_queued = False
                 ticket.give_up(ID_TAKEN)
             elif r.verdict:
@@ -173,11 +217,15 @@ class VerdictWaiter:
                 is_queued = ticket.is_queued or not ticket.is_written
                 ticket.settle(Answer(ticket.entry.id, *found, queued=is_queued))
 
-    def _give_up_if_no_worker(self) -> None:
+    def _watch_workers(self) -> None:
+        """Give up on all that wait if no worker is live, and otherwise note any progress."""
         if time.monotonic() - self._worker_seen_at < _WORKERS_TRUSTED_S:
             return
         if has_live_worker(self._store):
             self._worker_seen_at = time.monotonic()
+            finished_to = self._store.redis.hget(self._store.keys.ledger, "finished_to")
+            if finished_to != self._finished_to:
+                self._finished_to, self.progress_at = finished_to, time.monotonic()
         else:
             for ticket in self._waiting:
                 ticket.give_up(NO_WORKER)

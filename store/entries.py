@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -25,6 +26,7 @@ VerdictName = Literal["ham", "unsure", "spam"]
 WARM_UP_LESSONS = 20
 ID_TAKEN = "this id was used for another text"
 NO_VERDICT_FOR_A_REPORT = "a report is no message, and gets no verdict"
+BINARY_TEXT = "\ufffc"  # Stands for a payload that is no text, such as a WAP push or SIM data.
 
 # A verdict's reasons.
 RULE = "rule"
@@ -34,6 +36,7 @@ WARM_UP = "warm-up"
 UNFAMILIAR = "unfamiliar"
 ESTABLISHED = "established"
 SHADOW = "shadow"
+BINARY = "binary"
 HOLDS = (UNFAMILIAR, ESTABLISHED)  # The score would have blocked the message.
 
 _encode = json.Encoder().encode
@@ -42,9 +45,12 @@ _TYPES = FIELD_TYPES | {
     "waited": Annotated[bool, LENIENT],
     "unaudit": Annotated[bool, LENIENT],
     "so_far": Annotated[bool, LENIENT],
+    "grows": Annotated[bool, LENIENT],
 }
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 _validate = validator(_TYPES)
+_MARKS = ("file_row", "so_far", "grows", "unaudit")  # What our own producers add to a message.
+_mark_values = attrgetter(*_MARKS)
 
 
 class BadEntryError(SmsFilterError):
@@ -62,6 +68,8 @@ class Entry(Message):
     waited: bool = False
     # The first parts of a long message. Only its record gets the verdict, and nothing counts it.
     so_far: bool = False
+    # A refused long message, whose id comes again with each later part. Its record takes the text.
+    grows: bool = False
     # An `undo` that leaves the label, and takes the message out of the audit figures.
     unaudit: bool = False
 
@@ -131,7 +139,7 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     elif entry.text and entry.label not in ("spam", "ham"):
         raise _unknown_label(True)
     if entry.label:
-        entry.so_far = False
+        entry.so_far = entry.grows = False
     if entry.text or entry.reporter:
         entry.scope = None
     entry.id, entry.entry_id = entry.id or entry_id, entry_id
@@ -149,9 +157,9 @@ def entry_fields(message: Message) -> list[str]:
     for name, value in zip(FIELDS, field_values(message), strict=True):
         if value:
             fields += (name, "1" if value is True else str(value))
-    if isinstance(message, Entry) and (message.file_row or message.so_far or message.unaudit):
-        for name in ("file_row", "so_far", "unaudit"):
-            fields += (name, str(int(value))) if (value := getattr(message, name)) else ()
+    if isinstance(message, Entry) and any(marks := _mark_values(message)):
+        for name, value in zip(_MARKS, marks, strict=True):
+            fields += (name, str(int(value))) if value else ()
     return fields
 
 

@@ -1,10 +1,19 @@
 """Which line of the contract's table gave a verdict, in words."""
 
-from smsfilter.store.entries import ESTABLISHED, SHADOW, UNFAMILIAR, WARM_UP, Verdict, as_graded
+from smsfilter.store.entries import (
+    BINARY,
+    ESTABLISHED,
+    SHADOW,
+    UNFAMILIAR,
+    WARM_UP,
+    Verdict,
+    as_graded,
+)
 from smsfilter.store.metrics import shown_threshold
 from smsfilter.store.policy.rules import Rule
 
 _BY_REASON: dict[str | None, tuple[int, str]] = {
+    BINARY: (4, "it is binary, so there is no text to score"),
     WARM_UP: (4, "the model is warming up"),
     UNFAMILIAR: (5, "the score would block, but the model does not know this traffic"),
     ESTABLISHED: (6, "the score would block, but it is an established template"),

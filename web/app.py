@@ -40,7 +40,7 @@ def create_app(store: Store) -> FastAPI:
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
     app.state.store, app.state.exporter = store, Exporter(store)
     app.state.client = client = AsyncClient(settings=store.settings)
-    app.state.decider = SmsDecider(client, app.state.exporter, store.settings.deadline_s)
+    app.state.decider = SmsDecider(client, app.state.exporter)
     # Monitoring has threads of its own, so that a flood on another route cannot starve it.
     app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)
     app.add_middleware(Shortcut)

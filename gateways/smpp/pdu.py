@@ -1,24 +1,30 @@
 """Read the little of SMPP 3.4 that a filter needs. A PDU is only ever forwarded as it came."""
 
+import re
 import struct
 from enum import IntEnum
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from smsfilter.producer.sms.parts import Place, split_header
+from smsfilter.producer.sms.coding import Alphabet
+from smsfilter.producer.sms.payload import Payload, Place, read_payload, with_type_of_number
 
 RESPONSE = GENERIC_NACK = 0x8000_0000
 SUBMIT_SM, DELIVER_SM, UNBIND, REPLACE_SM = 0x04, 0x05, 0x06, 0x07
-ENQUIRE_LINK, SUBMIT_MULTI, DATA_SM = 0x15, 0x21, 0x103
+ENQUIRE_LINK, SUBMIT_MULTI, DATA_SM, BROADCAST_SM = 0x15, 0x21, 0x103, 0x111
 BINDS = frozenset({0x01, 0x02, 0x09})
-MESSAGES = frozenset({SUBMIT_SM, DELIVER_SM, REPLACE_SM, SUBMIT_MULTI, DATA_SM})
+MESSAGES = frozenset({SUBMIT_SM, DELIVER_SM, REPLACE_SM, SUBMIT_MULTI, DATA_SM, BROADCAST_SM})
 
 _HEADER, _TLV = struct.Struct(">4I"), struct.Struct(">2H")
 _PAYLOAD, _SAR = 0x0424, (0x020C, 0x020E, 0x020F)
+_PORT, _RECEIPT_OPTIONS = 0x020B, {0x001E, 0x0427}  # receipted_message_id and message_state.
 _HAS_HEADER, _RECEIPT = 0x40, 0x2C  # Bits of esm_class.
 _LONGEST_NAME = 128  # SMPP allows an address 64 bytes. What follows is not kept.
 _DISTRIBUTION_LIST = 2
+# A response has an empty message id, and submit_multi's a count of failed addresses as well.
+_RESPONSE_BODIES = {REPLACE_SM: b"", SUBMIT_MULTI: b"\0\0"}
+_receipt_text = re.compile(rb"\s*(?=id:|stat:)(?=.*\bid: ?\S)(?=.*\bstat: ?\w)", re.I | re.S)
 
 
 class Status(IntEnum):
@@ -45,8 +51,9 @@ class Pdu(NamedTuple):
     raw: bytes
 
     def reply(self, status: Status) -> bytes:
-        """Return a response. Only a success has a body, which is an empty message id."""
-        body = b"" if status else b"\0"
+        """Return a response to a message. Only submit_sm's may leave out its body on an error."""
+        is_bare = status and self.command == SUBMIT_SM
+        body = b"" if is_bare else _RESPONSE_BODIES.get(self.command, b"\0")
         length = _HEADER.size + len(body)
         return _HEADER.pack(length, self.command | RESPONSE, status, self.sequence) + body
 
@@ -88,41 +95,58 @@ class Content(Struct, gc=False):
 
     sender: str
     recipients: tuple[str, ...]
-    data: bytes  # Without its header.
-    data_coding: int | None  # A replace_sm keeps that of the message that it replaces.
-    place: Place | None
-    is_receipt: bool
+    payload: Payload
+    data_coding: int
+    is_receipt: bool  # It has the marks of one. Only the upstream's are believed.
 
 
-def read_content(pdu: Pdu) -> Content:
-    """Read a PDU whose command is one of `MESSAGES`."""
-    fields, command, data = _Fields(pdu.raw), pdu.command, b""
+def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Content:
+    """Read a PDU whose command is one of `MESSAGES`.
+
+    A replace_sm has no data_coding, and keeps that of the message that it replaces.
+    """
+    fields, command = _Fields(pdu.raw), pdu.command
+    recipients, esm_class, data_coding, data = tuple[str, ...](), 0, replaced_coding, b""
     fields.name()  # service_type, or message_id.
     sender = fields.address()
-    if command == REPLACE_SM:
-        recipients, esm_class = tuple[str, ...](), 0
+    if command == DATA_SM:
+        recipients, (esm_class, _, data_coding) = (fields.address(),), fields.take(3)
+    elif command == BROADCAST_SM:
+        fields.name()  # message_id
+        fields.take(1)  # priority_flag
+        data_coding = fields.after_times(3)[1]
+    elif command == REPLACE_SM:
+        data = fields.take(fields.after_times(3)[-1])
     else:
         recipients = fields.destinations() if command == SUBMIT_MULTI else (fields.address(),)
-        esm_class = fields.take(1 if command == DATA_SM else 3)[0]
-    if command == DATA_SM:
-        data_coding: int | None = fields.take(2)[1]
-    else:
-        fields.name()  # schedule_delivery_time
-        fields.name()  # validity_period
-        flags = fields.take(3 if command == REPLACE_SM else 5)
-        data_coding, data = None if command == REPLACE_SM else flags[2], fields.take(flags[-1])
+        esm_class = fields.take(3)[0]
+        _, _, data_coding, _, length = fields.after_times(5)
+        data = fields.take(length)
 
     # Only one of the two should have a text, but nothing that a centre may deliver goes unread.
     options = fields.options()
-    payload = b"".join([value for tag, value in options if tag == _PAYLOAD])
-    marks = {tag: int.from_bytes(value[:2]) for tag, value in options if tag in _SAR}
-    place = Place(*(marks[tag] for tag in _SAR)) if len(marks) == len(_SAR) else None
-    data, more = (data, payload) if data else (payload, b"")
-    if esm_class & _HAS_HEADER:
-        data, place = split_header(data, place)
-    if more:
-        data += b" " * (len(data) % 2) + more  # Or one odd byte would garble all of a UCS-2 text.
-    return Content(sender, recipients, data, data_coding, place, bool(esm_class & _RECEIPT))
+    more = b"".join([value for tag, value in options if tag == _PAYLOAD])
+    data, more = (data, more) if data else (more, b"")
+    marks = {tag: int.from_bytes(value[:2]) for tag, value in options}
+    payload = read_payload(
+        data,
+        data_coding,
+        alphabet,
+        has_header=bool(esm_class & _HAS_HEADER),
+        place=Place(*map(marks.__getitem__, _SAR)) if marks.keys() >= {*_SAR} else None,
+        has_port=_PORT in marks,
+    )
+    if more:  # One odd byte would garble all of a UCS-2 text.
+        payload.data += (
+            b" " * (len(payload.data) % 2) + read_payload(more, data_coding, alphabet).data
+        )
+    is_receipt = command in (DELIVER_SM, DATA_SM) and bool(
+        esm_class & _RECEIPT
+        or marks.keys() >= _RECEIPT_OPTIONS
+        or _receipt_text.match(data)
+        or _receipt_text.match(payload.data.replace(b"\0", b""))  # In packed GSM, or in UCS-2.
+    )
+    return Content(sender, recipients, payload, data_coding, is_receipt)
 
 
 class _Fields:
@@ -137,16 +161,22 @@ class _Fields:
             raise MalformedError
         return self._raw[start : self._at]
 
-    def name(self, after: int = 0) -> str:
-        start = self._at + after
-        end = self._raw.find(0, start)
+    def name(self) -> str:
+        start, end = self._at, self._raw.find(0, self._at)
         if end < 0:
             raise MalformedError
         self._at = end + 1
         return self._raw[start:end][:_LONGEST_NAME].decode("latin-1")
 
     def address(self) -> str:
-        return self.name(after=2)  # Its type of number and its numbering plan.
+        type_of_number, _ = self.take(2)  # The second is its numbering plan.
+        return with_type_of_number(self.name(), type_of_number)
+
+    def after_times(self, count: int) -> bytes:
+        """Skip schedule_delivery_time and validity_period, and return the bytes that follow."""
+        self.name()
+        self.name()
+        return self.take(count)
 
     def destinations(self) -> tuple[str, ...]:
         return tuple(

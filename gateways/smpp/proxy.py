@@ -30,9 +30,8 @@ class Proxy:
     def __init__(self, store: Store, options: ProxyOptions) -> None:
         self._settings, self._options, self._exporter = store.settings, options, Exporter(store)
         registry = self._exporter.registry
-        decider = SmsDecider(
-            AsyncClient(settings=store.settings), self._exporter, store.settings.deadline_s
-        )
+        self._client = AsyncClient(settings=store.settings)
+        decider = SmsDecider(self._client, self._exporter)
         outcomes = Counter(
             "smsfilter_smpp_messages",
             "PDUs that carry a message or a part of one, by what became of them.",
@@ -75,6 +74,7 @@ class Proxy:
             await asyncio.wait([accepting])
             listener.close()
             await self._finish()
+            await self._client.close()
         log.info("stopped")
 
     async def _finish(self) -> None:

@@ -12,10 +12,9 @@ from prometheus_client import Counter
 from smsfilter.gateways.smpp import pdu as smpp
 from smsfilter.gateways.smpp.lane import Lane, Peer
 from smsfilter.gateways.smpp.options import ProxyOptions
-from smsfilter.gateways.smpp.pdu import Content, Framer, MalformedError, Pdu, Status, read_content
-from smsfilter.producer.sms.coding import codec_of
+from smsfilter.gateways.smpp.pdu import Framer, MalformedError, Pdu, Status, read_content
 from smsfilter.producer.sms.decider import SmsDecider
-from smsfilter.producer.sms.parts import Sms
+from smsfilter.producer.sms.payload import Sms
 
 log = structlog.get_logger()
 
@@ -115,7 +114,7 @@ class Session:
                 if isinstance(found, bytes):
                     lane.source.reply(found)
                     continue
-                to_score += [(pdu, found)] if found else []
+                to_score += [(pdu, sms) for sms in found]
             elif pdu.command >= smpp.RESPONSE:
                 self._note_response(lane, pdu)
             elif is_client and pdu.command in smpp.BINDS:
@@ -133,59 +132,60 @@ class Session:
         if pdus:
             lane.add(pdus, self._stop_spam(lane, to_score) if to_score else None)
 
-    def _examine(self, lane: Lane, pdu: Pdu) -> Sms | bytes | None:
-        """Return a message to score, or a reply that stops it, or None to pass it unscored."""
+    def _examine(self, lane: Lane, pdu: Pdu) -> list[Sms] | bytes:
+        """Return a PDU's message once for each recipient, or a reply that stops it.
+
+        With no message to decide, the PDU is forwarded.
+        """
         is_client = lane is self._outgoing
         if self._shared.is_stopping:
             self._count(lane, "postponed")
             return pdu.reply(Status.SUBMIT_LATER if is_client else Status.DELIVER_LATER)
         if self.customer is None:
             self._count(lane, "unbound")
-            return pdu.reply(Status.NOT_BOUND) if is_client else None
+            return pdu.reply(Status.NOT_BOUND) if is_client else []
         try:
-            content = read_content(pdu)
+            is_replacing = pdu.command == smpp.REPLACE_SM
+            replaced = self._shared.codings.get(pdu.first_field(), 0) if is_replacing else 0
+            content = read_content(pdu, self._options.alphabet, replaced)
         except MalformedError:
             self._count(lane, "malformed")
             # A centre does not send again what is refused, and the client may well understand it.
-            return pdu.nack() if is_client else None
-        codec = codec_of(self._coding_of(lane, pdu, content), self._options.alphabet)
+            return pdu.nack() if is_client else []
         # No client's submit is a receipt, whatever it claims.
-        is_receipt = content.is_receipt and (not is_client or pdu.command == smpp.DELIVER_SM)
-        if is_receipt or not codec:
+        if content.is_receipt and (not is_client or pdu.command == smpp.DELIVER_SM):
             self._count(lane, "unscored")
-            return None
-        # One allowed recipient must not take a message to all the others.
-        recipient = content.recipients[0] if len(content.recipients) == 1 else None
-        route = is_client, hash(content.recipients)
-        return Sms(
-            content.data, codec, content.place, content.sender, recipient, self.customer, route
-        )
-
-    def _coding_of(self, lane: Lane, pdu: Pdu, content: Content) -> int:
-        if content.data_coding is None:
-            return self._shared.codings.get(pdu.first_field(), 0)
-        if content.data_coding and lane is self._outgoing:
+            return []
+        if content.data_coding and is_client and not is_replacing:
             if len(self._codings) >= _MAX_CODINGS:  # Nobody answered them.
                 self._codings.clear()
             self._codings[pdu.sequence] = content.data_coding
-        return content.data_coding
+        return [
+            Sms(content.payload, content.sender, recipient, self.customer, is_client)
+            for recipient in dict.fromkeys(content.recipients or [None])
+        ]
 
     async def _stop_spam(self, lane: Lane, messages: list[tuple[Pdu, Sms]]) -> set[int]:
-        """Answer for the spam among these, and return the `id` of each PDU that goes no further."""
+        """Answer for the spam among these, and return the `id` of each PDU that goes no further.
+
+        A PDU is never changed, so one that is spam for any of its recipients is stopped for all.
+        """
+        pdus = {id(pdu): pdu for pdu, _ in messages}
         try:
             answers = await self._shared.decider.answers([sms for _, sms in messages])
         except Exception as error:  # Not its words, which could quote a message.
             log.error("passing messages unscored", error=type(error).__name__)
-            self._count(lane, "degraded", len(messages))
+            self._count(lane, "degraded", len(pdus))
             return set()
-        spam = [pdu for (pdu, _), a in zip(messages, answers, strict=True) if a.verdict == "spam"]
-        is_client, degraded = lane is self._outgoing, sum([one.degraded for one in answers])
-        status = Status.REFUSED if is_client else Status.OK
-        lane.source.reply(b"".join([pdu.reply(status) for pdu in spam]))
+        pairs = [(id(pdu), answer) for (pdu, _), answer in zip(messages, answers, strict=True)]
+        spam = {key: pdus[key] for key, answer in pairs if answer.verdict == "spam"}
+        degraded = {key for key, answer in pairs if answer.degraded and key not in spam}
+        status = Status.REFUSED if lane is self._outgoing else Status.OK
+        lane.source.reply(b"".join([pdu.reply(status) for pdu in spam.values()]))
         self._count(lane, "blocked", len(spam))
-        self._count(lane, "degraded", degraded)
-        self._count(lane, "passed", len(answers) - len(spam) - degraded)
-        return {*map(id, spam)}
+        self._count(lane, "degraded", len(degraded))
+        self._count(lane, "passed", len(pdus) - len(spam) - len(degraded))
+        return {*spam}
 
     def _note_response(self, lane: Lane, pdu: Pdu) -> None:
         if lane is self._outgoing:

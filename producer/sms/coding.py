@@ -1,59 +1,160 @@
-"""Which alphabet a `data_coding` names (SMPP 3.4, 5.2.19, and GSM 03.38, 4)."""
+"""Turn a message's bytes into text (SMPP 3.4, 5.2.19, and 3GPP TS 23.038).
 
-import codecs
+The sender chooses `data_coding`, and gateways pass clear text under any value. So the coding is
+only a first guess, and bytes that plainly read as something else are read as that.
+"""
+
+import re
+from contextlib import suppress
+from functools import cache, lru_cache
 from typing import Literal
 
-import gsm0338
+import gsmcodecs
 
-Alphabet = Literal["gsm", "latin-1", "utf-8"]  # What two parties may have agreed that 0 means.
+# What two parties may have agreed that a `data_coding` of 0 means.
+Alphabet = Literal["gsm", "gsm-packed", "latin-1", "utf-8"]
 
-_GSM, _UCS_2 = gsm0338.Codec.NAME, "utf-16-be"
-_NAMED: dict[int, str | None] = {
+GSM, UCS_2 = "gsm23.038", "utf-16-be"
+# These two stand in for a codec. The second is binary that is addressed to an application or a SIM.
+BINARY, APPLICATION_DATA = "binary", "application data"
+
+_NAMED = {
     1: "latin-1",  # ASCII, of which it is a superset.
-    2: None,
+    2: BINARY,
     3: "latin-1",
-    4: None,
+    4: BINARY,
     5: "shift_jis",
     6: "iso8859-5",
     7: "iso8859-8",
-    8: _UCS_2,
-    9: None,  # Pictograms.
+    8: UCS_2,
+    9: BINARY,  # Pictograms.
     10: "iso2022_jp",
     13: "euc_jp",
     14: "euc_kr",
 }
-_ESCAPE, _COMPRESSED = 0x1B, 0x20
+_COMPRESSED, _LANGUAGES = 0x20, 14
+_MOSTLY, _NEARLY_ALL = 0.9, 0.97
+_RUN = 20  # So many written characters in a row are no accident.
+_SAMPLE = 1000  # Characters. More tell no more about what the bytes are.
+_three_words = re.compile(rb"[A-Za-z]{2}[!,.:?]? [!-~]{1,20} [!-~]{0,20}[A-Za-z]{2}")
+_latin_in_ucs_2 = re.compile(rb"(?:[\0-\x20\x80-\xff].){4,}", re.DOTALL)
+_gsm_only = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]")
+_escape = re.compile("\x1b(.?)", re.DOTALL)
 
 
-def codec_of(data_coding: int, alphabet: Alphabet) -> str | None:
-    """Return Python's name for the alphabet, or None if the message is binary.
+def codec_of(data_coding: int, alphabet: Alphabet) -> str:
+    """Return the name of the codec that a `data_coding` claims, or `BINARY`.
 
-    >>> [codec_of(number, "gsm") for number in (0, 3, 4, 0x18, 0xF1, 0xF5)]
-    ['gsm03.38', 'latin-1', None, 'utf-16-be', 'gsm03.38', None]
+    >>> [codec_of(number, "utf-8") for number in (0, 3, 4, 0x18, 0xF1, 0xF5)]
+    ['utf-8', 'latin-1', 'binary', 'utf-16-be', 'gsm23.038', 'binary']
     """
-    default = _GSM if alphabet == "gsm" else alphabet
+    if data_coding == 0:
+        return GSM if alphabet.startswith("gsm") else alphabet
     if data_coding < 0x10:
-        return _NAMED.get(data_coding, default)
+        return _NAMED.get(data_coding, GSM)
     if data_coding < 0x80:
-        by_its_bits = (default, None, _UCS_2, default)[data_coding >> 2 & 3]
-        return None if data_coding & _COMPRESSED else by_its_bits
+        by_its_bits = (GSM, BINARY, UCS_2, GSM)[data_coding >> 2 & 3]
+        return BINARY if data_coding & _COMPRESSED else by_its_bits
     if data_coding >= 0xF0:
-        return None if data_coding & 4 else default
-    return _UCS_2 if data_coding >= 0xE0 else default
+        return BINARY if data_coding & 4 else GSM
+    return UCS_2 if data_coding >= 0xE0 else GSM
 
 
-def decode(data: bytes, codec: str) -> str:
-    r"""Return the text as a phone would show it.
+def national_gsm(locking_shift: int, single_shift: int) -> str:
+    """Return the name of the GSM codec with these two languages' tables."""
+    known = [number if number < _LANGUAGES else 0 for number in (locking_shift, single_shift)]
+    return f"{GSM}-{known[0]}-{known[1]}" if any(known) else GSM
 
-    >>> decode(b"\x01\x35 \x00 \x1b\x65 F\x1bREE", "gsm03.38")
-    '£5 @ € FREE'
+
+def decode(data: bytes, codec: str) -> str | None:
+    r"""Return the text as a phone would show it, or None if the bytes are really binary.
+
+    >>> decode(b"\x01\x35 \x00 \x1b\x65 F\x1bREE", GSM), decode(b"Call me", BINARY)
+    ('£5 @ € FREE', 'Call me')
+    >>> decode(b"\x02\x70\x00\x9c\xf1", BINARY)
     """
-    return data.decode(codec, "as a phone does" if codec == _GSM else "replace")
+    if data[:1] == b"\0" and 4 * data.count(0) >= len(data) and _latin_in_ucs_2.fullmatch(data):
+        return data.decode(UCS_2, "replace")
+    if codec in (BINARY, APPLICATION_DATA):
+        return _text_in_binary(data, is_for_application=codec == APPLICATION_DATA)
+    if codec == UCS_2 and 0 not in data and _three_words.search(data) and reads_as_text(data):
+        return _in_single_bytes(data)
+    if codec in (GSM, "latin-1") and not data.isascii():
+        with suppress(UnicodeDecodeError):
+            return data.decode()
+    return _in_gsm(data, codec) if codec.startswith(GSM) else data.decode(codec, "replace")
 
 
-def _skip_unknown_escape(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return "" if error.object[error.start] == _ESCAPE else "\ufffd", error.start + 1
+def reads_as_text(data: bytes, codec: str = "utf-8", least: float = _MOSTLY) -> bool:
+    """Return whether at least this share of the characters are ones that people write."""
+    text = data[: 2 * _SAMPLE].decode(codec, "replace")[:_SAMPLE]
+    return bool(text) and sum(map(_is_written, text)) >= least * len(text)
 
 
-codecs.register_error("as a phone does", _skip_unknown_escape)
+def is_packed(data: bytes, data_coding: int) -> bool:
+    """Return whether GSM bytes are packed, on a link whose alphabet is `gsm-packed`.
+
+    Unpacked text has no byte above 127. Some gateways pack only what has a `data_coding` of 0.
+    """
+    return not data.isascii() or (data_coding == 0 and not _three_words.search(data))
+
+
+def unpack(data: bytes, header_bytes: int) -> bytes:
+    """Return packed GSM as one byte a character. After a header, some bits are only filling.
+
+    >>> unpack(bytes.fromhex("e8329bfd06"), 0)
+    b'hello'
+    """
+    bits = "".join([f"{byte:08b}"[::-1] for byte in data])[-8 * header_bytes % 7 :]
+    septets = bytes([int(bits[at : at + 7][::-1], 2) for at in range(0, len(bits) - 6, 7)])
+    is_padded = len(bits) % 7 == 0 and septets[-1:] in (b"\0", b"\r")
+    return septets[:-1] if is_padded else septets
+
+
+def _text_in_binary(data: bytes, *, is_for_application: bool) -> str | None:
+    """Return the text that is marked as binary, if it is one.
+
+    A WAP push has a link and a title among its tokens. So what goes to an application is text only
+    if nearly all of it is. Anywhere else, binary bytes around some words do not hide the words.
+    """
+    if not data or reads_as_text(data, least=_NEARLY_ALL if is_for_application else _MOSTLY):
+        return _in_single_bytes(data)
+    wide = data.decode(UCS_2, "replace")
+    if is_for_application:
+        return wide if reads_as_text(data, UCS_2, least=1) else None
+    has_run = bytes([True] * _RUN) in bytes(map(_is_written, wide))
+    readings = [wide] if has_run or reads_as_text(data, UCS_2) else []
+    readings += [_in_single_bytes(data)] if _three_words.search(data) else []
+    return " ".join(readings) or None
+
+
+def _in_single_bytes(data: bytes) -> str:
+    return decode(data, GSM if _gsm_only.search(data) else "latin-1") or ""
+
+
+def _in_gsm(data: bytes, codec: str) -> str:
+    """A phone skips an escape that its table lacks. A byte above 127 can only be Latin-1."""
+    letters, escaped = _tables(codec)
+    first, *rest = _escape.split(data.decode("latin-1"))
+    pieces = [first.translate(letters)]
+    for code, following in zip(rest[::2], rest[1::2], strict=True):
+        pieces += [escaped.get(code) or code.translate(letters), following.translate(letters)]
+    return "".join(pieces)
+
+
+@cache
+def _tables(codec: str) -> tuple[list[str], dict[str, str]]:
+    """Return the character of each byte, and those of the bytes that may follow an escape."""
+    read = gsmcodecs.Codec(*map(int, codec.split("-")[1:])).decode
+    letters = [read(bytes([code]), "ignore")[0] for code in range(128)]
+    return letters, {chr(code): read(bytes([0x1B, code]), "ignore")[0] for code in range(128)}
+
+
+@lru_cache(maxsize=2**16)
+def _is_written(character: str) -> bool:
+    """Random bytes decode to rare Chinese and Korean characters, so only common ones count."""
+    if character < "\u1100" or "\u1e00" <= character < "\u2800" or character > "\uffff":
+        return character.isprintable() or character in "\n\r\t"
+    return any(character.encode(codec, "ignore") for codec in ("gb2312", "big5", "shift_jis")) or (
+        len(character.encode("euc_kr", "ignore")) == 2
+    )

@@ -3,15 +3,22 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from smsfilter.producer.answers import Answer, as_sent
 from smsfilter.producer.async_client import AsyncClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.coding import decode
-from smsfilter.producer.sms.parts import MAX_DATA_BYTES, LongMessage, LongMessages, Place, Sms
-from smsfilter.store.entries import Entry
+from smsfilter.producer.sms.parts import MAX_DATA_BYTES, LongMessage, LongMessages
+from smsfilter.producer.sms.payload import Place, Sms
+from smsfilter.producer.sms.throttle import MAX_IN_FLIGHT, Throttle
+from smsfilter.store.entries import BINARY_TEXT, Entry
 from smsfilter.store.message import MAX_TEXT_BYTES
+
+LONGEST_WAIT_S = 30  # For workers that are busy but getting on. Clients resend after a minute.
+_SHORT_BYTES = 200  # A longer message counts as several in the throttle.
 
 
 class SmsDecider:
@@ -20,29 +27,38 @@ class SmsDecider:
     Only one text of a message counts: the whole, or else the one that was refused.
     """
 
-    def __init__(self, client: AsyncClient, exporter: Exporter, deadline_s: float) -> None:
-        self._client, self._exporter, self._deadline_s = client, exporter, deadline_s
+    def __init__(self, client: AsyncClient, exporter: Exporter) -> None:
+        self._client, self._exporter, self._throttle = client, exporter, Throttle()
         self.long_messages = LongMessages()
 
-    async def answers(self, batch: Sequence[Sms]) -> list[Answer]:
-        """Return an answer for each. Parts that come together are decided together."""
-        started_at = time.monotonic()
-        decisions = [
-            self._decision_on(sms, sms.place, started_at + self._deadline_s)
-            if sms.place and sms.place.is_valid
-            else None
-            for sms in batch
-        ]
-        short = [
-            _entry(sms, decode(sms.data[:MAX_DATA_BYTES], sms.codec))
-            for sms, decision in zip(batch, decisions, strict=True)
-            if not decision
-        ]
-        theirs = iter(await self._client.decide_many(short))
-        # Another connection may wait for the same decision, so this one must not cancel it.
-        answers = [await asyncio.shield(one) if one else next(theirs) for one in decisions]
+    async def answers(self, batch: Sequence[Sms], wait_s: float = LONGEST_WAIT_S) -> list[Answer]:
+        """Return an answer for each of one customer's messages.
+
+        Parts that come together are decided together. While the workers are busy with earlier
+        messages, this waits beyond the deadline, for up to `wait_s` seconds.
+        """
+        started_at, answers = time.monotonic(), list[Answer]()
+        for run, size in _runs(batch):
+            async with self._throttle.admit(run[0].customer, size):
+                answers += await self._answer_run(run, time.monotonic() + wait_s)
         self._exporter.note(answers, started_at)
         return answers
+
+    async def _answer_run(self, run: Sequence[Sms], due_at: float) -> list[Answer]:
+        decisions = [
+            self._decision_on(sms, place, due_at)
+            if (place := sms.payload.place) and place.is_valid
+            else None
+            for sms in run
+        ]
+        short = [
+            _entry(sms, decode(sms.payload.data[:MAX_DATA_BYTES], sms.payload.codec))
+            for sms, decision in zip(run, decisions, strict=True)
+            if not decision
+        ]
+        theirs = iter(await self._ask(short, due_at))
+        # Another connection may wait for the same decision, so this one must not cancel it.
+        return [await asyncio.shield(one) if one else next(theirs) for one in decisions]
 
     def _decision_on(self, part: Sms, place: Place, due_at: float) -> asyncio.Task[Answer] | None:
         message, is_new = self.long_messages.add(part, place)
@@ -57,25 +73,52 @@ class SmsDecider:
     async def _decide(
         self, message: LongMessage, part: Sms, earlier: asyncio.Task[Answer] | None, due_at: float
     ) -> Answer:
-        if earlier and (answer := await earlier).verdict == "spam":
-            return answer
+        answer = await earlier if earlier else None
         message.has_news = False
-        text, counts = message.text(), message.is_whole and not message.is_counted
+        if answer and answer.verdict == "spam":
+            return await self._keep_refused(message, part, answer, due_at)
+        counts = message.is_whole and not message.is_counted
         message.is_counted |= counts
-        answer = await self._ask(_entry(part, text, so_far=not counts), due_at)
-        if answer.verdict == "spam" and not message.is_counted:  # No more of it will be scored.
+        entry = _entry(part, message.text(whole_words=True))
+        entry.so_far = not counts
+        [answer] = await self._ask([entry], due_at)
+        message.is_refused = answer.verdict == "spam"
+        if message.is_refused and not message.is_counted:
             message.is_counted = True
-            counted = await self._ask(_entry(part, text), due_at)
-            return counted if counted.verdict == "spam" else answer
+            return await self._keep_refused(message, part, answer, due_at)
         return answer
 
-    async def _ask(self, entry: Entry, due_at: float) -> Answer:
-        return (await self._client.decide_many([entry], timeout=due_at - time.monotonic()))[0]
+    async def _keep_refused(
+        self, message: LongMessage, part: Sms, refusal: Answer, due_at: float
+    ) -> Answer:
+        """Put all that has come of a refused message in its one record, and return the refusal.
+
+        A part that cannot be kept is delivered: if it were dropped, nobody could recover it.
+        """
+        entry = _entry(part, message.text())
+        entry.id, entry.grows = message.id, True
+        [kept] = await self._ask([entry], due_at)
+        return replace(refusal, id=message.id) if kept.queued or not kept.degraded else kept
+
+    async def _ask(self, entries: list[Entry], due_at: float) -> list[Answer]:
+        return await self._client.decide_patiently(entries, due_at - time.monotonic())
 
 
-def _entry(sms: Sms, text: str, *, so_far: bool = False) -> Entry:
+def _runs(batch: Sequence[Sms]) -> Iterator[tuple[Sequence[Sms], int]]:
+    """Cut a batch into runs that the throttle can admit, and yield each with its size."""
+    start = size = 0
+    for end, sms in enumerate(batch, 1):
+        size += 1 + len(sms.payload.data) // _SHORT_BYTES
+        if size >= MAX_IN_FLIGHT or end == len(batch):
+            yield batch[start:end], size
+            start, size = end, 0
+
+
+def _entry(sms: Sms, text: str | None) -> Entry:
     """A text beyond the limit is decided on its start: refusing to score it would let it pass."""
-    if len(text) > MAX_TEXT_BYTES // 4:
+    if text is None:
+        text = BINARY_TEXT
+    elif len(text) > MAX_TEXT_BYTES // 4:
         text = text.encode()[:MAX_TEXT_BYTES].decode(errors="ignore")
     return Entry(
         as_sent(text),
@@ -83,5 +126,4 @@ def _entry(sms: Sms, text: str, *, so_far: bool = False) -> Entry:
         sms.sender,
         recipient=sms.recipient,
         customer=sms.customer,
-        so_far=so_far,
     )

@@ -1,92 +1,75 @@
-"""The parts of long messages: how they are marked, and those that have come so far."""
+"""The parts of long messages that have come so far."""
 
 import asyncio
+import re
+import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
-
-from msgspec import Struct
 
 from smsfilter.producer.answers import Answer
 from smsfilter.producer.sms.coding import decode
+from smsfilter.producer.sms.payload import Payload, Place, Sms
 from smsfilter.store.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
 MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES  # More than this never fits in a text, even as UCS-2.
 _OVERHEAD_BYTES = 1000  # Of a part in memory.
-_REFERENCE_BYTES = {0x00: 1, 0x08: 2}  # By the header's element that marks a part.
-
-
-class Place(NamedTuple):
-    """Which part of which long message something is."""
-
-    reference: int
-    total: int
-    number: int  # From 1.
-
-    @property
-    def is_valid(self) -> bool:
-        """A phone shows any other as a message by itself."""
-        return self.total > 1 and 1 <= self.number <= self.total
-
-
-class Sms(Struct, gc=False):
-    """One short message, or one part of a long one."""
-
-    data: bytes  # Without its header.
-    codec: str
-    place: Place | None
-    sender: str | None
-    recipient: str | None
-    customer: str | None
-    route: Hashable = None  # Parts are joined only if this is equal, like their parties.
-
-
-def split_header(data: bytes, marked: Place | None) -> tuple[bytes, Place | None]:
-    r"""Take off a user data header, and return the place that it gives, or else the `marked` one.
-
-    >>> split_header(b"\x05\x00\x03\x07\x02\x01Hello", None)
-    (b'Hello', Place(reference=7, total=2, number=1))
-    """
-    if not data or data[0] >= len(data):
-        return data, marked  # No header is that long. Dropping it would hide the text.
-    at, end = 1, data[0] + 1
-    while at + 2 <= end:
-        kind, value = data[at], data[at + 2 : min(end, at + 2 + data[at + 1])]
-        if _REFERENCE_BYTES.get(kind) == len(value) - 2:
-            marked = Place(int.from_bytes(value[:-2]), *value[-2:])
-        at += 2 + data[at + 1]
-    return data[end:], marked
+_REFUSAL_LASTS_S = 10  # The rest of a refused message follows within this time, or never.
+# The letters of a word, a host or a number, in the scripts that put spaces between words.
+_word = re.compile(r"[0-9A-Za-z\u00c0-\u06ff.-]{0,80}")
 
 
 class LongMessage:
     """The parts that have come of one message, and the latest decision on them."""
 
     def __init__(self, total: int) -> None:
-        self.total, self.parts = total, dict[int, Sms]()
-        self.began_at, self.size = time.monotonic(), 0
+        self.id = secrets.token_hex(12)  # Of its record, if it is refused.
+        self.total, self.parts = total, dict[int, Payload]()
+        self.began_at = self.last_part_at = time.monotonic()
+        self.size = 0
         self.decision: asyncio.Task[Answer] | None = None
-        self.is_counted = False
+        self.is_counted = self.is_refused = False
         self.has_news = False  # Some part has yet to be sent to the filter.
 
     @property
     def is_whole(self) -> bool:
         return len(self.parts) == self.total
 
-    def text(self) -> str:
-        """Join the bytes and then decode them, since a character can be split between parts."""
-        texts, room = [], MAX_DATA_BYTES
-        in_order = (self.parts[number] for number in sorted(self.parts))
-        for codec, run in groupby(in_order, attrgetter("codec")):
-            data = b""
-            for part in run:
-                data += part.data[: room - len(data)]
-            texts.append(decode(data, codec))
-            room -= len(data)
-        return "".join(texts) if self.is_whole else "".join(texts).removesuffix("\ufffd")
+    def text(self, *, whole_words: bool = False) -> str | None:
+        """Return the text of the parts that have come, or None if they are binary.
+
+        With `whole_words`, a word that may go on in a missing part is left out. Otherwise a part
+        that ends in the middle of `paypal.com` would match a rule on `paypal.co`.
+        """
+        texts, room, is_text = [], MAX_DATA_BYTES, False
+        for _, pairs in groupby(enumerate(sorted(self.parts)), lambda pair: pair[1] - pair[0]):
+            numbers, text = [number for _, number in pairs], ""
+            # The bytes are joined first, since a character can be split between parts.
+            for codec, run in groupby(map(self.parts.__getitem__, numbers), attrgetter("codec")):
+                data = b"".join([part.data for part in run])[:room]
+                decoded = decode(data, codec)
+                text, room = text + (decoded or ""), room - len(data)
+                is_text |= decoded is not None
+            if numbers[-1] < self.total:
+                text = text.removesuffix("\ufffd")
+                text = _without_first_word(text[::-1])[::-1] if whole_words else text
+            texts.append(_without_first_word(text) if whole_words and numbers[0] > 1 else text)
+        return " ".join(texts) if is_text else None
+
+    def takes(self, part: Payload, number: int) -> bool:
+        """Return whether a part belongs to this message, and not to a new one.
+
+        References are used again, by some clients for every message. And a client gives a message
+        up once a part is refused, so only a part that comes next and soon shares that refusal.
+        """
+        if held := self.parts.get(number):
+            begins_anew = number == 1 and (self.is_whole or self.is_counted)
+            return held.data == part.data and not begins_anew
+        is_soon = time.monotonic() - self.last_part_at < _REFUSAL_LASTS_S
+        return not self.is_refused or (is_soon and number > min(self.parts))
 
 
 class LongMessages:
@@ -97,21 +80,19 @@ class LongMessages:
         self._by_key: OrderedDict[Hashable, LongMessage] = OrderedDict()
         self.size = 0
 
-    def add(self, part: Sms, place: Place) -> tuple[LongMessage, bool]:
+    def add(self, sms: Sms, place: Place) -> tuple[LongMessage, bool]:
         """Return the part's message, and whether the part is new to it and no retry."""
         self.expire()
-        key = (part.route, part.customer, part.sender, part.recipient, *place[:2])
+        key, part = (sms.route, sms.customer, sms.sender, sms.recipient, *place[:2]), sms.payload
         message = self._by_key.get(key)
-        if message and (held := message.parts.get(place.number)):
-            # References are used again, by some clients for every message.
-            begins_anew = place.number == 1 and (message.is_whole or message.is_counted)
-            if held.data == part.data and not begins_anew:
-                return message, False
+        if message and not message.takes(part, place.number):
             self.size -= self._by_key.pop(key).size
             message = None
         if not message:
             message = self._by_key[key] = LongMessage(place.total)
-        message.parts[place.number] = part
+        elif place.number in message.parts:
+            return message, False
+        message.parts[place.number], message.last_part_at = part, time.monotonic()
         message.size += len(part.data) + _OVERHEAD_BYTES
         self.size += len(part.data) + _OVERHEAD_BYTES
         return message, True
@@ -123,3 +104,7 @@ class LongMessages:
             if oldest.began_at >= keep_from and self.size <= self._kept_bytes:
                 return
             self.size -= self._by_key.popitem(last=False)[1].size
+
+
+def _without_first_word(text: str) -> str:
+    return _word.sub("", text, count=1)

@@ -5,17 +5,24 @@ The arguments are interceptord's port and the script. It prints what became of e
 
 import io
 import json
+import logging
 import pickle
 import sys
 from pathlib import Path
 
 import messaging.sms.gsm0338  # noqa: F401 - the codec that Jasmin's HTTP API encodes with
 from jasmin.interceptor.proxies import InterceptorPBProxy
+from jasmin.protocols.http.configs import HTTPApiConfig
+from jasmin.protocols.http.endpoints.rate import Rate
+from jasmin.protocols.http.stats import HttpAPIStatsCollector
 from jasmin.protocols.smpp.operations import SMPPOperationFactory
+from jasmin.routing.configs import RouterPBConfig
 from jasmin.routing.jasminApi import Connector, Group, InterceptorScript, User
 from jasmin.routing.Routables import RoutableDeliverSm, RoutableSubmitSm
+from jasmin.routing.router import RouterPB
 from smpp.pdu.pdu_encoding import PDUEncoder
 from twisted.internet import defer, task
+from twisted.web.test.requesthelper import DummyRequest
 
 
 def routable(case):
@@ -40,11 +47,29 @@ def routable(case):
 
 
 @defer.inlineCallbacks
+def price_query(text):
+    """Return what Jasmin's own /rate endpoint hands to the interceptor."""
+    config = RouterPBConfig()
+    config.log_file = "router.log"
+    router, asked = RouterPB(config, persistenceTimer=False), []
+    router.users.append(User("1", Group("1"), "acme", "secret"))
+    router.groups.append(Group("1"))
+    router.mt_interception_table.getInterceptorFor = asked.append
+    rate = Rate(HTTPApiConfig(), router, HttpAPIStatsCollector().get(), logging.getLogger(), None)
+    request = DummyRequest([b"rate"])
+    fields = {"username": "acme", "password": "secret", "to": "447700900123", "coding": "0"}
+    request.args = {k.encode(): [v.encode()] for k, v in (fields | {"content": text}).items()}
+    yield rate.route_routable(request)
+    return asked[0]
+
+
+@defer.inlineCallbacks
 def main(_):
     proxy, results = InterceptorPBProxy(), []
     yield proxy.connect("127.0.0.1", int(sys.argv[1]), "iadmin", "ipwd")
     script = InterceptorScript(Path(sys.argv[2]).read_text())
-    for sent in map(routable, json.load(sys.stdin)):
+    for case in json.load(sys.stdin):
+        sent = (yield price_query(case["rate"])) if isinstance(case, dict) else routable(case)
         result = yield proxy.run_script(script, sent)
         if isinstance(result, bytes):
             results.append("routed" if pickle.loads(result).pdu == sent.pdu else "changed")

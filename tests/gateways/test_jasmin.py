@@ -7,12 +7,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from pdus import DELIVER, PAYLOAD, message, tlv
+from pdus import BROADCAST, DELIVER, PAYLOAD, message, tlv
 from servers import WebProcess, environment, free_port, wait_for
 from support import HAM, ROOT, SPAM
 
+from smsfilter.gateways.smpp.pdu import MESSAGES, Pdu, Status
+
 JASMIN = Path(sys.prefix, "jasmin", "bin")
 REFUSED, LONG = [403, 0x45], f"{HAM}, then we can walk over together. " * 3
+RECEIPT = f"id:7 sub:001 dlvrd:001 stat:DELIVRD err:000 text:{SPAM}"
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not JASMIN.exists(), reason="run scripts/install-peers"),
@@ -40,6 +43,17 @@ def start_interceptord(cleanup, url):
     return ask
 
 
+def test_jasmins_smpp_stack_reads_every_response_of_the_proxys():
+    asked = [Pdu(command, 0, 1, b"") for command in MESSAGES - {BROADCAST}]  # It lacks SMPP 5.
+    replies = [pdu.reply(status).hex() for pdu in asked for status in Status]
+    code = (
+        "import io, sys; from smpp.pdu.pdu_encoding import PDUEncoder\n"
+        "for raw in sys.argv[1:]: print(PDUEncoder().decode(io.BytesIO(bytes.fromhex(raw))).seqNum)"
+    )
+    printed = subprocess.check_output([JASMIN / "python", "-c", code, *replies], text=True, env={})
+    assert printed.split() == ["1"] * len(replies)
+
+
 def test_both_directions(taught, cleanup):
     taught.client.rules.add("block", "domain", "evil.example")
     taught.worker().until_ready()
@@ -56,8 +70,12 @@ def test_both_directions(taught, cleanup):
         "é@¥è$£ok": message(1, b"\5\0\3\4\2\1ok", coding=0),  # With no flag, that is no header.
         "ok then": message(1, b"\5\0\3\4\1\1ok then", esm=0x40),
     }
-    unscored = message(1, SPAM, command=DELIVER, esm=4), message(1, SPAM, coding=4)
-    assert ask(*scored.values(), *unscored) == ["routed"] * 9
+    unscored = (
+        message(1, SPAM, command=DELIVER, esm=4),
+        message(1, RECEIPT, command=DELIVER),
+        {"rate": SPAM},
+    )
+    assert ask(*scored.values(), *unscored) == ["routed"] * 10
     records = taught.records()
     assert [record["text"] for record in records] == [*scored]
     assert [(r["sender"], r["customer"]) for r in records[1:3]] == [
@@ -71,7 +89,11 @@ def test_both_directions(taught, cleanup):
         message(1, b"", more=tlv(PAYLOAD, SPAM.encode("latin-1"))),
         *([f"{LONG}evil.example/x", 0, split] for split in ("udh", "sar")),
     ]
-    assert ask(*spam) == [REFUSED] * 5
+    taught.client.policy.set("region", "GB")
+    taught.client.rules.add("block", "sender", "+4740612345")
+    spam += [message(1, SPAM, coding=coding) for coding in (4, 0x20, 0xF5)]
+    spam += [message(1, b"\2\x70\0\x9c\xf1", coding=4, sender="4740612345")]
+    assert ask(*spam) == [REFUSED] * 9
     cut = [b"\5\0\3\7\2\1" + f"{HAM} at evil.ex".encode(), b"\5\0\3\7\2\2ample/x"]
     assert ask(*(message(1, part, esm=0x40, command=DELIVER) for part in cut)) == [
         "routed",

@@ -12,13 +12,26 @@ import httpx
 import pdus
 import pytest
 from links import Centre, Link, outcomes
-from pdus import DATA, DELIVER, ENQUIRE, MULTI, PAYLOAD, REPLACE, RESPONSE, message, pdu, tlv
+from pdus import (
+    BROADCAST,
+    DATA,
+    DELIVER,
+    ENQUIRE,
+    MULTI,
+    PAYLOAD,
+    REPLACE,
+    RESPONSE,
+    message,
+    pdu,
+    tlv,
+)
 from servers import free_port, wait_for
 from support import HAM, SPAM, certificate
 
+from smsfilter.producer.review import pick
 from smsfilter.store.counts import summed
 
-REFUSED = 0x45
+REFUSED, BINARY = 0x45, bytes.fromhex("0270009cf1e28b00aa17c4d9")
 LONG = (
     "We are all meeting at the usual place after work on Friday, and I hope that you can come "
     "along too. Let me know by tomorrow, and bring your sister if she is in town. Directions: "
@@ -59,7 +72,7 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
     passing = [
         message(2, HAM, more=tlv(0x1400, b"vendor") + b"\0"),
         pdu(0x00010200, 3, b"unknown"),
-        message(4, spam, coding=4),
+        message(4, BINARY, coding=4),
         message(5, b""),
         message(6, b"Mail me \x00 home, it costs \x1b\x655", coding=0),
         message(7, HAM, coding=8),
@@ -73,7 +86,8 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
         message(15, SPAM, esm=0x04),
         message(17, b"\0", coding=8, more=tlv(PAYLOAD, "see evil.example".encode("utf-16-be"))),
         message(16, b"\xf0" + spam, esm=0x40),
-        *(message(20 + n, SPAM, command=kind) for n, kind in enumerate((DATA, MULTI))),
+        *(message(20 + n, SPAM, command=kind) for n, kind in enumerate((DATA, MULTI, BROADCAST))),
+        message(25, spam, coding=0xF5),
     ]
     mixed = [*refused[:3], *passing[:2], *refused[3:], *passing[2:]]
     statuses = dict(zip(mixed, client.statuses(*mixed), strict=True))
@@ -86,10 +100,10 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
     assert records[-1]["text"] == SPAM
     assert [records[0][name] for name in ("sender", "recipient", "customer")] == [
         "Shop",
-        "447700900123",
+        "+447700900123",
         "acme",
     ]
-    assert outcomes(proxy) == {"outgoing blocked": 11, "outgoing passed": 4, "outgoing unscored": 1}
+    assert outcomes(proxy) == {"outgoing blocked": 13, "outgoing passed": 5}
     assert not any(word in proxy.log.read_text() for word in ("secret", "Shop", "station", "4477"))
 
 
@@ -101,6 +115,101 @@ def test_incoming_spam_is_acknowledged_and_dropped(taught, centre, proxy):
     client.send(own := pdu(DELIVER | RESPONSE, 3, b"\0", 0x64))
     wait_for(lambda: centre.got[1:] == [pdu(DELIVER | RESPONSE, 1, b"\0"), own])
     assert [record["verdict"] for record in taught.records()] == ["spam", "ham"]
+
+
+def test_a_receipt_is_known_by_its_options_or_its_text_but_only_from_the_upstream(
+    taught, centre, proxy
+):
+    taught.client.rules.add("block", "sender", "Shop")
+    client, options = centre.connect(proxy), tlv(0x001E, b"id7\0") + tlv(0x0427, b"\2")
+    text = "id:7 sub:001 dlvrd:001 submit date:3001310900 done date:3001310901 stat:DELIVRD err:000"
+    receipts = [
+        message(1, text, command=DELIVER, coding=0),
+        message(2, text, command=DATA, coding=8),
+        message(3, b"", command=DELIVER, more=options),
+    ]
+    centre.links[0].send(message(9, f"{SPAM} id:1 stat:DELIVRD", command=DELIVER), *receipts)
+    assert [client.receive() for _ in receipts] == receipts
+    assert (
+        client.statuses(message(4, text, more=options), message(5, text, command=DATA))
+        == [REFUSED] * 2
+    )
+
+
+def test_binary_is_not_scored_but_is_counted_and_its_parties_rules_apply(taught, centre, proxy):
+    taught.client.rules.add("block", "sender", "Crook")
+    sent = [message(n, BINARY, coding=4, sender=name) for n, name in enumerate(("Shop", "Crook"))]
+    assert centre.connect(proxy).statuses(*sent) == [0, REFUSED]
+    counts = summed(taught.client.counts(customer="acme"))
+    assert {(c.verdict, c.reason, c.messages) for c in counts} == {
+        ("unsure", "binary", 1),
+        ("spam", "rule", 1),
+    }
+    assert not [one for one in pick(taught.store(), 300, random.Random(0)) if one.record.customer]
+
+
+def test_the_type_of_number_counts(taught, centre, proxy):
+    taught.client.policy.set("region", "GB")
+    for number in ("+4740612345", "07700900123"):
+        taught.client.rules.add("block", "sender", number)
+    senders = [("4740612345", 1), ("4740612345", 2), ("07700900123", 1), ("7700900123", 1)]
+    sent = [message(n, HAM, sender=name, ton=ton) for n, (name, ton) in enumerate(senders)]
+    assert centre.connect(proxy).statuses(*sent) == [REFUSED, 0, REFUSED, REFUSED]
+
+
+def test_each_recipient_of_a_submit_multi_has_a_record_that_can_be_erased(taught, centre, proxy):
+    client = centre.connect(proxy)
+    taught.client.rules.add("allow", "recipient", "+447700900123")
+    assert client.one_by_one(message(2, HAM, command=MULTI), message(3, SPAM, command=MULTI)) == [
+        0,
+        REFUSED,
+    ]
+    assert [record["recipient"] for record in taught.records()] == ["+447700900123", "a-list"] * 2
+    taught.run("erase", "+447700900123", "--yes")
+    assert [record.get("recipient") for record in taught.records()] == [None, "a-list"] * 2
+
+
+def test_every_refusal_but_submit_sms_has_a_body(centre, proxy):
+    client, bodies = (
+        centre.connect(proxy),
+        {4: b"", REPLACE: b"", DATA: b"\0", MULTI: b"\0\0", BROADCAST: b"\0"},
+    )
+    for command, body in bodies.items():
+        client.send(message(2, SPAM, command=command))
+        assert client.receive() == pdu(command | RESPONSE, 2, body, REFUSED)
+
+
+def test_all_parts_of_a_dropped_incoming_message_are_in_its_record(taught, centre, proxy):
+    centre.connect(proxy)
+    scam = f"See evil.example/x today. {LONG}{LONG}"
+    for number, part in enumerate(parts(scam, 1, command=DELIVER), 2):
+        centre.links[0].send(part)
+        wait_for(lambda number=number: len(centre.got) == number)
+    assert [(record["text"], record["verdict"]) for record in taught.records()] == [(scam, "spam")]
+    assert taught.entries("dead") == []
+
+
+def test_ham_is_not_refused_for_an_abandoned_part_or_for_where_it_is_cut(taught, centre, proxy):
+    client, ham = centre.connect(proxy), parts(LONG, 1)
+    assert client.one_by_one(parts(f"{LONG[:100]} see evil.example", 1)[1], *ham) == [REFUSED, 0, 0]
+    assert client.one_by_one(parts(f"see evil.example {LONG[:100]}", 1)[0], *ham) == [REFUSED, 0, 0]
+    taught.client.rules.add("block", "domain", "paypal.co")
+    assert client.one_by_one(*parts(f"{LONG[:90]} paypal.com then", 2)) == [0, 0]
+    assert client.one_by_one(*parts(f"{LONG[:96]} notpaypal.co then", 3)[::-1]) == [0, 0]
+    assert client.one_by_one(*parts(f"{LONG[:90]} paypal.co then", 4)) == [0, REFUSED]
+
+
+def test_neither_a_burst_nor_a_backlog_switches_the_filter_off(taught, centre, worker):
+    taught.client.rules.add("block", "sender", "Crook")
+    proxy = taught.proxy(centre.port, deadline_s=1)
+    worker.until_ready()
+    clients = [centre.connect(proxy) for _ in range(10)]
+    taught.client.send_many([f"{LONG * 6} {n}" for n in range(15_000)])
+    burst = [message(n, f"{HAM} {n}", sender="Crook") for n in range(1000)]
+    with ThreadPoolExecutor(10) as pool:
+        statuses = pool.map(lambda client: client.statuses(*burst), clients)
+    assert {status for theirs in statuses for status in theirs} == {REFUSED}
+    assert outcomes(proxy) == {"outgoing blocked": 10_000}
 
 
 def test_nothing_is_scored_or_slips_through_before_a_bind_succeeds(taught, centre, proxy):
@@ -122,7 +231,7 @@ def test_a_long_message_is_decided_on_its_text_so_far_and_counts_once(taught, ce
     first, second = parts(LONG.upper(), 2, size=60)[:2], parts(LONG.upper(), 2, size=60)[2:]
     assert client.one_by_one(*first) + centre.connect(proxy).one_by_one(*second) == [0] * 3
 
-    assert [r["text"] for r in taught.records()] == [LONG + "😀", scam[:200], scam, LONG.upper()]
+    assert [r["text"] for r in taught.records()] == [LONG + "😀", scam, scam, LONG.upper()]
     counts = summed(taught.client.counts(customer="acme"))
     assert {count.verdict: count.messages for count in counts} == {"ham": 2, "spam": 2}
     texts = [r for r in taught.redis.hvals("{sms}:records") if "usual place" in r.lower()]
@@ -181,6 +290,22 @@ def test_it_fails_open(server, taught, centre, worker):
     server.start()
     taught.worker().until_ready()
     assert client.statuses(spam) == [REFUSED]
+    assert {event["cause"] for event in proxy.events("failing open")} == {
+        "no verdict in time",
+        "no worker is running",
+        "Redis is unavailable",
+    }
+
+    wait_for(lambda: [r.get("was_delivered") for r in taught.records()] == [True, True, None])
+    assert {record["verdict"] for record in taught.records()} == {"spam"}
+    found = taught.run("find", "--customer", "acme").stdout
+    assert ["delivered" in line for line in found.splitlines()] == [False, True, True]
+    total = taught.json("report", "--customer", "acme")["total"]
+    assert (total["messages"], total["spam"], total["delivered"]) == (3, 1, 2)
+    for name in taught.verdict_ids()[-3:]:
+        taught.client.label(name, "ham")
+    taught.settle()
+    assert taught.entries("released") == [{"id": taught.verdict_ids()[-1]}]
 
 
 def test_when_either_side_closes_so_does_the_other(centre, proxy):

@@ -3,6 +3,8 @@
 from typing import Protocol
 
 from smsfilter.store.entries import (
+    BINARY,
+    BINARY_TEXT,
     ESTABLISHED,
     SHADOW,
     UNFAMILIAR,
@@ -26,11 +28,14 @@ class Doubts(Protocol):
 def decide(message: Scored, assessment: Assessment, policy: Policy, doubts: Doubts) -> Verdict:
     """Give a message its verdict. The first line that applies wins."""
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
-    score = assessment.score
+    is_binary = message.text == BINARY_TEXT
+    score = 0.0 if is_binary else assessment.score
     verdict: VerdictName
     reason = rule = shadowed = None
     if policy.matches and (match := policy.matches.get(message.id)):
         verdict, reason, rule = match.verdict, match.reason, match.rule
+    elif is_binary:
+        verdict, reason = "unsure", BINARY
     elif not assessment.ready:
         verdict, reason = "unsure", WARM_UP
     elif score < terms.spam_threshold:

@@ -1,0 +1,69 @@
+"""The route for messages that are still in bytes, as a gateway's SMPP stack has them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Request, Response
+from pydantic import AfterValidator, BaseModel, Field
+
+from smsfilter.producer.answers import Answer
+from smsfilter.producer.sms.coding import Alphabet
+from smsfilter.producer.sms.decider import LONGEST_WAIT_S
+from smsfilter.producer.sms.payload import Place, Sms, read_payload, with_type_of_number
+from smsfilter.store.message import Name
+from smsfilter.web.access import may_teach
+from smsfilter.web.api import json_response
+from smsfilter.web.schemas import REFUSALS, AnswerOut
+
+router = APIRouter(responses=REFUSALS)
+
+_Byte = Annotated[int, Field(ge=0, le=255)]
+
+
+class PartIn(BaseModel):
+    """A short message's bytes, as SMPP has them."""
+
+    hex: Annotated[str, AfterValidator(lambda digits: bytes.fromhex(digits).hex())]
+    data_coding: _Byte = 0
+    udhi: bool = Field(False, description="It begins with a user data header.")
+    sar: tuple[Annotated[int, Field(ge=0, lt=2**16)], _Byte, _Byte] | None = Field(
+        None, description="The reference, the number of parts, and which of them it is."
+    )
+
+
+class SmsIn(BaseModel):
+    """One or more parts of one message. The others may come in later requests."""
+
+    parts: list[PartIn] = Field(min_length=1, max_length=255)
+    alphabet: Alphabet = Field("gsm", description="What a data_coding of 0 means.")
+    sender: Name | None = None
+    recipient: Name | None = None
+    customer: Name | None = None
+    sender_ton: _Byte = Field(0, description="The type of number. 1 is international.")
+    recipient_ton: _Byte = 0
+    has_port: bool = Field(False, description="A destination_port addresses an application.")
+    wait_s: float = Field(
+        LONGEST_WAIT_S, gt=0, le=LONGEST_WAIT_S, description="How long to wait for busy workers."
+    )
+
+
+@router.post("/v1/sms", response_model=AnswerOut, dependencies=[Depends(may_teach)])
+async def send_sms(body: SmsIn, request: Request) -> Response:
+    """Get the verdict of a message that is still in bytes. A part's is that of the text so far."""
+    sender = body.sender and with_type_of_number(body.sender, body.sender_ton)
+    recipient = body.recipient and with_type_of_number(body.recipient, body.recipient_ton)
+    payloads = [
+        read_payload(
+            bytes.fromhex(part.hex),
+            part.data_coding,
+            body.alphabet,
+            has_header=part.udhi,
+            place=Place(*part.sar) if part.sar else None,
+            has_port=body.has_port,
+        )
+        for part in body.parts
+    ]
+    batch = [Sms(payload, sender, recipient, body.customer) for payload in payloads]
+    answers: list[Answer] = await request.app.state.decider.answers(batch, body.wait_s)
+    return json_response(
+        next((answer for answer in answers if answer.verdict == "spam"), answers[-1])
+    )
