@@ -275,6 +275,37 @@ def test_behind_tls_under_a_prefix_with_a_token(taught, page, cleanup):
     assert (page.url, page.context.cookies(), failed) == (f"https://127.0.0.1:{port}/sms/", [], [])
 
 
+@in_both
+def test_signing_out_empties_every_other_tab(taught, page):
+    taught.client.send_many(Message(HAM, name, recipient=ANN) for name in "ab")
+    url, tabs = start(taught, teach_token="teach-token"), page.context.browser.new_context()
+
+    def opened(path):
+        tab = tabs.new_page()
+        tab.goto(f"{url}/{path}")
+        return tab
+
+    def sign_in(tab):
+        tab.get_by_label("Token").fill("teach-token")
+        press(tab, "Sign in")
+
+    first = opened("")
+    sign_in(first)
+    others = [*map(opened, ["messages", "review", "report", "message?id=a#main", "data"])]
+    message, posted = others[-2:]
+    posted.get_by_label("Number").fill(ANN)
+    press(posted, "Look for it")
+    expect(message.locator("#text")).to_have_text(HAM)
+
+    first.get_by_role("button", name="Sign out").click()
+    for tab in others:
+        expect(tab.locator("h1")).to_have_text("Sign in")
+    sign_in(message)
+    expect(message.locator("#text")).to_have_text(HAM)
+    taught.redis.delete("{sms}:console:sessions")  # It ends elsewhere, and no tab says so.
+    expect(message.locator("h1")).to_have_text("Sign in")
+
+
 def make_busy(site):
     rng, now = random.Random(0), time.time()
 

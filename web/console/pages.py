@@ -49,8 +49,9 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
     frame = {"namespace": settings.namespace, "can_sign_out": has_tokens(settings), "note": note}
-    here = _address_of(request)
-    page = templates.get_template(f"{template}.html").render(frame | {"here": here} | values)
+    is_signed_in = getattr(request.state, "is_signed_in", False)
+    frame |= {"here": _address_of(request), "signed_in_at": is_signed_in and _way_back(request)}
+    page = templates.get_template(f"{template}.html").render(frame | values)
     response = HTMLResponse(page.encode(errors="replace"), status)
     if note:
         set_cookie(request, response, "note", "", 0)
@@ -59,6 +60,16 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 def _address_of(request: Request) -> str:
     return request.url.path.lstrip("/") + f"?{request.url.query}" * bool(request.url.query)
+
+
+def _way_back(request: Request) -> str:
+    """Return the address to come back to after signing in. A form is never posted again."""
+    return "./" + _address_of(request) * (request.method == "GET")
+
+
+def author_of(request: Request) -> str:
+    """Return who made a change, for the history. A token names nobody, so it is an address."""
+    return f"the console, from {request.client.host}" if request.client else "the console"
 
 
 def go_to(request: Request, address: str, note: Note | None = None) -> Response:

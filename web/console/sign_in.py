@@ -1,12 +1,16 @@
-"""Sign in with the teaching token. The browser keeps a signed time, and never the token."""
+"""Sign in with the teaching token. The browser keeps a random secret, and never the token."""
 
 import hmac
-import time
+import secrets
+from functools import partial
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from smsfilter.config.network import access_of
+from smsfilter.config.network import access_of, has_tokens
 from smsfilter.config.settings import Settings
+from smsfilter.producer.sender import Sender
+from smsfilter.store.connection import Store
+from smsfilter.store.sessions import MAX_SESSIONS, is_signed_in, replace_session
 from smsfilter.web.api import TheStore
 from smsfilter.web.console.pages import Form, cookie_name, go_to, render, set_cookie
 
@@ -15,41 +19,66 @@ router = APIRouter()
 _SIGNED_IN_S = 12 * 3600
 
 
-async def _require_signing_in(request: Request, store: TheStore) -> None:
-    if access_of(store.settings, request.headers.get("authorization", "")) == "teach":
-        return
-    given = request.cookies.get(cookie_name(request, "session"), "")
-    until = given.partition(".")[0]
-    is_ours = store.settings.teach_token and hmac.compare_digest(
-        given.encode(), _signed(store.settings, until).encode()
-    )
-    if not (is_ours and int(until) > time.time()):
+def _require_signing_in(request: Request, store: TheStore) -> None:
+    settings, secret = store.settings, _secret_in(request)
+    has_the_token = access_of(settings, request.headers.get("authorization", "")) == "teach"
+    if not has_the_token and not (
+        secret and settings.teach_token and is_signed_in(store, _session_name(settings, secret))
+    ):
         raise HTTPException(401)
+    request.state.is_signed_in = has_tokens(settings)
 
 
 SIGNED_IN = Depends(_require_signing_in)
 
 
 @router.post("/sign-in")
-async def sign_in(request: Request, form: Form, store: TheStore) -> Response:
+def sign_in(request: Request, form: Form, store: TheStore) -> Response:
     settings = store.settings
     if access_of(settings, f"Bearer {form['token']}") != "teach":
         problem = "That is not the teaching token."
         if not settings.teach_token:
             problem = "This server has none. Set SMSFILTER_TEACH_TOKEN, and start it again."
         return render(request, "sign_in", 401, back=form["back"], problem=problem)
-    response, until = go_to(request, form["back"]), str(int(time.time()) + _SIGNED_IN_S)
-    set_cookie(request, response, "session", _signed(settings, until), _SIGNED_IN_S)
+    response, secret = go_to(request, form["back"]), secrets.token_urlsafe(32)
+    _replace_session(store, _secret_in(request), secret)
+    set_cookie(request, response, "session", secret, _SIGNED_IN_S)
     return response
 
 
 @router.post("/sign-out")
-async def sign_out(request: Request) -> Response:
+def sign_out(request: Request, store: TheStore) -> Response:
+    """End the session in Redis. If that fails, the browser keeps its cookie to try again with."""
+    if secret := _secret_in(request):
+        _replace_session(store, secret, None)
     response = go_to(request, "")
     set_cookie(request, response, "session", "", 0)
     return response
 
 
-def _signed(settings: Settings, until: str) -> str:
+@router.get("/session", dependencies=[SIGNED_IN])
+async def check_session() -> Response:
+    """Tell an open page that its session goes on. Otherwise the answer is 401."""
+    return Response(status_code=204)
+
+
+def _secret_in(request: Request) -> str:
+    return request.cookies.get(cookie_name(request, "session"), "")
+
+
+def _replace_session(store: Store, old_secret: str, new_secret: str | None) -> None:
+    start = partial(
+        replace_session.start,
+        store,
+        old=_session_name(store.settings, old_secret),
+        new=new_secret and _session_name(store.settings, new_secret),
+        lasts_ms=1000 * _SIGNED_IN_S,
+        most=MAX_SESSIONS,
+    )
+    Sender(store).confirmed(start, timeout_s=0)  # Or a failover could undo a sign-out.
+
+
+def _session_name(settings: Settings, secret: str) -> str:
+    """Return a session's name in Redis. No cookie can be made from it, and a new token voids it."""
     token = settings.teach_token.get_secret_value() if settings.teach_token else ""
-    return f"{until}.{hmac.new(token.encode(), f'console {until}'.encode(), 'sha256').hexdigest()}"
+    return hmac.new(token.encode(), secret.encode(), "sha256").hexdigest()

@@ -1,4 +1,5 @@
-// The server renders every page. This keeps the parts marked data-live current, and adds the keys.
+// The server renders every page. This keeps the parts marked data-live current, adds the keys,
+// and empties a page whose session has ended.
 
 const REFRESH_MS = 2000;
 const DOUBLE_CLICK_MS = 500;
@@ -16,12 +17,43 @@ function show(problem) {
   document.body.classList.toggle("stale", Boolean(problem));
 }
 
+// Take the texts off the screen at once, and then load the page that asks for the token.
+function leave() {
+  const address = document.body.dataset.signedInAt;
+  document.body.replaceChildren();
+  document.title = "smsfilter";
+  if (address) location.replace(address);
+  else location.reload();
+}
+
+async function checkSession() {
+  const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) };
+  const response = await fetch("session", options).catch(() => null);
+  if (response?.status === 401) leave();
+}
+
+async function watchSession() {
+  await checkSession();
+  setTimeout(watchSession, REFRESH_MS);
+}
+
+// Browsers slow the timers of hidden tabs, so the sign-in page also tells the other tabs to check.
+const tabs = new BroadcastChannel("smsfilter-session");
+addEventListener("DOMContentLoaded", () => {
+  if (document.getElementById("sign-in")) tabs.postMessage("check");
+  if (!document.body.dataset.signedInAt) return;
+  tabs.onmessage = checkSession;
+  document.addEventListener("visibilitychange", () => document.hidden || checkSession());
+  setTimeout(watchSession, REFRESH_MS);
+});
+
 async function refresh() {
   const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) };
   const response = await fetch(location.href, options);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const isWaiting = Boolean(document.querySelector("[data-retries]"));
-  if (response.status === 401 || (isWaiting && response.ok)) return location.reload();
+  if (response.status === 401) return leave();
+  if (isWaiting && response.ok) return location.reload();
   if (isWaiting) return;
   if (!response.ok) return show(page.getElementById("problem")?.textContent ?? `The server answers ${response.status}.`);
   show("");
