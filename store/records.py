@@ -35,6 +35,8 @@ class Record(Message):
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
     arrived_by: str | None = None  # and that copy's entry, unless it was the first.
+    # The label on its first copy, once a later copy has brought another: see `label_on_arrival`.
+    first_arrived_with: LateLabel | Literal["none"] | None = None
     labelled_by: str | None = None  # The newest late label's entry; an older one is overruled.
     changed_by: str | None = None  # The late label's entry that last changed the label.
 
@@ -71,6 +73,12 @@ class Record(Message):
     @property
     def time_ms(self) -> int:
         return sent_or_entered(self.sent_at, self.entry)
+
+    @property
+    def label_on_arrival(self) -> LateLabel | None:
+        """The label that the message had when it got its verdict. Any other label is a late one."""
+        first = self.first_arrived_with
+        return None if first == "none" else first or self.arrived_with
 
     @property
     def is_settled(self) -> bool:
@@ -190,6 +198,11 @@ def message_key(message_id: str) -> int:
 def id_for_key(key: int) -> str:
     """Make up an id for a lesson of which the model's key is all that is left."""
     return f"{_KEY_AS_ID}{key:016x}"
+
+
+def is_made_up(message_id: str) -> bool:
+    """Return whether `id_for_key` made an id."""
+    return bool(_key_as_id.fullmatch(message_id))
 
 
 def forgotten_before(store: Store, position: int) -> list[int]:

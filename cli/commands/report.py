@@ -44,6 +44,8 @@ def report(days: int, customer: str | None, out: Path | None, as_json: bool, **f
 
 def _print(made: Report) -> None:
     say(f"The last {made.days} days" + (f", for {made.customer}" if made.customer else ""), "bold")
+    if made.volumes_from_records:
+        say("The volumes are of the messages that are still kept.")
     tables = [_volumes("Day (UTC)", [*made.by_day, made.total])]
     if made.total.messages:
         tables += [

@@ -2,18 +2,21 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
 
+from smsfilter.producer.records.own_campaigns import OwnCampaign
 from smsfilter.store.campaigns import Campaign, read_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_counts
 from smsfilter.store.entries import SHADOW, WARM_UP, as_graded
-from smsfilter.store.records import Record, pages_back
+from smsfilter.store.records import Record, is_made_up, pages_back
 from smsfilter.store.shares import interval
 
-_TOP = 10
+_TOP, _HOUR_MS = 10, 3_600_000
+# The hourly counts cut a customer's name to this length, and give this name to any overflow.
+_COUNTED_LENGTH, _OVERFLOW = 64, "(other)"
 _Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
 
 
@@ -62,21 +65,38 @@ class Report(Struct):
     missed_spam: int
     fair_quality: list[Share]  # Of messages that came with their labels, or were audited.
     quality: list[Share]  # Of all labelled messages.
+    volumes_from_records: bool  # The hourly counts cannot tell this customer from others.
 
 
 def make_report(store: Store, days: int, customer: str | None) -> Report:
-    now_ms, counts = round(1000 * time.time()), read_counts(store, 24 * days, customer)
+    """Return the report. A customer's report has nothing in it of any other customer."""
+    now_ms = round(1000 * time.time())
     since_ms, tally, kept = now_ms - days * 86_400_000, Counter[_Kind](), 0
-    for page in pages_back(store, since_ms=since_ms):
-        theirs = [r for r in page.records if r and r.verdict and customer in (None, r.customer)]
-        records = [r for r in theirs if not r.is_so_far and r.time_ms >= since_ms]
-        kept += len(records)
-        tally.update(kind for record in records if record.label for kind in _graded(record))
-    campaigns = [
-        one
-        for one in read_campaigns(store)
-        if one.last_seen >= since_ms and (customer is None or customer[:64] in one.customers)
-    ]
+    shared, own = {one.id: one for one in read_campaigns(store)}, dict[str, OwnCampaign]()
+    shares_counts = len(customer or "") >= _COUNTED_LENGTH or customer == _OVERFLOW
+    by_hour = Counter[tuple[int, str, str | None]]()
+    for name, record in _kept_messages(store, since_ms, customer):
+        kept += 1
+        if record.label:
+            tally.update(_graded(name, record))
+        if shares_counts:
+            by_hour[record.time_ms // _HOUR_MS, record.verdict or "", record.reason] += 1
+        if customer is not None and (campaign := record.campaign):
+            if campaign not in own:
+                own[campaign] = OwnCampaign(campaign, shared.get(campaign), now_ms)
+            own[campaign].add(name, record)
+
+    if shares_counts:
+        counts = [
+            Count(_hour_name(hour), verdict, reason, customer, by_hour[hour, verdict, reason])
+            for hour, verdict, reason in sorted(by_hour, key=lambda kind: kind[0])
+        ]
+    else:
+        counts = read_counts(store, 24 * days, customer)
+    if customer is None:
+        campaigns = [one for one in shared.values() if one.last_seen >= since_ms]
+    else:
+        campaigns = [one.total() for one in own.values()]
     return Report(
         store.settings.namespace,
         days,
@@ -92,7 +112,23 @@ def make_report(store: Store, days: int, customer: str | None) -> Report:
         missed_spam=tally["late", "spam", False],
         fair_quality=_quality(tally, "fair"),
         quality=_quality(tally, "all"),
+        volumes_from_records=shares_counts,
     )
+
+
+def _kept_messages(
+    store: Store, since_ms: int, customer: str | None
+) -> Iterator[tuple[str, Record]]:
+    """Yield the ids and records of a customer's messages, or of everyone's, newest first."""
+    for page in pages_back(store, since_ms=since_ms):
+        for name, record in zip(page.ids[::-1], page.records[::-1], strict=True):
+            is_theirs = record and record.verdict and customer in (None, record.customer)
+            if record and is_theirs and not record.is_so_far and record.time_ms >= since_ms:
+                yield name, record
+
+
+def _hour_name(hour: int) -> str:
+    return time.strftime("%Y-%m-%dT%H", time.gmtime(3600 * hour))
 
 
 def volumes(counts: Iterable[Count], name_of: Callable[[Count], str]) -> list[Volume]:
@@ -112,12 +148,14 @@ def _most_blocked(found: list[Volume]) -> list[Volume]:
     return sorted(found, key=lambda one: (-one.spam - one.shadow, -one.messages))
 
 
-def _graded(record: Record) -> list[_Kind]:
+def _graded(message_id: str, record: Record) -> list[_Kind]:
     if not (record.label and record.verdict) or record.reason == WARM_UP:
         return []
+    if record.is_revived or is_made_up(message_id):  # The model knew its label beforehand.
+        return []
     blocked = as_graded(record.verdict, record.reason) == "spam"
-    groups = ["all", *["fair"] * bool(record.audit or record.arrived_with)]
-    groups += ["late"] * (record.label != record.arrived_with)
+    groups = ["all", *["fair"] * bool(record.audit or record.label_on_arrival)]
+    groups += ["late"] * (record.label != record.label_on_arrival)
     return [(group, record.label, blocked) for group in groups]
 
 

@@ -37,10 +37,11 @@ def explained(ask: Ask, message: Message) -> Explained:
 
 
 def _labels(record: Record) -> list[str]:
-    said = [f"It came with the label {record.arrived_with}."] * bool(record.arrived_with)
+    came_with = record.label_on_arrival
+    said = [f"It came with the label {came_with}."] * bool(came_with)
     if record.is_forgotten:
         said.append("It has been forgotten, with its label.")
-    elif record.label != record.arrived_with:
+    elif record.label != came_with:
         said.append(
             f"It was labelled {record.label} later." if record.label else "That was withdrawn."
         )

@@ -43,10 +43,14 @@ class Labels:
         if record.arrived_with and _is_older(entry, record.arrived_by or record.entry):
             return
         is_changed = entry.label != record.arrived_with
+        if is_changed:
+            record.first_arrived_with = record.label_on_arrival or "none"
         record.arrived_with, record.arrived_by = entry.label, entry.entry_id
         record.in_file |= bool(entry.file_row)
         if is_changed:
+            was_confirmed = record.is_confirmed
             self._late(entry, record)
+            record.is_confirmed &= was_confirmed  # An export that is fed back answers no question.
         elif record.label:
             # An unchanged label never undoes a correction. A model that lacks it learns that.
             self._label(entry, record, record.label)
@@ -156,6 +160,7 @@ class Labels:
         lesson = Lesson(*field_values(record))
         lesson.id, lesson.label, lesson.late = message_id, label, True
         lesson.key, lesson.reporter = message_key(message_id), None
+        lesson.sent_at = record.time_ms  # Only the first release's lessons have no time.
         lesson.parties = party_keys(*record.reports) if record.reports else ()
         if self._lineage.holds(lesson.key, record.taught_at):
             lesson.replaces = record.label

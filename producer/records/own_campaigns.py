@@ -1,0 +1,53 @@
+"""One customer's share of the campaigns, added up from that customer's own records.
+
+A stored campaign has the example and the figures of everyone who uses its wording.
+"""
+
+import math
+import re
+
+from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Campaign
+from smsfilter.store.entries import ESTABLISHED, as_graded
+from smsfilter.store.records import Record
+
+_EXAMPLE_BYTES = 1000
+_dotted_word = re.compile(r"(?<![a-z0-9-])[a-z0-9-]+(?:\.[a-z0-9-]+)+")
+
+
+class OwnCampaign:
+    """Adds up one customer's messages in one campaign. They must come newest first."""
+
+    def __init__(self, campaign_id: str, shared: Campaign | None, now_ms: int) -> None:
+        shared = shared or Campaign(campaign_id)
+        self._sum = Campaign(campaign_id, first_seen=now_ms, ruling=shared.ruling)
+        self._known_hosts = {*shared.hosts}  # Only a worker can tell a link from a missing space.
+        self._senders, self._recipients, self._now_ms = set[str](), set[str](), now_ms
+
+    def add(self, message_id: str, record: Record) -> None:
+        assert record.verdict
+        total, text, at = self._sum, record.text or "", record.time_ms
+        if not total.example:
+            total.example = text.encode()[:_EXAMPLE_BYTES].decode(errors="ignore")
+            total.example_id = message_id
+        total.size += 1
+        total.first_seen, total.last_seen = min(total.first_seen, at), max(total.last_seen, at)
+        total.rate += math.exp(min(0, at - self._now_ms) / MINUTE_MS)
+        total.recent += math.exp(min(0, at - self._now_ms) / RECENT_MS)
+        is_blocked = as_graded(record.verdict, record.reason) == "spam"
+        total.score += ((record.score or 0) - total.score) / total.size
+        total.blocked += (is_blocked - total.blocked) / total.size
+        total.established += record.reason == ESTABLISHED
+        total.verdicts[record.verdict] = total.verdicts.get(record.verdict, 0) + 1
+        total.customers[record.customer or ""] = total.size
+        if self._known_hosts:
+            words = {word.removeprefix("www.") for word in _dotted_word.findall(text.lower())}
+            for host in words & self._known_hosts:
+                total.hosts[host] = total.hosts.get(host, 0) + 1
+        self._senders.add(record.sender or "")
+        self._recipients.add(record.recipient or "")
+
+    def total(self) -> Campaign:
+        total = self._sum
+        total.senders, total.recipients = len(self._senders - {""}), len(self._recipients - {""})
+        total.rate, total.recent = round(total.rate, 1), round(total.recent, 1)
+        return total
