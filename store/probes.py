@@ -114,6 +114,7 @@ class KeptLesson(Struct, array_like=True):
     label: Label
     text: str
     sender: str | None
+    may_lack_sender: bool = False  # An earlier release learned it, and it names no party.
 
 
 class Envelope(Struct):

@@ -14,7 +14,7 @@ from smsfilter.producer import answering
 from smsfilter.producer.files.writer import EXPORT_COLUMNS, export_lines
 from smsfilter.producer.receipts import is_done_soon
 from smsfilter.producer.records import search
-from smsfilter.producer.records.erasing import LATER_COPIES, Erasure, Traces
+from smsfilter.producer.records.erasing import Erasure, Traces
 from smsfilter.producer.records.export import labelled_rows
 from smsfilter.producer.records.report import Report, make_report
 from smsfilter.producer.records.story import explained
@@ -24,6 +24,7 @@ from smsfilter.store.entries import Entry
 from smsfilter.store.probes import Explained
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheAsk, TheStore, queue
+from smsfilter.web.policy_api import author_of
 from smsfilter.web.schemas import (
     REFUSALS,
     EraseIn,
@@ -51,7 +52,11 @@ _Search: Any = create_model(
     **_CRITERIA,
 )
 _Erased = create_model(
-    "Erased", __base__=model_of(Traces), done=(bool, ...), later_copies=(str, ...)
+    "Erased",
+    __base__=model_of(Traces),
+    done=(bool, ...),
+    left=(list[str], ...),
+    later_copies=(str, ...),
 )
 
 
@@ -113,11 +118,18 @@ def dead_letters(store: TheStore) -> list[dict[str, str]]:
 
 
 @router.post("/erase", response_model=_Erased)
-def erase_number(body: EraseIn, store: TheStore, ask: TheAsk) -> Any:
-    """Erase everything that a number sent, was sent or reported. `done` says that a worker has."""
-    erasure = Erasure(store, body.number, ask)
+def erase_number(
+    body: EraseIn, store: TheStore, ask: TheAsk, by: Annotated[str, Depends(author_of)]
+) -> Any:
+    """Erase everything that a number sent, was sent or reported, and the texts that contain it.
+
+    `done` says that a worker has. `left` says what stays, and how to remove that.
+    """
+    erasure = Erasure(
+        store, body.number, ask, by, doubtful=body.doubtful, old_lessons=body.old_lessons
+    )
     is_done = not body.dry_run and is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
-    return structs.asdict(erasure.traces) | {"done": is_done, "later_copies": LATER_COPIES}
+    return erasure.traces.as_shown(is_done)
 
 
 @router.get("/export", response_class=StreamingResponse)

@@ -225,6 +225,10 @@ class EraseIn(BaseModel):
     model_config = ConfigDict(extra="forbid")
     number: str
     dry_run: bool = False
+    doubtful: bool = Field(False, description="Also texts that may contain it only by chance.")
+    old_lessons: bool = Field(
+        False, description="Also all lessons that earlier releases kept with no sender."
+    )
 
 
 class Queued(BaseModel):

@@ -93,6 +93,13 @@ def _lessons(model: Model, after: int, parties: tuple[int, ...]) -> list[KeptLes
     lessons = model.memory.of_parties({*parties}) if parties else model.memory
     later = [lesson for lesson in lessons if lesson.learned_at > after]
     return [
-        KeptLesson(one.learned_at, one.key, "spam" if one.label else "ham", one.text, one.sender)
+        KeptLesson(
+            one.learned_at,
+            one.key,
+            "spam" if one.label else "ham",
+            one.text,
+            one.sender,
+            model.may_lack_sender(one),
+        )
         for one in heapq.nsmallest(_LESSONS, later, key=attrgetter("learned_at"))
     ]

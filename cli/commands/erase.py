@@ -1,7 +1,6 @@
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from smsfilter.cli.asking import Asker
 from smsfilter.cli.options import (
@@ -23,22 +22,34 @@ _PATIENCE_S = 120
 @click.command(epilog=example("smsfilter erase +447700900123"))
 @click.argument("number", type=typed_text)
 @click.option("--yes", is_flag=True, help="Do not ask.")
+@click.option("--doubtful", is_flag=True, help="Also texts that may contain it only by chance.")
+@click.option(
+    "--old-lessons",
+    is_flag=True,
+    help="Also all lessons that earlier releases kept with no sender.",
+)
 @json_option
 @server_options
-def erase(number: str, yes: bool, as_json: bool, **flags: Any) -> None:
-    """Erase everything that NUMBER sent, was sent or reported. It cannot be undone.
+def erase(
+    number: str, yes: bool, doubtful: bool, old_lessons: bool, as_json: bool, **flags: Any
+) -> None:
+    """Erase everything that NUMBER sent, was sent or reported, and the texts that contain it.
 
-    Of each message, only the id and the verdict stay.
+    Of each message, only the id and the verdict stay. It cannot be undone.
     """
     with open_store(flags) as store:
-        erasure = Erasure(store, number, Asker(store))
-        for line in erasure.traces.in_words():
+        erasure = Erasure(store, number, Asker(store), doubtful=doubtful, old_lessons=old_lessons)
+        traces = erasure.traces
+        for line in traces.found():
             (note if as_json else say)(line)
-        if not (yes or confirmed("Erase these for good?")):
-            raise SmsFilterError("nothing was erased; add --yes to go ahead")
+        if not yes:
+            for line in traces.left():
+                (note if as_json else say)(f"Not included: {line}")
+            if not confirmed("Erase these for good?"):
+                raise SmsFilterError("nothing was erased; add --yes to go ahead")
         is_done = is_done_soon(store, erasure.carry_out(), _PATIENCE_S)
     if as_json:
-        print_json(asdict(erasure.traces) | {"done": is_done, "later_copies": LATER_COPIES})
+        print_json(traces.as_shown(is_done))
     else:
-        say("Erased." if is_done else "Queued: they are erased as soon as a worker gets to it.")
-        say(LATER_COPIES)
+        for line in (*traces.outcome(is_done), LATER_COPIES):
+            say(line)

@@ -1,22 +1,31 @@
-"""Erase all that is kept of one phone number."""
+"""Erase all that is kept of one phone number, and say what could not be."""
 
+import secrets
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from smsfilter.producer.policy import Editor
 from smsfilter.producer.records.export import kept_lessons
+from smsfilter.producer.records.mentions import Mentions
 from smsfilter.producer.records.search import Party
 from smsfilter.producer.sender import Sender
-from smsfilter.store.campaigns import read_examples
+from smsfilter.store.campaigns import Example, read_campaigns, read_examples
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import Entry
-from smsfilter.store.message import MAX_NAME_BYTES
+from smsfilter.store.message import FIELDS, MAX_NAME_BYTES
 from smsfilter.store.policy.senders import party_keys
 from smsfilter.store.policy.stored import all_rules
-from smsfilter.store.probes import Ask, NoWorkerError
-from smsfilter.store.records import SCAN_PAGE, decode_record, id_for_key
+from smsfilter.store.probes import Ask, KeptLesson, NoWorkerError
+from smsfilter.store.records import (
+    SCAN_PAGE,
+    Record,
+    decode_record,
+    id_for_key,
+    is_made_up,
+    message_key,
+)
 
 LATER_COPIES = (
     "Copies in the log are gone within about a day, and those in snapshots within 8 days, while a "
@@ -24,58 +33,106 @@ LATER_COPIES = (
     "forces. Your own exports and backups are yours to delete."
 )
 _ROLES = {"sender": "sent", "recipient": "received", "reporter": "reported"}
+# A refused entry may have its text in a field of any other name.
+_NO_TEXTS = {*FIELDS, "entry", "reason", "truncated", "file_row"} - {"text"}
 _PAGE = 100  # Of a stream, whose entries can be large.
 
 
 class Traces(Struct):
-    """How much is kept of a number."""
+    """How much is kept of a number. The last four counts are of what an erasure leaves."""
 
     sent: int = 0
     received: int = 0
     reported: int = 0
+    mentioned: int = 0  # Other messages, whose texts contain it.
     waiting: int = 0  # Entries of the input.
     dead_letters: int = 0
     campaign_examples: int = 0
     lessons: int | None = None  # In the replay memory. Only the model can say.
-    rules: int = 0  # These stay,
-    alike: int = 0  # and so do the messages of numbers that only a `region` could tell from it.
+    rules: int = 0
+    alike: int = 0  # Messages of numbers that only a `region` could tell from it.
+    doubtful: int = 0  # Texts that may have its digits by chance.
+    old_lessons: int = 0  # An earlier release kept these without their senders.
 
-    def in_words(self) -> list[str]:
+    def found(self) -> list[str]:
+        """Say what an erasure removes."""
         lessons = "any" if self.lessons is None else f"{self.lessons:,}"
-        lines = [
+        return [
             f"Messages: {self.sent:,} sent, {self.received:,} received, "
-            f"{self.reported:,} reported, {self.waiting:,} in the input.",
+            f"{self.reported:,} reported, {self.mentioned:,} with the number in their text, "
+            f"{self.waiting:,} in the input.",
             f"Dead letters: {self.dead_letters:,}. Campaign examples: {self.campaign_examples:,}.",
             f"Lessons in the model, with the sender's history: {lessons}.",
         ]
-        lines += [f"Rules that name it, which stay: {self.rules:,}."] * bool(self.rules)
-        return lines + [
-            f"Messages that stay, whose number differs only by a country code: {self.alike:,}. "
-            "If it is the same one, set the policy's region and erase it again."
-        ] * bool(self.alike)
+
+    def left(self) -> list[str]:
+        """Say what an erasure leaves, each with the command that removes it."""
+        lines = {
+            f"Rules that name the number: {self.rules:,}. `smsfilter rules list` shows them, "
+            "and `smsfilter rules remove ID` removes one.": self.rules,
+            f"Messages whose number differs only by a country code: {self.alike:,}. If it is the "
+            "same one, run `smsfilter policy set region COUNTRY` and erase it again.": self.alike,
+            f"Texts that may contain the number only by chance: {self.doubtful:,}. "
+            "`smsfilter erase NUMBER --doubtful` erases them too.": self.doubtful,
+            f"Lessons that an earlier release kept without a sender: {self.old_lessons:,}. Some "
+            "may be this number's. `smsfilter erase NUMBER --old-lessons` erases them all, and "
+            "the model unlearns them.": self.old_lessons,
+            "No worker answered, so the texts of the model's lessons were not searched. "
+            "`smsfilter erase NUMBER` searches them without one.": self.lessons is None,
+        }
+        return [line for line, is_so in lines.items() if is_so]
+
+    def outcome(self, is_done: bool) -> list[str]:
+        """Say how an erasure ended. It is a bare "Erased." only if nothing is left."""
+        done = "Erased" if is_done else "Queued, to be erased as soon as a worker gets to it"
+        return [f"{done}, apart from these:", *left] if (left := self.left()) else [f"{done}."]
+
+    def as_shown(self, is_done: bool) -> dict[str, Any]:
+        """Return how an erasure ended, for JSON."""
+        ending = {"done": is_done, "left": self.left(), "later_copies": LATER_COPIES}
+        return structs.asdict(self) | ending
 
 
-class Erasure:
-    """Looks for a number when it is made, and changes nothing until `carry_out`."""
+class Erasure(Editor):
+    """Looks for a number when it is made, and changes nothing until `carry_out`.
 
-    def __init__(self, store: Store, number: str, ask: Ask) -> None:
-        self._store, self._party = store, Party(store, number)
+    With `doubtful` and `old_lessons`, it also takes what those counts of `Traces` would leave.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        number: str,
+        ask: Ask,
+        by: str | None = None,
+        *,
+        doubtful: bool = False,
+        old_lessons: bool = False,
+    ) -> None:
+        super().__init__(store, by)
+        self._party = Party(store, number)
+        self._mentions = Mentions(number, self._party.regions())
         self._keys = party_keys(*self._party.spellings())
+        self._takes_doubtful, self._takes_old_lessons = doubtful, old_lessons
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
+        self._doubtful = set[int]()  # By their keys, so that a message's copies count once.
+        self._recorded = set[int]()  # The keys of the messages whose records say who sent them.
         # In the order in which a message moves, so that none slips through between two looks.
         self._look_in_input()
         self._look_in_records()
         self._letters = [name for name, _ in self._matches_in(store.keys.dead)]
         self.traces.dead_letters = len(self._letters)
         self._look_in_campaigns()
+        self._look_in_model(ask)
+        self.traces.doubtful = len(self._doubtful - {*map(message_key, self._ids)})
         self.traces.rules = sum(
-            self._party.is_written(r.value, r.customer) for r in all_rules(store)
+            self._party.is_written(rule.value, rule.customer)
+            or "certain" in map(self._mentions.find, (rule.value, rule.note))
+            for rule in all_rules(store)
         )
-        with suppress(NoWorkerError):
-            self.traces.lessons = sum(1 for _ in kept_lessons(ask, self._keys))
 
     def carry_out(self) -> str:
-        """Send the labels that erase it, and return the stream id of the last."""
+        """Send the labels that erase it, note that in the history, and return the last's id."""
         store = self._store
         names = (*self._ids, *map(id_for_key, self._keys))
         entries = [Entry(id=name, label="forget") for name in names]
@@ -84,7 +141,22 @@ class Erasure:
             written = sender.send(entries[start : start + SCAN_PAGE])
         for start in range(0, len(self._letters), SCAN_PAGE):
             store.redis.xdel(store.keys.dead, *self._letters[start : start + SCAN_PAGE])
+        self._note_in_history()
         return written[-1]
+
+    def _note_in_history(self) -> None:
+        change, left = self._change(None), [f"Left: {line}" for line in self.traces.left()]
+        counts = [*self.traces.found(), *(line.partition(". ")[0] + "." for line in left)]
+        change.history, change.event = [f"erased a number. {' '.join(counts)}"], secrets.token_hex()
+        self._write(change)
+
+    def _is_in_text(self, text: str | None, message_id: str) -> bool:
+        """Return whether a text is to be erased for what it says, and count a doubtful one."""
+        mention = self._mentions.find(text)
+        if mention == "doubtful" and not self._takes_doubtful:
+            self._doubtful.add(message_key(message_id))
+            return False
+        return mention is not None
 
     def _look_in_input(self) -> None:
         for entry_id, fields in self._matches_in(self._store.keys.input):
@@ -93,35 +165,68 @@ class Erasure:
             self.traces.waiting += 1
 
     def _look_in_records(self) -> None:
-        store, party, seen = self._store, self._party, set()
-        for name, stored in store.redis.hscan_iter(store.keys.records, count=SCAN_PAGE):
-            record = decode_record(stored)
-            named = [("sender", record.sender), ("recipient", record.recipient)]
-            if record.reporter or record.reports or record.early_reports:
-                reporters = (
-                    record.reporter,
-                    *(record.reports or ()),
-                    *(record.early_reports or ()),
-                )
-                named += [("reporter", one) for one in reporters]
-            alike = [
-                (role, one) for role, one in named if one and party.is_like(one, record.customer)
-            ]
-            if not alike or name in seen:
-                continue
-            seen.add(name)
-            roles = [role for role, one in alike if party.is_written(one, record.customer)]
-            counted = _ROLES[roles[0]] if roles else "alike"
-            setattr(self.traces, counted, getattr(self.traces, counted) + 1)
-            self._ids |= {name.decode(): None} if roles else {}
+        store, seen = self._store, set()
+        for stored_id, stored in store.redis.hscan_iter(store.keys.records, count=SCAN_PAGE):
+            name, record = stored_id.decode(), decode_record(stored)
+            if record.taught_at and not is_made_up(name):
+                self._recorded.add(message_key(name))
+            if name not in seen and (counted := self._count_for(name, record)):
+                seen.add(name)
+                setattr(self.traces, counted, getattr(self.traces, counted) + 1)
+                self._ids |= {name: None} if counted != "alike" else {}
+
+    def _count_for(self, message_id: str, record: Record) -> str | None:
+        """Return the count of `Traces` that a record belongs in, if there is one."""
+        party, named = self._party, [("sender", record.sender), ("recipient", record.recipient)]
+        if record.reporter or record.reports or record.early_reports:
+            reporters = record.reporter, *(record.reports or ()), *(record.early_reports or ())
+            named += [("reporter", one) for one in reporters]
+        alike = [(role, one) for role, one in named if one and party.is_like(one, record.customer)]
+        for role, one in alike:
+            if party.is_written(one, record.customer):
+                return _ROLES[role]
+        if self._is_in_text(record.text, message_id):
+            return "mentioned"
+        return "alike" if alike else None
 
     def _look_in_campaigns(self) -> None:
-        for example in read_examples(self._store):
+        whose = {example.example_id: example for example in read_examples(self._store)}
+        for campaign in read_campaigns(self._store):
+            name, example = campaign.example_id, whose.get(campaign.example_id, Example())
             parties = example.example_sender, example.example_recipient
-            is_its = any(self._party.is_written(one, None) for one in parties)
-            if example.example_id and (is_its or example.example_id in self._ids):
-                self._ids[example.example_id] = None
+            if name and (
+                name in self._ids
+                or any(self._party.is_written(one, None) for one in parties)
+                or self._is_in_text(campaign.example, name)
+            ):
+                self._ids[name] = None
                 self.traces.campaign_examples += 1
+
+    def _look_in_model(self, ask: Ask) -> None:
+        try:
+            of_the_party = {lesson.key for lesson in kept_lessons(ask, self._keys)}
+            lessons = [*kept_lessons(ask)]
+        except NoWorkerError:
+            return
+        found, count = of_the_party | {*map(message_key, self._ids)}, 0
+        for lesson in lessons:
+            if lesson.key in found:
+                count += 1
+            elif self._takes_lesson(lesson):
+                self._ids[id_for_key(lesson.key)] = None
+                count += 1
+        self.traces.lessons = count
+
+    def _takes_lesson(self, lesson: KeptLesson) -> bool:
+        """Return whether to erase a lesson that no record or party leads to, or else count it."""
+        if self._is_in_text(lesson.text, id_for_key(lesson.key)):
+            return True
+        if lesson.key in self._recorded:
+            return False
+        self.traces.alike += self._party.is_like(lesson.sender, None)
+        is_old = lesson.may_lack_sender
+        self.traces.old_lessons += is_old and not self._takes_old_lessons
+        return is_old and self._takes_old_lessons
 
     def _matches_in(self, stream: str) -> Iterator[tuple[str, dict[str, str]]]:
         last: Any = self._store.redis.xrevrange(stream, count=1)
@@ -130,7 +235,10 @@ class Erasure:
             for entry_id, raw in page:
                 assert isinstance(entry_id, bytes)
                 fields, after = decoded(raw), f"({entry_id.decode()}"
-                if any(
-                    self._party.is_written(fields.get(r), fields.get("customer")) for r in _ROLES
-                ):
+                named = [(fields.get(role), fields.get("customer")) for role in _ROLES]
+                texts = " | ".join(fields[name] for name in fields.keys() - _NO_TEXTS)
+                is_a_party = any(self._party.is_written(*one) for one in named)
+                if is_a_party or self._is_in_text(texts, fields.get("id") or entry_id.decode()):
                     yield entry_id.decode(), fields
+                else:
+                    self.traces.alike += any(self._party.is_like(*one) for one in named)

@@ -2,13 +2,13 @@
 
 import re
 import time
-import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, get_args
 
 from msgspec import Struct
 
+from smsfilter.producer.records.mentions import folded
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label
@@ -25,7 +25,6 @@ from smsfilter.store.policy.terms import BadPolicyError, Policy
 from smsfilter.store.records import Record, pages_back, read_records
 
 _LAST_DIGITS = 9  # Of a number in a text. Its country code or trunk prefix comes before them.
-_other_digit = re.compile(r"[^\D0-9]")
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
 
 Test = Callable[[Record], object]
@@ -64,9 +63,12 @@ class Party:
         self._digits = digits_of(name) if is_number(name) else ""
         self._ending, self._folded = self._digits[-2:], self._name.casefold()
 
+    def regions(self) -> set[str | None]:
+        """Return the namespace's region and the customers' own."""
+        return {terms.region for terms in (self._policy.terms, *self._policy.customers.values())}
+
     def spellings(self) -> set[str]:
-        every = (self._policy.terms, *self._policy.customers.values())
-        return spellings(self._name, {terms.region for terms in every})
+        return spellings(self._name, self.regions())
 
     def is_written(self, name: str | None, customer: str | None) -> bool:
         """Return whether a name in a message of this customer means this party."""
@@ -177,20 +179,12 @@ def _of_words(given: str) -> list[Test]:
     def has(word: str) -> Test:
         if is_number(word) and len(digits := digits_of(word).lstrip("0")) >= SHORTEST_NUMBER:
             number = re.compile(r"[ ()./-]{0,3}".join(digits[-_LAST_DIGITS:]))
-            return lambda record: number.search(_folded(record.text or ""))
-        return lambda record: word in _folded(record.text or "")
+            return lambda record: number.search(folded(record.text or ""))
+        return lambda record: word in folded(record.text or "")
 
-    given = _folded(check_words("text", given))
+    given = folded(check_words("text", given))
     is_one_number = is_number(given) and len(digits_of(given)) >= SHORTEST_NUMBER
     return [*map(has, [given] if is_one_number else sorted(given.split(), key=len, reverse=True))]
-
-
-def _folded(text: str) -> str:
-    """Write a text in one way: in lower case, with plain spaces, letters and digits."""
-    if text.isascii():
-        return text.lower()
-    text = unicodedata.normalize("NFKC", text).casefold()
-    return _other_digit.sub(lambda found: str(int(found[0])), text)
 
 
 def _time_ms(given: str) -> int:

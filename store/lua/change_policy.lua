@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Change values of the policy, and add or remove rules.
+-- Change values of the policy, add or remove rules, or note an event in the history.
 --
 -- Keys: policy, rules, and those of its includes
 -- Arguments: change (`store.policy.stored.PolicyChange`)
@@ -19,6 +19,7 @@ end
 
 -- Of several workers that start with the same new settings, the first one writes them.
 if change.configured and not put(K.policy, 'configured', change.configured) then return 0 end
+if change.event then put(K.policy_state, 'event', change.event) end
 for _, value in ipairs(change.values) do put(K.policy, value[1], value[2]) end
 for _, rule in ipairs(change.rules) do
   local id, json, expires_at = unpack(rule)

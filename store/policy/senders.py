@@ -90,6 +90,23 @@ def spellings(name: str, regions: Collection[str | None]) -> set[str]:
     return found
 
 
+def number_parts(whole: str) -> tuple[str, str, str]:
+    """Split a canonical number into its country code, that country's trunk prefix, and the rest.
+
+    >>> number_parts("+447700900123"), number_parts("07700900123")
+    (('44', '0', '7700900123'), ('', '0', '7700900123'))
+    """
+    import phonenumbers
+
+    if whole.startswith("+"):
+        for code in (whole[1:2], whole[1:3], whole[1:4]):
+            if code.isdecimal() and int(code) in phonenumbers.COUNTRY_CODE_TO_REGION_CODE:
+                region = phonenumbers.region_code_for_country_code(int(code))
+                return code, _trunk_prefix(region), whole[1 + len(code) :]
+    digits = digits_of(whole)
+    return ("", "0", digits[1:]) if digits.startswith("0") else ("", "", digits)
+
+
 def party_key(name: str) -> int:
     """Hash a party to 32 bits.
 

@@ -58,6 +58,7 @@ class PolicyChange(Struct):
     values: list[tuple[str, str]] = field(default_factory=list)  # Field and JSON, or "" to unset.
     rules: list[tuple[str, str, int]] = field(default_factory=list)  # Id, JSON or "", and expiry.
     configured: str | None = None
+    event: str | None = None  # A random name for something that changes only the history.
 
     def set(self, key: str, customer: str | None, value: object) -> None:
         stored = "" if value is None else json.encode(value).decode()
@@ -71,7 +72,7 @@ class PolicyChange(Struct):
 
 
 class HistoryEntry(Struct):
-    """A change of the policy or the rules."""
+    """A change of the policy or the rules, or an erasure."""
 
     at: int  # Unix ms.
     by: str

@@ -267,3 +267,107 @@ def test_an_export_with_odd_cells_reads_back_as_the_same_messages(site):
     site.run("produce", "out.csv")
     site.drain()
     assert (len(site.verdict_ids()), site.entries("dead")) == (len(texts), [])
+
+
+@pytest.mark.parametrize(
+    ("mine", "theirs"),
+    [
+        ("acme", "initech"),
+        ("x" * 64 + "acme", "x" * 64 + "initech"),
+        ("x" * 64, "x" * 64 + "initech"),
+    ],
+    ids=["short", "long", "a prefix"],
+)
+def test_a_customers_report_has_nothing_of_another_who_uses_the_wording(site, mine, theirs):
+    def sent(customer, brand, code, count):
+        text = f"Your sign-in code is {code}. Never share it with anyone at all. Help: {brand}.com"
+        return [Message(text, sender=f"{brand}{n}", customer=customer) for n in range(count)]
+
+    site.client.send_many([*sent(theirs, "initech", 777111, 7), *sent(mine, "acme", 222333, 3)])
+    site.drain()
+    assert [one["size"] for one in site.json("report")["campaigns"]] == [10]
+
+    made, http = site.json("report", "--customer", mine), site.serve()
+    [campaign] = made["campaigns"]
+    assert (made["total"]["messages"], campaign["size"], campaign["senders"]) == (3, 3, 3)
+    assert (campaign["hosts"], campaign["customers"]) == ({"acme.com": 3}, {mine: 3})
+    assert campaign["verdicts"] == {"unsure": 3}
+    printed = site.run("report", "--customer", mine).stdout
+    site.run("report", "--customer", mine, "--out", "report.html")
+    pages = [http.get(path, params={"customer": mine}).text for path in ("/v1/report", "/report")]
+    for shown in (json.dumps(made), Path("report.html").read_text(), *pages):
+        assert ("is 222333" in shown, "is 777111" in shown, "initech" in shown) == (
+            True,
+            False,
+            False,
+        )
+    assert "777111" not in printed
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_feeding_an_export_back_changes_no_figure_of_the_report(taught, has_expired):
+    def figures():
+        made = taught.json("report")
+        return [made[name] for name in ("blocked_ham", "missed_spam", "fair_quality", "quality")]
+
+    if has_expired:  # The export then has the sample's lessons from the replay memory.
+        taught.redis.delete("{sms}:records")
+    taught.client.send_many(
+        [Message(SPAM, "a"), Message(HAM, "b"), Message(SPAM, "c", label="spam")]
+    )
+    taught.drain()
+    late = {"a": "ham", "b": "spam", "c": "ham"}
+    taught.client.send_many(Message(id=name, label=label) for name, label in late.items())
+    taught.drain()
+    before = figures()
+    assert before[:2] == [2, 1]
+
+    taught.run("export", "out.csv")
+    taught.run("produce", "out.csv")
+    taught.drain()
+    assert figures() == before
+    assert "It was labelled ham later" in taught.run("find", "--id", "a").stdout
+    assert "is_confirmed" not in taught.record("a")
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_erase_takes_the_texts_that_contain_the_number(site, has_expired):
+    site.client.send_many(
+        [
+            Message("secret: ring her on 07700 900123", "taught", BOB, "ham"),
+            *[Message("a secret that is sent twice, from +44 7700 900-123", sender="Shop")] * 2,
+            Message("Parcel 99077009001234 is here", "parcel", label="ham"),
+        ]
+    )
+    site.add(text="secret, refused: 447700900123", label="?")
+    site.add(body="secret, in the wrong field: 07700900123")
+    site.drain()
+    site.drain(retention_messages=1 if has_expired else 100)
+    site.client.send("secret that waits for 00447700900123")
+
+    said = site.run("erase", ANN, "--yes").stdout
+    assert f"{0 if has_expired else 3} with the number in their text, 1 in the input" in said
+    assert ("Dead letters: 2. Campaign examples: 1." in said, "apart" in said) == (True, False)
+    site.drain()
+    assert "secret" not in everything(site)
+    assert [lesson.text[:6] for lesson in site.model().memory] == ["Parcel"]
+    [noted] = site.client.policy.history()[-1:]
+    assert ("@" in noted.by, "Dead letters: 2" in noted.change) == (True, True)
+    assert "900123" not in repr(site.entries("policy:history"))
+
+
+def test_erase_counts_what_it_leaves_and_names_the_command(site):
+    site.client.send_many([Message("Hello", "sent", "80085"), Message("Your code: 80085", "code")])
+    site.worker().until_ready()
+    site.settle()
+    said = site.run("erase", "80085", "--yes").stdout
+    assert "Erased." not in said
+    assert "only by chance: 1. `smsfilter erase NUMBER --doubtful`" in " ".join(said.split())
+    assert ["text" in site.record(name) for name in ("sent", "code")] == [False, True]
+
+    told = site.serve().post("/v1/erase", json={"number": "80085", "dry_run": True}).json()
+    assert (told["doubtful"], len(told["left"])) == (1, 1)
+    assert "Erased.\n" in site.run("erase", "80085", "--yes", "--doubtful").stdout
+    assert "text" not in site.record("code")
+    history = [entry.change for entry in site.client.policy.history()]
+    assert ["by chance: 1" in line for line in history if "erased" in line] == [True, False]

@@ -1,11 +1,15 @@
 """A forget works whatever state the namespace is in."""
 
+import shutil
 import time
 
 import pytest
-from support import HAM
+from servers import Server
+from stored.make_dump import SETTINGS
+from support import HAM, ROOT, Site
 
 from smsfilter.producer import BackloggedError, Client, Message, RedisUnavailableError
+from smsfilter.worker import admin
 
 SECRET = "My card number is secret"
 
@@ -66,3 +70,29 @@ def test_while_a_stalled_group_has_filled_the_backlog(site, has_expired):
     site.client.send(SECRET, id="a")  # A retry that comes late.
     site.drain()
     assert (holds_the_secret(site), site.metrics().lost) == ([], 0)
+
+
+@pytest.mark.parametrize("has_expired", [False, True])
+def test_the_first_releases_lessons_are_erased_or_counted(tmp_path, cleanup, has_expired):
+    (tmp_path / "old").mkdir()
+    shutil.copy(ROOT / "tests" / "stored" / "v1.rdb", tmp_path / "old" / "dump.rdb")
+    server = cleanup.enter_context(Server(tmp_path / "old", "--appendonly", "no"))
+    site = Site(server.url, server.redis, tmp_path, cleanup)
+    site.drain(**SETTINGS)
+    old = len(site.model().memory)
+    site.client.send_many([Message("New", label="ham"), Message("Late", "late")])
+    site.client.label("late", "ham")
+    site.drain(**SETTINGS)
+    admin.rebuild(site.store())
+    if has_expired:
+        site.redis.delete("{sms}:records")
+
+    told = site.json("erase", "MyBank", "--yes")
+    site.drain(**SETTINGS)
+    assert (told["lessons"], told["old_lessons"]) == ((0, old) if has_expired else (2, 0))
+    assert ("--old-lessons" in repr(told["left"])) == has_expired
+    if has_expired:
+        assert site.json("erase", "MyBank", "--yes", "--old-lessons")["old_lessons"] == 0
+        site.drain(**SETTINGS)
+    texts = {lesson.text for lesson in site.model().memory}
+    assert (len(texts), "Lunch at one?" in texts) == (2 if has_expired else old, False)

@@ -11,7 +11,7 @@ from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
 from smsfilter.producer.records.report import make_report
 from smsfilter.store import dead
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, go_to, render
+from smsfilter.web.console.pages import Form, Note, author_of, go_to, render
 from smsfilter.web.console.templating import report_file
 from smsfilter.web.operator_api import ERASE_PATIENCE_S, export_labelled
 
@@ -69,10 +69,10 @@ def export(form: Form, store: TheStore, ask: TheAsk) -> Response:
 @router.post("/erase")
 def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Response:
     """A form that is posted, so that the number stays out of the browser's history."""
-    erasure = Erasure(store, form["number"], ask)
-    found = erasure.traces.in_words()
+    erasure = Erasure(store, form["number"], ask, author_of(request))
+    found, left = erasure.traces.found(), erasure.traces.left()
     if not form["confirmed"]:
-        return render(request, "data", number=form["number"], found=found)
+        return render(request, "data", number=form["number"], found=found, left=left)
     is_done = is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
-    done = "Erased." if is_done else "It will be erased as soon as a worker gets to it."
-    return go_to(request, "data", Note(" ".join([done, *found, LATER_COPIES]), None, not is_done))
+    words = " ".join([*found, *erasure.traces.outcome(is_done), LATER_COPIES])
+    return go_to(request, "data", Note(words, None, is_warning=bool(left) or not is_done))

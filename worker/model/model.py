@@ -48,6 +48,7 @@ class ModelState(Struct):
     table: memoryview
     memory: tuple[Ring, Ring]
     sender_weights: list[list[float]] | None = None
+    senders_kept_from: int | None = None  # See `Model.may_lack_sender`. Earlier releases lack it.
 
 
 class Model:
@@ -62,6 +63,7 @@ class Model:
         self.lessons = 0
         self._judged = Judged()
         self._replays = 0
+        self._senders_kept_from = 0  # A lesson's `place`.
         self._taught = [0, 0]  # The labels in force, by class.
         self._fade_interval = max(_MIN_FADE_INTERVAL, settings.half_life // _FADES_PER_HALF_LIFE)
         self._fade: float = 0.5 ** (self._fade_interval / settings.half_life)
@@ -77,6 +79,14 @@ class Model:
     @property
     def ready(self) -> bool:
         return min(self._taught) >= WARM_UP_LESSONS
+
+    def may_lack_sender(self, lesson: Remembered) -> bool:
+        """Return whether a lesson names no party, though its message may have had a sender.
+
+        The first release kept no senders. The second kept them, but not which lessons it had
+        from the first.
+        """
+        return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
@@ -152,6 +162,7 @@ class Model:
                 )
                 for old in remembered[start : start + 1000]
             )
+        model._senders_kept_from = sum(old.place < self._senders_kept_from for old in remembered)
         return model
 
     def warm_up(self) -> None:
@@ -175,12 +186,15 @@ class Model:
             self.parameters.table.astype("<f4").data.cast("B"),
             self.memory.copy_rings(),
             self.senders.stored_weights(),
+            self._senders_kept_from,
         )
 
     @classmethod
     def from_state(cls, state: ModelState) -> Self:
         model = cls(state.settings)
         model.lessons, model._replays, model._taught = state.lessons, state.replays, [*state.taught]
+        kept_from = state.senders_kept_from
+        model._senders_kept_from = state.lessons if kept_from is None else kept_from
         model.parameters.totals[:] = state.totals
         model.parameters.table[:] = np.frombuffer(state.table, "<f4").reshape(ROWS, COLUMNS)
         model.memory = Memory(state.settings.replay_memory, state.memory)
@@ -247,6 +261,8 @@ class Model:
         new = Remembered(
             lesson.key, label, text, cleaned, self.lessons, place, lesson.sender, is_fair, parties
         )
+        if lesson.id and not (lesson.sent_at or lesson.sender or parties):
+            self._senders_kept_from = self.lessons + 1  # It is from the first release's log.
         self.senders.count(new.sender, label, 1)
         if old := self.memory.add(new):
             self._note_dropped(program, old)

@@ -1,0 +1,110 @@
+"""Find a phone number in texts, and tell it from digits that are the same only by chance."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from typing import Literal
+
+from smsfilter.store.policy.senders import (
+    SHORTEST_NUMBER,
+    canonical,
+    country_code,
+    digits_of,
+    is_number,
+    number_parts,
+)
+
+# A `doubtful` text has the same digits or word, which may as well be a code or a reference.
+Mention = Literal["certain", "doubtful"]
+
+_LONG_ENOUGH = 10  # So many digits are not the same by chance.
+_JOINS = r"./*_\-\u2010-\u2015\u2212"
+_GAP = rf"[\s(){_JOINS}]{{0,3}}"  # Between two digits of one number.
+_NEARBY = 12  # How many characters on each side of some digits say what they are part of.
+_other_digit = re.compile(r"[^\D0-9]")
+_invisible = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe0f\ufeff]")
+_plus_before = re.compile(r"\+[ (]?$")
+_country_before = re.compile(rf"(?:\+|(?<!\d)00) ?[1-9]\d{{0,2}}{_GAP}$")
+_digits_before = re.compile(rf"\d(?:[{_JOINS},:]|\)?( )\(?)$")
+_digits_after = re.compile(rf"(?:[{_JOINS},:]|( ))\d")
+
+
+def folded(text: str) -> str:
+    """Write a text in one way: in lower case, with plain spaces, letters and digits."""
+    if text.isascii():
+        return text.lower()
+    text = _invisible.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return _other_digit.sub(lambda found: str(int(found[0])), text)
+
+
+class Mentions:
+    """Looks for one party in texts. A short code or a name is never more than doubtful.
+
+    >>> find = Mentions("+447700900123", ["GB"]).find
+    >>> find("Call +44 (0)7700 900-123"), find("Card 4000 7700 9001 23"), find("+337700900123")
+    ('certain', 'doubtful', None)
+    """
+
+    def __init__(self, name: str, regions: Collection[str | None]) -> None:
+        # The digits of each way to write the number, and whether they could be anything else.
+        self._international, self._national = set[str](), dict[str, Mention]()
+        self._knows_country = any(regions) or "+" in name or name.startswith("00")
+        digits = digits_of(name) if is_number(name) else ""
+        if len(digits) < SHORTEST_NUMBER:
+            word = re.escape(folded(name.strip()))
+            self._ending = self._whole = re.compile(rf"(?<!\w){word}(?!\w)")
+            return
+        at_home = {str(country_code(region)) for region in regions if region}
+        for whole in {canonical(name, region) for region in regions}:
+            self._add_spellings(whole, at_home)
+        self._national.setdefault(digits, "certain")
+        spellings = sorted({*self._international, *self._national}, key=len, reverse=True)
+        endings = {_GAP.join(one[-SHORTEST_NUMBER:]) for one in spellings}
+        self._ending = re.compile("|".join(endings))
+        any_country = "" if self._knows_country else r"(?:(?:00)?[1-9]\d{0,2})??"
+        written = "|".join(map(_GAP.join, spellings))
+        self._whole = re.compile(rf"(?<!\d){any_country}(?:{written})(?!\d)")
+
+    def find(self, text: str | None) -> Mention | None:
+        """Return how surely a text names the party, if it does at all."""
+        text = folded(text or "")
+        if not self._ending.search(text):  # A quick look, for a million texts.
+            return None
+        found = {self._judge(match) for match in self._whole.finditer(text)}
+        return "certain" if "certain" in found else "doubtful" if "doubtful" in found else None
+
+    def _add_spellings(self, whole: str, at_home: set[str]) -> None:
+        code, trunk, rest = number_parts(whole)
+        if code:
+            self._international |= {
+                f"{exit_code}{code}{prefix}{rest}"
+                for exit_code in ("", "00", "011")
+                for prefix in ("", trunk)
+            }
+        for national in (trunk + rest, rest):
+            if code in at_home or len(national) >= _LONG_ENOUGH:
+                self._national[national] = "certain"
+            elif len(national) >= SHORTEST_NUMBER:
+                self._national.setdefault(national, "doubtful")
+
+    def _judge(self, match: re.Match[str]) -> Mention | None:
+        """Decide by what stands around some matching digits whether they are the number."""
+        if not self._national:
+            return "doubtful"
+        digits, (start, end) = digits_of(match[0]), match.span()
+        before, after = match.string[max(0, start - _NEARBY) : start], match.string[end:][:_NEARBY]
+        is_international = digits in self._international
+        if is_international and _plus_before.search(before):
+            return "certain"
+        if _plus_before.search(before) or _country_before.search(before):  # Another country's.
+            may_be_whole = is_international or digits.startswith("0")
+            return "doubtful" if may_be_whole or not self._knows_country else None
+        neighbours = [*filter(None, (_digits_before.search(before), _digits_after.match(after)))]
+        if len(digits) < _LONG_ENOUGH:
+            is_apart = not (neighbours or before[-1:].isalpha() or after[:1].isalpha())
+        else:  # "07700 900123 24 hours" is the number, and "4000 0770 0900 123" a card's.
+            is_compact = len(re.findall(r"\d+", match[0])) <= 2
+            is_apart = all(is_compact and space[1] for space in neighbours)
+        if not is_apart:
+            return "doubtful"
+        return "certain" if is_international else self._national.get(digits, "doubtful")
