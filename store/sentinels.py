@@ -19,6 +19,15 @@ class NoPrimaryError(exceptions.ConnectionError):
     """The URL is right, but the primary is down, is loading its data, or is being replaced."""
 
 
+def most_telling(failures: list[exceptions.RedisError]) -> exceptions.RedisError:
+    """Choose which of several servers' failures to report: a refusal, or else the last failure.
+
+    A server that is down must not hide that the others refuse the password or a command.
+    """
+    refusals = (exceptions.AuthenticationError, exceptions.ResponseError)
+    return next((error for error in failures if isinstance(error, refusals)), failures[-1])
+
+
 class _View(NamedTuple):
     epoch: int
     primary: Node
@@ -54,22 +63,22 @@ class Sentinels:
 
     def _views(self) -> list[_View]:
         nodes, views = list(self._nodes), []
-        cause: Exception = exceptions.ConnectionError("no Sentinel answers")
+        failures: list[exceptions.RedisError] = [exceptions.ConnectionError("no Sentinel answers")]
         for node in nodes:  # The list grows.
             if time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) < _PASS_OVER_S:
                 continue
             try:
                 view, others = self._ask(node)
-            except exceptions.TimeoutError as error:  # Only this kind of failure takes time.
-                self._failed_at[node], cause = time.monotonic(), error
             except exceptions.RedisError as error:
-                cause = cause if isinstance(cause, exceptions.AuthenticationError) else error
+                failures.append(error)
+                if isinstance(error, exceptions.TimeoutError):  # Only this kind takes time.
+                    self._failed_at[node] = time.monotonic()
             else:
                 views.append(view)
                 nodes += [other for other in others if other not in nodes]
         if not views:
             self._failed_at.clear()
-            raise cause
+            raise most_telling(failures)
         return views
 
     def _ask(self, node: Node) -> tuple[_View, list[Node]]:

@@ -9,11 +9,13 @@ import pytest
 import redis
 import yaml
 from servers import Server, free_port, wait_for
-from support import HAM, ROOT, SAMPLE_FILE, Site, foreign
+from support import HAM, ROOT, SAMPLE_FILE, Site, foreign, run
 
 from smsfilter.store.embedded import find_program
 
 ALERT_TESTS = ROOT / "tests" / "config" / "alerts_test.yml"
+ACL = "".join((ROOT / "config" / name).read_text() for name in ("users.acl", "failover.acl"))
+PASSWORDS = dict(re.findall(r"user (\w+) on >(\S+)", ACL))
 
 
 @pytest.mark.slow
@@ -27,17 +29,67 @@ def test_every_alert_fires():
     assert {*re.findall(r"alertname: (\w+)", ALERT_TESTS.read_text())} == {*alerts}
 
 
-@pytest.mark.slow
-def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
-    acl = (ROOT / "config" / "users.acl").read_text()
-    Path("users.acl").write_text(f"{acl}user admin on >admin ~* &* +@all\n")
-    server = cleanup.enter_context(Server(tmp_path / "redis", "--aclfile", tmp_path / "users.acl"))
-    admin = redis.Redis(
+def start_with_acl(folder, cleanup, *options):
+    """Start a server with the shipped users and an administrator."""
+    Path("users.acl").write_text(f"{ACL}user admin on >admin ~* &* +@all\n")
+    login = ("--masteruser", "replica", "--masterauth", PASSWORDS["replica"])
+    quick_sync = ("--repl-diskless-sync-delay", 0)
+    acl = ("--aclfile", Path("users.acl").resolve())
+    server = cleanup.enter_context(Server(folder, *acl, *login, *quick_sync, *options))
+    server.redis = redis.Redis(
         "127.0.0.1", server.port, username="admin", password="admin", decode_responses=True
     )
+    return server
+
+
+def one_server(folder, cleanup):
+    server = start_with_acl(folder / "redis", cleanup)
+    return server.url + "/0", server.redis
+
+
+def cluster(folder, cleanup):
+    """Two shards. The URL names a node that is down, and the one that lacks the namespace."""
+    buses = free_port(), free_port()
+    other, ours = nodes = [
+        start_with_acl(
+            folder / str(bus), cleanup, "--cluster-enabled", "yes", "--cluster-port", bus
+        )
+        for bus in buses
+    ]
+    other.redis.execute_command("CLUSTER", "ADDSLOTS", 0)
+    ours.redis.execute_command("CLUSTER", "ADDSLOTSRANGE", 1, 16383)
+    ours.redis.execute_command("CLUSTER", "MEET", "127.0.0.1", other.port, buses[0])
+    wait_for(lambda: all(node.redis.cluster("info")["cluster_state"] == "ok" for node in nodes))
+    return f"redis+cluster://127.0.0.1:{free_port()},127.0.0.1:{other.port}", ours.redis
+
+
+def sentinel(folder, cleanup):
+    """A primary that a Sentinel has promoted, so that the failover's users have done their job."""
+    old = start_with_acl(folder / "old", cleanup)
+    new = start_with_acl(folder / "new", cleanup, "--replicaof", "127.0.0.1", old.port)
+    wait_for(lambda: new.redis.info("replication")["master_link_status"] == "up")
+    conf = (
+        f"sentinel monitor main 127.0.0.1 {old.port} 1\n"
+        "sentinel auth-user main sentinel\n"
+        f"sentinel auth-pass main {PASSWORDS['sentinel']}\n"
+    )
+    watcher = cleanup.enter_context(Server(folder / "sentinel", "--sentinel", conf=conf))
+    wait_for(lambda: watcher.redis.sentinel_failover("main"))
+    wait_for(lambda: new.redis.info("replication").get("slave0", {}).get("state") == "online")
+    return f"redis+sentinel://127.0.0.1:{watcher.port}/main", new.redis
+
+
+def as_user(url, name):
+    return url.replace("//", f"//{name}:{PASSWORDS[name]}@")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("topology", [one_server, cluster, sentinel])
+def test_each_user_of_the_acl_can_do_its_job_and_no_other(topology, tmp_path, cleanup):
+    url, admin = topology(tmp_path, cleanup)
     worker, producer, reader = (
-        Site(server.url.replace("//", f"//{name}:{password}@") + "/0", admin, tmp_path, cleanup)
-        for name, password in re.findall(r"user (\w+) on >(\S+)", acl)
+        Site(as_user(url, name), admin, tmp_path, cleanup)
+        for name in ("worker", "producer", "reader")
     )
 
     admin.xgroup_create("{sms}:verdicts", "gateway", "$", mkstream=True)
@@ -87,6 +139,37 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(tmp_path, cleanup):
     assert reader.client.verdict("a").verdict == "ham"
     assert "refused" in reader.run("learn", "ham", HAM, status=1).stderr
     assert "refused" in producer.run("worker", "--drain", status=1).stderr
+
+
+@pytest.mark.slow
+def test_each_user_finds_a_clusters_right_node_from_a_plain_url(tmp_path, cleanup):
+    url, admin = cluster(tmp_path, cleanup)
+    for name in ("worker", "producer", "reader"):
+        site = Site(as_user(f"redis://{url.rpartition(',')[2]}", name), admin, tmp_path, cleanup)
+        assert site.store().redis.xlen("{sms}:in") == 0
+
+
+@pytest.mark.slow
+def test_a_cluster_that_refuses_a_user_says_what_it_refused(tmp_path, cleanup):
+    _, admin = cluster(tmp_path, cleanup)
+    admin.execute_command("ACL", "SETUSER", "worker", "-cluster|slots")
+    url = f"redis+cluster://127.0.0.1:{admin.info()['tcp_port']},127.0.0.1:{free_port()}"
+    said = run("worker", redis_url=as_user(url, "worker"), status=1).stderr
+    assert re.search(r"refused a command: .*no permissions to run the 'cluster\|slots'", said)
+    said = run("worker", redis_url=url.replace("//", "//worker:wrong@"), status=1).stderr
+    assert "refused the user name or password" in said
+
+
+def test_a_sentinel_that_refuses_a_user_says_what_it_refused(server, tmp_path, cleanup):
+    conf = f"sentinel monitor main 127.0.0.1 {server.port} 1\nuser app on >pw +sentinel|master\n"
+    watcher = cleanup.enter_context(Server(tmp_path / "sentinel", "--sentinel", conf=conf))
+    hosts = f"127.0.0.1:{watcher.port},127.0.0.1:{free_port()}"
+    url = f"redis+sentinel://{hosts}/main?sentinel_username=app&sentinel_password=pw"
+    said = run("metrics", redis_url=url, status=1).stderr
+    assert re.search(r"refused a command: .*no permissions to run the 'sentinel\|get-master", said)
+    rest = ("+sentinel|get-master-addr-by-name", "+sentinel|sentinels")
+    watcher.redis.execute_command("ACL", "SETUSER", "app", *rest)
+    run("learn", "ham", HAM, redis_url=url)
 
 
 def test_the_compose_files_redis_gets_a_readable_configuration(tmp_path, cleanup):
