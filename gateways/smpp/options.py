@@ -4,6 +4,7 @@ import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+from smsfilter.config.certificates import advice_on_certificate
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import HostAndPort
 from smsfilter.producer.sms.coding import Alphabet
@@ -35,6 +36,11 @@ def tls_for_upstream(authorities: Path | None, certificate: Path | None) -> ssl.
             f"cannot read certificates from {authorities}: {_cause(error)}"
         ) from None
     return _with_certificate(context, certificate, None) if certificate else context
+
+
+def why_unreachable(upstream: HostAndPort, error: OSError) -> str:
+    """Say why connecting to the upstream failed, and how to replace a malformed certificate."""
+    return f"cannot reach {upstream}: {str(error) or 'timed out'}{advice_on_certificate(error)}"
 
 
 def _with_certificate(context: ssl.SSLContext, path: Path, key: Path | None) -> ssl.SSLContext:
