@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -117,6 +118,33 @@ def test_beyond_loopback_it_needs_a_token(site):
         "must differ"
         in site.run("serve", send_token="one-token", teach_token="one-token", status=1).stderr
     )
+
+
+def status_of(http, request):
+    with socket.create_connection((http.base_url.host, http.base_url.port), 30) as connection:
+        with suppress(ConnectionError):  # The server may refuse before it has read everything.
+            connection.sendall(request)
+        return int(connection.recv(12)[9:])
+
+
+def test_headers_over_64_kib_are_refused_however_they_are_made_up(site):
+    http, start = site.serve(), b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+    for size, status in [(65_536, 200), (65_537, 431), (200_000, 431)]:
+        request = (start + b"X: ").ljust(size - 4, b"a") + b"\r\n\r\n"
+        assert status_of(http, request) == status
+    assert status_of(http, start + b"X: a\r\n" * 20_000 + b"\r\n") == 431
+    assert status_of(http, start.replace(b"z", b"z?" + b"a" * 100_000) + b"\r\n") == 431
+    post = (
+        start.replace(b"GET /healthz", b"POST /v1/messages")
+        + b"Content-Type: application/json\r\nTransfer-Encoding: chunked\r\n\r\n"
+    )
+    assert status_of(http, post + b"2\r\n[]\r\n0\r\nX: " + b"a" * 200_000 + b"\r\n\r\n") == 431
+
+    # Neither a body nor a connection's earlier requests count.
+    for _ in range(3):
+        batch, headers = [{"text": "a " * 5000}] * 20, {"X": "a" * 60_000}
+        assert http.post("/v1/messages", json=batch, headers=headers).status_code == 200
+    assert "Traceback" not in (site.folder / "serve.log").read_text()
 
 
 def test_another_site_can_neither_read_nor_teach(taught):
