@@ -13,6 +13,11 @@ from smsfilter.config.network import names_loopback
 MAX_BODY_BYTES = 2 * 2**20
 _SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16  # Any one message is a small body.
 _TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
+_OTHER_SITE = "requests from other sites are refused"
+_OTHER_SITE_OR_PROXY = (
+    f"{_OTHER_SITE}, and the Origin header does not match Host; a proxy must pass on the "
+    "browser's Host (in nginx: proxy_set_header Host $http_host;)"
+)
 _HEADERS = [
     (
         b"content-security-policy",
@@ -63,7 +68,7 @@ class Guard:
         if not (self._has_tokens or names_loopback(headers.get("host", ""))):
             return 403, "with no token set, the Host header must be localhost or a loopback address"
         if _is_from_another_site(headers) and not _follows_a_link(scope, headers):
-            return 403, "requests from other sites are refused"
+            return 403, _OTHER_SITE if "sec-fetch-site" in headers else _OTHER_SITE_OR_PROXY
         if scope["method"] not in ("POST", "PUT"):
             return None
         kind = headers.get("content-type", "").partition(";")[0].strip().lower()
@@ -84,5 +89,6 @@ def _follows_a_link(scope: Scope, headers: Headers) -> bool:
 def _is_from_another_site(headers: Headers) -> bool:
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
+    # Over plain HTTP, browsers send Sec-Fetch-Site only to loopback.
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")
