@@ -9,7 +9,7 @@ ENV PATH=/opt/smsfilter/bin:$PATH NUMBA_CACHE_DIR=/home/smsfilter/kernels
 RUN useradd --create-home --uid 10001 smsfilter
 USER 10001
 WORKDIR /home/smsfilter
-# Compile the kernels now, and not at each container's start.
-RUN printf 'spam\twin a prize\nham\tsee you\n' | smsfilter evaluate - > /dev/null
+# Compile the kernels now, and not at each container's start. They suit this kind of processor only.
+RUN smsfilter worker --compile-only
 ENTRYPOINT ["smsfilter"]
 CMD ["worker"]

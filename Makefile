@@ -20,7 +20,7 @@ test-all: compiled redis
 # Once here, and not again in each of the processes that the tests start.
 compiled: .venv/dev-installed
 	.venv/bin/python -m compileall -q src/smsfilter/*/
-	.venv/bin/smsfilter evaluate cli/demo/sample.tsv >/dev/null
+	.venv/bin/smsfilter worker --compile-only
 
 lint: .venv/dev-installed
 	.venv/bin/ruff check .

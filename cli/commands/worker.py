@@ -19,11 +19,12 @@ from smsfilter.store.connection import Store
 
 @click.command(epilog=example("smsfilter worker --redis-url redis://localhost:6379"))
 @click.option("--drain", is_flag=True, help="Exit when nothing is left.")
+@click.option("--compile-only", is_flag=True, help="Compile the kernels and exit. Needs no Redis.")
 @click.option("--batch-size", metavar="N", help="Entries to take at a time [1024].")
 @model_options
 @threshold_options
 @server_options
-def worker(drain: bool, **flags: Any) -> None:
+def worker(drain: bool, compile_only: bool, **flags: Any) -> None:
     """Score messages, learn from labels and keep the metrics. Run as many as you need.
 
     SIGTERM or Ctrl-C stops it after its batch. A restart carries on with the same model.
@@ -32,6 +33,10 @@ def worker(drain: bool, **flags: Any) -> None:
     outlive_the_terminal()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, lambda *_: stop.set())
+    if compile_only:
+        # A worker that is told to stop before it starts only warms up, and never connects.
+        flags |= {"redis_url": "unix:///dev/null", "log_level": "warning"}
+        stop.set()
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
     store = Store(settings)

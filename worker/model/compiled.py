@@ -1,9 +1,7 @@
 """Compiling with numba."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,11 +9,10 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
+from smsfilter.worker.model.sources import version_of
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_MODEL = Path(__file__).parent
-_SOURCES = [*sorted(_MODEL.glob("*.py")), _MODEL.parent / "campaigns" / "signature.py"]
-_VERSION = hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest()[:12]
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 # A step allocates nothing, so it needs no reference counts; and Python never calls it.
 _STEP_OPTIONS: dict[str, Any] = _OPTIONS | {
@@ -50,8 +47,8 @@ def step(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    # numba would notice a change in the kernel's own file, but not in the files of its steps.
-    function.__qualname__ += f"_{_VERSION}"
+    # numba would notice a change in the kernel's own file, but not in its steps and constants.
+    function.__qualname__ += f"_{version_of(function.__module__)}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(
         RuntimeError
