@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from servers import environment
 from support import ROOT, SAMPLE
 
@@ -61,6 +62,16 @@ def docker_context(checkout):
     for name in re.findall(r"^!(.*)", (checkout / ".dockerignore").read_text(), re.MULTILINE):
         call("cp", "-RP", checkout / name, context)
     return context
+
+
+@pytest.mark.parametrize("python", ["3.11", "3.13"])
+def test_an_intel_mac_gets_the_last_versions_that_have_a_wheel_for_it(python):
+    mac = {"sys_platform": "darwin", "platform_machine": "x86_64", "python_full_version": python}
+    pins = map(Requirement, (ROOT / "constraints.txt").read_text().splitlines())
+    chosen = {
+        f"{pin.name}{pin.specifier}" for pin in pins if pin.marker and pin.marker.evaluate(mac)
+    }
+    assert {"numba==0.62.1", "llvmlite==0.45.1", "numpy==2.3.5"} <= chosen
 
 
 @pytest.mark.parametrize("source", [wheel, sdist, git_url, docker_context])
