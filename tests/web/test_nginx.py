@@ -27,7 +27,8 @@ def page():
             executable_path=shutil.which("chromium"),
             args=["--host-resolver-rules=MAP * 127.0.0.1", "--no-proxy-server"],
         )
-        yield browser.new_page()
+        with browser:
+            yield browser.new_page()
 
 
 def behind_nginx(site, location, cleanup):
