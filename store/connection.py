@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from redis import Redis, exceptions
 
+from smsfilter.config.certificates import advice_on_certificate
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings
 from smsfilter.store.address import parse_address
@@ -90,7 +91,8 @@ class Store:
             return f"Redis at {self.address.name} is out of memory (maxmemory)"
         if isinstance(error, exceptions.ResponseError):
             return f"Redis at {self.address.name} refused a command: {cause}"
-        return f"cannot reach Redis at {self.address.name}: {cause}"
+        advice = advice_on_certificate(error.__context__)
+        return f"cannot reach Redis at {self.address.name}: {cause}{advice}"
 
 
 class Request:

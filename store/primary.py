@@ -8,14 +8,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from redis import Redis, RedisCluster, exceptions
+from redis import Redis, exceptions
 from redis.backoff import NoBackoff
-from redis.cluster import ClusterNode
 from redis.retry import Retry
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.address import Address
-from smsfilter.store.sentinels import Node, NoPrimaryError, Sentinels
+from smsfilter.store.cluster import node_of_key
+from smsfilter.store.sentinels import NoPrimaryError, Sentinels
 
 MINIMUM_VERSION = 7
 _CLIENT: dict[str, Any] = {
@@ -38,7 +38,7 @@ class Primary:
         if sentinels:
             self._node = sentinels.primary()
         elif address.is_cluster:
-            self._node = _ask_cluster(address, options, key)
+            self._node = node_of_key(address.nodes, options, key)
         else:
             self._node = address.nodes[0] if address.nodes else ("", 0)
 
@@ -52,7 +52,7 @@ class Primary:
             raise
         if info.get("cluster_enabled") and not address.is_cluster:
             self.redis.close()
-            self.redis = Redis(*_ask_cluster(address, options, key), **options)
+            self.redis = Redis(*node_of_key(address.nodes, options, key), **options)
             info = self._info()
         _refuse_unsafe(address, info)
         self._replicas: int | None = None
@@ -124,16 +124,6 @@ def _raise_unless_forbidden(error: exceptions.ResponseError) -> None:
     """Let pass the refusal of a command that a managed server forbids or has removed."""
     if not (isinstance(error, exceptions.NoPermissionError) or "unknown command" in str(error)):
         raise error
-
-
-def _ask_cluster(address: Address, options: dict[str, Any], key: str) -> Node:
-    if options.get("db"):
-        raise SmsFilterError("a Redis cluster has only database 0: take the number out of the URL")
-    seeds = [ClusterNode(host, port) for host, port in address.nodes]
-    options = {name: value for name, value in options.items() if name != "db"}
-    with RedisCluster(startup_nodes=seeds, require_full_coverage=False, **options) as cluster:
-        node = cluster.get_node_from_key(key)
-    return node.host, node.port
 
 
 def _refuse_unsafe(address: Address, info: dict[str, Any]) -> None:

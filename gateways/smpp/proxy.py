@@ -11,7 +11,7 @@ from prometheus_client import Counter, Gauge
 from smsfilter.config.network import HostAndPort
 from smsfilter.gateways.smpp.lane import Peer
 from smsfilter.gateways.smpp.monitoring import monitoring
-from smsfilter.gateways.smpp.options import ProxyOptions
+from smsfilter.gateways.smpp.options import ProxyOptions, why_unreachable
 from smsfilter.gateways.smpp.session import GRACE_S, Session, Shared
 from smsfilter.producer import AsyncClient
 from smsfilter.producer.exporter import Exporter
@@ -138,7 +138,7 @@ class Proxy:
             async with asyncio.timeout(_CONNECT_S):
                 return Peer(*await asyncio.open_connection(*upstream, ssl=tls))
         except OSError as error:
-            self._turn_away("upstream", f"cannot reach {upstream}: {str(error) or 'timed out'}")
+            self._turn_away("upstream", why_unreachable(upstream, error))
             return None
 
     def _turn_away(self, kind: str, cause: str) -> None:
