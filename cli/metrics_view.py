@@ -18,6 +18,8 @@ _MAX_ROWS = 10
 
 def metrics_view(metrics: Metrics, counts: Sequence[Count] = (), hours: int = 0) -> RenderableType:
     parts: list[RenderableType] = []
+    if metrics.out_of_memory:
+        parts += [Text(printable(metrics.out_of_memory.description), "red"), ""]
     if not metrics.ready:
         parts += [Text(warm_up_line(metrics.spam_lessons, metrics.ham_lessons), "yellow"), ""]
     parts += [part for notice in metrics.notices() for part in (Text(notice, "yellow"), "")]
@@ -120,6 +122,9 @@ def _state(m: Metrics) -> Table:
     table.add_row("Backlog", f"{m.backlog:,} waiting{age}")
     for group in m.groups:
         table.add_row("Unread", printable(f"{group.unread:,} by {group.name} on {group.stream}"))
+    if m.memory_max_bytes and m.memory_used_bytes:
+        used, most = m.memory_used_bytes / 2**20, m.memory_max_bytes / 2**20
+        table.add_row("Redis", f"{used:,.0f} of {most:,.0f} MB in use")
     workers = f"{m.workers} live" if m.workers else "none; start one with `smsfilter worker`"
     table.add_row("Workers", Text(workers, "" if m.workers else "yellow"))
     return table

@@ -58,6 +58,17 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations: {summary: Redis does not answer. Every verdict is degraded.}
+      - alert: SmsfilterRedisFull
+        expr: smsfilter_out_of_memory == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is out of memory ({{ $labels.cause }}), so nothing is filtered. See smsfilter health.
+      - alert: SmsfilterRetentionShortened
+        expr: smsfilter_retention_shortened == 1
+        for: 10m
+        labels: {severity: info}
+        annotations: {summary: Records are dropped early to fit the memory of Redis. Raise maxmemory to keep more.}
       - alert: SmsfilterNoWorkers
         expr: smsfilter_workers == 0
         for: 1m

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from typing import get_args
 
 from msgspec import structs
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
@@ -12,6 +13,7 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answers import FAULTS, Answer
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_totals
+from smsfilter.store.memory import Cause, OutOfMemory
 from smsfilter.store.metrics import Group, read_metrics
 from smsfilter.store.totals import TOTALS
 
@@ -54,6 +56,8 @@ class Exporter(Collector):
             figures, counts = {}, []
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
         yield from _by_group(figures.pop("groups", ()))
+        if figures:
+            yield _out_of_memory(figures.pop("out_of_memory", None))
         yield _verdicts(counts)
         for name, value in figures.items():
             if value is not None and name != "updated_at":
@@ -62,6 +66,15 @@ class Exporter(Collector):
                 yield family(
                     f"smsfilter_{unit_name}", f"The field {name} of the metrics hash.", value
                 )
+
+
+def _out_of_memory(why: OutOfMemory | None) -> Metric:
+    family = GaugeMetricFamily(
+        "smsfilter_out_of_memory", "1 while Redis is full, by what has filled it.", labels=["cause"]
+    )
+    for cause in get_args(Cause):
+        family.add_metric([cause], why is not None and why.cause == cause)
+    return family
 
 
 def _verdicts(counts: Sequence[Count]) -> Metric:

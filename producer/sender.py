@@ -13,6 +13,7 @@ from smsfilter.config.settings import byte_limit
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, RedisUnavailableError, Store
 from smsfilter.store.entries import Entry, entry_fields
+from smsfilter.store.memory import note_refusal
 from smsfilter.store.queue import add_entries, add_forgets
 from smsfilter.store.scripts import Call
 from smsfilter.store.sentinels import NoPrimaryError
@@ -105,8 +106,13 @@ class Sender:
     def _write(self, start: Callable[[], Call[Reply]], replica_wait_ms: int) -> tuple[Reply, bool]:
         primary = self.store.primary
         replicas = primary.count_replicas()
-        with start() as call:
-            return call.reply(), primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
+        try:
+            with start() as call:
+                reply = call.reply()
+                return reply, primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
+        except exceptions.OutOfMemoryError:
+            note_refusal(self.store)  # A large write is refused while a worker's small one passes.
+            raise
 
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
         """Try once."""

@@ -38,12 +38,16 @@ class Keys(NamedTuple):
     rules: str = "rules"
     rule_hits: str = "rules:hits"
     rule_expiry: str = "rules:expiry"
+    named_blocks: str = "counts:blocks"  # These two rank the customers: see lua/lib/counts.lua.
+    other_blocks: str = "counts:blocks:other"
+    memory: str = "memory"  # What is known of the server's memory: see lua/lib/memory.lua.
     finished: str = "in:finished"  # These two say which entries are done: see lua/lib/ledger.lua.
     ledger: str = "in:ledger"
     input_meter: str = "in:bytes"  # See lua/lib/meter.lua.
     records_meter: str = "records:bytes"
     dead_meter: str = "dead:bytes"
     order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
+    reindexed: str = "records:order:reindexed"  # Ids that messages have taken from reports.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     early_forgets: str = "records:early:forgets"  # Those that are `forget`, which wait longer.
     unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.

@@ -11,6 +11,7 @@ from redis.exceptions import ResponseError
 from smsfilter.store.connection import Store, decoded
 from smsfilter.store.entries import WARM_UP_LESSONS
 from smsfilter.store.keys import SILENT_MS
+from smsfilter.store.memory import OutOfMemory, check_room, read_memory
 from smsfilter.store.scripts import script
 from smsfilter.store.totals import Totals
 
@@ -33,6 +34,11 @@ _HOLDING = (
     "scores may be wrong. Such messages are `unsure`, and are delivered. Label some of this "
     "traffic, spam and ham, with `smsfilter review` or `smsfilter produce`: the hold then ends "
     "by itself."
+)
+_SHORTENED = (
+    "Retention is shortened to fit Redis's memory: records now go back {}. An older message "
+    "cannot be found or labelled, and is scored again if it is sent again. To keep more, raise "
+    "maxmemory."
 )
 
 
@@ -111,18 +117,31 @@ class Metrics(Totals, frozen=True):
     shadow: int = 0
     holding: int = 0
     suspicious_campaigns: int = 0
+    memory_used_bytes: int | None = None
+    memory_max_bytes: int | None = None
+    memory_full: int = 0
+    retention_shortened: int = 0
     updated_at: int | None = None
 
     groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
+    out_of_memory: OutOfMemory | None = None  # From `{sms}:memory`, while `memory_full` is 1.
 
     @property
     def coverage_is_low(self) -> bool:
         return self.label_coverage is not None and self.label_coverage < LOW_COVERAGE
 
+    @property
+    def retention_notice(self) -> str | None:
+        """Say how far back the records go, if Redis's memory is what limits them."""
+        if not self.retention_shortened:
+            return None
+        return _SHORTENED.format(_shown_span(self.label_horizon_s or 0))
+
     def notices(self) -> list[str]:
         """Say what needs a look, and why the filter blocks less than its scores would."""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
         found += [_SHADOW] * self.shadow + [_HOLDING] * self.holding
+        found += filter(None, [self.retention_notice])
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
         if base is not None and in_force > base:
             found.append(
@@ -140,6 +159,7 @@ _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
 def read_metrics(store: Store) -> Metrics:
     """Return the metrics. If this user may, refresh what changes without a worker first."""
     try:
+        check_room(store)
         refresh_metrics(store, zeros=_ZEROS)
         is_fresh = True
     except ResponseError:
@@ -152,7 +172,10 @@ def read_metrics(store: Store) -> Metrics:
         waiting: Any = store.redis.xlen(store.keys.input)
         metrics = structs.replace(metrics, backlog=waiting)
     found = (_group(store, *pair) for pair in decoded(groups).items())
-    return structs.replace(metrics, groups=tuple(sorted(found, key=lambda group: -group.unread)))
+    behind = tuple(sorted(found, key=lambda group: -group.unread))
+    parts = read_memory(store).parts if metrics.memory_full else None
+    why = OutOfMemory.of(parts, [group.name for group in behind]) if parts else None
+    return structs.replace(metrics, groups=behind, out_of_memory=why)
 
 
 def _group(store: Store, field: str, value: str) -> Group:
@@ -163,7 +186,7 @@ def _group(store: Store, field: str, value: str) -> Group:
 
 @script
 def refresh_metrics(store: Store, *, zeros: list[str]) -> None:
-    """Bring the backlog, the other groups and the live workers up to date."""
+    """Bring the backlog, the other groups, the live workers and the memory up to date."""
 
 
 def read_history(store: Store, count: int) -> list[Metrics]:
@@ -198,6 +221,18 @@ def shown_threshold(threshold: float) -> str:
     """
     nines = -math.floor(math.log10(1 - threshold)) if threshold < 1 else 0
     return str(round(threshold, max(4, nines + 1)))
+
+
+def _shown_span(seconds: int) -> str:
+    """Return a length of time in the largest unit of which it has two.
+
+    >>> _shown_span(100), _shown_span(7200), _shown_span(300_000)
+    ('100 s', '2 hours', '3 days')
+    """
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length} {unit}"
+    return f"{seconds} s"
 
 
 def warm_up_progress(spam: int, ham: int) -> str:

@@ -1,16 +1,19 @@
 """Snapshots in Redis: written in chunks under a lease, with the checksummed manifest last."""
 
 import hashlib
+import math
 import secrets
 import time
 from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import accumulate
 
 import msgspec
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
 from smsfilter.store.log import Cursor
+from smsfilter.store.memory import read_memory
 from smsfilter.store.scripts import script
 
 # A durable Redis stalls for hundreds of milliseconds on one large write.
@@ -21,6 +24,7 @@ _LEASE_MS = 10_000
 ROUTINE = "routine"
 _HOUR_S, _DAY_S = 3600, 24 * 3600
 _MAX_AGE_S = 7 * _DAY_S
+_MEMORY_SHARE = 0.15  # Of a server that is short of memory.
 
 
 class CorruptSnapshotError(SmsFilterError):
@@ -98,12 +102,14 @@ class SnapshotLease:
         new = Manifest(self.name, created_at, reason, lessons, len(data), checksum, position, chain)
         manifests = [new, *list_snapshots(self._store)]
         starts = [found.position or 0 for found in _starting_points(manifests)]
+        fit_to = read_memory(self._store).fit_to or math.inf
+        kept = worth_keeping(manifests, _MEMORY_SHARE * fit_to) | {*spare}
         committed = finish_snapshot(
             self._store,
             name=self.name,
             manifest=msgspec.json.encode(new).decode(),
             cursor=cursor,
-            drop=list({found.name for found in manifests} - worth_keeping(manifests) - {*spare}),
+            drop=list({found.name for found in manifests} - kept),
             trim_to=min(starts) if len(starts) > 1 else 0,
         )
         return new if committed else None
@@ -126,14 +132,22 @@ def finish_snapshot(
     """Write the manifest, and drop old snapshots and the log's start. False without the lease."""
 
 
-def worth_keeping(manifests: list[Manifest]) -> set[str]:
-    """Of snapshots given newest first: two to start from, and a few spaced out to roll back to."""
+def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> set[str]:
+    """Of snapshots given newest first: two to start from, and a few spaced out to roll back to.
+
+    Beyond `most_bytes`, only those two and the one from the latest change are kept.
+    """
     recent = [old for old in manifests if manifests[0].created_at - old.created_at < _MAX_AGE_S]
-    kept = _starting_points(manifests) + [old for old in recent if old.reason != ROUTINE][:3]
+    of_changes = [old for old in recent if old.reason != ROUTINE][:3]
+    needed = _starting_points(manifests) + of_changes[:1]
+    kept = needed + of_changes
     for span_s, spans in ((_HOUR_S, 2), (_DAY_S, 3)):
         first_of_span = {old.created_at // span_s: old for old in recent}
         kept += list(first_of_span.values())[:spans]
-    return {manifest.name for manifest in kept}
+    kept = [*dict.fromkeys(kept)]
+    totals = accumulate(manifest.size for manifest in kept)
+    fitting = [one for one, total in zip(kept, totals, strict=True) if total <= most_bytes]
+    return {manifest.name for manifest in needed + fitting}
 
 
 def _starting_points(manifests: list[Manifest]) -> list[Manifest]:

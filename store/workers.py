@@ -1,6 +1,6 @@
 """Which workers are live: their heartbeats, and the subscriptions that end when they die."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis.client import PubSub
 from redis.exceptions import ResponseError
@@ -10,6 +10,15 @@ from smsfilter.store.keys import SILENT_MS
 from smsfilter.store.scripts import script
 
 _REPLY_WAIT_S = 5
+
+
+class Beat(NamedTuple):
+    """What a heartbeat found."""
+
+    backlog: int
+    has_more_to_drop: bool  # Memory is short, and one script could not free enough.
+    is_retention_shortened: bool
+    is_memory_full: bool
 
 
 class Presence:
@@ -70,5 +79,5 @@ def has_live_worker(store: Store) -> bool:
 
 
 @script
-def heartbeat(store: Store, *, consumer: str, leaving: bool, configured: str) -> int:
-    """Say that a worker is live or leaving, apply retention, and return the backlog."""
+def heartbeat(store: Store, *, consumer: str, leaving: bool, configured: str) -> Beat:
+    """Say that a worker is live or leaving, and apply retention."""

@@ -166,8 +166,10 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(request: Request, store: TheStore) -> dict[str, str]:
-    """200 if Redis answers and a worker is live; otherwise 503."""
+    """200 if Redis answers and has room for messages, and a worker is live; otherwise 503."""
     metrics = await to_thread.run_sync(read_metrics, store, limiter=request.app.state.monitoring)
+    if metrics.out_of_memory:
+        raise HTTPException(503, metrics.out_of_memory.description)
     if not metrics.workers:
         raise HTTPException(503, "no worker is running")
     return {"status": "ok"}

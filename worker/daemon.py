@@ -14,8 +14,9 @@ from msgspec import json, structs
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
 from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.memory import check_room
 from smsfilter.store.shared_settings import given_values
-from smsfilter.store.workers import heartbeat
+from smsfilter.store.workers import Beat, heartbeat
 from smsfilter.worker.answerer import Answerer
 from smsfilter.worker.campaigns.grouping import Grouper
 from smsfilter.worker.ingest.committer import ConflictError
@@ -24,6 +25,7 @@ from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.memory_log import MemoryLog
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.policy.filter import Filter
@@ -54,6 +56,7 @@ class Worker:
         self._snapshots = SnapshotWriter(store)
         self._answerer = Answerer(store, self._inbox.presence)
         self._rescorer = Rescorer(store)
+        self._memory_log = MemoryLog(store)
         self._outage = Outage(stop)
         self._pipeline: Pipeline | None = None  # With it goes the model.
         self._has_started = self._has_joined = False
@@ -109,7 +112,8 @@ class Worker:
             self._take_over()
             pipeline.catch_up(with_spread=True)
             is_erasing = pipeline.erase_copies(even_of_others=True)
-            if self._heartbeat() == 0 and self._drain and not is_erasing:
+            beat = self._heartbeat()
+            if self._drain and not (beat.backlog or beat.has_more_to_drop or is_erasing):
                 self._stop.set()
 
     def _process_new(self, pipeline: Pipeline, wait_ms: int | None) -> int:
@@ -169,10 +173,15 @@ class Worker:
         pipeline.process(parse_batch(read[:size]) or [Refusal(ids[0], CRASHED)])
         self._quarantine.end_try()
 
-    def _heartbeat(self, *, leaving: bool = False) -> int:
+    def _heartbeat(self, *, leaving: bool = False) -> Beat:
         self._beat_at = time.monotonic()
         configured = json.encode(given_values(self._store.settings)).decode()
-        return heartbeat(self._store, consumer=self._name, leaving=leaving, configured=configured)
+        check_room(self._store)
+        beat = heartbeat(self._store, consumer=self._name, leaving=leaving, configured=configured)
+        self._memory_log.note(beat)
+        if beat.has_more_to_drop:
+            self._beat_at = 0
+        return beat
 
     def _recover(self, error: Exception) -> None:
         self._has_joined = False

@@ -45,6 +45,8 @@ def metrics(watch: bool, hours: int, customer: str | None, as_json: bool, **flag
         first = now, _ = read()
         if as_json and not now.ready:
             note(warm_up_line(now.spam_lessons, now.ham_lessons))
+        if as_json and now.out_of_memory:
+            note(now.out_of_memory.description)
         for notice in now.notices() if as_json else ():
             note(notice)
         if watch and console.is_terminal and not as_json:

@@ -8,6 +8,7 @@
 -- Guarantee: an entry takes effect once, because only a worker that still holds it can commit it.
 --   Each position of the log is published once, in order, by whichever worker passes it first.
 -- include lib/basics.lua
+-- include lib/shares.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua
 -- include lib/meter.lua
@@ -16,6 +17,8 @@
 -- include lib/log.lua
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
+-- include lib/memory.lua
+-- include lib/fitting.lua
 -- include lib/counts.lua
 -- include lib/campaigns.lua
 
@@ -93,18 +96,42 @@ local function write_observed(observed)
   if observed.begins_hold then call('HSET', K.policy_state, 'hold_begun_by', changes.consumer .. ' ' .. total) end
 end
 
+-- Say whether a record has a field. In a text, the quotes are escaped.
+local function has_field(json, name)
+  return string.find(json, '"' .. name .. '":', 1, true) ~= nil
+end
+
+-- A record is metered whole when it enters the expiry index, and after that by what it grows.
+local function meter_records(now)
+  local entering, bytes = {}, 0
+  for _, fields in ipairs(changes.verdicts) do entering[fields[2]] = true end
+  for _, id in ipairs(changes.no_messages) do entering[id] = true end
+  for i, id in ipairs(records.ids) do
+    local old, new = records.assumed[i], records.new[i]
+    if entering[id] then
+      bytes = bytes + #(new or old or '')
+    elseif old and new and #new > #old and (has_field(new, 'verdict') or has_field(new, 'is_report')) then
+      bytes = bytes + #new - #old
+    end
+  end
+  if bytes > 0 then meter_add(K.records_meter, now, bytes) end
+end
+
 local function write_records(now)
-  local fields, n, bytes, taught = {}, 0, 0, {}
+  local fields, n, taught = {}, 0, {}
   for i, json in ipairs(records.new) do
     if json then
       fields[n + 1], fields[n + 2], n = records.ids[i], json, n + 2
-      if not records.assumed[i] then bytes = bytes + #json end
+      local old = records.assumed[i]
+      if old and has_field(old, 'is_report') and not has_field(json, 'is_report') then
+        index_disown(records.ids[i]) -- A message has taken a report's id.
+      end
       local row = changes.records.taught[records.ids[i]]
       if row then taught[#taught + 1], taught[#taught + 2] = row[1], row[2] end
     end
   end
   if n > 0 then call('HSET', K.records, unpack(fields)) end
-  if bytes > 0 then meter_add(K.records_meter, now, bytes) end
+  meter_records(now)
   remember(K.taught, K.older_taught, taught)
 end
 
@@ -154,7 +181,7 @@ local function write_publication(now)
   if publication.clears_metrics then
     for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
     set_figure('throughput', 0)
-    call('DEL', K.history, K.scores, K.counts, K.questions)
+    call('DEL', K.history, K.scores, K.counts, K.named_blocks, K.other_blocks, K.questions)
     call('HSET', K.state, 'rate_scored', 0)
   end
   add_totals(publication.totals)
@@ -197,5 +224,8 @@ for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
 add_totals(changes.totals)
 if changes.figures and position >= published then write_figures(changes.figures) end
 if #changes.entries > 0 then acknowledge(changes.entries) end
-if changes.is_last then apply_retention(now) end
+if changes.is_last then
+  apply_retention(now)
+  fit_memory_if_due(now)
+end
 return reply()

@@ -6,6 +6,7 @@
 -- Returns: an id for each.
 -- Guarantee: producers that feed the same row at the same time get the same id.
 -- include lib/basics.lua
+-- include lib/shares.lua
 -- include lib/generations.lua
 
 -- The first release kept no names. Each of its lessons goes to the first row with the same text and

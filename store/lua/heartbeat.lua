@@ -3,15 +3,19 @@
 --
 -- Keys: workers, configured, history, and those of its includes
 -- Arguments: consumer, leaving, configured
--- Returns: the backlog.
+-- Returns: `store.workers.Beat`.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
 -- include lib/basics.lua
+-- include lib/shares.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua
 -- include lib/meter.lua
 -- include lib/refusal.lua
 -- include lib/expiry_index.lua
 -- include lib/retention.lua
+-- include lib/memory.lua
+-- include lib/fitting.lua
+-- include lib/generations.lua
 -- include lib/status.lua
 -- include lib/counts.lua
 -- include lib/policy.lua
@@ -24,6 +28,7 @@ local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The 
 local function label_horizon_s(now)
   local oldest = index_oldest_ms()
   local is_full = index_size() >= limit('retention_messages')
+    or oldest and number_in(K.metrics, 'retention_shortened') == 1
     or oldest and meter_keep_from(K.records_meter, limit('retention_bytes')) > since_ms(now, 'retention_s') + 1
   return math.floor(math.min(is_full and (now - oldest) / 1000 or math.huge, limit('retention_s')))
 end
@@ -63,9 +68,22 @@ local function update_rates(now)
   set_figure('label_coverage', label_coverage())
 end
 
+-- While memory is short, trim the things that have no limit in bytes to their shares.
+local function trim_to_shares()
+  if call('HEXISTS', K.memory, 'fit_to') == 0 then return end
+  trim_generations(K.rows, K.older_rows)
+  trim_generations(K.taught, K.older_taught)
+  trim_counts(within_share('counts', math.huge))
+  call('XTRIM', K.history, 'MAXLEN', '~', within_share('history', MAX_POINTS))
+  call('XTRIM', K.released, 'MAXLEN', '~', within_share('released', math.huge))
+  local excess = call('ZCARD', K.active) - within_share('campaigns', math.huge)
+  if excess > 0 then drop_campaigns(call('ZRANGE', K.doubtful, 0, math.min(excess, 1000) - 1)) end
+end
+
 local now = now_ms()
 note_workers(now)
 apply_retention(now)
+local has_more_to_drop = fit_memory(now, server_memory())
 expire_counts(now)
 expire_rules(now)
 expire_campaigns(now)
@@ -76,9 +94,12 @@ for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end
 update_rates(now)
 call('HSET', K.metrics, 'updated_at', now, 'label_horizon_s', label_horizon_s(now))
 write_status(now)
+local is_full = write_memory(now)
 
 local last = call('XREVRANGE', K.history, '+', '-', 'COUNT', 1)[1]
 if args.leaving or not last or now - id_parts(last[1]) >= POINT_MS then
   call('XADD', K.history, 'MAXLEN', '~', MAX_POINTS, '*', unpack(call('HGETALL', K.metrics)))
+  trim_to_shares()
 end
-return number_in(K.metrics, 'backlog')
+return {number_in(K.metrics, 'backlog'), has_more_to_drop and 1 or 0,
+  number_in(K.metrics, 'retention_shortened'), is_full and 1 or 0}

@@ -7,6 +7,8 @@ tests:
       - {series: 'up{job="smsfilter"}', values: 1+0x60}
       - {series: 'smsfilter_redis_up', values: 1+0x60}
       - {series: 'smsfilter_workers', values: 2+0x60}
+      - {series: 'smsfilter_retention_shortened', values: 0+0x60}
+      - {series: 'smsfilter_out_of_memory{cause="others"}', values: 0+0x60}
       - {series: 'smsfilter_backlog_age_seconds', values: 1+0x60}
       - {series: 'smsfilter_label_coverage', values: 0.1+0x60}
       - {series: 'smsfilter_precision_high', values: 0.3+0x60}
@@ -183,3 +185,19 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cause: upstream}
             exp_annotations: {summary: The SMPP proxy cannot reach its upstream or has too many clients.}
+  - interval: 1m
+    input_series:
+      - {series: 'smsfilter_out_of_memory{cause="others"}', values: 1+0x20}
+      - {series: 'smsfilter_retention_shortened', values: 1+0x20}
+    alert_rule_test:
+      - alertname: SmsfilterRedisFull
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, cause: others}
+            exp_annotations:
+              summary: Redis is out of memory (others), so nothing is filtered. See smsfilter health.
+      - alertname: SmsfilterRetentionShortened
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations: {summary: Records are dropped early to fit the memory of Redis. Raise maxmemory to keep more.}

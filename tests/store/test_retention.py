@@ -4,6 +4,7 @@ import pytest
 from support import HAM, SAMPLE, labelled
 
 from smsfilter.producer import BackloggedError, Client, Message
+from smsfilter.store.records import newest_ids, pages_back
 from smsfilter.worker.ingest.inbox import Inbox
 
 
@@ -172,3 +173,54 @@ def test_a_group_created_at_the_end_is_behind_only_by_what_came_since(site):
             client.send(HAM)
             site.drain()
             assert site.metrics().unread == sent
+
+
+def record_bytes(site):
+    return sum(map(len, site.redis.hvals("{sms}:records")))
+
+
+@pytest.mark.parametrize("first", ["label", "report", "forwarded text"])
+def test_retention_bytes_is_kept_when_something_comes_before_the_messages(site, first):
+    ids = [f"m{n}" for n in range(600)]
+    for name in ids:
+        reporter = {} if first == "label" else {"reporter": "1"}
+        site.add(id=name, label="ham", **reporter, text=HAM if first == "forwarded text" else "")
+    site.drain(retention_bytes=2**20)
+    site.client.send_many(Message("word " * 1000, name) for name in ids)
+    site.drain()
+    assert site.metrics().scored == 600
+    assert 0 < record_bytes(site) <= 2**20
+
+
+def test_retention_bytes_counts_what_records_gain_later(site):
+    site.client.send_many(Message(HAM, f"m{n}") for n in range(200))
+    site.drain(retention_bytes=2**20)
+    for n in range(200 * 15):
+        site.add(id=f"m{n // 15}", label="ham", reporter=f"{n:500}")
+    site.drain()
+    assert record_bytes(site) <= 2**20
+
+
+@pytest.mark.parametrize("label", [None, "ham"])
+@pytest.mark.parametrize("in_one_batch", [False, True])
+def test_a_message_that_takes_a_reports_id_is_kept_and_listed_as_any_other(
+    site, in_one_batch, label
+):
+    site.add(id="a", text="a forwarded text", label="spam", reporter="1")
+    send(site, 5, "before")
+    if not in_one_batch:
+        site.drain()
+    site.client.send(HAM, id="a", label=label)
+    site.drain(retention_messages=10)
+    listed = [name for page in pages_back(site.store()) for name in page.ids if name]
+    assert listed == newest_ids(site.store(), count=10) == site.verdict_ids()
+
+    send(site, 9, "after")
+    site.drain()
+    site.client.send(HAM, id="a", label=label)
+    site.drain()
+    assert (site.metrics().scored, site.metrics().duplicates) == (15, 1)
+
+    send(site, 1, "last")
+    site.drain()
+    assert (site.record("a"), site.redis.exists("{sms}:records:order:reindexed")) == (None, 0)

@@ -79,6 +79,8 @@ def overview(
 
 
 def _state(metrics: Metrics, mode: str, is_live: bool) -> tuple[str, str]:
+    if metrics.out_of_memory:
+        return "bad", "Redis is out of memory"
     if not is_live:
         return "bad", "No worker is running"
     if not metrics.ready:
@@ -92,6 +94,8 @@ def _needs(store: Store, m: Metrics, is_live: bool) -> list[Need]:
     needs = [Need("bad", group.describe()) for group in m.groups if group.is_stalled]
     if not is_live:
         needs.insert(0, Need("bad", "Messages get no verdicts. Start one: `smsfilter worker`"))
+    if m.out_of_memory:
+        needs.insert(0, Need("bad", m.out_of_memory.description))
     if m.lost:
         needs.append(Need("bad", f"Something else has trimmed {m.lost:,} messages from the input."))
     if not m.ready:
@@ -102,7 +106,8 @@ def _needs(store: Store, m: Metrics, is_live: bool) -> list[Need]:
         )
         needs.append(Need("warn", words, "review"))
     for words in m.notices():
-        needs.append(Need("warn", words, "review" if "review" in words else "policy"))
+        page = "review" if "review" in words else "policy"
+        needs.append(Need("warn", words, None if words == m.retention_notice else page))
     if letters := store.redis.xlen(store.keys.dead):
         needs.append(Need("info", f"Entries that were refused: {letters:,}.", "dead"))
     if m.ready and m.coverage_is_low and m.audit_window < FEWEST_TO_SHOW:

@@ -55,6 +55,8 @@ class _Planner:
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
             record = None  # A message takes its id back from a report, or it would get no verdict.
+            if entry.id in self._plan.labels.no_messages:  # The report's record was never stored.
+                self._plan.labels.no_messages.remove(entry.id)
         if record and (reason := _reason_to_refuse(entry, record)):
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
             if reason == FORGOTTEN and entry.reporter:  # Its dead letter names the reporter.

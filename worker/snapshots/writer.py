@@ -1,5 +1,6 @@
 """Take snapshots, so that a restart is quick and the log can be trimmed."""
 
+import math
 import time
 from collections.abc import Collection
 from threading import Thread
@@ -10,6 +11,7 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.backoff import Backoff
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.log import Cursor
+from smsfilter.store.memory import read_memory
 from smsfilter.store.snapshots import ROUTINE, Manifest, SnapshotLease, list_snapshots, server_time
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.snapshots import file_format
@@ -22,6 +24,9 @@ _CHANGED_S = 600
 _UNCHANGED_S = 24 * 3600
 _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
+# The log goes back two snapshots. At this rate, it takes about a tenth of the server's memory.
+_SERVER_BYTES_PER_LESSON = 4000
+_FEWEST_LESSONS = 2000
 
 
 class SnapshotWriter:
@@ -32,9 +37,11 @@ class SnapshotWriter:
         self._writer = Thread()
         self._looked_at = time.monotonic()
         self._newest: Manifest | None = None
+        self._most_work: float | None = None  # In lessons, between two snapshots.
 
     def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:
-        is_costly = reader.work_since_snapshot >= self._store.settings.snapshot_lessons
+        self._most_work = self._most_work or self._work_that_fits()
+        is_costly = reader.work_since_snapshot >= self._most_work
         if leaving:
             self.wait()
         elif self._writer.is_alive() or not (is_costly or self._is_time_to_look()):
@@ -42,7 +49,7 @@ class SnapshotWriter:
         newest = next((found for found in list_snapshots(self._store) if found.position), None)
         if newest != self._newest and self._newest is not None:
             reader.work_since_snapshot, is_costly = 0, False  # Another worker has taken one.
-        self._newest = newest
+        self._newest, self._most_work = newest, self._work_that_fits()
         lease = SnapshotLease(self._store)
         if (is_costly or self._is_stale(newest, reader, leaving)) and lease.acquire():
             reader.work_since_snapshot = 0
@@ -53,6 +60,11 @@ class SnapshotWriter:
     def wait(self) -> None:
         if self._writer.is_alive():
             self._writer.join()
+
+    def _work_that_fits(self) -> float:
+        """Return `snapshot_lessons`, or fewer if the log would take too much of Redis's memory."""
+        fitting = (read_memory(self._store).max_bytes or math.inf) / _SERVER_BYTES_PER_LESSON
+        return min(self._store.settings.snapshot_lessons, max(fitting, _FEWEST_LESSONS))
 
     def _is_time_to_look(self) -> bool:
         if time.monotonic() - self._looked_at < _LOOK_EVERY_S:

@@ -23,6 +23,17 @@ local function meter_bytes(meter)
   return base and last.bytes - base.bytes or 0
 end
 
+-- Return about how many bytes were added from this time on.
+local function meter_since(meter, ms)
+  local low, high = 0, call('ZCARD', meter) - 1
+  if high < 0 then return 0 end
+  while low < high do -- Find the last checkpoint before that time.
+    local middle = math.ceil((low + high) / 2)
+    if tonumber(checkpoints(meter, middle, middle)[1].ms) < ms then low = middle else high = middle - 1 end
+  end
+  return checkpoints(meter, -1, -1)[1].bytes - checkpoints(meter, low, low)[1].bytes
+end
+
 -- Stop counting what was added before this time.
 local function meter_drop(meter, ms)
   local following = checkpoints(meter, 1, 1)[1]

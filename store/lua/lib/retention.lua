@@ -5,13 +5,18 @@ local function since_ms(now, setting)
   return math.max(0, now - math.floor(1000 * limit(setting)))
 end
 
+-- Drop the records of the items that `index_pop` removes, and return how many items that is.
+local function drop_records(keep, keep_from, most)
+  local ids, removed = index_pop(keep, keep_from, most)
+  if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
+  return removed
+end
+
 local function expire_records(now)
   local fits_from = meter_keep_from(K.records_meter, limit('retention_bytes'))
   local keep_from = math.max(since_ms(now, 'retention_s'), fits_from)
   for _ = 1, ROUNDS do
-    local ids = index_pop(limit('retention_messages'), keep_from, EXPIRED_AT_ONCE)
-    if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
-    if #ids < EXPIRED_AT_ONCE then return end
+    if drop_records(limit('retention_messages'), keep_from, EXPIRED_AT_ONCE) < EXPIRED_AT_ONCE then return end
   end
 end
 
@@ -40,7 +45,7 @@ local function trim_input()
 end
 
 local function trim_dead_letters()
-  local keep_from = meter_keep_from(K.dead_meter, limit('max_dead_bytes'))
+  local keep_from = meter_keep_from(K.dead_meter, within_share('dead_bytes', limit('max_dead_bytes')))
   if keep_from > 1 then call('XTRIM', K.dead, 'MINID', keep_from) end
 end
 
@@ -57,7 +62,7 @@ end
 
 -- A forget waits for as long as a record is kept, and other labels never push it out.
 local function expire_early_labels(now)
-  pop_waiting(K.early, since_ms(now, 'early_label_wait_s'), limit('max_early_labels'),
+  pop_waiting(K.early, since_ms(now, 'early_label_wait_s'), within_share('early_labels', limit('max_early_labels')),
     function(id, record, came_at)
       if record.early == 'forget' then return call('ZADD', K.early_forgets, came_at, id) end
       call('HDEL', K.records, id)

@@ -1,0 +1,32 @@
+"""Log when Redis's memory shortens retention or is full, and when that ends."""
+
+import structlog
+
+from smsfilter.store.connection import Store
+from smsfilter.store.metrics import read_metrics
+from smsfilter.store.workers import Beat
+
+log = structlog.get_logger()
+
+
+class MemoryLog:
+    """Follows a worker's heartbeats, and logs each change once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._was_shortened = self._was_full = False
+
+    def note(self, beat: Beat) -> None:
+        if beat.is_retention_shortened and not self._was_shortened:
+            log.warning("retention is shortened to fit Redis's memory; to keep more, raise it")
+        elif self._was_shortened and not beat.is_retention_shortened:
+            log.info("retention is no longer shortened")
+        self._was_shortened = beat.is_retention_shortened
+
+        if beat.is_memory_full and not self._was_full:
+            if why := read_metrics(self._store).out_of_memory:
+                log.error("Redis is out of memory", cause=why.description)
+                self._was_full = True
+        elif self._was_full and not beat.is_memory_full:
+            log.info("Redis has room again")
+            self._was_full = False
