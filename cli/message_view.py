@@ -22,6 +22,7 @@ def print_line(message_id: str, record: Record) -> None:
     verdict = click.style(f"{record.verdict or 'report':6}", COLOURS.get(record.verdict or ""))
     parties = f"{record.sender or '-'} > {record.recipient or '-'}"
     text = (record.text or "(forgotten)")[:_SHOWN_LENGTH]
+    verdict += "  (delivered)" * record.was_delivered
     click.echo(
         f"{shown_time(record.time_ms)}  {verdict}  {printable(f'{message_id}  {parties}  {text}')}"
     )
@@ -37,6 +38,8 @@ def print_story(message_id: str, record: Record, story: Story) -> None:
         "Customer": record.customer,
         "Text": record.text or "(forgotten)",
         "Verdict": record.verdict and f"{record.verdict}, score {record.score:.4f}",
+        "Delivered": record.was_delivered
+        and "yes: the filter was down, so the verdict came too late",
         "Decided by": story.line and f"line {story.line}: {story.decided_by}",
         "Campaign": campaign
         and f"{campaign.id}, ruling: {campaign.ruling or 'none'}. {campaign.describe()}",

@@ -66,6 +66,8 @@ class AsyncClient(Calls):
             self._alarm = Alarm(loop)
         alarm, answered, last_at = self._alarm, loop.create_future(), time.monotonic() + longest_s
 
+        timer: asyncio.TimerHandle
+
         def stop_waiting() -> None:
             if not answered.done():
                 answered.set_result(None)

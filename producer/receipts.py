@@ -9,6 +9,7 @@ from smsfilter.producer.files.reader import FileRow
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Verdict, entry_order
 from smsfilter.store.lessons import SharedSettings
+from smsfilter.store.memory import sure_record_bytes
 from smsfilter.store.queue import read_progress
 from smsfilter.store.records import Record, read_records
 from smsfilter.store.shared_settings import given_values, limits_in_force
@@ -39,6 +40,7 @@ class Receipts:
         self._batches: deque[tuple[list[FileRow], list[str]]] = deque()
         self._under_way = 0
         kept = SharedSettings().limits() | limits_in_force(store) | given_values(store.settings)
+        kept["retention_bytes"] = min(kept["retention_bytes"], sure_record_bytes(store))
         self._limit = min(
             _MAX_UNDER_WAY, kept["retention_messages"] / 2, kept["retention_bytes"] / _ROW_BYTES / 2
         )

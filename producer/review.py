@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from smsfilter.producer.answering import labels_for
 from smsfilter.store.campaigns import Campaign, doubtful_ids, read_campaigns
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import WARM_UP_LESSONS
+from smsfilter.store.entries import BINARY_TEXT, WARM_UP_LESSONS
 from smsfilter.store.message import Label, Message
 from smsfilter.store.policy.stored import read_rulings
 from smsfilter.store.questions import CAMPAIGNS_TO_RANK, read_fresh_scores, read_questions
@@ -152,5 +152,6 @@ def _readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[
     return [
         (name, record)
         for name, record in records
-        if record and record.text and record.verdict and (record.label or name not in skip)
+        if record and record.text not in (None, BINARY_TEXT) and record.verdict
+        if record.label or name not in skip
     ]

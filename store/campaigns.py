@@ -228,6 +228,8 @@ def update_campaigns(
     most_owners: int,
     minute_ms: int,
     recent_ms: int,
+    lag_ms: int,
+    is_lag_sure: bool,
 ) -> Updated:
     """Add to campaigns."""
 

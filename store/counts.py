@@ -13,10 +13,11 @@ from smsfilter.store.message import Message
 
 HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
-_CUSTOMER_LENGTH = 64
+CUSTOMER_LENGTH = 64  # A longer name is cut.
+OTHER_CUSTOMERS = "(other)"  # Stands for those that a full hash has no room to name.
 
 
-class Count(Struct, frozen=True):
+class Count(Struct, frozen=True, omit_defaults=True):
     """How many messages got one verdict, for one reason and one customer."""
 
     hour: str | None  # In UTC, such as 2030-01-31T09. None for a sum over hours.
@@ -24,6 +25,7 @@ class Count(Struct, frozen=True):
     reason: str | None
     customer: str | None
     messages: int
+    delivered: int = 0  # How many of them were `spam`, but had gone out while the filter was down.
 
 
 class CountWrites(Struct):
@@ -50,8 +52,8 @@ class CountWrites(Struct):
         )
         counts = cls()
         for (hour, verdict, reason, customer, rule), amount in found.items():
-            kind, named = f"{verdict}|{reason or ''}|", (customer or "")[:_CUSTOMER_LENGTH]
-            counts.verdicts.append((hour, _name(hour), kind, named, amount))
+            kind, named = f"{verdict}|{reason or ''}|", (customer or "")[:CUSTOMER_LENGTH]
+            counts.verdicts.append((hour, hour_name(hour), kind, named, amount))
             if rule:
                 counts.hits[rule] = counts.hits.get(rule, 0) + amount
         return counts
@@ -59,7 +61,7 @@ class CountWrites(Struct):
 
 def read_totals(store: Store) -> list[Count]:
     """Return the counts since the last reset."""
-    return _counts(None, store.redis.hgetall(store.keys.counts))
+    return _counts(None, store.redis.hgetall(store.keys.counts), {})
 
 
 def read_counts(store: Store, hours: int, customer: str | None = None) -> list[Count]:
@@ -70,26 +72,30 @@ def read_counts(store: Store, hours: int, customer: str | None = None) -> list[C
     with store.redis.pipeline(transaction=False) as pipeline:
         for name in names:
             pipeline.hgetall(f"{store.keys.counts}:{name}")
-        hashes = zip(names, pipeline.execute(), strict=True)
-    counts = (count for name, fields in hashes for count in _counts(name, fields))
-    return [c for c in counts if customer is None or c.customer == customer[:_CUSTOMER_LENGTH]]
+            pipeline.hgetall(f"{store.keys.counts}:{name}:delivered")
+        hashes = pipeline.execute()
+    hours_found = zip(names, hashes[::2], hashes[1::2], strict=True)
+    counts = (count for hour in hours_found for count in _counts(*hour))
+    return [c for c in counts if customer is None or c.customer == customer[:CUSTOMER_LENGTH]]
 
 
 def summed(counts: Iterable[Count]) -> list[Count]:
     """Add the hours up. The largest count comes first."""
-    sums: Counter[tuple[str, str | None, str | None]] = Counter()
+    sums, delivered = (Counter[tuple[str, str | None, str | None]]() for _ in range(2))
     for count in counts:
         sums[count.verdict, count.reason, count.customer] += count.messages
-    return [Count(None, *kind, messages) for kind, messages in sums.most_common()]
+        delivered[count.verdict, count.reason, count.customer] += count.delivered
+    return [Count(None, *kind, messages, delivered[kind]) for kind, messages in sums.most_common()]
 
 
-def _name(hour: int) -> str:
+def hour_name(hour: int) -> str:
     return time.strftime("%Y-%m-%dT%H", time.gmtime(3600 * hour))
 
 
-def _counts(hour: str | None, fields: object) -> list[Count]:
-    rows = ((*name.split("|", 2), amount) for name, amount in sorted(decoded(fields).items()))
-    return [
-        Count(hour, verdict, reason or None, customer or None, int(amount))
-        for verdict, reason, customer, amount in rows
-    ]
+def _counts(hour: str | None, fields: object, delivered_fields: object) -> list[Count]:
+    counts, delivered = [], decoded(delivered_fields)
+    for name, amount in sorted(decoded(fields).items()):
+        verdict, reason, customer = name.split("|", 2)
+        amounts = int(amount), int(delivered.get(name, 0))
+        counts.append(Count(hour, verdict, reason or None, customer or None, *amounts))
+    return counts

@@ -50,6 +50,7 @@ class Keys(NamedTuple):
     reindexed: str = "records:order:reindexed"  # Ids that messages have taken from reports.
     early: str = "records:early"  # Ids whose label came first, by the time when it came.
     early_forgets: str = "records:early:forgets"  # Those that are `forget`, which wait longer.
+    delivered: str = "records:delivered"  # See lua/lib/delivered.lua.
     unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.
     fresh_scores: str = "records:scores"  # JSON: what the model now makes of those, by id.
     questions: str = "records:questions"  # Conflicts and reports, for review.

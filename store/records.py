@@ -49,6 +49,7 @@ class Record(Message):
     is_so_far: bool = False  # Of a text so far, which is not kept: see `Entry.so_far`.
     is_reported: bool = False  # So the model may have learned it, though it has no label.
     reports: dict[str, Label] | None = None  # The first few, by reporter.
+    was_delivered: bool = False  # A gateway let it through, since no verdict came in time.
     is_released: bool = False  # It was blocked, and then labelled ham.
     is_confirmed: bool = False  # The operator has given it its label a second time.
 
@@ -81,6 +82,10 @@ class Record(Message):
         return None if first == "none" else first or self.arrived_with
 
     @property
+    def was_blocked(self) -> bool:
+        return self.verdict == "spam" and not self.was_delivered
+
+    @property
     def is_settled(self) -> bool:
         """Whether all that has been done with the message is published."""
         is_decided = self.verdict or self.is_report
@@ -94,6 +99,10 @@ class Record(Message):
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason, self.rule = verdict.model, verdict.reason, verdict.rule
         self.campaign, self.shadowed = verdict.campaign, verdict.shadowed
+
+    def lacks_some_of(self, text: str) -> bool:
+        """Return whether a refused long message has grown since it was kept: see `Entry.grows`."""
+        return self.text is not None and len(self.text) < len(text)
 
     def holds(self, text: str) -> bool:
         """Return whether this is the message's text, even if that has been erased."""

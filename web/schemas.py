@@ -188,6 +188,7 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     decided_by: str | None = None
     reports: dict[str, Label] | None = None
     is_released: bool = False
+    was_delivered: bool = Field(False, description="It went out while the filter was down.")
 
 
 _METRICS: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(Metrics)}

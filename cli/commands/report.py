@@ -54,6 +54,11 @@ def _print(made: Report) -> None:
         ]
     tables += [campaigns_table(made.campaigns)] * bool(made.campaigns)
     console.print(*(part for table in tables for part in (table, "")), sep="\n")
+    if made.total.delivered:
+        say(
+            f"Spam that was delivered while the filter was down: {made.total.delivered:,}.",
+            "yellow",
+        )
     say(
         f"Corrections, in the {made.records:,} messages that are still kept: "
         f"{made.blocked_ham:,} blocked were ham, and {made.missed_spam:,} delivered were spam."

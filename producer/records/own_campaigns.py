@@ -37,7 +37,8 @@ class OwnCampaign:
         total.score += ((record.score or 0) - total.score) / total.size
         total.blocked += (is_blocked - total.blocked) / total.size
         total.established += record.reason == ESTABLISHED
-        total.verdicts[record.verdict] = total.verdicts.get(record.verdict, 0) + 1
+        if record.was_blocked or record.verdict != "spam":
+            total.verdicts[record.verdict] = total.verdicts.get(record.verdict, 0) + 1
         total.customers[record.customer or ""] = total.size
         if self._known_hosts:
             words = {word.removeprefix("www.") for word in _dotted_word.findall(text.lower())}

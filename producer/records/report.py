@@ -9,14 +9,12 @@ from msgspec import Struct
 from smsfilter.producer.records.own_campaigns import OwnCampaign
 from smsfilter.store.campaigns import Campaign, read_campaigns
 from smsfilter.store.connection import Store
-from smsfilter.store.counts import Count, read_counts
+from smsfilter.store.counts import CUSTOMER_LENGTH, OTHER_CUSTOMERS, Count, hour_name, read_counts
 from smsfilter.store.entries import SHADOW, WARM_UP, as_graded
 from smsfilter.store.records import Record, is_made_up, pages_back
 from smsfilter.store.shares import interval
 
 _TOP, _HOUR_MS = 10, 3_600_000
-# The hourly counts cut a customer's name to this length, and give this name to any overflow.
-_COUNTED_LENGTH, _OVERFLOW = 64, "(other)"
 _Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
 
 
@@ -25,10 +23,11 @@ class Volume(Struct):
 
     name: str
     messages: int
-    spam: int
+    spam: int  # Blocked.
     unsure: int
     ham: int
     shadow: int
+    delivered: int = 0  # Also `spam`, but these had gone out while the filter was down.
 
 
 class Share(Struct):
@@ -73,14 +72,15 @@ def make_report(store: Store, days: int, customer: str | None) -> Report:
     now_ms = round(1000 * time.time())
     since_ms, tally, kept = now_ms - days * 86_400_000, Counter[_Kind](), 0
     shared, own = {one.id: one for one in read_campaigns(store)}, dict[str, OwnCampaign]()
-    shares_counts = len(customer or "") >= _COUNTED_LENGTH or customer == _OVERFLOW
-    by_hour = Counter[tuple[int, str, str | None]]()
+    shares_counts = len(customer or "") >= CUSTOMER_LENGTH or customer == OTHER_CUSTOMERS
+    by_hour = Counter[tuple[int, str, str | None, bool]]()
     for name, record in _kept_messages(store, since_ms, customer):
         kept += 1
         if record.label:
             tally.update(_graded(name, record))
         if shares_counts:
-            by_hour[record.time_ms // _HOUR_MS, record.verdict or "", record.reason] += 1
+            is_late = record.verdict == "spam" and record.was_delivered
+            by_hour[record.time_ms // _HOUR_MS, record.verdict or "", record.reason, is_late] += 1
         if customer is not None and (campaign := record.campaign):
             if campaign not in own:
                 own[campaign] = OwnCampaign(campaign, shared.get(campaign), now_ms)
@@ -88,8 +88,8 @@ def make_report(store: Store, days: int, customer: str | None) -> Report:
 
     if shares_counts:
         counts = [
-            Count(_hour_name(hour), verdict, reason, customer, by_hour[hour, verdict, reason])
-            for hour, verdict, reason in sorted(by_hour, key=lambda kind: kind[0])
+            Count(hour_name(hour), verdict, reason, customer, amount, amount * is_late)
+            for (hour, verdict, reason, is_late), amount in reversed(by_hour.items())
         ]
     else:
         counts = read_counts(store, 24 * days, customer)
@@ -127,16 +127,14 @@ def _kept_messages(
                 yield name, record
 
 
-def _hour_name(hour: int) -> str:
-    return time.strftime("%Y-%m-%dT%H", time.gmtime(3600 * hour))
-
-
 def volumes(counts: Iterable[Count], name_of: Callable[[Count], str]) -> list[Volume]:
     found: dict[str, Volume] = {}
     for count in counts:
         volume = found.setdefault(name := name_of(count), Volume(name, 0, 0, 0, 0, 0))
         for kind in ("messages", count.verdict, *["shadow"] * (count.reason == SHADOW)):
             setattr(volume, kind, getattr(volume, kind) + count.messages)
+        volume.spam -= count.delivered
+        volume.delivered += count.delivered
     return [*found.values()]
 
 
@@ -156,7 +154,10 @@ def _graded(message_id: str, record: Record) -> list[_Kind]:
     blocked = as_graded(record.verdict, record.reason) == "spam"
     groups = ["all", *["fair"] * bool(record.audit or record.label_on_arrival)]
     groups += ["late"] * (record.label != record.label_on_arrival)
-    return [(group, record.label, blocked) for group in groups]
+    return [
+        (group, record.label, blocked and not (group == "late" and record.was_delivered))
+        for group in groups
+    ]
 
 
 def _quality(tally: Counter[_Kind], group: str) -> list[Share]:

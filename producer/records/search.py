@@ -140,6 +140,7 @@ def as_shown(message_id: str, record: Record) -> dict[str, Any]:
     """Return the fields of a record that are documented."""
     names = "text sender recipient customer verdict score model reason rule campaign label audit"
     fields = {name: getattr(record, name) for name in (*names.split(), "reporter", "is_released")}
+    fields["was_delivered"] = record.was_delivered
     return {"id": message_id, "sent_at": record.time_ms, **fields}
 
 

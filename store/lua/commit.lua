@@ -20,6 +20,7 @@
 -- include lib/memory.lua
 -- include lib/fitting.lua
 -- include lib/counts.lua
+-- include lib/delivered.lua
 -- include lib/campaigns.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
@@ -225,6 +226,7 @@ add_totals(changes.totals)
 if changes.figures and position >= published then write_figures(changes.figures) end
 if #changes.entries > 0 then acknowledge(changes.entries) end
 if changes.is_last then
+  mark_all_delivered()
   apply_retention(now)
   fit_memory_if_due(now)
 end

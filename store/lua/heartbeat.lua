@@ -18,6 +18,7 @@
 -- include lib/generations.lua
 -- include lib/status.lua
 -- include lib/counts.lua
+-- include lib/delivered.lua
 -- include lib/policy.lua
 -- include lib/campaigns.lua
 
@@ -82,12 +83,13 @@ end
 
 local now = now_ms()
 note_workers(now)
+mark_all_delivered()
 apply_retention(now)
 local has_more_to_drop = fit_memory(now, server_memory())
 expire_counts(now)
 expire_rules(now)
 expire_campaigns(now)
-call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - SUSPICIOUS_MS)
+call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - number_in(K.policy_state, 'lag_ms') - SUSPICIOUS_MS)
 call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
 
 for _, total in ipairs(TOTALS) do call('HSETNX', K.metrics, total, 0) end

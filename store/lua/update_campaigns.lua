@@ -4,7 +4,7 @@
 -- Keys: campaigns, rulings, owners, examples, active, doubtful, suspicious, records, unsure,
 --   policy_state, metrics
 -- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; most_owners;
---   minute_ms, recent_ms
+--   minute_ms, recent_ms; lag_ms, is_lag_sure
 -- Returns: `store.campaigns.Updated`.
 -- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.
 -- include lib/basics.lua
@@ -16,7 +16,12 @@ local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10,
 -- A campaign's place in K.doubtful is the logarithm of its traffic at stake, which fades in this time.
 local FADE_MS, SIZE_SHARE = args.recent_ms / 2, 0.05
 
-local now, better_owners, newly_suspicious, newest = now_ms(), {}, {}, 0
+local now, better_owners, newly_suspicious = now_ms(), {}, {}
+
+-- Campaigns age by the traffic's own clock, so that a replayed day looks as it did then.
+local lag = tonumber(call('HGET', K.policy_state, 'lag_ms'))
+if not lag or args.lag_ms < lag or args.is_lag_sure then lag = args.lag_ms end
+call('HSET', K.policy_state, 'lag_ms', lag)
 
 local function add_listed(counts, more)
   local listed = 0
@@ -105,10 +110,11 @@ local function list_for_review(campaign)
   local was_suspicious = campaign.suspicious
   campaign.suspicious = campaign.recent >= BUSY and campaign.senders >= MANY_SENDERS
     and 2 * campaign.from_numbers >= campaign.size and #(campaign.example or '') >= SHORTEST_BYTES
+    and campaign.last_seen > now - lag - args.recent_ms
     and (was_suspicious or campaign.last_seen - campaign.first_seen < YOUNG_MS
       or 2 * campaign.recent > campaign.size)
   if campaign.suspicious then
-    call('ZADD', K.suspicious, now, campaign.id)
+    call('ZADD', K.suspicious, campaign.last_seen, campaign.id)
     if not was_suspicious then newly_suspicious[#newly_suspicious + 1] = campaign.id end
   elseif was_suspicious then
     call('ZREM', K.suspicious, campaign.id)
@@ -134,9 +140,8 @@ for _, update in ipairs(args.updates) do
   if not campaign.ruling then list_for_review(campaign) end
   write_campaign(campaign)
   for _, id in ipairs(update.firsts) do call('LREM', K.unsure, 1, id) end
-  newest = math.max(newest, update.last_seen)
 end
-call('HSET', K.policy_state, 'lag_ms', math.max(0, now - newest))
+call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - lag - args.recent_ms)
 call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
 
 local excess = call('ZCARD', K.active) - args.most

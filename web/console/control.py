@@ -16,7 +16,7 @@ from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
 from smsfilter.store.probes import Ask, NoWorkerError, Preview
 from smsfilter.store.records import read_records
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, go_to, render
+from smsfilter.web.console.pages import Form, Note, author_of, go_to, render
 from smsfilter.web.console.templating import link
 
 router = APIRouter()
@@ -24,10 +24,6 @@ router = APIRouter()
 _PAGE, _HISTORY = 50, 20
 _RULE_FIELDS = ("kind", "value", "customer", "expires_in", "note", "back")
 _Offset = Annotated[int, Query(ge=0)]
-
-
-def _by(request: Request) -> str:
-    return f"the console, from {request.client.host}" if request.client else "the console"
 
 
 @router.get("/campaigns")
@@ -44,7 +40,7 @@ def campaign(request: Request, id: str, store: TheStore) -> Response:
 
 @router.post("/rule-on")
 def rule_on(request: Request, form: Form, store: TheStore) -> Response:
-    editor, name = CampaignEditor(store, _by(request), timeout_s=0), form["id"]
+    editor, name = CampaignEditor(store, author_of(request), timeout_s=0), form["id"]
     given: Any = form["label"]
     before = editor.show(name).ruling
     if form["was"] != (before or ""):
@@ -85,7 +81,7 @@ def rules(
 def add_rule(request: Request, form: Form, store: TheStore) -> Response:
     fields = _rule_fields(form) | {"expires_at": form["expires_at"] or None}
     [before] = read_rules(store, [preview.of_a_rule(store, fields)[1].id])
-    [rule] = RuleEditor(store, _by(request), timeout_s=0).add_many([fields])
+    [rule] = RuleEditor(store, author_of(request), timeout_s=0).add_many([fields])
     back = form["back"] or "rules"
     undo = _to_add(before, back) if before else ("remove-rule", {"id": rule.id, "back": back})
     return go_to(request, back, Note(f"Added the rule: {rule.describe(in_full=True)}.", undo))
@@ -93,7 +89,7 @@ def add_rule(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/remove-rule")
 def remove_rule(request: Request, form: Form, store: TheStore) -> Response:
-    rule, back = RuleEditor(store, _by(request), timeout_s=0).remove(form["id"]), form["back"]
+    rule, back = RuleEditor(store, author_of(request), timeout_s=0).remove(form["id"]), form["back"]
     return go_to(request, back, Note(f"Removed the rule: {rule.describe()}.", _to_add(rule, back)))
 
 
@@ -131,7 +127,7 @@ def policy(
 @router.post("/set-policy")
 def set_policy(request: Request, form: Form, store: TheStore) -> Response:
     """With no value, it unsets the key."""
-    editor, whose = PolicyEditor(store, _by(request), timeout_s=0), form["customer"] or None
+    editor, whose = PolicyEditor(store, author_of(request), timeout_s=0), form["customer"] or None
     key = check_key(form["key"])
     before = read_policy(store).live.get(whose, {}).get(key, "")
     value = form["value"]

@@ -9,6 +9,7 @@ from smsfilter.store.entries import CAMPAIGN
 from smsfilter.store.lessons import Scored
 from smsfilter.store.policy.rules import Ruling
 from smsfilter.store.policy.terms import Match
+from smsfilter.worker.campaigns.clock import TrafficClock
 from smsfilter.worker.campaigns.grouping import SINGLES, Grouped, Grouper, name_of
 from smsfilter.worker.campaigns.tally import Tally
 from smsfilter.worker.campaigns.templates import Templates
@@ -25,6 +26,7 @@ class Campaigns:
 
     def __init__(self, propose: Propose = lambda *_: True) -> None:
         self.grouper, self.templates, self.tally = Grouper(), Templates(), Tally()
+        self.clock = TrafficClock()
         self.rulings: dict[str, Ruling] = {}
         self._ruled: set[str] = set()  # The campaigns that have a ruling, or whose copies do.
         self._propose = propose

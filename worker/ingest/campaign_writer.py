@@ -110,6 +110,8 @@ class CampaignWriter:
             most_owners=stored.MAX_OWNERS,
             minute_ms=stored.MINUTE_MS,
             recent_ms=stored.RECENT_MS,
+            lag_ms=campaigns.clock.lag_ms,
+            is_lag_sure=campaigns.clock.is_sure,
         )
         return len(updates)
 

@@ -10,7 +10,7 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.commit import Changes, Committed, FigureWrites, Observed, Publication, commit
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import CountWrites
-from smsfilter.store.entries import Verdict, verdict_fields
+from smsfilter.store.entries import BINARY, Verdict, verdict_fields
 from smsfilter.store.lessons import Held, Lessons, Step
 from smsfilter.store.log import LogEntry, encode_content
 from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
@@ -189,7 +189,7 @@ class Committer:
 
 
 def _is_doubtful(verdict: Verdict) -> bool:
-    return verdict.verdict == "unsure" or (
+    return (verdict.verdict == "unsure" and verdict.reason != BINARY) or (
         verdict.score >= _LEAST_DOUBT and verdict.verdict == "ham" and not verdict.reason
     )
 
@@ -228,7 +228,7 @@ def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
     """Return the ids of those that were blocked. Each is released once, whatever labels follow."""
     released = []
     for name in called_ham:
-        if (record := records.get(name)) and record.verdict == "spam" and not record.is_released:
+        if (record := records.get(name)) and record.was_blocked and not record.is_released:
             record.is_released = True
             released.append(name)
     return released

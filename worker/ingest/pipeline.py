@@ -131,6 +131,7 @@ class Pipeline:
                 plan.so_far,
                 self._cleaner,
             )
+            policies.campaigns.clock.note(plan.steps, policies.now_ms)
             if plan.labels.to_erase:
                 self._cleaner.clear()
             self._committer.commit_labels(plan, records)

@@ -57,6 +57,10 @@ class _Planner:
             record = None  # A message takes its id back from a report, or it would get no verdict.
             if entry.id in self._plan.labels.no_messages:  # The report's record was never stored.
                 self._plan.labels.no_messages.remove(entry.id)
+        if record and entry.grows and not record.early and not _is_half_done(entry, record):
+            self._plan.rest.entries[entry.entry_id] = entry.id
+            record.text = entry.text if record.lacks_some_of(entry.text or "") else record.text
+            return
         if record and (reason := _reason_to_refuse(entry, record)):
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
             if reason == FORGOTTEN and entry.reporter:  # Its dead letter names the reporter.

@@ -1,5 +1,6 @@
 """Steps in, verdicts out: the model, with all that stands between its scores and a block."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import groupby
@@ -50,6 +51,7 @@ class Filter:
     ) -> None:
         self.model, self._reference = model, reference
         self.budget, self.hold = Budget(ham_scores), Hold()
+        self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
         self.reports = Reports(reports or ReportsState())
 
     @cached_property
@@ -142,16 +144,22 @@ class Filter:
                 self._judge([lesson], policy, results, None, observes=False)
 
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, hosts: int) -> bool:
-        """Look at each lesson, since votes can miss a loose copy. Other link hosts make no copy."""
+        """Return whether the operator gave the other label to a near-copy with the same link hosts.
+
+        Votes can miss a loose copy, so this signs the lessons themselves. That is slow, so the
+        lessons that have overruled reports before are tried first.
+        """
         other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
-        found, contacts = signatures(
-            [
-                lesson.cleaned
-                for lesson in self.model.memory
-                if lesson.label == other and len(lesson.text) < 3 * length
-            ]
-        )
-        return bool((((found == signature).sum(axis=1) >= NEAR) & (contacts[:, 0] == hosts)).any())
+        memory = self.model.memory
+        for lessons in (filter(None, map(memory.get, self._overruling)), memory):
+            likely = [one for one in lessons if one.label == other and len(one.text) < 3 * length]
+            found, contacts = signatures([lesson.cleaned for lesson in likely])
+            is_copy = ((found == signature).sum(axis=1) >= NEAR) & (contacts[:, 0] == hosts)
+            if is_copy.any():
+                if (key := likely[is_copy.argmax()].key) not in self._overruling:
+                    self._overruling.append(key)
+                return True
+        return False
 
 
 def _is_report(step: Step) -> bool:

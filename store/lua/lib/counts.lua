@@ -2,7 +2,8 @@
 -- it has their hash tag.
 
 local HOURS_KEPT, HOUR_MS = 90 * 24, 3600000
-local OTHER = '(other)'
+local OTHER, CUSTOMER_LENGTH = '(other)', 64
+local DELIVERED = ':delivered' -- Ends the key of an hour's blocks that came too late.
 local MAX_TOTALS, MAX_IN_AN_HOUR = 300, 5000 -- Fields. Beyond them, only blocks name a new customer.
 local MAX_NAMED_BLOCKS, MAX_OTHER_BLOCKS = 300, 10000
 local LEAD = 1.1 -- A field needs this many times another's blocks to take its place.
@@ -79,7 +80,7 @@ local function add_counts(counts, now)
 end
 
 local function drop_hour(name)
-  call('UNLINK', K.counts .. ':' .. name)
+  call('UNLINK', K.counts .. ':' .. name, K.counts .. ':' .. name .. DELIVERED)
   call('ZREM', K.count_hours, name)
 end
 

@@ -275,3 +275,13 @@ def test_undoing_a_ruling_gives_its_example_back_the_label_that_it_had(taught):
         taught.client.campaigns.label(campaign.id, label)
         taught.drain()
         assert taught.record(campaign.example_id)["label"] == in_force
+
+
+def test_one_delayed_message_does_not_revive_a_flood_that_has_ended(taught):
+    then = int(1000 * time.time()) - 5 * HOUR_MS
+    verdicts(taught, *(scam(n, sent_at=then + n) for n in range(200)))
+    assert taught.metrics().suspicious_campaigns == 1  # As it was when that traffic was sent.
+    for messages in ([code(1), code(2)], [scam(200, sent_at=then + 200)]):
+        verdicts(taught, *messages)
+        assert taught.metrics().suspicious_campaigns == 0
+        assert not any(one.suspicious or one.rate > 3 for one in taught.client.campaigns.list())

@@ -10,6 +10,11 @@ from support import SAMPLE, foreign
 
 from smsfilter.producer import BadEntryError, Message
 from smsfilter.producer.review import pick
+from smsfilter.store.lessons import Lesson, ModelSettings, Report
+from smsfilter.store.policy.terms import Policy
+from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy import filter as filtering
+from smsfilter.worker.policy.filter import Filter
 
 SCAM = "Hi mum it's me, my phone broke so save this one and message me back when you can {}"
 FIGURES = ("tp", "fp", "tn", "fn", "window", "audit_window", "scored", "label_coverage")
@@ -139,3 +144,17 @@ def test_from_a_file_and_the_command_line(taught):
     assert taught_by(taught) == 0
     taught.run("learn", "spam", SCAM, "--reporter", "3")
     assert taught_by(taught) == 1
+
+
+def test_more_reports_on_a_text_that_is_labelled_ham_do_not_sign_the_whole_memory(monkeypatch):
+    spam_filter, signed = Filter(Model(ModelSettings())), []
+    lessons = [text for text, _ in SAMPLE] + [SCAM]
+    spam_filter.take(
+        [Lesson(t, label="ham", key=2**40 + n) for n, t in enumerate(lessons)], Policy()
+    )
+    reports = [Report(SCAM, label="spam", reporter=f"r{n}", key=2**41 + n) for n in range(10)]
+    spam_filter.take(reports[:3], Policy())
+    real = filtering.signatures
+    monkeypatch.setattr(filtering, "signatures", lambda texts: signed.extend(texts) or real(texts))
+    assert spam_filter.take(reports[3:], Policy()).reports == 7
+    assert (spam_filter.model.lessons, len(signed)) == (len(lessons), 2 * 7)

@@ -226,7 +226,7 @@ def test_counts_go_by_the_hour_of_sending_and_name_only_so_many_customers(site):
     site.client.send_many(labelled(SAMPLE))
     for sent_at in (now - 2 * day, now - 91 * day, now + day, "yesterday"):
         site.add(text=SPAM, customer="acme", sent_at=sent_at)
-    site.client.send_many(Message(HAM, customer=f"c{number}") for number in range(1500))
+    site.client.send_many(Message(HAM, customer=f"c{number}") for number in range(5500))
     site.redis.zadd("{sms}:counts:hours", {"2001-01-01T00": 1})
     site.redis.hset("{sms}:counts:2001-01-01T00", "ham||", 1)
     site.drain()
@@ -237,7 +237,7 @@ def test_counts_go_by_the_hour_of_sending_and_name_only_so_many_customers(site):
     totals = site.redis.hgetall("{sms}:counts")
     assert (totals["spam||acme"], sum(map(int, totals.values()))) == ("4", site.metrics().scored)
     assert len(totals) == 301
-    assert site.redis.hlen(f"{{sms}}:counts:{acme[1].hour}") == 1001
+    assert site.redis.hlen(f"{{sms}}:counts:{acme[1].hour}") == 5001
     assert not site.redis.exists("{sms}:counts:2001-01-01T00")
     assert "(other)" in site.run("metrics").stdout
     shown = site.json("metrics", "--hours", 72, "--customer", "acme")["counts"]
