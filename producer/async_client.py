@@ -43,14 +43,6 @@ class AsyncClient(Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
-        """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
-
-        The answers are degraded only once the workers have made no progress for `deadline_s`.
-        """
-        deadline_s = min(self._store.settings.deadline_s, longest_s)
-        return await self._answers(entries, deadline_s, longest_s)
-
     async def _queue(self, entries: list[Entry]) -> object:
         return await self._writes(entries)
 
@@ -94,6 +86,18 @@ class AsyncClient(Calls):
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+
+class GatewayClient(AsyncClient):
+    """The client of the SMPP proxy and `/v1/sms`, which would rather wait than fail open."""
+
+    async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
+        """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
+
+        The answers are degraded only once the workers have made no progress for `deadline_s`.
+        """
+        deadline_s = min(self._store.settings.deadline_s, longest_s)
+        return await self._answers(entries, deadline_s, longest_s)
 
 
 def _on_a_thread(

@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import LISTEN_QUEUE, has_tokens
-from smsfilter.producer import AsyncClient
+from smsfilter.producer.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
@@ -39,7 +39,7 @@ def create_app(store: Store) -> FastAPI:
     # FastAPI's own pages for the OpenAPI document load their scripts from another host.
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
     app.state.store, app.state.exporter = store, Exporter(store)
-    app.state.client = client = AsyncClient(settings=store.settings)
+    app.state.client = client = GatewayClient(settings=store.settings)
     app.state.decider = SmsDecider(client, app.state.exporter)
     # Monitoring has threads of its own, so that a flood on another route cannot starve it.
     app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)

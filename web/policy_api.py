@@ -16,7 +16,7 @@ from smsfilter.store.policy.stored import HistoryEntry
 from smsfilter.store.policy.terms import Terms
 from smsfilter.store.probes import Previewed
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheAsk, TheStore
+from smsfilter.web.api import TheAsk, TheStore, json_response
 from smsfilter.web.schemas import MAX_BATCH, REFUSALS, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
@@ -178,4 +178,4 @@ def get_counts(
     customer: str | None = None,
 ) -> Any:
     """The verdicts of each of the last hours, by kind, reason and customer."""
-    return to_builtins(read_counts(store, hours, customer))
+    return json_response(read_counts(store, hours, customer))

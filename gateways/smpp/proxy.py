@@ -13,7 +13,7 @@ from smsfilter.gateways.smpp.lane import Peer
 from smsfilter.gateways.smpp.monitoring import monitoring
 from smsfilter.gateways.smpp.options import ProxyOptions, why_unreachable
 from smsfilter.gateways.smpp.session import GRACE_S, Session, Shared
-from smsfilter.producer import AsyncClient
+from smsfilter.producer.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import Store
@@ -30,7 +30,7 @@ class Proxy:
     def __init__(self, store: Store, options: ProxyOptions) -> None:
         self._settings, self._options, self._exporter = store.settings, options, Exporter(store)
         registry = self._exporter.registry
-        self._client = AsyncClient(settings=store.settings)
+        self._client = GatewayClient(settings=store.settings)
         decider = SmsDecider(self._client, self._exporter)
         outcomes = Counter(
             "smsfilter_smpp_messages",

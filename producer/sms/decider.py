@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from smsfilter.producer.answers import Answer, as_sent
-from smsfilter.producer.async_client import AsyncClient
+from smsfilter.producer.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.coding import decode
 from smsfilter.producer.sms.parts import MAX_DATA_BYTES, LongMessage, LongMessages
@@ -27,7 +27,7 @@ class SmsDecider:
     Only one text of a message counts: the whole, or else the one that was refused.
     """
 
-    def __init__(self, client: AsyncClient, exporter: Exporter) -> None:
+    def __init__(self, client: GatewayClient, exporter: Exporter) -> None:
         self._client, self._exporter, self._throttle = client, exporter, Throttle()
         self.long_messages = LongMessages()
 
