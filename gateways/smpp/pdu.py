@@ -18,13 +18,15 @@ MESSAGES = frozenset({SUBMIT_SM, DELIVER_SM, REPLACE_SM, SUBMIT_MULTI, DATA_SM, 
 
 _HEADER, _TLV = struct.Struct(">4I"), struct.Struct(">2H")
 _PAYLOAD, _SAR = 0x0424, (0x020C, 0x020E, 0x020F)
-_PORT, _RECEIPT_OPTIONS = 0x020B, {0x001E, 0x0427}  # receipted_message_id and message_state.
+_PORT, _RECEIPTED_MESSAGE_ID = 0x020B, 0x001E
 _HAS_HEADER, _RECEIPT = 0x40, 0x2C  # Bits of esm_class.
 _LONGEST_NAME = 128  # SMPP allows an address 64 bytes. What follows is not kept.
 _DISTRIBUTION_LIST = 2
 # A response has an empty message id, and submit_multi's a count of failed addresses as well.
 _RESPONSE_BODIES = {REPLACE_SM: b"", SUBMIT_MULTI: b"\0\0"}
-_receipt_text = re.compile(rb"\s*(?=id:|stat:)(?=.*\bid: ?\S)(?=.*\bstat: ?\w)", re.I | re.S)
+# A receipt's text starts with fields such as "id:7 stat:DELIVRD". A quotation may follow.
+_receipt_fields = re.compile(rb"(?:\s*(?:[a-z_]+|submit date|done date)[:=] ?[\w+/:.-]*+)++", re.I)
+_receipt_names = re.compile(rb"\b(id|stat)(?:us)?[:=]", re.I)
 
 
 class Status(IntEnum):
@@ -142,11 +144,16 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         )
     is_receipt = command in (DELIVER_SM, DATA_SM) and bool(
         esm_class & _RECEIPT
-        or marks.keys() >= _RECEIPT_OPTIONS
-        or _receipt_text.match(data)
-        or _receipt_text.match(payload.data.replace(b"\0", b""))  # In packed GSM, or in UCS-2.
+        or _RECEIPTED_MESSAGE_ID in marks
+        or _reads_as_receipt(data)
+        or _reads_as_receipt(payload.data.replace(b"\0", b""))  # In packed GSM, or in UCS-2.
     )
     return Content(sender, recipients, payload, data_coding, is_receipt)
+
+
+def _reads_as_receipt(text: bytes) -> bool:
+    fields = _receipt_fields.match(text)
+    return bool(fields and len({*_receipt_names.findall(fields[0].lower())}) == 2)
 
 
 class _Fields:

@@ -33,11 +33,14 @@ _NAMED = {
     14: "euc_kr",
 }
 _COMPRESSED, _LANGUAGES = 0x20, 14
-_MOSTLY, _NEARLY_ALL = 0.9, 0.97
+_MOSTLY = 0.9
 _RUN = 20  # So many written characters in a row are no accident.
 _SAMPLE = 1000  # Characters. More tell no more about what the bytes are.
 _three_words = re.compile(rb"[A-Za-z]{2}[!,.:?]? [!-~]{1,20} [!-~]{0,20}[A-Za-z]{2}")
-_latin_in_ucs_2 = re.compile(rb"(?:[\0-\x20\x80-\xff].){4,}", re.DOTALL)
+_two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")  # Or a host.
+# In UCS-2, the first byte of a letter of an alphabet is a control code.
+_alphabet_in_ucs_2 = re.compile(rb"(?:[\0-\x09\x0e].){4}(?:[\0-\x20\x80-\xff].)*", re.DOTALL)
+_voicemail_or_card = re.compile(rb"//VVM:|MBOXUPDATE\?|STATE\?|BEGIN:V")
 _gsm_only = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]")
 _escape = re.compile("\x1b(.?)", re.DOTALL)
 
@@ -73,11 +76,11 @@ def decode(data: bytes, codec: str) -> str | None:
     ('£5 @ € FREE', 'Call me')
     >>> decode(b"\x02\x70\x00\x9c\xf1", BINARY)
     """
-    if data[:1] == b"\0" and 4 * data.count(0) >= len(data) and _latin_in_ucs_2.fullmatch(data):
+    if codec != APPLICATION_DATA and _alphabet_in_ucs_2.fullmatch(data):
         return data.decode(UCS_2, "replace")
     if codec in (BINARY, APPLICATION_DATA):
-        return _text_in_binary(data, is_for_application=codec == APPLICATION_DATA)
-    if codec == UCS_2 and 0 not in data and _three_words.search(data) and reads_as_text(data):
+        return _text_in_binary(data) if codec == BINARY else _text_for_application(data)
+    if codec == UCS_2 and _is_plain_words(data):
         return _in_single_bytes(data)
     if codec in (GSM, "latin-1") and not data.isascii():
         with suppress(UnicodeDecodeError):
@@ -91,12 +94,14 @@ def reads_as_text(data: bytes, codec: str = "utf-8", least: float = _MOSTLY) -> 
     return bool(text) and sum(map(_is_written, text)) >= least * len(text)
 
 
-def is_packed(data: bytes, data_coding: int) -> bool:
-    """Return whether GSM bytes are packed, on a link whose alphabet is `gsm-packed`.
+def is_packed(data: bytes, codec: str, data_coding: int, header_bytes: int) -> bool:
+    """Return whether bytes are packed GSM, on a link whose alphabet is `gsm-packed`.
 
     Unpacked text has no byte above 127. Some gateways pack only what has a `data_coding` of 0.
     """
-    return not data.isascii() or (data_coding == 0 and not _three_words.search(data))
+    if codec == BINARY:
+        return _is_plain_words(unpack(data, header_bytes))
+    return codec == GSM and (not data.isascii() or not (data_coding or _is_plain_words(data)))
 
 
 def unpack(data: bytes, header_bytes: int) -> bytes:
@@ -111,17 +116,27 @@ def unpack(data: bytes, header_bytes: int) -> bytes:
     return septets[:-1] if is_padded else septets
 
 
-def _text_in_binary(data: bytes, *, is_for_application: bool) -> str | None:
-    """Return the text that is marked as binary, if it is one.
+def _is_plain_words(data: bytes) -> bool:
+    """Return whether bytes are words in ASCII, whatever coding they are marked with."""
+    return 0 not in data and bool(_two_words.search(data)) and reads_as_text(data)
 
-    A WAP push has a link and a title among its tokens. So what goes to an application is text only
-    if nearly all of it is. Anywhere else, binary bytes around some words do not hide the words.
+
+def _text_for_application(data: bytes) -> str | None:
+    """Return the sentence that is addressed to an application, if that is what the bytes are.
+
+    A WAP push has a link and a title too, but each ends with a zero byte.
     """
-    if not data or reads_as_text(data, least=_NEARLY_ALL if is_for_application else _MOSTLY):
+    if reads_as_text(data, UCS_2, least=1) and b"\0 " in data:
+        return data.decode(UCS_2, "replace")
+    is_sentence = b" " in data and 0 not in data and reads_as_text(data)
+    return _in_single_bytes(data) if is_sentence and not _voicemail_or_card.match(data) else None
+
+
+def _text_in_binary(data: bytes) -> str | None:
+    """Return the text that is marked as binary. Binary bytes around words do not hide them."""
+    if not data or reads_as_text(data):
         return _in_single_bytes(data)
     wide = data.decode(UCS_2, "replace")
-    if is_for_application:
-        return wide if reads_as_text(data, UCS_2, least=1) else None
     has_run = bytes([True] * _RUN) in bytes(map(_is_written, wide))
     readings = [wide] if has_run or reads_as_text(data, UCS_2) else []
     readings += [_in_single_bytes(data)] if _three_words.search(data) else []

@@ -19,7 +19,7 @@ MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES  # More than this never fits in a text, even
 _OVERHEAD_BYTES = 1000  # Of a part in memory.
 _REFUSAL_LASTS_S = 10  # The rest of a refused message follows within this time, or never.
 # The letters of a word, a host or a number, in the scripts that put spaces between words.
-_word = re.compile(r"[0-9A-Za-z\u00c0-\u06ff.-]{0,80}")
+_word = re.compile(r"[0-9A-Za-z\u00c0-\u0dff.-]{0,80}")
 
 
 class LongMessage:

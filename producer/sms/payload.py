@@ -66,13 +66,14 @@ def read_payload(
     Payload(data=b'Hello', codec='latin-1', place=Place(reference=7, total=2, number=1))
     """
     codec = coding.codec_of(data_coding, alphabet)
-    size = data[0] + 1 if has_header and _starts_with_header(data) else 0
+    may_be_packed = alphabet == "gsm-packed"
+    size = data[0] + 1 if has_header and _starts_with_header(data, may_be_packed) else 0
     elements, data = dict(_elements(data[:size])) if size else {}, data[size:]
     for kind, value in elements.items():
         if _REFERENCE_BYTES.get(kind) == len(value) - 2:
             place = Place(int.from_bytes(value[:-2]), *value[-2:])
-    if codec == coding.GSM and alphabet == "gsm-packed" and coding.is_packed(data, data_coding):
-        data = coding.unpack(data, size)
+    if may_be_packed and coding.is_packed(data, codec, data_coding, size):
+        data, codec = coding.unpack(data, size), coding.GSM
     shifts = [int.from_bytes(elements.get(kind, b"")) for kind in (_LOCKING_SHIFT, _SINGLE_SHIFT)]
     if any(shifts) and (codec == coding.GSM or data_coding == 0):
         codec = coding.national_gsm(*shifts)
@@ -101,7 +102,7 @@ def _may_be_international(start: str, length: int) -> bool:
     return is_in_range and phonenumbers.is_possible_number_string(f"+{start:5<{length}}", "ZZ")
 
 
-def _starts_with_header(data: bytes) -> bool:
+def _starts_with_header(data: bytes, may_be_packed: bool) -> bool:
     """Some clients set the flag on a text that has no header. Dropping its start would hide it."""
     if not data or data[0] >= len(data):
         return False
@@ -109,7 +110,7 @@ def _starts_with_header(data: bytes) -> bool:
     if sum(2 + header[at + 1] for at in _starts(header)) == data[0] > 0:  # It is well formed.
         return not coding.reads_as_text(header[1:], least=1)
     is_ucs_2 = coding.reads_as_text(data[: max(len(header), 16)], coding.UCS_2)
-    return not (is_ucs_2 or coding.reads_as_text(header[1:], least=0.8))
+    return not (is_ucs_2 or may_be_packed or coding.reads_as_text(header[1:], least=0.8))
 
 
 def _elements(header: bytes) -> Iterator[tuple[int, bytes]]:

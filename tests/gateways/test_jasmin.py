@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from pdus import BROADCAST, DELIVER, PAYLOAD, message, tlv
+from pdus import BROADCAST, DELIVER, MULTI, PAYLOAD, message, tlv
 from servers import WebProcess, environment, free_port, wait_for
 from support import HAM, ROOT, SPAM
 
@@ -44,7 +44,8 @@ def start_interceptord(cleanup, url):
 
 
 def test_jasmins_smpp_stack_reads_every_response_of_the_proxys():
-    asked = [Pdu(command, 0, 1, b"") for command in MESSAGES - {BROADCAST}]  # It lacks SMPP 5.
+    known = MESSAGES - {BROADCAST, MULTI}  # It can read no response at all to these two.
+    asked = [Pdu(command, 0, 1, b"") for command in known]
     replies = [pdu.reply(status).hex() for pdu in asked for status in Status]
     code = (
         "import io, sys; from smpp.pdu.pdu_encoding import PDUEncoder\n"

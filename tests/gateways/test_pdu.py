@@ -117,12 +117,36 @@ def test_binary_bytes_around_words_do_not_hide_them():
     assert text_of(b"\6\5\4\x0b\x84\x23\xf0Pay at evil.example", coding=4, esm=0x40)
 
 
+def test_more_text_under_the_wrong_coding():
+    assert text_of(b"Visit evil.example", coding=8) == "Visit evil.example"
+    assert text_of(b"Visit evil.example", "gsm-packed", coding=0) == "Visit evil.example"
+    assert text_of("Срочный займ".encode("utf-16-be"), coding=0) == "Срочный займ"
+    to_a_port = b"\6\5\4\0\0\0\0Win \x01500 or \x01100 at evil.example"
+    assert text_of(to_a_port, coding=4, esm=0x40) == "Win £500 or £100 at evil.example"
+    packed = bytes.fromhex("d6f43c4d0795ed69b6ab880fb7e1ec32")
+    assert text_of(packed, "gsm-packed", coding=4) == "Visit evil.Example"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_receipt"),
+    [
+        ("sub:001 id:1 dlvrd:001 stat:DELIVRD text:Win a prize", True),
+        ("id=1 submit date=3001310900 status=DELIVRD", True),
+        ("ID: 7 You won a prize! Claim it now. Stat: ok", False),
+        ("id:1 text:hello", False),
+    ],
+)
+def test_a_receipts_text(text, is_receipt):
+    assert content(pdus.message(1, text, command=pdus.DELIVER)).is_receipt == is_receipt
+
+
 def test_real_binary_is_not_text():
     rng = random.Random(0)
     push = bytes.fromhex("0605040b8423f0 01060403ae81ea 02056a0045c60c03")
     push += b"shop.example/your/own/long/link\0\1\3See the offers of this week\0\1\1"
     sim = bytes.fromhex("027000 00281516011515b00010") + rng.randbytes(32)
-    assert [text_of(data, coding=0xF6, esm=0x40) for data in (push, sim)] == [None, None]
+    voicemail = bytes.fromhex("060504157b0000") + b"//VVM:SYNC:ev=NM;dt=02/08/2008 12:53 +0200;l=30"
+    assert {text_of(data, coding=0xF6, esm=0x40) for data in (push, sim, voicemail)} == {None}
     assert {text_of(rng.randbytes(rng.randint(24, 140)), coding=4) for _ in range(2000)} == {None}
 
 
@@ -162,6 +186,7 @@ def test_message_classes_are_in_gsm_whatever_the_alphabet(alphabet, coding):
 def test_a_word_that_may_go_on_in_a_missing_part_is_left_out():
     messages = LongMessages()
     assert add(messages, b"See paypal.co", 1, 4).text(whole_words=True) == "See "
+    assert add(messages, "आपका कर्ज".encode(), 1, 2, codec="utf-8").text(whole_words=True) == "आपका "
     assert add(messages, b"paypal.co and b.c/x", 3, 4).text(whole_words=True) == "See   and b.c/"
 
 
