@@ -113,8 +113,10 @@ class Site:
         """Return an HTTP client of a new server."""
         log = self.folder / "serve.log"
         server = self._cleanup.enter_context(WebProcess(log, **{"redis_url": self.url} | settings))
+        # With fewer kept, httpx can close a connection that another thread has just taken.
+        limits = httpx.Limits(max_keepalive_connections=100)
         return self._cleanup.enter_context(
-            httpx.Client(base_url=server.url, timeout=30, trust_env=False)
+            httpx.Client(base_url=server.url, timeout=30, limits=limits, trust_env=False)
         )
 
     def proxy(self, upstream_port, *arguments, **settings):
