@@ -43,6 +43,7 @@ accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py
 	.venv/bin/python benchmarks/blocking.py
 	.venv/bin/python benchmarks/day.py
+	.venv/bin/python benchmarks/aggregator.py
 
 redis: | .venv/bin/python
 	@scripts/install-redis "$(VENV)"

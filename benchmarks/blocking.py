@@ -3,13 +3,16 @@
 python benchmarks/blocking.py
 """
 
+import random
 import tempfile
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
+from statistics import fmean
 from threading import Event
 
 import corpora
+from msgspec.structs import replace
 from servers import Server, WorkerProcess, wait_for
 from tables import table
 
@@ -17,11 +20,15 @@ from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry
+from smsfilter.store.policy.terms import Terms
 from smsfilter.store.records import read_records
+from smsfilter.study.evaluate import Evaluator
 from smsfilter.worker import admin
 from smsfilter.worker.daemon import Worker
 
 _numbers = count()
+FEW_LESSONS = (150, 250, 400)
 
 
 class Trial:
@@ -36,25 +43,33 @@ class Trial:
 
     def blocked(self, rows, labelled=False):
         """Send rows, and return the shares of their spam and of their ham that were blocked."""
-        messages = [
-            Message(text, f"m{next(_numbers)}", label=("ham", "spam")[spam] if labelled else None)
-            for text, spam in rows
-        ]
+        records = self.send(
+            Message(text, label=("ham", "spam")[spam] if labelled else None) for text, spam in rows
+        )
+        return _blocked_by_class(rows, records)
+
+    def send(self, messages):
+        """Send messages under new ids, and return their records once all have a verdict."""
+        messages = [replace(message, id=f"m{next(_numbers)}") for message in messages]
+        labelled = messages[0].label
         half = len(messages) if labelled or self._has_workers else len(messages) // 2
         for part in filter(None, (messages[:half], messages[half:])):
             self.client.send_many(part)
             if not self._has_workers:
                 Worker(self._store, Event(), drain=True).run()
             wait_for(lambda: self.client.metrics().backlog == 0, 300)
-        records = read_records(self._store, [message.id for message in messages])
-        found = [(spam, r.verdict == "spam") for (_, spam), r in zip(rows, records, strict=True)]
-        by_class = ([is_blocked for spam, is_blocked in found if spam == side] for side in (1, 0))
-        return tuple(sum(side) / max(1, len(side)) for side in by_class)
+        return read_records(self._store, [message.id for message in messages])
 
     def foreign(self, taught, traffic):
         self.reset()
         self.blocked(taught, labelled=True)
         return self.blocked(traffic)
+
+
+def _blocked_by_class(rows, verdicts):
+    found = [(spam, v.verdict == "spam") for (_, spam), v in zip(rows, verdicts, strict=True)]
+    by_class = ([is_blocked for spam, is_blocked in found if spam == side] for side in (1, 0))
+    return tuple(sum(side) / max(1, len(side)) for side in by_class)
 
 
 @contextmanager
@@ -98,9 +113,82 @@ def every_pair(streams, title, workers):
     table(f"Ham blocked, taught the row's corpus and given the column's: {title}", streams, cells)
 
 
+def blocked_in_process(taught, traffic):
+    """Teach a worker that has no Redis, and return the shares of the traffic that it blocks."""
+    evaluator = Evaluator(Settings())
+    lessons = (
+        Entry(text, f"m{number}", label=("ham", "spam")[spam])
+        for number, (text, spam) in enumerate(taught)
+    )
+    list(evaluator.test_then_train(lessons, ids_may_repeat=False))
+    tested = evaluator.test(Entry(text) for text, _ in traffic)
+    return _blocked_by_class(traffic, [verdict for verdict, _ in tested])
+
+
+def few_lessons(streams, draws=3):
+    """Teach random draws of each corpus. That is too many trials for real workers."""
+    cells = {}
+    for name, rows in streams.items():
+        lessons = [
+            random.Random(f"{size} {draw}").sample(rows, size)
+            for size in FEW_LESSONS
+            for draw in range(draws)
+        ]
+        cells[name] = []
+        for other in streams.values():
+            if other is rows:
+                unseen = [(few, [*_without(rows, few)]) for few in lessons]
+                spam = fmean(blocked_in_process(*pair)[0] for pair in unseen)
+                cells[name].append(f"({spam:.0%})")
+            else:
+                most = max(blocked_in_process(few, other)[1] for few in lessons)
+                cells[name].append(f"{most:.2%}")
+    title = "The most ham blocked after 150 to 400 lessons (and the mean of its own spam blocked)"
+    table(title, streams, cells)
+
+
+def _without(rows, taught):
+    known = set(taught)
+    return (row for row in rows if row not in known)
+
+
+def with_senders(name, label):
+    """Return a corpus's messages of one class, from their real senders."""
+    rows = [row for row in corpora.rows(name) if row["label"] == label]
+    return [Message(row["text"], sender=row.get("sender")) for row in rows]
+
+
+def from_a_pool(messages):
+    """Return messages as if each sender were a customer that sends from a pool of numbers."""
+    return [
+        Message(message.text, sender=f"+1202555{number % 100:04}", customer=message.sender)
+        for number, message in enumerate(messages)
+    ]
+
+
+def senders_and_links(taught):
+    scams = with_senders("smishtank", "spam")
+    traffic = {"Scams": scams, "Scams, with no sender": [Message(scam.text) for scam in scams]}
+    for name in ("banks", "exais", "smishx"):
+        ham = with_senders(name, "ham")
+        traffic |= {f"Ham of {name}": ham, f"Ham of {name}, from a pool": from_a_pool(ham)}
+    cells = {}
+    with trial(workers=1) as site:
+        for name, messages in traffic.items():
+            site.reset()
+            site.blocked(taught, labelled=True)
+            records = site.send(messages)
+            high = sum(record.score >= Terms().spam_threshold for record in records)
+            blocked = sum(record.verdict == "spam" for record in records)
+            cells[name] = [str(len(records)), str(high), str(blocked)]
+    table(f"Taught {corpora.SMS}", ["Messages", "Scored as spam", "Blocked"], cells)
+
+
 if __name__ == "__main__":
     configure_logging("error")
     streams = {name: corpora.load(name) for name in corpora.EVERY}
     own_traffic(streams)
+    senders_and_links(streams[corpora.SMS])
+    few_lessons(streams)
     every_pair(streams, "one worker, restarted halfway", workers=0)
     every_pair(streams, "three workers", workers=3)

@@ -10,26 +10,14 @@ import random
 import re
 import string
 import sys
-import tempfile
-import time
-from pathlib import Path
-from typing import NamedTuple
 
 import corpora
-import httpx
-from servers import SMSFILTER, Server, WebProcess, WorkerProcess, wait_for
+from replay import DAY_MS, HOUR_MS, Reviewer, Sent, blocked_share, replay
+from servers import SMSFILTER
 from tables import table
 
-MESSAGES, ROUNDS, ANSWERS_A_ROUND = 60_000, 100, 3
-DAY_MS, HOUR_MS = 86_400_000, 3_600_000
+MESSAGES, REVIEWER = 60_000, Reviewer(every_ms=DAY_MS // 100, answers=3)
 CORPORA, SEEDS = ("exais", "chinese", "india", "turkish"), (1, 2, 3)
-
-
-class Sent(NamedTuple):
-    at_ms: int
-    text: str
-    sender: str
-    is_spam: bool
 
 
 def number(rng):
@@ -81,40 +69,11 @@ def day(corpus, seed, total=MESSAGES):
 
 def run(messages, command=SMSFILTER):
     """Return the shares of the spam and of the ham that were blocked in the day's second half."""
-    start_ms = int(1000 * time.time()) - 2 * DAY_MS
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(folder) as server,
-        WorkerProcess(Path(folder, "w.log"), command=command, redis_url=server.url) as worker,
-        WebProcess(Path(folder, "s.log"), command=command, redis_url=server.url) as web,
-        httpx.Client(base_url=web.url, trust_env=False) as http,
-    ):
-        worker.until_ready()
-
-        def settle():
-            wait_for(lambda: http.get("/v1/metrics?history=0").json()["backlog"] == 0)
-
-        for turn in range(ROUNDS):
-            with server.redis.pipeline(transaction=False) as pipeline:
-                for index, sent in enumerate(messages):
-                    if sent.at_ms * ROUNDS // DAY_MS == turn:
-                        fields = {"id": index, "text": sent.text, "sender": sent.sender}
-                        pipeline.xadd("{sms}:in", fields | {"sent_at": start_ms + sent.at_ms})
-                pipeline.execute()
-            settle()
-            for question in http.get("/v1/review").json()[:ANSWERS_A_ROUND]:
-                label = "spam" if messages[int(question["id"])].is_spam else "ham"
-                answer = {
-                    name: question.get(name) for name in ("id", "audit", "drawn_before", "campaign")
-                }
-                http.post("/v1/review", json=answer | {"label": label}).raise_for_status()
-            settle()
-        verdicts = [verdict for _, verdict in server.redis.xrange("{sms}:verdicts")]
-    late = [(messages[int(v["id"])], v["verdict"] == "spam") for v in verdicts]
+    late = [
+        one for one in replay(messages, REVIEWER, command).judged if 2 * one.sent.at_ms >= DAY_MS
+    ]
     return tuple(
-        sum(found) / len(found)
-        for side in (True, False)
-        if (found := [b for sent, b in late if sent.is_spam == side and 2 * sent.at_ms >= DAY_MS])
+        blocked_share(one for one in late if one.sent.is_spam == side) for side in (True, False)
     )
 
 

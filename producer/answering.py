@@ -9,9 +9,10 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry, entry_order, new_entry
 from smsfilter.store.message import Label, LateLabel, Message
-from smsfilter.store.policy.stored import now_ms, read_rulings
+from smsfilter.store.policy.stored import now_ms
 from smsfilter.store.questions import GivenAnswer, read_answer, read_questions, swap_answer
 from smsfilter.store.records import Record, read_records
+from smsfilter.store.variants.stored import ruling_of
 
 _UNDER_WAY_MS = 600_000  # For so long, an answer counts though no worker has taken it.
 _MOST_DRAWN = 1000
@@ -54,7 +55,9 @@ def answer(
     """Send an answer, or raise AnsweredError."""
     [record], (given, stored) = read_records(store, [message_id]), read_answer(store, message_id)
     record, now = record or Record(), now_ms(store)
-    if given and (record.label == given.label or _is_under_way(given.at, record, now)):
+    ruling = ruling_of(store, record.variant) if given and given.is_ruling else None
+    stands = given and given.label in (record.label, ruling and ruling.label)
+    if given and (stands or _is_under_way(store, given.at, record, now)):
         raise AnsweredError(given.label)
     if said := _said_elsewhere(store, message_id, record, label, is_ruling):
         raise AnsweredError(said)
@@ -78,9 +81,10 @@ def undo(store: Store, send: Send, message_id: str, *, is_ruling: bool = False) 
     entries = [
         Entry(id=name, label="undo", unaudit=True) for name in (given.audited if given else ())
     ]
-    if given.is_ruling if given else is_ruling:
-        entries.append(Entry(id=message_id, label="undo", scope="campaign"))
-    send([*entries, Entry(id=message_id, label=label)])
+    if given.is_ruling if given else is_ruling:  # Its undo also restores the message's label.
+        send([*entries, Entry(id=message_id, label="undo", scope="campaign")])
+    else:
+        send([*entries, Entry(id=message_id, label=label)])
     swap_answer(store, id=message_id, old=stored, new="")
 
 
@@ -92,20 +96,36 @@ def under_way(store: Store) -> set[str]:
     )
     ids = [name.decode() for name, _ in found]
     records = zip(ids, read_records(store, ids), found, strict=True)
-    return {name for name, record, (_, at) in records if record and _is_under_way(at, record, now)}
+    return {
+        name
+        for name, record, (_, at) in records
+        if record and _is_under_way(store, at, record, now)
+    }
 
 
-def _is_under_way(given_at: float, record: Record, now: int) -> bool:
-    """Return whether no worker has taken an answer, or any later label, yet."""
-    return entry_order(record.labelled_by or "0-0")[0] < given_at and now - given_at < _UNDER_WAY_MS
+def _is_under_way(store: Store, given_at: float, record: Record, now: int) -> bool:
+    """Return whether no worker has taken an answer, or any later label or ruling, yet."""
+    if entry_order(record.labelled_by or "0-0")[0] >= given_at or now - given_at >= _UNDER_WAY_MS:
+        return False
+    ruling = ruling_of(store, record.variant)
+    return not ruling or entry_order(ruling.order)[0] < given_at
+
+
+def _is_reported(store: Store, message_id: str) -> bool:
+    return any(one.id == message_id and one.kind == "report" for one in read_questions(store))
 
 
 def _said_elsewhere(
     store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
 ) -> Label | None:
     """Return a label or a ruling that this answer would overwrite, unless review asks just that."""
-    [ruling] = read_rulings(store, [record.campaign or ""])
-    if is_ruling and ruling and ruling.label != label:
+    ruling = ruling_of(store, record.variant)
+    if (
+        is_ruling
+        and ruling
+        and ruling.label not in (None, label)
+        and not _is_reported(store, message_id)
+    ):
         return ruling.label
     if record.label in (None, label):
         return None

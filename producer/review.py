@@ -3,23 +3,25 @@
 import random
 from collections.abc import Container, Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from smsfilter.producer.answering import labels_for
-from smsfilter.store.campaigns import Campaign, doubtful_ids, read_campaigns
+from smsfilter.producer.variant_questions import VariantQuestion, variant_questions, why_asked
+from smsfilter.store.campaigns import RECENT_MS, traffic_now_ms
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import BINARY_TEXT, WARM_UP_LESSONS
+from smsfilter.store.entries import BINARY_TEXT, WARM_UP_LESSONS, entry_order
 from smsfilter.store.message import Label, Message
-from smsfilter.store.policy.stored import read_rulings
-from smsfilter.store.questions import CAMPAIGNS_TO_RANK, read_fresh_scores, read_questions
+from smsfilter.store.questions import read_fresh_scores, read_questions
 from smsfilter.store.records import Record, newest_ids, read_records
+from smsfilter.store.variants.stored import ruling_of
 
 _RECENT = 10_000  # Audits are drawn from this many of the newest messages.
 _PAGE = 200
 _QUESTIONS_AN_AUDIT = 9
-_LEAST_DOUBT = 0.03  # Even the lowest score may be wrong about a whole campaign.
-_IF_BLOCKED = 0.3  # What is being blocked is most likely spam, but a mistake there is dear.
-_SEVERAL_SENDERS = 3
+# Doubtful one-off texts count together, as if they were a campaign. An answer about one of them
+# settles none of the others, but what it teaches puts about this share of them right.
+_SINGLES_SHARE = 0.1
 
 
 class Candidate(NamedTuple):
@@ -32,7 +34,8 @@ class Candidate(NamedTuple):
     # with it: to pass over them would hide the mistakes that were reported.
     drawn_before: tuple[str, ...] = ()
     why: str | None = None
-    campaign: str | None = None  # The answer is a ruling on this one.
+    campaign: str | None = None  # With a campaign, the answer is a ruling
+    variant: str | None = None  # on this variant of it.
 
     def labelled(self, store: Store, label: Label) -> list[Message]:
         return labels_for(store, self.id, label, self.audit, self.drawn_before, bool(self.campaign))
@@ -41,10 +44,10 @@ class Candidate(NamedTuple):
 def pick(
     store: Store, count: int, rng: random.Random, skip: Container[str] = ()
 ) -> list[Candidate]:
-    """Return up to `count` questions, no two about one campaign.
+    """Return up to `count` questions, no two about one variant.
 
-    Suspicious campaigns come first; then conflicts and reports; then campaigns, by the traffic at
-    stake; then the least certain single messages. A few audits are put in among them.
+    Suspicious campaigns come first; then conflicts and reports; then variants and single
+    messages, by the traffic at stake. A few audits are put in among them.
     """
     asked = [*islice(_once_each(_in_order(store, skip)), count)]
     wanted = max(1, len(asked) // _QUESTIONS_AN_AUDIT) if asked else count
@@ -59,42 +62,65 @@ def pick(
 def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
     seen: set[str | None] = set()
     for candidate in candidates:
-        names = {candidate.id, candidate.record.campaign} - {None}
+        names = {candidate.id, candidate.record.variant} - {None}
         if seen.isdisjoint(names):
             seen |= names
             yield candidate
 
 
 def _in_order(store: Store, skip: Container[str]) -> Iterator[Candidate]:
-    campaigns = read_campaigns(store, doubtful_ids(store, CAMPAIGNS_TO_RANK))
     fresh = read_fresh_scores(store)
-    yield from _rulings(store, [one for one in campaigns if one.suspicious], skip)
+    questions = variant_questions(store, fresh)
+    by_example = {one.variant.example_id or "": one for one in questions}
+    readable = _readable(store, [*by_example], skip)
+    variants = [(by_example[name], Candidate(name, record)) for name, record in readable]
+    yield from (_about(store, *pair) for pair in variants if pair[0].is_urgent)
     yield from _raised(store, skip)
 
-    def stake(campaign: Campaign) -> float:
-        """The messages to come, by how likely their verdicts are to be wrong."""
-        score = fresh.get(campaign.example_id or "", campaign.score)
-        if_delivered = (score**2 + _LEAST_DOUBT) * (1 + (campaign.senders >= _SEVERAL_SENDERS))
-        weight = (1 - campaign.blocked) * if_delivered + campaign.blocked * _IF_BLOCKED
-        return weight * campaign.at_stake
-
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-    singles = _readable(store, [name.decode() for name in listed], skip)
-    scored = [
-        (fresh.get(name, r.score or 0), Candidate(name, r)) for name, r in singles if not r.label
+    singles = [
+        (fresh.get(name, record.score or 0), Candidate(name, record))
+        for name, record in _readable(store, [name.decode() for name in listed], skip)
+        if not record.label
     ]
-    ruled = _rulings(store, sorted(campaigns, key=stake, reverse=True), skip)
+    ranked: list[tuple[Any, VariantQuestion | None, Candidate]]
+    variants = [(q, c) for q, c in variants if not c.record.label or q.variant.is_questioned]
     if lacking := _lacking(store):
-        scores = {one.id: fresh.get(one.example_id or "", one.score) for one in campaigns}
-        scored = [(scores[one.campaign or ""], one) for one in ruled] + scored
         # With no spam yet to go by, a long text is the best guess.
-        scored.sort(
-            key=lambda pair: (pair[0], len(pair[1].record.text or "")), reverse=lacking == "spam"
-        )
+        sign = 1 if lacking == "spam" else -1
+        scored = [(q.score, q, c) for q, c in variants] + [(s, None, c) for s, c in singles]
+        ranked = [
+            (
+                (
+                    not (q and q.variant.imitates),
+                    sign * score,
+                    sign * len(c.record.text or ""),
+                ),
+                q,
+                c,
+            )
+            for score, q, c in scored
+        ]
     else:
-        yield from ruled
-        scored.sort(key=lambda pair: abs(pair[0] - 0.5))
-    yield from (candidate for _, candidate in scored)
+        singles.sort(key=lambda pair: abs(pair[0] - 0.5))
+        stake = _singles_stake(store, singles)
+        ranked = [(q.stake, q, c) for q, c in variants]
+        ranked += [(stake / rank, None, c) for rank, (_, c) in enumerate(singles, 1)]
+    for _, question, candidate in sorted(ranked, key=itemgetter(0), reverse=True):
+        yield _about(store, question, candidate) if question else candidate
+
+
+def _singles_stake(store: Store, singles: list[tuple[float, Candidate]]) -> float:
+    """Return how many wrong verdicts an hour an answer about a one-off text may put right."""
+    since = traffic_now_ms(store) - RECENT_MS
+    doubts = (min(score, 1 - score) for score, one in singles if one.record.time_ms > since)
+    return _SINGLES_SHARE * sum(doubts)
+
+
+def _about(store: Store, question: VariantQuestion, example: Candidate) -> Candidate:
+    variant = question.variant
+    example.record.variant, why = variant.id, why_asked(store, question)
+    return example._replace(why=why, campaign=variant.campaign, variant=variant.id)
 
 
 def _lacking(store: Store) -> Label | None:
@@ -104,14 +130,6 @@ def _lacking(store: Store) -> Label | None:
     return None if min(spam, ham) >= WARM_UP_LESSONS else "spam" if spam < ham else "ham"
 
 
-def _rulings(store: Store, campaigns: list[Campaign], skip: Container[str]) -> Iterator[Candidate]:
-    by_example = {one.example_id: one for one in campaigns if one.example_id and not one.ruling}
-    for name, record in _readable(store, [*by_example], skip):
-        if not record.label or by_example[name].suspicious:
-            record.campaign = by_example[name].id
-            yield Candidate(name, record, why=by_example[name].describe(), campaign=record.campaign)
-
-
 def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
     """Yield the conflicts, and then the texts with the most reporters."""
     questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
@@ -119,14 +137,28 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
     for start in range(0, len(open_ones), _PAGE):
         page = open_ones[start : start + _PAGE]
         records = read_records(store, [question.id or "" for question in page])
-        rulings = read_rulings(store, [(record and record.campaign) or "" for record in records])
-        for question, record, ruling in zip(page, records, rulings, strict=True):
-            if record and record.text and record.label == question.label:
-                campaign = record.campaign if question.kind == "report" else None
-                if not (record.is_confirmed or ruling):
-                    yield Candidate(
-                        question.id or "", record, why=question.describe(), campaign=campaign
+        for question, record in zip(page, records, strict=True):
+            if (
+                record
+                and record.text
+                and record.label == question.label
+                and not record.is_confirmed
+            ):
+                ruling = ruling_of(store, record.variant)
+                # A ruling answers for the messages before it. Reports on later ones question it.
+                if (
+                    ruling
+                    and ruling.label
+                    and (
+                        ruling.label == ("spam" if question.spam > question.ham else "ham")
+                        or entry_order(ruling.order) > entry_order(record.entry)
                     )
+                ):
+                    continue
+                candidate = Candidate(question.id or "", record, why=question.describe())
+                if question.kind == "report":
+                    candidate = candidate._replace(campaign=record.campaign, variant=record.variant)
+                yield candidate
 
 
 def _audits(store: Store, count: int, rng: random.Random, skip: Container[str]) -> list[Candidate]:

@@ -22,7 +22,7 @@ class Publication(Struct):
     clears_metrics: bool
     counts: CountWrites  # Of its own verdicts.
     questions: list[str]  # JSON.
-    has_held: bool  # The commit's content is a `Held` to append.
+    has_regraded: bool  # The commit's content is a `Regraded` to append.
     released: list[str]  # Ids of blocked messages that have been labelled ham.
 
 

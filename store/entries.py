@@ -37,12 +37,14 @@ UNFAMILIAR = "unfamiliar"
 ESTABLISHED = "established"
 SHADOW = "shadow"
 BINARY = "binary"
-HOLDS = (UNFAMILIAR, ESTABLISHED)  # The score would have blocked the message.
+IMITATION = "imitation"
+NEW_TARGET = "new target"
+UNKNOWN_TARGET = "unknown target"
 
 _encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
-    "waited": Annotated[bool, LENIENT],
+    "ordered_as": Annotated[str, LENIENT, Field(pattern=r"^[0-9]{1,15}-[0-9]{1,18}$")],
     "unaudit": Annotated[bool, LENIENT],
     "so_far": Annotated[bool, LENIENT],
     "grows": Annotated[bool, LENIENT],
@@ -64,14 +66,19 @@ class Entry(Message):
     entry_id: str = ""  # Its id in the input stream, once it is there.
     # Set for a file's row. For a late label: which it is of the rows with that id and label.
     file_row: int = 0
-    # A ruling that came before its message, queued again by a worker. Its label is taken already.
-    waited: bool = False
+    # For a label that stands for an earlier ruling, the place that the ruling has among labels.
+    ordered_as: str = ""
     # The first parts of a long message. Only its record gets the verdict, and nothing counts it.
     so_far: bool = False
     # A refused long message, whose id comes again with each later part. Its record takes the text.
     grows: bool = False
     # An `undo` that leaves the label, and takes the message out of the audit figures.
     unaudit: bool = False
+
+    @property
+    def order(self) -> str:
+        """Its place among labels and rulings. Of two on one thing, the later one holds."""
+        return self.ordered_as or self.entry_id
 
     @property
     def time_ms(self) -> int:
@@ -89,6 +96,10 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
     campaign: str | None = None
     shadowed: str | None = None  # In shadow mode, the reason that it would have had. Also left out.
+    variant: str | None = None  # This field and the next three are left out too.
+    imitates: str | None = None  # The established variant that the message passes itself off as.
+    is_reached: bool = False  # The ruling that decided is on another variant.
+    odds: float = 1  # By this factor its unknown targets raised its odds of being spam.
 
     @property
     def was_ruled(self) -> bool:

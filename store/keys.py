@@ -23,12 +23,19 @@ class Keys(NamedTuple):
     campaigns: str = "campaigns"  # Each has two more keys, which start with this one.
 
     signatures: str = "campaigns:signatures"  # See worker/campaigns/grouping.py.
-    rulings: str = "campaigns:rulings"
-    owners: str = "campaigns:owners"
     examples: str = "campaigns:examples"  # The campaign that each example's id belongs to.
     active: str = "campaigns:active"  # Those with no ruling, by when they were last written,
-    doubtful: str = "campaigns:doubtful"  # by the traffic at stake,
-    suspicious: str = "campaigns:suspicious"  # and those of them that look like abuse.
+    busiest: str = "campaigns:doubtful"  # and by how busy they are.
+    suspicious: str = "campaigns:suspicious"
+
+    variants: str = "variants"  # See lua/lib/variants.lua.
+    variant_ids: str = "variants:ids"  # In alphabetical order, so each campaign's are together.
+    variant_writes: str = "variants:writes"  # By the number of each one's newest write.
+    variant_examples: str = "variants:examples"  # The variant that each example's id belongs to.
+    established_variants: str = "variants:established"
+    other_variants: str = "variants:others"
+    doubtful_variants: str = "variants:doubtful"  # For review, by the traffic at stake,
+    questioned_variants: str = "variants:questioned"  # and those of them with a new target.
 
     policy: str = "policy"  # See store/policy/stored.py.
     policy_state: str = "policy:state"

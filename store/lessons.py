@@ -13,7 +13,7 @@ from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label, Message
 from smsfilter.store.policy.terms import Policy
 
-LOG_VERSION = 3
+LOG_VERSION = 4
 
 
 class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,40 +56,45 @@ class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
         }
 
 
-class Unlabelled(Message, tag=0, forbid_unknown_fields=True):
-    """A message to score. It is in the log only if a label for it follows in the same entry."""
+class _Step(Message, forbid_unknown_fields=True):
+    """A message or a label, with what screening has found out about its text."""
 
     id: str = ""
     campaign: str | None = None
-    is_established: bool = False  # That campaign is its sender's long-running template.
+    targets: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()  # Of its links.
+    founded_with: str | None = None  # If it founded its campaign, the id of the text's first copy.
+    is_uncounted: bool = False  # It is only tried, or it is the start of a long message.
+
+
+class Unlabelled(_Step, tag=0):
+    """A message to score. It is in the log only if a label for it follows in the same entry."""
+
     late: ClassVar[bool] = False
 
 
-class Lesson(Message, tag=1, forbid_unknown_fields=True):
+class Lesson(_Step, tag=1):
     """A label to learn, with its message."""
 
-    id: str = ""
     key: int = 0  # The fingerprint of the id.
     # A late label's message has its verdict already. Any other is scored just before it is learned.
     late: bool = False
     # The verdict to grade and its score, unless the same entry of the log gives that verdict.
     published: tuple[VerdictName, float] | None = None
+    odds: float = 1  # Of that verdict: see `Verdict.odds`.
     first: bool = True  # The window has not seen this message before.
     replaces: Label | None = None  # What the model holds of this message so far.
-    campaign: str | None = None  # As `Unlabelled` has these two, unless it is late.
-    is_established: bool = False
     parties: tuple[int, ...] = ()  # Whom else `erase` finds it by, as `party_key` has them.
     unaudit: bool = False  # See `Entry.unaudit`.
 
 
-class Report(Message, tag=2, forbid_unknown_fields=True):
+class Report(_Step, tag=2):
     """A subscriber's label. Whether it teaches anything depends on the reports before it."""
 
-    id: str = ""
     key: int = 0
     labelled: Label | None = None  # The operator's label on the same message.
+    is_of_real_template: bool = False  # Then it raises a question, and teaches nothing.
     late: ClassVar[bool] = True
-    campaign: ClassVar[None] = None
 
 
 Scored = Unlabelled | Lesson
@@ -127,14 +132,14 @@ class Configure(Struct, tag="configure", forbid_unknown_fields=True):
     settings: SharedSettings
 
 
-class Held(Struct, tag="held", forbid_unknown_fields=True):
-    """Messages that an earlier entry graded as `spam`, and that were published as `unsure`.
+class Regraded(Struct, tag="regraded", forbid_unknown_fields=True):
+    """The verdicts that some labelled messages really got, by their keys.
 
-    A hold depends on unlabelled traffic, which is not in the log. So whoever publishes an entry
-    tells the others, whose figures then agree with what was published.
+    Workers grade a message by what the log alone would make of it. Its variant and the hold are not
+    in the log, so whoever publishes another verdict tells the others, whose figures then agree.
     """
 
-    keys: list[int]
+    verdicts: dict[int, VerdictName]
 
 
 Change = Reset | Load | Rebuild | Configure

@@ -1,37 +1,43 @@
 """Which line of the contract's table gave a verdict, in words."""
 
-from smsfilter.store.entries import (
-    BINARY,
-    ESTABLISHED,
-    SHADOW,
-    UNFAMILIAR,
-    WARM_UP,
-    Verdict,
-    as_graded,
-)
+from smsfilter.store import entries as reasons
+from smsfilter.store.entries import SHADOW, Verdict, as_graded
 from smsfilter.store.metrics import shown_threshold
 from smsfilter.store.policy.rules import Rule
+from smsfilter.store.variants.variant import Variant
 
 _BY_REASON: dict[str | None, tuple[int, str]] = {
-    BINARY: (4, "it is binary, so there is no text to score"),
-    WARM_UP: (4, "the model is warming up"),
-    UNFAMILIAR: (5, "the score would block, but the model does not know this traffic"),
-    ESTABLISHED: (6, "the score would block, but it is an established template"),
+    reasons.ESTABLISHED: (4, "the score would block, but it is an established template"),
+    reasons.BINARY: (7, "it is binary, so there is no text to score"),
+    reasons.WARM_UP: (7, "the model is warming up"),
+    reasons.UNFAMILIAR: (7, "the score would block, but the model does not know this traffic"),
+    reasons.NEW_TARGET: (7, "it has a new target in a trusted wording, so review asks about it"),
+    reasons.UNKNOWN_TARGET: (7, "the score is raised, since no established variant has its target"),
 }
 
 
 def deciding_line(
-    verdict: Verdict, rule: Rule | None, thresholds: tuple[float, float] | None = None
+    verdict: Verdict,
+    rule: Rule | None,
+    imitated: Variant | None,
+    thresholds: tuple[float, float] | None = None,
 ) -> tuple[int, str]:
     """Return the line's number and its words. `thresholds` are unsure's and spam's, if known."""
     blocks = as_graded(verdict.verdict, verdict.reason) == "spam"
+    reason = verdict.shadowed or verdict.reason
     if verdict.rule:
         about = rule.describe() if rule else "which has since been removed"
         line, words = 1 if blocks else 2, f"rule {verdict.rule}, {about}"
+    elif verdict.was_ruled and verdict.is_reached:
+        line, words = 5, f"a ruling on another variant of campaign {verdict.campaign}"
     elif verdict.was_ruled:
         line, words = 3, f"the ruling on campaign {verdict.campaign}"
-    elif verdict.reason in _BY_REASON:
-        line, words = _BY_REASON[verdict.reason]
+        words += f", variant {verdict.variant}" if verdict.variant else ""
+    elif reason == reasons.IMITATION:
+        line, words = 6, f"it imitates the established variant {verdict.imitates}"
+        words += f", {imitated.describe()}" if imitated else ""
+    elif reason in _BY_REASON:
+        line, words = _BY_REASON[reason]
     elif verdict.verdict == "ham":
         line, words = 7, "the score is below the unsure threshold"
         words += f", {thresholds[0]:g}" if thresholds else ""

@@ -10,11 +10,11 @@ from msgspec import Struct
 from smsfilter.config.errors import NewerFormatError
 from smsfilter.store import migrations
 from smsfilter.store.connection import Store, decoded
-from smsfilter.store.lessons import LOG_VERSION, Change, Configure, Held, Lessons, Load
+from smsfilter.store.lessons import LOG_VERSION, Change, Configure, Lessons, Load, Regraded
 from smsfilter.store.records import RecordWrites
 from smsfilter.store.scripts import script
 
-Content = Lessons | Held | Change
+Content = Lessons | Regraded | Change
 
 
 class Cursor(NamedTuple):
@@ -49,6 +49,7 @@ encode_content = msgspec.msgpack.Encoder().encode
 _DECODERS: dict[str, Callable[[bytes], Content]] = {
     "1": migrations.from_version_1,
     "2": migrations.from_version_2,
+    "3": migrations.from_version_3,
     str(LOG_VERSION): msgspec.msgpack.Decoder(Content).decode,
 }
 

@@ -1,10 +1,10 @@
 """Read the entries that earlier releases wrote to the log."""
 
-from msgspec import Struct, msgpack, structs
+from msgspec import Struct, convert, msgpack, structs
 
 from smsfilter.config.settings import fold_sender
 from smsfilter.store.entries import TRUSTED_SENDER, VerdictName
-from smsfilter.store.lessons import Change, Lesson, Lessons, Step
+from smsfilter.store.lessons import Change, Lesson, Lessons, Regraded, Step
 from smsfilter.store.message import Label, LateLabel
 from smsfilter.store.policy.terms import Match, Policy, Terms
 
@@ -60,6 +60,18 @@ def from_version_2(content: bytes) -> Lessons | Change:
     senders = old.policy.trusted_senders
     trusted = [step.id for step in old.steps if fold_sender(step.sender or "") in senders]
     return Lessons(_policy(old.policy, trusted), old.steps)
+
+
+def from_version_3(content: bytes) -> Lessons | Regraded | Change:
+    """Decode an entry from before there were variants."""
+    old = msgpack.decode(content)
+    if old["type"] == "held":
+        return Regraded(dict.fromkeys(old["keys"], "unsure"))
+    for step in old.get("steps", ()):
+        step.pop("is_established", None)
+        step.pop("campaign", None)  # With no targets, it would count in the wrong variant.
+    new: Lessons | Change = convert(old, Lessons | Change)
+    return new
 
 
 def _policy(old: _LessonsV1 | _PolicyV2, trusted: list[str]) -> Policy:

@@ -48,7 +48,13 @@ class Describe(Struct, tag=True):
     """Asks for the model's settings and counts. The answer is a dict."""
 
 
-Probe = Explain | Preview | ListLessons | Describe
+class FindVariant(Struct, tag=True):
+    """Asks which variant a kept message is in. The answer is a `Variant`, or else null."""
+
+    id: str
+
+
+Probe = Explain | FindVariant | Preview | ListLessons | Describe
 Ask = Callable[[Probe], bytes]  # Returns the answer's JSON.
 
 
@@ -68,6 +74,8 @@ class Explained(Struct):
     reason: str | None
     rule: str | None
     campaign: str | None
+    variant: str | None
+    imitates: str | None
     line: int  # Of the contract's table.
     decided_by: str
     log_odds: float

@@ -8,7 +8,7 @@ from smsfilter.store.connection import Store
 from smsfilter.store.message import Label
 from smsfilter.store.scripts import script
 
-CAMPAIGNS_TO_RANK = 200  # Review chooses among this many, which have the most traffic at stake.
+VARIANTS_TO_RANK = 300  # Review chooses among this many, which have the most traffic at stake.
 
 
 class Question(Struct, frozen=True):

@@ -24,13 +24,17 @@ class Record(Message):
     label: Label | None = None  # The label in force.
     entry: str = ""  # The stream entry that made the record.
 
-    verdict: VerdictName | None = None  # Absent until published, like the next six.
+    verdict: VerdictName | None = None  # Absent until published, like the next ten.
     score: float | None = None
     model: int | None = None
     reason: str | None = None
     rule: str | None = None
     campaign: str | None = None
     shadowed: str | None = None
+    variant: str | None = None
+    imitates: str | None = None
+    is_reached: bool = False
+    odds: float = 1
 
     taught_at: int = 0  # The log position of its latest lesson.
     arrived_with: LateLabel | None = None  # The label on the message's latest copy,
@@ -69,6 +73,10 @@ class Record(Message):
             self.rule,
             self.campaign,
             self.shadowed,
+            self.variant,
+            self.imitates,
+            self.is_reached,
+            self.odds,
         )
 
     @property
@@ -99,6 +107,8 @@ class Record(Message):
         self.verdict, self.score = verdict.verdict, verdict.score
         self.model, self.reason, self.rule = verdict.model, verdict.reason, verdict.rule
         self.campaign, self.shadowed = verdict.campaign, verdict.shadowed
+        self.variant, self.imitates = verdict.variant, verdict.imitates
+        self.is_reached, self.odds = verdict.is_reached, verdict.odds
 
     def lacks_some_of(self, text: str) -> bool:
         """Return whether a refused long message has grown since it was kept: see `Entry.grows`."""

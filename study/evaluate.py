@@ -85,7 +85,7 @@ class Evaluator:
         return Metrics(**state).notices()
 
     def _take(self, steps: Sequence[Step]) -> list[Verdict]:
-        screened = screen(steps, self._rulebook, self._campaigns, 0)
+        screened = screen(steps, self._rulebook, self._campaigns, self._filter.standings, 0)
         return self._filter.take(steps, screened.policy, cleaned=screened.cleaned).verdicts
 
 

@@ -183,6 +183,7 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     reason: str | None
     rule: str | None
     campaign: str | None
+    variant: str | None = None
     label: Label | None
     line: int | None = Field(None, description="The line of the contract's table that decided.")
     decided_by: str | None = None
@@ -247,7 +248,8 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
     drawn_before: list[str]
     label: Label | None
     why: str | None
-    campaign: str | None = Field(description="The answer is a ruling on this campaign.")
+    campaign: str | None = Field(description="The answer is a ruling, in this campaign.")
+    variant: str | None = Field(description="The variant that the ruling will be on.")
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from smsfilter.store.probes import Envelope, KeptLesson, Probe
 from smsfilter.store.records import newest_ids, read_records
 from smsfilter.store.workers import Presence
 from smsfilter.worker.current import describe
+from smsfilter.worker.ingest.rulings import as_screened
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
@@ -75,12 +76,18 @@ def work_on(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyRea
             return try_message(
                 message, spam_filter, policies.rulebook, policies.campaigns, policies.now_ms
             )
+        case probes.FindVariant(message_id):
+            [record], standings = read_records(store, [message_id]), spam_filter.standings
+            if not (record and record.text):
+                return None
+            found = standings.variant_of(as_screened(message_id, record, policies, standings))
+            return standings.variants.by_id.get(record.variant or "", found)
         case probes.Describe():
             return describe(spam_filter.model)
         case probes.ListLessons(after, parties):
             return _lessons(spam_filter.model, after, parties)
         case probes.Preview():
-            previewer = Previewer(probe, policies.rulebook, spam_filter.budget, policies.now_ms)
+            previewer = Previewer(probe, policies.rulebook, spam_filter, policies.now_ms)
             ids = newest_ids(store, count=_RECENT)[::-1]
             for start in range(0, len(ids), _PAGE):
                 page = ids[start : start + _PAGE]

@@ -25,6 +25,7 @@ from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
+from smsfilter.worker.learning.upgrade import upgrade_campaigns
 from smsfilter.worker.memory_log import MemoryLog
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
@@ -137,6 +138,7 @@ class Worker:
 
     def _load(self) -> Pipeline:
         start_log(self._store)
+        upgrade_campaigns(self._store)
         reader = caught_up(self._store, self._quarantine)
         remember_earlier_rows(self._store, lambda: reader)
         model = reader.replica.model

@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec import json
 
-from smsfilter.store.campaigns import doubtful_ids, read_campaigns
 from smsfilter.store.connection import Store
 from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.questions import CAMPAIGNS_TO_RANK, write_fresh_scores
+from smsfilter.store.questions import VARIANTS_TO_RANK, write_fresh_scores
 from smsfilter.store.records import read_records
+from smsfilter.store.variants.stored import doubtful_variants
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
 _SHARE_OF_TIME = {False: 0.2, True: 0.005}  # By whether the worker is behind.
@@ -48,11 +48,9 @@ class Rescorer:
     def _pages(self, model: Model) -> Iterator[bool]:
         store, self._lessons, scores = self._store, model.lessons, dict[str, float]()
         listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-        ids, campaigns = [name.decode() for name in listed], doubtful_ids(store, CAMPAIGNS_TO_RANK)
-        for start in range(0, len(campaigns), _PAGE):
-            yield True
-            found = read_campaigns(store, campaigns[start : start + _PAGE])
-            ids += [one.example_id for one in found if one.example_id]
+        ids = [name.decode() for name in listed]
+        yield True
+        ids += [v.example_id for v in doubtful_variants(store, VARIANTS_TO_RANK) if v.example_id]
         for start in range(0, len(ids), _PAGE):
             yield True
             page = ids[start : start + _PAGE]

@@ -26,6 +26,9 @@ from smsfilter.store.records import (
     is_made_up,
     message_key,
 )
+from smsfilter.store.variants.stored import drop_variants, written_since
+from smsfilter.store.variants.targets import is_phone_number
+from smsfilter.store.variants.variant import Variant
 
 LATER_COPIES = (
     "Copies in the log are gone within about a day, and those in snapshots within 8 days, while a "
@@ -39,7 +42,7 @@ _PAGE = 100  # Of a stream, whose entries can be large.
 
 
 class Traces(Struct):
-    """How much is kept of a number. The last four counts are of what an erasure leaves."""
+    """How much is kept of a number. The last five counts are of what an erasure leaves."""
 
     sent: int = 0
     received: int = 0
@@ -50,6 +53,7 @@ class Traces(Struct):
     campaign_examples: int = 0
     lessons: int | None = None  # In the replay memory. Only the model can say.
     rules: int = 0
+    rulings: int = 0  # On variants that have it as a target or as a short code.
     alike: int = 0  # Messages of numbers that only a `region` could tell from it.
     doubtful: int = 0  # Texts that may have its digits by chance.
     old_lessons: int = 0  # An earlier release kept these without their senders.
@@ -70,6 +74,8 @@ class Traces(Struct):
         lines = {
             f"Rules that name the number: {self.rules:,}. `smsfilter rules list` shows them, "
             "and `smsfilter rules remove ID` removes one.": self.rules,
+            f"Rulings on variants that name the number: {self.rulings:,}. "
+            "`smsfilter campaigns label ID undo` takes one back; then erase again.": self.rulings,
             f"Messages whose number differs only by a country code: {self.alike:,}. If it is the "
             "same one, run `smsfilter policy set region COUNTRY` and erase it again.": self.alike,
             f"Texts that may contain the number only by chance: {self.doubtful:,}. "
@@ -123,6 +129,9 @@ class Erasure(Editor):
         self._letters = [name for name, _ in self._matches_in(store.keys.dead)]
         self.traces.dead_letters = len(self._letters)
         self._look_in_campaigns()
+        named = [one for one in written_since(store, 0) if self._is_named_by(one)]
+        self._variants = [one.id for one in named if not one.ruled]
+        self.traces.rulings = len(named) - len(self._variants)
         self._look_in_model(ask)
         self.traces.doubtful = len(self._doubtful - {*map(message_key, self._ids)})
         self.traces.rules = sum(
@@ -141,6 +150,8 @@ class Erasure(Editor):
             written = sender.send(entries[start : start + SCAN_PAGE])
         for start in range(0, len(self._letters), SCAN_PAGE):
             store.redis.xdel(store.keys.dead, *self._letters[start : start + SCAN_PAGE])
+        for start in range(0, len(self._variants), SCAN_PAGE):
+            drop_variants(store, ids=self._variants[start : start + SCAN_PAGE])
         self._note_in_history()
         return written[-1]
 
@@ -201,6 +212,10 @@ class Erasure(Editor):
             ):
                 self._ids[name] = None
                 self.traces.campaign_examples += 1
+
+    def _is_named_by(self, variant: Variant) -> bool:
+        names = variant.name, *filter(is_phone_number, variant.targets)
+        return any(self._party.is_written(name, variant.customer) for name in names)
 
     def _look_in_model(self, ask: Ask) -> None:
         try:

@@ -7,7 +7,6 @@ import math
 import re
 
 from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Campaign
-from smsfilter.store.entries import ESTABLISHED, as_graded
 from smsfilter.store.records import Record
 
 _EXAMPLE_BYTES = 1000
@@ -33,10 +32,7 @@ class OwnCampaign:
         total.first_seen, total.last_seen = min(total.first_seen, at), max(total.last_seen, at)
         total.rate += math.exp(min(0, at - self._now_ms) / MINUTE_MS)
         total.recent += math.exp(min(0, at - self._now_ms) / RECENT_MS)
-        is_blocked = as_graded(record.verdict, record.reason) == "spam"
         total.score += ((record.score or 0) - total.score) / total.size
-        total.blocked += (is_blocked - total.blocked) / total.size
-        total.established += record.reason == ESTABLISHED
         if record.was_blocked or record.verdict != "spam":
             total.verdicts[record.verdict] = total.verdicts.get(record.verdict, 0) + 1
         total.customers[record.customer or ""] = total.size

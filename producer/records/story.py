@@ -11,6 +11,8 @@ from smsfilter.store.message import Message
 from smsfilter.store.policy.stored import read_rules
 from smsfilter.store.probes import Ask, Explain, Explained
 from smsfilter.store.records import Record
+from smsfilter.store.variants.stored import read_variants
+from smsfilter.store.variants.variant import campaign_of
 
 
 class Story(NamedTuple):
@@ -24,8 +26,11 @@ class Story(NamedTuple):
 
 def story_of(store: Store, message_id: str, record: Record) -> Story:
     verdict, [rule] = record.published(message_id), read_rules(store, [record.rule or ""])
-    line, words = deciding_line(verdict, rule) if verdict else (None, None)
-    campaigns = read_campaigns(store, [record.campaign] if record.campaign else [])
+    imitated = read_variants(store, [record.imitates] if record.imitates else [])
+    line, words = (
+        deciding_line(verdict, rule, next(iter(imitated), None)) if verdict else (None, None)
+    )
+    campaigns = read_campaigns(store, [campaign_of(record.campaign)] if record.campaign else [])
     return Story(line, words, campaigns[0] if campaigns else None, _labels(record))
 
 

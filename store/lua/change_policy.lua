@@ -34,5 +34,5 @@ for _, rule in ipairs(change.rules) do
     end
   end
 end
-if has_changed then note_change(change.by, change.history, 'rules', rule_ids) end
+if has_changed then note_change(change.by, change.history, rule_ids) end
 return has_changed and 1 or 0

@@ -22,6 +22,7 @@
 -- include lib/counts.lua
 -- include lib/delivered.lua
 -- include lib/campaigns.lua
+-- include lib/variants.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
 local MAX_QUESTIONS, MAX_OBSERVATIONS, MAX_RELEASED = 2000, 100, 100000
@@ -150,6 +151,7 @@ local function write_labels(now)
   if #changes.to_erase > 0 then
     call('SADD', K.to_erase, unpack(changes.to_erase))
     forget_examples(changes.to_erase)
+    forget_variants(changes.to_erase)
   end
   for _, fields in ipairs(changes.requeued) do call('XADD', K.input, '*', unpack(fields)) end
   if #changes.no_messages > 0 then index_add(changes.no_messages, now) end
@@ -189,7 +191,7 @@ local function write_publication(now)
   add_counts(publication.counts, now)
   push_newest(K.questions, publication.questions, MAX_QUESTIONS)
   for _, id in ipairs(publication.released) do call('XADD', K.released, 'MAXLEN', MAX_RELEASED, '*', 'id', id) end
-  if publication.has_held then append(blob, 1) end
+  if publication.has_regraded then append(blob, 1) end
   call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
 end
 

@@ -1,20 +1,17 @@
 """A rule, and what its value may be. One that would match nearly everything is refused."""
 
 import hashlib
-import ipaddress
 import re
 import unicodedata
-from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
-from functools import cache
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from smsfilter.config.terminal import shown_time
-from smsfilter.store.message import MAX_NAME_BYTES, Label
+from smsfilter.store.hosts import browser_host, is_address, is_public_suffix
+from smsfilter.store.message import MAX_NAME_BYTES
 from smsfilter.store.policy.senders import (
     canonical_prefix,
     country_code,
@@ -60,35 +57,6 @@ class Rule(Struct, frozen=True, gc=False):
             words += f" until {shown_time(self.expires_at)}" if self.expires_at else ""
             words += f" ({self.note})" if self.note else ""
         return words
-
-
-class Ruling(Struct, frozen=True):
-    """A label for a whole campaign, and for its later members."""
-
-    campaign: str
-    label: Label
-    signature: str
-    message: str | None  # The id of the member that the model was taught.
-    covered: tuple[tuple[int | None, ...], ...] = ()  # Contacts: see `Basis.covered`.
-    owner: int | None = None  # Of that member: see `owner_key`.
-    replaced: Label | None = None  # The label that the member had, which an undo restores.
-
-    def covers(self, contacts: Sequence[int], template_of: int | None = None) -> bool:
-        """Return whether it holds for a member, which may be an owner's long-running template.
-
-        Scams copy real templates. So `ham` holds only for the same link hosts and numbers, and
-        `spam` not for what someone else has long been sending.
-        """
-        if self.label == "spam":
-            return template_of in (None, self.owner)
-        return self.has_seen(contacts)
-
-    def has_seen(self, contacts: Sequence[int]) -> bool:
-        return any(all(map(_is_covered, known, contacts)) for known in self.covered)
-
-
-def _is_covered(ours: int | None, theirs: int) -> bool:
-    return bool(theirs) if ours is None else theirs == ours
 
 
 def identified(rule: Rule) -> Rule:
@@ -187,43 +155,25 @@ def _phrase(value: str, _: str | None) -> str:
 
 def _domain(value: str, _: str | None) -> str:
     mended = re.sub(r"[\[({](?:\.|dot)[\])}]", ".", value.lower())
-    host = re.sub(r"^\w+\[?:\]?//|(?::\d+)?(?:[/?#].*)?$", "", mended).strip("*.")
+    written = re.sub(r"^\w+\[?:\]?//|(?::\d+)?(?:[/?#].*)?$", "", mended).strip("*.")
     if re.search(r"\w/[\w?#]", mended):
         raise BadPolicyError(
             "a domain rule blocks every link to its host; give the host alone, or block this one "
             "link as a phrase"
         )
-    if host[-1:].isdigit():
-        with suppress(ValueError):
-            return str(ipaddress.IPv4Address(host))
-    host = _in_ascii(host)
+    host = "" if re.search(r"[@\\\s]", written) else browser_host(written) or ""
+    # Without a scheme, "1.2.3" is a slip, though a browser would make an address of it.
+    if is_address(host) and (host == written or "//" in mended):
+        return host
     if not re.fullmatch(r"(?:[a-z0-9-]{1,63}\.){0,20}[a-z][a-z0-9-]{0,62}", host):
         raise BadPolicyError("that is not a domain, such as example.com")
-    if not _suffixes().is_private(host):
+    if is_public_suffix(host):
         raise BadPolicyError(
             f"{host} is a public suffix, and {_TOO_WIDE} under it; block a domain such as "
             f"example.{host}"
         )
     bare = host.removeprefix("www.")
-    return bare if _suffixes().is_private(bare) else host
-
-
-def _in_ascii(host: str) -> str:
-    if host.isascii():
-        return host
-    import idna
-
-    try:
-        return idna.encode(host, uts46=True).decode()
-    except idna.IDNAError:
-        return host
-
-
-@cache
-def _suffixes() -> Any:
-    from publicsuffixlist import PublicSuffixList
-
-    return PublicSuffixList()
+    return host if is_public_suffix(bare) else bare
 
 
 _CHECKS = {

@@ -12,12 +12,12 @@ from msgspec.structs import asdict, replace
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.connection import Store, decoded
-from smsfilter.store.policy.rules import Rule, Ruling
+from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.terms import Terms
 from smsfilter.store.scripts import script
 
 PAGE = 1000  # Rules in one call.
-_decode_rule, _decode_ruling = json.Decoder(Rule).decode, json.Decoder(Ruling).decode
+_decode_rule = json.Decoder(Rule).decode
 
 
 class Configured(Struct, frozen=True):
@@ -89,6 +89,7 @@ class Versions(NamedTuple):
     observed: int  # How many observations of the traffic there have been,
     observations: list[str] | None  # and the newest, unless the caller has them.
     head: int  # Of the log.
+    variants: int  # The number of the newest write to any variant.
 
 
 def read_policy(store: Store) -> StoredPolicy:
@@ -110,16 +111,6 @@ def read_rules(store: Store, ids: Sequence[str]) -> list[Rule | None]:
     return [_decode_rule(rule) if rule else None for rule in found]
 
 
-def all_rulings(store: Store) -> dict[str, Ruling | None]:
-    stored = store.redis.hscan_iter(store.keys.rulings, count=PAGE)
-    return {name.decode(): _decode_ruling(ruling) for name, ruling in stored}
-
-
-def read_rulings(store: Store, campaigns: Sequence[str]) -> list[Ruling | None]:
-    found: Any = store.redis.hmget(store.keys.rulings, campaigns) if campaigns else []
-    return [_decode_ruling(ruling) if ruling else None for ruling in found]
-
-
 def count_rules(store: Store) -> int:
     count: Any = store.redis.hlen(store.keys.rules)
     return int(count)
@@ -136,16 +127,14 @@ def list_rules(store: Store) -> list[Rule]:
     return sorted(rules.values(), key=lambda rule: (rule.added_at, rule.value))
 
 
-def changed_since(store: Store, version: str) -> tuple[list[str], list[str]] | None:
-    """Return the ids of the rules and the rulings that have changed, if that is still known."""
+def changed_since(store: Store, version: str) -> list[str] | None:
+    """Return the ids of the rules that have changed, if that is still known."""
     changes: Any = store.redis.xrange(store.keys.policy_changes, version) if version else []
     if not changes or changes[0][0].decode() != version:
         return None
-    rules, rulings = (
-        [*{name for _, fields in changes[1:] for name in fields.get(kind, b"").decode().split()}]
-        for kind in (b"rules", b"rulings")
-    )
-    return rules, rulings
+    return [
+        *{one for _, fields in changes[1:] for one in fields.get(b"rules", b"").decode().split()}
+    ]
 
 
 def read_history(store: Store, count: int) -> list[HistoryEntry]:

@@ -29,6 +29,7 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
     max_blocked_ham: float = _default("max_blocked_ham")
     region: str | None = None
     holds: Literal["on", "off"] = "on"
+    imitations: Literal["block", "ask"] = "block"
 
 
 KEYS = Terms.__struct_fields__
@@ -85,6 +86,7 @@ _VALUES = {
         "a country's two-letter code, such as GB or NG",
     ),
     "holds": (_checker(Literal["on", "off"]), "on or off"),
+    "imitations": (_checker(Literal["block", "ask"]), "block or ask"),
 }
 
 

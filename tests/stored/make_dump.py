@@ -2,8 +2,9 @@
 
     PYTHONPATH=benchmarks python tests/stored/make_dump.py tests/stored/NAME
 
-Run it once for each release that changes a stored format, with that release installed. The
-messages are the shipped sample's, which is model-written, and a few made-up ones.
+Run it with 0.1.0 installed. `make_v3.py` builds on it for 0.2.0, as a script must for each later
+release that changes a stored format. The messages are the shipped sample's, which is
+model-written, and a few made-up ones.
 
 The JSON file says what that release went on to do with the dump: `test_stored.py` expects the
 same of every later one.
@@ -47,20 +48,21 @@ def send(server, entries):
         server.redis.xadd("{sms}:in", entry)
 
 
-def run(server, *arguments):
+def run(server, *arguments, command=SMSFILTER):
     env = environment(redis_url=server.url, **SETTINGS)
-    subprocess.run([*SMSFILTER, *arguments], env=env, check=True, capture_output=True)
+    subprocess.run([*command, *arguments], env=env, check=True, capture_output=True)
 
 
-def fill(server):
+def fill(server, command=SMSFILTER, dying_command=DIES_AFTER_ITS_COMMIT, add_more=lambda: None):
+    """Store what every release has. `add_more` is called while the last worker still lives."""
     send(server, ROWS[:80])
-    run(server, "worker", "--drain")
-    run(server, "model", "rebuild")
-    run(server, "worker", "--drain")
+    run(server, "worker", "--drain", command=command)
+    run(server, "model", "rebuild", command=command)
+    run(server, "worker", "--drain", command=command)
 
     # This worker dies, so what it learns is in the log and in no snapshot.
     log = server.folder / "worker.log"
-    with WorkerProcess(log, command=DIES_AFTER_ITS_COMMIT, redis_url=server.url, **SETTINGS) as w:
+    with WorkerProcess(log, command=dying_command, redis_url=server.url, **SETTINGS) as w:
         for entries in (
             ROWS[80:],
             [{"id": "unlabelled", "text": PRIZE, "sender": "+447700900123"}],
@@ -76,6 +78,7 @@ def fill(server):
         ):
             send(server, entries)
             wait_for(lambda: not server.redis.xlen("{sms}:in"))
+        add_more()
         send(
             server,
             [{"id": "unpublished", "text": "Lunch at one?", "sender": "MyBank", "label": "ham"}],
@@ -110,11 +113,15 @@ def go_on(server):
     }
 
 
+def write(server, target):
+    """Write the server's dump and, beside it, what the installed release goes on to do."""
+    server.redis.save()
+    shutil.copy(server.folder / "dump.rdb", target.with_suffix(".rdb"))
+    seen = json.dumps(go_on(server), ensure_ascii=False, separators=(",", ":"))
+    target.with_suffix(".json").write_text(seen.replace("},", "},\n") + "\n", encoding="utf-8")
+
+
 if __name__ == "__main__":
-    target = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         fill(server)
-        server.redis.save()
-        shutil.copy(server.folder / "dump.rdb", target.with_suffix(".rdb"))
-        seen = json.dumps(go_on(server), ensure_ascii=False, separators=(",", ":"))
-        target.with_suffix(".json").write_text(seen.replace("},", "},\n") + "\n", encoding="utf-8")
+        write(server, Path(sys.argv[1]))

@@ -1,97 +1,68 @@
-"""A worker's view of the campaigns: which one a message is in, and what has been ruled of it."""
+"""A worker's view of the campaigns: which one a text is in."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from smsfilter.store.campaigns import COPIES, Contacts, owner_key
-from smsfilter.store.entries import CAMPAIGN
-from smsfilter.store.lessons import Scored
-from smsfilter.store.policy.rules import Ruling
-from smsfilter.store.policy.terms import Match
+from smsfilter.store.lessons import Scored, Step
 from smsfilter.worker.campaigns.clock import TrafficClock
-from smsfilter.worker.campaigns.grouping import SINGLES, Grouped, Grouper, name_of
+from smsfilter.worker.campaigns.grouping import PINNED, SINGLES, Grouped, Grouper, name_of
 from smsfilter.worker.campaigns.tally import Tally
-from smsfilter.worker.campaigns.templates import Templates
-from smsfilter.worker.model.text.links import LINK, SHORT_LINK, hosts_in
+from smsfilter.worker.campaigns.variants import Variants
 
 # Takes how many entries the shared list had, and some more for it. It returns whether they were
 # taken; if not, the grouper has been given what it lacked.
 Propose = Callable[[tuple[int, int], list[tuple[str, str]]], bool]
-_MATCHES = {"spam": Match("spam", CAMPAIGN), "ham": Match("ham", CAMPAIGN)}
 
 
 class Campaigns:
     """Puts messages in their campaigns. By itself it agrees with no other worker on their ids."""
 
     def __init__(self, propose: Propose = lambda *_: True) -> None:
-        self.grouper, self.templates, self.tally = Grouper(), Templates(), Tally()
-        self.clock = TrafficClock()
-        self.rulings: dict[str, Ruling] = {}
-        self._ruled: set[str] = set()  # The campaigns that have a ruling, or whose copies do.
+        self.grouper, self.tally, self.clock = Grouper(), Tally(), TrafficClock()
         self._propose = propose
         self._ids = [""] * (2 * SINGLES)  # Of the newest messages in no campaign, by their tags.
         self._tags = 1
+        self._pinned: set[str] = set()
 
-    def update_rulings(self, changed: Mapping[str, Ruling | None]) -> None:
-        new = [r for name, r in changed.items() if r and name not in self.rulings]
-        self.grouper.add_ruled((r.campaign.removesuffix(COPIES), r.signature) for r in new)
-        merged = {**self.rulings, **changed}
-        self.rulings = {name: ruling for name, ruling in merged.items() if ruling}
-        if changed:
-            self._ruled = {name.removesuffix(COPIES) for name in self.rulings}
-
-    def assign(
-        self, messages: Sequence[Scored], cleaned: Sequence[str], *, remembers: bool = True
-    ) -> tuple[dict[str, Match], dict[str, Contacts]]:
-        """Give messages their campaigns. Return the rulings' matches and members' contacts."""
-        grouped = self._group(cleaned, remembers)
-        matches, members, ruled = {}, dict[str, Contacts](), self._ruled
-        note = self.templates.note if remembers else self.templates.is_established
+    def assign(self, messages: Sequence[Scored], cleaned: Sequence[str]) -> None:
+        """Give new messages their campaigns. A text's second copy founds one."""
+        grouped, tags, ids = self._group(cleaned, remembers=True), self._tags, self._ids
         for at, (message, number) in enumerate(zip(messages, grouped.campaigns, strict=True)):
             if not number:
-                self._ids[(self._tags + at) % len(self._ids)] = message.id
+                ids[(tags + at) % len(ids)] = message.id
                 continue
-            name, contacts = name_of(number), grouped.contacts[at]
-            template_of, is_imitation = None, False
-            if sender := message.sender:
-                key = owner_key(sender, contacts)
-                message.is_established = note(name, key, message.sent_at or 0)
-                if not message.is_established:
-                    is_imitation = self.templates.is_imitation(name, key)
-                elif sender[0] != "+":  # A few numbers that take turns are no other sender.
-                    template_of = key
-            if is_imitation or name in ruled:
-                ruling = self.rulings.get(name)
-                if ruling and ruling.label == "ham" and _hides_a_host(message, cleaned[at]):
-                    contacts = (contacts[0] ^ 1, *contacts[1:])
-                name, ruling = self._under_ruling(name, contacts, template_of, is_imitation)
-                if ruling:
-                    matches[message.id] = _MATCHES[ruling.label]
-            message.campaign, members[message.id] = name, contacts
+            message.campaign = name_of(number)
             if first := grouped.firsts[at]:
-                is_kept = self._tags + at - first < len(self._ids)
-                self.tally.add_first(name, self._ids[first % len(self._ids)] if is_kept else "")
+                is_kept = tags + at - first < len(ids)
+                message.founded_with = ids[first % len(ids)] if is_kept else None
+                self.tally.add_first(message.campaign, message.founded_with or "")
         self._tags += len(messages)
-        return matches, members
 
-    def found(self, cleaned: str) -> tuple[str | None, Contacts]:
-        """Return a text's campaign and its contacts. If it is in none, it founds one by itself."""
-        grouped = self._group([cleaned] * 2, remembers=True)
-        number, contacts = grouped.campaigns[1], grouped.contacts[1]
-        return name_of(number) if number else None, contacts
+    def look_up(self, steps: Sequence[Step], cleaned: Sequence[str]) -> None:
+        """Give steps the campaigns that their texts are in already. This changes no campaign."""
+        for step, number in zip(
+            steps, self._group(cleaned, remembers=False).campaigns, strict=True
+        ):
+            step.campaign = name_of(number) if number else None
 
-    def _under_ruling(
-        self, name: str, contacts: Contacts, template_of: int | None, is_imitation: bool
-    ) -> tuple[str, Ruling | None]:
-        """Return the campaign that a member counts in, and the ruling that covers it."""
-        ruling, on_copies = self.rulings.get(name), self.rulings.get(name + COPIES)
-        if ruling and ruling.covers(contacts, template_of):
-            return name, ruling
-        is_ruled_out = on_copies and on_copies.label == "spam" and on_copies.has_seen(contacts)
-        if not (ruling or is_imitation or is_ruled_out):
-            return name, None
-        return name + COPIES, on_copies if on_copies and on_copies.covers(contacts) else None
+    def found(self, cleaned: str) -> str | None:
+        """Return a text's campaign. If it is in none, it founds one, unless it is too short."""
+        number = self._group([cleaned] * 2, remembers=True).campaigns[1]
+        return name_of(number) if number else None
+
+    def pin(self, variants: Variants) -> None:
+        """Keep knowing the campaigns of ruled and established variants, however long they rest."""
+        signatures = variants.signatures
+        if not (new := [name for name in variants.take_newly_kept() if name in signatures]):
+            return
+        unsigned = [name for name in new if not signatures[name]]
+        signatures |= zip(unsigned, self.grouper.signatures_of(unsigned), strict=True)
+        new = [name for name in new if name not in self._pinned]
+        if len(self._pinned) + len(new) > PINNED:  # Start again, with those that matter most.
+            new, self._pinned = variants.campaigns_to_keep()[-PINNED * 3 // 4 :], set()
+        self._pinned.update(new)
+        self.grouper.pin((name, signatures.get(name, "")) for name in new)
 
     def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
         tags = np.arange(self._tags, self._tags + len(cleaned))
@@ -100,11 +71,3 @@ class Campaigns:
             grouped = self.grouper.group(cleaned, tags, remembers=remembers)
             if not grouped.proposed or self._propose(position, grouped.proposed):
                 return grouped
-
-
-def _hides_a_host(message: Scored, cleaned: str) -> bool:
-    """Cleaning turns a look-alike of a host into the real one, and a phone does not."""
-    text = message.text or ""
-    if LINK not in cleaned or cleaned.replace(LINK, "").replace(SHORT_LINK, "") == text:
-        return False
-    return hosts_in(text) != hosts_in(cleaned)

@@ -12,9 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.store.campaigns import COPIES, MAX_SIGNATURES
+from smsfilter.store.campaigns import MAX_SIGNATURES
 from smsfilter.worker.campaigns.signature import (
-    CONTACTS,
     HASHES,
     NEAR,
     Signatures,
@@ -30,7 +29,7 @@ from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import mix
 
 _BANDS, _BAND_WIDTH = 10, 3
-SINGLES, _RULED = 2**15, 2**15
+SINGLES, PINNED = 2**15, 2**15
 _SPARE = 2048  # Rows beyond those in use, so that a refused proposal has overwritten none of them.
 _ID = 2**48 - 1
 _ROW_BITS, _ROW = 16, 2**16 - 1
@@ -61,7 +60,6 @@ class Grouped(NamedTuple):
     """What `Grouper.group` found for some texts."""
 
     campaigns: list[int]  # 0 for none.
-    contacts: list[tuple[int, ...]]
     # For a text that founds a campaign, the tag of the text that came first; otherwise 0.
     firsts: list[int]
     proposed: list[tuple[str, str]]  # Ids and signatures, to add to the shared list.
@@ -71,7 +69,7 @@ class Grouper:
     """Finds each text's campaign. Its memory is fixed: the oldest signatures make way."""
 
     def __init__(self) -> None:
-        self._known, self._singles, self._ruled = map(_Ring.of, (MAX_SIGNATURES, SINGLES, _RULED))
+        self._known, self._singles, self._pinned = map(_Ring.of, (MAX_SIGNATURES, SINGLES, PINNED))
 
     @property
     def position(self) -> tuple[int, int]:
@@ -80,7 +78,7 @@ class Grouper:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, and not when the first message waits for them."""
-        self.add_ruled(self.group(["hello"] * 2, np.ones(2, np.int64)).proposed)
+        self.pin(self.group(["hello"] * 2, np.ones(2, np.int64)).proposed)
 
     def move_to(self, position: tuple[int, int]) -> None:
         """Take back the latest call of `group`, or put it in force again."""
@@ -92,15 +90,15 @@ class Grouper:
             self._known.written[0] = entries[0][0] - 1
             _add_all(self._known, *_arrays([entry[1:] for entry in entries]))
 
-    def add_ruled(self, campaigns: Iterable[tuple[str, str]]) -> None:
+    def pin(self, campaigns: Iterable[tuple[str, str]]) -> None:
         """Keep these campaigns' signatures, so that they keep their ids however long they rest."""
         if pairs := [pair for pair in campaigns if pair[1]]:
-            _add_all(self._ruled, *_arrays(pairs))
+            _add_all(self._pinned, *_arrays(pairs))
 
     def signatures_of(self, campaigns: Sequence[str]) -> list[str]:
         """Return one signature of each campaign, or "" if it is known no longer."""
-        numbers, found = [int(name.removesuffix(COPIES), 16) for name in campaigns], {}
-        for ring in (self._ruled, self._known):
+        numbers, found = [int(name, 16) for name in campaigns], {}
+        for ring in (self._pinned, self._known):
             in_use = ring.numbers[: ring.written[0]]
             for row in np.flatnonzero(np.isin(in_use, numbers, kind="sort"))[::-1].tolist():
                 found[in_use.item(row)] = ring.signatures[row]
@@ -109,20 +107,15 @@ class Grouper:
     def group(self, cleaned: Sequence[str], tags: _Ints, *, remembers: bool = True) -> Grouped:
         """Group texts in order. A text's tag is a number above 0 by which the caller knows it."""
         size, before = len(cleaned), self.position[0]
-        found, contacts = np.zeros((2, size), np.int64), np.empty((size, CONTACTS), np.int64)
-        rings = *self._known, *self._singles, *self._ruled
-        _group(*code_points(cleaned), character_table(), tags, remembers, found, contacts, *rings)
+        found = np.zeros((2, size), np.int64)
+        rings = *self._known, *self._singles, *self._pinned
+        _group(*code_points(cleaned), character_table(), tags, remembers, found, *rings)
         rows = (number % len(self._known.numbers) for number in range(before, self.position[0]))
         proposed = [
             (name_of(self._known.numbers.item(row)), to_text(self._known.signatures[row]))
             for row in rows
         ]
-        return Grouped(
-            found[0].tolist(),
-            [*zip(*contacts.T.tolist(), strict=True)],
-            found[1].tolist(),
-            proposed,
-        )
+        return Grouped(found[0].tolist(), found[1].tolist(), proposed)
 
 
 @lru_cache(2 * MAX_SIGNATURES)
@@ -149,14 +142,13 @@ def _group(
     tags: _Ints,
     remembers: bool,
     found: _Ints,
-    contacts: _Ints,
     *rings: NDArray[np.generic],
 ) -> None:
     """Fill in `found` with each text's campaign and, below that, the tag of any that it joins."""
-    known, singles, ruled = _Ring(*rings[:4]), _Ring(*rings[4:8]), _Ring(*rings[8:])  # type: ignore[arg-type]
+    known, singles, pinned = _Ring(*rings[:4]), _Ring(*rings[4:8]), _Ring(*rings[8:])  # type: ignore[arg-type]
     signature, bands = np.empty(HASHES, np.uint16), np.empty(_BANDS, np.int64)
     for i in range(len(ends)):
-        if not sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, signature, contacts[i]):
+        if not sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, signature):
             continue
         for number in range(_BANDS):
             bands[number] = band(signature, number, _BAND_WIDTH)
@@ -167,11 +159,11 @@ def _group(
             if remembers and _age(known, row) > MAX_SIGNATURES // 2:  # It is still in use.
                 _add(known, known.signatures[row], known.numbers[row])
             continue
-        row = _find(ruled, signature, bands)
+        row = _find(pinned, signature, bands)
         if row >= 0:
-            found[0, i] = ruled.numbers[row]
+            found[0, i] = pinned.numbers[row]
             if remembers:
-                _add(known, ruled.signatures[row], ruled.numbers[row])
+                _add(known, pinned.signatures[row], pinned.numbers[row])
         elif remembers:
             row = _find(singles, signature, bands)
             if row >= 0:

@@ -27,7 +27,9 @@ class Group(Struct, frozen=True, array_like=True):
     signature: bytes
     question: Question
     asked_at: int
-    said: dict[int, tuple[Label, int]] = {}  # By the reporter's fingerprint, with the link hosts.
+    said: dict[
+        int, tuple[Label, int]
+    ] = {}  # By the reporter's fingerprint, with a hash of the links.
     taught: tuple[int, Label] | None = None  # The key and the label of its lesson.
 
 
@@ -71,6 +73,7 @@ class Reports:
         question = replace(group.question, spam=labels.count("spam"), ham=labels.count("ham"))
         teaches = (
             group.taught is None
+            and not report.is_of_real_template
             and _is_agreed(report.label, hosts, [*said.values()])
             and report.labelled in (None, report.label)
             and not is_overruled()
@@ -82,10 +85,6 @@ class Reports:
         self._groups[row] = replace(group, question=question, said=said, taught=taught)
         is_settled = teaches or {*labels} == {taught[1] if taught else question.label}
         return replace(question, id=None) if is_settled else question, teaches
-
-    def has_spam_report(self, signature: Signatures) -> bool:
-        row = find_near_copy(self._signatures[: len(self._groups)], signature)
-        return row >= 0 and self._groups[row].question.spam > 0
 
     def erase(self, party: int) -> None:
         """Forget that a reporter, given by its `party_key`, said anything."""

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, islice
 from operator import attrgetter, itemgetter
 from typing import Any
 
 from msgspec import Struct
 
-from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Contacts, Owners, Update
-from smsfilter.store.entries import ESTABLISHED, SHADOW, Verdict
+from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Update
+from smsfilter.store.entries import Verdict
 from smsfilter.store.lessons import Step
-from smsfilter.store.policy.senders import SHORTEST_NUMBER
-from smsfilter.worker.model.text.links import hosts_in
+from smsfilter.store.variants.variant import is_personal
 
 MAX_WAITING = 80_000  # Messages. Beyond them, campaigns are written however many that takes.
-_MAX_HOSTS, _SAMPLES, _LISTED, _LONGEST_NAME = 20_000, 5, 20, 64
+_SAMPLES, _LISTED, _LONGEST_NAME = 5, 20, 64
 
 
 class _Row(Struct, gc=False):
@@ -25,9 +24,8 @@ class _Row(Struct, gc=False):
     recipient: str | None
     customer: str | None
     verdict: str
-    reason: str | None
     score: float
-    contacts: Contacts
+    hosts: tuple[str, ...]
     id: str
 
 
@@ -40,35 +38,15 @@ class Tally:
     def __init__(self) -> None:
         self._rows: defaultdict[str, list[_Row]] = defaultdict(list)
         self._firsts: defaultdict[str, list[str]] = defaultdict(list)
-        self._hosts: dict[int, list[str]] = {0: []}  # By their hash.
         self.waiting = 0
 
-    def add(
-        self,
-        judged: Iterable[tuple[Step, Verdict]],
-        contacts: Mapping[str, Contacts],
-        cleaned: Mapping[str, str],
-    ) -> None:
-        rows, hosts, added = self._rows, self._hosts, 0
+    def add(self, judged: Iterable[tuple[Step, Verdict]]) -> None:
         for m, v in judged:
             if v.campaign:
-                of, added = contacts[v.id], added + 1
-                rows[v.campaign].append(
-                    _Row(
-                        m.sent_at or 0,
-                        m.sender,
-                        m.recipient,
-                        m.customer,
-                        v.verdict,
-                        v.reason,
-                        v.score,
-                        of,
-                        v.id,
-                    )
-                )
-                if of[0] not in hosts:
-                    hosts[of[0]] = hosts_in(cleaned[m.text or ""])[:_SAMPLES]
-        self.waiting += added
+                parties = m.sender, m.recipient, m.customer
+                row = _Row(m.sent_at or 0, *parties, v.verdict, v.score, m.hosts, v.id)
+                self._rows[v.campaign].append(row)
+                self.waiting += 1
 
     def add_first(self, campaign: str, message_id: str) -> None:
         """Count a message that came before its campaign was founded."""
@@ -76,31 +54,23 @@ class Tally:
             self._firsts.clear()
         self._firsts[campaign].append(message_id)
 
-    def take(self, count: int, owners: Mapping[str, Owners]) -> list[Update]:
-        """Remove some campaigns' messages: the largest and, unless it is full, the oldest."""
+    def take(self, count: int, first: Sequence[str] = ()) -> list[Update]:
+        """Remove some campaigns' messages: those named `first`, the oldest and the largest."""
         rows, oldest = self._rows, 0 if self.waiting > MAX_WAITING else count // 2
         largest = sorted(
             zip(map(len, rows.values()), rows, strict=True), key=itemgetter(0), reverse=True
         )
-        names = [
-            *islice(
-                dict.fromkeys(chain(islice(rows, oldest), map(itemgetter(1), largest[:count]))),
-                count,
-            )
-        ]
-        updates = [self._sum_up(name, rows.pop(name), owners.get(name, {})) for name in names]
+        wanted = chain(first, islice(rows, oldest), map(itemgetter(1), largest[:count]))
+        names = [name for name in dict.fromkeys(wanted) if name in rows][:count]
+        updates = [self._sum_up(name, rows.pop(name)) for name in names]
         self.waiting -= sum(update.size for update in updates)
-        if len(self._hosts) > _MAX_HOSTS:
-            self._hosts = {0: []}
         return updates
 
-    def _sum_up(self, name: str, rows: list[_Row], owners: Owners) -> Update:
+    def _sum_up(self, name: str, rows: list[_Row]) -> Update:
         columns = zip(*map(_values, rows), strict=True)
-        times, senders, recipients, customers, verdicts, reasons, scores, contacts, ids = columns
-        last, hosts = max(times), dict[str, int]()
-        for hashed, count in _commonest([of[0] for of in contacts]):
-            hosts |= {host: hosts.get(host, 0) + count for host in self._hosts.get(hashed, ())}
-        named = [*filter(None, senders)]
+        times, senders, recipients, customers, verdicts, scores, links, ids = columns
+        last, named = max(times), [*filter(None, senders)]
+        hosts = dict(_commonest([host.removeprefix("www.") for one in links for host in one]))
         return Update(
             name,
             len(rows),
@@ -109,23 +79,15 @@ class Tally:
             _faded(times, last, MINUTE_MS),
             _faded(times, last, RECENT_MS),
             sum(scores) / len(rows),
-            (verdicts.count("spam") + reasons.count(SHADOW)) / len(rows),
             [*{*named}],
-            sum(map(_is_a_persons, named)),
+            sum(map(is_personal, named)),
             [*{*filter(None, recipients)}],
             hosts,
             {one[:_LONGEST_NAME]: count for one, count in _commonest(customers)},
             {verdict: verdicts.count(verdict) for verdict in {*verdicts}},
-            reasons.count(ESTABLISHED),
-            [*zip(ids[:_SAMPLES], contacts, strict=False)],
+            [*ids[:_SAMPLES]],
             self._firsts.pop(name, []),
-            {str(key): owner for key, owner in owners.items()},
         )
-
-
-def _is_a_persons(sender: str) -> bool:
-    """Anyone can have many phone numbers or mail addresses. A name is usually registered."""
-    return (len(sender) >= SHORTEST_NUMBER and sender[1:].isdecimal()) or "@" in sender
 
 
 def _commonest(values: Sequence[Any]) -> list[tuple[Any, int]]:

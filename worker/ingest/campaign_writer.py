@@ -1,22 +1,18 @@
-"""Write what a worker has counted of campaigns, and the rulings that come through the stream."""
+"""Write what a worker has counted of campaigns and of their variants."""
 
 import time
 
 import structlog
-from msgspec import json
+from msgspec.structs import replace
 
 from smsfilter.store import campaigns as stored
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry, Verdict
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.message import Message
-from smsfilter.store.policy.senders import canonical
-from smsfilter.store.records import read_records
 from smsfilter.store.scripts import Call
+from smsfilter.store.variants import stored as stored_variants
+from smsfilter.store.variants.variant import MAX_LABELS
 from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.campaigns.standing import Standings
 from smsfilter.worker.campaigns.tally import MAX_WAITING
-from smsfilter.worker.model.triage import clean
-from smsfilter.worker.policy.rulebook import Rulebook
 
 log = structlog.get_logger()
 
@@ -30,14 +26,14 @@ _A_SECOND, _MOST_CREDIT = 250, 1000
 class CampaignWriter:
     """Counts need not be exact after a crash, so they are written apart from the commits."""
 
-    def __init__(self, store: Store, campaigns: Campaigns, rulebook: Rulebook) -> None:
-        self._store, self._campaigns, self._rulebook = store, campaigns, rulebook
+    def __init__(self, store: Store, campaigns: Campaigns, standings: Standings) -> None:
+        self._store, self._campaigns, self._standings = store, campaigns, standings
         self._credit, self._credited_at = float(_MOST_CREDIT), time.monotonic()
-        self._sent: Call[stored.Updated] | None = None
+        self._sent: Call[list[str]] | None = None
 
     @property
     def has_work(self) -> bool:
-        return self._campaigns.tally.waiting > 0
+        return self._campaigns.tally.waiting > 0 or self._standings.variants.has_updates
 
     def write_if_due(self, batch_size: int, *, is_behind: bool) -> None:
         """Write some campaigns, after a batch of this size."""
@@ -46,10 +42,10 @@ class CampaignWriter:
         self._credit, self._credited_at = min(_MOST_CREDIT, self._credit + earned), now
         if self._credit >= (_MANY if is_behind else _FEW):
             room = min(int(self._credit), _MANY if is_behind else max(_FEW, batch_size or _MANY))
-            for start in range(0, room if tally.waiting else 0, _MANY):
+            for start in range(0, room if self.has_work else 0, _MANY):
                 self._credit -= self._write(min(_MANY, room - start))
         while tally.waiting > MAX_WAITING:
-            self._write(_MANY)
+            self._write_campaigns(_MANY)
         if not is_behind:
             self._finish()
 
@@ -58,56 +54,40 @@ class CampaignWriter:
             self._write(_MANY)
         self._finish()
 
-    def rule(self, entry: Entry) -> None:
-        """Take a late label for the whole campaign of its message. To repeat it is harmless."""
-        [record], campaigns = read_records(self._store, [entry.id]), self._campaigns
-        if not (record and record.text) or (entry.waited and record.label != entry.label):
-            return
-        [cleaned] = clean([record.text])
-        name, contacts = campaigns.found(cleaned)
-        if name is None:
-            return
-        sender = canonical(record.sender or "", self._rulebook.region_of(record.customer))
-        name = record.campaign or name
-        ruled = campaigns.rulings.get(name)
-        if ruled and not (ruled.covers(contacts) or name.endswith(stored.COPIES)):
-            name += stored.COPIES  # It came before the ruling that does not cover it.
-        old, new = campaigns.rulings.get(name), None
-        if entry.label == "spam" or entry.label == "ham":
-            if name != record.campaign:
-                step = Unlabelled(record.text, sender=sender or None, customer=record.customer)
-                step.sent_at = record.time_ms
-                verdict = Verdict(
-                    entry.id, record.verdict or "unsure", record.score or 0, 0, campaign=name
-                )
-                campaigns.tally.add([(step, verdict)], {entry.id: contacts}, {record.text: cleaned})
-            self.write_all()
-            basis = stored.read_basis(self._store, name) or stored.Basis(
-                campaigns.grouper.signatures_of([name])[0]
-            )
-            new = stored.after_ruling(
-                old, name, basis, Message(None, entry.id, sender, entry.label), contacts
-            )
-        with stored.write_ruling(
-            self._store, name, old, new, "a late label", teaches=False
-        ) as call:
-            call.reply()
-
     def _write(self, count: int) -> int:
-        """Start to write up to so many campaigns, and return how many there are."""
-        campaigns = self._campaigns
-        if not (updates := campaigns.tally.take(count, campaigns.templates.owners)):
+        """Write up to so many variants and so many campaigns, and return how many that was."""
+        return max(self._write_variants(count), self._write_campaigns(count))
+
+    def _write_variants(self, count: int) -> int:
+        variants = self._standings.variants
+        if not (updates := variants.take_updates(count)):
             return 0
-        for update, signature in zip(
-            updates, campaigns.grouper.signatures_of([u.id for u in updates]), strict=True
-        ):
+        for update in (update for update in updates if update.variant.is_kept):
+            signature = variants.signatures.get(update.variant.campaign, "")
+            update.variant = replace(update.variant, signature=signature)
+        limits = stored_variants.MAX_ESTABLISHED, stored_variants.MAX_OTHERS
+        before, after = stored_variants.update_variants(
+            self._store, updates=updates, most=limits, most_labels=MAX_LABELS
+        )
+        if before == variants.version:  # Nobody else has written, so there is nothing to read.
+            variants.version = after
+        return len(updates)
+
+    def _write_campaigns(self, count: int) -> int:
+        campaigns, standings = self._campaigns, self._standings
+        if not (updates := campaigns.tally.take(count, first=[*standings.urgent])):
+            return 0
+        signatures = campaigns.grouper.signatures_of([update.id for update in updates])
+        for update, signature in zip(updates, signatures, strict=True):
+            urgent = standings.urgent.pop(update.id, None)
+            update.urgent_at = urgent.last_seen if urgent and standings.is_urgent(urgent) else 0
+            update.is_kept = update.id in standings.variants.signatures
             update.signature = signature
         self._finish()
         self._sent = stored.update_campaigns.start(
             self._store,
             updates=updates,
             most=stored.MAX_CAMPAIGNS,
-            most_owners=stored.MAX_OWNERS,
             minute_ms=stored.MINUTE_MS,
             recent_ms=stored.RECENT_MS,
             lag_ms=campaigns.clock.lag_ms,
@@ -121,9 +101,5 @@ class CampaignWriter:
         if sent is None:
             return
         with sent:
-            owners, suspicious = sent.reply()
-        campaigns = self._campaigns
-        for name, owner in owners:
-            campaigns.templates.adopt(name, json.decode(owner, type=stored.Owners))
-        for name in suspicious:
-            log.warning("a new campaign looks like abuse", campaign=name)
+            for name in sent.reply():
+                log.warning("a campaign looks like abuse", campaign=name)

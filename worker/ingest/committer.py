@@ -10,8 +10,8 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.commit import Changes, Committed, FigureWrites, Observed, Publication, commit
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import CountWrites
-from smsfilter.store.entries import BINARY, Verdict, verdict_fields
-from smsfilter.store.lessons import Held, Lessons, Step
+from smsfilter.store.entries import BINARY, UNFAMILIAR, WARM_UP, Verdict, verdict_fields
+from smsfilter.store.lessons import Lessons, Regraded, Step
 from smsfilter.store.log import LogEntry, encode_content
 from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
 from smsfilter.store.scripts import Call
@@ -26,7 +26,7 @@ from smsfilter.worker.policy.trial import status
 
 log = structlog.get_logger()
 
-_LEAST_DOUBT = 0.25  # A `ham` with a lower score is not worth a question.
+_LEAST_DOUBT, _SUREST = 0.25, 0.99  # A score beyond these is not worth a question.
 
 
 class ConflictError(SmsFilterError):
@@ -49,7 +49,7 @@ class Committer:
         self._appended: deque[Committed] = deque()
         self._has_new_figures = False
         self._was_holding = False  # As the figures last said.
-        self.has_logged_holds = False  # Set by a commit that appends a `Held`.
+        self.has_regraded = False  # Set by a commit that appends a `Regraded`.
         self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
 
     def __enter__(self) -> Self:
@@ -119,14 +119,14 @@ class Committer:
             changes.counts = CountWrites.of(own)
         if outcome:
             changes.publication = _publication(outcome, theirs, plan, released)
-            self.has_logged_holds |= bool(outcome.held)
+            self.has_regraded |= bool(outcome.regraded)
         is_holding = self._reader.replica.filter.hold.level > 0
         self._has_new_figures |= bool(outcome) or is_holding != self._was_holding
         if self._has_new_figures and (is_last or (outcome and outcome.is_reset)):
             changes.figures = self._figures(with_spread=False)
         if changes.entries or changes.publication or changes.figures or changes.is_last:
             self.wait()
-            self._send(changes, encode_content(Held(outcome.held)) if outcome else b"")
+            self._send(changes, encode_content(Regraded(outcome.regraded)) if outcome else b"")
 
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(RecordWrites([], [], []), None, Effects())
@@ -189,9 +189,11 @@ class Committer:
 
 
 def _is_doubtful(verdict: Verdict) -> bool:
-    return (verdict.verdict == "unsure" and verdict.reason != BINARY) or (
-        verdict.score >= _LEAST_DOUBT and verdict.verdict == "ham" and not verdict.reason
-    )
+    """Return whether the score decided, or nearly did, and could well be wrong."""
+    if verdict.reason in (WARM_UP, UNFAMILIAR):
+        return True
+    is_by_score = not verdict.rule and verdict.reason != BINARY
+    return is_by_score and (_LEAST_DOUBT <= verdict.score < _SUREST or verdict.verdict == "unsure")
 
 
 def _publication(
@@ -205,7 +207,7 @@ def _publication(
         outcome.is_reset,
         CountWrites.of(outcome.judged),
         [encode_json(question).decode() for question in outcome.questions],
-        bool(outcome.held),
+        bool(outcome.regraded),
         released,
     )
 

@@ -9,6 +9,7 @@ from smsfilter.store.message import LateLabel, erase_private_fields, field_value
 from smsfilter.store.policy.senders import party_keys
 from smsfilter.store.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
 from smsfilter.store.rows import is_running_hash, text_key
+from smsfilter.store.variants.variant import campaign_of
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
@@ -83,8 +84,9 @@ class Labels:
                 record.reports = (record.reports or {}) | {entry.reporter: entry.label}
             report = Report(record.text, entry.id, record.sender, entry.label)
             report.recipient, report.reporter = record.recipient, entry.reporter
-            report.customer, report.sent_at = entry.customer or record.customer, entry.time_ms
+            report.customer, report.sent_at = record.customer or entry.customer, entry.time_ms
             report.key, report.labelled = message_key(entry.id), record.label
+            report.campaign = record.campaign and campaign_of(record.campaign)
             self._plan.steps.append(report)
 
     def _from_a_file(self, entry: Entry, record: Record | None) -> None:
@@ -107,7 +109,7 @@ class Labels:
         elif record.forgotten is None and (
             entry.label == "forget" or not _is_older(entry, record.labelled_by)
         ):
-            record.labelled_by = entry.entry_id
+            record.labelled_by = entry.order
             record.is_confirmed = entry.label == record.label and (
                 record.is_confirmed or not entry.audit
             )
@@ -160,6 +162,7 @@ class Labels:
         lesson = Lesson(*field_values(record))
         lesson.id, lesson.label, lesson.late = message_id, label, True
         lesson.key, lesson.reporter = message_key(message_id), None
+        lesson.campaign = record.campaign and campaign_of(record.campaign)
         lesson.sent_at = record.time_ms  # Only the first release's lessons have no time.
         lesson.parties = party_keys(*record.reports) if record.reports else ()
         if self._lineage.holds(lesson.key, record.taught_at):
@@ -180,6 +183,7 @@ class Labels:
         is_fair = record.reason != WARM_UP and (lesson.first or not record.is_revived)
         if record.verdict and record.score is not None and is_fair:
             lesson.published = (as_graded(record.verdict, record.reason), record.score)
+            lesson.odds = record.odds
 
     def _withdraw(self, lesson: Lesson, record: Record) -> None:
         record.label, record.audit, record.is_reported, lesson.audit = None, False, False, False
@@ -195,4 +199,4 @@ class Labels:
 
 
 def _is_older(entry: Entry, than: str | None) -> bool:
-    return than is not None and entry_order(entry.entry_id) < entry_order(than)
+    return than is not None and entry_order(entry.order) < entry_order(than)

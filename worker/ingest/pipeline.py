@@ -20,6 +20,7 @@ from smsfilter.worker.ingest.committer import Committer
 from smsfilter.worker.ingest.inbox import Batch, Refusal
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
+from smsfilter.worker.ingest.rulings import take_ruling
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.repeats import Cleaner
@@ -37,9 +38,8 @@ class Pipeline:
         self.reader, self.policies = reader, PolicyReader(store)
         self._cleaner = Cleaner()
         self._committer = Committer(store, consumer, reader, self.policies)
-        self.campaign_writer = CampaignWriter(
-            store, self.policies.campaigns, self.policies.rulebook
-        )
+        self._standings = reader.replica.filter.standings
+        self.campaign_writer = CampaignWriter(store, self.policies.campaigns, self._standings)
 
     def process(
         self,
@@ -54,7 +54,7 @@ class Pipeline:
         `is_unbroken` says that the stream has no other entry between them.
         """
         grouper = self.policies.campaigns.grouper
-        singles, (*earlier, last) = grouper.position[1], _split_at_rulings(batch)
+        singles, (*earlier, last) = grouper.position[1], _split_into_runs(batch)
         try:
             for run in earlier:
                 self._process(run, nullcontext(), is_unbroken)
@@ -81,15 +81,23 @@ class Pipeline:
         self, batch: Batch, alongside: AbstractContextManager[None], is_unbroken: bool
     ) -> None:
         with self._committer:
-            if batch and _is_a_ruling(first := batch[0]):
-                self.policies.refresh(self.reader.replica.filter)
-                self.campaign_writer.rule(first)
             records = self._read_for(batch)
+            if batch and _is_a_ruling(batch[0]):
+                self._rule(batch[0], records)
             with alongside:
                 self._process_parts(batch, records, is_unbroken)
-            while self._committer.has_logged_holds:  # So that the figures say so at once.
-                self._committer.has_logged_holds = False
+            while self._committer.has_regraded:  # So that the figures say so at once.
+                self._committer.has_regraded = False
                 self._apply_log()
+
+    def _rule(self, entry: Entry, records: RecordSet) -> None:
+        """Write a ruling if its message has come. The planner then only acknowledges it."""
+        record, policies = records.by_id.get(entry.id), self.policies
+        if record and record.text:
+            workings = self._store, policies, self._standings, self.campaign_writer
+            if not take_ruling(entry, record, *workings):
+                entry.scope = None  # Its message is in no campaign, so it is a plain label.
+            policies.refresh(self.reader.replica.filter)
 
     def _read_for(self, batch: Batch) -> RecordSet:
         """Return a batch's records, and then catch up with the policy and the log."""
@@ -127,6 +135,7 @@ class Pipeline:
                 plan.steps,
                 policies.rulebook,
                 policies.campaigns,
+                self._standings,
                 policies.now_ms,
                 plan.so_far,
                 self._cleaner,
@@ -152,7 +161,8 @@ class Pipeline:
             results = self.reader.replica.filter.take(plan.steps, policy, cleaned=cleaned)
             judged = results.judged
         self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
-        self.policies.campaigns.tally.add(plan.whole(judged), plan.screened.members, cleaned)
+        self.policies.campaigns.tally.add(plan.whole(judged))
+        self.policies.campaigns.pin(self._standings.variants)
 
     def _apply_log(self, up_to: int | None = None) -> None:
         """Apply other workers' entries. Each publishes its own, unless this one is there first."""
@@ -171,9 +181,17 @@ def _is_a_ruling(entry: Entry | Refusal) -> TypeGuard[Entry]:
     return isinstance(entry, Entry) and bool(entry.scope) and entry.label != "forget"
 
 
-def _split_at_rulings(batch: Batch) -> list[Batch]:
-    """A ruling starts a run of its own: it needs its message's record, and decides what follows."""
-    starts = [at for at, entry in enumerate(batch) if at and getattr(entry, "scope", None)]
+def _split_into_runs(batch: Batch) -> list[Batch]:
+    """Start a new run at each ruling, and at each series of reports.
+
+    Both depend on the standing of their message's variant, so all that came before must be done.
+    """
+    starts = [
+        at
+        for at, entry in enumerate(batch)
+        if at and isinstance(entry, Entry)
+        if entry.scope or (entry.reporter and not getattr(batch[at - 1], "reporter", None))
+    ]
     return [batch[start:end] for start, end in pairwise([0, *starts, len(batch)])]
 
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from smsfilter.store.entries import ID_TAKEN, Entry, entry_fields
+from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lesson, Unlabelled
-from smsfilter.store.message import Message, erase_private_fields, field_values
+from smsfilter.store.message import erase_private_fields, field_values
 from smsfilter.store.records import Record, Taught, fingerprint, id_for_key, message_key
 from smsfilter.store.rows import is_running_hash
 from smsfilter.worker.ingest.inbox import Batch, Refusal
@@ -49,9 +49,6 @@ class _Planner:
         self._labels = Labels(plan, records, lineage, taught)
 
     def add(self, entry: Entry) -> None:
-        if entry.waited and entry.scope:
-            self._plan.rest.entries[entry.entry_id] = entry.id
-            return
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
             record = None  # A message takes its id back from a report, or it would get no verdict.
@@ -65,6 +62,9 @@ class _Planner:
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
             if reason == FORGOTTEN and entry.reporter:  # Its dead letter names the reporter.
                 self._plan.rest.to_erase.append(entry.id)
+            return
+        if entry.scope and entry.label != "forget" and record and not record.early:
+            self._plan.rest.entries[entry.entry_id] = entry.id  # The ruling is written already.
             return
         effects = self._plan.labels if entry.label else self._plan.rest
         effects.entries[entry.entry_id] = entry.id
@@ -167,13 +167,13 @@ class _Planner:
         """Take the label and the reports that came before their text."""
         self._plan.labels.no_longer_waiting.append(entry.id)
         record, counts = self._records[entry.id], waiting.file_labels or {}
-        if waiting.early != "report":
+        if waiting.scope and waiting.early != "forget":  # Now it has a variant to go by.
+            ruling = ["id", entry.id, "label", waiting.early or "", "scope", waiting.scope]
+            self._plan.labels.requeued.append([*ruling, "ordered_as", waiting.entry])
+        elif waiting.early != "report":
             label = Entry(None, entry.id, label=waiting.early, audit=waiting.audit)
             label.entry_id, label.file_row = waiting.entry, counts.get(label.label or "", 0)
             self._labels.late(label, record)
-        if waiting.scope and waiting.early in ("spam", "ham"):  # Now it has a campaign to go by.
-            ruling = Message(id=entry.id, label=waiting.early, scope=waiting.scope)
-            self._plan.labels.requeued.append([*entry_fields(ruling), "waited", "1"])
         if counts:
             record.file_labels, record.in_file = counts | (record.file_labels or {}), True
         for reporter, said in (waiting.early_reports or {}).items():

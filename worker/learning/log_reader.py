@@ -11,11 +11,11 @@ from smsfilter.store.connection import ForkedError, Store
 from smsfilter.store.entries import Verdict, entry_fields
 from smsfilter.store.lessons import (
     Configure,
-    Held,
     Lessons,
     Load,
     ModelSettings,
     Rebuild,
+    Regraded,
     Reset,
     Step,
 )
@@ -23,7 +23,7 @@ from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_ste
 from smsfilter.store.message import erase_private_fields
 from smsfilter.store.records import RecordSet, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError
-from smsfilter.worker.learning.policy_reader import refresh_hold
+from smsfilter.worker.learning.policy_reader import refresh_filter
 from smsfilter.worker.learning.replica import Outcome, Replica
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots import restore
@@ -50,7 +50,7 @@ class LogReader:
         self.replica = Replica(snapshot)
         if quarantine:  # A suspect must not be blamed for the time that compiling takes.
             self.replica.filter.warm_up()
-            refresh_hold(store, self.replica.filter)
+            refresh_filter(store, self.replica.filter)
         self.work_since_snapshot = 0
         self.unpublished: deque[Outcome] = deque()
         self._published = state.published
@@ -84,14 +84,14 @@ class LogReader:
         )
         if isinstance(content, Lessons):
             for steps in self._groups(entry.position, content.steps):
-                observes = bool(unlogged) or entry.position > self._published
+                observes = cleaned is not None or entry.position > self._published
                 self.replica.learn(steps, content.policy, outcome, cleaned, observes=observes)
             logged = [step.text or "" for step in content.steps if step.id not in unlogged]
             self.work_since_snapshot += _ENTRY_COST + max(
                 len(content.steps) - len(unlogged), sum(map(len, logged)) // _USUAL_LENGTH
             )
-        elif isinstance(content, Held):
-            self.replica.grader.hold(content.keys)
+        elif isinstance(content, Regraded):
+            self.replica.grader.regrade(content.verdicts)
         elif isinstance(content, Configure):
             self.replica.configure(content.settings)
         else:

@@ -1,10 +1,11 @@
-"""Keep a worker's rulebook, its campaigns and its hold in step with Redis."""
+"""Keep a worker's rulebook, its campaigns, its variants and its hold in step with Redis."""
 
 import time
 
-from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures, read_owners
+from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures
 from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
+from smsfilter.store.variants.stored import written_since
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.hold import Hold
@@ -26,15 +27,13 @@ class PolicyReader:
 
     def refresh(self, spam_filter: Filter, found: stored.Versions | None = None) -> None:
         """Call it after reading a batch: a change then decides all that was sent after it."""
-        found = refresh_hold(self._store, spam_filter, found)
+        found = refresh_filter(self._store, spam_filter, found)
         self.now_ms, self.hold_begun_by = found.now_ms, found.hold_begun_by
         self._read_at = time.monotonic()
-        if self._version is None:
-            for campaign, owners in read_owners(self._store).items():
-                self.campaigns.templates.adopt(campaign, owners)
         while found.signatures != self.campaigns.grouper.position[0]:
             if self._propose(self.campaigns.grouper.position, []):
                 break
+        self.campaigns.pin(spam_filter.standings.variants)
         if found.policy != self._version:
             self.rulebook.set_policy(stored.read_policy(self._store))
             self._read_rules()
@@ -60,23 +59,26 @@ class PolicyReader:
         return reply.is_taken
 
     def _read_rules(self) -> None:
-        store, campaigns = self._store, self.campaigns
-        changed = stored.changed_since(store, self._version or "")
-        if changed is None:
+        store = self._store
+        ids = stored.changed_since(store, self._version or "")
+        if ids is None:
             self.rulebook.replace_rules(stored.all_rules(store))
-            campaigns.update_rulings(dict.fromkeys(campaigns.rulings) | stored.all_rulings(store))
             return
-        ids, ruled = changed
         for start in range(0, len(ids), stored.PAGE):
             page = ids[start : start + stored.PAGE]
             self.rulebook.update(dict(zip(page, stored.read_rules(store, page), strict=True)))
-        campaigns.update_rulings(dict(zip(ruled, stored.read_rulings(store, ruled), strict=True)))
 
 
-def refresh_hold(
+def refresh_filter(
     store: Store, spam_filter: Filter, found: stored.Versions | None = None
 ) -> stored.Versions:
+    """Bring a filter's hold and its variants up to date, and return the versions."""
     found = found or stored.read_versions(store, observed=spam_filter.hold.observed)
     if found.observations is not None:
         spam_filter.hold = Hold(found.observed, found.observations)
+    variants = spam_filter.standings.variants
+    if found.variants != variants.version:
+        has_gone_back = found.variants < variants.version  # After a failover.
+        variants.adopt(written_since(store, 0 if has_gone_back else variants.version))
+        variants.version = found.variants
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec import field
 
 from smsfilter.config.settings import MAX_WINDOW
-from smsfilter.store.entries import HOLDS
+from smsfilter.store.entries import VerdictName, as_graded
 from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings, Step
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.learning.lineage import Lineage
@@ -25,7 +25,7 @@ class Outcome(Results, kw_only=True):
     is_reset: bool = False
     taught: list[str] = field(default_factory=list)  # The ids of its lessons.
     called_ham: list[str] = field(default_factory=list)  # Those of them that are late `ham` labels.
-    held: list[int] = field(default_factory=list)  # Keys: see `Held`.
+    regraded: dict[int, VerdictName] = field(default_factory=dict)  # See `Regraded`.
     learned: int = 0
     drifts: int = 0
 
@@ -36,12 +36,14 @@ class Outcome(Results, kw_only=True):
 
 
 class Replica:
-    """One worker's copy of the shared state. At one position, only their holds differ."""
+    """One worker's copy of the shared state. Only its hold and its variants are not in the log."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.settings = snapshot.settings  # None until a worker has logged some.
         model = Model.from_state(snapshot.model)
-        self.filter = Filter(model, snapshot.reference, snapshot.ham_scores, snapshot.reports)
+        self.filter = Filter(
+            model, snapshot.reference, snapshot.ham_scores, snapshot.reports, snapshot.raised_scores
+        )
         self.lineage = snapshot.lineage
         self.grader = Grader(self._window_size, snapshot.window, snapshot.audits)
         self.grader.drift = DriftDetector(snapshot.errors)
@@ -68,6 +70,7 @@ class Replica:
             bytes(self.grader.drift.errors),
             self.settings,
             self.filter.reports.to_state(),
+            self.filter.raised_budget.contents(),
         )
 
     def learn(
@@ -88,10 +91,11 @@ class Replica:
         outcome.called_ham += [
             one.id for one in lessons if one.late and one.label == "ham" and not one.unaudit
         ]
-        verdicts = {verdict.id: verdict for _, verdict in outcome.judged}
-        outcome.drifts += self.grader.grade(lessons, verdicts)
-        if held := {name for name, verdict in verdicts.items() if verdict.reason in HOLDS}:
-            outcome.held += [lesson.key for lesson in lessons if lesson.id in held]
+        outcome.drifts += self.grader.grade(lessons, outcome.by_the_log)
+        published = {v.id: as_graded(v.verdict, v.reason) for _, v in outcome.judged}
+        for lesson in lessons:
+            if (own := outcome.by_the_log.get(lesson.id)) and own[0] != published[lesson.id]:
+                outcome.regraded[lesson.key] = published[lesson.id]
 
     def configure(self, settings: SharedSettings) -> None:
         self.settings = settings
@@ -104,7 +108,13 @@ class Replica:
     def rebuild(self, settings: ModelSettings, at: int) -> None:
         old, model = self.filter, self.model.rebuilt(settings)
         lineage = self.lineage.rebuilt((lesson.key for lesson in old.model.memory), at)
-        new = Filter(model, old.likeness.reference(), old.budget.contents(), old.reports.to_state())
+        new = Filter(
+            model,
+            old.likeness.reference(),
+            old.budget.contents(),
+            old.reports.to_state(),
+            old.raised_budget.contents(),
+        )
         self._replace(new, lineage)
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
@@ -112,7 +122,9 @@ class Replica:
         if not reports.written and snapshot.reports:  # As when a reset is rolled back.
             reports = snapshot.reports
         model.withdraw(forgotten)
-        new = Filter(model, snapshot.reference, snapshot.ham_scores, reports)
+        new = Filter(
+            model, snapshot.reference, snapshot.ham_scores, reports, snapshot.raised_scores
+        )
         new.reports.reopen(lambda key: model.memory.get(key) is None)
         self._replace(new, self.lineage.inherited(snapshot.lineage, snapshot.position, at))
 
@@ -124,5 +136,6 @@ class Replica:
         }
 
     def _replace(self, new: Filter, lineage: Lineage) -> None:
-        new.hold = self.filter.hold  # It follows Redis, and not the log.
+        # These two follow Redis, and not the log.
+        new.hold, new.standings = self.filter.hold, self.filter.standings
         self.filter, self.lineage, self.grader.drift = new, lineage, DriftDetector()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from smsfilter.store.entries import HOLDS, WARM_UP, Verdict, VerdictName, as_graded
+from smsfilter.store.entries import VerdictName
 from smsfilter.store.lessons import Lesson
 from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
@@ -23,8 +23,13 @@ class Grader:
     def resize(self, size: int) -> None:
         self.window, self.audits = (Window(size, w.contents()) for w in (self.window, self.audits))
 
-    def grade(self, lessons: Iterable[Lesson], verdicts: Mapping[str, Verdict]) -> int:
-        """Return how many drifts these show. `verdicts` are those of the same entry of the log."""
+    def grade(
+        self, lessons: Iterable[Lesson], verdicts: Mapping[str, tuple[VerdictName, float]]
+    ) -> int:
+        """Return how many drifts these show.
+
+        `verdicts` are those that the same entry of the log gives, with their scores.
+        """
         drifts = 0
         for lesson in lessons:
             if lesson.label in ("undo", "forget"):
@@ -32,18 +37,14 @@ class Grader:
                 self.audits.remove(lesson.key)
             elif lesson.unaudit:
                 self.audits.remove(lesson.key)
-            elif (verdict := verdicts.get(lesson.id)) and verdict.reason != WARM_UP:
-                # Workers may differ on a hold, so it counts once the log says so: see `hold`.
-                name = "spam" if verdict.reason in HOLDS else verdict.verdict
-                drifts += self._grade(lesson, (as_graded(name, verdict.reason), verdict.score))
             else:
-                drifts += self._grade(lesson, lesson.published)
+                drifts += self._grade(lesson, verdicts.get(lesson.id, lesson.published))
         return drifts
 
-    def hold(self, keys: Iterable[int]) -> None:
-        for key in keys:
-            self.window.regrade(key, "unsure")
-            self.audits.regrade(key, "unsure")
+    def regrade(self, verdicts: Mapping[int, VerdictName]) -> None:
+        for key, verdict in verdicts.items():
+            self.window.regrade(key, verdict)
+            self.audits.regrade(key, verdict)
 
     def figures(self) -> Figures:
         return self.window.figures() | {

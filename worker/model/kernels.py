@@ -17,8 +17,8 @@ from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.vector import Floats
 
 # INSPECT judges a text whole and leaves its features' pushes in the workspace.
-# RECALL scores a lesson as if it had not been learned. DROP notes that one has left the memory.
-SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL, DROP = range(9)
+# RECALL scores a lesson as if it had not been learned.
+SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL = range(8)
 
 # Honest senders have no reason to hide their words, and no lesson is needed to know that.
 DISGUISE_LOG_ODDS = 1.5
@@ -78,7 +78,7 @@ def run(
         familiarities[i] = 1
         if operation == FADE:
             fade(model, weights[i])
-        if operation == FADE or operation == DROP:
+        if operation == FADE:
             continue
 
         has_sender = is_two_stage and len(senders) > 0 and senders[i, 0] != NO_SENDER

@@ -237,7 +237,7 @@ class Model:
             self._plan_erasing(program, {lesson.key})
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
-            self._drop(program, known)  # Its id has expired, and now names another message.
+            self._drop(known)  # Its id has expired, and now names another message.
             known = None
         if lesson.late and label == (known.label if known else self._unremembered(lesson)):
             return None
@@ -265,7 +265,7 @@ class Model:
             self._senders_kept_from = self.lessons + 1  # It is from the first release's log.
         self.senders.count(new.sender, label, 1)
         if old := self.memory.add(new):
-            self._note_dropped(program, old)
+            self.senders.count(old.sender, old.label, -1)
         self._taught[label] += 1
         self.lessons += 1
         if self.lessons % self._fade_interval == 0:
@@ -287,16 +287,12 @@ class Model:
         for old in sorted(lessons, key=lambda lesson: lesson.learned_at):
             self._plan_removal(program, old)
 
-    def _drop(self, program: Program, old: Remembered) -> None:
+    def _drop(self, old: Remembered) -> None:
         self.memory.remove(old.key)
-        self._note_dropped(program, old)
-
-    def _note_dropped(self, program: Program, old: Remembered) -> None:
         self.senders.count(old.sender, old.label, -1)
-        program.add(kernels.DROP, old.cleaned, old.label)
 
     def _plan_removal(self, program: Program, old: Remembered) -> None:
-        self._drop(program, old)
+        self._drop(old)
         self._plan_unlearning(program, old.cleaned, old.label, old.learned_at)
 
     def _plan_unlearning(self, program: Program, text: str, label: int, learned_at: int) -> None:

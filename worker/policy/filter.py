@@ -3,32 +3,39 @@
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import compress, groupby
 
 from msgspec import Struct, field
 
-from smsfilter.store.entries import WARM_UP, Verdict
+from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
 from smsfilter.store.lessons import Lesson, Report, Scored, Step, Unlabelled
 from smsfilter.store.policy.senders import PARTY_KEYS, party_keys
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.questions import Question
+from smsfilter.store.records import fingerprint
+from smsfilter.store.variants.targets import is_domain
+from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
 from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
 from smsfilter.worker.campaigns.reports import Reports, ReportsState
 from smsfilter.worker.campaigns.signature import NEAR, Signatures, signatures
+from smsfilter.worker.campaigns.standing import Standings
+from smsfilter.worker.campaigns.suspicion import raised
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessment, Model
 from smsfilter.worker.model.parameters import HAM, SPAM
+from smsfilter.worker.model.text.links import links_in
 from smsfilter.worker.model.triage import clean
 from smsfilter.worker.policy.budget import Budget
-from smsfilter.worker.policy.hold import Hold
-from smsfilter.worker.policy.verdicts import decide
-
-TEMPLATE_LABELS = 3  # With this many on its near-copies, a text is a template.
+from smsfilter.worker.policy.hold import Hold, has_strangers_links
+from smsfilter.worker.policy.verdicts import by_thresholds, decide
 
 
 class Results(Struct):
     """What some steps gave."""
 
     judged: list[tuple[Step, Verdict]] = field(default_factory=list)
+    # By id, the verdicts and scores that follow from the log alone, for grading: see `Regraded`.
+    by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
+    odds: dict[str, float] = field(default_factory=dict)  # Their `Verdict.odds`, unless that is 1.
     observations: list[str] = field(default_factory=list)  # For the other workers' holds.
     begins_hold: bool = False
     questions: list[Question] = field(default_factory=list)
@@ -48,9 +55,13 @@ class Filter:
         reference: Reference | None = None,
         ham_scores: Iterable[tuple[int, float]] = (),
         reports: ReportsState | None = None,
+        raised_scores: Iterable[tuple[int, float]] | None = None,
     ) -> None:
         self.model, self._reference = model, reference
-        self.budget, self.hold = Budget(ham_scores), Hold()
+        self.budget, self.hold, self.standings = Budget(ham_scores), Hold(), Standings()
+        self.raised_budget = Budget(
+            self.budget.contents() if raised_scores is None else raised_scores
+        )
         self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
         self.reports = Reports(reports or ReportsState())
 
@@ -62,7 +73,7 @@ class Filter:
         """Load or compile the kernels now, and not when the first message waits for them."""
         self.likeness.follow(self.model.take([])[1])
         self.model.warm_up()
-        Hold().observe(0, signatures([""])[0][0])
+        Hold().observe(0, signatures([""])[0])
 
     def take(
         self,
@@ -73,7 +84,11 @@ class Filter:
         cleaned: Mapping[str, str] | None = None,
         observes: bool = True,
     ) -> Results:
-        """Take steps in order. Without `observes`, another worker has told the hold of them."""
+        """Take steps in order.
+
+        Only the worker that screened the steps has their `cleaned` texts, and only it counts the
+        messages in their variants. Without `observes`, another worker has told the hold of them.
+        """
         results = results or Results()
         has_reports = Report in {*map(type, steps)}
         for is_reports, run in (
@@ -100,39 +115,66 @@ class Filter:
         likeness = self.likeness  # Before the model changes.
         assessments, run = self.model.take(steps, cleaned)
         doubts = _Doubts(self, likeness.follow(run), results if observes else None)
+        standings, has_labels = self.standings, any(step.label for step in steps)
         for step, assessment in zip(steps, assessments, strict=True):
             if not (step.late or isinstance(step, Report)):
-                results.judged.append((step, decide(step, assessment, policy, doubts)))
+                counts = cleaned is not None and not step.is_uncounted
+                standing = standings.of(step, will_count=counts)
+                verdict = decide(step, assessment, policy, standing, doubts)
+                results.judged.append((step, verdict))
+                if counts:
+                    standings.count(step, standing, verdict)
+                if has_labels:
+                    self._grade_by_the_log(step, assessment, policy, results)
+                    if verdict.odds != 1:
+                        results.odds[step.id] = verdict.odds
             if step.label and isinstance(step, Lesson):
-                self._keep_budget(step, assessment, results)
-                if step.label == "forget" and step.key < PARTY_KEYS:
-                    self.reports.erase(step.key)
-                results.questions += doubts.conflicts(step, assessment)
+                self._take_label(step, assessment, results)
                 if (
                     step.late
                     and assessment.ready
                     and assessment.score >= policy.terms.spam_threshold
                 ):
-                    doubts.is_unfamiliar(assessment)  # So that late labels alone can end a hold.
+                    doubts.is_unfamiliar(step, assessment)  # So late labels alone can end a hold.
+
+    def _grade_by_the_log(
+        self, message: Scored, assessment: Assessment, policy: Policy, results: Results
+    ) -> None:
+        terms, score = policy.terms_for(message.customer), assessment.score
+        if match := policy.matches.get(message.id):
+            results.by_the_log[message.id] = match.verdict, score
+        elif assessment.ready and message.text != BINARY_TEXT:
+            verdict = by_thresholds(score, terms, self.budget.threshold(terms))
+            results.by_the_log[message.id] = verdict, score
+
+    def _take_label(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
+        self._keep_budget(lesson, assessment, results)
+        if lesson.label == "forget" and lesson.key < PARTY_KEYS:
+            self.reports.erase(lesson.key)
+        if not lesson.reporter and (variant := self.standings.label(lesson)):
+            results.questions += _conflicts(lesson, variant)
 
     def _keep_budget(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
         """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
         if lesson.label != "ham" or lesson.unaudit:
             self.budget.remove(lesson.key)
-        elif not lesson.late and assessment.ready:
-            self.budget.add(lesson.key, assessment.score)
-        elif lesson.audit and lesson.published:
-            self.budget.add(lesson.key, lesson.published[1])
-        elif lesson.audit and lesson.late:
-            for _, verdict in results.judged:
-                if verdict.id == lesson.id and verdict.reason != WARM_UP:
-                    self.budget.add(lesson.key, verdict.score)
+            self.raised_budget.remove(lesson.key)
+            return
+        if not lesson.late and assessment.ready:
+            score = assessment.score
+        elif lesson.audit and (graded := lesson.published or results.by_the_log.get(lesson.id)):
+            score = graded[1]
+        else:
+            return
+        self.budget.add(lesson.key, score)
+        self.raised_budget.add(lesson.key, raised(score, results.odds.get(lesson.id, lesson.odds)))
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
-        found, contacts = signatures(clean([(r.text or "")[:MAX_LESSON_LENGTH] for r in reports]))
-        for report, signature, host in zip(reports, found, contacts[:, 0].tolist(), strict=True):
-            is_overruled = partial(self._was_labelled_otherwise, report, signature, host)
-            question, teaches = self.reports.hear(report, signature, host, is_overruled)
+        cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
+        for report, read, signature in zip(reports, cleaned, signatures(cleaned), strict=True):
+            links = _hash_of_links(report.text or "", read)
+            is_overruled = partial(self._was_labelled_otherwise, report, signature, links)
+            question, teaches = self.reports.hear(report, signature, links, is_overruled)
             if question:
                 results.reports += 1
                 results.questions.append(question)
@@ -141,10 +183,13 @@ class Filter:
                     report.text, report.id, label=report.label, key=report.key, late=True
                 )
                 lesson.parties = party_keys(report.sender, report.recipient, report.reporter)
+                lesson.reporter = report.reporter
                 self._judge([lesson], policy, results, None, observes=False)
+                if report.label == "ham" and (variant := self.standings.variant_of(report)):
+                    self.standings.variants.note_ham_report(variant)
 
-    def _was_labelled_otherwise(self, report: Report, signature: Signatures, hosts: int) -> bool:
-        """Return whether the operator gave the other label to a near-copy with the same link hosts.
+    def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
+        """Return whether the operator gave the other label to a near-copy with the same links.
 
         Votes can miss a loose copy, so this signs the lessons themselves. That is slow, so the
         lessons that have overruled reports before are tried first.
@@ -153,12 +198,12 @@ class Filter:
         memory = self.model.memory
         for lessons in (filter(None, map(memory.get, self._overruling)), memory):
             likely = [one for one in lessons if one.label == other and len(one.text) < 3 * length]
-            found, contacts = signatures([lesson.cleaned for lesson in likely])
-            is_copy = ((found == signature).sum(axis=1) >= NEAR) & (contacts[:, 0] == hosts)
-            if is_copy.any():
-                if (key := likely[is_copy.argmax()].key) not in self._overruling:
-                    self._overruling.append(key)
-                return True
+            agreements = (signatures([one.cleaned for one in likely]) == signature).sum(axis=1)
+            for lesson in compress(likely, agreements >= NEAR):
+                if _hash_of_links(lesson.text, lesson.cleaned) == links:
+                    if lesson.key not in self._overruling:
+                        self._overruling.append(lesson.key)
+                    return True
         return False
 
 
@@ -166,53 +211,48 @@ def _is_report(step: Step) -> bool:
     return isinstance(step, Report)
 
 
+def _hash_of_links(text: str, cleaned: str) -> int:
+    domains = sorted({link.domain for link in links_in(text, cleaned)})
+    return fingerprint(" ".join(domains)) if domains else 0
+
+
+def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:
+    """Ask about a label that its variant's other labels outvote, or that outvotes those."""
+    ham, spam = variant.label_counts()
+    same, others = (spam, ham) if lesson.label == "spam" else (ham, spam)
+    is_disputed = others >= max(same, ESTABLISHED_LABELS) or same == ESTABLISHED_LABELS
+    if not (others and is_disputed and (lesson.label == "spam" or lesson.label == "ham")):
+        return []
+    return [Question("conflict", fingerprint(variant.id), lesson.id, lesson.label, spam, ham)]
+
+
 class _Doubts:
     """Answers `decide` from the findings of one run."""
 
     def __init__(self, owner: Filter, found: Findings, results: Results | None) -> None:
-        self._owner, self._budget, self._hold = owner, owner.budget, owner.hold
+        self._budget, self._raised_budget, self._hold = (
+            owner.budget,
+            owner.raised_budget,
+            owner.hold,
+        )
         self._found, self._results = found, results
 
     def threshold(self, terms: Terms) -> float:
         return self._budget.threshold(terms)
 
-    def is_unfamiliar(self, assessment: Assessment) -> bool:
+    def raised_threshold(self, terms: Terms) -> float:
+        return self._raised_budget.threshold(terms)
+
+    def is_unfamiliar(self, message: Scored, assessment: Assessment) -> bool:
         """Show the hold a would-be block, and return whether it holds it."""
         at, hold, results = assessment.operation, self._hold, self._results
         if at is None or (rank := self._found.ranks.item(at)) < 0:
+            return False
+        domains = [one for one in message.targets if is_domain(one)]
+        if has_strangers_links(message.sender, message.customer, message.text or "", domains):
             return False
         before = hold.level
         if results and (observation := hold.observe(rank, self._found.signatures[at])):
             results.observations.append(observation)
             results.begins_hold |= bool(hold.level) and not before
         return rank <= hold.level
-
-    def is_established(self, message: Scored, assessment: Assessment) -> bool:
-        """By its labels; or by its long run, unless it is being labelled or reported as spam."""
-        at, found = assessment.operation or 0, self._found
-        ham, spam = found.votes[at].tolist()
-        if found.has_spam_number[at] or (spam and spam >= ham):
-            return False
-        if ham >= TEMPLATE_LABELS or (ham and message.is_established):
-            return True
-        if not message.is_established:
-            return False
-        _, senders_ham, senders_spam = (
-            found.senders[at].tolist() if len(found.senders) else (0, 0, 0)
-        )
-        if senders_spam > senders_ham:
-            return False
-        return not self._owner.reports.has_spam_report(found.signatures[at])
-
-    def conflicts(self, lesson: Lesson, assessment: Assessment) -> list[Question]:
-        """Ask about a label that a template's others outvote, or that makes such a template."""
-        at, is_spam = assessment.operation, lesson.label == "spam"
-        if at is None or not (others := self._found.votes.item(at, HAM if is_spam else SPAM)):
-            return []
-        same = self._found.votes.item(at, SPAM if is_spam else HAM) + 1
-        if not (others >= max(same, TEMPLATE_LABELS) or same == TEMPLATE_LABELS):
-            return []
-        about = int(self._found.signatures[at].view("<u8")[0]) >> 1
-        if is_spam:
-            return [Question("conflict", about, lesson.id, "spam", spam=same, ham=others)]
-        return [Question("conflict", about, lesson.id, "ham", spam=others, ham=same)]

@@ -5,13 +5,18 @@ shows that, but the traffic does: far too many of its would-be blocks are less f
 model's own spam was. Each is ranked against that spam (see `campaigns/likeness.py`). For each of
 some levels, Page's CUSUM test weighs whether too many ranks lie below it. What ranks below the
 highest such level, or not far above it, is held.
+
+Businesses and scams both look foreign to such a model, but their senders and links differ. A
+message for which `has_strangers_links` is true is never held, and is no evidence for a hold.
 """
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from smsfilter.store.variants.variant import is_personal
 from smsfilter.worker.campaigns.signature import (
     HASHES,
     Signatures,
@@ -30,6 +35,14 @@ _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for a
 _ALARM, _MOST = 7.0, 14.0  # Two wholly foreign messages begin a hold, and some dozens end it.
 _MARGIN = 1.5  # Some foreign messages rank above the level.
 _REMEMBERED = 100
+
+_ABBREVIATION = 4  # A domain's name of up to this length is a shortener's, or a brand's initials.
+
+_unbroken = re.compile(
+    r"[!-~\u3002]+"
+)  # A link is within one such run, even with no spaces around.
+_inner_dot = re.compile(r"\w[.\u3002%]\w")
+_word = re.compile(r"[^\W_]+")
 
 
 class Hold:
@@ -65,3 +78,50 @@ class Hold:
                 evidence[index] = max(0.0, evidence[index] + above)
             if evidence[index] >= _ALARM:
                 self.level = _MARGIN * level
+
+
+def has_strangers_links(
+    sender: str | None, customer: str | None, text: str, domains: Collection[str]
+) -> bool:
+    """Return whether a phone number or a mail address sent links that nobody puts their name to.
+
+    A business sends under a name or a short code, or else links to a domain that it is named for.
+    `sender` is canonical, and `domains` are the registrable domains of the text's links.
+
+    >>> text = "Acme Post: your parcel waits at https://{}/p1"
+    >>> has_strangers_links("+12025550143", None, text.format("redeliver.top"), ["redeliver.top"])
+    True
+    >>> has_strangers_links("+12025550143", None, text.format("acmepost.com"), ["acmepost.com"])
+    False
+    """
+    if not (domains and sender and is_personal(sender)):
+        return False
+    text = text.casefold()
+    prose = _unbroken.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text)
+    letters = "".join(_word.findall(prose))
+    if 2 * len(letters.encode("ascii", "ignore")) < len(letters):
+        return False  # A text in another script names its business, but not as a domain spells it.
+    owner = _word.findall((customer or "").casefold())
+    return not any(
+        _may_be_named(domain, letters, owner) or _is_only_mentioned(domain, text)
+        for domain in domains
+    )
+
+
+def _may_be_named(domain: str, letters: str, customer_words: list[str]) -> bool:
+    """Return whether a domain's name is the text's, the customer's, or too short to tell."""
+    if domain[-1:].isdigit() or ":" in domain:
+        return False  # It is an IP address.
+    name = domain.partition(".")[0].replace("-", "")
+    return (
+        len(name) <= _ABBREVIATION
+        or name in letters
+        or name in "".join(customer_words)
+        or any(len(word) > 2 and word[:_ABBREVIATION] in name for word in customer_words)
+    )
+
+
+def _is_only_mentioned(domain: str, text: str) -> bool:
+    """Return whether a domain has neither scheme nor path, like the shop in a bank's card alert."""
+    runs = [run for run in _unbroken.findall(text) if domain in run]
+    return bool(runs) and not any("/" in run.rstrip("/") for run in runs)

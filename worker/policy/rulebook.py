@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from operator import attrgetter
-
-import idna
 
 from smsfilter.store.entries import RULE, TRUSTED_SENDER
 from smsfilter.store.lessons import Step
@@ -14,10 +11,10 @@ from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.model.text.cleaning import DISGUISED
-from smsfilter.worker.model.text.links import hosts_in
+from smsfilter.worker.model.text.links import hosts_in, hosts_named
 from smsfilter.worker.model.triage import clean
 from smsfilter.worker.policy.parties import Ids, Parties
-from smsfilter.worker.policy.scanner import DOMAIN, NUMBER, PHRASE, Scanner
+from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
 
 _SHORTEST_TO_SPELL, _LONGEST_PHONE = 7, 15
 
@@ -81,6 +78,7 @@ class Rulebook:
         """Return, by id, what the rules make of messages whose parties are canonical."""
         found = [
             *self._by_party(messages),
+            *(self._by_domain(messages, cleaned) if self._domains else ()),
             *(self._by_text(messages, cleaned) if self._in_text else ()),
         ]
         applying = [
@@ -93,7 +91,8 @@ class Rulebook:
 
     def _clear_index(self) -> None:
         self._parties = {"sender": Parties(), "recipient": Parties()}
-        self._in_text = Ids()  # By a domain, a number, or a phrase's hash.
+        self._domains = Ids()
+        self._in_text = Ids()  # By a number, or a phrase's hash.
         # The first is small enough for the processor's cache. Few texts need the second.
         self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
 
@@ -107,8 +106,9 @@ class Rulebook:
         )
         for rule in (rule for rule in rules if rule.kind in self._parties):
             self._parties[rule.kind].put(rule, self.region_of(rule.customer), is_there=is_there)
+        for rule in domains:
+            self._domains.put(rule.value, rule.id, is_there=is_there)
         worded = [*zip(phrases, clean([rule.value for rule in phrases]), strict=True)]
-        hosts = [(rule, form) for rule in domains for form in _spellings(rule.value)]
         phones = [(rule, canonical(rule.value, self.region_of(rule.customer))) for rule in numbers]
         words = [
             (r, form)
@@ -117,7 +117,6 @@ class Rulebook:
         ]
         letters = [(r, _spelled_out(read)) for r, read in worded + [(r, r.value) for r in domains]]
         for scanner, kind, pairs in (
-            (self._scanner, DOMAIN, hosts),
             (self._scanner, NUMBER, phones),
             (self._scanner, PHRASE, words),
             (self._spelled_scanner, PHRASE, letters),
@@ -134,10 +133,21 @@ class Rulebook:
             for at, name in parties.find([*map(attrgetter(kind), messages)]) if parties else ():
                 yield messages[at], self.rules[name]
 
+    def _by_domain(
+        self, messages: Sequence[Step], cleaned: Sequence[str]
+    ) -> Iterator[tuple[Step, Rule]]:
+        """Look up each host that a text names, and each domain that the host is under."""
+        for message, form in zip(messages, cleaned, strict=True):
+            for host in hosts_named(message.text or "", form):
+                while "." in host:
+                    for name in self._domains.get(host, ()):
+                        yield message, self.rules[name]
+                    host = host.partition(".")[2]
+
     def _by_text(
         self, messages: Sequence[Step], cleaned: Sequence[str]
     ) -> Iterator[tuple[Step, Rule]]:
-        """Look at each text as it came too, since the cleaning can respell a link or a number."""
+        """Look at each text as it came too, since the cleaning can respell a word or a number."""
         changed = [(m, form) for m, form in zip(messages, cleaned, strict=True) if form != m.text]
         owners = [*messages, *(m for m, _ in changed)]
         forms = [m.text or "" for m in messages] + [form for _, form in changed]
@@ -152,7 +162,7 @@ class Rulebook:
     ) -> Iterator[tuple[Step, Rule]]:
         """Yield the rules that do match at a place in one form of a message's text."""
         found = form[start:end]
-        keys: list[str | int] = [hashed if kind == PHRASE else found.lower()]
+        keys: list[str | int] = [hashed]
         if kind == NUMBER:
             region = self.region_of(message.customer)
             keys = [canonical(number, region) for number in _numbers(form, start, end)]
@@ -174,14 +184,6 @@ def _spelled_out(text: str) -> str:
     A disguise can lose the gaps between words. In a disguised text, these letters match anywhere.
     """
     return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
-
-
-def _spellings(domain: str) -> set[str]:
-    """A look-alike domain is never folded: that would block the one that it imitates."""
-    if "xn--" in domain:
-        with suppress(idna.IDNAError):
-            return {domain, idna.decode(domain)}
-    return {domain}
 
 
 def _numbers(text: str, start: int, end: int) -> Iterator[str]:

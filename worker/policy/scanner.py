@@ -1,6 +1,6 @@
-"""Find the places in texts at which a rule on a domain, a number or a phrase may match.
+"""Find the places in texts at which a rule on a number or a phrase may match.
 
-Each host, number and run of words is hashed, and looked up in a Bloom filter of the rules. So the
+Each number and run of words is hashed, and looked up in a Bloom filter of the rules. So the
 time does not grow with their number. The rulebook then checks the few places that are found.
 """
 
@@ -16,7 +16,6 @@ from smsfilter.worker.model.characters import (
     DIGIT,
     FORM_MASK,
     KIND_SHIFT,
-    UPPER,
     Characters,
     character_table,
     code_points,
@@ -24,13 +23,13 @@ from smsfilter.worker.model.characters import (
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.features import mix
 
-DOMAIN, NUMBER, PHRASE = 1, 2, 4
+NUMBER, PHRASE = 1, 2
 # Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
 # that holds those, so both tests take one trip to memory.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
-_DOT, _DASH, _COMMA = b".-,"
+_COMMA = ord(",")
 _BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
-_MAX_HOST, _MAX_GAP = 253, 2
+_MAX_GAP = 2
 _TAIL = 10**SHORTEST_NUMBER  # However a phone number is written, it ends with the same digits.
 
 Place = tuple[int, int, int, int, int]  # The text, the kind, the start, the end and the hash.
@@ -70,12 +69,10 @@ def _scan(
     words, found = np.empty((longest, 4), np.int64), np.empty((longest + 1, 3), np.int64)
     for i in range(len(ends)):
         text = texts[ends[i - 1] if i else 0 : ends[i]]
-        for kind in (DOMAIN, NUMBER, PHRASE):
+        for kind in (NUMBER, PHRASE):
             if not kinds & kind:
                 continue
-            if kind == DOMAIN:
-                count = _hosts(text, characters, bits, adds, found)
-            elif kind == NUMBER:
+            if kind == NUMBER:
                 count = _numbers(text, characters, bits, adds, found)
             else:
                 count = _phrases(words[: _split(text, characters, words)], bits, adds, found)
@@ -125,43 +122,6 @@ def _form(code: int, characters: Characters) -> int:
 @step
 def _kind(code: int, characters: Characters) -> int:
     return int(characters[code] >> KIND_SHIFT)
-
-
-@step
-def _is_in_label(code: int, characters: Characters) -> bool:
-    return bool(characters[code] >> KIND_SHIFT <= DIGIT or code == _DASH)
-
-
-@step
-def _hosts(text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints) -> int:
-    """Each host, and each domain that it is under. They are read from the right."""
-    count = 0
-    for dot in range(1, len(text) - 1):
-        if text[dot] != _DOT:
-            continue
-        end = dot + 1
-        while end < len(text) and _is_in_label(text[end], characters):
-            end += 1
-        goes_on = (
-            end + 1 < len(text) and text[end] == _DOT and _is_in_label(text[end + 1], characters)
-        )
-        # In "evil.com.Reply now", a sentence has lost its blank.
-        starts_sentence = goes_on and _kind(text[end + 1], characters) == UPPER != _kind(
-            text[end - 1], characters
-        )
-        if end == dot + 1 or (goes_on and not starts_sentence):
-            continue
-        for at in range(end - 1, dot + 1, -1):  # Of the last labels, only xn--… has a dash.
-            end = at if text[at] == _DASH and text[dot + 1] != ord("x") else end
-        hashed = DOMAIN
-        for at in range(end - 1, max(-1, end - _MAX_HOST), -1):
-            if not (_is_in_label(text[at], characters) or text[at] == _DOT):
-                break
-            hashed = mix(hashed, _form(text[at], characters))
-            starts_label = at < dot and not (at and _is_in_label(text[at - 1], characters))
-            if starts_label and (adds or _has(bits, hashed)):
-                count = _note(found, count, at, end, hashed)
-    return count
 
 
 @step

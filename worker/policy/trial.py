@@ -25,15 +25,19 @@ def try_message(
     now_ms: int,
 ) -> Explained:
     step = Unlabelled(*field_values(message))
-    policy = screen([step], rulebook, campaigns, now_ms, [step.id]).policy
+    step.sent_at = now_ms
+    policy = screen([step], rulebook, campaigns, spam_filter.standings, now_ms, [step.id]).policy
     [verdict], terms = spam_filter.try_out([step], policy), policy.terms_for(step.customer)
     rule, threshold = rulebook.rules.get(verdict.rule or ""), spam_filter.budget.threshold(terms)
     found, model = explain(spam_filter.model, step.text or "", step.sender), spam_filter.model
     state: Any = status(spam_filter, terms)
-    line, words = deciding_line(verdict, rule, (terms.unsure_threshold, threshold))
+    imitated = spam_filter.standings.variants.by_id.get(verdict.imitates or "")
+    line, words = deciding_line(verdict, rule, imitated, (terms.unsure_threshold, threshold))
     return Explained(
         **{
-            name: value for name, value in asdict(verdict).items() if name not in ("id", "shadowed")
+            name: value
+            for name, value in asdict(verdict).items()
+            if name not in ("id", "shadowed", "is_reached", "odds")
         },
         line=line,
         decided_by=words,

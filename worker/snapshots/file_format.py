@@ -44,9 +44,11 @@ class Snapshot(msgspec.Struct):
     errors: bytes = b""
     settings: SharedSettings | None = None
     reports: ReportsState | None = None
+    raised_scores: list[tuple[int, float]] | None = None  # The same, as `suspicion.py` raises them.
 
     def for_export(self) -> "Snapshot":
-        return Snapshot(self.model, self.lineage, self.position, self.reference, self.ham_scores)
+        kept = self.model, self.lineage, self.position, self.reference, self.ham_scores
+        return Snapshot(*kept, raised_scores=self.raised_scores)
 
 
 def encode(stored: Snapshot) -> bytes:

@@ -19,8 +19,13 @@ local function drop_example(campaign)
   campaign.example, campaign.example_id, campaign.example_sender, campaign.example_recipient = nil, nil, nil, nil
 end
 
+local function list_campaign(campaign, now)
+  call('ZADD', K.active, now, campaign.id)
+  call('ZADD', K.busiest, campaign.place, campaign.id)
+end
+
 local function unlist(id)
-  for _, list in ipairs({K.active, K.doubtful, K.suspicious}) do call('ZREM', list, id) end
+  for _, list in ipairs({K.active, K.busiest, K.suspicious}) do call('ZREM', list, id) end
 end
 
 local function drop_campaigns(ids)
@@ -28,7 +33,6 @@ local function drop_campaigns(ids)
     drop_example(read_campaign(id) or {})
     unlist(id)
     call('HDEL', K.campaigns, id)
-    call('HDEL', K.owners, id)
     call('UNLINK', distinct_key(id, 'senders'), distinct_key(id, 'recipients'))
   end
 end

@@ -6,12 +6,16 @@ local function remove_rule(id)
   return call('HDEL', K.rules, id) == 1
 end
 
--- Give the policy a new version. Workers read the 'rules', or the 'rulings', with these ids again.
-local function note_change(by, lines, kind, ids)
+local function add_history(by, lines)
   for _, line in ipairs(lines) do
     call('XADD', K.policy_history, 'MAXLEN', '~', MAX_HISTORY, '*', 'by', by, 'change', line)
   end
-  local version = call('XADD', K.policy_changes, 'MAXLEN', MAX_CHANGES, '*', kind, table.concat(ids, ' '))
+end
+
+-- Give the policy a new version. Workers read the rules with these ids again.
+local function note_change(by, lines, rule_ids)
+  add_history(by, lines)
+  local version = call('XADD', K.policy_changes, 'MAXLEN', MAX_CHANGES, '*', 'rules', table.concat(rule_ids, ' '))
   call('HSET', K.policy_state, 'version', version)
 end
 
@@ -24,5 +28,5 @@ local function expire_rules(now)
     line = table.concat({'rule', ids[1], 'expired:', rule.action, rule.kind, rule.value}, ' ')
   end
   for _, id in ipairs(ids) do remove_rule(id) end
-  note_change('the clock', {line}, 'rules', ids)
+  note_change('the clock', {line}, ids)
 end

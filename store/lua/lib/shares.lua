@@ -5,6 +5,7 @@ local SHARES = { -- The share, and about how many bytes an item takes.
   rows = {0.05, 115}, -- For each of the four hashes.
   counts = {0.1, 70},
   campaigns = {0.05, 2000},
+  variants = {0.03, 900}, -- For the established ones, and again for the others.
   dead_bytes = {0.05, 1},
   early_labels = {0.05, 250},
   history = {0.03, 500},

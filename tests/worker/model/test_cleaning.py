@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, SAMPLE
 
-from smsfilter.worker.model.text.cleaning import DISGUISED, repair, unmask
+from smsfilter.worker.model.text.cleaning import DISGUISED, mark_lost_link, repair, unmask
 from smsfilter.worker.model.text.links import BARE_IP, LINK, SHORT_LINK
 from smsfilter.worker.model.triage import clean
 
@@ -100,7 +100,7 @@ def test_triage_passes_over_no_repair():
     rng = random.Random(0)
     texts = trials.texts(SAMPLE)
     texts += [disguise(text, rng) for text in texts for disguise in DISGUISES.values()]
-    assert clean(texts) == [repair(unmask(text, ~0), ~0) for text in texts]
+    assert clean(texts) == [mark_lost_link(text, repair(unmask(text, ~0), ~0)) for text in texts]
 
 
 @settings(max_examples=500)

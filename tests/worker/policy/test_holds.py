@@ -8,17 +8,13 @@ import pytest
 from support import HAM, SAMPLE, SPAM, foreign, labelled
 
 from smsfilter.producer import Message
-from smsfilter.producer.review import pick
-from smsfilter.store.lessons import Lesson, ModelSettings
-from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.store.policy.terms import Terms
 from smsfilter.worker import admin
-from smsfilter.worker.campaigns.likeness import Likeness
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
-from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.budget import Budget
-from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.hold import has_strangers_links
 
 
 def reasons(site, count):
@@ -55,6 +51,57 @@ def test_one_flood_of_new_spam_begins_no_hold(taught):
     taught.client.send_many(f"{text} {number}" for number in range(300))
     taught.drain()
     assert {*reasons(taught, 300)} == {"spam"}
+
+
+def latin_foreign(count, link):
+    """Return texts in Latin letters that the sample's model finds unfamiliar, and would block."""
+    latin = str.maketrans("бвгджзклмнпфцчшщ", "bvgdjzklmnpfcqwx")
+    return [f"{text.translate(latin)} {link}" for text in foreign(count)]
+
+
+def test_a_strangers_link_begins_no_hold_and_is_blocked_during_one(taught):
+    texts = latin_foreign(120, "https://redeliver.top/p1")
+    scams = [Message(text, sender=f"+1202555{n:04}") for n, text in enumerate(texts)]
+    taught.client.send_many(scams[:40])
+    taught.drain()
+    assert "unfamiliar" not in reasons(taught, 40)
+    assert not taught.metrics().holding
+
+    taught.client.send_many(Message(text, sender="AcmePost") for text in texts[40:80])
+    taught.client.send_many(scams[80:])
+    taught.drain()
+    assert taught.metrics().holding
+    assert reasons(taught, 80)[:40].count("unfamiliar") > 20
+    assert reasons(taught, 40).count("spam") > 20
+
+
+PHONE = "+12025550143"
+
+
+@pytest.mark.parametrize(
+    ("sender", "customer", "text", "domains", "expected"),
+    [
+        (PHONE, None, "Acme: pay at redeliver.top/x", "redeliver.top", True),
+        ("07700900123", "reseller", "Pay at https://redeliver.top", "redeliver.top", True),
+        ("a@mail.example", None, "Pay at redeliver.top/x", "redeliver.top", True),
+        (PHONE, None, "Acme: pay at acme.com.acme-help.top/x", "acme-help.top", True),
+        (PHONE, None, "Pay at acme.com。redeliver。top", "redeliver.top", True),
+        (PHONE, None, "Pay at http://203.0.113.9/x", "203.0.113.9", True),
+        (None, None, "Pay at redeliver.top/x", "redeliver.top", False),
+        ("acme", None, "Pay at redeliver.top/x", "redeliver.top", False),
+        ("72166", None, "Pay at redeliver.top/x", "redeliver.top", False),
+        (PHONE, None, "Pay us now", "", False),
+        (PHONE, None, "ACME Post: see my.acme-post.com/x", "acme-post.com", False),
+        (PHONE, "Acme Ltd", "See acmeonline.com/x", "acmeonline.com", False),
+        (PHONE, "TheAcmePost", "See acmepost.com/x", "acmepost.com", False),
+        (PHONE, None, "Track it at https://bit.ly/x", "bit.ly", False),
+        (PHONE, None, "You spent $5 at BOOKSHOP.COM on 1/2/24", "bookshop.com", False),
+        (PHONE, None, "Tesco: tesco.com/x or survey.com/y", "tesco.com survey.com", False),
+        (PHONE, None, "您的订单已发货请查看acmepost.cn/x谢谢", "acmepost.cn", False),
+    ],
+)
+def test_whose_links_are_a_strangers(sender, customer, text, domains, expected):
+    assert has_strangers_links(sender, customer, text, domains.split()) is expected
 
 
 def test_a_held_message_is_graded_as_it_was_published_on_every_worker(taught):
@@ -125,59 +172,6 @@ def test_one_wrong_label_does_not_stop_a_young_model_from_blocking():
     assert Budget(enumerate([*scores, 0.99])).threshold(Terms()) == pytest.approx(0.99)
 
 
-CODE = "WINBANK: claim code {} is free to use now. Call 09061701461 or see winbank.com/{}"
-
-
-def code(number, template=CODE):
-    return template.format(100_000 + 7919 * number, f"c{number}x")
-
-
-@pytest.mark.parametrize("wrong_at", [(0, 1), (25, 26), (50, 51)])
-def test_two_mistaken_labels_do_not_block_a_template_and_are_asked_about(taught, wrong_at):
-    client = taught.client
-    client.policy.set("max_blocked_ham", 1)
-    client.policy.set("unsure_threshold", 0.1)
-    client.policy.set("spam_threshold", 0.1)
-    for number in range(52):
-        client.send(code(number), id=f"c{number}", label="spam" if number in wrong_at else "ham")
-        client.send(code(1000 + number), id=f"next{number}")
-    taught.drain()
-    found = [client.verdict(f"next{number}") for number in range(6, 52)]
-    assert "spam" not in {verdict.verdict for verdict in found}
-    assert wrong_at == (0, 1) or "established" in {verdict.reason for verdict in found}
-
-    first = pick(taught.store(), 20, random.Random(0))[0]
-    assert "disagree" in first.why
-    assert wrong_at == (0, 1) or first.id == f"c{wrong_at[1]}"
-    client.label(first.id, first.record.label)
-    taught.drain()
-    assert "disagree" not in repr([one.why for one in pick(taught.store(), 20, random.Random(0))])
-
-
-@pytest.mark.parametrize(
-    "scam", [CODE.replace("winbank.com", "w1n.top"), CODE.replace("1461", "9999")]
-)
-def test_a_copy_of_a_template_with_another_host_or_number_is_blocked_once_labelled(taught, scam):
-    taught.client.send_many(Message(code(n), label="ham") for n in range(50))
-    taught.client.send_many([Message(code(0, scam), label="spam"), code(1, scam)])
-    taught.drain(spam_threshold=0.1, unsure_threshold=0.1, max_blocked_ham=1)
-    assert reasons(taught, 1) == ["spam"]
-
-
-def test_the_votes_are_those_of_the_replay_memory():
-    rng, spam_filter = random.Random(0), Filter(Model(ModelSettings(replay_memory=100)))
-    lessons = [
-        Lesson(f"{rng.choice(SAMPLE[:30])[0]} 0770090{n % 7:04}", key=n % 300, late=True)
-        for n in range(1000)
-    ]
-    for lesson in lessons:
-        lesson.label = rng.choice(["spam", "ham", "ham", "undo"])
-    spam_filter.take(lessons, Policy())
-    votes = spam_filter.likeness._tables.votes
-    assert votes.any()
-    assert (votes == Likeness(spam_filter.model, None)._tables.votes).all()
-
-
 def test_an_imported_model_brings_its_budget_and_holds_as_it_did(taught):
     taught.client.send_many(labelled([(SPAM, False), (HAM, True)] * 4, "wrong"))
     taught.drain()
@@ -206,3 +200,36 @@ def test_on_its_own_traffic(name, least):
         spam, ham = site.blocked(corpora.load(name), labelled=True)
     assert spam >= least
     assert ham <= 0.01
+
+
+@pytest.mark.usefixtures("corpus_files")
+@pytest.mark.parametrize(
+    ("name", "size", "seed", "other"),
+    [
+        (corpora.SMS, 300, 4300, "exais"),
+        ("exais", 200, 1200, "india"),
+        ("india", 150, 7150, "exais"),
+    ],
+)
+def test_a_young_model_blocks_hardly_any_foreign_ham(name, size, seed, other):
+    """These draws make foreign ham look nearly as familiar as the model's own spam."""
+    rows = corpora.load(name)
+    random.Random(seed).shuffle(rows)
+    assert blocking.blocked_in_process(rows[:size], corpora.load(other))[1] < 0.02
+
+
+@pytest.mark.usefixtures("corpus_files")
+def test_a_young_model_blocks_most_of_its_own_spam(sms):
+    assert blocking.blocked_in_process(sms[:250], sms[250:])[0] > 0.8
+
+
+@pytest.mark.usefixtures("corpus_files")
+def test_most_scams_of_another_corpus_are_blocked_but_not_banks_that_use_phone_numbers(sms):
+    with blocking.trial(workers=0) as site:
+        site.blocked(sms, labelled=True)
+        banks = site.send(blocking.from_a_pool(blocking.with_senders("banks", "ham")))
+        scams = site.send(blocking.with_senders("smishtank", "spam"))
+    after_the_hold_began = banks[20:]
+    assert sum(record.verdict == "spam" for record in after_the_hold_began) <= 0.01 * len(banks)
+    high = [record for record in scams if record.score >= Terms().spam_threshold]
+    assert sum(record.verdict == "spam" for record in high) > len(high) / 2

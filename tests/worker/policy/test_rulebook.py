@@ -46,6 +46,15 @@ CASES = {
             "go...evil.top...now",
             "Pay at evil.top.Reply STOP",
             "evil.top-reply stop",
+            "see evil.Top",
+            "see evil。Top",
+            "write to a@evil.top",
+            "ref_evil.top",
+            "evil。top",
+            "%65vil.top",
+            "https://mybank.com%2Eevil%2Etop",
+            "mybank.com/x?u=https%3A%2F%2Fevil.top%2Fa",
+            "https://evil.top\\@mybank.com",
         ],
         [
             "notevil.top",
@@ -59,7 +68,21 @@ CASES = {
     ),
     ("domain", "paypa1.com"): (["Cl41m y0ur pr1ze at paypa1.com"], ["paypal.com", "paypai.com"]),
     ("domain", "pаypal.com"): (["at pаypal.com", "xn--pypal-4ve.com"], ["at paypal.com"]),
-    ("domain", "203.0.113.9"): (["http://203.0.113.9/a"], ["203.0.113.91"]),
+    ("domain", "café.com"): (["at cafe\u0301.com", "at CAFÉ.com"], ["at cafe.com"]),
+    ("domain", "пример.рф"): (["https://пример.рф", "xn--e1afmkfd.xn--p1ai"], ["пример.ru"]),
+    ("domain", "evil.internal"): (["at a.evil.internal now"], []),
+    ("domain", "203.0.113.9"): (
+        [
+            "http://203.0.113.9/a",
+            "at 203.0.113.9.Reply",
+            "https://mybank.com@203.0.113.9/",
+            "http://3405803785",
+            "http://0xCB007109/a",
+            "http://0313.0.0161.011/",
+            "0xcb.0.113.9",
+        ],
+        ["203.0.113.91", "call 3405803785"],
+    ),
     ("number", "+449061701461"): (
         [
             "call 09061701461.",

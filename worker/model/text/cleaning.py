@@ -9,6 +9,7 @@ MARKS = links.MARKS + DISGUISED
 # Hints: bits that say which steps a text may need.
 BLANKS, LINKS, NUMBERS, SPELLING = 1, 2, 4, 8
 NFKC, STYLES, LOOKALIKES = 16, 32, 64  # These are for `unmask`, which comes first.
+BROKEN_LINKS, STAND_INS = 128, 256
 
 
 def unmask(text: str, hints: int) -> str:
@@ -28,11 +29,21 @@ def repair(text: str, hints: int) -> str:
     if hints & SPELLING:
         text, is_strewn = spelling.drop_symbols(text)
         text, is_spaced = spelling.join_letters(text)
-        text, is_respelled = spelling.restore_letters(text)
-        is_disguised |= is_strewn or is_spaced or is_respelled
+        is_disguised |= is_strewn or is_spaced
     # One repair can lay bare the need for the next.
+    if hints & STAND_INS or text != given:
+        text, is_respelled = spelling.restore_letters(text)
+        is_disguised |= is_respelled
     if hints & NUMBERS or text != given:
         text = spelling.join_numbers(text)
-    if hints & LINKS or text != given:
-        text = links.mark_links(links.join_links(text))
-    return DISGUISED * is_disguised + " ".join(text.split())
+    if hints & BROKEN_LINKS or text != given:
+        text = links.join_links(text)
+    may_have_link = hints & LINKS or text != given
+    text = " ".join(text.split())
+    return DISGUISED * is_disguised + (links.mark_links(text) if may_have_link else text)
+
+
+def mark_lost_link(text: str, cleaned: str) -> str:
+    """End a cleaned text with a link's mark, if cleaning made its only links unreadable."""
+    is_lost = links.LINK not in cleaned and cleaned != text and links.hosts_in(text)
+    return cleaned + links.LINK if is_lost else cleaned

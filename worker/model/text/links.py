@@ -1,26 +1,70 @@
-"""Mend links and mark them by kind, so that an unseen link counts like others of its shape."""
+"""The one reader of links, for the model, campaigns and rules. Nothing is fetched or resolved.
+
+Cleaning mends links and marks them by kind, so that an unseen link counts like others of its shape.
+`links_in` then says where a text leads, and `hosts_named` what a rule on a domain may match.
+"""
 
 import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from smsfilter.store.hosts import browser_host, domain_of, is_address
+from smsfilter.worker.model.text.link_syntax import candidates
+from smsfilter.worker.model.text.spelling import STAND_INS
 
 # Unicode keeps these noncharacters for a program's own use; incoming text is stripped of them.
 LINK, SHORT_LINK, BARE_IP = MARKS = "\ufdd0\ufdd1\ufdd2"
 
-_link = re.compile(
-    r"(?<![a-z0-9@.-])(?P<scheme>https?://|www\.)?"
-    r"(?P<host>(?:[a-z0-9-]{1,63}\.){1,8}(?P<ending>[a-z]{2,12}|\d{1,3}))(?![a-z0-9])"
-    r"(?::\d+)?(?P<path>/[!-~]*)?",
-    re.IGNORECASE | re.ASCII,
-)
-_ip = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
-_short = re.compile(r"[^/]{4,12}/[\w-]{3,14}\W?")
-# Without a scheme or a path, "home.then" is a missing space. These endings are not words.
+# A dot with blanks around it is mended only before these endings, which are not words.
 ENDINGS = ("com", "net", "org", "biz", "info", "co", "uk", "cn", "ru", "tr", "xyz", "io", "ly")
 
 _BRACKETED = r" ?[\[({] ?(?:\.|dot) ?[\])}] ?(?=\w)"
 _SPACED = rf"(?: dot | \. ?)(?=(?:{'|'.join(ENDINGS)})\b)|\. (?=com\b)|(?<=\bwww)(?: dot | ?\. ?)"
 _broken_dot = re.compile(rf"(?=[ .\[({{])(?<=\w)(?:{_BRACKETED}|{_SPACED})", re.IGNORECASE)
 _may_be_broken = re.compile(r"dot|hxx| \.|\. com|www\. |\. ?[\])}]|p[s ]*\[:| :|: /|/ /")
+_RESPELLED = STAND_INS | {ord("-"): None}
+_inner_dot = re.compile(r"\.(?:[^\W\d]|\d+\.\d+\.)")
 _broken_scheme = re.compile(r"h(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNORECASE)
+
+
+class Link(NamedTuple):
+    """Where a link leads."""
+
+    host: str  # As a browser would open it: lower case, punycode, and IPv4 in dotted decimal.
+    domain: str  # The host's registrable domain. An IP address is its own.
+
+
+def links_in(text: str, cleaned: str) -> tuple[Link, ...]:
+    """Return each distinct link of a text: first those that a phone would open, then mended ones.
+
+    >>> links_in("At https://a.com@www.b.co.uk/x", f"At {LINK}https://a.com@www.b.co.uk/x")
+    (Link(host='www.b.co.uk', domain='b.co.uk'),)
+    """
+    if LINK not in cleaned:
+        return ()
+    given, mended = _forms(text, cleaned)
+    hosts = _hosts(given)
+    if mended != given:
+        known = {*map(_skeleton, hosts)}
+        hosts += [host for host in _hosts(mended) if _skeleton(host) not in known]
+    return tuple(map(_link_to, dict.fromkeys(hosts)))
+
+
+def hosts_named(text: str, cleaned: str) -> set[str]:
+    """Return the hosts of a text's links, and of all else that could be read as a host.
+
+    A rule on a domain looks at these, since "evil.Top" is no missing space if evil.top is blocked.
+
+    >>> sorted(hosts_named("Mail a@b.com or evil.Top", "Mail a@b.com or evil.Top"))
+    ['b.com', 'evil.top']
+    """
+    if not (LINK in cleaned or "。" in cleaned or _inner_dot.search(cleaned)):
+        return set()
+    hosts: set[str | None] = set()
+    for form in {*_forms(text, cleaned)}:
+        for _, found in candidates(form):
+            hosts.update((found.host,), map(browser_host, found.readings()))
+    return {host for host in hosts if host}
 
 
 def join_links(text: str) -> str:
@@ -35,40 +79,52 @@ def join_links(text: str) -> str:
 
 
 def mark_links(text: str) -> str:
-    """Put a mark of its kind before each link. Nothing is ever fetched.
+    """Put a mark of its kind before each link, in a text that has single blanks.
 
     >>> mark_links("see bit.ly/3xYz") == f"see {LINK}{SHORT_LINK}bit.ly/3xYz"
     True
     >>> mark_links("at home.then out")
     'at home.then out'
     """
-    words = text.split(" ")
-    return " ".join([_link.sub(_marked, word) if "." in word else word for word in words])
+    pieces: list[str] = []
+    done = 0
+    for word_start, found in candidates(text):
+        if found.host:
+            start = word_start + found.start
+            kind = BARE_IP if is_address(found.host) else SHORT_LINK * found.is_short
+            pieces += (text[done:start], LINK, kind)
+            done = start
+    return "".join([*pieces, text[done:]])
 
 
-def hosts_in(cleaned: str) -> list[str]:
-    """Return the hosts of a text's links.
+def hosts_in(text: str) -> list[str]:
+    """Return the hosts of the links in one form of a text.
 
     >>> hosts_in("Go to https://WWW.a.example/x or b.com, at home.then")
     ['a.example', 'b.com']
     """
-    return [
-        found["host"].lower().removeprefix("www.")
-        for found in _link.finditer(cleaned)
-        if _marks(found)
-    ]
+    return [host.removeprefix("www.") for host in _hosts(" ".join(_unmarked(text).split()))]
 
 
-def _marked(found: re.Match[str]) -> str:
-    return _marks(found) + found[0]
+def _hosts(text: str) -> list[str]:
+    return [found.host for _, found in candidates(text) if found.host]
 
 
-def _marks(found: re.Match[str]) -> str:
-    if _ip.fullmatch(found["host"]):
-        return LINK + BARE_IP
-    if found["ending"].isdigit():
-        return ""
-    if found["path"] and _short.fullmatch(found["host"] + found["path"]):
-        return LINK + SHORT_LINK
-    is_link = found["scheme"] or found["path"] or found["ending"].lower() in ENDINGS
-    return LINK if is_link else ""
+def _skeleton(host: str) -> str:
+    """Return what stays of a host when cleaning takes its digits for letters or a phone number."""
+    return "" if is_address(host) else host.translate(_RESPELLED)
+
+
+def _forms(text: str, cleaned: str) -> tuple[str, str]:
+    """Return a text as it came, where a look-alike host is not yet the real one, and as mended."""
+    mended = _unmarked(cleaned)
+    return text if text == mended else " ".join(text.split()), mended
+
+
+def _unmarked(cleaned: str) -> str:
+    return cleaned.replace(LINK, "").replace(SHORT_LINK, "").replace(BARE_IP, "")
+
+
+@lru_cache(maxsize=16_384)
+def _link_to(host: str) -> Link:
+    return Link(host, domain_of(host))

@@ -29,7 +29,7 @@ _WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise,
 _SPELLED_WORD = 2 * _WORD - 1  # With its gaps.
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
-_STAND_INS = str.maketrans("0134578@$", "oieastbas")
+STAND_INS = str.maketrans("0134578@$", "oieastbas")
 _stand_in_inside = re.compile(rf"[{_LATIN}][013457@$]{{1,2}}[{_LATIN}]")
 _word = re.compile(
     rf"(?<![{_LATIN}0-9@$])([{_LATIN}]*+[0-9@$][{_LATIN}0-9@$]*)"
@@ -114,7 +114,7 @@ def restore_letters(text: str) -> tuple[str, bool]:
         word
         if _figure.match(word) or not (sure > 1 or _is_respelled(word))
         else (plain.upper() if word.isupper() else plain)
-        for word, plain in zip(words, " ".join(words).translate(_STAND_INS).split(), strict=True)
+        for word, plain in zip(words, " ".join(words).translate(STAND_INS).split(), strict=True)
     ]
     return "".join(parts), sure >= _WORDS_IN_A_DISGUISE
 

@@ -1,0 +1,94 @@
+#!lua flags=allow-oom
+-- Add what a worker has counted and learned of some variants.
+--
+-- Keys: records, and those of lib/variants.lua
+-- Arguments: updates (`store.variants.stored.VariantUpdate`); most; most_labels
+-- Returns: `store.variants.stored.Written`.
+-- Guarantee: a ruling is never changed here, and a forgotten message makes no variant.
+-- include lib/basics.lua
+-- include lib/shares.lua
+-- include lib/variants.lua
+
+local SCORES_AVERAGED, SIZE_SHARE = 5, 0.05
+-- A variant's place in review is the logarithm of its traffic at stake, which fades in this time.
+local FADE_MS = VARIANT_HOUR_MS / 2
+local SETTLED = {rule = true, ['trusted sender'] = true} -- No answer could change these reasons.
+
+local now, before = now_ms(), number_in(K.policy_state, 'variants')
+
+local function later(a, b) return a and b and math.max(a, b) or a or b end
+local function earlier(a, b) return a and b and math.min(a, b) or a or b end
+
+-- The worker's own totals are the higher ones if it has counted a message that it wrote nowhere.
+local function add_counts(variant, own, update)
+  local last, size = later(variant.last_seen, own.last_seen) or 0, variant.size or 0
+  if update.size > 0 then
+    local hours = (own.last_seen - update.since + 1) / VARIANT_HOUR_MS
+    variant.recent = (variant.recent or 0) * math.exp(((variant.last_seen or last) - last) / VARIANT_HOUR_MS)
+      + update.size * (1 - math.exp(-hours)) / hours * math.exp((own.last_seen - last) / VARIANT_HOUR_MS)
+    local weight = update.size / (update.size + math.min(size, SCORES_AVERAGED))
+    for field, sum in pairs({score = update.scores, blocked = update.blocked}) do
+      variant[field] = (1 - weight) * (variant[field] or 0) + weight * sum / update.size
+    end
+    variant.reason, variant.imitates, variant.is_own_name = own.reason, own.imitates, own.is_own_name
+  end
+  variant.size = later(size + update.size, own.size)
+  variant.delivered = later((variant.delivered or 0) + update.delivered, own.delivered)
+  for _, kind in ipairs({'seen', 'delivered'}) do
+    variant['first_' .. kind] = earlier(variant['first_' .. kind], own['first_' .. kind])
+    variant['last_' .. kind] = later(variant['last_' .. kind], own['last_' .. kind])
+  end
+end
+
+-- A worker's copy has all of the newest labels, so it takes the stored ones' place once they are many.
+local function add_labels(variant, own, changed)
+  if not next(changed) then return end
+  local labels, count = variant.labels or {}, 0
+  for key, label in pairs(changed) do labels[key] = label or nil end
+  for _ in pairs(labels) do count = count + 1 end
+  variant.labels = count > args.most_labels and own.labels or count > 0 and labels or nil
+end
+
+local function has_text(message_id)
+  return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
+end
+
+local function keep_example(variant, sample)
+  if not sample or has_text(variant.example_id) or not has_text(sample) then return end
+  if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
+  variant.example_id = sample
+  call('HSET', K.variant_examples, sample, variant.id)
+end
+
+local function list(variant, is_established)
+  -- A young variant has not yet had a whole hour to show its rate.
+  local hours = 0.1 + (variant.last_seen - variant.first_seen) / VARIANT_HOUR_MS
+  variant.at_stake = (variant.recent or 0) / (1 - math.exp(-hours)) + SIZE_SHARE * variant.size
+  variant.place = math.log(variant.at_stake) + variant.last_seen / FADE_MS
+  if is_ruled(variant) then return end
+  rank_for_eviction(variant, is_established)
+  if SETTLED[variant.reason] then stop_asking_about(variant.id) else ask_about(variant) end
+end
+
+for _, update in ipairs(args.updates) do
+  local own = update.variant
+  drop_variants(update.absorbed)
+  local variant = read_variant(own.id)
+  local is_forgotten = not variant and update.sample and call('HEXISTS', K.records, update.sample) == 1
+    and not has_text(update.sample)
+  if own.size and (update.is_established or not is_forgotten) then
+    variant = variant or {id = own.id, customer = own.customer, name = own.name, targets = own.targets, labels = own.labels}
+    add_counts(variant, own, update)
+    add_labels(variant, own, update.labels)
+    keep_example(variant, update.sample)
+    if not is_ruled(variant) then variant.familiar = own.familiar end
+    for _, field in ipairs({'is_questioned', 'is_reported_ham', 'signature'}) do
+      variant[field] = variant[field] or own[field]
+    end
+    list(variant, update.is_established)
+    write_variant(variant, now)
+  end
+end
+trim_variants(K.established_variants, args.most[1])
+trim_variants(K.other_variants, args.most[2])
+return {before, number_in(K.policy_state, 'variants')}

@@ -1,0 +1,123 @@
+"""Make a ruling, or undo one. Commands and workers both do so here."""
+
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import entry_order
+from smsfilter.store.message import Label
+from smsfilter.store.records import Record, read_records
+from smsfilter.store.scripts import Call, script
+from smsfilter.store.variants.stored import variants_of
+from smsfilter.store.variants.variant import Ruling, Variant
+from smsfilter.store.variants.wording import Wording
+
+_LIKELY_SPAM = 0.5
+
+
+class RulingPlan(NamedTuple):
+    """A ruling that has yet to be written, and what it will do."""
+
+    variant: Variant  # With the new ruling.
+    old: Ruling | None
+    variants: list[Variant]  # All of the campaign's, as they will be.
+    reaches: list[str]  # The ids of the variants that it decides. For an undo, those that it did.
+    labels: list[tuple[str, str]]  # Late labels for the model: each a message's id and a label.
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether this very ruling, or a later one, is in force already."""
+        assert self.variant.ruling
+        new = entry_order(self.variant.ruling.order)
+        return self.old is not None and entry_order(self.old.order) >= new
+
+
+def plan_ruling(
+    store: Store, variant: Variant, label: Label | None, message_id: str | None, order: str
+) -> RulingPlan:
+    """Work out a ruling on a variant, or with no label its undo. This changes nothing.
+
+    The ruling labels the message with this id, so that the model learns it. `order` is the
+    ruling's place among rulings and labels.
+    """
+    found = {one.id: one for one in variants_of(store, variant.campaign)}
+    before = found.setdefault(variant.id, variant)
+    old = before.ruling or Ruling("0-0")
+    others = Wording([one for one in found.values() if one is not before])
+    is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"  # Or scores say nothing yet.
+    is_real = any(
+        one.is_called_ham or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
+    )
+    if label == "spam" and (is_real or before.imitates):
+        message_id = None  # That lesson would teach the model that the real template is spam.
+    taught, record = read_records(store, [old.message or "", message_id or ""])
+
+    new, labels = replace(old, order=order, label=label), list[tuple[str, str]]()
+    if label != old.label:
+        if old.label and old.message and taught and not _is_relabelled(taught, old):
+            labels.append((old.message, old.replaced or "undo"))
+        if label:
+            new = _teaching(replace(new, message=None, replaced=None), message_id, record, old)
+            labels = [one for one in labels if one[0] != new.message]
+            labels += [(new.message, label)] if new.message else []
+
+    ruled = replace(before, ruling=new)
+    decided = ruled if label else before
+    wording = Wording([*(found | {ruled.id: decided}).values()])
+    reached = [one for one in found.values() if one is not before and wording.reaches(decided, one)]
+    reaches = [ruled.id, *(one.id for one in reached if decided.ruled == "spam")]
+    variants = [*(found | {ruled.id: ruled}).values()]
+    return RulingPlan(ruled, before.ruling, variants, reaches, labels)
+
+
+def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
+    """Return the ruling with the message that it labels, unless that has the label of itself."""
+    if not (record and record.text):
+        return new
+    # The record may still show the old ruling's label, which is not the message's own.
+    is_same_message = old.message == message_id and not _is_relabelled(record, old)
+    own = old.replaced if is_same_message else record.label
+    return new if own == new.label else replace(new, message=message_id, replaced=own)
+
+
+def _is_relabelled(record: Record, ruling: Ruling) -> bool:
+    """Return whether someone has labelled a message since this ruling did. Their label stands."""
+    return entry_order(record.labelled_by or "0-0") > entry_order(ruling.order)
+
+
+def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
+    """Start the script that writes a plan. It replies False if the plan must be made again."""
+    variant, wording = plan.variant, Wording(plan.variants)
+    is_changed = variant.ruled != (plan.old.label if plan.old else None)
+    done = f"ruled {variant.ruled}" if variant.ruled else "undid the ruling"
+    line = f"{done} on campaign {variant.campaign}, variant {variant.id}"
+    # A campaign shows a ruling if that holds for all of it, or for its largest variant.
+    is_all_spam = wording.ruled_spam and not (wording.established or wording.vouched)
+    return rule_on_variant.start(
+        store,
+        variant=variant,
+        old_order=plan.old.order if plan.old else "",
+        reaches=plan.reaches,
+        labels=plan.labels,
+        campaign_ruling="spam" if is_all_spam else plan.variants[0].ruled,
+        has_rulings=any(one.ruled for one in plan.variants),
+        by=by,
+        history=[line] * is_changed,
+    )
+
+
+@script
+def rule_on_variant(
+    store: Store,
+    *,
+    variant: Variant,
+    old_order: str,
+    reaches: list[str],
+    labels: list[tuple[str, str]],
+    campaign_ruling: Literal["spam", "ham"] | None,
+    has_rulings: bool,
+    by: str,
+    history: list[str],
+) -> bool:
+    """Store a variant's ruling and queue its labels, unless its ruling has changed meanwhile."""

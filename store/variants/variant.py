@@ -1,0 +1,137 @@
+"""A variant, and what establishes one.
+
+A scam can copy a message's wording. It cannot copy both who sends it and where it leads.
+"""
+
+import hashlib
+
+from msgspec import Struct
+
+from smsfilter.store.message import Label
+from smsfilter.store.policy.senders import SHORTEST_NUMBER
+from smsfilter.store.variants.targets import Targets
+
+ESTABLISHED_MS, ESTABLISHED_MESSAGES, ESTABLISHED_LABELS = 3 * 3_600_000, 3, 3
+MAX_LABELS = 16  # A variant keeps its newest labels.
+
+# A customer, and a sender's name or short code. All of a customer's phone numbers and mail
+# addresses, and its messages with no sender, are one source, whose name is None.
+Source = tuple[str | None, str | None]
+
+
+class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
+    """The operator's word on a variant. An undone ruling stays, so that no older one comes back."""
+
+    order: str  # A stream id. Of two rulings, the later one holds.
+    label: Label | None = None
+    message: str | None = None  # The id of the message that it labelled, to teach the model.
+    replaced: Label | None = None  # That message's earlier label, which an undo restores.
+
+
+class Variant(Struct, omit_defaults=True, gc=False):
+    """A campaign's messages from one source with the same targets."""
+
+    id: str
+    customer: str | None = None
+    name: str | None = None
+    targets: Targets = ()
+
+    size: int = 0
+    first_seen: int = 0  # Unix ms, by `sent_at`, like the other times.
+    last_seen: int = 0
+    delivered: int = 0  # What was blocked, or would have been but for the mode, is not counted.
+    first_delivered: int = 0
+    last_delivered: int = 0
+    labels: dict[str, Label] | None = None  # By the message's key.
+    ruling: Ruling | None = None
+
+    # It brought a new target into a wording that was trusted, so a person must look at it.
+    is_questioned: bool = False
+    is_own_name: bool = False  # That target is named after its own source, as a newcomer's is.
+    is_reported_ham: bool = False
+    familiar: Targets = ()  # Those of its targets that the wording's owners use elsewhere.
+    imitates: str | None = None  # The id of the variant that its newest message imitated.
+    reason: str | None = None  # Of its newest verdict.
+
+    # Only Redis keeps these up to date.
+    example_id: str | None = None
+    recent: float = 0  # Messages in about the hour before `last_seen`.
+    at_stake: float = 0  # About how many are to come in the next hour.
+    score: float = 0  # The mean of its newest messages' scores,
+    blocked: float = 0  # and the share of those that were blocked.
+    signature: str = ""  # Its campaign's, if it is one to keep.
+
+    @property
+    def campaign(self) -> str:
+        return campaign_of(self.id)
+
+    @property
+    def source(self) -> Source:
+        return self.customer, self.name
+
+    @property
+    def ruled(self) -> Label | None:
+        return self.ruling.label if self.ruling else None
+
+    @property
+    def is_established(self) -> bool:
+        """Whether this is a known legitimate template, which only a person may cut off."""
+        if self.ruling and self.ruling.label:
+            return self.ruling.label == "ham"
+        if self.labels:
+            ham, spam = self.label_counts()
+            if ham >= ESTABLISHED_LABELS and spam < ham:
+                return True
+            if spam:
+                return False
+        span_ms = self.last_delivered - self.first_delivered
+        return self.delivered >= ESTABLISHED_MESSAGES and span_ms >= ESTABLISHED_MS
+
+    @property
+    def is_called_ham(self) -> bool:
+        """Whether the operator has ruled it ham, or given it more ham labels than spam ones."""
+        ham, spam = self.label_counts()
+        return self.ruled == "ham" if self.ruled else ham > spam
+
+    @property
+    def is_called_spam(self) -> bool:
+        """Whether the operator has ruled it spam, or given it more spam labels than ham ones."""
+        ham, spam = self.label_counts()
+        return self.ruled == "spam" if self.ruled else spam > ham
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether it outlasts its campaign's other variants, since someone relies on it."""
+        return bool(self.ruled or self.is_established)
+
+    def label_counts(self) -> tuple[int, int]:
+        """Return how many of its labels are ham, and how many are spam."""
+        labels = [*self.labels.values()] if self.labels else []
+        return labels.count("ham"), labels.count("spam")
+
+    def describe(self) -> str:
+        """Return its source and its targets, such as "from mybank (acme) to mybank.com"."""
+        source = self.name or "phone numbers or no sender"
+        source += f" (customer {self.customer})" if self.customer else ""
+        return f"from {source}" + f" to {', '.join(self.targets)}" * bool(self.targets)
+
+
+def source_of(customer: str | None, sender: str | None) -> Source:
+    """Return the source of a message whose sender is in its canonical form."""
+    return customer, sender if sender and not is_personal(sender) else None
+
+
+def is_personal(sender: str) -> bool:
+    """Return whether a sender is a phone number or a mail address. Anyone can have many."""
+    return (len(sender) >= SHORTEST_NUMBER and sender[1:].isdecimal()) or "@" in sender[1:-3]
+
+
+def new_variant(campaign: str, source: Source, targets: Targets) -> Variant:
+    """Return a variant with no messages. Every worker gives it the same id."""
+    digest = hashlib.blake2b(ascii((source, targets)).encode(), digest_size=6).hexdigest()
+    return Variant(f"{campaign}-{digest}", *source, targets)
+
+
+def campaign_of(variant_id: str) -> str:
+    """Return the campaign of a variant's id. Given a campaign's id, return that."""
+    return variant_id.partition("-")[0]

@@ -1,0 +1,194 @@
+"""What the variants say of one message, and what each message and label then adds to them."""
+
+from collections import OrderedDict
+from typing import Any
+
+from msgspec import Struct
+
+from smsfilter.store.entries import CAMPAIGN, RULE, TRUSTED_SENDER, Verdict, as_graded
+from smsfilter.store.lessons import Lesson, Report, Scored, Step
+from smsfilter.store.message import Label
+from smsfilter.store.variants.targets import (
+    ANY_NUMBER,
+    Targets,
+    is_phone_number,
+    needs_source,
+    pattern_of,
+)
+from smsfilter.store.variants.variant import Variant, source_of
+from smsfilter.store.variants.wording import Wording
+from smsfilter.worker.campaigns.grouping import SINGLES
+from smsfilter.worker.campaigns.imitation import imitated, is_named_after
+from smsfilter.worker.campaigns.suspicion import odds_against, unknown_targets
+from smsfilter.worker.campaigns.variants import Sighting, Variants
+
+_BULK = 50  # So many messages with a new target need a person at once, whoever sends them.
+_SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
+
+
+class Standing(Struct, gc=False):
+    """What `decide` needs to know of a message besides its score and the rules."""
+
+    variant: Variant | None = None
+    ruling: Label | None = None
+    is_established: bool = False
+    is_reached: bool = False  # A spam ruling on another variant reaches it.
+    imitates: Variant | None = None
+    has_new_target: bool = False  # In a trusted wording, and nobody has answered for it yet.
+    is_own_name: bool = False  # That target is a domain that is named after its own source.
+    is_known_source: bool = False  # Its named source is established, and it leads nowhere unknown.
+    odds: float = 1  # By this factor its unknown targets raise its odds of being spam.
+
+
+class Standings:
+    """Follows messages and labels in order, so that how they are batched changes nothing."""
+
+    def __init__(self) -> None:
+        self.variants = Variants()
+        # The newest messages that are in no campaign, by id. One may yet turn out to be a first.
+        self._singles: OrderedDict[str, Sighting] = OrderedDict()
+        self.urgent: dict[str, Variant] = {}  # By campaign: the newest that a person must see.
+
+    def of(self, message: Scored, *, will_count: bool) -> Standing:
+        """Return a message's standing. Unless it `will_count`, this changes nothing."""
+        variants, source = self.variants, source_of(message.customer, message.sender)
+        variant = None
+        if campaign := message.campaign:
+            if will_count and (first := self._singles.pop(message.founded_with or "", None)):
+                variants.count(variants.place(campaign, first.source, first.targets), first)
+            find = variants.place if will_count else variants.find
+            variant = find(campaign, source, message.targets)
+            if variants.has_placeholders and message.sender:
+                variant = variants.inherit(variant, message.sender, keeps=will_count)
+            if variant.ruled:
+                return Standing(variant, variant.ruled)
+            if variant.is_established:
+                is_open = variant.is_questioned and not variant.is_called_ham
+                return Standing(variant, is_established=True, has_new_target=is_open)
+        standing = Standing(variant)
+        if variant:
+            self._compare(message, variant, standing, will_count)
+        if variants.sources_by_target or variants.established_sources:
+            self._look_up_source(message, standing)
+        return standing
+
+    def count(self, message: Scored, standing: Standing, verdict: Verdict) -> None:
+        """Add a message that has got its verdict."""
+        is_blocked = as_graded(verdict.verdict, verdict.reason) == "spam"
+        source, variant = source_of(message.customer, message.sender), standing.variant
+        seen = Sighting(
+            message.id, source, message.targets, message.sent_at or 0, verdict.score, is_blocked
+        )
+        if not variant:
+            self._singles[message.id] = seen
+            if len(self._singles) > SINGLES:
+                self._singles.popitem(last=False)
+            return
+        variant.is_questioned |= standing.has_new_target and not variant.size
+        variant.is_own_name = standing.is_own_name
+        variant.reason = verdict.shadowed or verdict.reason
+        variant.imitates = verdict.imitates
+        self.variants.count(variant, seen)
+        if standing.has_new_target and self.is_urgent(variant):
+            self.urgent[variant.campaign] = variant
+            self.variants.hurry(variant)
+
+    def label(self, lesson: Lesson) -> Variant | None:
+        """Add a label to its message's variant, and return that variant."""
+        label: Any = lesson.label if lesson.label in ("spam", "ham") else None
+        if single := self._singles.get(lesson.id):
+            single.label = label and (lesson.key, label)
+            if lesson.label == "forget":
+                del self._singles[lesson.id]
+        elif not label:  # The lesson may have no text left to find its variant by.
+            self.variants.withdraw_label(lesson.campaign or "", lesson.key)
+        elif variant := self.variant_of(lesson):
+            self.variants.label(variant, lesson.key, label)
+            return variant
+        return None
+
+    def variant_of(self, step: Step) -> Variant | None:
+        source = source_of(step.customer, step.sender)
+        return self.variants.find(step.campaign, source, step.targets) if step.campaign else None
+
+    def is_real_template(self, report: Report) -> bool:
+        """Return whether a report is of an established variant, or may be: it has no new target."""
+        if not (variant := self.variant_of(report)) or variant.ruled == "spam":
+            return False
+        wording = self.variants.wording(variant.campaign)
+        return bool(wording.established) and not self._new_targets(variant, wording)
+
+    def is_urgent(self, variant: Variant) -> bool:
+        """Return whether a new target needs a person now: an account may have been taken over."""
+        if variant.ruled or variant.is_called_ham or variant.reason in _SETTLED or variant.imitates:
+            return False
+        owners = self.variants.wording(variant.campaign).owners
+        if variant.customer:
+            is_owners = any(customer == variant.customer for customer, _ in owners)
+        else:
+            is_owners = bool(variant.name) and variant.source in owners
+        return (
+            variant.is_questioned
+            and not variant.is_own_name
+            and (is_owners or variant.size >= _BULK)
+        )
+
+    def _compare(self, message: Scored, variant: Variant, into: Standing, will_count: bool) -> None:
+        """Fill in what the other variants of its campaign mean for one that is not established."""
+        wording = self.variants.wording(variant.campaign)
+        into.is_reached = bool(wording.ruled_spam) and wording.is_reached(variant)
+        if not (variant.targets and (wording.established or wording.vouched)):
+            return
+        new = self._new_targets(variant, wording)
+        if will_count:
+            known = {*new, *wording.targets}
+            variant.familiar = tuple([one for one in variant.targets if one not in known])
+        if not new or variant.is_called_ham:
+            return
+        into.imitates = imitated(message, variant, wording)
+        into.has_new_target = any(
+            not any(_has_target(other, variant, target) for other in wording.vouched)
+            for target in new
+        )
+        into.is_own_name = (
+            bool(wording.established and not into.imitates)
+            and variant.source not in wording.owners
+            and all(is_named_after(target, variant.source) for target in new)
+        )
+
+    def _new_targets(self, variant: Variant, wording: Wording) -> Targets:
+        """Return the targets that no owner of the wording has in any established variant."""
+        new = []
+        for target in variant.targets:
+            users = self.variants.sources_by_target.get(target, {}).keys()
+            owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
+            if users.isdisjoint(owners):
+                new.append(target)
+        if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
+            return tuple([target for target in new if not is_phone_number(target)])
+        return tuple(new)
+
+    def _look_up_source(self, message: Scored, into: Standing) -> None:
+        """Fill in what the established variants of all campaigns say of its source and its links."""
+        variants, source = self.variants, source_of(message.customer, message.sender)
+        unknown = unknown_targets(message, source, variants) if message.targets else []
+        into.odds = odds_against(message, source, unknown, into.variant, variants)
+        if source[1] and source in variants.established_sources:
+            is_called_spam = into.variant and into.variant.label_counts()[1]
+            has_link = not all(map(is_phone_number, unknown))
+            into.is_known_source = not (has_link or into.has_new_target or is_called_spam)
+
+
+def _has_target(other: Variant, variant: Variant, target: str) -> bool:
+    is_comparable = other.source == variant.source or not needs_source(target)
+    return other is not variant and is_comparable and target in other.targets
+
+
+def _has_only_references(variant: Variant, wording: Wording) -> bool:
+    """Return whether a variant's numbers fit an established one that has a varying reference."""
+    numbers = [*filter(is_phone_number, variant.targets)]
+    return any(
+        pattern_of(numbers, one.targets) == tuple(filter(is_phone_number, one.targets))
+        for one in wording.established
+        if ANY_NUMBER in one.targets
+    )

@@ -1,0 +1,63 @@
+"""Take a ruling that names a message, by finding that message's variant."""
+
+from msgspec.structs import replace
+
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import Entry, Verdict
+from smsfilter.store.lessons import Unlabelled
+from smsfilter.store.message import field_values
+from smsfilter.store.records import Record, message_key
+from smsfilter.store.variants.rulings import plan_ruling, write_ruling
+from smsfilter.store.variants.variant import campaign_of
+from smsfilter.worker.campaigns.standing import Standing, Standings
+from smsfilter.worker.ingest.campaign_writer import CampaignWriter
+from smsfilter.worker.learning.policy_reader import PolicyReader
+from smsfilter.worker.model.triage import clean
+from smsfilter.worker.policy.screening import screen
+
+
+def take_ruling(
+    entry: Entry,
+    record: Record,
+    store: Store,
+    policies: PolicyReader,
+    standings: Standings,
+    writer: CampaignWriter,
+) -> bool:
+    """Write a ruling, and return False if its message is too short to be in a campaign.
+
+    To repeat this is harmless, and an entry never overrules a later one.
+    """
+    message = as_screened(entry.id, record, policies, standings)
+    message.campaign = message.campaign or policies.campaigns.found(clean([record.text or ""])[0])
+    if not (variant := standings.variant_of(message)):
+        return False
+    variant = standings.variants.by_id.get(record.variant or "", variant)
+    if not variant.size:  # The message is the first of its campaign, or its variant was evicted.
+        verdict = record.published(entry.id) or Verdict(entry.id, "unsure", 0, 0)
+        verdict.campaign = message.campaign
+        standings.count(message, Standing(variant), verdict)
+        if record.label:
+            standings.variants.label(variant, message_key(entry.id), record.label)
+        policies.campaigns.tally.add([(message, verdict)])
+    writer.write_all()
+
+    [signature] = policies.campaigns.grouper.signatures_of([variant.campaign])
+    variant = replace(variant, signature=signature, ruling=None)
+    label = entry.label if entry.label == "spam" or entry.label == "ham" else None
+    while not (plan := plan_ruling(store, variant, label, entry.id, entry.order)).is_outdated:
+        with write_ruling(store, plan, "a late label") as call:
+            if call.reply():
+                break
+    return True
+
+
+def as_screened(
+    message_id: str, record: Record, policies: PolicyReader, standings: Standings
+) -> Unlabelled:
+    """Return a kept message with its source, its targets and any campaign. This changes nothing."""
+    message = replace(Unlabelled(*field_values(record)), id=message_id, label=None)
+    message.sent_at = record.time_ms
+    screen([message], policies.rulebook, policies.campaigns, standings, 0, [message_id])
+    message.campaign = campaign_of(record.campaign) if record.campaign else message.campaign
+    return message
