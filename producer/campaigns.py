@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from msgspec import Struct, json
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from smsfilter.producer.policy import Editor
 from smsfilter.producer.sender import Sender
@@ -154,7 +154,9 @@ class CampaignEditor(Editor):
         if not variants:
             raise BadPolicyError("this campaign has no variant to rule on until its next message")
         [record] = read_records(self._store, [details.example_id or ""])
-        examples = by_id.get((record and record.variant) or "", variants[0])
+        examples = variants[0]
+        if record and record.text and record.variant in by_id:
+            examples = replace(by_id[record.variant], example_id=details.example_id)
         ruled = [one for one in variants if one.ruled]
         if label == "undo":
             if len(ruled) <= 1:

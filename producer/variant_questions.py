@@ -72,8 +72,8 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
                 + _NEW_TARGET_STAKE * _is_open(best.variant) / (1 + 9 * best.variant.is_own_name)
             )
         )
-    questions.sort(key=lambda question: -question.stake)
-    return sorted(_marked(questions, urgent), key=lambda question: not question.is_urgent)
+    marked = sorted(_marked(questions, urgent), key=lambda question: -question.stake)
+    return sorted(marked, key=lambda question: not question.is_urgent)
 
 
 def why_asked(store: Store, question: VariantQuestion) -> str:
@@ -92,18 +92,23 @@ def why_asked(store: Store, question: VariantQuestion) -> str:
     return f"A campaign of {what}" + " Its score would block it, but it is established." * is_held
 
 
-def _marked(questions: list[VariantQuestion], campaigns: set[str]) -> Iterator[VariantQuestion]:
-    """Mark as urgent the new targets of suspicious campaigns, or else each one's first question."""
+def _marked(questions: list[VariantQuestion], suspicious: set[str]) -> Iterator[VariantQuestion]:
+    """Mark as urgent the new targets of suspicious campaigns, or else each one's busiest variant.
+
+    A flood of imitations is blocked already, so it only moves up.
+    """
     with_new_targets = {one.variant.campaign for one in questions if _is_open(one.variant)}
+    by_volume = sorted(questions, key=lambda question: question.variant.recent)
+    busiest = {question.variant.campaign: question for question in by_volume}
     for question in questions:
-        campaign = question.variant.campaign
-        if question.variant.imitates and question.variant.blocked > _LEAST_DOUBT:
+        variant = question.variant
+        is_flood = busiest[variant.campaign] is question and variant.campaign not in with_new_targets
+        if variant.campaign not in suspicious or not (is_flood or _is_open(variant)):
             yield question
-        elif campaign in with_new_targets:
-            yield question._replace(is_urgent=campaign in campaigns and _is_open(question.variant))
+        elif variant.imitates and not _is_open(variant):
+            yield question._replace(stake=question.stake + _NEW_TARGET_STAKE)
         else:
-            yield question._replace(is_urgent=campaign in campaigns)
-            campaigns = campaigns - {campaign}
+            yield question._replace(is_urgent=True)
 
 
 def _is_open(variant: Variant) -> bool:

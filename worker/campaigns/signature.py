@@ -1,8 +1,8 @@
 """A text's signature: MinHash over the 5-grams of its cleaned letters.
 
 Two signatures agree in about the share of their places that their texts share of their 5-grams.
-Case, spacing, punctuation, the digits of numbers, links and a greeting by name make no difference.
-So a copy that leads somewhere else has the same signature as the template that it copies.
+Case, spacing, punctuation, the digits of numbers, what a link says and a greeting by name make no
+difference. So a copy that leads somewhere else has the same signature as the template.
 """
 
 import hashlib
@@ -34,6 +34,7 @@ NEAR = 35  # Near-copies agree in this many places.
 _GRAM, _BITS = 5, 12  # The last five characters fit in one number.
 _LINK, _ASCII = ord(LINK), 128
 _DOT, _SLASH, _QUERY, _COMMA = b"./?,"
+_LINK_GRAMS = 6  # Every link counts as the same few letters.
 _FEWEST_LETTERS = 12  # With fewer around its links, a text is known by their hosts too.
 _LONGEST_GREETING = 36
 
@@ -118,6 +119,8 @@ def _hash_letters(
         kind, form = int(characters[code] >> KIND_SHIFT), int(characters[code] & FORM_MASK)
         if code == _LINK:
             is_link, has_dot, is_path = True, False, False
+            for number in range(_LINK_GRAMS):
+                _lower(out, number)
         elif is_link:
             is_link = kind != SPACE and (code < _ASCII or kind <= DIGIT or kind == MARK)
             is_path |= has_dot and (code == _SLASH or code == _QUERY)

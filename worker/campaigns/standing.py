@@ -127,11 +127,8 @@ class Standings:
             is_owners = any(customer == variant.customer for customer, _ in owners)
         else:
             is_owners = bool(variant.name) and variant.source in owners
-        return (
-            variant.is_questioned
-            and not variant.is_own_name
-            and (is_owners or variant.size >= _BULK)
-        )
+        is_large = is_owners or variant.size >= _BULK
+        return variant.is_questioned and is_large and not variant.is_own_name
 
     def _compare(self, message: Scored, variant: Variant, into: Standing, will_count: bool) -> None:
         """Fill in what the other variants of its campaign mean for one that is not established."""

@@ -11,7 +11,7 @@ from smsfilter.worker.campaigns.imitation import is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
 _FEWEST_KNOWN_TARGETS = 10  # With fewer established, that a target is unknown says little.
-_LINK_ODDS = 9  # So a score of 0.5 counts as 0.9.
+_LINK_ODDS, _NUMBER_ODDS = 16, 4  # So a score of 0.36, or of 0.69, counts as 0.9.
 _MOST_ODDS = 1000  # So a score below 0.01 never blocks.
 # A source's history counts only against bulk, and never against a friend's text. Bulk has had this
 # many earlier messages in its variant, or repeats a wording that is too long to repeat by chance.
@@ -42,9 +42,9 @@ def odds_against(
     if variant and variant.is_called_ham:
         return 1
     links = [*filter(is_domain, unknown)]
-    odds: float = (
-        _LINK_ODDS if any(not is_named_in(link, message.text or "") for link in links) else 1
-    )
+    odds: float = _NUMBER_ODDS if variant and not links else 1
+    if any(not is_named_in(link, message.text or "") for link in links):
+        odds = _LINK_ODDS
     if variant and (variant.size >= _BULK or len(message.text or "") >= _LONG):
         ham, spam = variants.judged_targets(source)
         odds *= max(1, (spam + 1) / (ham + 1)) ** 2

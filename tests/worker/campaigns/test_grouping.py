@@ -60,7 +60,7 @@ def test_signatures_agree_as_their_texts_5_grams_do():
     for _ in range(200):
         one, more = ("".join(rng.choices("abcdefgh", k=rng.randint(20, 150))) for _ in range(2))
         grams = [{text[i : i + 5] for i in range(len(text) - 4)} for text in (one, one + more)]
-        first, second = signatures([one, one + more])[0]
+        first, second = signatures([one, one + more])
         errors.append((first == second).sum() / HASHES - len(grams[0]) / len(grams[1]))
     assert abs(np.mean(errors)) < 0.015
     assert np.std(errors) < 0.075  # That of 64 independent hashes is up to 0.0625.
@@ -70,7 +70,7 @@ def test_signatures_agree_as_their_texts_5_grams_do():
 def test_a_campaign_in_use_and_a_ruled_one_outlast_all_the_others():
     grouper, (busy, ruled, resting) = Grouper(), foreign(3)
     first = grouper.group(clean([busy, ruled, resting] * 2), np.arange(1, 7))
-    grouper.add_ruled([first.proposed[1]])
+    grouper.pin([first.proposed[1]])
     for seed in range(1, SINGLES // 450):
         others = [text[:60] for text in foreign(500, seed)]
         assert grouped(grouper, [*others, *others, busy])[-1] == first.campaigns[3]

@@ -12,9 +12,11 @@ from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.policy.rules import new_rule
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.campaigns.standing import Standings
 from smsfilter.worker.policy.rulebook import Rulebook
 from smsfilter.worker.policy.screening import screen
 
+NO_VARIANTS = Standings()
 NO_CAMPAIGNS = Campaigns()
 
 
@@ -31,7 +33,7 @@ def rule(kind, value, action="block", customer=None, region=None):
 
 def match(book, text="hello", now=0, **fields):
     steps = [Unlabelled(text, "m", **fields)]
-    return screen(steps, book, NO_CAMPAIGNS, now, ["m"]).policy.matches.get("m")
+    return screen(steps, book, NO_CAMPAIGNS, NO_VARIANTS, now, ["m"]).policy.matches.get("m")
 
 
 CASES = {
