@@ -1,15 +1,20 @@
-"""Campaigns, laid out for a terminal."""
+"""Campaigns, their variants and the reach of rulings, laid out for a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.table import Table
+from rich.text import Text
 
 from smsfilter.cli.metrics_view import named_values, plain_table
-from smsfilter.cli.output import COLOURS, console
+from smsfilter.cli.output import COLOURS, console, say
 from smsfilter.config.terminal import printable, shown_time
+from smsfilter.producer.campaigns import ShownVariant
+from smsfilter.producer.reach import Reach
+from smsfilter.producer.variant_list import age
 from smsfilter.store.campaigns import Campaign
 
 _FIGURES_WIDTH, _SHORTEST_EXAMPLE = 60, 20
+_STYLES = {"established": "green", "reached": "red", "imitation": "red", "new target": "yellow"}
 
 
 def campaigns_table(campaigns: Sequence[Campaign]) -> Table:
@@ -40,6 +45,40 @@ def campaign_view(one: Campaign) -> Table:
             "Score": f"{one.score:.3f}",
         }
     )
+
+
+def variant_lines(one: ShownVariant, among: Mapping[str, ShownVariant]) -> Text:
+    """Describe a variant in a few lines. A table's columns would cut or fold its id and targets."""
+    standing = "reached by a ruling" if one.standing == "reached" else one.standing
+    state = f"{standing}, " + (f"ruled {one.ruling}" if one.ruling else "no ruling")
+    style = COLOURS[one.ruling] if one.ruling else _STYLES.get(one.standing, "")
+    lines = [
+        one.description,
+        f"{_messages(one)} in {age(one.first_seen, one.last_seen)}, "
+        f"about {one.recent:,.0f} in the last hour",
+    ]
+    if one.imitates:
+        imitated = among.get(one.imitates)
+        lines.append(f"imitates {one.imitates}" + (f", {imitated.description}" if imitated else ""))
+    rest = "".join(f"\n    {printable(line)}" for line in lines)
+    return Text.assemble((one.id, "bold"), "  ", (state, style), rest)
+
+
+def print_reach(reach: Reach, most: int = 20) -> None:
+    """Say how far a ruling reaches, and list up to `most` variants of each kind."""
+    say(reach.summary(), "yellow" if reach.cuts_off else None)
+    for heading, variants in reach.groups():
+        say(f"{heading}:", "bold")
+        for one in variants[:most]:
+            state = f"ruled {one.ruling}" if one.ruling else one.standing
+            about = _messages(one) + f", {state}" * (heading == "Spares")
+            say(f"  {one.id}  {one.description}: {about}")
+        if len(variants) > most:
+            say(f"  and {len(variants) - most:,} more")
+
+
+def _messages(variant: ShownVariant) -> str:
+    return f"{variant.size:,} message{'s' * (variant.size != 1)}"
 
 
 def _ruling(campaign: Campaign) -> str:

@@ -33,7 +33,7 @@ COMMANDS = {
         "label": "Say what a message really was.",
         "learn": "Teach a text directly.",
         "review": "Answer the most useful questions, one key each.",
-        "campaigns": "List runs of near-identical messages, and rule on them.",
+        "campaigns": "List runs of near-identical messages, and rule on their variants.",
     },
     "Look into it": {
         "find": "Search the kept messages, or see why one got its verdict.",

@@ -13,6 +13,7 @@ from smsfilter.producer.records.story import Story
 from smsfilter.store.connection import Store
 from smsfilter.store.probes import Explained, Preview
 from smsfilter.store.records import Record, read_records
+from smsfilter.store.variants.stored import read_variants
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
 _SHOWN_LENGTH = 200
@@ -28,7 +29,7 @@ def print_line(message_id: str, record: Record) -> None:
     )
 
 
-def print_story(message_id: str, record: Record, story: Story) -> None:
+def print_story(store: Store, message_id: str, record: Record, story: Story) -> None:
     campaign = story.campaign
     facts = {
         "Id": message_id,
@@ -41,11 +42,18 @@ def print_story(message_id: str, record: Record, story: Story) -> None:
         "Delivered": record.was_delivered
         and "yes: the filter was down, so the verdict came too late",
         "Decided by": story.line and f"line {story.line}: {story.decided_by}",
-        "Campaign": campaign
-        and f"{campaign.id}, ruling: {campaign.ruling or 'none'}. {campaign.describe()}",
+        "Campaign": campaign and f"{campaign.id}. {campaign.describe()}",
+        "Variant": _variant(store, record.variant),
+        "Imitates": _variant(store, record.imitates),
         "Labels": " ".join(story.labels) or "none",
     }
     console.print(named_values({name: value for name, value in facts.items() if value}))
+
+
+def _variant(store: Store, variant_id: str | None) -> str | None:
+    for one in read_variants(store, [variant_id] if variant_id else []):
+        return f"{one.id}, {one.describe()}, ruling: {one.ruled or 'none'}"
+    return variant_id
 
 
 def print_explanation(found: Explained) -> None:

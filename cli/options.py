@@ -81,6 +81,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Only show what it would have done to the newest messages."
 )
+ruling_dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Only say which variants the ruling would reach and spare."
+)
 customer_option = click.option(
     "--customer", type=typed_text, metavar="NAME", help="Only for this customer's messages."
 )

@@ -12,22 +12,24 @@ from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
+from msgspec import to_builtins
 from starlette.exceptions import HTTPException
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import LISTEN_QUEUE, has_tokens
 from smsfilter.producer.async_client import GatewayClient
+from smsfilter.producer.campaigns import AmbiguousRulingError
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.entries import BadEntryError
 from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.web import api, operator_api, policy_api, sms_api
-from smsfilter.web.console import control, data, messages, overview, review, sign_in
+from smsfilter.web.console import campaigns, control, data, messages, overview, review, sign_in
 from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
 from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
-from smsfilter.web.schemas import without_the_input
+from smsfilter.web.schemas import VARIANTS_A_PAGE, without_the_input
 from smsfilter.web.shortcut import Shortcut
 
 _STATIC = Path(__file__).parent / "static"
@@ -50,7 +52,7 @@ def create_app(store: Store) -> FastAPI:
     app.include_router(operator_api.router)
     app.include_router(policy_api.router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (overview, messages, review, control, data):
+    for pages in (overview, messages, review, campaigns, control, data):
         app.include_router(pages.router, include_in_schema=False, dependencies=[sign_in.SIGNED_IN])
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (*REDIS_ERRORS, SmsFilterError, HTTPException, RequestValidationError):
@@ -61,11 +63,14 @@ def create_app(store: Store) -> FastAPI:
 async def _refuse(request: Request, error: Exception) -> Response:
     """Turn an error into JSON for the API, or into a page for the console."""
     detail: object = str(error)
+    more: dict[str, object] = {}
     headers, store = None, request.app.state.store
     if isinstance(error, RequestValidationError):
         status, detail = 422, [*map(without_the_input, error.errors()[:_MAX_PROBLEMS])]
     elif isinstance(error, HTTPException):
         status, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, AmbiguousRulingError):
+        status, more = 409, {"variants": to_builtins(error.variants[:VARIANTS_A_PAGE])}
     elif isinstance(error, BadPolicyError | BadEntryError):
         status = 404 if isinstance(error, LookupError) else 422
     elif isinstance(error, SmsFilterError):
@@ -75,7 +80,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, detail = 503, store.describe(error)
     if request.url.path.count("/") == 1 and request.url.path not in ("/metrics", "/readyz"):
         return error_page(request, status, detail)
-    return JSONResponse({"detail": detail}, status, headers)
+    return JSONResponse({"detail": detail} | more, status, headers)
 
 
 def run_server(store: Store, listener: socket.socket) -> None:

@@ -6,9 +6,10 @@ from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
-from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.campaigns import CampaignDetails, CampaignEditor, ShownVariant
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.records.preview import of_a_rule, of_a_value, previewed
+from smsfilter.producer.variant_list import STANDINGS, listed
 from smsfilter.store.campaigns import Campaign
 from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
 from smsfilter.store.policy.rules import Rule
@@ -17,7 +18,7 @@ from smsfilter.store.policy.terms import Terms
 from smsfilter.store.probes import Previewed
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheAsk, TheStore, json_response
-from smsfilter.web.schemas import MAX_BATCH, REFUSALS, model_of
+from smsfilter.web.schemas import MAX_BATCH, REFUSALS, VARIANTS_A_PAGE, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
 
@@ -27,6 +28,18 @@ _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing has
 _Offset = Annotated[int, Query(ge=0)]
 _Limit = Annotated[int, Query(ge=1, le=10_000)]
 _CampaignOut = model_of(Campaign)
+_Standing = Annotated[str | None, Query(pattern=f"^({'|'.join(STANDINGS)})$")]
+_DetailsOut = create_model(
+    "CampaignPage",
+    __base__=model_of(CampaignDetails),
+    variant_count=(int, Field(description="How many variants there are on all of the pages.")),
+)
+_AmbiguousOut = create_model(
+    "AmbiguousRuling", detail=(str, ...), variants=(model_of(list[ShownVariant]), ...)
+)
+_AMBIGUOUS: dict[int | str, dict[str, Any]] = {
+    409: {"description": "Name one of these variants instead.", "model": _AmbiguousOut}
+}
 _PolicyOut = create_model("Policy", __base__=_TermsOut, customers=(dict[str, dict[str, Any]], ...))
 
 
@@ -53,9 +66,11 @@ class RuleIn(BaseModel):
 
 
 class RulingIn(BaseModel):
-    """A ruling, or `undo` to take one back."""
+    """A ruling, or `undo` to take one back. A misspelt `dry_run` is refused, or it would rule."""
 
+    model_config = ConfigDict(extra="forbid")
     label: Literal["spam", "ham", "undo"]
+    dry_run: bool = Field(False, description="Only say what it would reach and spare.")
 
 
 async def author_of(
@@ -159,16 +174,36 @@ def list_campaigns(campaigns: TheCampaigns, offset: _Offset = 0, limit: _Limit =
     return to_builtins(campaigns.list()[offset : offset + limit])
 
 
-@router.get("/campaigns/{id}", response_model=_CampaignOut, responses=_NOT_FOUND)
-def show_campaign(id: str, campaigns: TheCampaigns) -> Any:
-    """All that is known of a campaign."""
-    return to_builtins(campaigns.show(id))
+@router.get("/campaigns/{id}", response_model=_DetailsOut, responses=_NOT_FOUND)
+def show_campaign(
+    id: str,
+    campaigns: TheCampaigns,
+    standing: _Standing = None,
+    offset: _Offset = 0,
+    limit: _Limit = VARIANTS_A_PAGE,
+) -> Any:
+    """A campaign with a page of its variants, the largest first. A variant's id puts it on top."""
+    details = campaigns.show(id)
+    return _with_page(details, listed(details.variants, id, standing), offset, limit)
 
 
-@router.post("/campaigns/{id}/label", response_model=_CampaignOut, responses=_NOT_FOUND)
-def label_campaign(id: str, body: RulingIn, campaigns: TheCampaigns) -> Any:
-    """Rule on a campaign. It decides every member that is sent after the answer."""
-    return to_builtins(campaigns.label(id, body.label))
+@router.post("/campaigns/{id}/label", response_model=_DetailsOut, responses=_NOT_FOUND | _AMBIGUOUS)
+def label_campaign(
+    id: str, body: RulingIn, campaigns: TheCampaigns, limit: _Limit = VARIANTS_A_PAGE
+) -> Any:
+    """Rule on a variant, or on a campaign's example's. `reaches` and `spares` list every id.
+
+    The ruling decides every message that is sent after the answer.
+    """
+    details = campaigns.label(id, body.label, dry_run=body.dry_run)
+    return _with_page(details, listed(details.variants, details.ruled), 0, limit)
+
+
+def _with_page(
+    details: CampaignDetails, variants: list[ShownVariant], offset: int, limit: int
+) -> Any:
+    page = structs.replace(details, variants=variants[offset : offset + limit])
+    return to_builtins(page) | {"variant_count": len(variants)}
 
 
 @router.get("/counts", response_model=list[model_of(Count)])  # type: ignore[misc]

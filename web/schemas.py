@@ -35,7 +35,7 @@ from smsfilter.store.message import (
 )
 from smsfilter.store.metrics import Metrics
 
-MAX_BATCH = 1000
+MAX_BATCH, VARIANTS_A_PAGE = 1000, 100
 REFUSALS: dict[int | str, dict[str, Any]] = {
     401: {"description": "No token, or a wrong one."},
     403: {"description": "It needs the teaching token, or came from another site."},
@@ -184,6 +184,7 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     rule: str | None
     campaign: str | None
     variant: str | None = None
+    imitates: str | None = Field(None, description="The id of the variant that it imitates.")
     label: Label | None
     line: int | None = Field(None, description="The line of the contract's table that decided.")
     decided_by: str | None = None

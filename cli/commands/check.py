@@ -17,7 +17,18 @@ from smsfilter.producer.records.story import explained
 from smsfilter.store.entries import WARM_UP_LESSONS, new_entry
 from smsfilter.store.message import Message
 
-_FIELDS = ("verdict", "score", "model", "reason", "rule", "campaign", "line", "decided_by")
+_FIELDS = (
+    "verdict",
+    "score",
+    "model",
+    "reason",
+    "rule",
+    "campaign",
+    "variant",
+    "imitates",
+    "line",
+    "decided_by",
+)
 
 
 @click.command(epilog=example('smsfilter check --explain "You have won! Call 09061701461"'))

@@ -18,6 +18,7 @@ from smsfilter.cli.output import note, print_json
 from smsfilter.producer.records.search import Found, Query, as_shown, search
 from smsfilter.producer.records.story import explained, story_of
 from smsfilter.store.connection import Store
+from smsfilter.store.entries import BINARY_TEXT
 
 _ABOUT = {
     "id": ("ID", "This one message, with why it got its verdict."),
@@ -26,7 +27,7 @@ _ABOUT = {
     "customer": ("NAME", "Whose account sent it."),
     "text": ("WORDS", "All of these, in any order and case."),
     "verdict": ("VERDICT", "spam, unsure or ham."),
-    "reason": ("REASON", "Such as rule, campaign or shadow."),
+    "reason": ("REASON", "Such as rule, campaign, imitation or 'new target'."),
     "label": ("LABEL", "spam or ham."),
     "campaign": ("ID", "Its members."),
     "since": ("TIME", "Such as 2h, 7d, or '2030-01-31 09:00' in UTC."),
@@ -73,10 +74,10 @@ def _print(store: Store, found: Found, as_json: bool, *, in_full: bool) -> None:
     story = story_of(store, found.id, found.record) if in_full else None
     if as_json:
         more = {"line": story.line, "decided_by": story.decided_by} if story else {}
-        print_json(as_shown(found.id, found.record) | more)
+        print_json(as_shown(found.id, found.record) | {"imitates": found.record.imitates} | more)
     elif story:
-        print_story(found.id, found.record, story)
-        if found.record.text:
+        print_story(store, found.id, found.record, story)
+        if found.record.text and found.record.text != BINARY_TEXT:
             now = explained(Asker(store), found.record)
             click.echo(f"\nThe model now scores it {now.score:.4f}:")
             print_explanation(now)

@@ -2,29 +2,42 @@ from typing import Any
 
 import click
 
+from smsfilter.cli.asking import Asker
+from smsfilter.cli.campaign_view import print_reach
 from smsfilter.cli.options import (
     LabelChoice,
     example,
     json_option,
     open_store,
     reporter_option,
+    ruling_dry_run_option,
     server_options,
     typed_text,
 )
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.reach import preview_on_message, reach_of
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import new_entry
 from smsfilter.store.message import LateLabel, Message
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.records import read_records
 
+_REACH = ("ruled", "reaches", "spares", "is_whole")
 
-@click.command(epilog=example("smsfilter label msg-1042 ham"))
+
+@click.command(
+    epilog=example(
+        "smsfilter label msg-1042 ham", "smsfilter label msg-7 spam --campaign --dry-run"
+    )
+)
 @click.argument("message_id", metavar="ID", type=typed_text)
 @click.argument("value", type=LabelChoice("spam", "ham", "undo", "forget"))
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
-@click.option("--campaign", "is_ruling", is_flag=True, help="It holds for its whole campaign.")
+@click.option(
+    "--campaign", "is_ruling", is_flag=True, help="It is a ruling on the message's variant."
+)
+@ruling_dry_run_option
 @reporter_option
 @json_option
 @server_options
@@ -33,6 +46,7 @@ def label(
     value: LateLabel,
     audit: bool,
     is_ruling: bool,
+    dry_run: bool,
     reporter: str | None,
     as_json: bool,
     **flags: Any,
@@ -41,6 +55,8 @@ def label(
 
     `undo` withdraws the label. `forget` also erases the text.
     """
+    if dry_run and (not is_ruling or value == "forget"):
+        raise click.UsageError("--dry-run is for a ruling: spam, ham or undo, with --campaign")
     entry = new_entry(
         Message(
             id=message_id,
@@ -54,12 +70,28 @@ def label(
         [record] = read_records(store, [entry.id])
         if record and record.forgotten is not None and value in ("spam", "ham"):
             raise SmsFilterError(f"{entry.id} was forgotten, so there is no text to learn")
-        Sender(store).send([entry])
         is_known = bool(record and not record.early)
+        if dry_run and not is_known:
+            raise SmsFilterError("no message has this id yet, so a ruling's reach is unknown")
+        details = reach = None
+        if is_ruling and record and record.text and value != "forget":
+            details = preview_on_message(store, entry.id, record.variant, value, Asker(store))
+            reach = details and reach_of(store, details, value)
+        if not dry_run:
+            Sender(store).send([entry])
         if as_json:
-            print_json({"id": entry.id, "label": value, "known": is_known})
+            about = {name: getattr(details, name) for name in _REACH} if details else {}
+            print_json({"id": entry.id, "label": value, "known": is_known} | about)
         else:
-            say(f"Sent: {entry.id} {value}.")
+            if not dry_run:
+                say(f"Sent: {entry.id} {value}.")
+            if reach:
+                print_reach(reach)
+            elif dry_run:
+                say("This message is in no campaign yet, so a ruling reaches no other variant.")
         if not is_known:
             note("No message has this id yet. The label waits for it, and is then a dead letter.")
-        note_state(read_metrics(store))
+        if dry_run:
+            note("Nothing has been changed.")
+        else:
+            note_state(read_metrics(store))

@@ -31,7 +31,9 @@ def policy() -> None:
     unsure_threshold  `unsure` from this score
     max_blocked_ham   raise spam_threshold to block no more of recent ham
     region            the country of numbers that have no country code, such as GB
-    holds             on, or off: also block unfamiliar traffic and ham templates
+    holds             on, or off: also block unfamiliar and established traffic
+    imitations        block, or ask: deliver a copy that claims to be from a
+                      template's owner, and ask in review
     """
 
 

@@ -5,10 +5,13 @@ from typing import Any
 
 import click
 
+from smsfilter.cli.asking import Asker
+from smsfilter.cli.campaign_view import print_reach
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answering import AnsweredError, answer, undo
+from smsfilter.producer.reach import preview_on_message, reach_of
 from smsfilter.producer.review import Candidate, pick
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
@@ -17,24 +20,25 @@ from smsfilter.store.metrics import read_metrics
 
 _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
 _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
+_LISTED = 3  # Of the variants that an answer reaches, and of those that it spares.
 
 
 @click.command(epilog=example("smsfilter review"))
 @server_options
 def review(**flags: Any) -> None:
-    """Answer the most useful questions, one key each. One on a campaign settles all of it.
+    """Answer the most useful questions, one key each. One on a variant is a ruling.
 
     A few are picked at random. They give the audit figures, which describe the whole traffic.
     """
     if not sys.stdin.isatty():
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
     with open_store(flags) as store:
-        sender = Sender(store)
+        sender, asker = Sender(store), Asker(store)
         labelled: list[Candidate] = []
         again: list[Candidate] = []
         candidates = _candidates(store)
         while candidate := again.pop() if again else next(candidates, None):
-            key = _ask(candidate)
+            key = _ask(store, asker, candidate)
             if key == "q":
                 break
             if key in _LABELS:
@@ -74,13 +78,14 @@ def _candidates(store: Store) -> Iterator[Candidate]:
             yield candidate
 
 
-def _ask(candidate: Candidate) -> str:
+def _ask(store: Store, asker: Asker, candidate: Candidate) -> str:
     console.print()
     if candidate.why:
-        say(
-            candidate.why + " Your answer holds for its campaign." * bool(candidate.campaign),
-            "yellow",
-        )
+        say(candidate.why, "yellow")
+    if candidate.campaign:
+        say("Your answer is a ruling on this variant.")
+        if details := preview_on_message(store, candidate.id, candidate.variant, "spam", asker):
+            print_reach(reach_of(store, details, "spam"), _LISTED)
     if candidate.record.sender:
         say(f"From {candidate.record.sender}", "dim")
     say(candidate.record.text or "", "bold")

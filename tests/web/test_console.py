@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from copied_template import message, rulings, send_template_and_copies
 from playwright.sync_api import expect, sync_playwright
 from servers import free_port, wait_for
 from support import HAM, SAMPLE, SPAM, certificate, foreign, labelled
@@ -106,9 +107,64 @@ def test_find_explain_and_correct_a_message_and_undo_each_step(taught, page):
     assert not taught.client.rules.list()
 
     press(page, "Rule it ham")
-    assert taught.client.classify(SPAM).reason == "campaign"
+    press(page, "Apply")
+    assert taught.client.classify(SPAM, sender="Shop").reason == "campaign"
     press(page, "Undo")
     expect(page.locator("#campaign")).to_contain_text("no ruling")
+
+
+def test_a_ruling_on_a_variant_is_previewed_applied_and_undone(taught, page):
+    ids, url = send_template_and_copies(taught), start(taught)
+    page.goto(f"{url}/review")
+    expect(page.locator("#reach")).to_contain_text("A spam ruling reaches 1 variant, and spares 3")
+
+    page.goto(f"{url}/message?id=copy1")
+    expect(page.locator("#campaign")).to_contain_text("Imitates the template from mybank")
+    press(page, "Rule it spam")
+    expect(page.locator("#effect .reaches")).to_contain_text("mybank-secure.top")
+    expect(page.locator("#effect .spares")).to_contain_text("mybank.com established")
+    assert rulings(taught, ids) == {}
+    press(page, "Apply")
+    assert rulings(taught, ids) == {"copy": "spam"}
+    press(page, "Undo")
+    assert rulings(taught, ids) == {}
+
+    page.goto(f"{url}/message?id=bank0")  # It came before its campaign had an id.
+    press(page, "Rule it spam")
+    expect(page.locator("#effect")).to_contain_text("It blocks an established template")
+    press(page, "Cancel")
+    press(page, "Open it")
+    expect(page.locator("#variants tbody tr")).to_have_count(4)
+    press(page, "New target 1")
+    press(page, "Ham")
+    taught.client.campaigns.label(ids["inside"], "spam")
+    press(page, "Apply")
+    expect(page.locator("#note")).to_contain_text("someone else has just made its ruling spam")
+    press(page, "All 4")
+    page.locator(f"[id='{ids['inside']}']").get_by_role("link", name="Ham").click()
+    press(page, "Apply")
+    assert rulings(taught, ids) == {"inside": "ham"}
+    press(page, "Undo")
+    assert rulings(taught, ids) == {"inside": "spam"}
+
+    page.goto(f"{url}/policy")
+    page.get_by_label("Imitations", exact=True).select_option("ask")
+    page.get_by_role("button", name="Preview Imitations").click()
+    press(page, "Apply")
+    taught.client.send_many([message("copy", 9)])
+    verdict = taught.client.wait("copy9")
+    assert (verdict.verdict, verdict.reason) == ("unsure", "imitation")
+
+
+def test_many_variants_come_in_pages(site, page):
+    site.client.send_many(Message(SPAM, f"m{n}", f"Shop{n}") for n in range(60))
+    page.goto(f"{start(site)}/campaign?id={site.record('m1')['campaign']}")
+    expect(page.locator("#variants tbody tr")).to_have_count(50)
+    press(page, "Next")
+    expect(page.locator("#variants tbody tr")).to_have_count(10)
+    press(page, "Spam")
+    expect(page.locator("#effect")).to_contain_text("reaches 60 variants, and spares none")
+    expect(page.locator("#effect")).to_contain_text("And 10 more")
 
 
 @in_both
@@ -322,6 +378,8 @@ def make_busy(site):
         )
 
     site.teach_sample()
+    ids = send_template_and_copies(site)
+    site.client.policy.unset("spam_threshold")
     site.client.rules.add("block", "domain", "parcel-fee.example", expires_in="7d", note=HOSTILE)
     site.client.policy.set("mode", "shadow", customer=HOSTILE)
     rows = rng.choices(SAMPLE, [1 if is_spam else 6 for _, is_spam in SAMPLE], k=4000)
@@ -345,6 +403,10 @@ def make_busy(site):
         "message?id=x",
         "message?id=arabic",
         f"campaign?id={campaign}",
+        f"ruling?label=ham&id={site.record(HOSTILE)['variant']}&back=//x.example",
+        "message?id=copy1",
+        f"campaign?id={ids['copy']}",
+        f"ruling?label=spam&id={ids['copy']}",
         *previews,
         "message?id=none",
     ]
@@ -358,7 +420,7 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_texts_as_text(site, pag
     for (width, scheme), path in product([(1280, "light"), (375, "dark")], paths):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(color_scheme=scheme)
-        page.goto(f"{url}/{path}")
+        assert page.goto(f"{url}/{path}").status == (404 if "none" in path else 200), path
         problems += [
             (path, width, v["id"], v["nodes"][0]["html"])
             for v in Axe().run(page).response["violations"]
@@ -366,7 +428,7 @@ def test_every_page_is_accessible_fits_a_phone_and_keeps_texts_as_text(site, pag
         assert page.evaluate("document.documentElement.scrollWidth") <= width, path
         assert page.locator("main :is(img, script, a[href*='//'])").count() == 0, path
         if folder := os.environ.get("SCREENSHOTS"):
-            name = re.sub(r"\W+", "-", f"{state} {width} {path}")[:34]
+            name = re.sub(r"\W+", "-", f"{state} {width} {path}")[:44]
             page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
     assert problems == []
     if state == "busy":

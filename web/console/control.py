@@ -1,11 +1,10 @@
-"""The pages that change verdicts: campaigns, rules and the policy."""
+"""The pages that change verdicts: the rules and the policy."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
-from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.records import preview
 from smsfilter.store.connection import Store
@@ -16,45 +15,18 @@ from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
 from smsfilter.store.probes import Ask, NoWorkerError, Preview
 from smsfilter.store.records import read_records
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, author_of, go_to, render
+from smsfilter.web.console.pages import Form, Note, Offset, author_of, go_to, paged, render
 from smsfilter.web.console.templating import link
 
 router = APIRouter()
 
-_PAGE, _HISTORY = 50, 20
+_HISTORY = 20
 _RULE_FIELDS = ("kind", "value", "customer", "expires_in", "note", "back")
-_Offset = Annotated[int, Query(ge=0)]
-
-
-@router.get("/campaigns")
-def campaigns(request: Request, store: TheStore, show: str = "", offset: _Offset = 0) -> Response:
-    found = CampaignEditor(store).list()
-    found = [one for one in found if not show or (one.ruling or "open") == show]
-    return render(request, "campaigns", show=show, **_paged(found, offset))
-
-
-@router.get("/campaign")
-def campaign(request: Request, id: str, store: TheStore) -> Response:
-    return render(request, "campaign", campaign=CampaignEditor(store).show(id))
-
-
-@router.post("/rule-on")
-def rule_on(request: Request, form: Form, store: TheStore) -> Response:
-    editor, name = CampaignEditor(store, author_of(request), timeout_s=0), form["id"]
-    given: Any = form["label"]
-    before = editor.show(name).ruling
-    if form["was"] != (before or ""):
-        words = f"Not changed: someone else has just made its ruling {before or 'none'}."
-        return go_to(request, form["back"], Note(words, is_warning=True))
-    after = editor.label(name, given).ruling
-    words = f"Campaign {name} is ruled {after}." if after else f"Campaign {name} has no ruling."
-    undo = {"id": name, "label": before or "undo", "was": after or "", "back": form["back"]}
-    return go_to(request, form["back"], Note(words, ("rule-on", undo)))
 
 
 @router.get("/rules")
 def rules(
-    request: Request, store: TheStore, ask: TheAsk, search: str = "", offset: _Offset = 0
+    request: Request, store: TheStore, ask: TheAsk, search: str = "", offset: Offset = 0
 ) -> Response:
     """With a `value`, it first shows what that rule would have done."""
     given = {name: request.query_params.get(name, "") for name in _RULE_FIELDS}
@@ -73,7 +45,7 @@ def rules(
     ]
     kinds = [f"{action} {kind}" for action in KINDS for kind in KINDS[action]]
     return render(
-        request, "rules", given=given, kinds=kinds, search=search, **shown, **_paged(found, offset)
+        request, "rules", given=given, kinds=kinds, search=search, **shown, **paged(found, offset)
     )
 
 
@@ -135,15 +107,6 @@ def set_policy(request: Request, form: Form, store: TheStore) -> Response:
     words = f"{key} is now {shown_value(key, getattr(terms, key))}" + f" for {whose}" * bool(whose)
     undo = "set-policy", {"key": key, "value": str(before), "customer": form["customer"]}
     return go_to(request, link("policy", customer=whose), Note(f"{words}.", undo))
-
-
-def _paged(found: list[Any], offset: int) -> dict[str, Any]:
-    return {
-        "rows": found[offset : offset + _PAGE],
-        "total": len(found),
-        "offset": offset,
-        "size": _PAGE,
-    }
 
 
 def _rule_fields(given: dict[str, str]) -> dict[str, Any]:

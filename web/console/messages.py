@@ -5,15 +5,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from smsfilter.producer.campaigns import CampaignEditor, NoSuchCampaignError
 from smsfilter.producer.records import search
 from smsfilter.producer.records.story import explained, story_of
-from smsfilter.store.entries import new_entry
+from smsfilter.store.connection import Store
+from smsfilter.store.entries import BINARY_TEXT, new_entry
 from smsfilter.store.message import Message
 from smsfilter.store.policy.rules import new_rule
 from smsfilter.store.policy.stored import read_policy, read_rules
 from smsfilter.store.policy.terms import BadPolicyError
-from smsfilter.store.probes import NoWorkerError
-from smsfilter.store.records import read_records
+from smsfilter.store.probes import Ask, NoWorkerError
+from smsfilter.store.records import Record, read_records
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
 from smsfilter.web.console.templating import link
@@ -63,9 +65,28 @@ def show(request: Request, id: str, store: TheStore, ask: TheAsk) -> Response:
         record=record,
         story=story_of(store, id, record),
         why=why,
+        is_binary=record.text == BINARY_TEXT,
         may_have_rules=bool(ids),
         rules=[*filter(None, read_rules(store, ids))],
+        **_its_variant(store, id, record, ask if why else None),
     )
+
+
+def _its_variant(store: Store, message_id: str, record: Record, ask: Ask | None) -> dict[str, Any]:
+    """Return a message's campaign, its own variant and the variant that it imitates, if kept.
+
+    The record of a campaign's first message names no variant, so a worker is asked for that.
+    """
+    editor, name, campaign = CampaignEditor(store), record.variant, None
+    with suppress(NoSuchCampaignError):
+        campaign = editor.show(name) if name else None
+    with suppress(NoSuchCampaignError, NoWorkerError):
+        if not campaign and ask and (found := editor.preview_for(message_id, "undo", ask)):
+            name = found.ruled
+            campaign = editor.show(name or "")
+    by_id = {one.id: one for one in campaign.variants} if campaign else {}
+    variant, imitated = by_id.get(name or ""), by_id.get(record.imitates or "")
+    return {"campaign": campaign, "variant": variant, "imitated": imitated}
 
 
 @router.post("/label")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 from zlib import crc32
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from msgspec import Struct, msgpack
 
@@ -19,6 +19,7 @@ from smsfilter.web.console.templating import link, templates
 
 _PATIENCE_S, _NOTE_S = 2, 30
 _LONGEST_COOKIE = 4000
+_ROWS_A_PAGE = 50
 
 
 class Note(Struct, array_like=True):
@@ -39,6 +40,13 @@ async def _form(request: Request) -> _Form:
 
 
 Form = Annotated[dict[str, str], Depends(_form)]  # A field that is missing is empty.
+Offset = Annotated[int, Query(ge=0)]
+
+
+def paged(found: list[Any], offset: int) -> dict[str, Any]:
+    """Return one page of rows, with what the pager needs."""
+    rows = found[offset : offset + _ROWS_A_PAGE]
+    return {"rows": rows, "total": len(found), "offset": offset, "size": _ROWS_A_PAGE}
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
@@ -72,11 +80,15 @@ def author_of(request: Request) -> str:
     return f"the console, from {request.client.host}" if request.client else "the console"
 
 
+def own_address(address: str) -> str:
+    """Return an address that a request gave, as one of the console's own and never another site."""
+    page, _, query = address.partition("?")
+    return f"./{page if page.isalpha() else ''}" + f"?{query}" * bool(query)
+
+
 def go_to(request: Request, address: str, note: Note | None = None) -> Response:
     """Send the browser on after a form, so that a reload or Back never posts it again."""
-    page, _, query = address.partition("?")
-    own = f"./{page if page.isalpha() else ''}" + f"?{query}" * bool(query)  # Never another site.
-    response = RedirectResponse(own, 303)
+    response = RedirectResponse(own_address(address), 303)
     if note:
         packed = base64.urlsafe_b64encode(msgpack.encode(note)).decode()
         if len(packed) > _LONGEST_COOKIE:

@@ -1,6 +1,7 @@
 """Review: one question at a time."""
 
 import random
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any
 from zlib import crc32
@@ -9,9 +10,11 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from msgspec import DecodeError, json
 
 from smsfilter.producer import answering
+from smsfilter.producer.reach import preview_on_message, reach_of
 from smsfilter.producer.review import pick
+from smsfilter.store.probes import NoWorkerError
 from smsfilter.store.questions import read_answer
-from smsfilter.web.api import TheStore
+from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
 from smsfilter.web.console.templating import link
 
@@ -35,9 +38,10 @@ class _Passed:
 
 
 @router.get("/review")
-def ask(
+def next_question(
     request: Request,
     store: TheStore,
+    ask: TheAsk,
     passed: str = "",
     turn: Annotated[int | None, Query(ge=0)] = None,
 ) -> Response:
@@ -49,10 +53,15 @@ def ask(
     asked = audits if audits and not rng.randrange(_AT_A_TIME) else questions
     question = asked[0] if asked else None
     with_it = ".".join([*skip.marks, skip.mark(question.id)]) if question else ""
+    details = None
+    if question and question.campaign:
+        with suppress(NoWorkerError):
+            details = preview_on_message(store, question.id, question.variant, "spam", ask)
     return render(
         request,
         "review",
         question=question,
+        reach=details and reach_of(store, details, "spam"),
         passed=len(skip.marks),
         back=link("review", passed=passed, turn=turn),
         onward=link("review", passed=passed, turn=turn + 1),
@@ -80,6 +89,6 @@ def answer(request: Request, form: Form, store: TheStore) -> Response:
         raise HTTPException(422, "the form is damaged") from None
     except answering.AnsweredError as error:
         return go_to(request, form["onward"], Note(f"Not sent: {error}.", is_warning=True))
-    words = f"Ruled that campaign {label}." if form["campaign"] else f"Labelled that one {label}."
+    words = f"Ruled that variant {label}." if form["campaign"] else f"Labelled that one {label}."
     undo = "answer", {"id": form["id"], "label": "undo", "back": form["back"]}
     return go_to(request, form["onward"], Note(words, undo))

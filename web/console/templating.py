@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from smsfilter.config.terminal import shown_time
 from smsfilter.producer.records.report import Report
+from smsfilter.producer.variant_list import age
 from smsfilter.store.metrics import shown_threshold
 from smsfilter.store.policy.terms import shown_value
 
@@ -34,7 +35,7 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals |= {"link": link, "shown_value": shown_value}
+templates.globals |= {"age": age, "link": link, "shown_value": shown_value}
 templates.filters |= {
     "number": "{:,.0f}".format,
     "figure": lambda value: "–" if value is None else f"{value:.3f}",

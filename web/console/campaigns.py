@@ -1,0 +1,85 @@
+"""The pages of campaigns and their variants, and the ruling on a variant."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from smsfilter.producer.campaigns import CampaignEditor, NoSuchCampaignError
+from smsfilter.producer.reach import RulingLabel, reach_of
+from smsfilter.producer.variant_list import listed, standings
+from smsfilter.store.records import read_records
+from smsfilter.web.api import TheStore
+from smsfilter.web.console.pages import (
+    Form,
+    Note,
+    Offset,
+    author_of,
+    go_to,
+    own_address,
+    paged,
+    render,
+)
+from smsfilter.web.console.templating import link
+
+router = APIRouter()
+
+
+@router.get("/campaigns")
+def campaigns(request: Request, store: TheStore, show: str = "", offset: Offset = 0) -> Response:
+    found = CampaignEditor(store).list()
+    found = [one for one in found if not show or (one.ruling or "open") == show]
+    return render(request, "campaigns", show=show, **paged(found, offset))
+
+
+@router.get("/campaign")
+def campaign(
+    request: Request, id: str, store: TheStore, standing: str = "", offset: Offset = 0
+) -> Response:
+    """Given a variant's id, the page lists that variant first."""
+    details = CampaignEditor(store).show(id)
+    return render(
+        request,
+        "campaign",
+        id=id,
+        campaign=details,
+        by_id={one.id: one for one in details.variants},
+        standing=standing,
+        standings=standings(details.variants),
+        **paged(listed(details.variants, id, standing), offset),
+    )
+
+
+@router.get("/ruling")
+def preview_ruling(
+    request: Request, id: str, label: RulingLabel, store: TheStore, back: str = ""
+) -> Response:
+    """Show what a ruling would reach and spare, with the button that applies it."""
+    editor = CampaignEditor(store)
+    details = editor.label(id, label, dry_run=True)
+    reach, back = reach_of(store, details, label), back or link("campaign", id=details.id)
+    [example] = read_records(store, [reach.ruled.example_id or ""])
+    shown: Any = {"reach": reach, "was": _ruling_on(editor, reach.ruled.id), "back": back}
+    shown |= {"cancel": own_address(back), "example": example and example.text}
+    return render(request, "ruling", campaign=details, **shown)
+
+
+@router.post("/rule-on")
+def rule_on(request: Request, form: Form, store: TheStore) -> Response:
+    editor, name = CampaignEditor(store, author_of(request), timeout_s=0), form["id"]
+    given: Any = form["label"]
+    before = _ruling_on(editor, name)
+    if form["was"] != (before or ""):
+        words = f"Not changed: someone else has just made its ruling {before or 'none'}."
+        return go_to(request, form["back"], Note(words, is_warning=True))
+    reach = reach_of(store, editor.label(name, given), given)
+    after = reach.ruled.ruling
+    words = f"Variant {name} " + (f"is ruled {after}." if after else "has no ruling.")
+    undo = {"id": name, "label": before or "undo", "was": after or "", "back": form["back"]}
+    return go_to(request, form["back"], Note(f"{words} {reach.summary()}", ("rule-on", undo)))
+
+
+def _ruling_on(editor: CampaignEditor, variant_id: str) -> str | None:
+    for one in editor.show(variant_id).variants:
+        if one.id == variant_id:
+            return one.ruling
+    raise NoSuchCampaignError
