@@ -4,6 +4,7 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answers import Answer
 from smsfilter.producer.async_client import AsyncClient
 from smsfilter.producer.calls import NoVerdictError
+from smsfilter.producer.campaigns import AmbiguousRulingError
 from smsfilter.producer.client import Client
 from smsfilter.producer.sender import BackloggedError
 from smsfilter.store.connection import RedisUnavailableError
@@ -13,6 +14,7 @@ from smsfilter.store.metrics import Metrics
 from smsfilter.store.policy.terms import BadPolicyError
 
 __all__ = [
+    "AmbiguousRulingError",
     "Answer",
     "AsyncClient",
     "BackloggedError",

@@ -125,4 +125,4 @@ class _Rules:
 class _Campaigns:
     def __init__(self, editor: CampaignEditor) -> None:
         self.list, self.show = _on_a_thread(editor.list), _on_a_thread(editor.show)
-        self.label = _on_a_thread(editor.label)
+        self.label, self.preview_for = _on_a_thread(editor.label), _on_a_thread(editor.preview_for)

@@ -69,6 +69,8 @@ class AmbiguousRulingError(BadPolicyError):
         listed = "; ".join(
             f"{one.id} {one.description} ({one.standing})" for one in variants[:_LISTED_IN_AN_ERROR]
         )
+        if (more := len(variants) - _LISTED_IN_AN_ERROR) > 0:
+            listed += f"; and {more:,} more, which `smsfilter campaigns show` lists"
         super().__init__(
             f"this campaign has several variants, so name the one to rule on: {listed}"
         )
@@ -180,6 +182,8 @@ def _shown(one: Variant, wording: Wording, now: int) -> ShownVariant:
     standing: Literal["established", "reached", "imitation", "new target", "new"] = "new"
     if one.is_established:
         standing = "established"
+    elif one.ruled:
+        pass
     elif wording.is_reached(one):
         standing = "reached"
     elif one.imitates:
@@ -197,7 +201,7 @@ def _shown(one: Variant, wording: Wording, now: int) -> ShownVariant:
         round(one.recent * math.exp(min(0, one.last_seen - now) / RECENT_MS), 1),
         standing,
         one.ruled,
-        one.imitates,
+        None if one.is_established else one.imitates,
         one.example_id,
         one.describe(),
     )

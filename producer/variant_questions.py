@@ -9,12 +9,13 @@ from smsfilter.store.connection import Store
 from smsfilter.store.entries import CAMPAIGN, ESTABLISHED, IMITATION
 from smsfilter.store.questions import VARIANTS_TO_RANK
 from smsfilter.store.variants.stored import doubtful_variants, read_variants, variants_of
+from smsfilter.store.variants.targets import raised
 from smsfilter.store.variants.variant import Variant
 from smsfilter.store.variants.wording import Wording
 
 # About how likely a variant's verdicts are to be wrong, by what is known of it.
 _LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
-_IF_BLOCKED = 1.0  # What is being blocked is most likely spam, but a mistake there is dear.
+_BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 1.0
 _NEW_TARGET_STAKE = 3  # Messages. A new target is asked about, however few it has had.
 # A scam that became established shields its campaign from the rulings on its other variants.
@@ -102,7 +103,9 @@ def _marked(questions: list[VariantQuestion], suspicious: set[str]) -> Iterator[
     busiest = {question.variant.campaign: question for question in by_volume}
     for question in questions:
         variant = question.variant
-        is_flood = busiest[variant.campaign] is question and variant.campaign not in with_new_targets
+        is_flood = (
+            busiest[variant.campaign] is question and variant.campaign not in with_new_targets
+        )
         if variant.campaign not in suspicious or not (is_flood or _is_open(variant)):
             yield question
         elif variant.imitates and not _is_open(variant):
@@ -127,7 +130,8 @@ def _doubt(variant: Variant, score: float) -> float:
     if_delivered = min(1, (score**2 + _LEAST_DOUBT) * (1 if variant.name else 2))
     if _is_open(variant) and not variant.is_own_name:
         if_delivered = _IF_NEW_TARGET
-    return (1 - variant.blocked) * if_delivered + variant.blocked * _IF_BLOCKED * (1.03 - score)
+    if_blocked = _BLOCKED_HAM * (1 - raised(score, variant.odds)) + 2 * _LEAST_DOUBT
+    return (1 - variant.blocked) * if_delivered + variant.blocked * if_blocked
 
 
 def _to_come(variant: Variant, now: int) -> float:

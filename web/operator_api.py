@@ -65,10 +65,7 @@ def find_messages(asked: Annotated[_Search, Query()], store: TheStore) -> FoundP
     """The kept messages that match, newest first. A page can be short and yet not the last."""
     query = search.Query(**asked.model_dump(exclude={"limit", "before"}))
     found, before = search.find_page(store, query, asked.limit, asked.before, SEARCH_PATIENCE_S)
-    shown = [
-        RecordOut(**search.as_shown(one.id, one.record) | {"imitates": one.record.imitates})
-        for one in found
-    ]
+    shown = [RecordOut(**search.as_shown(one.id, one.record)) for one in found]
     return FoundPage(messages=shown, before=before)
 
 

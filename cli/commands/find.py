@@ -74,7 +74,7 @@ def _print(store: Store, found: Found, as_json: bool, *, in_full: bool) -> None:
     story = story_of(store, found.id, found.record) if in_full else None
     if as_json:
         more = {"line": story.line, "decided_by": story.decided_by} if story else {}
-        print_json(as_shown(found.id, found.record) | {"imitates": found.record.imitates} | more)
+        print_json(as_shown(found.id, found.record) | more)
     elif story:
         print_story(store, found.id, found.record, story)
         if found.record.text and found.record.text != BINARY_TEXT:

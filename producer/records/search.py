@@ -139,7 +139,7 @@ def find_page(
 def as_shown(message_id: str, record: Record) -> dict[str, Any]:
     """Return the fields of a record that are documented."""
     names = "text sender recipient customer verdict score model reason rule campaign variant label"
-    more = "audit reporter is_released was_delivered"
+    more = "imitates audit reporter is_released was_delivered"
     fields = {name: getattr(record, name) for name in (*names.split(), *more.split())}
     return {"id": message_id, "sent_at": record.time_ms, **fields}
 

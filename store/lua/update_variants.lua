@@ -30,7 +30,7 @@ local function add_counts(variant, own, update)
     for field, sum in pairs({score = update.scores, blocked = update.blocked}) do
       variant[field] = (1 - weight) * (variant[field] or 0) + weight * sum / update.size
     end
-    variant.reason, variant.imitates, variant.is_own_name = own.reason, own.imitates, own.is_own_name
+    for _, field in ipairs({'reason', 'imitates', 'is_own_name', 'odds'}) do variant[field] = own[field] end
   end
   variant.size = later(size + update.size, own.size)
   variant.delivered = later((variant.delivered or 0) + update.delivered, own.delivered)

@@ -1,5 +1,6 @@
 """Make a ruling, or undo one. Commands and workers both do so here."""
 
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -66,8 +67,11 @@ def plan_ruling(
     decided = ruled if label else before
     wording = Wording([*(found | {ruled.id: decided}).values()])
     reached = [one for one in found.values() if one is not before and wording.reaches(decided, one)]
-    reaches = [ruled.id, *(one.id for one in reached if decided.ruled == "spam")]
     variants = [*(found | {ruled.id: ruled}).values()]
+    if not label:  # Another ruling may still block some.
+        reached = [*filterfalse(Wording(variants).is_reached, reached)]
+    reaches = [ruled.id] if decided.ruled else []
+    reaches += [one.id for one in reached if decided.ruled == "spam"]
     return RulingPlan(ruled, before.ruling, variants, reaches, labels)
 
 

@@ -52,3 +52,12 @@ def pattern_of(targets: Iterable[str], steady: Targets) -> Targets:
             ]
         )
     )
+
+
+def raised(score: float, odds: float) -> float:
+    """Return a score whose odds an unknown target has multiplied.
+
+    >>> raised(0.5, 9)
+    0.9
+    """
+    return odds * score / (odds * score + 1 - score)

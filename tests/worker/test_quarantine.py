@@ -19,7 +19,7 @@ def poisoned(how):
         f"poisoned = lambda texts: {how} if 'poison' in texts else clean(texts)\n"
         # A labelled one gets as far as the log, and crashes whoever learns it.
         "model.clean, screen = poisoned, screening.Screened\n"
-        "screening.Screened = lambda policy=screening.Policy(), _={}, of={}: screen(policy, {}, of)"
+        "screening.Screened = lambda policy=screening.Policy(), _={}: screen(policy, {})"
     )
 
 

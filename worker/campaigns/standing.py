@@ -87,7 +87,7 @@ class Standings:
         variant.is_questioned |= standing.has_new_target and not variant.size
         variant.is_own_name = standing.is_own_name
         variant.reason = verdict.shadowed or verdict.reason
-        variant.imitates = verdict.imitates
+        variant.imitates, variant.odds = verdict.imitates, verdict.odds
         self.variants.count(variant, seen)
         if standing.has_new_target and self.is_urgent(variant):
             self.urgent[variant.campaign] = variant
@@ -166,7 +166,7 @@ class Standings:
         return tuple(new)
 
     def _look_up_source(self, message: Scored, into: Standing) -> None:
-        """Fill in what the established variants of all campaigns say of its source and its links."""
+        """Fill in what all the established variants say of a message's source and targets."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
         into.odds = odds_against(message, source, unknown, into.variant, variants)

@@ -12,7 +12,7 @@ from smsfilter.worker.campaigns.variants import Variants
 
 _FEWEST_KNOWN_TARGETS = 10  # With fewer established, that a target is unknown says little.
 _LINK_ODDS, _NUMBER_ODDS = 16, 4  # So a score of 0.36, or of 0.69, counts as 0.9.
-_MOST_ODDS = 1000  # So a score below 0.01 never blocks.
+_MOST_FOR_LINKS, _MOST_FOR_NUMBERS = 300, 27  # So a score below 0.03, or 0.25, never blocks.
 # A source's history counts only against bulk, and never against a friend's text. Bulk has had this
 # many earlier messages in its variant, or repeats a wording that is too long to repeat by chance.
 _BULK, _LONG = 2, 50
@@ -48,13 +48,4 @@ def odds_against(
     if variant and (variant.size >= _BULK or len(message.text or "") >= _LONG):
         ham, spam = variants.judged_targets(source)
         odds *= max(1, (spam + 1) / (ham + 1)) ** 2
-    return min(odds, _MOST_ODDS)
-
-
-def raised(score: float, odds: float) -> float:
-    """Return a score whose odds have been multiplied.
-
-    >>> raised(0.5, 9)
-    0.9
-    """
-    return odds * score / (odds * score + 1 - score)
+    return min(odds, _MOST_FOR_LINKS if links else _MOST_FOR_NUMBERS)

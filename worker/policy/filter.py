@@ -13,13 +13,12 @@ from smsfilter.store.policy.senders import PARTY_KEYS, party_keys
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.questions import Question
 from smsfilter.store.records import fingerprint
-from smsfilter.store.variants.targets import is_domain
+from smsfilter.store.variants.targets import is_domain, raised
 from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
 from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
 from smsfilter.worker.campaigns.reports import Reports, ReportsState
 from smsfilter.worker.campaigns.signature import NEAR, Signatures, signatures
 from smsfilter.worker.campaigns.standing import Standings
-from smsfilter.worker.campaigns.suspicion import raised
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessment, Model
 from smsfilter.worker.model.parameters import HAM, SPAM
 from smsfilter.worker.model.text.links import links_in

@@ -6,8 +6,8 @@ from smsfilter.store import entries as reasons
 from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
 from smsfilter.store.lessons import Scored
 from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing
-from smsfilter.worker.campaigns.suspicion import raised
 from smsfilter.worker.model.model import Assessment
 
 

@@ -138,7 +138,7 @@ def test_with_low_coverage_the_audit_figures_come_first(taught):
 def test_an_audit_counts_the_reported_messages_that_it_draws(taught):
     taught.client.send_many([Message(HAM, f"u{n}") for n in range(len(SAMPLE))])
     taught.drain()
-    asked = {f"sample{n}" for n in range(len(SAMPLE))} | {"u1"}  # The campaign's example.
+    asked = {f"sample{n}" for n in range(len(SAMPLE))} | {"u0"}  # The variant's example.
     candidates = [
         found for found in pick(taught.store(), 200, random.Random(0), asked) if found.audit
     ]
