@@ -16,6 +16,7 @@ from smsfilter.store.variants.wording import Wording
 # About how likely a variant's verdicts are to be wrong, by what is known of it.
 _LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
 _BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
+_TO_LEARN = 0.7  # What the model can learn from a blocked message that it scores low.
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 1.0
 _NEW_TARGET_STAKE = 3  # Messages. A new target is asked about, however few it has had.
 # A scam that became established shields its campaign from the rulings on its other variants.
@@ -130,7 +131,7 @@ def _doubt(variant: Variant, score: float) -> float:
     if_delivered = min(1, (score**2 + _LEAST_DOUBT) * (1 if variant.name else 2))
     if _is_open(variant) and not variant.is_own_name:
         if_delivered = _IF_NEW_TARGET
-    if_blocked = _BLOCKED_HAM * (1 - raised(score, variant.odds)) + 2 * _LEAST_DOUBT
+    if_blocked = _BLOCKED_HAM * (1 - raised(score, variant.odds)) + _TO_LEARN * (1.03 - score)
     return (1 - variant.blocked) * if_delivered + variant.blocked * if_blocked
 
 

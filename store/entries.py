@@ -39,7 +39,7 @@ SHADOW = "shadow"
 BINARY = "binary"
 IMITATION = "imitation"
 NEW_TARGET = "new target"
-UNKNOWN_TARGET = "unknown target"
+SUSPECT = "suspect"
 
 _encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {
@@ -99,7 +99,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     variant: str | None = None  # This field and the next three are left out too.
     imitates: str | None = None  # The established variant that the message passes itself off as.
     is_reached: bool = False  # The ruling that decided is on another variant.
-    odds: float = 1  # By this factor its unknown targets raised its odds of being spam.
+    odds: float = 1  # By this factor its source and targets raised its odds of being spam.
 
     @property
     def was_ruled(self) -> bool:

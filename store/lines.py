@@ -12,7 +12,7 @@ _BY_REASON: dict[str | None, tuple[int, str]] = {
     reasons.WARM_UP: (7, "the model is warming up"),
     reasons.UNFAMILIAR: (7, "the score would block, but the model does not know this traffic"),
     reasons.NEW_TARGET: (7, "it has a new target in a trusted wording, so review asks about it"),
-    reasons.UNKNOWN_TARGET: (7, "the score is raised, since no established variant has its target"),
+    reasons.SUSPECT: (7, "its unknown target, or spam from its source, raises its score enough"),
 }
 
 

@@ -37,7 +37,7 @@ class Standing(Struct, gc=False):
     has_new_target: bool = False  # In a trusted wording, and nobody has answered for it yet.
     is_own_name: bool = False  # That target is a domain that is named after its own source.
     is_known_source: bool = False  # Its named source is established, and it leads nowhere unknown.
-    odds: float = 1  # By this factor its unknown targets raise its odds of being spam.
+    odds: float = 1  # By this factor its source and targets raise its odds of being spam.
 
 
 class Standings:
@@ -169,7 +169,7 @@ class Standings:
         """Fill in what all the established variants say of a message's source and targets."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
-        into.odds = odds_against(message, source, unknown, into.variant, variants)
+        into.odds = odds_against(message, unknown, into.variant, variants)
         if source[1] and source in variants.established_sources:
             is_called_spam = into.variant and into.variant.label_counts()[1]
             has_link = not all(map(is_phone_number, unknown))

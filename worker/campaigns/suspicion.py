@@ -1,7 +1,7 @@
-"""How much a target that no established variant has adds to a message's odds of being spam.
+"""How much a message's source and targets add to its odds of being spam.
 
-The model reads only the text. But businesses keep sending the same few links, and scams keep
-bringing new ones, mostly from sources that have sent scams before.
+The model reads only the text. But businesses keep sending the same few links, while scams keep
+bringing new ones, in bursts, and mostly from sources that have sent scams before.
 """
 
 from smsfilter.store.lessons import Scored
@@ -10,12 +10,11 @@ from smsfilter.store.variants.variant import Source, Variant
 from smsfilter.worker.campaigns.imitation import is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
-_FEWEST_KNOWN_TARGETS = 10  # With fewer established, that a target is unknown says little.
+_FEWEST_KNOWN_TARGETS = 10  # With fewer established, the filter has seen too little to suspect any.
 _LINK_ODDS, _NUMBER_ODDS = 16, 4  # So a score of 0.36, or of 0.69, counts as 0.9.
-_MOST_FOR_LINKS, _MOST_FOR_NUMBERS = 300, 27  # So a score below 0.03, or 0.25, never blocks.
-# A source's history counts only against bulk, and never against a friend's text. Bulk has had this
-# many earlier messages in its variant, or repeats a wording that is too long to repeat by chance.
-_BULK, _LONG = 2, 50
+_MOST_WITH_LINK, _MOST_WITHOUT = 300, 36  # So a score below 0.03, or 0.2, never blocks.
+_LONG = 50  # People do not send the same text of this many characters by chance.
+_BURST_MESSAGES, _BURST_MS = 3, 3_600_000
 
 
 def unknown_targets(message: Scored, source: Source, variants: Variants) -> list[str]:
@@ -34,18 +33,26 @@ def unknown_targets(message: Scored, source: Source, variants: Variants) -> list
 
 
 def odds_against(
-    message: Scored, source: Source, unknown: list[str], variant: Variant | None, variants: Variants
+    message: Scored, unknown: list[str], variant: Variant | None, variants: Variants
 ) -> float:
-    """Return the factor by which some unknown targets multiply a message's odds of being spam."""
-    if not unknown or len(variants.sources_by_target) < _FEWEST_KNOWN_TARGETS:
-        return 1
-    if variant and variant.is_called_ham:
+    """Return the factor by which to multiply the odds of a message that is not established."""
+    is_called_ham = variant and variant.is_called_ham
+    if is_called_ham or len(variants.sources_by_target) < _FEWEST_KNOWN_TARGETS:
         return 1
     links = [*filter(is_domain, unknown)]
-    odds: float = _NUMBER_ODDS if variant and not links else 1
+    odds: float = _NUMBER_ODDS if variant and unknown and not links else 1
     if any(not is_named_in(link, message.text or "") for link in links):
         odds = _LINK_ODDS
-    if variant and (variant.size >= _BULK or len(message.text or "") >= _LONG):
-        ham, spam = variants.judged_targets(source)
+    if variant and _is_bulk(message, variant, has_unknown_target=bool(unknown)):
+        ham, spam = variants.judged_like(variant)
         odds *= max(1, (spam + 1) / (ham + 1)) ** 2
-    return min(odds, _MOST_FOR_LINKS if links else _MOST_FOR_NUMBERS)
+    return min(odds, _MOST_WITH_LINK if links else _MOST_WITHOUT)
+
+
+def _is_bulk(message: Scored, variant: Variant, *, has_unknown_target: bool) -> bool:
+    """Return whether a message is plainly no friend's text, so that its source's history counts."""
+    is_long = len(message.text or "") >= _LONG
+    if has_unknown_target:
+        return is_long or variant.size >= _BURST_MESSAGES - 1
+    is_young = (message.sent_at or 0) - variant.first_seen < _BURST_MS
+    return is_long and is_young and variant.size >= _BURST_MESSAGES and not variant.targets

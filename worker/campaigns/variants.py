@@ -46,7 +46,7 @@ class Variants:
         self._by_campaign: dict[str, dict[str, Variant]] = {}
         self._wordings: dict[str, Wording] = {}
         self._established: set[str] = set()
-        self._judged: dict[Source, tuple[set[str], set[str]]] = {}  # See `judged_targets`.
+        self._judged: dict[tuple[Source, bool], tuple[set[str], set[str]]] = {}
         self.established_sources = Counter[Source]()
         self.sources_by_target: dict[str, Counter[Source]] = {}  # Of established variants.
         self._updates: OrderedDict[str, VariantUpdate] = OrderedDict()
@@ -64,9 +64,12 @@ class Variants:
             found = self._wordings[campaign] = Wording(self._by_campaign[campaign].values())
         return found
 
-    def judged_targets(self, source: Source) -> tuple[int, int]:
-        """Count a source's variants with targets that the operator called ham, and spam."""
-        ham, spam = self._judged.get(source, ((), ()))
+    def judged_like(self, variant: Variant) -> tuple[int, int]:
+        """Count the variants like this one that the operator has called ham, and spam.
+
+        They are those of its source that have targets or, if it has none, that have none.
+        """
+        ham, spam = self._judged.get((variant.source, bool(variant.targets)), ((), ()))
         return len(ham), len(spam)
 
     def find(self, campaign: str, source: Source, targets: Targets) -> Variant:
@@ -269,13 +272,12 @@ class Variants:
             self.hurry(variant)
 
     def _note_judged(self, variant: Variant, is_ham_and_spam: tuple[bool, bool]) -> None:
-        if not variant.targets:
-            return
-        both = self._judged.setdefault(variant.source, (set(), set()))
+        kind = variant.source, bool(variant.targets)
+        both = self._judged.setdefault(kind, (set(), set()))
         for ids, is_so in zip(both, is_ham_and_spam, strict=True):
             (ids.add if is_so else ids.discard)(variant.id)
         if not any(both):
-            del self._judged[variant.source]
+            del self._judged[kind]
 
     def _index(self, variant: Variant, is_established: bool) -> None:
         if is_established == (variant.id in self._established):

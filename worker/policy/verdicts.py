@@ -18,7 +18,7 @@ class Doubts(Protocol):
         """Return the spam threshold in force."""
 
     def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold in force for a score that unknown targets have raised."""
+        """Return the threshold in force for a score that its odds have raised."""
 
     def is_unfamiliar(self, message: Scored, assessment: Assessment) -> bool:
         """Return whether the hold keeps this message from being blocked."""
@@ -75,7 +75,7 @@ def _by_score(
         and standing.odds > 1
         and raised(score, standing.odds) >= doubts.raised_threshold(terms)
     ):
-        return "spam", reasons.UNKNOWN_TARGET if score < doubts.threshold(terms) else None
+        return "spam", reasons.SUSPECT if score < doubts.threshold(terms) else None
     if score < terms.spam_threshold:
         return by_thresholds(score, terms, terms.spam_threshold), None
     if holds and is_trusted:
