@@ -1,4 +1,4 @@
-"""Send messages and labels while workers and servers fail; then check the books.
+"""Send messages, labels, rulings, reports and rules while workers and servers fail; then check.
 
     python benchmarks/faults.py [--messages N] [--kills N] ... [--seed N] [--no-guard]
 
@@ -15,23 +15,26 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import cycle
+from itertools import cycle, groupby
 from pathlib import Path
 from threading import Event
 
 import redis
 import traffic
+from fault_operator import Operator
 from servers import SMSFILTER, Watched, WorkerProcess, wait_for
 from sklearn import metrics as sk
 
 from smsfilter.config.settings import Settings
 from smsfilter.producer.sender import Sender
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
-from smsfilter.store.lessons import Lessons, ModelSettings, Reset
+from smsfilter.store.entries import WARM_UP, Entry
+from smsfilter.store.lessons import Lesson, Lessons, ModelSettings, Reset
 from smsfilter.store.log import decode_content
 from smsfilter.store.metrics import read_metrics
+from smsfilter.store.records import read_records
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.policy.filter import Filter
 
 FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanned": 40}
 WORKERS, BATCH = 3, 25
@@ -47,9 +50,9 @@ WITHOUT_GUARD = (
 )
 
 
-def script(messages, seed):
-    """Return the entries to send, each message's last label, and the number of labels."""
-    rng, timed, truth = random.Random(seed), [], {}
+def script(messages, seed, operator):
+    """Return what to send or call, and each labelled message's last label."""
+    rng, timed, truth = random.Random(seed), [*operator.timed], {}
     texts = traffic.endless(traffic.shipped_sample(), seed)
     for number, (text, is_spam) in zip(range(messages), texts, strict=False):
         right, wrong = ("spam", "ham") if is_spam != (rng.random() < 0.03) else ("ham", "spam")
@@ -67,15 +70,19 @@ def script(messages, seed):
             truth[message["id"]] = right
         if kind > 0.99:  # A retry, and an entry that must become one dead letter.
             timed += [(number + 500, message), (number, {"id": f"bad{number}"})]
-    entries = [entry for _, entry in sorted(timed, key=lambda pair: pair[0])]
-    return entries, truth, sum("label" in entry for entry in entries)
+    return [entry for _, entry in sorted(timed, key=lambda pair: pair[0])], truth
 
 
 def produce(store, entries, faults_left, faults):
     """Send with our own producer, at the pace that makes the entries last as long as the faults."""
     sender, started_at = Sender(store), time.monotonic()
     for start in range(0, len(entries), BATCH):
-        sender.send([Entry(**entry) for entry in entries[start : start + BATCH]])
+        for are_commands, run in groupby(entries[start : start + BATCH], callable):
+            if are_commands:
+                for command in run:
+                    command(store)
+            else:
+                sender.send([Entry(**entry) for entry in run])
         seconds_a_fault = (time.monotonic() - started_at + 2) / (faults - len(faults_left) + 1)
         time.sleep(min(1, seconds_a_fault * len(faults_left) * BATCH / (len(entries) - start)))
 
@@ -163,41 +170,76 @@ def harm_servers(faults, watched, others_left, rng):
         print(f"{number + 1} of {len(faults)} servers' faults done", file=sys.stderr)
 
 
-def check(server, metrics, log, checksums, truth, labels, messages):
+def probe_each(workers, store, operator):
+    """Have each worker decide the operator's probes, while the others are frozen."""
+    for number, worker in enumerate(workers):
+        others = [other.process for other in workers if other is not worker]
+        for process in others:
+            process.send_signal(signal.SIGSTOP)
+        probes = [Entry(**probe) for probe in operator.probes(number)]
+        Sender(store).send(probes)
+        ids = [probe.id for probe in probes]
+        wait_for(lambda ids=ids: all(one and one.verdict for one in read_records(store, ids)))
+        for process in others:
+            process.send_signal(signal.SIGCONT)
+
+
+def graded(lessons, verdicts):
+    """Return the labels of the newest 1,000 graded messages, by id."""
+    window, labelled = {}, set()
+    for lesson in lessons:
+        if lesson.label == "undo":
+            window.pop(lesson.id, None)
+            labelled.discard(lesson.id)
+        elif verdicts[lesson.id].get("reason") != WARM_UP:
+            if lesson.id in window or lesson.id not in labelled:
+                window[lesson.id] = lesson.label
+            labelled.add(lesson.id)
+            if len(window) > 1000:
+                del window[next(iter(window))]
+    return window
+
+
+def check(server, store, log, checksums, entries, truth, operator):
     """Return each check's name, with whether it held."""
 
     def stream(name):
         return [fields for _, fields in server.redis.xrange(f"{{sms}}:{name}")]
 
-    sent, verdicts = stream("in"), stream("verdicts")
-    copies = sum("text" in entry for entry in sent)
+    sent, verdicts, metrics = stream("in"), stream("verdicts"), read_metrics(store)
+    copies = sum("text" in entry and "reporter" not in entry for entry in sent)
     bad = sum(entry["id"].startswith("bad") for entry in sent)
+    entries = [one for one in entries if not (callable(one) or {"reporter", "scope"} & {*one})]
+    messages = {entry["id"] for entry in entries if "text" in entry} | {*operator.probed}
 
-    model, lessons = (
-        Model(ModelSettings()),
-        [step for entry in log if isinstance(entry, Lessons) for step in entry.steps if step.label],
-    )
-    for start in range(0, len(lessons), 1000):
-        model.learn(lessons[start : start + 1000])
+    replay, lessons = Filter(Model(ModelSettings())), []
+    for entry in (entry for entry in log if isinstance(entry, Lessons)):
+        replay.take(entry.steps, entry.policy)
+        lessons += [step for step in entry.steps if isinstance(step, Lesson)]
+    of_rulings = [lesson for lesson in lessons if lesson.late and lesson.id not in truth]
+    labels = sum("label" in entry for entry in entries) + operator.lessons_from_reports
+    labels += sum(lesson.label != "undo" for lesson in of_rulings)
 
     by_id = {verdict["id"]: verdict for verdict in verdicts}
-    in_order = dict.fromkeys(lesson.id for lesson in lessons)
-    window = [by_id[name] for name in in_order if "reason" not in by_id[name]][-1000:]
-    is_spam = [truth[verdict["id"]] == "spam" for verdict in window]
+    last_labels = graded(lessons, by_id)
+    window = [by_id[name] for name in last_labels]
+    is_spam = [truth.get(name, label) == "spam" for name, label in last_labels.items()]
     counts = sk.confusion_matrix(is_spam, [verdict["verdict"] == "spam" for verdict in window])
     auc = sk.roc_auc_score(is_spam, [float(verdict["score"]) for verdict in window])
     return {
         "one verdict for each id": Counter(verdict["id"] for verdict in verdicts)
-        == {f"m{number}": 1 for number in range(messages)},
+        == dict.fromkeys(messages, 1),
         "one dead letter for each bad entry": len(stream("dead")) == metrics.dead == bad,
         "nothing counted as lost": metrics.lost == 0,
         "learned equals the labels sent": metrics.learned == labels,
         "totals equal a recount": (metrics.scored, metrics.duplicates)
-        == (messages, copies - messages),
+        == (len(messages), copies - len(messages)),
         "the window equals a recount": [metrics.tn, metrics.fp, metrics.fn, metrics.tp]
         == counts.ravel().tolist()
         and abs(metrics.auc - auc) < 1e-12,
-        "every worker's model equals a clean replay": checksums == [model.checksum()] * WORKERS,
+        "every worker's model equals a clean replay": checksums
+        == [replay.model.checksum()] * WORKERS,
+        **operator.check(store, by_id, of_rulings),
     }
 
 
@@ -208,7 +250,8 @@ def run(messages, seed=0, guard=True, **faults):
     rng.shuffle(plan)
     of_workers = [fault for fault in plan if fault in ("kills", "freezes")]
     of_servers = [fault for fault in plan if fault not in ("kills", "freezes")]
-    entries, truth, labels = script(messages, seed)
+    operator = Operator(messages, seed)
+    entries, truth = script(messages, seed, operator)
     with ExitStack() as stack:
         pool, done = stack.enter_context(ThreadPoolExecutor()), Event()
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -238,13 +281,13 @@ def run(messages, seed=0, guard=True, **faults):
         wait_for(lambda: read_metrics(store).backlog == 0, 300)
         for worker in workers:
             worker.until_ready()
+        probe_each(workers, store, operator)
         time.sleep(3)  # An idle worker looks at the log once a second.
         for worker in workers:
             worker.stop()
         done.set()
         checksums = [worker.events("stopped")[0]["checksum"] for worker in workers]
-        metrics = read_metrics(store)
-        return check(watched, metrics, log.result(), checksums, truth, labels, messages), hits
+        return check(watched, store, log.result(), checksums, entries, truth, operator), hits
 
 
 if __name__ == "__main__":
