@@ -84,7 +84,7 @@ def _in_order(store: Store, skip: Container[str]) -> Iterator[Candidate]:
         if not record.label
     ]
     ranked: list[tuple[Any, VariantQuestion | None, Candidate]]
-    variants = [(q, c) for q, c in variants if not c.record.label or q.variant.is_questioned]
+    variants = [(q, c) for q, c in variants if not c.record.label or q.variant.has_new_target]
     if lacking := _lacking(store):
         # With no spam yet to go by, a long text is the best guess.
         sign = 1 if lacking == "spam" else -1

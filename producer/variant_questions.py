@@ -61,7 +61,7 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
         to_come = _to_come(one, now) + _OTHERS_TO_COME * is_in_doubt
         question = VariantQuestion(one, _doubt(one, score) * to_come, score, False)
         is_alone = one.is_established or one.reason == CAMPAIGN
-        key = one.id if is_alone else (one.campaign, one.is_questioned and one.source)
+        key = one.id if is_alone else (one.campaign, one.has_new_target and one.source)
         groups.setdefault(key, []).append(question)
 
     questions = []

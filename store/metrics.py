@@ -22,7 +22,8 @@ FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only a
 STALLED_S, STALLED_SHARE = 60, 0.1
 
 _SUSPICIOUS = (
-    "New, fast-growing campaigns from many numbers, with no ruling: {:,}. "
+    "Campaigns that look like abuse and have no ruling: {:,}. Each is a new flood from many "
+    "numbers, or a trusted template with a new target. "
     "See `smsfilter campaigns list`, or answer in `smsfilter review`."
 )
 _SHADOW = (

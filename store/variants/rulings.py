@@ -1,6 +1,5 @@
 """Make a ruling, or undo one. Commands and workers both do so here."""
 
-from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -8,13 +7,14 @@ from msgspec.structs import replace
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import entry_order
 from smsfilter.store.message import Label
-from smsfilter.store.records import Record, read_records
+from smsfilter.store.records import Record, message_key, read_records
 from smsfilter.store.scripts import Call, script
 from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Ruling, Variant
 from smsfilter.store.variants.wording import Wording
 
 _LIKELY_SPAM = 0.5
+_MOST_WITHDRAWN = 8
 
 
 class RulingPlan(NamedTuple):
@@ -53,35 +53,51 @@ def plan_ruling(
     if label == "spam" and (is_real or before.imitates):
         message_id = None  # That lesson would teach the model that the real template is spam.
     taught, record = read_records(store, [old.message or "", message_id or ""])
+    if taught and _is_relabelled(taught, old):
+        old = replace(old, message=None, replaced=None)
 
     new, labels = replace(old, order=order, label=label), list[tuple[str, str]]()
     if label != old.label:
-        if old.label and old.message and taught and not _is_relabelled(taught, old):
+        if old.label and old.message and taught:
             labels.append((old.message, old.replaced or "undo"))
         if label:
             new = _teaching(replace(new, message=None, replaced=None), message_id, record, old)
             labels = [one for one in labels if one[0] != new.message]
             labels += [(new.message, label)] if new.message else []
+        if old.message and old.message != new.message:
+            gone = Ruling(order, None, old.message, old.replaced)
+            new = replace(new, withdrawn=(gone, *old.withdrawn)[:_MOST_WITHDRAWN])
 
     ruled = replace(before, ruling=new)
     decided = ruled if label else before
     wording = Wording([*(found | {ruled.id: decided}).values()])
-    reached = [one for one in found.values() if one is not before and wording.reaches(decided, one)]
-    variants = [*(found | {ruled.id: ruled}).values()]
-    if not label:  # Another ruling may still block some.
-        reached = [*filterfalse(Wording(variants).is_reached, reached)]
+    variants = [*(found | {ruled.id: _with_labels(ruled, labels)}).values()]
+    was, will_be = Wording(found.values()), Wording(variants)
     reaches = [ruled.id] if decided.ruled else []
-    reaches += [one.id for one in reached if decided.ruled == "spam"]
+    for one in (one for one in found.values() if one is not before):
+        is_its_own = decided.ruled == "spam" and wording.reaches(decided, one)
+        if will_be.is_reached(one):
+            # If this variant ceases to be established, the rulings on others may reach further.
+            is_changed = bool(label and is_its_own) or not was.is_reached(one)
+        else:
+            is_changed = is_its_own
+        reaches += [one.id] * is_changed
     return RulingPlan(ruled, before.ruling, variants, reaches, labels)
+
+
+def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
+    """Return a variant as it will be once a worker has taken these late labels."""
+    given = (variant.labels or {}) | {f"{message_key(name):x}": label for name, label in labels}
+    return replace(variant, labels={key: one for key, one in given.items() if one != "undo"})
 
 
 def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
     """Return the ruling with the message that it labels, unless that has the label of itself."""
     if not (record and record.text):
         return new
-    # The record may still show the old ruling's label, which is not the message's own.
-    is_same_message = old.message == message_id and not _is_relabelled(record, old)
-    own = old.replaced if is_same_message else record.label
+    # The record may still show an earlier ruling's label, which is not the message's own.
+    last = next((one for one in (old, *old.withdrawn) if one.message == message_id), None)
+    own = last.replaced if last and not _is_relabelled(record, last) else record.label
     return new if own == new.label else replace(new, message=message_id, replaced=own)
 
 

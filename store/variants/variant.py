@@ -7,6 +7,7 @@ import hashlib
 
 from msgspec import Struct
 
+from smsfilter.store.entries import IMITATION, NEW_TARGET
 from smsfilter.store.message import Label
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.variants.targets import Targets
@@ -26,6 +27,8 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     label: Label | None = None
     message: str | None = None  # The id of the message that it labelled, to teach the model.
     replaced: Label | None = None  # That message's earlier label, which an undo restores.
+    # The earlier rulings that labelled other messages, whose own labels may not be back yet.
+    withdrawn: tuple["Ruling", ...] = ()
 
 
 class Variant(Struct, omit_defaults=True, gc=False):
@@ -99,6 +102,11 @@ class Variant(Struct, omit_defaults=True, gc=False):
         """Whether the operator has ruled it spam, or given it more spam labels than ham ones."""
         ham, spam = self.label_counts()
         return self.ruled == "spam" if self.ruled else spam > ham
+
+    @property
+    def has_new_target(self) -> bool:
+        """Whether it brought a new target, or had one already when its wording became trusted."""
+        return self.is_questioned or self.reason in (NEW_TARGET, IMITATION)
 
     @property
     def is_kept(self) -> bool:

@@ -3,24 +3,47 @@
 Workers decide by this class, and the preview of a ruling uses it too, so the two cannot differ.
 """
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
-from smsfilter.store.variants.targets import needs_source
-from smsfilter.store.variants.variant import Variant
+from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
+from smsfilter.store.variants.variant import Source, Variant
 
 
 class Wording:
     """A campaign's variants, as they stand at one moment."""
 
-    __slots__ = ("established", "owners", "ruled_spam", "targets", "vouched")
-
-    def __init__(self, variants: Collection[Variant]) -> None:
-        self.established = [one for one in variants if one.is_established]
-        self.owners = {one.source for one in self.established}
-        self.targets = {target for one in self.established for target in one.targets}
-        self.ruled_spam = [one for one in variants if one.ruled == "spam"]
+    def __init__(self, variants: Iterable[Variant]) -> None:
+        self.established: list[Variant] = []
+        self.owners: set[Source] = set()
+        self.customers: set[str | None] = set()  # The owners'.
+        self.targets: set[str] = set()
+        self.references: set[Targets] = set()  # Established variants' numbers, where some vary.
+        self.ruled_spam: list[Variant] = []
         # The model has learned these as ham, and so will score their copies as ham too.
-        self.vouched = [one for one in variants if one.is_called_ham or one.is_reported_ham]
+        self.vouched: list[Variant] = []
+        self.listed: set[str] = set()  # The ids of the variants in any of those lists.
+        for variant in variants:
+            self.add(variant)
+
+    def add(self, variant: Variant) -> None:
+        """Take in a variant that is not `listed` yet."""
+        if variant.is_established:
+            self._add_established(variant)
+        if variant.ruled == "spam":
+            self.ruled_spam.append(variant)
+            self.listed.add(variant.id)
+        if variant.is_called_ham or variant.is_reported_ham:
+            self.vouched.append(variant)
+            self.listed.add(variant.id)
+
+    def _add_established(self, variant: Variant) -> None:
+        self.established.append(variant)
+        self.listed.add(variant.id)
+        self.owners.add(variant.source)
+        self.customers.add(variant.customer)
+        self.targets.update(variant.targets)
+        if ANY_NUMBER in variant.targets:
+            self.references.add(tuple(filter(is_phone_number, variant.targets)))
 
     def reaches(self, ruled: Variant, other: Variant) -> bool:
         """Return whether a `spam` ruling on one variant blocks another.

@@ -1,6 +1,7 @@
 """Does a message with a new target claim to come from the owner of its wording?"""
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ada_url import idna_to_unicode
@@ -18,14 +19,44 @@ _LOOKALIKES = str.maketrans("0134578i$@", "oleastblsa")
 _words, _inner_dot = re.compile(r"[^\W_]+"), re.compile(r"\w\.\w")
 
 
-def imitated(message: Scored, variant: Variant, wording: Wording) -> Variant | None:
+class NamedWording(Wording):
+    """A wording whose established variants can be found by name, since there may be thousands."""
+
+    def __init__(self, variants: Iterable[Variant]) -> None:
+        self.by_sender: dict[str, Variant] = {}  # By its skeleton, like the next.
+        self._by_name: dict[str, list[Variant]] = {}
+        self._lengths: set[int] = set()
+        super().__init__(variants)
+
+    def named_in(self, places: Iterable[str], words: Iterable[str]) -> Iterator[Variant]:
+        """Yield the established variants with a name that is one of the words, or in a place."""
+        names = {*words}
+        for place in places:
+            whole = skeleton(place)
+            names.update(map(skeleton, _words.findall(place)))
+            names.update(
+                whole[at : at + length]
+                for length in self._lengths
+                for at in range(len(whole) - length + 1)
+            )
+        for name in sorted(names & self._by_name.keys()):
+            yield from self._by_name[name]
+
+    def _add_established(self, variant: Variant) -> None:
+        super()._add_established(variant)
+        self.by_sender.setdefault(skeleton(variant.name or ""), variant)
+        for name in map(skeleton, _names_of(variant)):
+            self._by_name.setdefault(name, []).append(variant)
+            self._lengths.add(len(name))
+
+
+def imitated(message: Scored, variant: Variant, wording: NamedWording) -> Variant | None:
     """Return the established variant of another source that a message passes itself off as."""
     if variant.source in wording.owners:
         return None
     name = skeleton(variant.name or "")
-    for owner in wording.established:
-        if name and name == skeleton(owner.name or ""):
-            return owner
+    if name and name in wording.by_sender:
+        return wording.by_sender[name]
     is_from_a_number = bool(message.sender and is_personal(message.sender))
     is_only_owner = len(wording.owners) == 1
     # A business that links to its own domain may use another's name as an ordinary word.
@@ -34,13 +65,14 @@ def imitated(message: Scored, variant: Variant, wording: Wording) -> Variant | N
     )
     may_claim = (is_only_owner or is_from_a_number) and not is_itself
     words = {*map(skeleton, _words.findall(message.text or ""))} if may_claim else ()
-    for owner in wording.established:
+    places = (variant.name or "", *message.hosts)
+    for owner in wording.established if is_only_owner else wording.named_in(places, words):
         if _began_together(message, variant, owner):
             continue
         if owner.name and is_only_owner and is_from_a_number:
             return owner
         for theirs in _names_of(owner):
-            if any(has_name(place, theirs) for place in (variant.name or "", *message.hosts)):
+            if any(has_name(place, theirs) for place in places):
                 return owner
             if skeleton(theirs) in words:
                 return owner

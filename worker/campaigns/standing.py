@@ -9,16 +9,15 @@ from smsfilter.store.entries import CAMPAIGN, RULE, TRUSTED_SENDER, Verdict, as_
 from smsfilter.store.lessons import Lesson, Report, Scored, Step
 from smsfilter.store.message import Label
 from smsfilter.store.variants.targets import (
-    ANY_NUMBER,
+    ANY_DOMAIN,
     Targets,
     is_phone_number,
     needs_source,
     pattern_of,
 )
 from smsfilter.store.variants.variant import Variant, source_of
-from smsfilter.store.variants.wording import Wording
 from smsfilter.worker.campaigns.grouping import SINGLES
-from smsfilter.worker.campaigns.imitation import imitated, is_named_after
+from smsfilter.worker.campaigns.imitation import NamedWording, imitated, is_named_after
 from smsfilter.worker.campaigns.suspicion import odds_against, unknown_targets
 from smsfilter.worker.campaigns.variants import Sighting, Variants
 
@@ -122,11 +121,11 @@ class Standings:
         """Return whether a new target needs a person now: an account may have been taken over."""
         if variant.ruled or variant.is_called_ham or variant.reason in _SETTLED or variant.imitates:
             return False
-        owners = self.variants.wording(variant.campaign).owners
+        wording = self.variants.wording(variant.campaign)
         if variant.customer:
-            is_owners = any(customer == variant.customer for customer, _ in owners)
+            is_owners = variant.customer in wording.customers
         else:
-            is_owners = bool(variant.name) and variant.source in owners
+            is_owners = bool(variant.name) and variant.source in wording.owners
         is_large = is_owners or variant.size >= _BULK
         return variant.is_questioned and is_large and not variant.is_own_name
 
@@ -138,12 +137,14 @@ class Standings:
             return
         new = self._new_targets(variant, wording)
         if will_count:
-            known = {*new, *wording.targets}
-            variant.familiar = tuple([one for one in variant.targets if one not in known])
+            variant.familiar = tuple(
+                [one for one in variant.targets if not (one in new or one in wording.targets)]
+            )
         if not new or variant.is_called_ham:
             return
         into.imitates = imitated(message, variant, wording)
-        into.has_new_target = any(
+        # Until some variant is established, the real targets are those that were called ham.
+        into.has_new_target = bool(wording.established) or any(
             not any(_has_target(other, variant, target) for other in wording.vouched)
             for target in new
         )
@@ -153,13 +154,14 @@ class Standings:
             and all(is_named_after(target, variant.source) for target in new)
         )
 
-    def _new_targets(self, variant: Variant, wording: Wording) -> Targets:
+    def _new_targets(self, variant: Variant, wording: NamedWording) -> Targets:
         """Return the targets that no owner of the wording has in any established variant."""
         new = []
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            if users.isdisjoint(owners):
+            # That an owner's other templates lead anywhere does not make every domain its own.
+            if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
             return tuple([target for target in new if not is_phone_number(target)])
@@ -181,11 +183,7 @@ def _has_target(other: Variant, variant: Variant, target: str) -> bool:
     return other is not variant and is_comparable and target in other.targets
 
 
-def _has_only_references(variant: Variant, wording: Wording) -> bool:
+def _has_only_references(variant: Variant, wording: NamedWording) -> bool:
     """Return whether a variant's numbers fit an established one that has a varying reference."""
     numbers = [*filter(is_phone_number, variant.targets)]
-    return any(
-        pattern_of(numbers, one.targets) == tuple(filter(is_phone_number, one.targets))
-        for one in wording.established
-        if ANY_NUMBER in one.targets
-    )
+    return any(pattern_of(numbers, theirs) == theirs for theirs in wording.references)

@@ -3,8 +3,9 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from heapq import nlargest
 from itertools import chain, islice
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
@@ -16,6 +17,7 @@ from smsfilter.store.variants.variant import is_personal
 
 MAX_WAITING = 80_000  # Messages. Beyond them, campaigns are written however many that takes.
 _SAMPLES, _LISTED, _LONGEST_NAME = 5, 20, 64
+_LARGE = 10  # Messages.
 
 
 class _Row(Struct, gc=False):
@@ -38,6 +40,7 @@ class Tally:
     def __init__(self) -> None:
         self._rows: defaultdict[str, list[_Row]] = defaultdict(list)
         self._firsts: defaultdict[str, list[str]] = defaultdict(list)
+        self._large: dict[str, None] = {}  # Only these are ranked: the small ones may be many.
         self.waiting = 0
 
     def add(self, judged: Iterable[tuple[Step, Verdict]]) -> None:
@@ -45,7 +48,9 @@ class Tally:
             if v.campaign:
                 parties = m.sender, m.recipient, m.customer
                 row = _Row(m.sent_at or 0, *parties, v.verdict, v.score, m.hosts, v.id)
-                self._rows[v.campaign].append(row)
+                (rows := self._rows[v.campaign]).append(row)
+                if len(rows) == _LARGE:
+                    self._large[v.campaign] = None
                 self.waiting += 1
 
     def add_first(self, campaign: str, message_id: str) -> None:
@@ -57,12 +62,12 @@ class Tally:
     def take(self, count: int, first: Sequence[str] = ()) -> list[Update]:
         """Remove some campaigns' messages: those named `first`, the oldest and the largest."""
         rows, oldest = self._rows, 0 if self.waiting > MAX_WAITING else count // 2
-        largest = sorted(
-            zip(map(len, rows.values()), rows, strict=True), key=itemgetter(0), reverse=True
-        )
-        wanted = chain(first, islice(rows, oldest), map(itemgetter(1), largest[:count]))
+        largest = nlargest(count, self._large, key=lambda name: len(rows[name]))
+        wanted = chain(first, islice(rows, oldest), largest, islice(rows, count))
         names = [name for name in dict.fromkeys(wanted) if name in rows][:count]
         updates = [self._sum_up(name, rows.pop(name)) for name in names]
+        for name in names:
+            self._large.pop(name, None)
         self.waiting -= sum(update.size for update in updates)
         return updates
 

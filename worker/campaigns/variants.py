@@ -13,13 +13,13 @@ from smsfilter.store.variants import stored
 from smsfilter.store.variants.stored import VariantUpdate
 from smsfilter.store.variants.targets import Targets, is_phone_number
 from smsfilter.store.variants.variant import MAX_LABELS, Source, Variant, new_variant
-from smsfilter.store.variants.wording import Wording
+from smsfilter.worker.campaigns.imitation import NamedWording
 from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
 
 _HOUR_MS = 3_600_000
 _SLACK = 1.2  # Variants are evicted in bulk, once there are this many times too many.
-_NO_WORDING = Wording([])
+_NO_WORDING = NamedWording([])
 
 
 class Sighting(Struct, gc=False):
@@ -44,7 +44,7 @@ class Variants:
         self._newly_kept: set[str] = set()
         self._by_source: dict[tuple[str, Source], SourceVariants] = {}
         self._by_campaign: dict[str, dict[str, Variant]] = {}
-        self._wordings: dict[str, Wording] = {}
+        self._wordings: dict[str, NamedWording] = {}
         self._established: set[str] = set()
         self._judged: dict[tuple[Source, bool], tuple[set[str], set[str]]] = {}
         self.established_sources = Counter[Source]()
@@ -57,11 +57,11 @@ class Variants:
     def has_updates(self) -> bool:
         return bool(self._updates)
 
-    def wording(self, campaign: str) -> Wording:
+    def wording(self, campaign: str) -> NamedWording:
         if not (found := self._wordings.get(campaign)):
             if campaign not in self._by_campaign:
                 return _NO_WORDING
-            found = self._wordings[campaign] = Wording(self._by_campaign[campaign].values())
+            found = self._wordings[campaign] = NamedWording(self._by_campaign[campaign].values())
         return found
 
     def judged_like(self, variant: Variant) -> tuple[int, int]:
@@ -243,11 +243,13 @@ class Variants:
         self._index(variant, is_established=False)
         self._note_judged(variant, (False, False))
         self._updates.pop(variant.id, None)
-        self._wordings.pop(campaign, None)
+        if variant.id in self._wordings.get(campaign, _NO_WORDING).listed:
+            del self._wordings[campaign]
         del self.by_id[variant.id], self._by_campaign[campaign][variant.id]
         if not self._by_campaign[campaign]:
             del self._by_campaign[campaign]
             self.signatures.pop(campaign, None)
+            self._wordings.pop(campaign, None)
         if not self._by_source[campaign, variant.source].remove(variant):
             del self._by_source[campaign, variant.source]
 
@@ -263,7 +265,11 @@ class Variants:
 
     def _note_standing(self, variant: Variant) -> None:
         """Call this when something has changed that matters to a variant's whole campaign."""
-        self._wordings.pop(variant.campaign, None)
+        if wording := self._wordings.get(variant.campaign):
+            if variant.id in wording.listed:
+                del self._wordings[variant.campaign]
+            else:  # The usual case, which must be quick however many share the wording.
+                wording.add(variant)
         self._index(variant, variant.is_established)
         self._note_judged(variant, (variant.is_called_ham, variant.is_called_spam))
         if variant.is_kept:
