@@ -5,6 +5,7 @@ python benchmarks/blocking.py
 
 import random
 import tempfile
+import time
 from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
@@ -24,7 +25,6 @@ from smsfilter.store.entries import Entry
 from smsfilter.store.policy.terms import Terms
 from smsfilter.store.records import read_records
 from smsfilter.study.evaluate import Evaluator
-from smsfilter.worker import admin
 from smsfilter.worker.daemon import Worker
 
 _numbers = count()
@@ -39,7 +39,10 @@ class Trial:
         self._has_workers = has_workers
 
     def reset(self):
-        admin.reset(self._store)
+        """Start from nothing. A reset of the model alone would leave the variants."""
+        self._store.redis.flushall()
+        if self._has_workers:
+            wait_for(lambda: self.client.metrics().workers)
 
     def blocked(self, rows, labelled=False):
         """Send rows, and return the shares of their spam and of their ham that were blocked."""
@@ -166,6 +169,20 @@ def from_a_pool(messages):
     ]
 
 
+def established_templates():
+    """Return messages that establish enough targets for unknown ones to count as suspect."""
+    start_ms = int(1000 * time.time()) - 5 * 3_600_000
+    return [
+        Message(
+            f"ok I will see you later at home, sorry I am late https://{name}.com/a",
+            sender=name,
+            sent_at=start_ms + hours * 3_600_000,
+        )
+        for hours in (0, 0, 2, 4)
+        for name in (f"shop{letter}" for letter in "abcdefghijkl")
+    ]
+
+
 def senders_and_links(taught):
     scams = with_senders("smishtank", "spam")
     traffic = {"Scams": scams, "Scams, with no sender": [Message(scam.text) for scam in scams]}
@@ -175,13 +192,16 @@ def senders_and_links(taught):
     cells = {}
     with trial(workers=1) as site:
         for name, messages in traffic.items():
-            site.reset()
-            site.blocked(taught, labelled=True)
-            records = site.send(messages)
+            blocked = []
+            for templates in ([], established_templates()):
+                site.reset()
+                site.blocked(taught, labelled=True)
+                records = site.send([*templates, *messages])[len(templates) :]
+                blocked.append(str(sum(record.verdict == "spam" for record in records)))
             high = sum(record.score >= Terms().spam_threshold for record in records)
-            blocked = sum(record.verdict == "spam" for record in records)
-            cells[name] = [str(len(records)), str(high), str(blocked)]
-    table(f"Taught {corpora.SMS}", ["Messages", "Scored as spam", "Blocked"], cells)
+            cells[name] = [str(len(records)), str(high), *blocked]
+    columns = ["Messages", "Scored as spam", "Blocked", "Blocked, beside established targets"]
+    table(f"Taught {corpora.SMS}", columns, cells)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ groups:
       - alert: SmsfilterSuspiciousCampaign
         expr: smsfilter_suspicious_campaigns > 0
         labels: {severity: critical}
-        annotations: {summary: A new campaign from many numbers is growing fast. Rule on it in review.}
+        annotations: {summary: A flood is growing or a trusted template has a new target. Rule on it in review.}
 
   - name: smsfilter
     rules:

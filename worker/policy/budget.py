@@ -33,8 +33,14 @@ class Budget:
         if key in self._by_key:
             del self._sorted[bisect_left(self._sorted, self._by_key.pop(key))]
 
-    def threshold(self, terms: Terms) -> float:
+    def spent(self, terms: Terms) -> int:
+        """Return how many of the scores reach the threshold in force."""
+        return len(self._sorted) - bisect_left(self._sorted, self.threshold(terms))
+
+    def threshold(self, terms: Terms, spent: int = 0) -> float:
         """Return the spam threshold in force, which is never below the policy's own.
+
+        `spent` is how many of these ham are blocked in another way already.
 
         >>> budget = Budget(enumerate([0.1] * 197 + [0.92, 0.95, 0.99]))
         >>> [round(budget.threshold(Terms(max_blocked_ham=share)), 2) for share in (0, 0.005, 0.1)]
@@ -43,7 +49,7 @@ class Budget:
         allowed = int(terms.max_blocked_ham * len(self._sorted) + 0.5)
         if allowed >= len(self._sorted):
             return terms.spam_threshold
-        highest = self._sorted[-1 - allowed]
+        highest = self._sorted[-1 - max(0, allowed - spent)]
         if not allowed and terms.max_blocked_ham * RECENT >= 1:
             # There are few scores yet, and the highest may be that of one wrong label.
             highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])

@@ -99,6 +99,10 @@ class Filter:
                 self._judge([*run], policy, results, cleaned, observes)
         return results
 
+    def raised_threshold(self, terms: Terms) -> float:
+        """Return the threshold for raised scores. They get what plain ones leave of the budget."""
+        return self.raised_budget.threshold(terms, spent=self.budget.spent(terms))
+
     def try_out(self, messages: Sequence[Unlabelled], policy: Policy) -> list[Verdict]:
         """Return the verdicts that these would get now, and change nothing."""
         return self.take(messages, policy, observes=False).verdicts
@@ -129,12 +133,8 @@ class Filter:
                         results.odds[step.id] = verdict.odds
             if step.label and isinstance(step, Lesson):
                 self._take_label(step, assessment, results)
-                if (
-                    step.late
-                    and assessment.ready
-                    and assessment.score >= policy.terms.spam_threshold
-                ):
-                    doubts.is_unfamiliar(step, assessment)  # So late labels alone can end a hold.
+                if step.late and assessment.ready:  # So late labels alone can end a hold.
+                    doubts.is_unfamiliar(step, assessment, policy.terms)
 
     def _grade_by_the_log(
         self, message: Scored, assessment: Assessment, policy: Policy, results: Results
@@ -190,8 +190,8 @@ class Filter:
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
         """Return whether the operator gave the other label to a near-copy with the same links.
 
-        Votes can miss a loose copy, so this signs the lessons themselves. That is slow, so the
-        lessons that have overruled reports before are tried first.
+        This signs the lessons themselves. That is slow, so the lessons that have overruled reports
+        before are tried first.
         """
         other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
         memory = self.model.memory
@@ -229,22 +229,17 @@ class _Doubts:
     """Answers `decide` from the findings of one run."""
 
     def __init__(self, owner: Filter, found: Findings, results: Results | None) -> None:
-        self._budget, self._raised_budget, self._hold = (
-            owner.budget,
-            owner.raised_budget,
-            owner.hold,
-        )
-        self._found, self._results = found, results
+        self.threshold, self.raised_threshold = owner.budget.threshold, owner.raised_threshold
+        self._hold, self._found, self._results = owner.hold, found, results
 
-    def threshold(self, terms: Terms) -> float:
-        return self._budget.threshold(terms)
+    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
+        """Show the hold a would-be block, and return whether it holds it.
 
-    def raised_threshold(self, terms: Terms) -> float:
-        return self._raised_budget.threshold(terms)
-
-    def is_unfamiliar(self, message: Scored, assessment: Assessment) -> bool:
-        """Show the hold a would-be block, and return whether it holds it."""
-        at, hold, results = assessment.operation, self._hold, self._results
+        A message whose own score would not block is no evidence for a hold: it is unlike the
+        model's spam in any traffic.
+        """
+        at, hold = assessment.operation, self._hold
+        results = self._results if assessment.score >= terms.spam_threshold else None
         if at is None or (rank := self._found.ranks.item(at)) < 0:
             return False
         domains = [one for one in message.targets if is_domain(one)]

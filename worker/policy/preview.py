@@ -100,7 +100,7 @@ class _AsItWas:
         return self._filter.budget.threshold(terms)
 
     def raised_threshold(self, terms: Terms) -> float:
-        return self._filter.raised_budget.threshold(terms)
+        return self._filter.raised_threshold(terms)
 
-    def is_unfamiliar(self, message: Scored, assessment: Assessment) -> bool:
+    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
         return self._reason == UNFAMILIAR

@@ -20,7 +20,7 @@ class Doubts(Protocol):
     def raised_threshold(self, terms: Terms) -> float:
         """Return the threshold in force for a score that its odds have raised."""
 
-    def is_unfamiliar(self, message: Scored, assessment: Assessment) -> bool:
+    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
         """Return whether the hold keeps this message from being blocked."""
 
 
@@ -70,16 +70,15 @@ def _by_score(
     """Return the verdict of the thresholds, unless something speaks against a block."""
     score, holds = assessment.score, terms.holds == "on"
     is_trusted = standing.is_established or standing.is_known_source or standing.is_own_name
-    if (
-        holds
-        and standing.odds > 1
-        and raised(score, standing.odds) >= doubts.raised_threshold(terms)
-    ):
+    odds = standing.odds if holds else 1
+    if odds > 1 and raised(score, odds) >= doubts.raised_threshold(terms):
+        if doubts.is_unfamiliar(message, assessment, terms):
+            return "unsure", reasons.UNFAMILIAR
         return "spam", reasons.SUSPECT if score < doubts.threshold(terms) else None
     if score < terms.spam_threshold:
         return by_thresholds(score, terms, terms.spam_threshold), None
     if holds and is_trusted:
         return "unsure", reasons.ESTABLISHED if score >= doubts.threshold(terms) else None
-    if doubts.is_unfamiliar(message, assessment) and holds:
+    if doubts.is_unfamiliar(message, assessment, terms) and holds:
         return "unsure", reasons.UNFAMILIAR
     return by_thresholds(score, terms, doubts.threshold(terms)), None
