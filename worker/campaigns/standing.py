@@ -63,7 +63,10 @@ class Standings:
                 return Standing(variant, variant.ruled)
             if variant.is_established:
                 is_open = variant.is_questioned and not variant.is_called_ham
-                return Standing(variant, is_established=True, has_new_target=is_open)
+                is_own = variant.is_own_name
+                return Standing(
+                    variant, is_established=True, has_new_target=is_open, is_own_name=is_own
+                )
         standing = Standing(variant)
         if variant:
             self._compare(message, variant, standing, will_count)
