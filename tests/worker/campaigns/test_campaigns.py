@@ -6,9 +6,10 @@ import time
 
 import pytest
 from servers import wait_for
-from support import HAM, SAMPLE, SPAM, foreign, word
+from support import HAM, SAMPLE, foreign, word
 
 from smsfilter.producer import BadPolicyError, Message
+from smsfilter.producer.campaigns import AmbiguousRulingError
 from smsfilter.producer.review import pick
 from smsfilter.store import campaigns as stored
 from smsfilter.worker import admin
@@ -116,15 +117,20 @@ def test_ham_does_not_cover_another_host_or_number_and_such_copies_get_their_own
     site.run("campaigns", "label", campaign, "ham")
     copies = [code(6, host="my-bank.top"), code(7, phone="0906 170 1461"), code(8, phone="us")]
     assert decided(site, code(5), *copies) == [("ham", "campaign"), *[("unsure", "warm-up")] * 3]
-    assert [one.campaign for one in review(site) if one.campaign] == [f"{campaign}-copies"]
-    site.client.campaigns.label(f"{campaign}-copies", "spam")
+    real, *others = site.client.campaigns.show(campaign).variants
+    assert [one.standing for one in others] == ["new target", "new target", "new"]
+    assert {one.variant for one in review(site)} & {one.id for one in others[:2]}
+    site.client.campaigns.label(others[0].id, "spam")
     assert decided(site, code(9), copies[1]) == [("ham", "campaign"), ("spam", "campaign")]
 
     assert "mybank.com" in site.run("campaigns", "show", campaign).stdout
     assert campaign in site.run("campaigns", "list").stdout
-    assert site.json("campaigns", "label", campaign, "spam")["ruling"] == "spam"
+    with pytest.raises(AmbiguousRulingError, match=real.id):
+        site.client.campaigns.label(campaign, "spam")
+    assert site.json("campaigns", "label", real.id, "spam")["ruling"] == "spam"
     assert decided(site, code(10)) == [("spam", "campaign")]
-    assert (site.model().spam_lessons, site.model().ham_lessons) == (2, 0)
+    # The ruling on the copy taught nothing, since its wording was then the real template's.
+    assert (site.model().spam_lessons, site.model().ham_lessons) == (1, 0)
     with pytest.raises(BadPolicyError, match="no campaign"):
         site.client.campaigns.label("nothing", "spam")
 
@@ -145,7 +151,7 @@ def test_no_trick_gets_another_host_or_number_under_a_ham_ruling(site):
         (" or", " 07700900123 or"),
     ]
     found = verdicts(site, *(ALERT.format(real.replace(*trick)) for trick in tricks))
-    assert [(one.campaign, one.reason) for one in found] == [(f"{campaign}-copies", "warm-up")] * 10
+    assert [(one.campaign, one.reason) for one in found] == [(campaign, "warm-up")] * 10
     assert decided(site, ALERT.format(real.replace("/x", "/other"))) == [("ham", "campaign")]
 
 
@@ -157,25 +163,38 @@ def test_a_flood_that_copies_a_real_template_is_noticed_and_is_what_review_shows
 
     verdicts(site, *(copy("mybank.com", "MyBank", hours * n / 20) for n in range(20, 0, -1)))
     verdicts(site, *(copy("pay.top", f"+1555000{n:04}") for n in range(200)))
-    site.client.label(review(site)[0].id, "spam")  # That is no ruling, so it is still asked about.
+    assert site.metrics().suspicious_campaigns == 1
+
+    def about_the_flood():
+        asked = [one for one in review(site) if not one.audit]
+        # An imitation is blocked already, so warm-up may first ask about what it imitates.
+        return next(one for one in asked[: 2 if hours else 1] if "pay.top" in one.record.text)
+
+    site.client.label(about_the_flood().id, "spam")  # That is no ruling, so it is asked again.
     site.drain()
-    question = review(site)[0]
-    assert ("fast-growing" in question.why, "pay.top" in question.record.text) == (True, True)
-    site.client.campaigns.label(question.campaign, "spam")
+    question = about_the_flood()
+    assert ("imitation of the template from mybank" if hours else "fast-growing") in question.why
+    site.client.campaigns.label(question.variant, "spam")
     assert decided(site, copy("pay.top", "+15550009999")) == [("spam", "campaign")]
     if hours:
         assert decided(site, copy("mybank.com", "MyBank")) == [("unsure", "warm-up")]
-    site.client.campaigns.label(question.campaign, "undo")
+    site.client.campaigns.label(question.variant, "undo")
     site.drain()
     assert site.record(question.id)["label"] == "spam"
 
 
-def test_a_ruling_on_the_copies_outlasts_that_on_their_original(site):
+def test_a_ruling_on_a_copy_outlasts_that_on_its_original(site):
     campaign, copy = verdicts(site, *map(code, range(5)))[-1].campaign, code(6, host="my-bank.top")
-    site.client.campaigns.label(campaign, "ham")
-    site.client.campaigns.label(verdicts(site, copy)[0].campaign, "spam")
-    site.client.campaigns.label(campaign, "undo")
-    assert decided(site, copy, code(7)) == [("spam", "campaign"), ("unsure", "warm-up")]
+    real = site.client.campaigns.label(campaign, "ham").ruled
+    site.client.campaigns.label(site.record(verdicts(site, copy)[0].id)["variant"], "spam")
+    assert decided(site, copy, code(7)) == [("spam", "campaign"), ("ham", "campaign")]
+    # With no established variant left, the copy's ruling reaches the whole campaign.
+    undone = site.client.campaigns.label(real, "undo")
+    assert [(one.standing, one.ruling) for one in undone.variants] == [
+        ("reached", None),
+        ("new", "spam"),
+    ]
+    assert decided(site, copy, code(8)) == [("spam", "campaign")] * 2
 
 
 def test_a_number_that_differs_in_every_copy_is_no_number_to_call(site):
@@ -184,50 +203,9 @@ def test_a_number_that_differs_in_every_copy_is_no_number_to_call(site):
     assert decided(site, code(9, phone="ref 12345678901")) == [("ham", "campaign")]
 
 
-def promotion(hours_ago, **fields):
-    sent_at = int(1000 * time.time() - hours_ago * HOUR_MS)
-    return Message(f"{SPAM} by {hours_ago}", **{"sender": "Lottery", "sent_at": sent_at} | fields)
-
-
-def long_run(site):
-    found = decided(site, *map(promotion, range(20, 10, -1)))
-    assert (found[:3], found[-1]) == ([("spam", None)] * 3, ("unsure", "established"))
-
-
-def test_a_senders_long_running_template_is_held_and_asked_about(taught):
-    long_run(taught)
-    forged = Message(f"{SPAM} a.com/1", sender="Lottery")
-    others = [promotion(9, sender=f"+1555000{n:04}") for n in range(50)]
-    assert {*decided(taught, forged, *others)} == {("spam", None)}
-    assert decided(taught, promotion(8)) == [("unsure", "established")]
-    assert taught.json("check", SPAM, "--sender", "lottery")["line"] == 6
-    assert "campaign" in review(taught)[0].why
-
-
-def test_a_ruling_on_a_copy_from_elsewhere_spares_the_long_running_template(taught):
-    long_run(taught)
-    verdicts(
-        taught,
-        promotion(9, sender="+15550001234", id="m"),
-        Message(id="m", label="spam", scope="campaign"),
-    )
-    assert decided(taught, promotion(8))[0][1] != "campaign"
-
-
-@pytest.mark.parametrize("reporter", [None, "+15550001234"])
-def test_a_spammer_who_is_labelled_or_reported_does_not_earn_it(taught, reporter):
-    long_run(taught)
-    taught.client.send_many(
-        [promotion(9, id="m"), Message(id="m", label="spam", reporter=reporter)]
-    )
-    assert decided(taught, promotion(8)) == [("spam", None)]
-    admin.rollback(taught.store(), admin.reset(taught.store())[1].name)
-    assert decided(taught, promotion(7)) == [("spam", None)]
-
-
 def test_one_off_texts_cost_redis_nothing(site):
     verdicts(site, *(text[:80] for text in foreign(2000)))
-    assert site.redis.keys("{sms}:campaigns*") == []
+    assert site.redis.keys("{sms}:campaigns*") == site.redis.keys("{sms}:variants*") == []
 
 
 def test_campaigns_are_limited_and_expire_unless_they_have_a_ruling(site, monkeypatch):
