@@ -53,6 +53,17 @@ local function has_text(message_id)
   return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
 end
 
+local function is_forgotten(message_id)
+  return message_id and call('HEXISTS', K.records, message_id) == 1 and not has_text(message_id)
+end
+
+-- A forget withdraws its message's label. That must not bring back a variant that it has deleted.
+local function may_create(update)
+  local only_withdraws = update.size == 0 and next(update.labels) ~= nil
+  for _, label in pairs(update.labels) do only_withdraws = only_withdraws and not label end
+  return not only_withdraws and (update.is_established or not is_forgotten(update.sample))
+end
+
 local function keep_example(variant, sample)
   if not sample or has_text(variant.example_id) or not has_text(sample) then return end
   if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
@@ -74,9 +85,7 @@ for _, update in ipairs(args.updates) do
   local own = update.variant
   drop_variants(update.absorbed)
   local variant = read_variant(own.id)
-  local is_forgotten = not variant and update.sample and call('HEXISTS', K.records, update.sample) == 1
-    and not has_text(update.sample)
-  if own.size and (update.is_established or not is_forgotten) then
+  if own.size and (variant or may_create(update)) then
     variant = variant or {id = own.id, customer = own.customer, name = own.name, targets = own.targets, labels = own.labels}
     add_counts(variant, own, update)
     add_labels(variant, own, update.labels)
@@ -87,6 +96,10 @@ for _, update in ipairs(args.updates) do
     end
     list(variant, update.is_established)
     write_variant(variant, now)
+    -- The forget spared this variant if it was established then, perhaps by the withdrawn labels.
+    if next(update.labels) and not update.is_established and is_forgotten(variant.example_id) then
+      drop_variants({variant.id})
+    end
   end
 end
 trim_variants(K.established_variants, args.most[1])
