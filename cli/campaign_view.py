@@ -50,7 +50,11 @@ def campaign_view(one: Campaign) -> Table:
 def variant_lines(one: ShownVariant, among: Mapping[str, ShownVariant]) -> Text:
     """Describe a variant in a few lines. A table's columns would cut or fold its id and targets."""
     standing = "reached by a ruling" if one.standing == "reached" else one.standing
-    state = f"{standing}, " + (f"ruled {one.ruling}" if one.ruling else "no ruling")
+    state = f"{standing}, " + (
+        f"ruled {one.ruling}"
+        if one.ruling
+        else "no ruling" + " of its own" * (one.standing == "reached")
+    )
     style = COLOURS[one.ruling] if one.ruling else _STYLES.get(one.standing, "")
     lines = [
         one.description,

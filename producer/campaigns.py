@@ -59,7 +59,9 @@ class NoSuchCampaignError(BadPolicyError, LookupError):
     """No campaign or variant has this id."""
 
     def __init__(self) -> None:
-        super().__init__("no campaign has this id; `smsfilter campaigns list` shows the ids")
+        super().__init__(
+            "no campaign or variant has this id; `smsfilter campaigns list` and `show` give the ids"
+        )
 
 
 class AmbiguousRulingError(BadPolicyError):

@@ -48,7 +48,7 @@ def plan_ruling(
     others = Wording([one for one in found.values() if one is not before])
     is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"  # Or scores say nothing yet.
     is_real = any(one.is_called_ham for one in others.vouched) or any(
-        is_ready and one.score < _LIKELY_SPAM for one in others.established
+        one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
     )
     if label == "spam" and (is_real or before.imitates):
         message_id = None  # That lesson would teach the model that the real template is spam.

@@ -15,6 +15,14 @@ from smsfilter.worker.model.triage import clean
 _SHORTEST_PART = 4  # A shorter name, such as UPS, is inside too many other words.
 _LONGEST_SENDER = 11  # Networks cut a longer name.
 _HOUR_MS = 3_600_000
+_SAME_NUMBER_DIGITS = 9  # With or without its country code, a number ends in the same digits.
+# Many businesses send under these, so they name none.
+_GENERIC_SENDERS = frozenset(
+    """
+    alert alerts authmsg code delivery info infosms message noreply notice notify otp reminder
+    service sms support update verify
+    """.split()  # noqa: SIM905 - a list would take 18 lines
+)
 _LOOKALIKES = str.maketrans("0134578i$@", "oleastblsa")
 _words, _inner_dot = re.compile(r"[^\W_]+"), re.compile(r"\w\.\w")
 
@@ -44,7 +52,8 @@ class NamedWording(Wording):
 
     def _add_established(self, variant: Variant) -> None:
         super()._add_established(variant)
-        self.by_sender.setdefault(skeleton(variant.name or ""), variant)
+        if _is_a_name(variant.name or ""):
+            self.by_sender.setdefault(skeleton(variant.name or ""), variant)
         for name in map(skeleton, _names_of(variant)):
             self._by_name.setdefault(name, []).append(variant)
             self._lengths.add(len(name))
@@ -54,28 +63,34 @@ def imitated(message: Scored, variant: Variant, wording: NamedWording) -> Varian
     """Return the established variant of another source that a message passes itself off as."""
     if variant.source in wording.owners:
         return None
-    name = skeleton(variant.name or "")
-    if name and name in wording.by_sender:
-        return wording.by_sender[name]
+    namesake = wording.by_sender.get(skeleton(variant.name or ""))
+    if namesake and not _is_same_business(variant, namesake):
+        return namesake
     is_from_a_number = bool(message.sender and is_personal(message.sender))
     is_only_owner = len(wording.owners) == 1
-    # A business that links to its own domain may use another's name as an ordinary word.
+    # A name in lower case may be an ordinary word, as in "next day" beside an owner called Next.
+    words = {skeleton(word) for word in _words.findall(message.text or "") if not word.islower()}
+    places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
+    # A business that links to its own domain may mention another.
     is_itself = any(
         is_named_after(one, variant.source) for one in filter(is_domain, variant.targets)
     )
-    may_claim = (is_only_owner or is_from_a_number) and not is_itself
-    words = {*map(skeleton, _words.findall(message.text or ""))} if may_claim else ()
-    places = (variant.name or "", *message.hosts)
     for owner in wording.established if is_only_owner else wording.named_in(places, words):
-        if _began_together(message, variant, owner):
+        if _began_together(message, variant, owner) or _is_same_business(variant, owner):
             continue
-        if owner.name and is_only_owner and is_from_a_number:
+        names = _names_of(owner)
+        is_named = any(skeleton(name) in words for name in names)
+        if (
+            any(has_name(place, name) for place in places for name in names)
+            or (is_named and (is_only_owner or is_from_a_number) and not is_itself)
+            or (
+                owner.name
+                and is_only_owner
+                and is_from_a_number
+                and (is_named or not _speaks_for_itself(message, variant))
+            )
+        ):
             return owner
-        for theirs in _names_of(owner):
-            if any(has_name(place, theirs) for place in places):
-                return owner
-            if skeleton(theirs) in words:
-                return owner
     return None
 
 
@@ -135,7 +150,28 @@ def _names_of(owner: Variant) -> list[str]:
     """Return an owner's sender name, and the names in its own domains."""
     domains = [one for one in owner.targets if is_domain(one) and not needs_source(one)]
     names = [owner.name or "", *(domain.partition(".")[0] for domain in domains)]
-    return [name for name in names if any(map(str.isalpha, name))]
+    return [name for name in names if _is_a_name(name) and any(map(str.isalpha, name))]
+
+
+def _is_a_name(name: str) -> bool:
+    return bool(name) and name.casefold() not in _GENERIC_SENDERS
+
+
+def _is_same_business(variant: Variant, owner: Variant) -> bool:
+    """Return whether an owner's account has only changed its sender, or renamed itself."""
+    return bool(variant.customer and variant.customer == owner.customer) and all(
+        one in owner.targets or is_named_after(one, variant.source)
+        for one in filter(is_domain, variant.targets)
+    )
+
+
+def _speaks_for_itself(message: Scored, variant: Variant) -> bool:
+    """Return whether a message names its own customer, or leads only to its own sender's number."""
+    customer = (variant.customer or "").casefold()
+    if _is_a_name(customer) and is_named_in(customer, message.text or ""):
+        return True
+    last_digits = (message.sender or "")[-_SAME_NUMBER_DIGITS:]
+    return bool(customer) and all(target.endswith(last_digits) for target in variant.targets)
 
 
 def _began_together(message: Scored, variant: Variant, owner: Variant) -> bool:

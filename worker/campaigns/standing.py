@@ -37,6 +37,7 @@ class Standing(Struct, gc=False):
     is_own_name: bool = False  # That target is a domain that is named after its own source.
     is_known_source: bool = False  # Its named source is established, and it leads nowhere unknown.
     odds: float = 1  # By this factor its source and targets raise its odds of being spam.
+    is_from_spammer: bool = False  # The operator has called most of its source's variants spam.
 
 
 class Standings:
@@ -174,7 +175,9 @@ class Standings:
         """Fill in what all the established variants say of a message's source and targets."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
-        into.odds = odds_against(message, unknown, into.variant, variants)
+        ham, spam = variants.judged(source, has_targets=bool(message.targets))
+        into.odds = odds_against(message, unknown, into.variant, (spam + 1) / (ham + 1), variants)
+        into.is_from_spammer = spam > ham and any(source)  # With neither, it could be anyone's.
         if source[1] and source in variants.established_sources:
             is_called_spam = into.variant and into.variant.label_counts()[1]
             has_link = not all(map(is_phone_number, unknown))

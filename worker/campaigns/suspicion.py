@@ -33,9 +33,12 @@ def unknown_targets(message: Scored, source: Source, variants: Variants) -> list
 
 
 def odds_against(
-    message: Scored, unknown: list[str], variant: Variant | None, variants: Variants
+    message: Scored, unknown: list[str], variant: Variant | None, history: float, variants: Variants
 ) -> float:
-    """Return the factor by which to multiply the odds of a message that is not established."""
+    """Return the factor by which to multiply the odds of a message that is not established.
+
+    `history` is the ratio of spam to ham among its source's variants that the operator has judged.
+    """
     is_called_ham = variant and variant.is_called_ham
     if is_called_ham or len(variants.sources_by_target) < _FEWEST_KNOWN_TARGETS:
         return 1
@@ -44,8 +47,7 @@ def odds_against(
     if any(not is_named_in(link, message.text or "") for link in links):
         odds = _LINK_ODDS
     if variant and _is_bulk(message, variant, has_unknown_target=bool(unknown)):
-        ham, spam = variants.judged_like(variant)
-        odds *= max(1, (spam + 1) / (ham + 1)) ** 2
+        odds *= max(1, history) ** 2
     return min(odds, _MOST_WITH_LINK if links else _MOST_WITHOUT)
 
 

@@ -64,12 +64,9 @@ class Variants:
             found = self._wordings[campaign] = NamedWording(self._by_campaign[campaign].values())
         return found
 
-    def judged_like(self, variant: Variant) -> tuple[int, int]:
-        """Count the variants like this one that the operator has called ham, and spam.
-
-        They are those of its source that have targets or, if it has none, that have none.
-        """
-        ham, spam = self._judged.get((variant.source, bool(variant.targets)), ((), ()))
+    def judged(self, source: Source, *, has_targets: bool) -> tuple[int, int]:
+        """Count a source's variants, with targets or without, that were called ham, and spam."""
+        ham, spam = self._judged.get((source, has_targets), ((), ()))
         return len(ham), len(spam)
 
     def find(self, campaign: str, source: Source, targets: Targets) -> Variant:

@@ -232,7 +232,9 @@ class _Doubts:
         self.threshold, self.raised_threshold = owner.budget.threshold, owner.raised_threshold
         self._hold, self._found, self._results = owner.hold, found, results
 
-    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
+    def is_unfamiliar(
+        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
+    ) -> bool:
         """Show the hold a would-be block, and return whether it holds it.
 
         A message whose own score would not block is no evidence for a hold: it is unlike the
@@ -243,7 +245,9 @@ class _Doubts:
         if at is None or (rank := self._found.ranks.item(at)) < 0:
             return False
         domains = [one for one in message.targets if is_domain(one)]
-        if has_strangers_links(message.sender, message.customer, message.text or "", domains):
+        if has_strangers_links(
+            message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect
+        ):
             return False
         before = hold.level
         if results and (observation := hold.observe(rank, self._found.signatures[at])):

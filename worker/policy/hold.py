@@ -81,11 +81,17 @@ class Hold:
 
 
 def has_strangers_links(
-    sender: str | None, customer: str | None, text: str, domains: Collection[str]
+    sender: str | None,
+    customer: str | None,
+    text: str,
+    domains: Collection[str],
+    *,
+    is_suspect: bool = False,
 ) -> bool:
     """Return whether a phone number or a mail address sent links that nobody puts their name to.
 
     A business sends under a name or a short code, or else links to a domain that it is named for.
+    A name is no excuse if the message `is_suspect`, since no established variant has its links.
     `sender` is canonical, and `domains` are the registrable domains of the text's links.
 
     >>> text = "Acme Post: your parcel waits at https://{}/p1"
@@ -94,14 +100,14 @@ def has_strangers_links(
     >>> has_strangers_links("+12025550143", None, text.format("acmepost.com"), ["acmepost.com"])
     False
     """
-    if not (domains and sender and is_personal(sender)):
+    if not (domains and sender and (is_suspect or is_personal(sender))):
         return False
     text = text.casefold()
     prose = _unbroken.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text)
     letters = "".join(_word.findall(prose))
     if 2 * len(letters.encode("ascii", "ignore")) < len(letters):
         return False  # A text in another script names its business, but not as a domain spells it.
-    owner = _word.findall((customer or "").casefold())
+    owner = _word.findall(f"{customer or ''} {'' if is_personal(sender) else sender}".casefold())
     return not any(
         _may_be_named(domain, letters, owner) or _is_only_mentioned(domain, text)
         for domain in domains

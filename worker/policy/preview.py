@@ -102,5 +102,7 @@ class _AsItWas:
     def raised_threshold(self, terms: Terms) -> float:
         return self._filter.raised_threshold(terms)
 
-    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
+    def is_unfamiliar(
+        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
+    ) -> bool:
         return self._reason == UNFAMILIAR

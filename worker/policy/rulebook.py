@@ -139,7 +139,7 @@ class Rulebook:
         """Look up each host that a text names, and each domain that the host is under."""
         for message, form in zip(messages, cleaned, strict=True):
             for host in hosts_named(message.text or "", form):
-                while "." in host:
+                while "." in host or ":" in host:
                     for name in self._domains.get(host, ()):
                         yield message, self.rules[name]
                     host = host.partition(".")[2]

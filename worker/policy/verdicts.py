@@ -20,7 +20,9 @@ class Doubts(Protocol):
     def raised_threshold(self, terms: Terms) -> float:
         """Return the threshold in force for a score that its odds have raised."""
 
-    def is_unfamiliar(self, message: Scored, assessment: Assessment, terms: Terms) -> bool:
+    def is_unfamiliar(
+        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
+    ) -> bool:
         """Return whether the hold keeps this message from being blocked."""
 
 
@@ -72,7 +74,8 @@ def _by_score(
     is_trusted = standing.is_established or standing.is_known_source or standing.is_own_name
     odds = standing.odds if holds else 1
     if odds > 1 and raised(score, odds) >= doubts.raised_threshold(terms):
-        if doubts.is_unfamiliar(message, assessment, terms):
+        may_be_held = not standing.is_from_spammer
+        if may_be_held and doubts.is_unfamiliar(message, assessment, terms, is_suspect=True):
             return "unsure", reasons.UNFAMILIAR
         return "spam", reasons.SUSPECT if score < doubts.threshold(terms) else None
     if score < terms.spam_threshold:

@@ -5,6 +5,7 @@ import string
 
 import pytest
 from servers import wait_for
+from support import foreign
 from templates import (
     BANK,
     CODE,
@@ -133,6 +134,34 @@ def test_a_spam_label_cuts_off_a_held_template_and_a_report_does_not(taught, rep
     assert outcomes(taught, *copies(HELD, "mybank.com", **BANK)) == {expected}
     admin.rollback(taught.store(), admin.reset(taught.store())[1].name)
     assert outcomes(taught, *copies(HELD, "mybank.com", **BANK)) == {expected}
+
+
+@pytest.mark.parametrize(
+    ("host", "is_called_spam", "expected"),
+    [("bit.ly", False, "unsure"), ("bit.ly", True, "spam"), ("redeliver.top", False, "spam")],
+)
+def test_a_suspect_is_held_unless_its_link_or_source_is_a_scams(
+    taught, host, is_called_spam, expected
+):
+    names = made_up_words(10)
+    send(taught, *(m for name in names for m in long_run(CODE, f"{name}.com", sender=name)))
+    if is_called_spam:
+        scam = send(taught, *copies(WARNING, "qzv.top", sender="Tulip"))[-1]
+        send(taught, ruling(scam, "spam"))
+    latin = str.maketrans("бвгджзклмнпфцчшщ", "bvgdjzklmnpfcqwx")
+    texts = [text.translate(latin) for text in foreign(61)]
+    send(taught, *(Message(text, f"f{n}") for n, text in enumerate(texts[1:])))
+    assert taught.metrics().holding
+    found = outcomes(taught, *copies(texts[0] + " https://{host}/a", host, 1, sender="Tulip"))
+    assert [verdict for verdict, _ in found] == [expected]
+
+
+def test_a_ruling_on_a_copy_teaches_nothing_beside_a_named_template(taught):
+    establish_a_template_that_scores_as_spam(taught)
+    before = taught.metrics().spam_lessons
+    copy = send(taught, *copies(HELD, "qzv.top", **BANK))[-1]
+    send(taught, ruling(copy, "spam"))
+    assert (variant_of(taught, copy).ruling, taught.metrics().spam_lessons) == ("spam", before)
 
 
 def test_an_unknown_link_blocks_a_doubtful_text_as_suspect_unless_holds_are_off(taught):

@@ -233,3 +233,10 @@ def test_most_scams_of_another_corpus_are_blocked_but_not_banks_that_use_phone_n
     assert sum(record.verdict == "spam" for record in after_the_hold_began) <= 0.01 * len(banks)
     high = [record for record in scams if record.score >= Terms().spam_threshold]
     assert sum(record.verdict == "spam" for record in high) > len(high) / 2
+
+
+@pytest.mark.parametrize(("blocked_already", "threshold"), [(0, 0.9), (3, 0.93), (5, 0.95)])
+def test_raised_scores_get_what_plain_ones_leave_of_the_budget(blocked_already, threshold):
+    plain = Budget(enumerate([0.99] * blocked_already + [0.1] * (1000 - blocked_already)))
+    raised = Budget(enumerate([0.91, 0.92, 0.93, 0.94, 0.95] + [0.1] * 995))
+    assert raised.threshold(Terms(), plain.spent(Terms())) == pytest.approx(threshold)

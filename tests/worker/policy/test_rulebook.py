@@ -118,6 +118,12 @@ def test_what_a_rule_on_the_text_matches(kind, value):
     assert [text for text in matching + others if match(book, text)] == matching
 
 
+def test_an_ipv6_address_matches_however_it_is_written():
+    book = rulebook(rule("domain", "[2001:db8::1]"))
+    assert match(book, "see http://[2001:DB8:0::1]/a")
+    assert not match(book, "see http://[2001:db8::2]/a")
+
+
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_a_phrase_is_seen_through_every_disguise(disguise):
     text = DISGUISES[disguise]("Please claim your mystery prize before midnight", random.Random(0))
