@@ -34,7 +34,7 @@ NEAR = 35  # Near-copies agree in this many places.
 _GRAM, _BITS = 5, 12  # The last five characters fit in one number.
 _LINK, _ASCII = ord(LINK), 128
 _DOT, _SLASH, _QUERY, _COMMA = b"./?,"
-_LINK_GRAMS = 6  # Every link counts as the same few letters.
+_LINK_GRAMS = 8  # Every link counts as the same few letters.
 _FEWEST_LETTERS = 12  # With fewer around its links, a text is known by their hosts too.
 _LONGEST_GREETING = 36
 
