@@ -17,8 +17,8 @@ from smsfilter.store.variants.wording import Wording
 _LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
 _BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
 _TO_LEARN = 0.7  # What the model can learn from a blocked message that it scores low.
-_IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 1.0
-_NEW_TARGET_STAKE = 3  # Messages. A new target is asked about, however few it has had.
+_IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
+_NEW_TARGET_STAKE = 0.5  # Messages. A new target is asked about, however few it has had.
 # A scam that became established shields its campaign from the rulings on its other variants.
 _OTHERS_TO_COME = 200
 # A variant that a ruling on another one blocks is asked about once it has lasted for so long.
@@ -44,10 +44,12 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
     """
     now, suspicious = traffic_now_ms(store), suspicious_ids(store)[:_MOST_SUSPICIOUS]
     found = {one.id: one for one in doubtful_variants(store, VARIANTS_TO_RANK)}
+    pressing: set[str] = set()
     for campaign in suspicious:
         variants = variants_of(store, campaign)
         wording = Wording(variants)
         found |= {one.id: one for one in variants if not wording.is_reached(one)}
+        pressing |= {one.id for one in variants if wording.is_urgent(one)}
     campaigns = read_campaigns(store, [*{one.campaign for one in found.values()}])
     urgent = {one.id for one in campaigns if one.suspicious}
     with_rulings = {one.id for one in campaigns if one.has_rulings}
@@ -66,7 +68,7 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
 
     questions = []
     for group in groups.values():
-        best = max(group, key=lambda question: question.stake)
+        best = max(group, key=lambda question: (question.variant.id in pressing, question.stake))
         stake = sum(question.stake for question in group)
         questions.append(
             best._replace(
@@ -74,7 +76,7 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
                 + _NEW_TARGET_STAKE * _is_open(best.variant) / (1 + 9 * best.variant.is_own_name)
             )
         )
-    marked = sorted(_marked(questions, urgent), key=lambda question: -question.stake)
+    marked = sorted(_marked(questions, urgent, pressing), key=lambda question: -question.stake)
     return sorted(marked, key=lambda question: not question.is_urgent)
 
 
@@ -94,12 +96,14 @@ def why_asked(store: Store, question: VariantQuestion) -> str:
     return f"A campaign of {what}" + " Its score would block it, but it is established." * is_held
 
 
-def _marked(questions: list[VariantQuestion], suspicious: set[str]) -> Iterator[VariantQuestion]:
-    """Mark as urgent the new targets of suspicious campaigns, or else each one's busiest variant.
+def _marked(
+    questions: list[VariantQuestion], suspicious: set[str], pressing: set[str]
+) -> Iterator[VariantQuestion]:
+    """Mark as urgent a suspicious campaign's `pressing` variants, or else its busiest one.
 
     A flood of imitations is blocked already, so it only moves up.
     """
-    with_new_targets = {one.variant.campaign for one in questions if _is_open(one.variant)}
+    with_new_targets = {one.variant.campaign for one in questions if one.variant.id in pressing}
     by_volume = sorted(questions, key=lambda question: question.variant.recent)
     busiest = {question.variant.campaign: question for question in by_volume}
     for question in questions:
@@ -107,7 +111,7 @@ def _marked(questions: list[VariantQuestion], suspicious: set[str]) -> Iterator[
         is_flood = (
             busiest[variant.campaign] is question and variant.campaign not in with_new_targets
         )
-        if variant.campaign not in suspicious or not (is_flood or _is_open(variant)):
+        if variant.campaign not in suspicious or not (is_flood or variant.id in pressing):
             yield question
         elif variant.imitates and not _is_open(variant):
             yield question._replace(stake=question.stake + _NEW_TARGET_STAKE)
@@ -130,7 +134,7 @@ def _doubt(variant: Variant, score: float) -> float:
         return _IF_REACHED * (1 - score)
     if_delivered = min(1, (score**2 + _LEAST_DOUBT) * (1 if variant.name else 2))
     if _is_open(variant) and not variant.is_own_name:
-        if_delivered = _IF_NEW_TARGET
+        if_delivered = max(if_delivered, _IF_NEW_TARGET)
     if_blocked = _BLOCKED_HAM * (1 - raised(score, variant.odds)) + _TO_LEARN * (1.03 - score)
     return (1 - variant.blocked) * if_delivered + variant.blocked * if_blocked
 

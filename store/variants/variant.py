@@ -54,8 +54,8 @@ class Variant(Struct, omit_defaults=True, gc=False):
     is_reported_ham: bool = False
     familiar: Targets = ()  # Those of its targets that the wording's owners use elsewhere.
     imitates: str | None = None  # The id of the variant that its newest message imitated.
-    reason: str | None = None  # Of its newest verdict,
-    odds: float = 1  # like this: see `Verdict.odds`.
+    reason: str | None = None  # Of its newest verdict.
+    odds: float = 1  # Of its newest verdict: see `Verdict.odds`.
 
     # Only Redis keeps these up to date.
     example_id: str | None = None

@@ -5,8 +5,12 @@ Workers decide by this class, and the preview of a ruling uses it too, so the tw
 
 from collections.abc import Iterable
 
+from smsfilter.store.entries import CAMPAIGN, RULE, TRUSTED_SENDER
 from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
+
+_BULK = 50  # So many messages with a new target need a person at once, whoever sends them.
+_SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
 
 
 class Wording:
@@ -64,3 +68,14 @@ class Wording:
     def is_reached(self, variant: Variant) -> bool:
         """Return whether any `spam` ruling on another variant blocks this one."""
         return any(self.reaches(ruled, variant) for ruled in self.ruled_spam)
+
+    def is_urgent(self, variant: Variant) -> bool:
+        """Return whether a new target needs a person now: an account may have been taken over."""
+        if variant.ruled or variant.is_called_ham or variant.reason in _SETTLED or variant.imitates:
+            return False
+        if variant.customer:
+            is_owners = variant.customer in self.customers
+        else:
+            is_owners = bool(variant.name) and variant.source in self.owners
+        needs_person = is_owners or variant.size >= _BULK
+        return variant.is_questioned and needs_person and not variant.is_own_name

@@ -177,7 +177,7 @@ def _speaks_for_itself(message: Scored, variant: Variant) -> bool:
 def _began_together(message: Scored, variant: Variant, owner: Variant) -> bool:
     """Return whether a variant has run beside the owner's since before that was established.
 
-    Two businesses that share a wording are not established at the same moment.
+    Of two businesses that share a wording, one is established first. The other is no copy of it.
     """
     began_at = variant.first_delivered
     has_lasted = (message.sent_at or 0) - began_at > _HOUR_MS

@@ -1,6 +1,7 @@
 """Ranks how familiar a message is against the spam that the model was taught most recently."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ _GROWN = 250  # A model is young until it has been taught this many different sp
 # The most that a young model takes off a familiarity: for its own growth, and for a weak score.
 _GROWTH, _WEAK_SCORE = 0.05, 0.8
 _STRONG_LOG_ODDS = 4.6  # A score of 0.99.
+# A model is no longer young once late labels have confirmed so many of its would-be blocks, since
+# those are of the live traffic. A would-be block that was ham takes half of them back.
+_CONFIRMED, _WOULD_BLOCK = 12, 0.9
 
 
 class Reference(Struct):
@@ -29,6 +33,7 @@ class Reference(Struct):
     written: int
     familiarities: list[float]  # Each as it was just before its lesson was learned.
     signatures: bytes
+    confirmed: int = 0  # See `_CONFIRMED`.
 
 
 class Findings(NamedTuple):
@@ -41,7 +46,8 @@ class Findings(NamedTuple):
 
 
 class _Tables(NamedTuple):
-    written: NDArray[np.int64]  # One number.
+    written: NDArray[np.int64]
+    confirmed: NDArray[np.int64]  # One number.
     familiarities: NDArray[np.float64]
     signatures: Signatures
 
@@ -52,27 +58,34 @@ class Likeness:
     def __init__(self, model: Model, reference: Reference | None) -> None:
         self._tables = tables = _Tables(
             np.zeros(1, np.int64),
+            np.zeros(1, np.int64),
             np.zeros(_REFERENCE),
             np.zeros((_REFERENCE, HASHES), np.uint16),
         )
         if reference:
-            tables.written[0] = reference.written
+            tables.written[0], tables.confirmed[0] = reference.written, reference.confirmed
             tables.familiarities[:] = reference.familiarities
             tables.signatures[:] = np.frombuffer(reference.signatures, "<u2").reshape(-1, HASHES)
         else:
             lessons = sorted(model.memory, key=lambda lesson: lesson.learned_at)
             self.follow(model.recall([old for old in lessons if old.label == SPAM][-_RECALLED:]))
 
-    def follow(self, run: Run) -> Findings:
+    def follow(self, run: Run, late: Sequence[int] = ()) -> Findings:
+        """Rank a run's texts. `late` has the places of the operations that learn late labels."""
         size = len(run.operations)
+        is_late = np.zeros(size, np.bool_)
+        is_late[[*late]] = True
         found = Findings(np.empty((size, HASHES), np.uint16), np.full(size, -1.0))
-        _follow(*run[:-1], character_table(), *self._tables, *found)
+        _follow(*run[:-1], is_late, character_table(), *self._tables, *found)
         return found
 
     def reference(self) -> Reference:
-        written, familiarities, signatures = self._tables
+        written, confirmed, familiarities, signatures = self._tables
         return Reference(
-            int(written[0]), familiarities.tolist(), signatures.astype("<u2").tobytes()
+            int(written[0]),
+            familiarities.tolist(),
+            signatures.astype("<u2").tobytes(),
+            int(confirmed[0]),
         )
 
 
@@ -81,6 +94,8 @@ def check_reference(reference: Reference) -> None:
     sizes = len(reference.familiarities), len(reference.signatures)
     if reference.written < 0 or sizes != (_REFERENCE, 2 * HASHES * _REFERENCE):
         raise ValueError("its reference has the wrong size")
+    if not 0 <= reference.confirmed <= _CONFIRMED:
+        raise ValueError("its count of confirmed blocks is out of range")
 
 
 @kernel
@@ -90,8 +105,10 @@ def _follow(
     operations: NDArray[np.int64],
     scores: NDArray[np.float64],
     familiarities: NDArray[np.float64],
+    is_late: NDArray[np.bool_],
     characters: Characters,
     written: NDArray[np.int64],
+    confirmed: NDArray[np.int64],
     known_familiarities: NDArray[np.float64],
     known_signatures: Signatures,
     signatures: Signatures,
@@ -100,10 +117,13 @@ def _follow(
     """Its arguments are plain arrays, since numba takes several times as long to unpack tuples."""
     for i in range(len(operations)):
         is_spam = operations[i] & 1 == SPAM
+        is_checked = is_late[i] and scores[i] >= _WOULD_BLOCK
+        if is_checked and not is_spam:
+            confirmed[0] = max(0, confirmed[0] - _CONFIRMED // 2)
         if familiarities[i] >= TAUGHT or not (is_spam or scores[i] >= LOW_SCORE):
             continue
         sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, signatures[i])
-        discounted = familiarities[i] - _discount(written[0], scores[i])
+        discounted = familiarities[i] - _discount(written[0], confirmed[0], scores[i])
         ranks[i] = _rank(known_familiarities, written[0], discounted)
         if is_spam and nearest(known_signatures, signatures[i]) < 0:
             slot = written[0] % _REFERENCE
@@ -111,16 +131,17 @@ def _follow(
             for place in range(HASHES):
                 known_signatures[slot, place] = signatures[i, place]
             written[0] += 1
+            confirmed[0] = min(_CONFIRMED, confirmed[0] + is_checked)
 
 
 @step
-def _discount(written: int, score: float) -> float:
+def _discount(written: int, confirmed: int, score: float) -> float:
     """Return how much to take off a message's familiarity because the model is young.
 
     A young model grows so fast that every text is more familiar to it than the reference was. It
     also finds foreign ham nearly as familiar as its own spam, but gives that ham weaker scores.
     """
-    youth = max(0.0, 1 - written / _GROWN)
+    youth = max(0.0, 1 - written / _GROWN) * (1 - confirmed / _CONFIRMED)
     log_odds = math.log(max(score, 0.5) / max(1 - score, 1e-9))
     return youth * (_GROWTH + _WEAK_SCORE * max(0.0, 1 - log_odds / _STRONG_LOG_ODDS))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from smsfilter.store.entries import CAMPAIGN, RULE, TRUSTED_SENDER, Verdict, as_graded
+from smsfilter.store.entries import Verdict, as_graded
 from smsfilter.store.lessons import Lesson, Report, Scored, Step
 from smsfilter.store.message import Label
 from smsfilter.store.variants.targets import (
@@ -20,9 +20,6 @@ from smsfilter.worker.campaigns.grouping import SINGLES
 from smsfilter.worker.campaigns.imitation import NamedWording, imitated, is_named_after
 from smsfilter.worker.campaigns.suspicion import odds_against, unknown_targets
 from smsfilter.worker.campaigns.variants import Sighting, Variants
-
-_BULK = 50  # So many messages with a new target need a person at once, whoever sends them.
-_SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
 
 
 class Standing(Struct, gc=False):
@@ -122,16 +119,7 @@ class Standings:
         return bool(wording.established) and not self._new_targets(variant, wording)
 
     def is_urgent(self, variant: Variant) -> bool:
-        """Return whether a new target needs a person now: an account may have been taken over."""
-        if variant.ruled or variant.is_called_ham or variant.reason in _SETTLED or variant.imitates:
-            return False
-        wording = self.variants.wording(variant.campaign)
-        if variant.customer:
-            is_owners = variant.customer in wording.customers
-        else:
-            is_owners = bool(variant.name) and variant.source in wording.owners
-        is_large = is_owners or variant.size >= _BULK
-        return variant.is_questioned and is_large and not variant.is_own_name
+        return self.variants.wording(variant.campaign).is_urgent(variant)
 
     def _compare(self, message: Scored, variant: Variant, into: Standing, will_count: bool) -> None:
         """Fill in what the other variants of its campaign mean for one that is not established."""

@@ -117,8 +117,9 @@ class Filter:
     ) -> None:
         likeness = self.likeness  # Before the model changes.
         assessments, run = self.model.take(steps, cleaned)
-        doubts = _Doubts(self, likeness.follow(run), results if observes else None)
         standings, has_labels = self.standings, any(step.label for step in steps)
+        late = _late_lessons(steps, assessments) if has_labels else []
+        doubts = _Doubts(self, likeness.follow(run, late), results if observes else None)
         for step, assessment in zip(steps, assessments, strict=True):
             if not (step.late or isinstance(step, Report)):
                 counts = cleaned is not None and not step.is_uncounted
@@ -208,6 +209,16 @@ class Filter:
 
 def _is_report(step: Step) -> bool:
     return isinstance(step, Report)
+
+
+def _late_lessons(steps: Sequence[Step], assessments: Sequence[Assessment]) -> list[int]:
+    """Return the places of the operations that learned late labels, after warm-up."""
+    return [
+        assessment.operation
+        for step, assessment in zip(steps, assessments, strict=True)
+        if step.late and step.label in ("spam", "ham")
+        if assessment.ready and assessment.operation is not None
+    ]
 
 
 def _hash_of_links(text: str, cleaned: str) -> int:

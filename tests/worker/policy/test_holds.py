@@ -240,3 +240,20 @@ def test_raised_scores_get_what_plain_ones_leave_of_the_budget(blocked_already, 
     plain = Budget(enumerate([0.99] * blocked_already + [0.1] * (1000 - blocked_already)))
     raised = Budget(enumerate([0.91, 0.92, 0.93, 0.94, 0.95] + [0.1] * 995))
     assert raised.threshold(Terms(), plain.spent(Terms())) == pytest.approx(threshold)
+
+
+def test_late_labels_that_confirm_blocks_count_and_one_on_blocked_ham_takes_half_back(taught):
+    def confirmed():
+        return caught_up(taught.store()).replica.filter.likeness.reference().confirmed
+
+    texts = foreign(30)
+    taught.client.send_many(Message(text, label="spam") for text in foreign(5, seed=1))
+    taught.client.send_many(Message(text, f"f{n}") for n, text in enumerate(texts))
+    taught.drain()
+    assert confirmed() == 0
+    taught.client.send_many(Message(id=f"f{n}", label="spam") for n in range(29))
+    taught.drain()
+    assert confirmed() == 12
+    taught.client.label("f29", "ham")
+    taught.drain()
+    assert confirmed() == 6
