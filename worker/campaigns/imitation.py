@@ -24,7 +24,10 @@ _GENERIC_SENDERS = frozenset(
     """.split()  # noqa: SIM905 - a list would take 18 lines
 )
 _LOOKALIKES = str.maketrans("0134578i$@", "oleastblsa")
-_words, _inner_dot = re.compile(r"[^\W_]+"), re.compile(r"\w\.\w")
+_words, _inner_dot = re.compile(r"[^\W_]+"), re.compile(r"\w[.\u3002%]\w")
+_unbroken = re.compile(
+    r"[!-~\u3002]+"
+)  # A link is within one such run, even with no spaces around.
 
 
 class NamedWording(Wording):
@@ -129,8 +132,24 @@ def is_named_in(domain: str, text: str) -> bool:
     [True, False]
     """
     label = domain.partition(".")[0].replace("-", "")
-    prose = "".join(word for word in text.casefold().split() if not _inner_dot.search(word))
-    return len(label) >= _SHORTEST_PART and label in "".join(_words.findall(prose))
+    return len(label) >= _SHORTEST_PART and label in "".join(_words.findall(prose_of(text)))
+
+
+def can_name_domains(text: str) -> bool:
+    """Return whether a text is in Latin letters. Others do not spell a name as its domain does.
+
+    >>> can_name_domains("Café: see a.com"), can_name_domains("您的快递已到 a.com/parcel")
+    (True, False)
+    """
+    if text.isascii():
+        return True
+    letters = "".join(_words.findall(prose_of(text)))
+    return 2 * len(letters.encode("ascii", "ignore")) >= len(letters)
+
+
+def prose_of(text: str) -> str:
+    """Return a text in lower case, without its links."""
+    return _unbroken.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text.casefold())
 
 
 @lru_cache(maxsize=2**16)

@@ -7,7 +7,7 @@ bringing new ones, in bursts, and mostly from sources that have sent scams befor
 from smsfilter.store.lessons import Scored
 from smsfilter.store.variants.targets import is_domain, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
-from smsfilter.worker.campaigns.imitation import is_named_after, is_named_in
+from smsfilter.worker.campaigns.imitation import can_name_domains, is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
 _FEWEST_KNOWN_TARGETS = 10  # With fewer established, the filter has seen too little to suspect any.
@@ -45,7 +45,7 @@ def odds_against(
     links = [*filter(is_domain, unknown)]
     odds: float = _NUMBER_ODDS if variant and unknown and not links else 1
     if any(not is_named_in(link, message.text or "") for link in links):
-        odds = _LINK_ODDS
+        odds = _LINK_ODDS if can_name_domains(message.text or "") else _NUMBER_ODDS
     if variant and _is_bulk(message, variant, has_unknown_target=bool(unknown)):
         odds *= max(1, history) ** 2
     return min(odds, _MOST_WITH_LINK if links else _MOST_WITHOUT)

@@ -17,6 +17,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from smsfilter.store.variants.variant import is_personal
+from smsfilter.worker.campaigns.imitation import can_name_domains, prose_of
 from smsfilter.worker.campaigns.signature import (
     HASHES,
     Signatures,
@@ -38,10 +39,7 @@ _REMEMBERED = 100
 
 _ABBREVIATION = 4  # A domain's name of up to this length is a shortener's, or a brand's initials.
 
-_unbroken = re.compile(
-    r"[!-~\u3002]+"
-)  # A link is within one such run, even with no spaces around.
-_inner_dot = re.compile(r"\w[.\u3002%]\w")
+_unbroken = re.compile(r"[!-~\u3002]+")
 _word = re.compile(r"[^\W_]+")
 
 
@@ -103,10 +101,9 @@ def has_strangers_links(
     if not (domains and sender and (is_suspect or is_personal(sender))):
         return False
     text = text.casefold()
-    prose = _unbroken.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text)
-    letters = "".join(_word.findall(prose))
-    if 2 * len(letters.encode("ascii", "ignore")) < len(letters):
-        return False  # A text in another script names its business, but not as a domain spells it.
+    if not can_name_domains(text):
+        return False
+    letters = "".join(_word.findall(prose_of(text)))
     owner = _word.findall(f"{customer or ''} {'' if is_personal(sender) else sender}".casefold())
     return not any(
         _may_be_named(domain, letters, owner) or _is_only_mentioned(domain, text)
