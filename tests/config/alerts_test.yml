@@ -73,7 +73,7 @@ tests:
         eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: critical}
-            exp_annotations: {summary: A new campaign from many numbers is growing fast. Rule on it in review.}
+            exp_annotations: {summary: A flood is growing or a trusted template has a new target. Rule on it in review.}
   - interval: 1m
     input_series:
       - {series: 'smsfilter_holding', values: 1+0x40}

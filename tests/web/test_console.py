@@ -115,7 +115,10 @@ def test_find_explain_and_correct_a_message_and_undo_each_step(taught, page):
 
 def test_a_ruling_on_a_variant_is_previewed_applied_and_undone(taught, page):
     ids, url = send_template_and_copies(taught), start(taught)
-    page.goto(f"{url}/review")
+    for turn in range(10):  # One turn in ten shows an audit.
+        page.goto(f"{url}/review?turn={turn}")
+        if page.locator("#reach").count():
+            break
     expect(page.locator("#reach")).to_contain_text("A spam ruling reaches 1 variant, and spares 3")
 
     page.goto(f"{url}/message?id=copy1")
