@@ -190,7 +190,7 @@ def _shown(one: Variant, wording: Wording, now: int) -> ShownVariant:
         standing = "reached"
     elif one.imitates:
         standing = "imitation"
-    elif one.is_questioned and not one.is_called_ham:
+    elif one.awaits_answer:
         standing = "new target"
     return ShownVariant(
         one.id,

@@ -122,7 +122,7 @@ def _marked(
 def _is_open(variant: Variant) -> bool:
     """Return whether a variant has an unanswered new target, and is not blocked as a copy."""
     is_blocked_copy = variant.reason in (IMITATION, CAMPAIGN) and variant.blocked > 0
-    return variant.is_questioned and not (variant.is_called_ham or is_blocked_copy)
+    return variant.awaits_answer and not is_blocked_copy
 
 
 def _doubt(variant: Variant, score: float) -> float:

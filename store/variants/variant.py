@@ -109,6 +109,11 @@ class Variant(Struct, omit_defaults=True, gc=False):
         return self.is_questioned or self.reason in (NEW_TARGET, IMITATION)
 
     @property
+    def awaits_answer(self) -> bool:
+        """Whether the variant brought a new target, and the operator has yet to call it ham."""
+        return self.is_questioned and not self.is_called_ham
+
+    @property
     def is_kept(self) -> bool:
         """Whether it outlasts its campaign's other variants, since someone relies on it."""
         return bool(self.ruled or self.is_established)

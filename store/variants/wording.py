@@ -71,11 +71,11 @@ class Wording:
 
     def is_urgent(self, variant: Variant) -> bool:
         """Return whether a new target needs a person now: an account may have been taken over."""
-        if variant.ruled or variant.is_called_ham or variant.reason in _SETTLED or variant.imitates:
+        if variant.ruled or variant.reason in _SETTLED or variant.imitates:
             return False
         if variant.customer:
             is_owners = variant.customer in self.customers
         else:
             is_owners = bool(variant.name) and variant.source in self.owners
         needs_person = is_owners or variant.size >= _BULK
-        return variant.is_questioned and needs_person and not variant.is_own_name
+        return variant.awaits_answer and needs_person and not variant.is_own_name

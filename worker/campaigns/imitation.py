@@ -24,10 +24,10 @@ _GENERIC_SENDERS = frozenset(
     """.split()  # noqa: SIM905 - a list would take 18 lines
 )
 _LOOKALIKES = str.maketrans("0134578i$@", "oleastblsa")
-_words, _inner_dot = re.compile(r"[^\W_]+"), re.compile(r"\w[.\u3002%]\w")
-_unbroken = re.compile(
-    r"[!-~\u3002]+"
-)  # A link is within one such run, even with no spaces around.
+_inner_dot = re.compile(r"\w[.\u3002%]\w")
+WORDS = re.compile(r"[^\W_]+")
+# A link is always within one such run of characters, even with no spaces around it.
+UNBROKEN = re.compile(r"[!-~\u3002]+")
 
 
 class NamedWording(Wording):
@@ -44,7 +44,7 @@ class NamedWording(Wording):
         names = {*words}
         for place in places:
             whole = skeleton(place)
-            names.update(map(skeleton, _words.findall(place)))
+            names.update(map(skeleton, WORDS.findall(place)))
             names.update(
                 whole[at : at + length]
                 for length in self._lengths
@@ -72,7 +72,7 @@ def imitated(message: Scored, variant: Variant, wording: NamedWording) -> Varian
     is_from_a_number = bool(message.sender and is_personal(message.sender))
     is_only_owner = len(wording.owners) == 1
     # A name in lower case may be an ordinary word, as in "next day" beside an owner called Next.
-    words = {skeleton(word) for word in _words.findall(message.text or "") if not word.islower()}
+    words = {skeleton(word) for word in WORDS.findall(message.text or "") if not word.islower()}
     places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
     # A business that links to its own domain may mention another.
     is_itself = any(
@@ -106,7 +106,7 @@ def has_name(place: str, name: str) -> bool:
     (True, False)
     """
     if len(skeleton(name)) < _SHORTEST_PART or name[-1].isdigit():
-        return skeleton(name) in map(skeleton, _words.findall(place))
+        return skeleton(name) in map(skeleton, WORDS.findall(place))
     return skeleton(name) in skeleton(place)
 
 
@@ -132,7 +132,7 @@ def is_named_in(domain: str, text: str) -> bool:
     [True, False]
     """
     label = domain.partition(".")[0].replace("-", "")
-    return len(label) >= _SHORTEST_PART and label in "".join(_words.findall(prose_of(text)))
+    return len(label) >= _SHORTEST_PART and label in letters_outside_links(text)
 
 
 def can_name_domains(text: str) -> bool:
@@ -143,13 +143,14 @@ def can_name_domains(text: str) -> bool:
     """
     if text.isascii():
         return True
-    letters = "".join(_words.findall(prose_of(text)))
+    letters = letters_outside_links(text)
     return 2 * len(letters.encode("ascii", "ignore")) >= len(letters)
 
 
-def prose_of(text: str) -> str:
-    """Return a text in lower case, without its links."""
-    return _unbroken.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text.casefold())
+def letters_outside_links(text: str) -> str:
+    """Return a text's letters and digits in lower case, leaving out those of its links."""
+    prose = UNBROKEN.sub(lambda run: " " if _inner_dot.search(run[0]) else run[0], text.casefold())
+    return "".join(WORDS.findall(prose))
 
 
 @lru_cache(maxsize=2**16)
@@ -162,7 +163,7 @@ def skeleton(name: str) -> str:
     if "xn--" in name:
         name = idna_to_unicode(name)
     plain = name if name.isascii() else clean([name])[0]
-    return "".join(_words.findall(plain.casefold().translate(_LOOKALIKES))).replace("rn", "m")
+    return "".join(WORDS.findall(plain.casefold().translate(_LOOKALIKES))).replace("rn", "m")
 
 
 def _names_of(owner: Variant) -> list[str]:

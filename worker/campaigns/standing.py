@@ -60,10 +60,11 @@ class Standings:
             if variant.ruled:
                 return Standing(variant, variant.ruled)
             if variant.is_established:
-                is_open = variant.is_questioned and not variant.is_called_ham
-                is_own = variant.is_own_name
                 return Standing(
-                    variant, is_established=True, has_new_target=is_open, is_own_name=is_own
+                    variant,
+                    is_established=True,
+                    has_new_target=variant.awaits_answer,
+                    is_own_name=variant.is_own_name,
                 )
         standing = Standing(variant)
         if variant:

@@ -255,6 +255,8 @@ class _Doubts:
         results = self._results if assessment.score >= terms.spam_threshold else None
         if at is None or (rank := self._found.ranks.item(at)) < 0:
             return False
+        if not results and rank > hold.level:
+            return False  # It is neither evidence nor held, so its links need no look.
         domains = [one for one in message.targets if is_domain(one)]
         if has_strangers_links(
             message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect

@@ -11,13 +11,17 @@ message for which `has_strangers_links` is true is never held, and is no evidenc
 """
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from smsfilter.store.variants.variant import is_personal
-from smsfilter.worker.campaigns.imitation import can_name_domains, prose_of
+from smsfilter.worker.campaigns.imitation import (
+    UNBROKEN,
+    WORDS,
+    can_name_domains,
+    letters_outside_links,
+)
 from smsfilter.worker.campaigns.signature import (
     HASHES,
     Signatures,
@@ -38,9 +42,6 @@ _MARGIN = 1.5  # Some foreign messages rank above the level.
 _REMEMBERED = 100
 
 _ABBREVIATION = 4  # A domain's name of up to this length is a shortener's, or a brand's initials.
-
-_unbroken = re.compile(r"[!-~\u3002]+")
-_word = re.compile(r"[^\W_]+")
 
 
 class Hold:
@@ -103,8 +104,8 @@ def has_strangers_links(
     text = text.casefold()
     if not can_name_domains(text):
         return False
-    letters = "".join(_word.findall(prose_of(text)))
-    owner = _word.findall(f"{customer or ''} {'' if is_personal(sender) else sender}".casefold())
+    letters = letters_outside_links(text)
+    owner = WORDS.findall(f"{customer or ''} {'' if is_personal(sender) else sender}".casefold())
     return not any(
         _may_be_named(domain, letters, owner) or _is_only_mentioned(domain, text)
         for domain in domains
@@ -126,5 +127,5 @@ def _may_be_named(domain: str, letters: str, customer_words: list[str]) -> bool:
 
 def _is_only_mentioned(domain: str, text: str) -> bool:
     """Return whether a domain has neither scheme nor path, like the shop in a bank's card alert."""
-    runs = [run for run in _unbroken.findall(text) if domain in run]
+    runs = [run for run in UNBROKEN.findall(text) if domain in run]
     return bool(runs) and not any("/" in run.rstrip("/") for run in runs)
