@@ -170,7 +170,7 @@ class CampaignEditor(Editor):
         raise AmbiguousRulingError(details.variants)
 
     def _details(self, campaign_id: str, variants: Sequence[Variant]) -> CampaignDetails:
-        """An established or ruled variant can outlast what else was counted of its campaign."""
+        """Return a campaign with its variants, even if the campaign's own counts have expired."""
         found = read_campaigns(self._store, [campaign_id])
         if not (found or variants):
             raise NoSuchCampaignError

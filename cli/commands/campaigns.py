@@ -28,7 +28,7 @@ _campaign_argument = click.argument("campaign_id", metavar="ID", type=typed_text
 
 @click.group(epilog=example("smsfilter campaigns list"))
 def campaigns() -> None:
-    """Campaigns: runs of near-identical messages.
+    """List and rule on campaigns, which are groups of near-identical messages.
 
     A variant is a campaign's messages from one source with the same targets: the domains that they
     link to, and the numbers to call. A ruling is on a variant.

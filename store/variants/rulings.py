@@ -92,7 +92,7 @@ def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
 
 
 def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
-    """Return the ruling with the message that it labels, unless that has the label of itself."""
+    """Record in a ruling which message it will label, unless that message has the label already."""
     if not (record and record.text):
         return new
     # The record may still show an earlier ruling's label, which is not the message's own.

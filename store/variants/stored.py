@@ -71,7 +71,7 @@ def written_since(store: Store, after: int) -> Iterator[Variant]:
 
 
 def doubtful_variants(store: Store, count: int) -> list[Variant]:
-    """Return those with no ruling that are in question, or have the most traffic at stake."""
+    """Return the unruled variants for review: those with a new target, and the busiest."""
     lists = store.keys.questioned_variants, store.keys.doubtful_variants
     ids: Any = [store.redis.zrange(key, 0, count - 1, desc=True) for key in lists]
     return read_variants(store, [name.decode() for name in dict.fromkeys(ids[0] + ids[1])])

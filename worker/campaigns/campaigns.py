@@ -26,7 +26,7 @@ class Campaigns:
         self._pinned: set[str] = set()
 
     def assign(self, messages: Sequence[Scored], cleaned: Sequence[str]) -> None:
-        """Give new messages their campaigns. A text's second copy founds one."""
+        """Set each new message's `campaign`. A campaign starts when a text comes a second time."""
         grouped, tags, ids = self._group(cleaned, remembers=True), self._tags, self._ids
         for at, (message, number) in enumerate(zip(messages, grouped.campaigns, strict=True)):
             if not number:
@@ -40,19 +40,28 @@ class Campaigns:
         self._tags += len(messages)
 
     def look_up(self, steps: Sequence[Step], cleaned: Sequence[str]) -> None:
-        """Give steps the campaigns that their texts are in already. This changes no campaign."""
+        """Set each step's `campaign` to the known campaign that its text matches, or to None.
+
+        Unlike `assign`, this starts no campaign and remembers no text.
+        """
         for step, number in zip(
             steps, self._group(cleaned, remembers=False).campaigns, strict=True
         ):
             step.campaign = name_of(number) if number else None
 
     def found(self, cleaned: str) -> str | None:
-        """Return a text's campaign. If it is in none, it founds one, unless it is too short."""
+        """Return the id of a text's campaign, starting a new campaign if the text has none.
+
+        Return None if the text is too short to be compared with others.
+        """
         number = self._group([cleaned] * 2, remembers=True).campaigns[1]
         return name_of(number) if number else None
 
     def pin(self, variants: Variants) -> None:
-        """Keep knowing the campaigns of ruled and established variants, however long they rest."""
+        """Protect the campaigns of ruled and established variants from being forgotten.
+
+        Otherwise newer campaigns would push out a template that has not been sent for a while.
+        """
         signatures = variants.signatures
         if not (new := [name for name in variants.take_newly_kept() if name in signatures]):
             return

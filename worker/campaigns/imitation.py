@@ -16,7 +16,7 @@ _SHORTEST_PART = 4  # A shorter name, such as UPS, is inside too many other word
 _LONGEST_SENDER = 11  # Networks cut a longer name.
 _HOUR_MS = 3_600_000
 _SAME_NUMBER_DIGITS = 9  # With or without its country code, a number ends in the same digits.
-# Many businesses send under these, so they name none.
+# Many businesses use these sender names, so none of them identifies a business.
 _GENERIC_SENDERS = frozenset(
     """
     alert alerts authmsg code delivery info infosms message noreply notice notify otp reminder
@@ -195,7 +195,7 @@ def _speaks_for_itself(message: Scored, variant: Variant) -> bool:
 
 
 def _began_together(message: Scored, variant: Variant, owner: Variant) -> bool:
-    """Return whether a variant has run beside the owner's since before that was established.
+    """Return whether a variant began before the owner's was established, and over an hour ago.
 
     Of two businesses that share a wording, one is established first. The other is no copy of it.
     """

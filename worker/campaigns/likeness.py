@@ -53,7 +53,7 @@ class _Tables(NamedTuple):
 
 
 class Likeness:
-    """Follows a model's runs: it ranks their texts, and keeps the reference up to date."""
+    """Compares how familiar each text is to the model with how familiar its recent spam was."""
 
     def __init__(self, model: Model, reference: Reference | None) -> None:
         self._tables = tables = _Tables(
@@ -148,7 +148,7 @@ def _discount(written: int, confirmed: int, score: float) -> float:
 
 @step
 def _rank(known: NDArray[np.float64], written: int, familiarity: float) -> float:
-    """Rank a familiarity among those of the reference, from 0 to 1.
+    """Return the share of recent spam lessons that were less familiar to the model than this.
 
     The first quarter of all the lessons is left out, because at first nothing was familiar.
     """

@@ -1,4 +1,4 @@
-"""What the variants say of one message, and what each message and label then adds to them."""
+"""Look up each message's variant for its verdict, and add messages and labels to variants."""
 
 from collections import OrderedDict
 from typing import Any
@@ -38,7 +38,7 @@ class Standing(Struct, gc=False):
 
 
 class Standings:
-    """Follows messages and labels in order, so that how they are batched changes nothing."""
+    """Gives each message its `Standing`, and updates the variants in the order of the stream."""
 
     def __init__(self) -> None:
         self.variants = Variants()
@@ -47,7 +47,7 @@ class Standings:
         self.urgent: dict[str, Variant] = {}  # By campaign: the newest that a person must see.
 
     def of(self, message: Scored, *, will_count: bool) -> Standing:
-        """Return a message's standing. Unless it `will_count`, this changes nothing."""
+        """Return a message's standing. Pass `will_count` only if `count` will be called next."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         variant = None
         if campaign := message.campaign:
@@ -113,7 +113,7 @@ class Standings:
         return self.variants.find(step.campaign, source, step.targets) if step.campaign else None
 
     def is_real_template(self, report: Report) -> bool:
-        """Return whether a report is of an established variant, or may be: it has no new target."""
+        """Return whether a reported text has an established wording and no new target."""
         if not (variant := self.variant_of(report)) or variant.ruled == "spam":
             return False
         wording = self.variants.wording(variant.campaign)
@@ -123,7 +123,11 @@ class Standings:
         return self.variants.wording(variant.campaign).is_urgent(variant)
 
     def _compare(self, message: Scored, variant: Variant, into: Standing, will_count: bool) -> None:
-        """Fill in what the other variants of its campaign mean for one that is not established."""
+        """Compare a variant that is not established with the others of its campaign.
+
+        This records in `into` whether a spam ruling reaches the variant, whether it has a new
+        target, and which variant it imitates.
+        """
         wording = self.variants.wording(variant.campaign)
         into.is_reached = bool(wording.ruled_spam) and wording.is_reached(variant)
         if not (variant.targets and (wording.established or wording.vouched)):
@@ -161,7 +165,7 @@ class Standings:
         return tuple(new)
 
     def _look_up_source(self, message: Scored, into: Standing) -> None:
-        """Fill in what all the established variants say of a message's source and targets."""
+        """Record in `into` how suspect a message's targets are, and whether its source is known."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
         ham, spam = variants.judged(source, has_targets=bool(message.targets))

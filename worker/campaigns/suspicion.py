@@ -52,7 +52,7 @@ def odds_against(
 
 
 def _is_bulk(message: Scored, variant: Variant, *, has_unknown_target: bool) -> bool:
-    """Return whether a message is plainly no friend's text, so that its source's history counts."""
+    """Return whether a message looks mass-sent. Only then does its source's past spam count."""
     is_long = len(message.text or "") >= _LONG
     if has_unknown_target:
         return is_long or variant.size >= _BURST_MESSAGES - 1

@@ -70,7 +70,7 @@ class Variants:
         return len(ham), len(spam)
 
     def find(self, campaign: str, source: Source, targets: Targets) -> Variant:
-        """Return the variant of such a message. A new one is not kept until it is counted."""
+        """Return the variant with this campaign, source and targets, or a new one, not yet kept."""
         theirs = self._by_source.get((campaign, source))
         return (theirs and theirs.find(targets)) or new_variant(campaign, source, targets)
 
@@ -261,7 +261,7 @@ class Variants:
         self._evict_at = len(self.by_id) + (_SLACK - 1) * stored.MAX_OTHERS
 
     def _note_standing(self, variant: Variant) -> None:
-        """Call this when something has changed that matters to a variant's whole campaign."""
+        """Update the indexes after a variant's ruling, labels or established status has changed."""
         if wording := self._wordings.get(variant.campaign):
             if variant.id in wording.listed:
                 del self._wordings[variant.campaign]
@@ -296,17 +296,17 @@ class Variants:
 
 
 def _standing_of(one: Variant) -> tuple[object, ...]:
-    """Return all about a variant that matters to other variants."""
+    """Return the facts about a variant that can change the verdicts of other variants."""
     return one.ruled, one.is_called_ham, one.is_called_spam, one.is_established, one.is_reported_ham
 
 
 def _rank(variant: Variant) -> float:
-    """The variants that have rested longest go first, and a large one may rest for longer."""
+    """Return a variant's priority for being kept. Recent and large variants rank highest."""
     return variant.last_seen + _HOUR_MS * math.log(variant.size or 1)
 
 
 def _combine(own: Variant, other: Variant) -> None:
-    """Widen a variant's counts and times to take in another copy of it."""
+    """Merge another record of a variant into `own`: the larger counts and the longer time span."""
     own.size, own.delivered = max(own.size, other.size), max(own.delivered, other.delivered)
     own.first_seen = min(filter(None, (own.first_seen, other.first_seen)), default=0)
     own.first_delivered = min(filter(None, (own.first_delivered, other.first_delivered)), default=0)

@@ -1,4 +1,4 @@
-"""Take a ruling that names a message, by finding that message's variant."""
+"""Apply a ruling from the input stream. It holds for the variant of the message it names."""
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ def take_ruling(
     standings: Standings,
     writer: CampaignWriter,
 ) -> bool:
-    """Write a ruling, and return False if its message is too short to be in a campaign.
+    """Store a ruling on its message's variant. Return False if the text is too short for one.
 
     To repeat this is harmless, and an entry never overrules a later one.
     """

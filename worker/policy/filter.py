@@ -100,7 +100,10 @@ class Filter:
         return results
 
     def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold for raised scores. They get what plain ones leave of the budget."""
+        """Return the threshold for a score that a message's source and targets have raised.
+
+        Such blocks may use only the part of the blocked-ham budget that plain scores leave.
+        """
         return self.raised_budget.threshold(terms, spent=self.budget.spent(terms))
 
     def try_out(self, messages: Sequence[Unlabelled], policy: Policy) -> list[Verdict]:
@@ -227,7 +230,7 @@ def _hash_of_links(text: str, cleaned: str) -> int:
 
 
 def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:
-    """Ask about a label that its variant's other labels outvote, or that outvotes those."""
+    """Return a question for review if this label disagrees with its variant's other labels."""
     ham, spam = variant.label_counts()
     same, others = (spam, ham) if lesson.label == "spam" else (ham, spam)
     is_disputed = others >= max(same, ESTABLISHED_LABELS) or same == ESTABLISHED_LABELS
