@@ -143,3 +143,10 @@ def patiently(store: Store, read: Callable[[], Result]) -> Result:
                 note(f"Waiting: {store.describe(error)}")
             has_said = True
             backoff.wait()
+
+
+rule_options = together(
+    customer_option,
+    click.option("--for", "expires_in", metavar="TIME", help="Until then: 30m, 24h, 7d and so on."),
+    click.option("--note", "remark", type=typed_text, metavar="TEXT", help="Why it is there."),
+)

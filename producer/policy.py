@@ -143,24 +143,38 @@ class RuleEditor(Editor):
         self, rules: Iterable[Mapping[str, Any]], *, source: str = "", by: str | None = None
     ) -> Sequence[Rule]:
         """Add rules, each given as the arguments of `add`. If one is bad, none is added."""
-        policy, change, checked, problems = self._read(), self._change(by), {}, {}
+        checked, problems = self.check(rules)
+        if problems:
+            raise BadRulesError(problems)
+        return self.add_checked(checked.values(), source=source, by=by)
+
+    def check(self, rules: Iterable[Mapping[str, Any]]) -> tuple[dict[int, Rule], dict[int, str]]:
+        """Return the good rules, and what is wrong with the others, both by their indexes."""
+        policy, checked, problems = self._read(), {}, {}
         regions = {name: policy.terms(name).region for name in (None, *policy.live)}
         with self._store.plain_errors():
-            now, room = stored.now_ms(self._store), MAX_RULES - stored.count_rules(self._store)
+            now = stored.now_ms(self._store)
         for index, fields in enumerate(rules):
             if index >= MAX_RULES:
                 raise BadPolicyError(f"that is over the limit of {MAX_RULES:,} rules")
             try:
-                rule = checked_rule(fields, regions, now)
-                checked[rule.id] = replace(rule, added_at=now, added_by=change.by)
+                checked[index] = checked_rule(fields, regions, now)
             except BadPolicyError as error:
                 problems[index] = str(error)
-        if problems:
-            raise BadRulesError(problems)
-        if len(checked) > room and len(checked.keys() - {rule.id for rule in self.list()}) > room:
+        return checked, problems
+
+    def add_checked(
+        self, rules: Iterable[Rule], *, source: str = "", by: str | None = None
+    ) -> Sequence[Rule]:
+        """Add rules that `check` has returned. `source` names their file in the history."""
+        change = self._change(by)
+        with self._store.plain_errors():
+            now, room = stored.now_ms(self._store), MAX_RULES - stored.count_rules(self._store)
+        by_id = {rule.id: replace(rule, added_at=now, added_by=change.by) for rule in rules}
+        if len(by_id) > room and len(by_id.keys() - {rule.id for rule in self.list()}) > room:
             raise BadPolicyError(f"that would be over the limit of {MAX_RULES:,} rules")
 
-        added = [*checked.values()]
+        added = [*by_id.values()]
         change.history = _history_of(added, source)
         for start in range(0, len(added), stored.PAGE):
             for rule in added[start : start + stored.PAGE]:
