@@ -3,16 +3,18 @@
 import random
 import time
 from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.campaigns import CampaignEditor
-from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.policy import NoSuchRuleError, PolicyEditor, RuleEditor
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import Entry
 from smsfilter.store.metrics import read_metrics
+from smsfilter.store.policy.stored import read_rules
 from smsfilter.store.records import read_records
 from smsfilter.store.variants.stored import read_variants
 
@@ -165,7 +167,16 @@ class Operator:
         self._rule_ids[domain] = rule.id
 
     def _remove_rule(self, domain, store):
-        patiently(store, lambda: RuleEditor(store).remove(self._rule_ids[domain]))
+        """A try that failed may have removed the rule. If it was lost instead, a check fails."""
+
+        def remove():
+            with suppress(NoSuchRuleError):
+                RuleEditor(store).remove(self._rule_ids[domain])
+            store.disconnect()  # A primary that has been replaced may have given that answer.
+            if any(read_rules(store, [self._rule_ids[domain]])):
+                raise SmsFilterError("the rule is still there")
+
+        patiently(store, remove)
         self._removed.add(domain)
 
     def _new_text(self):

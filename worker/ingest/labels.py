@@ -79,6 +79,7 @@ class Labels:
                 record.early_reports = waiting | {entry.reporter: entry.label}
                 self._plan.labels.waiting.append(entry.id)
         elif record.text:
+            self.log_if_unscored(entry.id)
             record.is_reported = True
             if len(record.reports or ()) < _MAX_REPORTS:
                 record.reports = (record.reports or {}) | {entry.reporter: entry.label}
@@ -138,7 +139,7 @@ class Labels:
     def _label(self, entry: Entry, record: Record, label: LateLabel) -> None:
         """Put a label in force on a message that has a record."""
         if label != "forget":
-            self._log_if_unscored(entry.id)
+            self.log_if_unscored(entry.id)
         is_current = self._lineage.covers(record.taught_at)
         taught = record.label if is_current else None
         is_untaught = record.label is None and not record.is_reported
@@ -169,8 +170,11 @@ class Labels:
             lesson.replaces = record.label
         return lesson
 
-    def _log_if_unscored(self, message_id: str) -> None:
-        """Every worker grades a label, so each needs the verdict that this plan has yet to give."""
+    def log_if_unscored(self, message_id: str) -> None:
+        """Put a message of this plan in the log, since the first commit writes its record.
+
+        Any worker can then publish its verdict, and so grade a label that comes for it.
+        """
         if entry_id := self._plan.unlogged.pop(message_id, None):
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
 

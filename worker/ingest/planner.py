@@ -169,6 +169,7 @@ class _Planner:
         record, counts = self._records[entry.id], waiting.file_labels or {}
         if waiting.scope and waiting.early != "forget":  # Now it has a variant to go by.
             ruling = ["id", entry.id, "label", waiting.early or "", "scope", waiting.scope]
+            self._labels.log_if_unscored(entry.id)
             self._plan.labels.requeued.append([*ruling, "ordered_as", waiting.entry])
         elif waiting.early != "report":
             label = Entry(None, entry.id, label=waiting.early, audit=waiting.audit)

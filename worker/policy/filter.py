@@ -89,6 +89,7 @@ class Filter:
         messages in their variants. Without `observes`, another worker has told the hold of them.
         """
         results = results or Results()
+        has_labels = any(step.label for step in steps)
         has_reports = Report in {*map(type, steps)}
         for is_reports, run in (
             groupby(steps, _is_report) if has_reports else [(False, iter(steps))]
@@ -96,7 +97,7 @@ class Filter:
             if is_reports:
                 self._hear([step for step in run if isinstance(step, Report)], policy, results)
             else:
-                self._judge([*run], policy, results, cleaned, observes)
+                self._judge([*run], policy, results, cleaned, observes, has_labels)
         return results
 
     def raised_threshold(self, terms: Terms) -> float:
@@ -117,10 +118,12 @@ class Filter:
         results: Results,
         cleaned: Mapping[str, str] | None,
         observes: bool,
+        has_labels: bool = True,
     ) -> None:
+        """Take steps that are no reports. With `has_labels`, a later step may grade any of them."""
         likeness = self.likeness  # Before the model changes.
         assessments, run = self.model.take(steps, cleaned)
-        standings, has_labels = self.standings, any(step.label for step in steps)
+        standings = self.standings
         late = _late_lessons(steps, assessments) if has_labels else []
         doubts = _Doubts(self, likeness.follow(run, late), results if observes else None)
         for step, assessment in zip(steps, assessments, strict=True):

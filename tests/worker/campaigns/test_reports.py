@@ -158,3 +158,14 @@ def test_more_reports_on_a_text_that_is_labelled_ham_do_not_sign_the_whole_memor
     monkeypatch.setattr(filtering, "signatures", lambda texts: signed.extend(texts) or real(texts))
     assert spam_filter.take(reports[3:], Policy()).reports == 7
     assert (spam_filter.model.lessons, len(signed)) == (len(lessons), 2 * 7)
+
+
+def test_a_label_is_graded_though_a_waiting_report_comes_between_it_and_its_message(taught):
+    before = taught.metrics().window
+    taught.add(id="reported", label="spam", reporter="+447700900001")
+    taught.drain()
+    taught.add(id="m", text="See you at the station at six")
+    taught.add(id="reported", text="Are we still on for lunch tomorrow?")
+    taught.add(id="m", label="ham")
+    taught.drain()
+    assert taught.metrics().window == before + 1

@@ -156,3 +156,13 @@ def test_a_later_copys_label_holds_though_another_worker_had_that_copy_first(sms
     sms.plan(copy)
     assert labels(sms.plan(first, correction)) == []
     assert sms.records["a"].label == "ham"
+
+
+@pytest.mark.parametrize("waiting", [{"reporter": "+447700900001"}, {"scope": "campaign"}])
+def test_a_message_whose_record_the_first_commit_writes_is_in_the_log(sms, waiting):
+    """Or a crash between the commits would leave a record whose label has no verdict to grade."""
+    sms.plan(late("spam", **waiting))
+    plan = sms.plan(message())
+    assert "a" in plan.labels.ids
+    assert isinstance(plan.logged_steps()[0], Unlabelled)
+    assert plan.rest.entries == {}
