@@ -9,13 +9,14 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import httpx
 from servers import SMSFILTER, Server, WebProcess, WorkerProcess, wait_for
 
-HOUR_MS, DAY_MS = 3_600_000, 86_400_000
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 COUNTED_WITHIN_S = 2  # The docs promise campaigns' counts "within a second or so".
 
 
@@ -69,8 +70,12 @@ class Replayed(NamedTuple):
     answered: list[Answered]
 
 
-def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0):
-    """Send messages that are in order of time to an empty model, and return what became of them."""
+def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0, each_minute=None):
+    """Send messages that are in order of time to an empty model, and return what became of them.
+
+    With `each_minute`, they are sent a minute at a time. After each minute that has any, it is
+    called with that minute's end and the `Gateway`.
+    """
     start_ms = int(1000 * time.time()) - 2 * DAY_MS
     turns, verdicts, answered = defaultdict(dict), {}, []
     for index, sent in enumerate(messages):
@@ -90,7 +95,13 @@ def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0):
         for turn in range(max(turns) + 1):
             at_ms = turn * reviewer.every_ms
             gateway.set_mode("shadow" if at_ms < shadow_until_ms else "block")
-            verdicts |= gateway.send(turns[turn])
+            step_ms = MINUTE_MS if each_minute else reviewer.every_ms
+            for step, indexes in groupby(
+                turns[turn], lambda at, ms=step_ms: messages[at].at_ms // ms
+            ):
+                verdicts |= gateway.send({index: turns[turn][index] for index in indexes})
+                if each_minute:
+                    each_minute((step + 1) * step_ms, gateway)
             for question in http.get("/v1/review").raise_for_status().json()[: reviewer.answers]:
                 is_wrong = rng.random() < reviewer.error_rate
                 label = "spam" if messages[int(question["id"])].is_spam != is_wrong else "ham"
@@ -112,6 +123,7 @@ class Gateway:
     def __init__(self, redis, http):
         self._redis, self._http = redis, http
         self._mode, self._last_read = "block", "0-0"
+        self._newest_sent = {}  # By customer, of the messages that were last sent.
 
     def set_mode(self, mode):
         if mode != self._mode:
@@ -129,6 +141,7 @@ class Gateway:
         for entry_id, verdict in self._redis.xrange("{sms}:verdicts", f"({self._last_read}"):
             self._last_read, verdicts[int(verdict["id"])] = entry_id, verdict
         assert verdicts.keys() == entries.keys(), "every message must get a verdict"
+        self._newest_sent = {one.get("customer"): one["sent_at"] for one in entries.values()}
         newest = {
             verdicts[index]["campaign"]: fields["sent_at"]
             for index, fields in entries.items()
@@ -143,6 +156,18 @@ class Gateway:
         sent_back = {key: question.get(key) for key in ("id", "audit", "drawn_before", "campaign")}
         response = self._http.post("/v1/review", json=sent_back | {"label": label})
         return response.status_code != 409 and response.raise_for_status().is_success
+
+    def customers_needing_attention(self):
+        """Return those of the customers that have just sent, once their messages are counted."""
+
+        def are_counted():
+            stored = self._redis.hmget("{sms}:customers", [*self._newest_sent])
+            times = [json.loads(one or "{}").get("last_seen") for one in stored]
+            return times == [*self._newest_sent.values()]
+
+        wait_for(are_counted, pause_s=0.002)
+        noticed = self._newest_sent.keys() & self._redis.zrange("{sms}:customers:noticed", 0, -1)
+        return [self._http.get(f"/v1/customers/{name}").json() for name in noticed]
 
     def settle(self):
         wait_for(lambda: self._http.get("/v1/metrics?history=0").json()["backlog"] == 0)

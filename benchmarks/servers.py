@@ -19,7 +19,7 @@ from smsfilter.store.embedded import find_program
 SMSFILTER = (sys.executable, "-m", "smsfilter.cli")
 
 
-def wait_for(condition, timeout_s=60):
+def wait_for(condition, timeout_s=60, pause_s=0.02):
     """Return the condition's value once it is true. While Redis is away, it is not."""
     deadline = time.monotonic() + timeout_s
     while True:
@@ -30,7 +30,7 @@ def wait_for(condition, timeout_s=60):
             pass
         if time.monotonic() > deadline:
             raise TimeoutError(f"still false after {timeout_s} s: {condition}")
-        time.sleep(0.02)
+        time.sleep(pause_s)
 
 
 def free_port():

@@ -37,13 +37,14 @@ COMMANDS = {
     },
     "Look into it": {
         "find": "Search the kept messages, or see why one got its verdict.",
+        "customers": "See what each customer sends, and which need attention.",
         "report": "Report on a week, in the terminal or as one HTML file.",
         "export": "Write the labelled messages to a file.",
         "erase": "Erase everything of one phone number.",
     },
     "Control it": {
         "policy": "Show or change the mode and the thresholds, live.",
-        "rules": "Block or allow senders, domains, numbers and phrases, live.",
+        "rules": "Block customers, senders, recipients, domains and more, live.",
     },
     "Look after it": {
         "model": "Export, import, roll back or rebuild the model.",

@@ -9,6 +9,11 @@ groups:
         expr: smsfilter_suspicious_campaigns > 0
         labels: {severity: critical}
         annotations: {summary: A flood is growing or a trusted template has a new target. Rule on it in review.}
+      - alert: SmsfilterCustomerNeedsAttention
+        expr: smsfilter_customer_notice == 1
+        labels: {severity: critical}
+        annotations:
+          summary: Customer {{ $labels.customer }} may have been taken over ({{ $labels.sign }}). See smsfilter customers show.
 
   - name: smsfilter
     rules:

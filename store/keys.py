@@ -37,6 +37,10 @@ class Keys(NamedTuple):
     doubtful_variants: str = "variants:doubtful"  # For review, by the traffic at stake,
     questioned_variants: str = "variants:questioned"  # and those of them with a new target.
 
+    customers: str = "customers"  # See store/customers/.
+    customer_ranks: str = "customers:ranks"  # The lowest are dropped first.
+    noticed_customers: str = "customers:noticed"  # By the last sign that nobody has dismissed.
+
     policy: str = "policy"  # See store/policy/stored.py.
     policy_state: str = "policy:state"
     policy_changes: str = "policy:changes"  # For each version, the ids of the rules that changed.

@@ -24,8 +24,17 @@ from smsfilter.producer.sms.decider import SmsDecider
 from smsfilter.store.connection import REDIS_ERRORS, Store
 from smsfilter.store.entries import BadEntryError
 from smsfilter.store.policy.terms import BadPolicyError
-from smsfilter.web import api, operator_api, policy_api, sms_api
-from smsfilter.web.console import campaigns, control, data, messages, overview, review, sign_in
+from smsfilter.web import api, customers_api, operator_api, policy_api, sms_api
+from smsfilter.web.console import (
+    campaigns,
+    control,
+    customers,
+    data,
+    messages,
+    overview,
+    review,
+    sign_in,
+)
 from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
 from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
@@ -51,8 +60,9 @@ def create_app(store: Store) -> FastAPI:
     app.include_router(sms_api.router)
     app.include_router(operator_api.router)
     app.include_router(policy_api.router)
+    app.include_router(customers_api.router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (overview, messages, review, campaigns, control, data):
+    for pages in (overview, messages, review, campaigns, customers, control, data):
         app.include_router(pages.router, include_in_schema=False, dependencies=[sign_in.SIGNED_IN])
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (*REDIS_ERRORS, SmsFilterError, HTTPException, RequestValidationError):

@@ -93,12 +93,14 @@ class Worker:
         if not self._has_joined:
             self._join(pipeline)
         is_erasing = pipeline.erase_copies()
-        has_more_to_do = self._drain or pipeline.campaign_writer.has_work
+        has_counts = pipeline.campaign_writer.has_work or pipeline.customer_writer.tally.waiting
+        has_more_to_do = self._drain or has_counts
         cannot_wait = is_erasing or self._answerer.has_work
         wait_ms = None if cannot_wait else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
         entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
         is_behind, model = bool(self._inbox.next_batch), pipeline.reader.replica.model
         pipeline.campaign_writer.write_if_due(entries, is_behind=is_behind)
+        pipeline.customer_writer.write_if_due(is_idle=not entries)
         self._rescorer.rescore_if_due(
             model, at_once=not 0 < entries < _TRICKLE, is_behind=is_behind
         )
@@ -212,6 +214,7 @@ class Worker:
         try:
             if self._pipeline and self._has_joined:
                 self._pipeline.campaign_writer.write_all()
+                self._pipeline.customer_writer.write_all()
                 self._rescorer.rescore(self._pipeline.reader.replica.model)
                 self._pipeline.catch_up(with_spread=True)
                 self._snapshots.take_if_due(self._pipeline.reader, leaving=True)

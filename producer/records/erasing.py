@@ -13,6 +13,7 @@ from smsfilter.producer.records.search import Party
 from smsfilter.producer.sender import Sender
 from smsfilter.store.campaigns import Example, read_campaigns, read_examples
 from smsfilter.store.connection import Store, decoded
+from smsfilter.store.customers.stored import all_customers, changed, swap_customers
 from smsfilter.store.entries import Entry
 from smsfilter.store.message import FIELDS, MAX_NAME_BYTES
 from smsfilter.store.policy.senders import party_keys
@@ -132,6 +133,7 @@ class Erasure(Editor):
         named = [one for one in written_since(store, 0) if self._is_named_by(one)]
         self._variants = [one.id for one in named if not one.ruled]
         self.traces.rulings = len(named) - len(self._variants)
+        self._look_in_customers()
         self._look_in_model(ask)
         self.traces.doubtful = len(self._doubtful - {*map(message_key, self._ids)})
         self.traces.rules = sum(
@@ -152,6 +154,7 @@ class Erasure(Editor):
             store.redis.xdel(store.keys.dead, *self._letters[start : start + SCAN_PAGE])
         for start in range(0, len(self._variants), SCAN_PAGE):
             drop_variants(store, ids=self._variants[start : start + SCAN_PAGE])
+        self._erase_from_customers()
         self._note_in_history()
         return written[-1]
 
@@ -212,6 +215,27 @@ class Erasure(Editor):
             ):
                 self._ids[name] = None
                 self.traces.campaign_examples += 1
+
+    def _look_in_customers(self) -> None:
+        """Find the customers that have the number as a short code or as a number to call back."""
+        self._names_by_customer = {
+            customer.name: names
+            for customer in all_customers(self._store)
+            if (
+                names := {
+                    n
+                    for n in customer.names()
+                    if is_phone_number(n) and self._party.is_written(n, customer.name)
+                }
+            )
+        }
+
+    def _erase_from_customers(self) -> None:
+        store, by_customer = self._store, self._names_by_customer
+        left = [*by_customer]
+        while left:
+            swaps = changed(store, left, lambda one: one.forget(by_customer[one.name]))
+            left = swap_customers(store, swaps=swaps)
 
     def _is_named_by(self, variant: Variant) -> bool:
         names = variant.name, *filter(is_phone_number, variant.targets)

@@ -22,6 +22,7 @@
 -- include lib/policy.lua
 -- include lib/campaigns.lua
 -- include lib/variants.lua
+-- include lib/customers.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS = 5000, 17280, 900
 local SUSPICIOUS_MS = 3600000 -- For so long after its last message.
@@ -78,6 +79,7 @@ local function trim_to_shares()
   trim_counts(within_share('counts', math.huge))
   call('XTRIM', K.history, 'MAXLEN', '~', within_share('history', MAX_POINTS))
   call('XTRIM', K.released, 'MAXLEN', '~', within_share('released', math.huge))
+  trim_customers()
   local excess = call('ZCARD', K.active) - within_share('campaigns', math.huge)
   if excess > 0 then drop_campaigns(call('ZRANGE', K.busiest, 0, math.min(excess, 1000) - 1)) end
 end
@@ -91,6 +93,7 @@ expire_counts(now)
 expire_rules(now)
 expire_campaigns(now)
 expire_variants(now)
+expire_customers(now)
 call('ZREMRANGEBYSCORE', K.suspicious, '-inf', now - number_in(K.policy_state, 'lag_ms') - SUSPICIOUS_MS)
 call('HSET', K.metrics, 'suspicious_campaigns', call('ZCARD', K.suspicious))
 

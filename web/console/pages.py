@@ -19,7 +19,7 @@ from smsfilter.web.console.templating import link, templates
 
 _PATIENCE_S, _NOTE_S = 2, 30
 _LONGEST_COOKIE = 4000
-_ROWS_A_PAGE = 50
+ROWS_A_PAGE = 50
 
 
 class Note(Struct, array_like=True):
@@ -45,8 +45,8 @@ Offset = Annotated[int, Query(ge=0)]
 
 def paged(found: list[Any], offset: int) -> dict[str, Any]:
     """Return one page of rows, with what the pager needs."""
-    rows = found[offset : offset + _ROWS_A_PAGE]
-    return {"rows": rows, "total": len(found), "offset": offset, "size": _ROWS_A_PAGE}
+    rows = found[offset : offset + ROWS_A_PAGE]
+    return {"rows": rows, "total": len(found), "offset": offset, "size": ROWS_A_PAGE}
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:

@@ -7,8 +7,11 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from smsfilter.config.terminal import shown_time
+from smsfilter.producer.customers import shown_count
 from smsfilter.producer.records.report import Report
 from smsfilter.producer.variant_list import age
+from smsfilter.store.customers.customer import NO_CUSTOMER
+from smsfilter.store.customers.notices import shown_share
 from smsfilter.store.metrics import shown_threshold
 from smsfilter.store.policy.terms import shown_value
 
@@ -35,10 +38,17 @@ templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-templates.globals |= {"age": age, "link": link, "shown_value": shown_value}
+templates.globals |= {
+    "age": age,
+    "link": link,
+    "shown_value": shown_value,
+    "NO_CUSTOMER": NO_CUSTOMER,
+}
 templates.filters |= {
     "number": "{:,.0f}".format,
     "figure": lambda value: "–" if value is None else f"{value:.3f}",
+    "messages": shown_count,
+    "share": shown_share,
     "threshold": shown_threshold,
     "time": shown_time,
     "short_time": _short_time,

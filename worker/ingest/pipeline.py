@@ -17,6 +17,7 @@ from smsfilter.store.records import RecordSet, id_for_key, message_key, read_com
 from smsfilter.store.rows import read_taught
 from smsfilter.worker.ingest.campaign_writer import CampaignWriter
 from smsfilter.worker.ingest.committer import Committer
+from smsfilter.worker.ingest.customer_writer import CustomerWriter
 from smsfilter.worker.ingest.inbox import Batch, Refusal
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
@@ -40,6 +41,7 @@ class Pipeline:
         self._committer = Committer(store, consumer, reader, self.policies)
         self._standings = reader.replica.filter.standings
         self.campaign_writer = CampaignWriter(store, self.policies.campaigns, self._standings)
+        self.customer_writer = CustomerWriter(store, self._standings.variants)
 
     def process(
         self,
@@ -161,7 +163,9 @@ class Pipeline:
             results = self.reader.replica.filter.take(plan.steps, policy, cleaned=cleaned)
             judged = results.judged
         self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
-        self.policies.campaigns.tally.add(plan.whole(judged))
+        whole = plan.whole(judged)
+        self.policies.campaigns.tally.add(whole)
+        self.customer_writer.tally.add(whole, self.policies.rulebook.rules)
         self.policies.campaigns.pin(self._standings.variants)
 
     def _apply_log(self, up_to: int | None = None) -> None:

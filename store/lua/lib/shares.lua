@@ -6,6 +6,7 @@ local SHARES = { -- The share, and about how many bytes an item takes.
   counts = {0.1, 70},
   campaigns = {0.05, 2000},
   variants = {0.03, 900}, -- For the established ones, and again for the others.
+  customers = {0.03, 2500},
   dead_bytes = {0.05, 1},
   early_labels = {0.05, 250},
   history = {0.03, 500},

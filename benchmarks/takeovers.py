@@ -1,0 +1,180 @@
+"""How soon a takeover of a customer's account is noticed, on the two days at an aggregator.
+
+    python benchmarks/takeovers.py [SEED ...]
+
+The traffic of `aggregator.py` gets three pumping attacks and ten floods of a scam from customers'
+accounts, and 3% of its recipients are abroad. It goes through a real worker a minute at a time, and
+the notices are read over HTTP after each minute.
+A notice is false if the account sent no scam, copy or pumped code in the ten minutes before it.
+"""
+
+import random
+import sys
+from bisect import bisect_right
+from collections import defaultdict
+from statistics import median
+from typing import NamedTuple
+
+from aggregator_traffic import (
+    INSIDE_COPY,
+    RESELLERS,
+    SCAM,
+    TEMPLATE,
+    renewed,
+    scam_host,
+    two_days,
+    with_host,
+)
+from replay import DAY_MS, HOUR_MS, MINUTE_MS, Reviewer, replay
+from tables import table
+
+PUMPING, LEAST_MESSAGES = "pumping", 50
+ATTACKS = {60: 5, 200: 60, 2000: 20}  # So many codes, in so many minutes.
+PUMPED = ("+22507", "+99290", "+93700", "+18764", "+62812", "+21891")
+ABROAD = "+1415 +3361 +4915 +3460 +3538 +3932 +4850 +9198 +6141 +9715 +2348 +2782".split()  # noqa: SIM905
+SHARE_ABROAD = 0.03
+FLOODS = (50, 50, 60, 80, 100, 150, 250, 500, 1000, 5000)  # So many scams, in five minutes.
+
+
+class Noticed(NamedTuple):
+    """One reading of a notice that had a new sign in the last minute."""
+
+    at_ms: int  # The end of that minute.
+    customer: str
+    kind: str
+    is_new: bool
+
+
+def traffic(seed):
+    rng, messages = random.Random(seed), two_days(seed)
+    weights = [1 / (rank + 1) for rank in range(len(ABROAD))]
+    for at in rng.sample(range(len(messages)), int(SHARE_ABROAD * len(messages))):
+        [start] = rng.choices(ABROAD, weights)
+        messages[at] = messages[at]._replace(recipient=f"{start}{rng.randrange(10**7):07}")
+    codes = [one for one in messages if one.kind == TEMPLATE and "code is" in one.text]
+    for size, minutes in ATTACKS.items():
+        code = rng.choice([one for one in codes if 2 * HOUR_MS < one.at_ms < 46 * HOUR_MS])
+        start = rng.choice(PUMPED)
+        messages += [
+            code._replace(
+                at_ms=code.at_ms + rng.randrange(minutes * MINUTE_MS),
+                text=renewed(code.text, rng),
+                recipient=f"{start}{rng.randrange(10**6):06}",
+                kind=PUMPING,
+                run=f"{PUMPING} {size}",
+            )
+            for _ in range(size)
+        ]
+    scams = [*{one.run: one.text for one in messages if one.kind == SCAM}.values()]
+    owners = [
+        one for one in messages if one.kind == TEMPLATE and 2 * HOUR_MS < one.at_ms < 46 * HOUR_MS
+    ]
+    for number, size in enumerate(FLOODS):
+        owner, text = rng.choice(owners), with_host(rng.choice(scams), scam_host(rng))
+        flood = owner._replace(
+            is_spam=True, kind=SCAM, traits=("customer's account",), run=f"flood {number}"
+        )
+        messages += [
+            flood._replace(
+                at_ms=owner.at_ms + rng.randrange(5 * MINUTE_MS), text=renewed(text, rng)
+            )
+            for _ in range(size)
+        ]
+    return sorted(messages)
+
+
+def watch(messages, seed):
+    """Replay the messages, and return the readings of notices."""
+    readings, last_seen = [], {}
+
+    def read_notices(at_ms, gateway):
+        for customer in gateway.customers_needing_attention():
+            for notice in customer["notices"]:
+                key = customer["name"], notice["kind"], notice["subject"], notice["since"]
+                if last_seen.get(key) != notice["last_seen"]:
+                    readings.append(Noticed(at_ms, *key[:2], is_new=key not in last_seen))
+                    last_seen[key] = notice["last_seen"]
+
+    reviewer = Reviewer(every_ms=HOUR_MS // 2, answers=2, seed=seed)
+    replay(messages, reviewer, shadow_until_ms=DAY_MS, each_minute=read_notices)
+    return readings
+
+
+def takeovers(messages):
+    """Return the messages of each run of abuse from the account of a real business."""
+    runs = defaultdict(list)
+    for one in messages:
+        if one.kind in (INSIDE_COPY, PUMPING) or "customer's account" in one.traits:
+            runs[one.run].append(one)
+    return [run for run in runs.values() if len(run) >= LEAST_MESSAGES]
+
+
+def noticed_at(run, readings):
+    times = (one.at_ms for one in readings if one.customer == run[0].customer)
+    return min(
+        (at for at in times if run[0].at_ms < at <= run[-1].at_ms + 5 * MINUTE_MS), default=None
+    )
+
+
+def false_notices(messages, readings):
+    abuse = defaultdict(list)
+    for one in messages:
+        if one.is_spam or one.kind == PUMPING:
+            abuse[one.customer].append(one.at_ms)
+
+    def is_false(notice):
+        times = abuse[notice.customer]
+        return bisect_right(times, notice.at_ms) == bisect_right(
+            times, notice.at_ms - 11 * MINUTE_MS
+        )
+
+    return [one for one in readings if one.is_new and is_false(one)]
+
+
+def pace(run):
+    """Return the name of a takeover's row in the results."""
+    spans = (
+        last.at_ms - first.at_ms
+        for first, last in zip(run, run[LEAST_MESSAGES - 1 :], strict=False)
+    )
+    if min(spans) <= 5 * MINUTE_MS:
+        return "50 in five minutes"
+    return "slower, within an hour" if run[-1].at_ms - run[0].at_ms <= HOUR_MS else "over both days"
+
+
+def timeliness(noticed):
+    """Return a row of the results, given pairs of a takeover and when it was noticed."""
+
+    def within_five_minutes(of_message):
+        return sum(
+            at is not None and at <= run[of_message].at_ms + 5 * MINUTE_MS for run, at in noticed
+        )
+
+    sent = [sum(at is None or one.at_ms < at for one in run) for run, at in noticed]
+    return [
+        len(noticed),
+        within_five_minutes(0),
+        within_five_minutes(LEAST_MESSAGES - 1),
+        median(sent),
+    ]
+
+
+if __name__ == "__main__":
+    by_pace, daily = defaultdict(list), {}
+    for seed in map(int, sys.argv[1:] or (1, 2, 3)):
+        messages = traffic(seed)
+        readings = watch(messages, seed)
+        for run in takeovers(messages):
+            by_pace[pace(run)].append((run, noticed_at(run, readings)))
+        new = [one for one in readings if one.is_new]
+        kinds = false_notices(messages, readings), new, [n for n in new if n.customer in RESELLERS]
+        daily[f"seed {seed}"] = [f"{len(notices) / 2:g}" for notices in kinds]
+    table(
+        "Takeovers of 50 messages or more, and how many were noticed within five minutes",
+        ["takeovers", "of the first message", "of the 50th", "messages until then, median"],
+        {
+            name: [f"{n:g}" for n in timeliness(noticed)]
+            for name, noticed in sorted(by_pace.items())
+        },
+    )
+    table("Notices a day", ["false", "all", "on resellers"], daily)

@@ -1,0 +1,136 @@
+"""A customer: its last hour in periods of five minutes, what is usual for it, and its notices."""
+
+import math
+
+from msgspec import Struct, field
+
+from smsfilter.store.customers.activity import Activity, total_of
+from smsfilter.store.customers.notices import SHOWN_FOR_MS, Notice, find_notices, new_targets
+from smsfilter.store.variants.targets import is_phone_number
+
+NO_CUSTOMER = "(no customer)"  # Messages that name no customer are watched under this name.
+PERIOD_MS, HOUR_MS = 300_000, 3_600_000
+
+_LATEST_PERIODS, _KEPT_PERIODS = 2, 12  # Those that are compared with the usual; an hour of them.
+_USUAL_MS = 7 * 24 * HOUR_MS  # In this time, a message's weight in the usual falls to 37%.
+_NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
+_FIRST_MESSAGES, _REGROWTH = 20, 10
+
+
+class Customer(Struct, omit_defaults=True, gc=False):
+    """What is known of one customer. Its times are Unix ms, by `sent_at`."""
+
+    name: str
+    first_seen: int = 0
+    last_seen: int = 0
+    periods: dict[int, Activity] = {}  # By their numbers since 1970.
+    usual: Activity = field(default_factory=Activity)  # All that came before the latest periods.
+    usual_periods: float = 0  # How many periods with messages that is.
+    notices: list[Notice] = []
+
+    def add(self, activity: Activity, last_sent_at: int) -> list[Notice]:
+        """Add some messages that were sent within one period, and return any new notices."""
+        period = last_sent_at // PERIOD_MS
+        self._move_on_to(last_sent_at)
+        age = self.last_seen // PERIOD_MS - period
+        if age < _KEPT_PERIODS:
+            self.periods.setdefault(period, Activity()).add(activity)
+            self.periods[period].keep_commonest(_NAMES_A_PERIOD)
+        if age >= _LATEST_PERIODS:  # These messages come too late to be news.
+            self._make_usual(activity, is_suspicious=False)
+            return []
+        latest = total_of(self.periods[number] for number in self._latest_periods())
+        found = [*find_notices(latest, self.usual)] if activity.messages else []
+        if not (found or self.usual.messages) and latest.messages >= _FIRST_MESSAGES:
+            # A new customer is compared with its first messages until it has a longer history.
+            self._make_usual(latest.scaled(_FIRST_MESSAGES / latest.messages), is_suspicious=False)
+        return [notice for notice in found if self._keep(notice, last_sent_at)]
+
+    def periods_of_last_hour(self, now_ms: int) -> list[Activity]:
+        """Return what was sent in the current period and in the eleven before it."""
+        first = now_ms // PERIOD_MS - _KEPT_PERIODS + 1
+        return [activity for number, activity in self.periods.items() if number >= first]
+
+    def usual_hour(self) -> Activity:
+        """Return what the customer sends in an average hour."""
+        age_ms = max(HOUR_MS, self.last_seen - self.first_seen)
+        return self.usual.scaled(HOUR_MS / (_USUAL_MS * -math.expm1(-age_ms / _USUAL_MS)))
+
+    def recent_notices(self, now_ms: int) -> list[Notice]:
+        """Return the notices of the last day, the newest first and the dismissed ones last."""
+        recent = [one for one in self.notices if one.last_seen > now_ms - SHOWN_FOR_MS]
+        return sorted(recent, key=lambda one: (one.is_dismissed, -one.last_seen, -one.messages))
+
+    def open_notices(self, now_ms: int) -> list[Notice]:
+        """Return the notices that wait for a person."""
+        return [one for one in self.recent_notices(now_ms) if not one.is_dismissed]
+
+    def forget(self, names: set[str]) -> None:
+        """Remove these senders and targets from the counts and the notices."""
+        for activity in (self.usual, *self.periods.values()):
+            for name in names:
+                activity.senders.pop(name, None)
+                activity.targets.pop(name, None)
+                activity.doubted_targets.pop(name, None)
+        self.notices = [one for one in self.notices if one.subject not in names]
+
+    def names(self) -> set[str]:
+        """Return every sender and target that is kept for this customer."""
+        total = total_of([self.usual, *self.periods.values()])
+        return {
+            *total.senders,
+            *total.targets,
+            *(one.subject for one in self.notices if one.subject),
+        }
+
+    def _latest_periods(self) -> list[int]:
+        first = self.last_seen // PERIOD_MS - _LATEST_PERIODS + 1
+        return sorted(number for number in self.periods if number >= first)
+
+    def _move_on_to(self, time_ms: int) -> None:
+        """Advance the customer's clock. Periods that are no longer the latest become usual."""
+        self.first_seen = min(self.first_seen or time_ms, time_ms)
+        period = time_ms // PERIOD_MS
+        passed = period - self.last_seen // PERIOD_MS
+        if passed > 0:
+            fading = math.exp(-passed * PERIOD_MS / _USUAL_MS)
+            self.usual, self.usual_periods = self.usual.scaled(fading), fading * self.usual_periods
+            noticed_at = max((one.last_seen for one in self.notices), default=0)
+            for number in self._latest_periods():
+                if number <= period - _LATEST_PERIODS:
+                    is_suspicious = number <= noticed_at // PERIOD_MS
+                    self._make_usual(self.periods[number], is_suspicious=is_suspicious)
+            self.periods = {n: one for n, one in self.periods.items() if n > period - _KEPT_PERIODS}
+        self.last_seen = max(self.last_seen, time_ms)
+
+    def _make_usual(self, activity: Activity, *, is_suspicious: bool) -> None:
+        """Add a period to the usual.
+
+        A period that raised a notice counts for no more than an average one. So a flood hardly
+        changes what is usual, while a lasting change does in time.
+        """
+        new = new_targets(activity, self.usual) if self.usual.messages else {}
+        activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
+        activity.to_new_domains = sum(new.values()) - activity.to_new_numbers
+        average = (self.usual.messages + 1) / (self.usual_periods + 1)
+        self.usual.add(activity, min(1, average / (activity.messages or 1)) if is_suspicious else 1)
+        self.usual.doubted_targets = {}  # Nothing is compared with them.
+        self.usual.keep_commonest(_USUAL_NAMES)
+        self.usual_periods += 1
+
+    def _keep(self, notice: Notice, time_ms: int) -> bool:
+        """Keep a notice and return True, unless it continues one from the last hour.
+
+        A dismissed notice is continued only until its cause has grown tenfold.
+        """
+        for old in self.recent_notices(time_ms):
+            is_the_same = (old.kind, old.subject) == (notice.kind, notice.subject)
+            has_outgrown = old.is_dismissed and notice.messages >= _REGROWTH * old.messages
+            if is_the_same and time_ms - old.last_seen < HOUR_MS and not has_outgrown:
+                old.last_seen = max(old.last_seen, time_ms)
+                if notice.messages > old.messages and not old.is_dismissed:
+                    old.messages, old.out_of = notice.messages, notice.out_of
+                return False
+        notice.since = notice.last_seen = time_ms
+        self.notices = [notice, *self.recent_notices(time_ms)[: _MAX_NOTICES - 1]]
+        return True

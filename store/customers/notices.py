@@ -1,0 +1,122 @@
+"""Notices: the three signs that an account has been taken over. A notice never blocks anything.
+
+Each sign is a share of the customer's latest messages that has jumped above its usual share.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+from zlib import crc32
+
+from msgspec import Struct
+
+from smsfilter.store.customers.activity import Activity
+from smsfilter.store.variants.targets import is_phone_number
+
+NoticeKind = Literal["blocked", "target", "country"]
+
+SHOWN_FOR_MS = (
+    24 * 3_600_000
+)  # A notice that nobody dismisses is shown so long after its last sign.
+
+_LEAST_ODDS_RATIO = 5  # The odds of the share must be so many times the usual odds.
+_LEAST_USUAL_SHARE = 0.01  # So that a few messages in a thousand are no jump, however unusual.
+
+
+class _Bar(NamedTuple):
+    """What it takes for a jump to raise a notice."""
+
+    messages: int  # At least so many show the sign.
+    surprise: float  # A log-likelihood ratio: each 2.3 makes chance ten times less likely.
+    # Before its first message, a customer is taken to have sent so many, with one showing the sign.
+    assumed_history: int = 1
+
+
+_BLOCKED, _COUNTRY = _Bar(4, 12, assumed_history=5), _Bar(10, 20)
+_TARGET, _DOUBTED_TARGET = _Bar(20, 12), _Bar(3, 4)
+
+
+class Notice(Struct, gc=False):
+    """One reason why a customer needs attention."""
+
+    kind: NoticeKind
+    subject: str | None  # The target or the country.
+    messages: int  # How many messages showed the sign, in the ten minutes that had the most.
+    out_of: int  # How many the customer sent in those minutes.
+    usual_share: float | None  # None if the customer was new.
+    since: int = 0  # Unix ms, by `sent_at`.
+    last_seen: int = 0
+    is_dismissed: bool = False
+
+    @property
+    def id(self) -> str:
+        return f"{crc32(repr((self.kind, self.subject, self.since)).encode()):08x}"
+
+    def describe(self) -> str:
+        """Say in a sentence what has changed."""
+        counts = f"{self.messages:,} of {self.out_of:,} messages within ten minutes"
+        usually = (
+            "it is new" if self.usual_share is None else f"usually {shown_share(self.usual_share)}"
+        )
+        if self.kind == "blocked":
+            return f"Its blocked share jumped: {counts} were judged spam ({usually})."
+        if self.kind == "target":
+            return f"It sent a new target in bulk: {counts} led to {self.subject}."
+        return f"Its volume to a country jumped: {counts} went to {self.subject} ({usually})."
+
+
+def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
+    """Yield a notice for each sign that a customer's latest messages show."""
+
+    def has_jumped(count: float, usual_count: float, bar: _Bar) -> bool:
+        expected = (usual_count + 1) / (usual.messages + bar.assumed_history)
+        return count >= bar.messages and _surprise(count, latest.messages, expected) >= bar.surprise
+
+    def notice(kind: NoticeKind, subject: str | None, count: float, usual_count: float) -> Notice:
+        usual_share = usual_count / usual.messages if usual.messages else None
+        return Notice(kind, subject, round(count), round(latest.messages), usual_share)
+
+    if has_jumped(latest.blocked, usual.blocked, _BLOCKED):
+        yield notice("blocked", None, latest.blocked, usual.blocked)
+    for country, count in latest.countries.items():
+        if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
+            yield notice("country", country, count, usual_count)
+    for target, count in new_targets(latest, usual).items():
+        # A reseller sends new targets all the time, so all its new ones count as usual here.
+        usual_count = usual.targets.get(target, 0)
+        alike = usual_count + (
+            usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
+        )
+        doubted = latest.doubted_targets.get(target, 0)
+        if has_jumped(count, alike, _TARGET) or has_jumped(doubted, alike, _DOUBTED_TARGET):
+            yield notice("target", target, count, usual_count)
+
+
+def new_targets(latest: Activity, usual: Activity) -> dict[str, float]:
+    """Return the counts of the targets that were sent more often just now than ever before.
+
+    So sending a host a few times beforehand does not hide it.
+    """
+    return {
+        name: count for name, count in latest.targets.items() if count > usual.targets.get(name, 0)
+    }
+
+
+def shown_share(share: float | None) -> str:
+    """Return a share as a percentage, with a decimal only where that matters.
+
+    >>> shown_share(0.25), shown_share(0.004), shown_share(0)
+    ('25%', '0.4%', '0%')
+    """
+    if share is None:
+        return "-"
+    return f"{share:.1%}" if 0.0005 <= share < 0.0995 else f"{share:.0%}"
+
+
+def _surprise(count: float, messages: float, usual_share: float) -> float:
+    """Return how unlikely so many of these messages are by chance, or 0 for a small jump."""
+    share, usual = min(1, count / messages), max(usual_share, _LEAST_USUAL_SHARE)
+    if share <= usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):
+        return 0
+    of_the_rest = (messages - count) * math.log((1 - share) / (1 - usual)) if share < 1 else 0
+    return count * math.log(share / usual) + of_the_rest

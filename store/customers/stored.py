@@ -1,0 +1,72 @@
+"""Customers in Redis. A writer reads them, changes them, and stores those that nobody else has."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct, json
+
+from smsfilter.store.campaigns import traffic_now_ms
+from smsfilter.store.connection import Store
+from smsfilter.store.customers.customer import HOUR_MS, Customer
+from smsfilter.store.customers.notices import Notice
+from smsfilter.store.policy.stored import PAGE
+from smsfilter.store.scripts import script
+
+_decode = json.Decoder(Customer).decode
+
+
+class Swap(Struct, array_like=True):
+    """A customer to store, if the stored one is still the one that was read."""
+
+    name: str
+    old_sha1: str  # Of the JSON that was read, or of nothing if there was none.
+    new: str
+    rank: float  # The lowest are dropped first. It is about the time of the last message.
+    noticed_at: int  # The last sign of a notice that is not dismissed, or else 0.
+
+
+def all_customers(store: Store) -> Iterator[Customer]:
+    stored = dict(store.redis.hscan_iter(store.keys.customers, count=PAGE))
+    return map(_decode, stored.values())
+
+
+def read_customers(store: Store, names: Sequence[str]) -> list[Customer]:
+    """Return these customers in order, without any that are unknown."""
+    found: Any = store.redis.hmget(store.keys.customers, names) if names else []
+    return [_decode(stored) for stored in found if stored]
+
+
+def open_notices(store: Store, most: int) -> dict[str, list[Notice]]:
+    """Return the notices that wait for a person, for the customers that have the newest."""
+    now = traffic_now_ms(store)
+    names: Any = store.redis.zrange(store.keys.noticed_customers, 0, most - 1, desc=True)
+    customers = read_customers(store, [name.decode() for name in names])
+    found = {customer.name: customer.open_notices(now) for customer in customers}
+    return {name: notices for name, notices in found.items() if notices}
+
+
+def changed(store: Store, names: Sequence[str], change: Callable[[Customer], object]) -> list[Swap]:
+    """Read these customers and change each, and return what `swap_customers` must store."""
+    swaps = []
+    found: Any = store.redis.hmget(store.keys.customers, names)
+    for name, old in zip(names, found, strict=True):
+        customer = _decode(old) if old else Customer(name)
+        change(customer)
+        # A large customer outranks small ones that have sent a few hours later.
+        rank = customer.last_seen + HOUR_MS * math.log1p(customer.usual.messages)
+        noticed_at = max((n.last_seen for n in customer.notices if not n.is_dismissed), default=0)
+        old_sha1 = hashlib.sha1(old or b"", usedforsecurity=False).hexdigest()
+        swaps.append(Swap(name, old_sha1, json.encode(customer).decode(), rank, noticed_at))
+    return swaps
+
+
+@script
+def swap_customers(
+    store: Store, *, swaps: list[Swap], history: tuple[str, str] | None = None
+) -> list[str]:
+    """Store customers, and return the names of those that someone else has changed meanwhile.
+
+    `history` is an author and a line, which is added to the history if anything changes.
+    """

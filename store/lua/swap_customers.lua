@@ -1,0 +1,34 @@
+#!lua flags=allow-oom
+-- Store customers that the caller has read and changed.
+--
+-- Keys: customers, customer_ranks, noticed_customers, metrics, policy_state, policy_history
+-- Arguments: swaps (`store.customers.stored.Swap`); history
+-- Returns: the names of the customers that were not stored.
+-- Guarantee: a customer is stored only if nobody has changed it since the caller read it, so no
+--   worker undoes another's counts or an operator's dismissal.
+-- include lib/basics.lua
+-- include lib/shares.lua
+-- include lib/policy.lua
+-- include lib/customers.lua
+
+local refused, has_changed = {}, false
+for _, swap in ipairs(args.swaps) do
+  local name, old_sha1, new, rank, noticed_at = unpack(swap)
+  local old = call('HGET', K.customers, name) or ''
+  if redis.sha1hex(old) ~= old_sha1 then
+    refused[#refused + 1] = name
+  elseif new ~= old then
+    has_changed = true
+    call('HSET', K.customers, name, new)
+    call('ZADD', K.customer_ranks, rank, name)
+    if noticed_at > 0 then
+      call('ZADD', K.noticed_customers, noticed_at, name)
+    else
+      call('ZREM', K.noticed_customers, name)
+    end
+  end
+end
+if args.history and has_changed then add_history(args.history[1], {args.history[2]}) end
+trim_customers()
+expire_customers(now_ms())
+return refused

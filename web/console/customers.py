@@ -1,0 +1,30 @@
+"""The pages of customers, and the dismissal of their notices."""
+
+from fastapi import APIRouter, Request, Response
+
+from smsfilter.producer.customers import CustomerEditor, side_by_side
+from smsfilter.web.api import TheStore
+from smsfilter.web.console.pages import ROWS_A_PAGE, Form, Note, Offset, author_of, go_to, render
+
+router = APIRouter()
+
+
+@router.get("/customers")
+def customers(request: Request, store: TheStore, search: str = "", offset: Offset = 0) -> Response:
+    page = CustomerEditor(store).page(search=search, offset=offset, limit=ROWS_A_PAGE)
+    return render(request, "customers", page=page, search=search, offset=offset, size=ROWS_A_PAGE)
+
+
+@router.get("/customer")
+def customer(request: Request, name: str, store: TheStore) -> Response:
+    found = CustomerEditor(store).show(name)
+    return render(request, "customer", customer=found, tables=side_by_side(found))
+
+
+@router.post("/dismiss")
+def dismiss(request: Request, form: Form, store: TheStore) -> Response:
+    """Dismiss the notices that the page showed, and none that has come since."""
+    editor = CustomerEditor(store, author_of(request), timeout_s=0)
+    notices = editor.dismiss(form["name"], form["ids"].split())
+    words = " ".join(f"Dismissed for {form['name']}: {one.why}" for one in notices)
+    return go_to(request, form["back"], Note(words or "That was dismissed already."))

@@ -1,0 +1,60 @@
+"""The routes for customers and their notices."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query
+from msgspec import to_builtins
+from pydantic import BaseModel, ConfigDict, Field
+
+from smsfilter.producer.customers import CustomerEditor, ShownCustomer, ShownNotice
+from smsfilter.web.access import require_teaching
+from smsfilter.web.api import TheStore
+from smsfilter.web.policy_api import author_of
+from smsfilter.web.schemas import REFUSALS, model_of
+
+router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
+
+_CustomerOut = model_of(ShownCustomer)
+_NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "No customer has this name."}}
+
+
+class DismissalIn(BaseModel):
+    """Which notices to dismiss. A misspelt field is refused, or it would dismiss them all."""
+
+    model_config = ConfigDict(extra="forbid")
+    ids: list[str] | None = Field(None, description="Only these. The default is all of them.")
+    dry_run: bool = Field(False, description="Only say which notices that would be.")
+
+
+@router.get("/customers", response_model=list[_CustomerOut])  # type: ignore[valid-type]
+def list_customers(
+    store: TheStore,
+    search: str = "",
+    offset: Annotated[int, Query(ge=0)] = 0,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+) -> Any:
+    """The customers that need attention first, and then the busiest."""
+    page = CustomerEditor(store).page(search=search, offset=offset, limit=limit)
+    return to_builtins(page.customers)
+
+
+@router.get("/customers/{name:path}", response_model=_CustomerOut, responses=_NOT_FOUND)
+def show_customer(name: str, store: TheStore) -> Any:
+    """A customer's notices, and its last hour beside a usual hour."""
+    return to_builtins(CustomerEditor(store).show(name))
+
+
+@router.post(
+    "/customers/{name:path}/dismiss",
+    response_model=model_of(list[ShownNotice]),
+    responses=_NOT_FOUND,
+)
+def dismiss_notices(
+    name: str,
+    store: TheStore,
+    by: Annotated[str, Depends(author_of)],
+    body: DismissalIn | None = None,
+) -> Any:
+    """Dismiss a customer's notices, and return them as they were."""
+    editor, body = CustomerEditor(store, by, timeout_s=0), body or DismissalIn.model_validate({})
+    return to_builtins(editor.dismiss(name, body.ids, dry_run=body.dry_run))

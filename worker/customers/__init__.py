@@ -1,0 +1,1 @@
+"""Count what each customer sends."""
