@@ -1,5 +1,7 @@
 """The command `rules import`."""
 
+import sys
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -7,6 +9,7 @@ from typing import Any
 import click
 
 from smsfilter.cli.options import (
+    confirmed,
     example,
     json_option,
     open_store,
@@ -16,52 +19,168 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.policy import BadRulesError, RuleEditor
-from smsfilter.store.policy.rules import MAX_RULES
+from smsfilter.producer.files.rules.listed import Listed, RuleFile
+from smsfilter.producer.policy import RuleEditor
+from smsfilter.producer.rule_import import Conflict, ImportPlan, plan_import
+from smsfilter.store.policy.rules import KINDS, MAX_RULES, Rule, check_words, duration_ms
 
-_MAX_REPORTED = 100
+_MAX_REPORTED, _MAX_SHOWN = 100, 20  # Of the lines that give no rule; of a dry run's rules.
+_MAX_ALIKE = 20  # Of a list's lines that are passed over for one reason.
 
 
 @click.command(
     "import",
     epilog=example(
-        "smsfilter rules import rules.csv", "smsfilter rules import hosts.txt --kind domain"
+        "smsfilter rules import rules.csv",
+        "smsfilter rules import hosts.txt --for 7d --dry-run",
+        "smsfilter rules import numbers.csv --kind sender",
     ),
 )
 @click.argument("path", metavar="FILE")
 @click.option("--kind", metavar="KIND", help="FILE is a list of values of this kind.")
 @click.option("--allow", is_flag=True, help="Allow those values, and do not block them.")
 @rule_options
+@click.option("--dry-run", is_flag=True, help="Only say what would be imported.")
+@click.option("--block-established", is_flag=True, help="Also block what established variants use.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding [detected].")
 @click.option("--sheet", type=typed_text, metavar="NAME", help="Of a workbook; or a file of a zip.")
 @json_option
 @server_options
 def import_rules(
-    path: str, kind: str | None, allow: bool, remark: str | None, as_json: bool, **flags: Any
+    path: str,
+    kind: str | None,
+    allow: bool,
+    remark: str | None,
+    dry_run: bool,
+    block_established: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
-    """Add the rules in FILE. If one is bad, none is added. - is standard input.
+    """Add the rules in FILE, or a rule for each value of a block list. - is standard input.
 
-    FILE has lines such as `block domain evil.example`, or it is CSV, TSV, xlsx or JSON with the
-    columns action, kind and value, and any of customer, expires_in and note.
+    A block list is a hosts file, an Adblock list, or a list or table of links, domains or
+    numbers. A line that cannot be used is named and passed over, and the exit status is then 3.
+
+    Full rules are lines such as `block domain evil.example`, or CSV, TSV, xlsx or JSON with the
+    columns action, kind and value, and any of customer, expires_in and note. If one of them is
+    bad, none is added.
     """
-    from smsfilter.producer.files.rule_file import read_rule_file  # It is slow to import.
+    from smsfilter.cli.file_options import ROWS_SKIPPED  # It is slow to import.
 
+    kind = kind and kind.strip().lower()
     given = {name: flags.pop(name) for name in ("customer", "expires_in")} | {"note": remark}
-    given |= {"action": "allow" if allow else "block"} if kind or allow else {}
-    read = read_rule_file(path, kind and kind.lower(), flags.pop("encoding"), flags.pop("sheet"))
-    rows = [*islice(read, MAX_RULES + 1)]
-    if not rows:
-        raise SmsFilterError(f"{path} has no rules")
+    _check_flags(kind, allow, given)
+    file, entries = _read(path, kind, flags.pop("encoding"), flags.pop("sheet"))
+    given |= {"action": "allow" if allow else "block"} if file.is_list or kind or allow else {}
+    given |= {"kind": kind} if kind else {}
     with open_store(flags) as store:
-        try:
-            added = RuleEditor(store).add_many((given | f for _, f in rows), source=Path(path).name)
-        except BadRulesError as error:
-            for index, problem in islice(error.problems.items(), _MAX_REPORTED):
-                note(f"{path}, line {rows[index][0]}: {problem}")
+        plan = plan_import(store, entries, given)
+        _name_problems(path, plan, file)
+        _name_conflicts(path, plan.conflicts)
+        may_ask = not (dry_run or as_json) and sys.stdin.isatty() and sys.stderr.isatty()
+        is_agreed = not plan.conflicts or block_established
+        is_agreed = is_agreed or (may_ask and confirmed("Block these too?"))
+        if not (is_agreed or file.is_list):
             raise SmsFilterError(
-                f"nothing was imported: {len(error.problems):,} of {len(rows):,} rules are bad"
-            ) from None
+                "nothing was imported: take out the rules that established variants use, or add "
+                "--block-established"
+            )
+        held = set() if is_agreed else {conflict.rule.id for conflict in plan.conflicts}
+        rules = [rule for rule in plan.rules.values() if rule.id not in held]
+        if rules and not dry_run:
+            RuleEditor(store).add_checked(rules, source=Path(path).name)
+    counts = {
+        "imported": len(rules),
+        "replaced": len(plan.existing.keys() - held),
+        "passed_over": len({line for line, _ in plan.problems}),
+        "held_back": len(held),
+    }
     if as_json:
-        print_json({"imported": len(added)})
+        print_json(counts)
     else:
-        say(f"Imported {len(added):,} {'rule' if len(added) == 1 else 'rules'}.")
+        _print_result(rules, counts, dry_run)
+    if plan.problems or held:
+        raise click.exceptions.Exit(ROWS_SKIPPED)
+
+
+def _check_flags(kind: str | None, allow: bool, given: dict[str, Any]) -> None:
+    """Refuse a bad flag once, and not for every line of the file."""
+    kinds = KINDS["allow"] if allow else sorted({one for ones in KINDS.values() for one in ones})
+    if kind and kind not in kinds:
+        raise SmsFilterError(f"{'with --allow, ' * allow}--kind must be one of {', '.join(kinds)}")
+    if given["expires_in"] is not None:
+        duration_ms(given["expires_in"])
+    if given["customer"] is not None:
+        check_words("customer", given["customer"])
+    if given["note"]:
+        check_words("note", given["note"])
+
+
+def _read(
+    path: str, kind: str | None, encoding: str | None, sheet: str | None
+) -> tuple[RuleFile, list[Listed]]:
+    from smsfilter.producer.files.rule_file import open_rule_file  # It is slow to import.
+
+    with open_rule_file(path, kind, encoding, sheet) as file:
+        entries = [*islice(file.entries, MAX_RULES + 1)]
+    if len(entries) > MAX_RULES:
+        raise SmsFilterError(f"{path} is over the limit of {MAX_RULES:,} rules")
+    if not entries:
+        raise SmsFilterError(f"{path} has no rules")
+    return file, entries
+
+
+def _name_problems(path: str, plan: ImportPlan, file: RuleFile) -> None:
+    """Name the lines that give no rule, and stop if the import cannot go on without them."""
+    if file.ignored_columns:
+        note(f"Ignored columns: {', '.join(file.ignored_columns)}")
+    named, unnamed = Counter[str](), Counter[str]()
+    for line, problem in plan.problems:
+        is_repeated = file.is_list and named[problem] >= _MAX_ALIKE
+        if is_repeated or named.total() >= _MAX_REPORTED:
+            unnamed[problem] += 1
+        else:
+            named[problem] += 1
+            note(f"{path}, line {line}: {problem}")
+    for problem, count in unnamed.most_common(_MAX_SHOWN):
+        note(f"{path}, {_counted(count, 'more line')}: {problem}")
+    if plan.problems and not file.is_list:
+        raise SmsFilterError(f"nothing was imported: {_counted(len(plan.problems), 'bad rule')}")
+    if not plan.rules:
+        raise SmsFilterError(f"nothing was imported: no line of {path} can be used")
+
+
+def _name_conflicts(path: str, conflicts: list[Conflict]) -> None:
+    for line, rule, (largest, *others) in conflicts[:_MAX_REPORTED]:
+        note(
+            f"{path}, line {line}: `{rule.describe()}` could block the established variant "
+            f"{largest.id}, with {_counted(largest.size, 'message')} {largest.describe()}"
+            + f", and {len(others):,} more"
+            * bool(others)
+        )
+    if len(conflicts) > _MAX_REPORTED:
+        note(f"So could {_counted(len(conflicts) - _MAX_REPORTED, 'more rule')}.")
+
+
+def _print_result(rules: list[Rule], counts: dict[str, int], dry_run: bool) -> None:
+    if dry_run:
+        for rule in rules[:_MAX_SHOWN]:
+            say(rule.describe(in_full=True))
+        if len(rules) > _MAX_SHOWN:
+            say(f"… and {len(rules) - _MAX_SHOWN:,} more")
+    replaced = f", replacing the note and expiry of {_counted(counts['replaced'], 'existing rule')}"
+    done = "Would import" if dry_run else "Imported"
+    say(f"{done} {_counted(len(rules), 'rule')}{replaced * bool(counts['replaced'])}.")
+    if counts["passed_over"]:
+        say(f"Passed over {_counted(counts['passed_over'], 'line')}.")
+    if counts["held_back"]:
+        say(
+            f"Held back {_counted(counts['held_back'], 'rule')} that could block established "
+            "variants. To block those too, add --block-established."
+        )
+    if dry_run:
+        note("Nothing has been changed.")
+
+
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -46,6 +46,18 @@ def domain_of(host: str) -> str:
     return domain.removeprefix("www.") if domain.count(".") > 1 else domain
 
 
+def with_parents(host: str) -> list[str]:
+    """Return a host and each domain that it is under. A rule on any of them blocks the host.
+
+    >>> with_parents("a.b.example")
+    ['a.b.example', 'b.example', 'example']
+    """
+    found = [host]
+    while host := host.partition(".")[2]:
+        found.append(host)
+    return found
+
+
 @cache
 def top_level_domains() -> frozenset[str]:
     """Return every last label that a host can have, both in its own script and in punycode."""

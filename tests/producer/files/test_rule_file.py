@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.rule_file import read_rule_file
+from smsfilter.producer.files.rule_file import open_rule_file
 
 RULES = [
     {"action": "block", "kind": "phrase", "value": "café, now"},
@@ -15,7 +15,12 @@ RULES = [
 
 def read(name, text, kind=None, encoding="utf-8"):
     Path(name).write_bytes(text.encode(encoding))
-    return [fields for _, fields in read_rule_file(name, kind, None, None)]
+    return rules_in(name, kind)
+
+
+def rules_in(name, kind=None):
+    with open_rule_file(name, kind) as file:
+        return [entry.fields for entry in file.entries]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -39,7 +44,7 @@ def test_a_workbook():
     for row in [[*RULES[0]], *([*rule.values()] for rule in RULES)]:
         book.active.append(row)
     book.save("rules.xlsx")
-    assert [fields for _, fields in read_rule_file("rules.xlsx", None, None, None)] == RULES
+    assert rules_in("rules.xlsx") == RULES
 
 
 @pytest.mark.parametrize(
@@ -59,7 +64,10 @@ def test_a_list_of_values(name, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("evil.example\n", "line 1: .* add --kind"),
+        ("allow,bank.example\n", "line 1: it needs an action"),
+        ("free cash\n", "line 1: .* add --kind"),
+        ("block domain a.example\nb.example\n", "line 2: it needs an action"),
+        ("action,kind,value,expiry date\nblock,phrase,free cash,1d\n", "column expiry_date"),
         ("action,kind,value\nblock,phrase,win, now\n", "line 2: it has too many cells"),
         ('action,kind,value\nblock,phrase,"win\n', "line 2: its quotation marks"),
         ("action,kind,value,client\nblock,phrase,free cash,acme\n", "column client"),
@@ -68,3 +76,8 @@ def test_a_list_of_values(name, text):
 def test_an_unclear_file_is_refused(text, cause):
     with pytest.raises(SmsFilterError, match=cause):
         read("rules.csv", text)
+
+
+def test_full_rules_may_have_columns_that_cannot_narrow_them():
+    text = "Date added,action,kind,value,Ticket\n2025-10-01,block,phrase,free cash,T-1\n"
+    assert read("rules.csv", text) == [{"action": "block", "kind": "phrase", "value": "free cash"}]

@@ -1,0 +1,156 @@
+"""Turn the values of a list of domains into rules: hosts lines, Adblock rules, links and hosts."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from smsfilter.producer.files.rules.listed import Listed
+from smsfilter.producer.files.rules.shapes import ADBLOCK_LINE, HOSTS_LINE
+from smsfilter.producer.files.rules.shared_hosts import as_phrase, is_shared
+from smsfilter.store.hosts import browser_host, is_address, top_level_domains, with_parents
+
+# A hosts file blocks a name by sending it to one of these addresses.
+_nowhere = re.compile(r"0|0\.0\.0\.0|127\.\d+\.\d+\.\d+|[0:]*:[0:]*1?")
+_own_name = re.compile(r"[^.]*|.*\.(?:localdomain\d?|localhost|local)|0\.0\.0\.0|127[\d.]+", re.I)
+_link = re.compile(
+    r"(?P<scheme>\w+\[?:\]?//(?:[^/?#\\\s]*@)?)?(?P<host>\[[\da-fA-F:.]+\]|[^/?#\\\s:@]+)(?::\d*)?"
+    r"(?P<path>[/?#\\].*)?"
+)
+_bracketed_dot = re.compile(r"[\[({](?:\.|dot)[\])}]", re.IGNORECASE)
+_note = re.compile(r"\s+[#;]\s*|\s*\t\s*|^[^/]*?(?P<comma>\s*[,;#]\s*)")
+_adblock_rule = re.compile(
+    r"(?P<exception>@@)?(?P<anchor>\|\|(?:\*\.)?|\|?https?://)?(?P<host>\w[\w.-]*\w)"
+    r"(?P<path>[/?][^*^|]*?)?\^?\|?(?:\$(?P<options>[\w~][^/]*))?"
+)
+# With any other option, an Adblock rule blocks only some requests, such as other sites' scripts.
+_WHOLE_SITE = {"all", "doc", "document", "important", "network"}
+_NO_DOMAIN = "that is not a domain or a link"
+
+
+def domain_rules(values: Iterable[Listed], *, is_adblock: bool) -> Iterator[Listed]:
+    """Yield the rules that these values stand for. A value of another kind stays as it is."""
+    exceptions = _Exceptions()
+    rules = (rule for one in values for rule in _rules_of(one, is_adblock, exceptions))
+    # An exception may come after the rule that it lifts.
+    return map(exceptions.apply, [*rules]) if is_adblock else rules
+
+
+class _Exceptions:
+    """The hosts that an Adblock list says must not be blocked, each with the line that says so."""
+
+    def __init__(self) -> None:
+        self._with_subdomains: dict[str, int] = {}
+        self._exactly: dict[str, int] = {}
+
+    def add(self, host: str, line: int, *, with_subdomains: bool) -> None:
+        """Spare a host. A rule on a domain above it would block it, so those are spared too."""
+        self._exactly |= dict.fromkeys(with_parents(host), line)
+        if with_subdomains:
+            self._with_subdomains[host.removeprefix("www.")] = line
+
+    def apply(self, rule: Listed) -> Listed:
+        if rule.problem or not self._exactly:
+            return rule
+        host = rule.fields["value"].partition("/")[0].removeprefix("www.")
+        lines = [self._exactly.get(host), *map(self._with_subdomains.get, with_parents(host))]
+        line = next(filter(None, lines), None)
+        return Listed(rule.line, {}, f"line {line} makes an exception to it") if line else rule
+
+
+def _rules_of(listed: Listed, is_adblock: bool, exceptions: _Exceptions) -> list[Listed]:
+    if listed.problem or listed.fields["kind"] != "domain":
+        return [listed]
+    value = listed.fields["value"]
+    if value.startswith(("!", ";", "// ")) or (is_adblock and value[:1] + value[-1:] == "[]"):
+        return []
+    if found := HOSTS_LINE.match(value):
+        return _of_hosts_line(listed, found[1], value[found.end() :])
+    if is_adblock or ADBLOCK_LINE.match(value):
+        return [_of_adblock_rule(listed, value, exceptions)]
+    return [_of_link(*_without_note(listed, value))]
+
+
+def _of_hosts_line(listed: Listed, address: str, rest: str) -> list[Listed]:
+    """Return a rule for each name. The machine's names for itself, such as localhost, are none."""
+    names, _, note = rest.partition("#")
+    hosts = [one for one in names.replace(",", " ").split() if not _own_name.fullmatch(one)]
+    if _nowhere.fullmatch(address):
+        listed = _with_note(listed, note)
+        return [_of_link(listed, host.rstrip(";")) for host in hosts]
+    if not hosts and (":" in address or address == "255.255.255.255"):
+        return []
+    return [_passed_over(listed, "it gives a host a real address, which is no block")]
+
+
+def _of_adblock_rule(listed: Listed, value: str, exceptions: _Exceptions) -> Listed:
+    found = _adblock_rule.fullmatch(value)
+    host = found and browser_host(found["host"])
+    if not (found and host and (found["anchor"] or (not found["path"] and _has_ending(host)))):
+        return _passed_over(listed, "it is a pattern, or hides part of a page, and names no site")
+    given = found["options"].lower().split(",") if found["options"] else []
+    options = {one for one in given if not one.startswith("reason=")}
+    is_whole = options <= _WHOLE_SITE or (options - _WHOLE_SITE == {"popup"} and len(options) > 1)
+    path = found["path"] or ""
+    if found["exception"] or "badfilter" in options:
+        if is_whole or (options - _WHOLE_SITE == {"badfilter"} and not path):
+            is_wide = bool(found["exception"]) and not path.strip("/")
+            exceptions.add(host, listed.line, with_subdomains=is_wide)
+        return _passed_over(listed, "it is an exception, which blocks nothing")
+    if not is_whole:
+        return _passed_over(listed, "its options block only some requests to the site")
+    if path.strip("/"):
+        return _of_one_link(listed, host, path, f"it blocks only a part of {host}")
+    return _of_host(listed, host, "")
+
+
+def _of_link(listed: Listed, value: str) -> Listed:
+    found = _link.fullmatch(_bracketed_dot.sub(".", value))
+    written = found["host"].lstrip("*.") if found else ""
+    host = browser_host(written) if written else None
+    if not (found and host):
+        return _passed_over(listed, _NO_DOMAIN)
+    if is_address(host):
+        # A browser makes an address of any number, such as a date or a phone number.
+        if _nowhere.fullmatch(host.strip("[]")) or not (found["scheme"] or host == written):
+            return _passed_over(listed, _NO_DOMAIN)
+    elif found["host"].startswith("*.") and not is_shared(host, ""):
+        return Listed(listed.line, listed.fields | {"value": f"*.{host}"})
+    elif "." not in host:
+        return _passed_over(listed, _NO_DOMAIN)
+    return _of_host(listed, host, found["path"] or "")
+
+
+def _of_host(listed: Listed, host: str, path: str) -> Listed:
+    if is_shared(host, path):
+        return _of_one_link(listed, host, path, f"many people share {host}")
+    return Listed(listed.line, listed.fields | {"value": host})
+
+
+def _of_one_link(listed: Listed, host: str, path: str, why: str) -> Listed:
+    if phrase := as_phrase(host, path):
+        return Listed(listed.line, listed.fields | {"kind": "phrase", "value": phrase})
+    if path.strip("/"):
+        return _passed_over(listed, f"{why}, and a rule on this link would match others too")
+    return _passed_over(listed, f"{why}; to block all of it, use `smsfilter rules add`")
+
+
+def _has_ending(host: str) -> bool:
+    """Return whether a name ends as a host can. In an Adblock list, `banner.gif` is a pattern."""
+    ending = host.rpartition(".")[2]
+    is_known = ending in top_level_domains() or ending in ("example", "test", "invalid")
+    return ("." in host and is_known) or (is_address(host) and not _nowhere.fullmatch(host))
+
+
+def _without_note(listed: Listed, value: str) -> tuple[Listed, str]:
+    if not (found := _note.search(value)):
+        return listed, value
+    start = found.start("comma") if found["comma"] else found.start()
+    return _with_note(listed, value[found.end() :]), value[:start]
+
+
+def _with_note(listed: Listed, note: str) -> Listed:
+    note = note.strip(" \t,;")
+    return Listed(listed.line, {"note": note} | listed.fields) if note else listed
+
+
+def _passed_over(listed: Listed, why: str) -> Listed:
+    return Listed(listed.line, {}, why)

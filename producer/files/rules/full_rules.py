@@ -1,0 +1,59 @@
+"""Read full rules, each with its action, kind and value. Anything unclear refuses the file."""
+
+from collections.abc import Iterable, Iterator
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.files.rules.header import field_of
+from smsfilter.producer.files.rules.listed import Listed
+from smsfilter.producer.files.table import Row
+from smsfilter.store.policy.rules import Rule
+
+_COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
+_FIELDS = {*_COLUMNS, *Rule.__struct_fields__}
+# A column whose heading has only these words is a record of the rule, and is ignored. Any other
+# may be meant to narrow the rule, as a customer or an expiry does.
+_RECORD_WORDS = {
+    *("added", "created", "updated", "modified", "reported", "first", "last", "seen"),
+    *("at", "by", "on", "date", "timestamp", "author", "reporter", "source"),
+    *("id", "no", "row", "ticket", "reference", "description", "category", "tags", "notes"),
+}
+
+
+def ignored_columns(header: Row | None) -> tuple[str, ...]:
+    return tuple(cell for cell in (header.cells if header else ()) if _is_record(field_of(cell)))
+
+
+def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Iterator[Listed]:
+    """Yield each row's rule. With no header, its cells are in the order of `_COLUMNS`."""
+    columns = [*map(field_of, header.cells)] if header else _COLUMNS
+    if columns.count("value") > 1:
+        raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
+    for row in rows:
+        cells = [cell.strip() for cell in row.cells]
+        if not header and cells:
+            cells = cells[0].split(None, 2) + cells[1:]
+        problem = row.problem or ("it has too many cells" if any(cells[len(columns) :]) else None)
+        if not (header or problem) and len(cells) < 3:
+            problem = "it needs an action, a kind and a value; for a list of values, add --kind"
+        if problem:
+            raise SmsFilterError(f"{name}, line {row.line}: {problem}")
+        given = {column: cell for column, cell in zip(columns, cells, strict=False) if cell}
+        for unknown in given.keys() - _FIELDS:
+            if not _is_record(unknown):
+                raise SmsFilterError(
+                    f"{name} has a column {unknown or 'with no heading'}; take it out, or name it "
+                    f"one of {', '.join(_COLUMNS)}"
+                )
+            del given[unknown]
+        yield Listed(row.line, with_seconds(given, header))
+
+
+def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
+    """Return a rule's fields. In JSON, whose header is on line 0, a bare duration is in seconds."""
+    if header and not header.line and fields.get("expires_in", "").isdecimal():
+        fields["expires_in"] += "s"
+    return fields
+
+
+def _is_record(column: str) -> bool:
+    return column not in _FIELDS and {*column.split("_")} <= _RECORD_WORDS
