@@ -1,5 +1,6 @@
 """The command `rules import`."""
 
+import gc
 import sys
 from collections import Counter
 from itertools import islice
@@ -67,6 +68,7 @@ def import_rules(
     """
     from smsfilter.cli.file_options import ROWS_SKIPPED  # It is slow to import.
 
+    gc.disable()  # A long list makes many objects and no cycles, so collecting only costs time.
     kind = kind and kind.strip().lower()
     given = {name: flags.pop(name) for name in ("customer", "expires_in")} | {"note": remark}
     _check_flags(kind, allow, given)

@@ -19,6 +19,7 @@ _OTHER_NOTES = ("notes", "comments", "description")
 # Some tables list good values beside the bad ones, and say which is which in such a column.
 _VERDICTS = {"type", "label", "class", "category", "status", "verdict"}
 _HARMLESS = {"benign", "legitimate", "legit", "good", "safe", "clean", "ham", "allow"}
+_letter = re.compile(r"[^\W\d_]")
 _number_and_note = re.compile(r"""([+(="']*\d[\d ().*"-]{3,}?)\s*[,;#|\t](?!\d+E\+)[\s,;]*(.*)""")
 
 
@@ -94,11 +95,18 @@ def _by_header(header: Row, sample: list[Row], kind: str, name: str) -> _Layout:
         if not types or not types <= {*shapes.ALL_KINDS}:
             del fields["kind"]
     verdicts = [at for at, cell in enumerate(header.cells) if heading(cell) in _VERDICTS]
+    for at in verdicts:
+        is_a_label = heading(header.cells[at]) in ("label", "class")
+        if is_a_label and sample and {_cell(row, at) for row in sample} <= {"0", "1"}:
+            raise SmsFilterError(
+                f"{name} labels its rows 0 or 1, and either could mean harmless; keep only the "
+                f"rows to block, and take out the column {header.cells[at]}"
+            )
     return _Layout(columns[0], fields, verdicts)
 
 
 def _by_shape(sample: list[Row], kind: str, name: str) -> _Layout:
-    """Lay out a list that has no header. The cell after a value is its note."""
+    """Lay out a list that has no header. The cell beside a value is its note."""
     if kind == "phrase":
         return _Layout(None, {}, [])
     columns = _columns_like(sample, kind) or [0]
@@ -106,7 +114,11 @@ def _by_shape(sample: list[Row], kind: str, name: str) -> _Layout:
         raise SmsFilterError(
             f"{name} has several columns that could be the values; keep one, or head it `value`"
         )
-    return _Layout(columns[0], {"note": columns[0] + 1}, [columns[0] + 1] * (kind == "domain"))
+    [at] = columns
+    is_last = at > 0 and not any(_cell(row, at + 1) for row in sample)
+    has_words_before = is_last and any(_letter.search(_cell(row, at - 1)) for row in sample)
+    note = at - 1 if has_words_before else at + 1
+    return _Layout(at, {"note": note}, [note] if kind == "domain" else [])
 
 
 def _columns_like(sample: list[Row], kind: str) -> list[int]:
@@ -133,6 +145,8 @@ def _values(
         if not header and kind not in ("domain", "phrase"):
             row = _without_note(row)
         fields = {field: cell for field, at in layout.fields.items() if (cell := _cell(row, at))}
+        if not header and layout.value == 0 and any(row.cells[2:]):  # The note has commas.
+            fields["note"] = ",".join(row.cells[1:]).replace("\\,", ",").strip(", ")
         if layout.value is None:
             value = ",".join(filter(None, map(str.strip, row.cells)))
         else:

@@ -112,6 +112,8 @@ def _of_link(listed: Listed, value: str) -> Listed:
         # A browser makes an address of any number, such as a date or a phone number.
         if _nowhere.fullmatch(host.strip("[]")) or not (found["scheme"] or host == written):
             return _passed_over(listed, _NO_DOMAIN)
+        if not found["scheme"] and (found["path"] or "")[1:].isdecimal():
+            return _passed_over(listed, "a rule cannot block a range of addresses")
     elif found["host"].startswith("*.") and not is_shared(host, ""):
         return Listed(listed.line, listed.fields | {"value": f"*.{host}"})
     elif "." not in host:

@@ -29,6 +29,8 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
     if columns.count("value") > 1:
         raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
     for row in rows:
+        if "value" not in columns:
+            raise SmsFilterError(f"{name} has no column named value; for a list, add --kind")
         cells = [cell.strip() for cell in row.cells]
         if not header and cells:
             cells = cells[0].split(None, 2) + cells[1:]

@@ -16,7 +16,7 @@ _PHONES = ["phone number", "phone", "number", "telephone", "msisdn", "caller", "
 # These head the values of each kind. Where a table has several of them, the earliest wins.
 # A link comes before its domain, since only the link shows which page of a shared host is meant.
 _VALUE_HEADINGS = {
-    "domain": ["url", "link", "uri", "domain", "domain name", "host", "hostname", "host name"],
+    "domain": ["url", "link", "uri", "domain", "domain name", "host", "hostname", "website"],
     "number": _PHONES,
     "sender": [*NAMES["sender"], *_PHONES],
     "recipient": [*NAMES["recipient"], *_PHONES],

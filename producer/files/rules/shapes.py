@@ -61,7 +61,8 @@ def unwrapped(cell: str) -> str:
 
 
 def is_comment(row: Row) -> bool:
-    return bool(row.cells) and row.cells[0].lstrip().startswith("#")
+    """Return whether a row is a comment, or the line that tells Excel the separator."""
+    return bool(row.cells) and row.cells[0].lstrip().startswith(("#", "sep="))
 
 
 def has_action_cell(row: Row) -> bool:

@@ -99,7 +99,15 @@ def test_what_blocks_no_whole_site_is_passed_over(line):
 
 
 @pytest.mark.parametrize(
-    "line", ["help@bank.example", "0.0.0.0", "12015550123", "Updated daily", "bank.example##.ad"]
+    "line",
+    [
+        "help@bank.example",
+        "0.0.0.0",
+        "12015550123",
+        "Updated daily",
+        "203.0.113.0/24",
+        "bank.example##.ad",
+    ],
 )
 def test_what_is_no_link_is_passed_over(line):
     assert values(f"a.example\n{line}\nb.example\n") == ["a.example", 2, "b.example"]
@@ -157,6 +165,7 @@ def test_a_shared_host_is_never_blocked_whole(line, rule):
     "text",
     [
         "+12015550123,Loans\n+12015550124,Phone\n",
+        "sep=;\nLoans;+12015550123\nPhone;+12015550124\n",
         "# Ours\n+12015550123 # Loans\n+12015550124 # Phone\n",
         '="+12015550123";Loans\n\'+12015550124;Phone\n',
         "2025-10-01\t+12015550123\tLoans\n2025-10-02\t+12015550124\tPhone\n",
@@ -168,6 +177,11 @@ def test_numbers_keep_their_notes(text, kind):
         {"kind": kind, "value": "+12015550123", "note": "Loans"},
         {"kind": kind, "value": "+12015550124", "note": "Phone"},
     ]
+
+
+def test_a_note_may_have_commas():
+    listed = entries("+12015550123,Loans, cheap\n+12015550124,Reno\\, NV\n", "sender")
+    assert [one.fields["note"] for one in listed] == ["Loans, cheap", "Reno, NV"]
 
 
 def test_senders_may_be_names_but_a_header_is_none():
@@ -189,6 +203,7 @@ def test_a_list_keeps_its_customers_and_expiries_and_shortens_a_long_note():
         ("+12015550123,Loans\n", None, "--kind sender .* --kind number"),
         ("number,source url\n+12015550123,https://lists.example/1\n", None, "both domains and"),
         ("+12015550123,+12015550124\n", "sender", "several columns"),
+        ("url,label\na.example,1\nbank.example,0\n", None, "0 or 1"),
         (HOSTS, "sender", "lists domains"),
     ],
 )

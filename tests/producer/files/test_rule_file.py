@@ -65,6 +65,7 @@ def test_a_list_of_values(name, text):
     ("text", "cause"),
     [
         ("allow,bank.example\n", "line 1: it needs an action"),
+        ("label,text\nspam,Win now\n", "no column named value"),
         ("free cash\n", "line 1: .* add --kind"),
         ("block domain a.example\nb.example\n", "line 2: it needs an action"),
         ("action,kind,value,expiry date\nblock,phrase,free cash,1d\n", "column expiry_date"),
