@@ -19,7 +19,7 @@ SHOWN_FOR_MS = (
     24 * 3_600_000
 )  # A notice that nobody dismisses is shown so long after its last sign.
 
-_LEAST_ODDS_RATIO = 5  # The odds of the share must be so many times the usual odds.
+_LEAST_ODDS_RATIO = 5  # A share has jumped if it has doubled, and its odds have grown this much.
 _LEAST_USUAL_SHARE = 0.01  # So that a few messages in a thousand are no jump, however unusual.
 
 
@@ -116,7 +116,7 @@ def shown_share(share: float | None) -> str:
 def _surprise(count: float, messages: float, usual_share: float) -> float:
     """Return how unlikely so many of these messages are by chance, or 0 for a small jump."""
     share, usual = min(1, count / messages), max(usual_share, _LEAST_USUAL_SHARE)
-    if share <= usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):
+    if share < 2 * usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):
         return 0
     of_the_rest = (messages - count) * math.log((1 - share) / (1 - usual)) if share < 1 else 0
     return count * math.log(share / usual) + of_the_rest

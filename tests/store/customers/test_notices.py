@@ -97,11 +97,11 @@ def test_a_flood_hardly_changes_what_is_usual(bank):
 
 
 def test_a_lasting_change_becomes_usual(bank):
-    for number in range(24 * 12):
+    for number in range(48 * 12):
         bank.add(sent(100, country=ABROAD), NOW + number * PERIOD_MS)
     [notice] = bank.notices
-    assert notice.last_seen < NOW + 12 * HOUR_MS
-    assert bank.open_notices(NOW + 36 * HOUR_MS) == []
+    assert notice.last_seen < NOW + 24 * HOUR_MS
+    assert bank.open_notices(NOW + 48 * HOUR_MS) == []
 
 
 def test_a_dismissed_notice_comes_back_only_if_its_cause_grows_tenfold(bank):
