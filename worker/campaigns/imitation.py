@@ -1,7 +1,9 @@
 """Does a message with a new target claim to come from the owner of its wording?"""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 
 from ada_url import idna_to_unicode
@@ -23,7 +25,8 @@ _GENERIC_SENDERS = frozenset(
     service sms support update verify
     """.split()  # noqa: SIM905 - a list would take 18 lines
 )
-_LOOKALIKES = str.maketrans("0134578i$@", "oleastblsa")
+_LOOKALIKES = str.maketrans("0134578i$@øı", "oleastblsaol")
+_accent = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _inner_dot = re.compile(r"\w[.\u3002%]\w")
 WORDS = re.compile(r"[^\W_]+")
 # A link is always within one such run of characters, even with no spaces around it.
@@ -157,13 +160,18 @@ def letters_outside_links(text: str) -> str:
 def skeleton(name: str) -> str:
     """Return one form for a name and its look-alikes.
 
-    >>> {skeleton(name) for name in ("NovaBank", "N0va Bank.", "NоvаBank")}
+    >>> {skeleton(name) for name in ("NovaBank", "N0va Bank.", "NоvаBank", "NóvaBänk")}
     {'novabank'}
     """
     if "xn--" in name:
-        name = idna_to_unicode(name)
-    plain = name if name.isascii() else clean([name])[0]
+        with suppress(UnicodeError):  # A sender can be anything, and need not be real punycode.
+            name = idna_to_unicode(name)
+    plain = name if name.isascii() else _without_accents(clean([name])[0])
     return "".join(WORDS.findall(plain.casefold().translate(_LOOKALIKES))).replace("rn", "m")
+
+
+def _without_accents(name: str) -> str:
+    return unicodedata.normalize("NFC", _accent.sub("", unicodedata.normalize("NFD", name)))
 
 
 def _names_of(owner: Variant) -> list[str]:
