@@ -8,10 +8,10 @@ from smsfilter.cli.asking import Asker
 from smsfilter.cli.metrics_view import named_values, plain_table
 from smsfilter.cli.output import COLOURS, console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
-from smsfilter.producer.records import preview
+from smsfilter.producer.records.preview import in_words
 from smsfilter.producer.records.story import Story
 from smsfilter.store.connection import Store
-from smsfilter.store.probes import Explained, Preview
+from smsfilter.store.probes import Explained, Preview, previewed
 from smsfilter.store.records import Record, read_records
 from smsfilter.store.variants.stored import read_variants
 
@@ -72,11 +72,11 @@ def print_explanation(found: Explained) -> None:
 
 
 def print_preview(store: Store, change: Preview, as_json: bool) -> None:
-    found = preview.previewed(Asker(store), change)
+    found = previewed(Asker(store), change)
     if as_json:
         print_json(asdict(found))
         return
-    for line in preview.in_words(change, found):
+    for line in in_words(change, found):
         say(line)
     ids = found.blocked.examples + found.delivered.examples
     for name, record in zip(ids, read_records(store, ids), strict=True):

@@ -4,7 +4,7 @@ import getpass
 import os
 import re
 import socket
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from typing import Any
@@ -13,9 +13,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smsfilter.producer.sender import Sender
+from smsfilter.store import probes
 from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
-from smsfilter.store.policy.rules import MAX_RULES, Rule, check_words, duration_ms, new_rule
+from smsfilter.store.policy.rules import (
+    MAX_RULES,
+    Replaced,
+    Rule,
+    check_words,
+    duration_ms,
+    new_rule,
+)
 from smsfilter.store.policy.stored import HistoryEntry, PolicyChange, StoredPolicy
 from smsfilter.store.policy.terms import (
     BadPolicyError,
@@ -24,10 +32,12 @@ from smsfilter.store.policy.terms import (
     check_value,
     shown_value,
 )
+from smsfilter.store.probes import Preview, Previewed, previewed
 
 Duration = str | float | timedelta
 _MAX_CUSTOMERS = 10_000  # With terms of their own.
 _LISTED = 20  # Of several rules that are added together, the history names this many.
+_RULE_FIELDS = {*Rule.__struct_fields__, "expires_in"}
 
 
 class NoSuchRuleError(BadPolicyError, LookupError):
@@ -67,12 +77,16 @@ class Editor:
         start = partial(stored.change_policy.start, self._store, change=change)
         Sender(self._store).confirmed(start, self._timeout_s)
 
+    def _ask_a_worker(self, change: Preview) -> Previewed:
+        with self._store.plain_errors():
+            return previewed(partial(probes.ask, self._store), change)
+
 
 class PolicyEditor(Editor):
     """The policy. Once a change has returned, it decides every message that is sent."""
 
     def show(self, customer: str | None = None) -> Shown:
-        """Return the policy. With a customer, the terms are those that apply to that one."""
+        """Return the policy. With a customer, return the terms for its messages."""
         policy = self._read()
         own = {name: v for name, v in policy.live.items() if name and customer in (None, name)}
         return Shown(policy.terms(customer), own)
@@ -88,6 +102,17 @@ class PolicyEditor(Editor):
         """Go back to the namespace's value or, for the namespace, to the workers' settings."""
         return self._put(check_key(key), None, _customer(customer), by)
 
+    def preview(self, key: str, value: object, *, customer: str | None = None) -> Previewed:
+        """Return what `set` would do to the newest messages. It needs a running worker."""
+        return self._ask_a_worker(self.proposed(key, value, customer))
+
+    def proposed(self, key: str, value: object, customer: str | None) -> Preview:
+        """Check a value as `set` does, and return the probe that previews it."""
+        key, customer = check_key(key), _customer(customer)
+        checked = check_value(key, value)
+        _with_value(self._read(), key, checked, customer)
+        return Preview(None, {key: checked}, customer)
+
     def history(self, last: int = 1000) -> list[HistoryEntry]:
         """Return the newest changes of the policy and the rules, oldest first."""
         with self._store.plain_errors():
@@ -95,18 +120,7 @@ class PolicyEditor(Editor):
 
     def _put(self, key: str, value: object, customer: str | None, by: str | None) -> Terms:
         policy, change = self._read(), self._change(by)
-        old, live = policy.terms(customer), policy.live.setdefault(customer, {})
-        live.pop(key, None)
-        live |= {} if value is None else {key: value}
-        if len(policy.live) > _MAX_CUSTOMERS:
-            raise BadPolicyError(
-                f"at most {_MAX_CUSTOMERS:,} customers can have terms of their own"
-            )
-        for name in policy.live if key.endswith("_threshold") else ():
-            if customer in (None, name):
-                refuse_crossed_thresholds(policy.terms(name), name)
-
-        new = policy.terms(customer)
+        old, new = policy.terms(customer), _with_value(policy, key, value, customer).terms(customer)
         was, now = (shown_value(key, getattr(terms, key)) for terms in (old, new))
         whose = f" for customer {customer}" if customer else ""
         done = f"unset {key}{whose}, so it is" if value is None else f"set {key}{whose} to"
@@ -130,7 +144,11 @@ class RuleEditor(Editor):
         note: str | None = None,
         by: str | None = None,
     ) -> Rule:
-        """Add a rule. If it is there already, it gets this note and expiry, and keeps its hits."""
+        """Add a rule, and return it.
+
+        If the rule is there already, it gets this note and expiry, and keeps its hits. The result's
+        `replaced` then says what it had before.
+        """
         fields = {"customer": customer, "expires_in": expires_in, "note": note}
         try:
             return self.add_many(
@@ -138,6 +156,30 @@ class RuleEditor(Editor):
             )[0]
         except BadRulesError as error:
             raise BadPolicyError(error.problems[0]) from None
+
+    def preview(
+        self,
+        action: str,
+        kind: str,
+        value: str,
+        *,
+        customer: str | None = None,
+        expires_in: Duration | None = None,
+        note: str | None = None,
+    ) -> Previewed:
+        """Return what `add` would do to the newest messages. It needs a running worker."""
+        fields = {"customer": customer, "expires_in": expires_in, "note": note}
+        given = {"action": action, "kind": kind, "value": value} | fields
+        return self._ask_a_worker(self.proposed(given))
+
+    def proposed(self, fields: Mapping[str, Any]) -> Preview:
+        """Check a rule as `add` does, and return the probe that previews it."""
+        checked, problems = self.check([fields])
+        if problems:
+            raise BadPolicyError(problems[0])
+        with self._store.plain_errors():
+            [rule] = self._with_replaced([checked[0]], stored.now_ms(self._store))
+        return Preview(rule)
 
     def add_many(
         self, rules: Iterable[Mapping[str, Any]], *, source: str = "", by: str | None = None
@@ -158,7 +200,7 @@ class RuleEditor(Editor):
             if index >= MAX_RULES:
                 raise BadPolicyError(f"that is over the limit of {MAX_RULES:,} rules")
             try:
-                checked[index] = checked_rule(fields, regions, now)
+                checked[index] = _checked_rule(fields, regions, now)
             except BadPolicyError as error:
                 problems[index] = str(error)
         return checked, problems
@@ -170,14 +212,14 @@ class RuleEditor(Editor):
         change = self._change(by)
         with self._store.plain_errors():
             now, room = stored.now_ms(self._store), MAX_RULES - stored.count_rules(self._store)
-        by_id = {rule.id: replace(rule, added_at=now, added_by=change.by) for rule in rules}
-        if len(by_id) > room and len(by_id.keys() - {rule.id for rule in self.list()}) > room:
+            new = [*{r.id: replace(r, added_at=now, added_by=change.by) for r in rules}.values()]
+            added = [*self._with_replaced(new, now)]
+        if sum(not rule.replaced for rule in added) > room:
             raise BadPolicyError(f"that would be over the limit of {MAX_RULES:,} rules")
 
-        added = [*by_id.values()]
         change.history = _history_of(added, source)
-        for start in range(0, len(added), stored.PAGE):
-            for rule in added[start : start + stored.PAGE]:
+        for start in range(0, len(new), stored.PAGE):
+            for rule in new[start : start + stored.PAGE]:
                 change.add(rule)
             self._write(change)
             change = PolicyChange(change.by)
@@ -195,16 +237,41 @@ class RuleEditor(Editor):
         self._write(change)
         return rule
 
+    def _with_replaced(self, rules: Sequence[Rule], now: int) -> Iterator[Rule]:
+        """Yield the rules, with `replaced` filled in for those that are in force already."""
+        for start in range(0, len(rules), stored.PAGE):
+            page = rules[start : start + stored.PAGE]
+            found = stored.read_rules(self._store, [rule.id for rule in page])
+            for rule, old in zip(page, found, strict=True):
+                if old and old.is_in_force(now):
+                    had = Replaced(old.note, old.expires_at, old.added_at, old.added_by)
+                    yield replace(rule, replaced=had)
+                else:
+                    yield rule
+
     def list(self) -> Sequence[Rule]:
         """Return the rules in force, with their hits, oldest first."""
         with self._store.plain_errors():
             return stored.list_rules(self._store)
 
 
-def checked_rule(
+def _with_value(
+    policy: StoredPolicy, key: str, value: object, customer: str | None
+) -> StoredPolicy:
+    """Return the policy with a key set, or with None unset. Refuse a policy that is not allowed."""
+    changed = policy.with_values({key: value}, customer)
+    if len(changed.live) > _MAX_CUSTOMERS:
+        raise BadPolicyError(f"at most {_MAX_CUSTOMERS:,} customers can have terms of their own")
+    for name in changed.live if key.endswith("_threshold") else ():
+        if customer in (None, name):
+            _refuse_crossed_thresholds(changed.terms(name), name)
+    return changed
+
+
+def _checked_rule(
     fields: Mapping[str, Any], regions: dict[str | None, str | None], now: int
 ) -> Rule:
-    if not isinstance(fields, Mapping) or fields.keys() - {*Rule.__struct_fields__, "expires_in"}:
+    if not isinstance(fields, Mapping) or not _RULE_FIELDS.issuperset(fields):
         raise BadPolicyError("a rule has only action, kind, value, customer, expires_in and note")
     customer, note, lasts = (
         _customer(fields.get("customer")),
@@ -222,26 +289,32 @@ def checked_rule(
 
 
 def _unix_ms(given: object) -> int | None:
-    """`rules list --json` gives an expiry so, and its output can be imported."""
+    """Check an `expires_at`, which `rules list --json` writes and an import reads back."""
     if given is not None and not re.fullmatch(r"[1-9]\d{12}", str(given)):
         raise BadPolicyError("expires_at must be in Unix milliseconds")
     return None if given is None else int(str(given))
 
 
 def _history_of(rules: list[Rule], source: str) -> list[str]:
-    lines = [f"added rule {rule.id}: {rule.describe(in_full=True)}" for rule in rules[:_LISTED]]
+    lines = [
+        f"added rule {rule.id}: {rule.describe(in_full=True)}"
+        + (f"; it replaces {rule.replaced.describe()}" if rule.replaced else "")
+        for rule in rules[:_LISTED]
+    ]
     if len(rules) > _LISTED or source:
-        named = f", of which the first {_LISTED} follow" * (len(rules) > _LISTED)
-        lines.insert(0, f"imported {len(rules):,} rules{f' from {source}' * bool(source)}{named}")
+        summary = f"imported {len(rules):,} rules" + f" from {source}" * bool(source)
+        if replaced := sum(bool(rule.replaced) for rule in rules):
+            summary += f" ({replaced:,} replace the note and the expiry of a rule that was there)"
+        lines.insert(0, summary + f", of which the first {_LISTED} follow" * (len(rules) > _LISTED))
     return [line.encode(errors="replace").decode() for line in lines]
 
 
 def _customer(given: object) -> str | None:
-    """An empty one is refused: a script's unset variable must not change everyone's policy."""
+    """Refuse an empty customer: a script's unset variable must not change everyone's policy."""
     return None if given is None else check_words("customer", given)
 
 
-def refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
+def _refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
     if terms.unsure_threshold > terms.spam_threshold:
         whose = f" for customer {customer}" if customer else ""
         raise BadPolicyError(

@@ -77,7 +77,7 @@ class Entry(Message):
 
     @property
     def order(self) -> str:
-        """Its place among labels and rulings. Of two on one thing, the later one holds."""
+        """The entry's place among labels and rulings. Of two that disagree, the later holds."""
         return self.ordered_as or self.entry_id
 
     @property
@@ -95,7 +95,9 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
     campaign: str | None = None
-    shadowed: str | None = None  # In shadow mode, the reason that it would have had. Also left out.
+    shadowed: str | None = (
+        None  # If the mode kept it from a block, that block's reason. Left out too.
+    )
     variant: str | None = None  # This field and the next three are left out too.
     imitates: str | None = None  # The established variant that the message passes itself off as.
     is_reached: bool = False  # The ruling that decided is on another variant.
@@ -192,7 +194,7 @@ def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
 
 
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
-    """Return the verdict that the figures count. In shadow mode, it is what it would have been."""
+    """Return the verdict that the figures count: `spam`, if only the mode kept it from that."""
     return "spam" if reason == SHADOW else verdict
 
 

@@ -28,6 +28,8 @@ def deciding_line(
     if verdict.rule:
         about = rule.describe() if rule else "which has since been removed"
         line, words = 1 if blocks else 2, f"rule {verdict.rule}, {about}"
+        if rule and rule.action == "reserve":
+            words += "; the message is not from a customer who holds that name"
     elif verdict.was_ruled and verdict.is_reached:
         line, words = 5, f"a ruling on another variant of campaign {verdict.campaign}"
     elif verdict.was_ruled:
@@ -44,4 +46,4 @@ def deciding_line(
     else:
         line, words = 7, f"the score {'reaches' if blocks else 'is below'} the spam threshold"
         words += f" in force, {shown_threshold(thresholds[1])}" if thresholds else " of that time"
-    return line, words + "; it would be blocked, but for shadow mode" * (verdict.reason == SHADOW)
+    return line, words + "; it would be blocked, but for the mode" * (verdict.reason == SHADOW)

@@ -28,7 +28,11 @@ _SUSPICIOUS = (
 )
 _SHADOW = (
     "Shadow mode: nothing is blocked, and the figures count what would have been. "
-    "To block, run `smsfilter policy set mode block`."
+    "To block, run `smsfilter policy set mode block`, or `mode rules` for only your own rules."
+)
+_RULES_ONLY = (
+    "Rules mode: only rules and rulings block. Any other spam is delivered, and the figures count "
+    "it as blocked. To block it, run `smsfilter policy set mode block`."
 )
 _HOLDING = (
     "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
@@ -116,6 +120,7 @@ class Metrics(Totals, frozen=True):
     unsure_threshold: float | None = None
     max_blocked_ham: float | None = None
     shadow: int = 0
+    rules_only: int = 0
     holding: int = 0
     suspicious_campaigns: int = 0
     memory_used_bytes: int | None = None
@@ -141,7 +146,9 @@ class Metrics(Totals, frozen=True):
     def notices(self) -> list[str]:
         """Say what needs a look, and why the filter blocks less than its scores would."""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
-        found += [_SHADOW] * self.shadow + [_HOLDING] * self.holding
+        found += (
+            [_SHADOW] * self.shadow + [_RULES_ONLY] * self.rules_only + [_HOLDING] * self.holding
+        )
         found += filter(None, [self.retention_notice])
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
         if base is not None and in_force > base:
@@ -237,7 +244,8 @@ def _shown_span(seconds: int) -> str:
 
 
 def warm_up_progress(spam: int, ham: int) -> str:
-    """
+    """Return how many of the lessons that warm-up needs have been learned.
+
     >>> warm_up_progress(8, 22)
     '8/20 spam, 22/20 ham'
     """

@@ -17,10 +17,11 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import VerdictName
 from smsfilter.store.message import Label, Message
-from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.rules import Replaced, Rule
 from smsfilter.store.workers import channel_of, live_workers
 
 _TIMEOUT_S, _NUDGE_S = 5, 0.02
+_PREVIEW_TIMEOUT_S = 30  # A busy worker gives a preview's thousands of messages little of its time.
 
 
 class Explain(Struct, tag=True):
@@ -30,7 +31,7 @@ class Explain(Struct, tag=True):
 
 
 class Preview(Struct, tag=True):
-    """Asks what a rule, or values of the policy, would have done. The answer is `Previewed`."""
+    """Asks what a rule, or values of the policy, would change. The answer is `Previewed`."""
 
     rule: Rule | None = None
     values: dict[str, Any] = {}
@@ -95,7 +96,7 @@ class Explained(Struct):
 
 
 class Moved(Struct):
-    """Messages whose verdicts a change would have moved one way."""
+    """The messages that a change would newly block, or those that it would newly deliver."""
 
     messages: int = 0
     labelled_ham: int = 0
@@ -104,7 +105,7 @@ class Moved(Struct):
 
 
 class Previewed(Struct):
-    """What a change would have done to the newest messages."""
+    """What a change would do to the newest messages, if they were sent again now."""
 
     messages: int
     blocked_before: int
@@ -112,6 +113,12 @@ class Previewed(Struct):
     delivered: Moved
     reworded: int  # Moved between `ham` and `unsure`.
     spam_threshold: float  # In force afterwards. The budget can keep it above the policy's.
+    # So many are in shadow mode. The figures above count their verdicts as if the mode blocked.
+    in_shadow_mode: int = 0
+    # Of the others, so many would be blocked but for the mode: without the change, and with it.
+    spared_before: int = 0
+    spared_after: int = 0
+    replaced: Replaced | None = None  # If the rule is there already.
 
 
 class KeptLesson(Struct, array_like=True):
@@ -136,11 +143,16 @@ class NoWorkerError(SmsFilterError):
     """No worker answered a probe."""
 
 
+def previewed(ask: Ask, change: Preview) -> Previewed:
+    return json.decode(ask(change), type=Previewed)
+
+
 def ask(store: Store, probe: Probe) -> bytes:
     """Return some worker's answer."""
     workers, reply_to = live_workers(store), channel_of(store, f"answer:{secrets.token_hex(8)}")
     random.shuffle(workers)
-    sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + _TIMEOUT_S
+    timeout_s = _PREVIEW_TIMEOUT_S if isinstance(probe, Preview) else _TIMEOUT_S
+    sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + timeout_s
     redis = store.redis  # Once nobody holds it, it closes even its busy connections.
     try:
         with closing(redis.pubsub()) as subscription:

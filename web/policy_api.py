@@ -8,14 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
 from smsfilter.producer.campaigns import CampaignDetails, CampaignEditor, ShownVariant
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.records.preview import of_a_rule, of_a_value, previewed
 from smsfilter.producer.variant_list import STANDINGS, listed
 from smsfilter.store.campaigns import Campaign
 from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.stored import HistoryEntry
 from smsfilter.store.policy.terms import Terms
-from smsfilter.store.probes import Previewed
+from smsfilter.store.probes import Previewed, previewed
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheAsk, TheStore, json_response
 from smsfilter.web.schemas import MAX_BATCH, REFUSALS, VARIANTS_A_PAGE, model_of
@@ -50,19 +49,29 @@ class ValueIn(BaseModel):
     value: str | StrictFloat
     customer: str | None = None
 
+    def whose(self, in_query: str | None) -> str | None:
+        """Return the body's customer, or else the query's."""
+        return in_query if self.customer is None else self.customer
+
 
 class RuleIn(BaseModel):
     """A rule to add. A misspelt field is refused, or a rule for one customer would hit them all."""
 
     model_config = ConfigDict(extra="forbid")
-    action: str = Field(description="block or allow")
-    kind: str = Field(description="sender, recipient, domain, number or phrase")
+    action: str = Field(description="block, allow or reserve")
+    kind: str = Field(description="sender, recipient, customer, domain, number or phrase")
     value: str
-    customer: str | None = None
+    customer: str | None = Field(
+        None, description="Only for this customer. For `reserve`, the holder of the name."
+    )
     expires_in: str | StrictFloat | None = Field(
         None, description="Seconds, or such as 30m, 24h or 7d."
     )
     note: str | None = None
+
+    def arguments(self, customer_in_query: str | None) -> dict[str, Any]:
+        """Return the arguments of `RuleEditor.add`. The body's customer overrules the query's."""
+        return {"customer": customer_in_query} | self.model_dump(exclude_none=True)
 
 
 class RulingIn(BaseModel):
@@ -77,7 +86,7 @@ async def author_of(
     request: Request,
     by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
 ) -> str:
-    """A token names nobody, so the caller's address is always there."""
+    """Return the author for the history. A token names nobody, so it has the caller's address."""
     caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
     return f"{by} ({caller})" if by else caller
 
@@ -115,8 +124,7 @@ def policy_history(policy: ThePolicy, last: Annotated[int, Query(ge=1, le=10_000
 @router.put("/policy/{key}", response_model=_TermsOut)
 def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None = None) -> Any:
     """Give a key a value. It decides every message that is sent after the answer."""
-    whose = customer if body.customer is None else body.customer
-    return to_builtins(policy.set(key, body.value, customer=whose))
+    return to_builtins(policy.set(key, body.value, customer=body.whose(customer)))
 
 
 @router.delete("/policy/{key}", response_model=_TermsOut)
@@ -126,15 +134,17 @@ def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> An
 
 
 @router.post("/policy/{key}/preview", response_model=model_of(Previewed))
-def preview_policy(key: str, body: ValueIn, store: TheStore, ask: TheAsk) -> Any:
-    """What this value would have done to the newest messages. Nothing changes."""
-    return to_builtins(previewed(ask, of_a_value(store, key, body.value, body.customer)))
+def preview_policy(
+    key: str, body: ValueIn, policy: ThePolicy, ask: TheAsk, customer: str | None = None
+) -> Any:
+    """What this value would do to the newest messages. Nothing changes."""
+    return to_builtins(previewed(ask, policy.proposed(key, body.value, body.whose(customer))))
 
 
 @router.post("/rules/preview", response_model=model_of(Previewed))
-def preview_rule(body: RuleIn, store: TheStore, ask: TheAsk) -> Any:
-    """What this rule would have done to the newest messages. Nothing changes."""
-    return to_builtins(previewed(ask, of_a_rule(store, body.model_dump())[0]))
+def preview_rule(body: RuleIn, rules: TheRules, ask: TheAsk, customer: str | None = None) -> Any:
+    """What this rule would do to the newest messages. Nothing changes."""
+    return to_builtins(previewed(ask, rules.proposed(body.arguments(customer))))
 
 
 @router.get("/rules", response_model=list[_RuleOut])  # type: ignore[valid-type]
@@ -153,13 +163,13 @@ def add_rules(
     rules: TheRules,
     customer: str | None = None,
 ) -> Any:
-    """Add a rule, or each in a list. If one is bad, none is added."""
-    whose: dict[str, Any] = {"customer": customer}
+    """Add a rule, or a list of rules. If one is bad, none is added.
+
+    `replaced` says what a rule had before, if it was there already.
+    """
     if isinstance(body, list):
-        return to_builtins(
-            rules.add_many(whose | one.model_dump(exclude_none=True) for one in body)
-        )
-    return to_builtins(rules.add(**whose | body.model_dump(exclude_none=True)))
+        return to_builtins(rules.add_many(one.arguments(customer) for one in body))
+    return to_builtins(rules.add(**body.arguments(customer)))
 
 
 @router.delete("/rules/{id}", response_model=_RuleOut, responses=_NOT_FOUND)

@@ -1,6 +1,8 @@
 """The API's bodies."""
 
-from functools import cache
+from functools import cache, reduce
+from operator import or_
+from types import UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Self, get_args, get_origin
 
 from msgspec import Struct, structs
@@ -60,6 +62,8 @@ def model_of(kind: Any) -> Any:
     """Return a type with pydantic models in place of structs, for the OpenAPI document."""
     if get_origin(kind) is list:
         return list[model_of(get_args(kind)[0])]  # type: ignore[misc]
+    if isinstance(kind, UnionType):
+        return reduce(or_, map(model_of, get_args(kind)))
     if not (isinstance(kind, type) and issubclass(kind, Struct)):
         return kind
     fields: dict[str, Any] = {one.name: (model_of(one.type), ...) for one in structs.fields(kind)}

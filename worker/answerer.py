@@ -19,7 +19,7 @@ from smsfilter.worker.ingest.rulings import as_screened
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
-from smsfilter.worker.policy.preview import Previewer
+from smsfilter.worker.policy.preview import Previewer, changed_rulebook
 from smsfilter.worker.policy.trial import try_message
 
 _SHARE_OF_TIME = 0.2  # While messages come, so that probes never crowd them out.
@@ -87,7 +87,9 @@ def work_on(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyRea
         case probes.ListLessons(after, parties):
             return _lessons(spam_filter.model, after, parties)
         case probes.Preview():
-            previewer = Previewer(probe, policies.rulebook, spam_filter, policies.now_ms)
+            changed = yield from changed_rulebook(policies.rulebook, probe)
+            both = policies.rulebook, changed
+            previewer = Previewer(probe, both, spam_filter, policies.campaigns, policies.now_ms)
             ids = newest_ids(store, count=_RECENT)[::-1]
             for start in range(0, len(ids), _PAGE):
                 page = ids[start : start + _PAGE]

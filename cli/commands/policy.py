@@ -16,7 +16,6 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.policy import PolicyEditor
-from smsfilter.producer.records.preview import of_a_value
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.policy.terms import Terms, check_key, shown_value
 
@@ -26,7 +25,8 @@ def policy() -> None:
     """The policy: how a score becomes a verdict. A change reaches every worker at once.
 
     \b
-    mode              block, or shadow: publish `spam` as `unsure`
+    mode              block; rules: only rules and rulings block; or shadow:
+                      nothing blocks, and `spam` is published as `unsure`
     spam_threshold    `spam` from this score
     unsure_threshold  `unsure` from this score
     max_blocked_ham   raise spam_threshold to block no more of recent ham
@@ -80,7 +80,7 @@ def set_(
     """Give KEY a value. `smsfilter policy --help` lists the keys."""
     with open_store(flags) as store:
         if dry_run:
-            print_preview(store, of_a_value(store, key, value, customer), as_json)
+            print_preview(store, PolicyEditor(store).proposed(key, value, customer), as_json)
         else:
             _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
         customers = {} if customer else PolicyEditor(store).show().customers

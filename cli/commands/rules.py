@@ -15,8 +15,7 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.cli.rule_import import import_rules
 from smsfilter.config.terminal import printable
-from smsfilter.producer.policy import RuleEditor
-from smsfilter.producer.records.preview import of_a_rule
+from smsfilter.producer.policy import PolicyEditor, RuleEditor
 
 
 @click.group(epilog=example("smsfilter rules add block domain parcel-fee.example --for 7d"))
@@ -27,10 +26,12 @@ def rules() -> None:
 @rules.command(
     epilog=example(
         "smsfilter rules add block sender '+4470*' --for 24h",
+        "smsfilter rules add block customer acme --for 2h --note 'account taken over'",
+        "smsfilter rules add reserve sender NovaBank --customer nova",
         "smsfilter rules add allow sender MyBank --customer acme --note 'verified route'",
     )
 )
-@click.argument("action", metavar="block|allow")
+@click.argument("action", metavar="block|allow|reserve")
 @click.argument("kind")
 @click.argument("value", type=typed_text)
 @rule_options
@@ -51,36 +52,46 @@ def add(
     """Add a rule. If a block rule and an allow rule both match, the message is blocked.
 
     \b
-    block sender     a number, a short code or a name; with * at its end, a prefix
-    block domain     in the text, with its subdomains
+    block sender     a number, a short code, a name, a PREFIX* or *@mail.example
+    block recipient  a number, a PREFIX* or a country code, such as +43
+    block customer   every message of that account
+    block domain     in the text, with its subdomains; or a whole ending: *.top
     block number     in the text, however it is written
     block phrase     whole words, in any case
     allow sender     anyone can forge one, so allow only what your gateway verifies
     allow recipient
+    reserve sender   only --customer, and any other holder, may use this name
+                     or a look-alike
     """
     fields: dict[str, Any] = {"action": action, "kind": kind, "value": value}
     fields |= {"customer": customer, "expires_in": expires_in, "note": remark}
     with open_store(flags) as store:
         if dry_run:
-            print_preview(store, of_a_rule(store, fields)[0], as_json)
+            print_preview(store, RuleEditor(store).proposed(fields), as_json)
             return
         rule = RuleEditor(store).add(**fields)
+        whose = rule.value if rule.kind == "customer" else rule.customer
+        terms = PolicyEditor(store).show(None if rule.action == "reserve" else whose).terms
     if as_json:
         print_json(rule)
     else:
         say(f"Added rule {rule.id}: {rule.describe(in_full=True)}")
+        if rule.replaced:
+            say(f"It replaces {rule.replaced.describe()}.")
+    if terms.mode == "shadow" and rule.action != "allow":
+        note("In shadow mode no rule blocks. With `smsfilter policy set mode rules`, they do.")
 
 
 @rules.command("list", epilog=example("smsfilter rules list", "smsfilter rules list --json"))
-@click.option("--customer", type=typed_text, metavar="NAME", help="Those that apply to this one.")
+@click.option(
+    "--customer", type=typed_text, metavar="NAME", help="Those that bear on this customer."
+)
 @json_option
 @server_options
 def list_(customer: str | None, as_json: bool, **flags: Any) -> None:
     """List the rules, oldest first, each with how many messages it has decided."""
     with open_store(flags) as store:
-        found = [
-            r for r in RuleEditor(store).list() if not customer or r.customer in (None, customer)
-        ]
+        found = [r for r in RuleEditor(store).list() if not customer or r.concerns(customer)]
     if as_json:
         print_json(found)
     elif found:

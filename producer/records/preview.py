@@ -1,41 +1,11 @@
-"""What a change of the policy or a new rule would have done to the newest messages."""
+"""Put a preview into words, for the terminal and the console."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from msgspec import json
-from msgspec.structs import replace
-
-from smsfilter.producer.policy import checked_rule, refuse_crossed_thresholds
-from smsfilter.store.connection import Store
 from smsfilter.store.metrics import shown_threshold
-from smsfilter.store.policy.rules import Rule, check_words
-from smsfilter.store.policy.stored import now_ms, read_policy
-from smsfilter.store.policy.terms import check_key, check_value
-from smsfilter.store.probes import Ask, Moved, Preview, Previewed
-
-
-def of_a_value(store: Store, key: str, value: object, customer: str | None) -> Preview:
-    """Check a value as `policy set` does."""
-    key, customer = check_key(key), None if customer is None else check_words("customer", customer)
-    values = {key: check_value(key, value)}
-    refuse_crossed_thresholds(replace(read_policy(store).terms(customer), **values), customer)
-    return Preview(None, values, customer)
-
-
-def of_a_rule(store: Store, fields: Mapping[str, Any]) -> tuple[Preview, Rule]:
-    """Check a rule as `rules add` does."""
-    policy = read_policy(store)
-    regions = {name: policy.terms(name).region for name in (None, *policy.live)}
-    rule = checked_rule(fields, regions, now_ms(store))
-    return Preview(rule), rule
-
-
-def previewed(ask: Ask, change: Preview) -> Previewed:
-    return json.decode(ask(change), type=Previewed)
+from smsfilter.store.probes import Moved, Preview, Previewed
 
 
 def in_words(change: Preview, found: Previewed) -> list[str]:
+    """Return the sentences that say what a change would do to the newest messages."""
     lines = [
         f"Of the newest {found.messages:,} messages, {found.blocked_before:,} are blocked now."
     ]
@@ -47,9 +17,21 @@ def in_words(change: Preview, found: Previewed) -> list[str]:
     if not (found.blocked.messages or found.delivered.messages):
         lines.append("The same ones would be blocked.")
     lines += [f"{found.reworded:,} would move between ham and unsure."] * bool(found.reworded)
+    if found.spared_before != found.spared_after and "mode" not in change.values:
+        lines.append(
+            f"{found.spared_after:,} would be delivered only because of the mode, where "
+            f"{found.spared_before:,} are now."
+        )
+    if found.in_shadow_mode:
+        lines.append(
+            f"But {found.in_shadow_mode:,} of the messages are in shadow mode: they are counted "
+            "here as if it were off, and none of them is really blocked."
+        )
     if found.spam_threshold > change.values.get("spam_threshold", 1):
         in_force = shown_threshold(found.spam_threshold)
         lines.append(f"The budget for blocked ham would keep the threshold in force at {in_force}.")
+    if found.replaced:
+        lines.append(f"It would replace {found.replaced.describe()}.")
     return lines
 
 

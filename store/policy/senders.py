@@ -5,6 +5,14 @@ from collections.abc import Collection
 from functools import lru_cache
 from zlib import crc32
 
+from smsfilter.store.policy.number_plans import (
+    calling_code_of,
+    can_start_a_mobile,
+    trunk_prefix,
+    trunk_prefix_of,
+)
+from smsfilter.store.policy.number_plans import country_code as country_code
+
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
@@ -51,21 +59,24 @@ def canonical_prefix(prefix: str, region: str | None = None) -> str:
         return prefix.strip().casefold()
     digits = digits_of(prefix.replace("(0)", ""))
     if "+" in prefix or digits.startswith("00"):
-        return "+" + digits.removeprefix("00")
+        return _without_trunk_prefix("+" + digits.removeprefix("00"))
     if not region:
         return digits
     code = str(country_code(region))
     if digits.startswith("0"):
-        return f"+{code}{digits.removeprefix(_trunk_prefix(region))}"
+        return f"+{code}{digits.removeprefix(trunk_prefix(region))}"
     if len(digits) <= _LONGEST_OF_A_SHORT_CODE and not (len(code) > 1 and digits.startswith(code)):
         return digits
-    is_a_mobiles = any(_parse(f"+{code}{digits:5<{length}}", None)[1] for length in range(7, 12))
-    is_at_home = is_a_mobiles and not (digits.startswith(code) and len(digits) > len(code) + 1)
+    has_own_code = digits.startswith(code) and len(digits) > len(code) + 1
+    is_at_home = not has_own_code and can_start_a_mobile(f"+{code}{digits}")
     return f"+{code * is_at_home}{digits}"
 
 
 def to_keep(name: str, region: str | None) -> str:
-    """Return the canonical form, unless a region that is set later could read the digits otherwise.
+    """Return the form in which a rule stores a party.
+
+    That is the canonical form. But digits that may be a national number stay as they are while
+    there is no region, so that a region that is set later can read them.
 
     >>> to_keep("212-555-0188", None), to_keep("212-555-0188", "US")
     ('2125550188', '+12125550188')
@@ -85,7 +96,7 @@ def spellings(name: str, regions: Collection[str | None]) -> set[str]:
     for region in filter(None, regions):
         whole = canonical(name, region)
         rest = whole.removeprefix(f"+{country_code(region)}")
-        national = (rest, _trunk_prefix(region) + rest)
+        national = (rest, trunk_prefix(region) + rest)
         found |= {canonical(one) for one in national if canonical(one, region) == whole}
     return found
 
@@ -96,13 +107,8 @@ def number_parts(whole: str) -> tuple[str, str, str]:
     >>> number_parts("+447700900123"), number_parts("07700900123")
     (('44', '0', '7700900123'), ('', '0', '7700900123'))
     """
-    import phonenumbers
-
-    if whole.startswith("+"):
-        for code in (whole[1:2], whole[1:3], whole[1:4]):
-            if code.isdecimal() and int(code) in phonenumbers.COUNTRY_CODE_TO_REGION_CODE:
-                region = phonenumbers.region_code_for_country_code(int(code))
-                return code, _trunk_prefix(region), whole[1 + len(code) :]
+    if code := calling_code_of(whole):
+        return code, trunk_prefix_of(code), whole[1 + len(code) :]
     digits = digits_of(whole)
     return ("", "0", digits[1:]) if digits.startswith("0") else ("", "", digits)
 
@@ -129,17 +135,12 @@ def digits_of(text: str) -> str:
     return digits if digits.isascii() else "".join(str(int(digit)) for digit in digits)
 
 
-def country_code(region: str) -> int:
-    """Return a region's calling code, or 0 if there is no such region."""
-    import phonenumbers  # Most commands never need it.
-
-    return phonenumbers.country_code_for_region(region)
-
-
-def _trunk_prefix(region: str) -> str:
-    import phonenumbers
-
-    return phonenumbers.ndd_prefix_for_region(region, True) or ""
+def _without_trunk_prefix(start: str) -> str:
+    """Drop a 0 that was left in after the country code, as `canonical` drops it from a number."""
+    code = calling_code_of(start)
+    if code and start.startswith(f"+{code}0") and trunk_prefix_of(code) == "0":
+        return f"+{code}{start[len(code) + 2 :]}"
+    return start
 
 
 @lru_cache(maxsize=2**16)
@@ -147,23 +148,28 @@ def _read_number(written: str, region: str | None) -> str:
     is_international = written.startswith(("+", "00"))
     digits = written.removeprefix("+").removeprefix("00")
     may_be_international = is_international or not digits.startswith("0")
-    abroad = _parse(f"+{digits}", None)[0] if may_be_international else None
-    at_home, is_mobile = _parse(written, region) if region and written[0] != "+" else (None, False)
-    if at_home and (is_mobile or not abroad or len(written) <= _LONGEST_AT_HOME):
+    abroad = _parse(f"+{digits}", None) if may_be_international else None
+    at_home = _parse(written, region) if region and written[0] != "+" else None
+    if at_home and (not abroad or len(written) <= _LONGEST_AT_HOME or _is_mobile(at_home)):
         return at_home
     return abroad or "+" * may_be_international + digits
 
 
-def _parse(written: str, region: str | None) -> tuple[str | None, bool]:
-    """Return a number as +DIGITS if it has a possible length, and whether it is a mobile's."""
-    import phonenumbers as numbers
+def _parse(written: str, region: str | None) -> str | None:
+    """Return a number as +DIGITS, or None if no number of its country has that length."""
+    import phonenumbers as numbers  # Most commands never need it.
 
     try:
         number = numbers.parse(written, region)
     except numbers.NumberParseException:
-        return None, False
+        return None
     if numbers.is_possible_number_with_reason(number) != numbers.ValidationResult.IS_POSSIBLE:
-        return None, False
+        return None
+    return numbers.format_number(number, numbers.PhoneNumberFormat.E164)
+
+
+def _is_mobile(whole: str) -> bool:
+    import phonenumbers as numbers
+
     mobiles = numbers.PhoneNumberType.MOBILE, numbers.PhoneNumberType.FIXED_LINE_OR_MOBILE
-    whole = numbers.format_number(number, numbers.PhoneNumberFormat.E164)
-    return whole, numbers.number_type(number) in mobiles
+    return numbers.number_type(numbers.parse(whole)) in mobiles

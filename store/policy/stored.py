@@ -37,7 +37,7 @@ class Configured(Struct, frozen=True):
 
 
 class StoredPolicy(Struct):
-    """The policy's values. A customer's overrule the namespace's, and those the settings'."""
+    """The policy's values. A customer's overrule the namespace's, which overrule the settings."""
 
     configured: Configured = Configured()
     live: dict[str | None, dict[str, Any]] = {}  # By customer. None is the namespace.
@@ -45,6 +45,12 @@ class StoredPolicy(Struct):
     def terms(self, customer: str | None = None) -> Terms:
         own = self.live.get(customer, {})
         return Terms(**self.configured.terms() | self.live.get(None, {}) | own)
+
+    def with_values(self, values: dict[str, Any], customer: str | None) -> "StoredPolicy":
+        """Return a copy in which a customer, or the namespace, has these values. None unsets."""
+        merged = self.live.get(customer, {}) | values
+        own = {key: value for key, value in merged.items() if value is not None}
+        return StoredPolicy(self.configured, self.live | {customer: own})
 
     def customers(self) -> dict[str, Terms]:
         return {customer: self.terms(customer) for customer in self.live if customer}
@@ -102,7 +108,7 @@ def read_policy(store: Store) -> StoredPolicy:
 
 
 def all_rules(store: Store) -> Iterator[Rule]:
-    """Yield the rules in no order. One may come twice, and one that has expired may be there."""
+    """Yield the rules in no order. A rule may come twice, and expired rules may be among them."""
     return (_decode_rule(rule) for _, rule in store.redis.hscan_iter(store.keys.rules, count=PAGE))
 
 
@@ -122,7 +128,7 @@ def list_rules(store: Store) -> list[Rule]:
     rules = {
         rule.id: replace(rule, hits=int(hits.get(rule.id.encode(), 0)))
         for rule in all_rules(store)
-        if not rule.expires_at or rule.expires_at > now
+        if rule.is_in_force(now)
     }
     return sorted(rules.values(), key=lambda rule: (rule.added_at, rule.value))
 
@@ -153,7 +159,7 @@ def now_ms(store: Store) -> int:
 
 @script
 def change_policy(store: Store, *, change: PolicyChange) -> bool:
-    """Write a change, and return whether anything was not so already."""
+    """Write a change. Return False if Redis held all of it already."""
 
 
 @script

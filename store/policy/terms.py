@@ -9,7 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings, Share
 from smsfilter.store.message import Label, Message
-from smsfilter.store.policy.senders import country_code
+from smsfilter.store.policy.number_plans import country_code
+
+Mode = Literal["block", "rules", "shadow"]
 
 
 class BadPolicyError(SmsFilterError):
@@ -23,7 +25,7 @@ def _default(name: str) -> Any:
 class Terms(Struct, frozen=True, forbid_unknown_fields=True):
     """The values of the policy's keys, for the namespace or for one customer."""
 
-    mode: Literal["block", "shadow"] = "block"
+    mode: Mode = "block"
     spam_threshold: float = _default("spam_threshold")
     unsure_threshold: float = _default("unsure_threshold")
     max_blocked_ham: float = _default("max_blocked_ham")
@@ -36,7 +38,7 @@ KEYS = Terms.__struct_fields__
 
 
 class Match(Struct, frozen=True, array_like=True):
-    """What the rule that matches a message makes of it."""
+    """The verdict that a rule gives a message."""
 
     verdict: Label
     reason: str
@@ -77,7 +79,7 @@ def _checker(kind: Any) -> Callable[[object], Any]:
 
 _SCORE = _checker(Annotated[float, Field(ge=0, le=1)]), "a score from 0 to 1"
 _VALUES = {
-    "mode": (_checker(Literal["block", "shadow"]), "block or shadow"),
+    "mode": (_checker(Mode), "block, rules or shadow"),
     "spam_threshold": _SCORE,
     "unsure_threshold": _SCORE,
     "max_blocked_ham": (_checker(Share), "a share from 0 to 1, such as 0.005 or 0.5%"),

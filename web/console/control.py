@@ -4,15 +4,16 @@ from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from msgspec.structs import replace
 
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.records import preview
+from smsfilter.producer.records.preview import in_words
 from smsfilter.store.connection import Store
 from smsfilter.store.metrics import read_metrics
 from smsfilter.store.policy.rules import KINDS, Rule
-from smsfilter.store.policy.stored import read_policy, read_rules
+from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
-from smsfilter.store.probes import Ask, NoWorkerError, Preview
+from smsfilter.store.probes import Ask, NoWorkerError, Preview, previewed
 from smsfilter.store.records import read_records
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, Offset, author_of, go_to, paged, render
@@ -28,13 +29,13 @@ _RULE_FIELDS = ("kind", "value", "customer", "expires_in", "note", "back")
 def rules(
     request: Request, store: TheStore, ask: TheAsk, search: str = "", offset: Offset = 0
 ) -> Response:
-    """With a `value`, it first shows what that rule would have done."""
+    """Show the rules. With a `value` in the query, first show a preview of that rule."""
     given = {name: request.query_params.get(name, "") for name in _RULE_FIELDS}
     shown: dict[str, Any] = {"problem": None, "rule": None, "effect": None}
     if given["value"]:
         try:
-            change, shown["rule"] = preview.of_a_rule(store, _rule_fields(given))
-            shown["effect"] = _effect(store, ask, change)
+            change = RuleEditor(store).proposed(_rule_fields(given))
+            shown |= {"rule": change.rule, "effect": _effect(store, ask, change)}
         except BadPolicyError as error:
             shown["problem"] = str(error)
     wanted = search.strip().casefold()
@@ -52,11 +53,14 @@ def rules(
 @router.post("/add-rule")
 def add_rule(request: Request, form: Form, store: TheStore) -> Response:
     fields = _rule_fields(form) | {"expires_at": form["expires_at"] or None}
-    [before] = read_rules(store, [preview.of_a_rule(store, fields)[1].id])
     [rule] = RuleEditor(store, author_of(request), timeout_s=0).add_many([fields])
     back = form["back"] or "rules"
-    undo = _to_add(before, back) if before else ("remove-rule", {"id": rule.id, "back": back})
-    return go_to(request, back, Note(f"Added the rule: {rule.describe(in_full=True)}.", undo))
+    words = f"Added the rule: {rule.describe(in_full=True)}."
+    undo = "remove-rule", {"id": rule.id, "back": back}
+    if old := rule.replaced:
+        words += f" It replaces {old.describe()}."
+        undo = _to_add(replace(rule, note=old.note, expires_at=old.expires_at), back)
+    return go_to(request, back, Note(words, undo))
 
 
 @router.post("/remove-rule")
@@ -74,12 +78,12 @@ def policy(
     key: str = "",
     value: str = "",
 ) -> Response:
-    """With a `key`, it first shows what that value would have done."""
+    """Show the policy. With a `key` in the query, first show a preview of its new value."""
     editor, whose = PolicyEditor(store), customer.strip() or None
     shown: dict[str, Any] = {"problem": None, "effect": None, "key": key, "value": value}
     if key:
         try:
-            shown["effect"] = _effect(store, ask, preview.of_a_value(store, key, value, whose))
+            shown["effect"] = _effect(store, ask, editor.proposed(key, value, whose))
         except BadPolicyError as error:
             shown["problem"] = str(error)
     stored = read_policy(store)
@@ -98,7 +102,7 @@ def policy(
 
 @router.post("/set-policy")
 def set_policy(request: Request, form: Form, store: TheStore) -> Response:
-    """With no value, it unsets the key."""
+    """Set a key of the policy, or unset it if the form has no value."""
     editor, whose = PolicyEditor(store, author_of(request), timeout_s=0), form["customer"] or None
     key = check_key(form["key"])
     before = read_policy(store).live.get(whose, {}).get(key, "")
@@ -124,17 +128,16 @@ def _to_add(rule: Rule, back: str) -> tuple[str, dict[str, str]]:
 
 def _effect(store: Store, ask: Ask, change: Preview) -> dict[str, Any]:
     with suppress(NoWorkerError):
-        found = preview.previewed(ask, change)
+        found = previewed(ask, change)
         ids = found.blocked.examples + found.delivered.examples
         examples = [pair for pair in zip(ids, read_records(store, ids), strict=True) if pair[1]]
         is_risky = bool(found.blocked.labelled_ham)
         return {
-            "lines": preview.in_words(change, found),
+            "lines": in_words(change, found),
             "examples": examples,
             "is_risky": is_risky,
         }
-    return {
-        "lines": ["With no worker running, its effect is unknown."],
-        "examples": [],
-        "is_risky": True,
-    }
+    lines = ["With no worker running, its effect is unknown."]
+    if change.rule and change.rule.replaced:
+        lines.append(f"It would replace {change.rule.replaced.describe()}.")
+    return {"lines": lines, "examples": [], "is_risky": True}

@@ -87,6 +87,8 @@ def _state(metrics: Metrics, mode: str, is_live: bool) -> tuple[str, str]:
         return "warn", "Warming up"
     if mode == "shadow":
         return "warn", "Running in shadow mode"
+    if mode == "rules":
+        return "warn", "Blocking by rules and rulings only"
     return ("warn", "Holding back") if metrics.holding else ("good", "Running and blocking")
 
 

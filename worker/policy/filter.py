@@ -106,9 +106,17 @@ class Filter:
         """
         return self.raised_budget.threshold(terms, spent=self.budget.spent(terms))
 
-    def try_out(self, messages: Sequence[Unlabelled], policy: Policy) -> list[Verdict]:
-        """Return the verdicts that these would get now, and change nothing."""
-        return self.take(messages, policy, observes=False).verdicts
+    def try_out(
+        self,
+        messages: Sequence[Unlabelled],
+        policy: Policy,
+        cleaned: Mapping[str, str] | None = None,
+    ) -> list[Verdict]:
+        """Return the verdicts that these messages would get now, and change nothing.
+
+        Pass `cleaned` only for messages that were screened as uncounted.
+        """
+        return self.take(messages, policy, cleaned=cleaned, observes=False).verdicts
 
     def _judge(
         self,

@@ -1,80 +1,93 @@
-"""What a rule, or other values of the policy, would have done to the kept messages."""
+"""Preview a rule, or other values of the policy, on the kept messages.
 
-from collections.abc import Iterable
+Each message is screened, scored and decided as if it were sent again now: once with the rulebook in
+force, and once with a changed one. Nothing here decides anything by itself.
+"""
 
-from msgspec.structs import replace
+from collections.abc import Generator, Iterable
 
-from smsfilter.store.entries import UNFAMILIAR, WARM_UP, as_graded
-from smsfilter.store.lessons import Scored, Unlabelled
-from smsfilter.store.message import field_values
-from smsfilter.store.policy.stored import StoredPolicy
-from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.store.entries import SHADOW, Verdict, as_graded
+from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.probes import Moved, Preview, Previewed
 from smsfilter.store.records import Record
-from smsfilter.store.variants.variant import campaign_of
-from smsfilter.worker.campaigns.standing import Standing
-from smsfilter.worker.campaigns.targets import targets_in
-from smsfilter.worker.model.model import Assessment
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.model.repeats import Cleaner
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
-from smsfilter.worker.policy.verdicts import decide
+from smsfilter.worker.policy.screening import screen
 
-_EXAMPLES = 8
+_EXAMPLES, _RULES_A_TURN = 8, 2000
+
+
+def changed_rulebook(rulebook: Rulebook, change: Preview) -> Generator[None, None, Rulebook]:
+    """Return a rulebook as a change would leave it. This pauses while it indexes many rules."""
+    policy = rulebook.stored.with_values(change.values, change.customer)
+    is_new_region = "region" in change.values  # Then every rule's number is read anew.
+    changed = Rulebook() if is_new_region else rulebook.overlay()
+    changed.set_policy(policy)
+    rules = [*rulebook.rules.values()] if is_new_region else []
+    rules += [change.rule] if change.rule else []
+    for start in range(0, len(rules), _RULES_A_TURN):
+        changed.update({rule.id: rule for rule in rules[start : start + _RULES_A_TURN]})
+        yield
+    return changed
 
 
 class Previewer:
-    """Decides records again by their scores, rules and variants, with and without a change."""
+    """Decides kept messages with two rulebooks, and counts the differences in `result`."""
 
     def __init__(
-        self, change: Preview, rulebook: Rulebook, spam_filter: Filter, now_ms: int
+        self,
+        change: Preview,
+        rulebooks: tuple[Rulebook, Rulebook],
+        spam_filter: Filter,
+        campaigns: Campaigns,
+        now_ms: int,
     ) -> None:
-        self._rulebook, self._filter, self._now_ms = rulebook, spam_filter, now_ms
-        self._change, old = change, rulebook.stored
-        live = old.live | {change.customer: old.live.get(change.customer, {}) | change.values}
-        self._old, self._new = Policy(rulebook.terms, rulebook.customers), Rulebook()
-        self._new.set_policy(StoredPolicy(old.configured, live))
-        self._new.replace_rules([change.rule] if change.rule else [])
-        threshold = spam_filter.budget.threshold(self._new.stored.terms(change.customer))
+        """`rulebooks` are the one in force and the changed one."""
+        self._change, self._rulebooks, self._now_ms = change, rulebooks, now_ms
+        self._filter, self._campaigns, self._cleaner = spam_filter, campaigns, Cleaner()
+        rule = change.rule
+        # A reservation's customer is the only one whose messages it does not block.
+        self._customer = rule.customer if rule and rule.action != "reserve" else change.customer
+        threshold = spam_filter.budget.threshold(rulebooks[1].stored.terms(self._customer))
         self.result = Previewed(0, 0, Moved(), Moved(), 0, threshold)
+        self.result.replaced = rule.replaced if rule else None
 
     def add(self, records: Iterable[tuple[str, Record | None]]) -> None:
-        whose = self._change.rule.customer if self._change.rule else self._change.customer
-        found = {
-            n: r for n, r in records if r and r.text and r.verdict and whose in (None, r.customer)
+        """Count some more records, each with its id."""
+        kept = {
+            name: record
+            for name, record in records
+            if record and record.text and record.verdict
+            if self._customer in (None, record.customer)
         }
-        steps = [replace(Unlabelled(*field_values(r)), id=name) for name, r in found.items()]
-        self._rulebook.make_canonical(steps)
-        cleaned = clean([step.text or "" for step in steps])
-        before = self._rulebook.matches(steps, cleaned, self._now_ms)
-        blocked = {name: match for name, match in before.items() if match.verdict == "spam"}
-        after = before | self._new.matches(steps, cleaned, 0) | blocked
-        old, new = (
-            replace(self._old, matches=before),
-            Policy(self._new.terms, self._new.customers, after),
-        )
-        for step, read in zip(steps, cleaned, strict=True):
-            record, region = found[step.id], self._rulebook.region_of(step.customer)
-            step.targets, step.hosts = targets_in(step.text or "", read, region)
-            step.campaign = record.campaign and campaign_of(record.campaign)
-            step.sent_at = record.time_ms
-            standing = self._filter.standings.of(step, will_count=False)
-            self._count(
-                step.id, record, *(self._decide(step, record, one, standing) for one in (old, new))
+        before, after = (self._verdicts(kept, rulebook) for rulebook in self._rulebooks)
+        for record, old, new in zip(kept.values(), before, after, strict=True):
+            self._count(record, old, new)
+
+    def _verdicts(self, records: dict[str, Record], rulebook: Rulebook) -> list[Verdict]:
+        now_ms, standings = self._now_ms, self._filter.standings
+        steps = [
+            Unlabelled(
+                r.text, name, r.sender, recipient=r.recipient, customer=r.customer, sent_at=now_ms
             )
+            for name, r in records.items()
+        ]
+        found = screen(steps, rulebook, self._campaigns, standings, now_ms, records, self._cleaner)
+        return self._filter.try_out(steps, found.policy, found.cleaned)
 
-    def _decide(self, step: Scored, record: Record, policy: Policy, standing: Standing) -> str:
-        assessment = Assessment(record.score or 0, 0, record.reason != WARM_UP, None)
-        found = decide(step, assessment, policy, standing, _AsItWas(record, self._filter))
-        # In shadow mode nothing is blocked, whatever the other values are. That would tell nothing.
-        return (
-            found.verdict
-            if "mode" in self._change.values
-            else as_graded(found.verdict, found.reason)
-        )
-
-    def _count(self, name: str, record: Record, before: str, after: str) -> None:
-        result = self.result
+    def _count(self, record: Record, old: Verdict, new: Verdict) -> None:
+        result, in_force = self.result, self._rulebooks[0]
+        mode = in_force.customers.get(record.customer or "", in_force.terms).mode
+        if mode == "shadow" and "mode" not in self._change.values:
+            # Nothing is blocked either way, so count what would be, as the figures do.
+            before, after = (as_graded(one.verdict, one.reason) for one in (old, new))
+            result.in_shadow_mode += 1
+        else:
+            before, after = old.verdict, new.verdict
+            result.spared_before += old.reason == SHADOW
+            result.spared_after += new.reason == SHADOW
         result.messages += 1
         result.blocked_before += before == "spam"
         if (before == "spam") == (after == "spam"):
@@ -85,24 +98,5 @@ class Previewer:
         moved.labelled_ham += record.label == "ham"
         moved.labelled_spam += record.label == "spam"
         is_a_mistake = record.label == ("ham" if after == "spam" else "spam")
-        moved.examples = ([name, *moved.examples] if is_a_mistake else [*moved.examples, name])[
-            :_EXAMPLES
-        ]
-
-
-class _AsItWas:
-    """Answers `decide` from a record."""
-
-    def __init__(self, record: Record, spam_filter: Filter) -> None:
-        self._reason, self._filter = record.reason, spam_filter
-
-    def threshold(self, terms: Terms) -> float:
-        return self._filter.budget.threshold(terms)
-
-    def raised_threshold(self, terms: Terms) -> float:
-        return self._filter.raised_threshold(terms)
-
-    def is_unfamiliar(
-        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
-    ) -> bool:
-        return self._reason == UNFAMILIAR
+        moved.examples.insert(0 if is_a_mistake else _EXAMPLES, new.id)
+        del moved.examples[_EXAMPLES:]

@@ -1,32 +1,33 @@
-"""The rules, indexed so that matching a message takes no longer with 100,000 than with ten."""
+"""The policy and the rules as a worker holds them, and which rule decides each message."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from copy import copy
 from operator import attrgetter
 
 from smsfilter.store.entries import RULE, TRUSTED_SENDER
 from smsfilter.store.lessons import Step
-from smsfilter.store.policy.rules import MOST_DIGITS, Rule
-from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.senders import canonical
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
-from smsfilter.worker.model.text.cleaning import DISGUISED
-from smsfilter.worker.model.text.links import hosts_in, hosts_named
-from smsfilter.worker.model.triage import clean
-from smsfilter.worker.policy.parties import Ids, Parties
-from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
+from smsfilter.worker.policy.rule_index import RuleIndex
 
-_SHORTEST_TO_SPELL, _LONGEST_PHONE = 7, 15
+_PRECEDENCE = {
+    "allow": 0,
+    "reserve": 1,
+    "block": 2,
+}  # Of the rules that apply, the highest decides.
 
 
 class Rulebook:
-    """The policy and the rules as a worker holds them."""
+    """The policy, and the rules with their index."""
 
     def __init__(self) -> None:
         self.stored = StoredPolicy()
         self._everyone = Policy()
-        self.rules: dict[str, Rule] = {}
-        self._clear_index()
+        self.rules: MutableMapping[str, Rule] = {}
+        self._indexes = [RuleIndex()]  # Only a copy for a preview has a second one.
 
     @property
     def terms(self) -> Terms:
@@ -37,14 +38,14 @@ class Rulebook:
         return self._everyone.customers
 
     def set_policy(self, stored: StoredPolicy) -> None:
-        regions = self._regions()
-        self.stored, self._everyone = stored, Policy(stored.terms(), stored.customers())
-        if self._regions() != regions:
+        everyone = Policy(stored.terms(), stored.customers())
+        is_read_alike = _regions(everyone) == _regions(self._everyone)
+        self.stored, self._everyone = stored, everyone
+        if not is_read_alike:  # A rule's number means something else in another region.
             self.replace_rules([*self.rules.values()])
 
     def replace_rules(self, rules: Iterable[Rule]) -> None:
-        self.rules = {}
-        self._clear_index()
+        self.rules, self._indexes = {}, [RuleIndex()]
         self.update({rule.id: rule for rule in rules})
 
     def update(self, changed: dict[str, Rule | None]) -> None:
@@ -53,11 +54,20 @@ class Rulebook:
         old = [
             self.rules[name] for name, rule in changed.items() if not rule and name in self.rules
         ]
-        self._index(old, is_there=False)
-        self._index(new, is_there=True)
-        self.rules |= {name: rule for name, rule in changed.items() if rule}
+        self._indexes[-1].put(old, self.region_of, is_there=False)
+        self._indexes[-1].put(new, self.region_of, is_there=True)
+        self.rules.update({name: rule for name, rule in changed.items() if rule})
         for rule in old:
             del self.rules[rule.id]
+
+    def overlay(self) -> "Rulebook":
+        """Return a rulebook that shares these rules, and can be given more, or another policy.
+
+        That leaves this rulebook as it is. Making one is quick, however many rules there are.
+        """
+        other = copy(self)
+        other.rules, other._indexes = ChainMap({}, self.rules), [*self._indexes, RuleIndex()]
+        return other
 
     def region_of(self, customer: str | None) -> str | None:
         return self._everyone.terms_for(customer).region
@@ -75,146 +85,41 @@ class Rulebook:
     def matches(
         self, messages: Sequence[Step], cleaned: Sequence[str], now_ms: int
     ) -> dict[str, Match]:
-        """Return, by id, what the rules make of messages whose parties are canonical."""
-        found = [
-            *self._by_party(messages),
-            *(self._by_domain(messages, cleaned) if self._domains else ()),
-            *(self._by_text(messages, cleaned) if self._in_text else ()),
-        ]
+        """Return, by id, the verdicts that rules give messages whose parties are canonical."""
+        rules = self.rules
         applying = [
-            (rule.action == "block", rule.id, message.id)
-            for message, rule in found
-            if rule.customer in (None, message.customer)
-            and (rule.expires_at or now_ms + 1) > now_ms
+            (_PRECEDENCE[rule.action], name, message.id)
+            for index in self._indexes
+            for message, name in index.find(messages, cleaned, rules, self.region_of)
+            if (rule := rules[name]).customer in (None, message.customer)
+            and rule.is_in_force(now_ms)
         ]
-        return {name: _match(self.rules[rule_id]) for _, rule_id, name in sorted(applying)}
+        if any(index.reservations for index in self._indexes):
+            misused = self._reserved_for_others(messages, now_ms)
+            applying += [(_PRECEDENCE["reserve"], name, message.id) for message, name in misused]
+        return {message: _match(rules[name]) for _, name, message in sorted(applying)}
 
-    def _clear_index(self) -> None:
-        self._parties = {"sender": Parties(), "recipient": Parties()}
-        self._domains = Ids()
-        self._in_text = Ids()  # By a number, or a phrase's hash.
-        # The first is small enough for the processor's cache. Few texts need the second.
-        self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
+    def _reserved_for_others(
+        self, messages: Sequence[Step], now_ms: int
+    ) -> Iterator[tuple[Step, str]]:
+        """Yield each message whose sender only other customers hold, with one reservation's id."""
+        held: dict[str | None, tuple[set[str | None], str]] = {}
+        for sender in filter(None, {*map(attrgetter("sender"), messages)}):
+            ids = [name for index in self._indexes for name in index.reservations.find(sender)]
+            if ids := [name for name in ids if self.rules[name].is_in_force(now_ms)]:
+                held[sender] = {self.rules[name].customer for name in ids}, max(ids)
+        for message in messages if held else ():
+            if (found := held.get(message.sender)) and message.customer not in found[0]:
+                yield message, found[1]
 
-    def _regions(self) -> tuple[str | None, dict[str, str | None]]:
-        terms, customers = self._everyone.terms, self._everyone.customers
-        return terms.region, {n: t.region for n, t in customers.items() if t.region != terms.region}
 
-    def _index(self, rules: list[Rule], *, is_there: bool) -> None:
-        domains, numbers, phrases = (
-            [rule for rule in rules if rule.kind == kind] for kind in ("domain", "number", "phrase")
-        )
-        for rule in (rule for rule in rules if rule.kind in self._parties):
-            self._parties[rule.kind].put(rule, self.region_of(rule.customer), is_there=is_there)
-        for rule in domains:
-            self._domains.put(rule.value, rule.id, is_there=is_there)
-        worded = [*zip(phrases, clean([rule.value for rule in phrases]), strict=True)]
-        phones = [(rule, canonical(rule.value, self.region_of(rule.customer))) for rule in numbers]
-        words = [
-            (r, form)
-            for r, read in worded
-            for form in {r.value, r.value.casefold(), read, read.replace(" ", "")}
-        ]
-        letters = [(r, _spelled_out(read)) for r, read in worded + [(r, r.value) for r in domains]]
-        for scanner, kind, pairs in (
-            (self._scanner, NUMBER, phones),
-            (self._scanner, PHRASE, words),
-            (self._spelled_scanner, PHRASE, letters),
-        ):
-            hashes = scanner.add(kind, [form for _, form in pairs])
-            for (rule, form), hashed in zip(pairs, hashes, strict=True):
-                if hashed:
-                    self._in_text.put(
-                        hashed if kind == PHRASE else form, rule.id, is_there=is_there
-                    )
-
-    def _by_party(self, messages: Sequence[Step]) -> Iterator[tuple[Step, Rule]]:
-        for kind, parties in self._parties.items():
-            for at, name in parties.find([*map(attrgetter(kind), messages)]) if parties else ():
-                yield messages[at], self.rules[name]
-
-    def _by_domain(
-        self, messages: Sequence[Step], cleaned: Sequence[str]
-    ) -> Iterator[tuple[Step, Rule]]:
-        """Look up each host that a text names, and each domain that the host is under."""
-        for message, form in zip(messages, cleaned, strict=True):
-            for host in hosts_named(message.text or "", form):
-                while "." in host or ":" in host:
-                    for name in self._domains.get(host, ()):
-                        yield message, self.rules[name]
-                    host = host.partition(".")[2]
-
-    def _by_text(
-        self, messages: Sequence[Step], cleaned: Sequence[str]
-    ) -> Iterator[tuple[Step, Rule]]:
-        """Look at each text as it came too, since the cleaning can respell a word or a number."""
-        changed = [(m, form) for m, form in zip(messages, cleaned, strict=True) if form != m.text]
-        owners = [*messages, *(m for m, _ in changed)]
-        forms = [m.text or "" for m in messages] + [form for _, form in changed]
-        for index, *place in self._scanner.find(forms):
-            yield from self._confirmed(owners[index], forms[index], *place)
-        if disguised := [(m, _spelled_out(form)) for m, form in changed if form[:1] == DISGUISED]:
-            for index, *place in self._spelled_scanner.find([form for _, form in disguised]):
-                yield from self._confirmed(*disguised[index], *place)
-
-    def _confirmed(
-        self, message: Step, form: str, kind: int, start: int, end: int, hashed: int
-    ) -> Iterator[tuple[Step, Rule]]:
-        """Yield the rules that do match at a place in one form of a message's text."""
-        found = form[start:end]
-        keys: list[str | int] = [hashed]
-        if kind == NUMBER:
-            region = self.region_of(message.customer)
-            keys = [canonical(number, region) for number in _numbers(form, start, end)]
-        for rule in (self.rules[name] for key in keys for name in self._in_text.get(key, ())):
-            is_meant = _reads_as if rule.kind == "phrase" else _is_no_other_host
-            if kind != PHRASE or is_meant(found, rule.value, message.text or ""):
-                yield message, rule
+def _regions(policy: Policy) -> tuple[str | None, dict[str, str | None]]:
+    """Return the namespace's region, and the customers' regions that differ from it."""
+    region = policy.terms.region
+    return region, {name: t.region for name, t in policy.customers.items() if t.region != region}
 
 
 def _match(rule: Rule) -> Match:
-    if rule.action == "block":
+    if rule.action != "allow":
         return Match("spam", RULE, rule.id)
     return Match("ham", TRUSTED_SENDER if rule.kind == "sender" else RULE, rule.id)
-
-
-def _spelled_out(text: str) -> str:
-    """Return a text with each letter as a word, unless it is so short that chance may spell it.
-
-    A disguise can lose the gaps between words. In a disguised text, these letters match anywhere.
-    """
-    return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
-
-
-def _numbers(text: str, start: int, end: int) -> Iterator[str]:
-    """Yield the numbers that end where some groups of digits do.
-
-    >>> [*_numbers("by 12 (20) 7946", 3, 15)], [*_numbers("+44 (20) 7946", 9, 13)]
-    (['7946', '207946', '12207946'], ['+44207946'])
-    """
-    before = text[max(0, end - 4 * MOST_DIGITS) : end]
-    if re.match(r"[.,]\d\d?\b", text[end : end + 4]) and end - start < SHORTEST_NUMBER:
-        return  # An amount.
-    if whole := re.search(r"\+\d[\d ().\u2013-]*$", before):
-        yield "+" + digits_of(whole[0])
-        if len(digits_of(whole[0])) <= _LONGEST_PHONE:
-            return
-    number, groups = "", re.findall(r"\d+", before[start - end :])
-    while groups and len(number) < MOST_DIGITS:
-        number = digits_of(groups.pop()) + number
-        yield number
-
-
-def _is_no_other_host(_: str, domain: str, text: str) -> bool:
-    """A host that is written plainly is what it says, though a disguised text is around it."""
-
-    def letters(name: str) -> str:
-        return re.sub("[.-]", "", name).replace("l", "i")
-
-    return not any(letters(domain) in letters(host) for host in hosts_in(text))
-
-
-def _reads_as(found: str, phrase: str, text: str) -> bool:
-    """I, l and 1 hash alike, as a disguise swaps them. But a plain "mall" is not "mail"."""
-    is_plain = found in text and not re.search("[a-z]I|\\bI[a-z]{2}", found)
-    return not is_plain or found.lower().count("l") == phrase.lower().count("l")

@@ -1,7 +1,7 @@
 """Find the places in texts at which a rule on a number or a phrase may match.
 
 Each number and run of words is hashed, and looked up in a Bloom filter of the rules. So the
-time does not grow with their number. The rulebook then checks the few places that are found.
+time does not grow with their number. `RuleIndex` then checks the few places that are found.
 """
 
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.store.policy.rules import FEWEST_DIGITS
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
+from smsfilter.store.policy.text_values import FEWEST_DIGITS
 from smsfilter.worker.model.characters import (
     CURRENCY,
     DIGIT,
@@ -37,7 +37,7 @@ _Ints = NDArray[np.int64]
 
 
 class Scanner:
-    """The filter. Nothing is taken out of it, so a removed rule costs a needless check."""
+    """A Bloom filter of rules. Nothing is taken out, so a removed rule costs a needless check."""
 
     def __init__(self, size: int) -> None:
         """`size` is in 64-bit numbers: a power of two, up to 2²⁰."""
@@ -128,7 +128,7 @@ def _kind(code: int, characters: Characters) -> int:
 def _numbers(
     text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
 ) -> int:
-    """The end of each group of digits, with the start of the groups that lead up to it."""
+    """Note each group of digits that may end a rule's number, from the first group of its run."""
     count = start = digits = in_group = tail = 0
     gap = _MAX_GAP + 1
     for at in range(len(text) + 1):
@@ -141,10 +141,11 @@ def _numbers(
             continue
         if gap > _MAX_GAP:
             continue
-        if FEWEST_DIGITS <= in_group < SHORTEST_NUMBER:
-            hashed = mix(mix(NUMBER, in_group), tail % 10**in_group)
-            if adds or _has(bits, hashed):
-                count = _note(found, count, at - in_group, at, hashed)
+        for length in range(FEWEST_DIGITS, SHORTEST_NUMBER):  # A short code, in any groups.
+            if 0 < in_group <= length <= digits:
+                hashed = mix(mix(NUMBER, length), tail % 10**length)
+                if adds or _has(bits, hashed):
+                    count = _note(found, count, start, at, hashed)
         if in_group and digits >= SHORTEST_NUMBER:
             hashed = mix(mix(NUMBER, 0), tail)
             if adds or _has(bits, hashed):

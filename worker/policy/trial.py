@@ -56,5 +56,6 @@ def status(spam_filter: Filter, terms: Terms) -> dict[str, float]:
         "unsure_threshold": terms.unsure_threshold,
         "max_blocked_ham": terms.max_blocked_ham,
         "shadow": int(terms.mode == "shadow"),
+        "rules_only": int(terms.mode == "rules"),
         "holding": int(spam_filter.hold.level > 0 and terms.holds == "on"),
     }

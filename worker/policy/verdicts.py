@@ -48,7 +48,7 @@ def decide(
         if standing.has_new_target and verdict != "spam" and reason != reasons.UNFAMILIAR:
             verdict = "unsure"
             reason = reasons.IMITATION if standing.imitates else reasons.NEW_TARGET
-    if verdict == "spam" and terms.mode == "shadow":
+    if verdict == "spam" and terms.mode != "block" and not _mode_blocks(terms, reason):
         verdict, reason, shadowed = "unsure", reasons.SHADOW, reason
     found = Verdict(message.id, verdict, 0.0 if is_binary else assessment.score, assessment.lessons)
     found.reason, found.rule, found.shadowed = reason, rule, shadowed
@@ -64,6 +64,11 @@ def by_thresholds(score: float, terms: Terms, spam_threshold: float) -> VerdictN
     if score >= spam_threshold:
         return "spam"
     return "unsure" if score >= terms.unsure_threshold else "ham"
+
+
+def _mode_blocks(terms: Terms, reason: str | None) -> bool:
+    """Return whether a mode other than `block` lets a `spam` with this reason stand."""
+    return terms.mode == "rules" and reason in (reasons.RULE, reasons.CAMPAIGN)
 
 
 def _by_score(

@@ -26,6 +26,7 @@ local function expire_rules(now)
   if #ids == 1 then
     local rule = cjson.decode(call('HGET', K.rules, ids[1]) or '{}')
     line = table.concat({'rule', ids[1], 'expired:', rule.action, rule.kind, rule.value}, ' ')
+    if type(rule.customer) == 'string' then line = line .. ' for customer ' .. rule.customer end
   end
   for _, id in ipairs(ids) do remove_rule(id) end
   note_change('the clock', {line}, ids)

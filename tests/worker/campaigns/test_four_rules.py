@@ -52,7 +52,7 @@ class Trial:
 
     def _change_the_policy(self):
         rng, client = self._rng, self.site.client
-        client.policy.set("mode", rng.choice(["block", "block", "shadow"]))
+        client.policy.set("mode", rng.choice(["block", "rules", "shadow"]))
         client.policy.set("imitations", rng.choice(["block", "block", "ask"]))
         for rule in client.rules.list():
             client.rules.remove(rule.id)
@@ -163,7 +163,7 @@ class Trial:
 
 
 def outcome(record):
-    """Return the verdict and the reason that a message would have had but for shadow mode."""
+    """Return the verdict and the reason that a message would have had but for the mode."""
     if record.get("reason") == "shadow":
         return "spam", record.get("shadowed")
     return record["verdict"], record.get("reason")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.policy.rules import new_rule
+from smsfilter.store.policy.rules import Rule, identified, new_rule
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.standing import Standings
@@ -97,9 +97,25 @@ CASES = {
         ["09161701461", "ref 909061701461", "090617014610", "0906, 170, 1461", "+91 90617 01461"],
     ),
     ("number", "87121"): (
-        ["Txt WIN to 87121!", "on 12 87121"],
-        ["code 187121", "87 121", "+91 98765 87121", "Balance 87121.50"],
+        [
+            "Txt WIN to 87121!",
+            "on 12 87121",
+            "to 87 121",
+            "871-21 2 claim",
+            "8 7 1 2 1",
+            "87 121 150p",
+        ],
+        [
+            *("code 187121", "187 121", "87 1210", "+91 98765 87121", "call 020 87 121 555"),
+            *("Balance 87121.50", "87 121,50 EUR", "87 121 000", "87.121 TL", "87,121", "8/7/121"),
+        ],
     ),
+    ("number", "600 123"): (["to 600123", "to 60 01 23"], ["to 00123", "1600 123"]),
+    ("domain", "*.top"): (
+        ["see https://a.b.TOP/x", "at parcel.top now", "hxxp://fee[.]top"],
+        ["paid 20 AED.Top up now", "https://top.com", "https://a.top.example.com", "on top"],
+    ),
+    ("domain", "*.github.io"): (["https://fee.github.io/a"], ["https://other.io/github.io"]),
     ("phrase", "free mail"): (
         ["FREE  Mail!", "a free-mail b", "fréé mail", "freemail", "free maiI"],
         ["carefree mail", "free mails", "free the mail", "free mall"],
@@ -146,6 +162,15 @@ def test_a_domain_and_a_number_are_seen_through_disguises(disguise, kind, value)
         ("+4470*", ["00447012345678", "070 1234 5678"], ["+447112345678", "4470"]),
         ("806*", ["80600"], ["18060", "+8061234567"]),
         ("Promo*", ["PROMO-1", "promo"], ["MyPromo"]),
+        ("+43*", ["+436641234567", "00436641234567", "436641234567"], ["+447700900123", "43111"]),
+        ("+1*", ["+12025550143", "12025550143"], ["07700900123", "12345"]),
+        (
+            "*@mail.example",
+            ["Ann@Mail.example"],
+            ["a@gmail.example", "mail.example", "a@b.example"],
+        ),
+        ("87 121", ["87121"], ["871210"]),
+        ("Booking.com", ["BOOKING.COM"], ["Booking"]),
         ("HSBC", ["hsbc "], ["НSBC", "HSBC1"]),
     ],
 )
@@ -188,6 +213,78 @@ def test_a_block_rule_wins_and_each_has_its_customer_and_its_time():
         assert (found.verdict, found.reason) == ("ham", "rule")
     book.update({block.id: None})
     assert match(book, customer="acme", **fields).verdict == "ham"
+
+
+@pytest.mark.parametrize("value", ["+43", "+43664*", "0043 664 1234567"])
+def test_a_recipient_is_blocked_by_its_country_its_prefix_or_its_number(value):
+    book = rulebook(rule("recipient", value, region="GB"), region="GB")
+    assert match(book, recipient="436641234567").verdict == "spam"
+    assert not match(book, recipient="07700900123", sender="+436641234567")
+
+
+def test_a_customer_is_blocked_by_its_exact_name_until_the_rule_expires():
+    block = replace(rule("customer", "Acme"), expires_at=10)
+    book = rulebook(block, rule("sender", "Shop", "allow"))
+    assert match(book, customer="Acme", sender="Shop", now=9).rule == block.id
+    assert not any(match(book, customer=other) for other in ("acme", "Acme2", None))
+    assert not match(book, customer="Acme", now=10)
+    assert block.id != rule("customer", "acme").id
+
+
+LOOK_ALIKES = ["NovaBank", "N0vaBank", "Nova Bank", "NovaBank.", "NоvаBank", "ΝovaBank", "NóvaBänk"]
+
+
+@pytest.mark.parametrize("sender", LOOK_ALIKES)
+def test_only_its_holders_may_use_a_reserved_name_or_a_look_alike(sender):
+    held = [rule("sender", "NovaBank", "reserve", holder) for holder in ("nova", "agency")]
+    book = rulebook(*held)
+    assert [match(book, sender=sender, customer=one) for one in ("nova", "agency")] == [None] * 2
+    for other in ("reseller", None):
+        found = match(book, sender=sender, customer=other)
+        assert (found.verdict, found.reason) == ("spam", "rule")
+    book.update({held[1].id: None})
+    assert match(book, sender=sender, customer="agency").rule == held[0].id
+
+
+def test_a_reservation_covers_no_other_name_and_a_short_code_has_no_look_alikes():
+    book = rulebook(*(rule("sender", one, "reserve", "nova") for one in ("NovaBank", "80555")))
+    others = ["Nova", "NovaBanks", "BOSSS", "+447700900123", "xn--😀", "xn--zz", "...", None]
+    assert [one for one in [*others, "80 555"] if match(book, sender=one)] == ["80 555"]
+
+
+def test_a_reservation_wins_over_an_allow_rule_and_spares_no_holder_a_block_rule():
+    held = replace(rule("sender", "NovaBank", "reserve", "nova"), expires_at=10)
+    block = rule("phrase", "prize")
+    book = rulebook(held, block, rule("sender", "NovaBank", "allow"))
+    assert match(book, sender="NovaBank").rule == held.id
+    assert match(book, sender="NovaBank", customer="nova").verdict == "ham"
+    assert match(book, "a prize", sender="NovaBank", customer="nova").rule == block.id
+    assert match(book, sender="NovaBank", now=10).verdict == "ham"
+
+
+def test_stored_rules_that_would_now_be_refused_still_load_and_match_as_they_did():
+    stored = [
+        identified(Rule("", "block", kind, value, kind == "sender" and value.endswith("*")))
+        for kind, value in [
+            *(("sender", one) for one in ("978*", "+900555*", "@mail.example", "bol.com", "+4470")),
+            ("phrase", "free.*prize"),
+            ("number", "+87121"),
+        ]
+    ]
+    book = rulebook(*stored, region="US")
+    assert all(match(book, sender=name) for name in ("97812", "Bol.com"))
+    assert match(book, "a free prize")
+    assert not match(book, sender="9785550123")
+
+
+def test_an_overlay_leaves_its_rulebook_as_it_was():
+    book = rulebook(rule("sender", "NovaBank", "reserve", "nova"))
+    overlay, added = book.overlay(), rule("sender", "NovaBank", "reserve", "agency")
+    overlay.update({added.id: added})
+    fields = {"sender": "NovaBank", "customer": "agency"}
+    assert match(book, **fields)
+    assert not match(overlay, **fields)
+    assert match(overlay, sender="NovaBank")
 
 
 WORDS = st.lists(st.sampled_from(["aaaa", "bbbb", "cccc"]), min_size=1, max_size=6).map(" ".join)

@@ -1,0 +1,77 @@
+"""What countries' numbering plans say of the start of a phone number.
+
+phonenumbers is imported only when it is asked, since most commands never need it.
+"""
+
+from functools import cache
+
+_MOBILE = ("mobile",)
+_EVERY_KIND = (
+    *_MOBILE,
+    *("fixed_line", "toll_free", "premium_rate", "shared_cost", "personal_number"),
+    *("voip", "pager", "uan", "voicemail"),
+)
+
+
+def country_code(region: str) -> int:
+    """Return a region's calling code, or 0 if there is no such region."""
+    import phonenumbers
+
+    return phonenumbers.country_code_for_region(region)
+
+
+def trunk_prefix(region: str) -> str:
+    """Return the digits that are dialled before a number within its own region, such as 0."""
+    import phonenumbers
+
+    return phonenumbers.ndd_prefix_for_region(region, True) or ""
+
+
+def calling_code_of(start: str) -> str:
+    """Return the calling code that follows a number's plus, or "" if it has none.
+
+    >>> [*map(calling_code_of, ["+43664", "+1", "+4", "+999", "43664"])]
+    ['43', '1', '', '', '']
+    """
+    codes = (start[1:end] for end in (2, 3, 4) if start.startswith("+"))
+    return next((code for code in codes if code in _regions_by_code()), "")
+
+
+def trunk_prefix_of(code: str) -> str:
+    """Return the trunk prefix of the main region that has this calling code."""
+    return trunk_prefix(_regions_by_code()[code][0])
+
+
+def can_start_a_number(start: str) -> bool:
+    """Return whether some country has given out numbers that start with this plus and digits.
+
+    >>> can_start_a_number("+1900555"), can_start_a_number("+900555")
+    (True, False)
+    """
+    return _can_start(start, _EVERY_KIND)
+
+
+def can_start_a_mobile(start: str) -> bool:
+    """Do as `can_start_a_number` does, for mobile numbers only."""
+    return _can_start(start, _MOBILE)
+
+
+def _can_start(start: str, kinds: tuple[str, ...]) -> bool:
+    import regex
+    from phonenumbers import PhoneMetadata
+
+    code = calling_code_of(start)
+    plans = (
+        PhoneMetadata.metadata_for_region_or_calling_code(int(code), region)
+        for region in _regions_by_code().get(code, ())
+    )
+    ranges = filter(None, (getattr(plan, kind) for plan in plans for kind in kinds))
+    patterns = filter(None, (one.national_number_pattern for one in ranges))
+    return any(regex.fullmatch(one, start[1 + len(code) :], partial=True) for one in patterns)
+
+
+@cache
+def _regions_by_code() -> dict[str, tuple[str, ...]]:
+    from phonenumbers import COUNTRY_CODE_TO_REGION_CODE
+
+    return {str(code): regions for code, regions in COUNTRY_CODE_TO_REGION_CODE.items()}

@@ -1,0 +1,214 @@
+"""The rules, indexed so that matching a message takes no longer with 100,000 than with ten.
+
+A kind of rule costs nothing while there is no rule of that kind.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
+
+from smsfilter.store.lessons import Step
+from smsfilter.store.policy.rules import Rule
+from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
+from smsfilter.store.policy.text_values import ANY_UNDER, MOST_DIGITS
+from smsfilter.worker.model.text.cleaning import DISGUISED
+from smsfilter.worker.model.text.links import hosts_in, hosts_named, links_in
+from smsfilter.worker.model.text.spelling import PHONE_DIGITS
+from smsfilter.worker.model.triage import clean
+from smsfilter.worker.policy.parties import Ids, Parties, Reservations
+from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
+
+_SHORTEST_TO_SPELL = 7
+_cents = re.compile(r"[.,]\d\d?\b")
+_thousands = re.compile(r"[ .,]\d{3}\b")
+_later_groups = re.compile(r"(?:[ \u2013-]\d+)*")
+# With dots or slashes between its groups, a short number is an amount or a date.
+_grouped_code = re.compile(r"\d+(?:[ \u2013-]{1,2}\d+)*|\d(?:\.\d)+")
+
+RegionOf = Callable[[str | None], str | None]  # Takes a customer.
+Found = Iterator[tuple[Step, str]]  # Messages, each with the id of a rule.
+
+
+class RuleIndex:
+    """Finds the rules whose values are in a message. `Rulebook` says which of those apply."""
+
+    def __init__(self) -> None:
+        self.reservations = Reservations()
+        self._parties = {"sender": Parties(), "recipient": Parties()}
+        self._customers, self._domains, self._suffixes = Ids(), Ids(), Ids()
+        self._in_text = Ids()  # By a number, or a phrase's hash.
+        # The first is small enough for the processor's cache. Few texts need the second.
+        self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
+
+    def put(self, rules: Sequence[Rule], region_of: RegionOf, *, is_there: bool) -> None:
+        """Add rules, or take them out."""
+        on_text = []
+        for rule in rules:
+            if rule.action == "reserve":
+                self.reservations.put(rule, region_of(rule.customer), is_there=is_there)
+            elif rule.kind in self._parties:
+                self._parties[rule.kind].put(rule, region_of(rule.customer), is_there=is_there)
+            elif rule.kind == "customer":
+                self._customers.put(rule.value, rule.id, is_there=is_there)
+            elif rule.kind == "domain" and rule.value.startswith(ANY_UNDER):
+                self._suffixes.put(rule.value.removeprefix(ANY_UNDER), rule.id, is_there=is_there)
+            else:
+                on_text.append(rule)
+        self._put_on_text(on_text, region_of, is_there=is_there)
+
+    def find(
+        self,
+        messages: Sequence[Step],
+        cleaned: Sequence[str],
+        rules: Mapping[str, Rule],
+        region_of: RegionOf,
+    ) -> Found:
+        """Yield the block and allow rules that match, whatever their customers and expiries."""
+        for party, parties in self._parties.items():
+            for at, name in parties.find([*map(attrgetter(party), messages)]) if parties else ():
+                yield messages[at], name
+        if self._customers:
+            yield from self._by_customer(messages)
+        if self._domains:
+            yield from self._by_domain(messages, cleaned)
+        if self._suffixes:
+            yield from self._by_suffix(messages, cleaned)
+        for message, form, kind, start, end, hashed in self._places(messages, cleaned):
+            if kind == NUMBER:
+                for number in _numbers(form, start, end):
+                    for name in self._in_text.get(
+                        canonical(number, region_of(message.customer)), ()
+                    ):
+                        yield message, name
+                continue
+            for rule in (rules[name] for name in self._in_text.get(hashed, ())):
+                is_meant = _reads_as if rule.kind == "phrase" else _is_no_other_host
+                if is_meant(form[start:end], rule.value, message.text or ""):
+                    yield message, rule.id
+
+    def _put_on_text(self, rules: list[Rule], region_of: RegionOf, *, is_there: bool) -> None:
+        domains, numbers, phrases = (
+            [rule for rule in rules if rule.kind == kind] for kind in ("domain", "number", "phrase")
+        )
+        for rule in domains:
+            self._domains.put(rule.value, rule.id, is_there=is_there)
+        worded = [*zip(phrases, clean([rule.value for rule in phrases]), strict=True)]
+        phones = [(rule, canonical(rule.value, region_of(rule.customer))) for rule in numbers]
+        words = [
+            (r, form)
+            for r, read in worded
+            for form in {r.value, r.value.casefold(), read, read.replace(" ", "")}
+        ]
+        letters = [(r, _spelled_out(read)) for r, read in worded + [(r, r.value) for r in domains]]
+        for scanner, kind, pairs in (
+            (self._scanner, NUMBER, phones),
+            (self._scanner, PHRASE, words),
+            (self._spelled_scanner, PHRASE, letters),
+        ):
+            hashes = scanner.add(kind, [form for _, form in pairs])
+            for (rule, form), hashed in zip(pairs, hashes, strict=True):
+                if hashed:
+                    self._in_text.put(
+                        hashed if kind == PHRASE else form, rule.id, is_there=is_there
+                    )
+
+    def _by_customer(self, messages: Sequence[Step]) -> Found:
+        if blocked := self._customers.keys() & map(attrgetter("customer"), messages):
+            for message in messages:
+                if message.customer and message.customer in blocked:
+                    for name in self._customers[message.customer]:
+                        yield message, name
+
+    def _by_domain(self, messages: Sequence[Step], cleaned: Sequence[str]) -> Found:
+        """Look up each host that a text names, and each domain that the host is under."""
+        for message, form in zip(messages, cleaned, strict=True):
+            for host in hosts_named(message.text or "", form):
+                while "." in host or ":" in host:
+                    for name in self._domains.get(host, ()):
+                        yield message, name
+                    host = host.partition(".")[2]
+
+    def _by_suffix(self, messages: Sequence[Step], cleaned: Sequence[str]) -> Found:
+        """Look up the endings of real links only: `*.top` must not match "paid AED.Top up"."""
+        for message, form in zip(messages, cleaned, strict=True):
+            for ending, _ in links_in(message.text or "", form) if message.hosts else ():
+                while ending := ending.partition(".")[2]:
+                    for name in self._suffixes.get(ending, ()):
+                        yield message, name
+
+    def _places(
+        self, messages: Sequence[Step], cleaned: Sequence[str]
+    ) -> Iterator[tuple[Step, str, int, int, int, int]]:
+        """Yield each message, form of its text and place at which a rule on the text may match.
+
+        Each text is also read as it came, since the cleaning can respell a word or a number.
+        """
+        if not self._in_text:
+            return
+        changed = [(m, form) for m, form in zip(messages, cleaned, strict=True) if form != m.text]
+        owners = [*messages, *(m for m, _ in changed)]
+        forms = [m.text or "" for m in messages] + [form for _, form in changed]
+        for index, kind, start, end, hashed in self._scanner.find(forms):
+            yield owners[index], forms[index], kind, start, end, hashed
+        if disguised := [(m, _spelled_out(form)) for m, form in changed if form[:1] == DISGUISED]:
+            spelled = [form for _, form in disguised]
+            for index, kind, start, end, hashed in self._spelled_scanner.find(spelled):
+                yield *disguised[index], kind, start, end, hashed
+
+
+def _spelled_out(text: str) -> str:
+    """Return a text with each letter as a word, unless it is so short that chance may spell it.
+
+    A disguise can lose the gaps between words. In a disguised text, these letters match anywhere.
+    """
+    return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
+
+
+def _numbers(text: str, start: int, end: int) -> Iterator[str]:
+    """Yield each number that ends at `end`, in the run of groups of digits from `start`.
+
+    >>> [*_numbers("by 12 (20) 7946", 3, 15)], [*_numbers("+44 (20) 7946", 9, 13)]
+    (['7946', '12207946'], ['+44207946'])
+    """
+    before, after = text[max(0, end - 4 * MOST_DIGITS) : end], text[end : end + MOST_DIGITS]
+    if whole := re.search(r"\+\d[\d ().\u2013-]*$", before):
+        yield "+" + digits_of(whole[0])
+        if len(digits_of(whole[0])) <= PHONE_DIGITS[-1]:
+            return
+    run = before[start - end :]
+    for group in [*re.finditer(r"\d+", run)][::-1][:MOST_DIGITS]:
+        written = run[group.start() :]
+        number = digits_of(written)
+        if len(number) >= SHORTEST_NUMBER or _is_short_code(written, run, after):
+            yield number
+
+
+def _is_short_code(written: str, run: str, after: str) -> bool:
+    """Return whether the few digits that end a run are neither an amount nor part of a number."""
+    if _cents.match(after):
+        return False
+    if written.isdecimal():
+        return True
+    later = _later_groups.match(after)
+    is_in_a_number = len(digits_of(run + (later[0] if later else ""))) >= PHONE_DIGITS[0]
+    return bool(_grouped_code.fullmatch(written)) and not (
+        is_in_a_number or _thousands.match(after)
+    )
+
+
+def _is_no_other_host(_: str, domain: str, text: str) -> bool:
+    """Return False if the domain's letters are only part of another, plainly written host."""
+
+    def letters(name: str) -> str:
+        return re.sub("[.-]", "", name).replace("l", "i")
+
+    return not any(letters(domain) in letters(host) for host in hosts_in(text))
+
+
+def _reads_as(found: str, phrase: str, text: str) -> bool:
+    """Return whether words with a phrase's hash are that phrase.
+
+    I, l and 1 hash alike, since a disguise swaps them. But a plain "mall" is not "mail".
+    """
+    is_plain = found in text and not re.search("[a-z]I|\\bI[a-z]{2}", found)
+    return not is_plain or found.lower().count("l") == phrase.lower().count("l")
