@@ -16,13 +16,17 @@ from smsfilter.store.metrics import FEWEST_TO_SHOW, Metrics, shown_threshold
 _MAX_ROWS = 10
 
 
-def metrics_view(metrics: Metrics, counts: Sequence[Count] = (), hours: int = 0) -> RenderableType:
+def metrics_view(
+    metrics: Metrics, counts: Sequence[Count] = (), attention: Sequence[str] = (), hours: int = 0
+) -> RenderableType:
+    """Lay out the metrics. `attention` has a line for each customer that needs it."""
     parts: list[RenderableType] = []
     if metrics.out_of_memory:
         parts += [Text(printable(metrics.out_of_memory.description), "red"), ""]
     if not metrics.ready:
         parts += [Text(warm_up_line(metrics.spam_lessons, metrics.ham_lessons), "yellow"), ""]
-    parts += [part for notice in metrics.notices() for part in (Text(notice, "yellow"), "")]
+    for notice in (*map(printable, attention), *metrics.notices()):
+        parts += [Text(notice, "yellow"), ""]
     parts += [Text(printable(g.describe()), "red") for g in metrics.groups if g.is_stalled]
     plain, audited = _figures(metrics, "", "graded"), _figures(metrics, "audit_", "audited")
     if metrics.coverage_is_low:

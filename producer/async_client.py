@@ -10,6 +10,7 @@ from smsfilter.config.settings import Settings, load_settings
 from smsfilter.producer.answers import Answer
 from smsfilter.producer.calls import Calls, Result
 from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.sharing import Alarm, SharedCall
 from smsfilter.producer.waiter import Order
@@ -35,6 +36,7 @@ class AsyncClient(Calls):
         self._reads = SharedCall(self._records_now, store.settings.batch_size)
         self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
         self.campaigns = _Campaigns(CampaignEditor(store))
+        self.customers = _Customers(CustomerEditor(store))
         self._alarm: Alarm | None = None
 
     async def __aenter__(self) -> Self:
@@ -123,6 +125,12 @@ class _Rules:
         self.list, self.remove = _on_a_thread(editor.list), _on_a_thread(editor.remove)
         self.check, self.add_checked = _on_a_thread(editor.check), _on_a_thread(editor.add_checked)
         self.preview, self.proposed = _on_a_thread(editor.preview), _on_a_thread(editor.proposed)
+
+
+class _Customers:
+    def __init__(self, editor: CustomerEditor) -> None:
+        self.list, self.page = _on_a_thread(editor.list), _on_a_thread(editor.page)
+        self.show, self.dismiss = _on_a_thread(editor.show), _on_a_thread(editor.dismiss)
 
 
 class _Campaigns:

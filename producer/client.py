@@ -10,6 +10,7 @@ from smsfilter.config.settings import Settings, load_settings
 from smsfilter.producer.answers import Answer
 from smsfilter.producer.calls import Calls, Result
 from smsfilter.producer.campaigns import CampaignEditor
+from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.waiter import Order
 from smsfilter.store.connection import Store
@@ -69,7 +70,7 @@ class Client:
         store = Store(settings or load_settings(redis_url=redis_url, **named))
         self._calls = _BlockingCalls(store)
         self.policy, self.rules = PolicyEditor(store), RuleEditor(store)
-        self.campaigns = CampaignEditor(store)
+        self.campaigns, self.customers = CampaignEditor(store), CustomerEditor(store)
 
     def __enter__(self) -> Self:
         return self

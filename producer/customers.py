@@ -8,12 +8,16 @@ from msgspec import Struct
 from smsfilter.producer.policy import Editor
 from smsfilter.producer.sender import Sender
 from smsfilter.store.campaigns import traffic_now_ms
+from smsfilter.store.connection import Store
 from smsfilter.store.customers import stored
 from smsfilter.store.customers.activity import Activity, Counts, commonest, total_of
 from smsfilter.store.customers.customer import Customer
 from smsfilter.store.customers.notices import Notice, NoticeKind, shown_share
+from smsfilter.store.policy.rules import Rule, identified
+from smsfilter.store.policy.stored import now_ms, read_rules
 from smsfilter.store.policy.terms import BadPolicyError
 
+NAMED_IN_A_SUMMARY = 5  # Of the customers that need attention.
 _NAMES_SHOWN = 10
 
 
@@ -60,6 +64,7 @@ class ShownCustomer(Struct):
 
     name: str
     needs_attention: bool
+    is_suspended: bool  # A `block customer` rule is in force for it.
     first_seen: int  # Unix ms, by `sent_at`.
     last_seen: int
     last_hour: ShownHour
@@ -71,7 +76,7 @@ class CustomerPage(Struct):
     """Some customers, and how many there are on all of the pages."""
 
     total: int
-    customers: list[ShownCustomer]
+    customers: Sequence[ShownCustomer]
 
 
 class CustomerEditor(Editor):
@@ -85,7 +90,7 @@ class CustomerEditor(Editor):
                 one for one in stored.all_customers(self._store) if wanted in one.name.casefold()
             ]
         found.sort(key=lambda one: _order(one, now))
-        return CustomerPage(len(found), [_shown(one, now) for one in found[offset:][:limit]])
+        return CustomerPage(len(found), self._shown(found[offset:][:limit]))
 
     def list(self) -> Sequence[ShownCustomer]:
         """Return the customers: those that need attention first, and then the busiest."""
@@ -93,8 +98,12 @@ class CustomerEditor(Editor):
 
     def show(self, name: str) -> ShownCustomer:
         """Return one customer."""
+        # Text that is not valid UTF-8 is no customer's name, and could not be sent to Redis.
         with self._store.plain_errors():
-            return _shown(self._read_one(name), traffic_now_ms(self._store))
+            found = stored.read_customers(self._store, [name.encode(errors="replace").decode()])
+        if not found:
+            raise NoSuchCustomerError
+        return self._shown(found)[0]
 
     def dismiss(
         self,
@@ -125,13 +134,19 @@ class CustomerEditor(Editor):
             is_done = not Sender(store).confirmed(swap, self._timeout_s)
         return notices
 
-    def _read_one(self, name: str) -> Customer:
-        # Text that is not valid UTF-8 is no customer's name, and could not be sent to Redis.
-        for customer in stored.read_customers(
-            self._store, [name.encode(errors="replace").decode()]
-        ):
-            return customer
-        raise NoSuchCustomerError
+    def _shown(self, customers: Sequence[Customer]) -> Sequence[ShownCustomer]:
+        store = self._store
+        suspensions = [identified(Rule("", "block", "customer", one.name)).id for one in customers]
+        with store.plain_errors():
+            rules, now, traffic_now = (
+                read_rules(store, suspensions),
+                now_ms(store),
+                traffic_now_ms(store),
+            )
+        return [
+            _shown(customer, traffic_now, is_suspended=bool(rule and rule.is_in_force(now)))
+            for customer, rule in zip(customers, rules, strict=True)
+        ]
 
 
 def shown_notice(notice: Notice) -> ShownNotice:
@@ -141,16 +156,37 @@ def shown_notice(notice: Notice) -> ShownNotice:
     )
 
 
+def needing_attention(store: Store, most: int) -> dict[str, list[ShownNotice]]:
+    """Return the notices that wait for a person, for up to `most` customers, the newest first."""
+    found = stored.open_notices(store, most)
+    return {name: [*map(shown_notice, notices)] for name, notices in found.items()}
+
+
+def attention_lines(store: Store, total: int) -> list[str]:
+    """Say why each of the first few customers needs attention. `total` is how many do."""
+    found = needing_attention(store, NAMED_IN_A_SUMMARY) if total else {}
+    lines = [f"Customer {name} needs attention. {summary(own)}" for name, own in found.items()]
+    more = f"{total - len(found):,} more customers need attention: see `smsfilter customers list`."
+    return lines + [more] * (total > len(found))
+
+
+def summary(notices: Sequence[ShownNotice]) -> str:
+    """Return the sentences of a customer's first two notices, and say if there are more."""
+    more = len(notices) - 2
+    return " ".join([one.why for one in notices[:2]] + [f"And {more} more."] * (more > 0))
+
+
 def _order(customer: Customer, now_ms: int) -> tuple[int, float, int]:
     noticed_at = max((one.last_seen for one in customer.open_notices(now_ms)), default=0)
     sent = sum(one.messages + one.suspended for one in customer.periods_of_last_hour(now_ms))
     return -noticed_at, -sent, -customer.last_seen
 
 
-def _shown(customer: Customer, now_ms: int) -> ShownCustomer:
+def _shown(customer: Customer, now_ms: int, *, is_suspended: bool) -> ShownCustomer:
     return ShownCustomer(
         customer.name,
         bool(customer.open_notices(now_ms)),
+        is_suspended,
         customer.first_seen,
         customer.last_seen,
         _shown_hour(total_of(customer.periods_of_last_hour(now_ms))),

@@ -1,7 +1,7 @@
 """The metrics in Prometheus's format."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from msgspec import structs
@@ -13,12 +13,14 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answers import FAULTS, Answer
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_totals
+from smsfilter.store.customers.notices import Notice
+from smsfilter.store.customers.stored import open_notices
 from smsfilter.store.memory import Cause, OutOfMemory
 from smsfilter.store.metrics import Group, read_metrics
 from smsfilter.store.totals import TOTALS
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
-_MAX_GROUPS = 50
+_MAX_GROUPS, _MAX_CUSTOMERS = 50, 100
 
 
 class Exporter(Collector):
@@ -52,13 +54,15 @@ class Exporter(Collector):
             with self._store.plain_errors():
                 figures = structs.asdict(read_metrics(self._store))
                 counts = read_totals(self._store)
+                notices = open_notices(self._store, _MAX_CUSTOMERS)
         except SmsFilterError:
-            figures, counts = {}, []
+            figures, counts, notices = {}, [], {}
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
         yield from _by_group(figures.pop("groups", ()))
         if figures:
             yield _out_of_memory(figures.pop("out_of_memory", None))
         yield _verdicts(counts)
+        yield _customer_notices(notices)
         for name, value in figures.items():
             if value is not None and name != "updated_at":
                 family = CounterMetricFamily if name in TOTALS else GaugeMetricFamily
@@ -85,6 +89,18 @@ def _verdicts(counts: Sequence[Count]) -> Metric:
     )
     for count in counts:
         family.add_metric([count.verdict, count.reason or "", count.customer or ""], count.messages)
+    return family
+
+
+def _customer_notices(notices: Mapping[str, Sequence[Notice]]) -> Metric:
+    family = GaugeMetricFamily(
+        "smsfilter_customer_notice",
+        "1 while a customer needs attention.",
+        labels=["customer", "sign"],
+    )
+    for customer, own in notices.items():
+        for sign in sorted({notice.kind for notice in own}):
+            family.add_metric([customer, sign], 1)
     return family
 
 

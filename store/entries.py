@@ -95,9 +95,7 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
     campaign: str | None = None
-    shadowed: str | None = (
-        None  # If the mode kept it from a block, that block's reason. Left out too.
-    )
+    shadowed: str | None = None  # The reason of a block that the mode prevented. Also left out.
     variant: str | None = None  # This field and the next three are left out too.
     imitates: str | None = None  # The established variant that the message passes itself off as.
     is_reached: bool = False  # The ruling that decided is on another variant.

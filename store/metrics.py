@@ -123,6 +123,7 @@ class Metrics(Totals, frozen=True):
     rules_only: int = 0
     holding: int = 0
     suspicious_campaigns: int = 0
+    customers_needing_attention: int = 0
     memory_used_bytes: int | None = None
     memory_max_bytes: int | None = None
     memory_full: int = 0
@@ -146,9 +147,8 @@ class Metrics(Totals, frozen=True):
     def notices(self) -> list[str]:
         """Say what needs a look, and why the filter blocks less than its scores would."""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
-        found += (
-            [_SHADOW] * self.shadow + [_RULES_ONLY] * self.rules_only + [_HOLDING] * self.holding
-        )
+        found += [_SHADOW] * self.shadow + [_RULES_ONLY] * self.rules_only
+        found += [_HOLDING] * self.holding
         found += filter(None, [self.retention_notice])
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
         if base is not None and in_force > base:

@@ -53,8 +53,8 @@ def dismiss_notices(
     name: str,
     store: TheStore,
     by: Annotated[str, Depends(author_of)],
-    body: DismissalIn | None = None,
+    body: DismissalIn,
 ) -> Any:
     """Dismiss a customer's notices, and return them as they were."""
-    editor, body = CustomerEditor(store, by, timeout_s=0), body or DismissalIn.model_validate({})
+    editor = CustomerEditor(store, by, timeout_s=0)
     return to_builtins(editor.dismiss(name, body.ids, dry_run=body.dry_run))

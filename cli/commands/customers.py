@@ -8,7 +8,13 @@ from smsfilter.cli.metrics_view import plain_table
 from smsfilter.cli.options import example, json_option, open_store, server_options, typed_text
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
-from smsfilter.producer.customers import CustomerEditor, ShownCustomer, shown_count, side_by_side
+from smsfilter.producer.customers import (
+    CustomerEditor,
+    ShownCustomer,
+    shown_count,
+    side_by_side,
+    summary,
+)
 from smsfilter.store.customers.notices import shown_share
 
 _ON_A_TERMINAL = 20
@@ -42,8 +48,8 @@ def list_(search: str, limit: int | None, as_json: bool, **flags: Any) -> None:
     else:
         console.print(_table(page.customers))
         for customer in page.customers:
-            for notice in (one for one in customer.notices[:1] if not one.is_dismissed):
-                say(f"{customer.name} needs attention. {notice.why}", "yellow")
+            if notices := [one for one in customer.notices if not one.is_dismissed]:
+                say(f"{customer.name} needs attention. {summary(notices)}", "yellow")
         if len(page.customers) < page.total:
             note(f"{len(page.customers):,} of {page.total:,} customers are shown.")
 
@@ -61,6 +67,8 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
         return
     first, last = shown_time(customer.first_seen), shown_time(customer.last_seen)
     say(f"Customer {customer.name}, seen from {first} to {last}", "bold")
+    if customer.is_suspended:
+        say("Suspended: a `block customer` rule stops all of its messages.", "red")
     for notice in customer.notices:
         state, style = (
             ("Dismissed", "dim") if notice.is_dismissed else ("Needs attention", "yellow")
@@ -97,7 +105,7 @@ def _table(found: Sequence[ShownCustomer]) -> Table:
     for one in found:
         hours = one.last_hour, one.usual_hour
         table.add_row(
-            printable(one.name),
+            printable(one.name) + " (suspended)" * one.is_suspended,
             *(shown_count(hour.messages) for hour in hours),
             *(shown_share(hour.blocked_share) for hour in hours),
             printable(one.last_hour.in_short()),

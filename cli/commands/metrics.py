@@ -17,11 +17,12 @@ from smsfilter.cli.options import (
     typed_text,
 )
 from smsfilter.cli.output import console, note, print_json, warm_up_line
+from smsfilter.producer.customers import attention_lines
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import HOURS_KEPT, Count, read_counts, summed
 from smsfilter.store.metrics import Metrics, read_metrics
 
-_Reading = tuple[Metrics, list[Count]]
+_Reading = tuple[Metrics, list[Count], list[str]]
 
 
 @click.command(epilog=example("smsfilter metrics --watch", "smsfilter metrics --json | jq .recall"))
@@ -40,25 +41,26 @@ def metrics(watch: bool, hours: int, customer: str | None, as_json: bool, **flag
     with open_store(flags) as store:
 
         def read() -> _Reading:
-            return read_metrics(store), summed(read_counts(store, hours, customer))
+            figures, counts = read_metrics(store), summed(read_counts(store, hours, customer))
+            return figures, counts, attention_lines(store, figures.customers_needing_attention)
 
-        first = now, _ = read()
+        first = now, _, attention = read()
         if as_json and not now.ready:
             note(warm_up_line(now.spam_lessons, now.ham_lessons))
         if as_json and now.out_of_memory:
             note(now.out_of_memory.description)
-        for notice in now.notices() if as_json else ():
+        for notice in (*attention, *now.notices()) if as_json else ():
             note(notice)
         if watch and console.is_terminal and not as_json:
             with Live(console=console, auto_refresh=False) as live:
                 for reading in _readings(store, read):
                     live.update(metrics_view(*reading, hours), refresh=True)
-        for figures, counts in _readings(store, read) if watch else [first]:
+        for figures, counts, attention in _readings(store, read) if watch else [first]:
             if as_json:
                 document = asdict(figures) | {"counts": tuple(counts)}
                 print_json({name: value for name, value in document.items() if value != ()})
             else:
-                console.print(metrics_view(figures, counts, hours))
+                console.print(metrics_view(figures, counts, attention, hours))
             sys.stdout.flush()
 
 

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Collection
 from typing import Literal
 
+from smsfilter.store.policy.number_plans import country_code
 from smsfilter.store.policy.senders import (
     SHORTEST_NUMBER,
     canonical,
-    country_code,
     digits_of,
     is_number,
     number_parts,

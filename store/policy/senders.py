@@ -8,10 +8,10 @@ from zlib import crc32
 from smsfilter.store.policy.number_plans import (
     calling_code_of,
     can_start_a_mobile,
+    country_code,
     trunk_prefix,
     trunk_prefix_of,
 )
-from smsfilter.store.policy.number_plans import country_code as country_code
 
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
 _not_a_digit = re.compile(r"\D")

@@ -76,6 +76,15 @@ tests:
             exp_annotations: {summary: A flood is growing or a trusted template has a new target. Rule on it in review.}
   - interval: 1m
     input_series:
+      - {series: 'smsfilter_customer_notice{customer="acme",sign="country"}', values: _ 1}
+    alert_rule_test:
+      - alertname: SmsfilterCustomerNeedsAttention
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, customer: acme, sign: country}
+            exp_annotations: {summary: Customer acme may have been taken over (country). See smsfilter customers show.}
+  - interval: 1m
+    input_series:
       - {series: 'smsfilter_holding', values: 1+0x40}
     alert_rule_test:
       - alertname: SmsfilterHolding

@@ -13,11 +13,7 @@ from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.policy.rule_index import RuleIndex
 
-_PRECEDENCE = {
-    "allow": 0,
-    "reserve": 1,
-    "block": 2,
-}  # Of the rules that apply, the highest decides.
+_PRECEDENCE = {"allow": 0, "reserve": 1, "block": 2}  # The highest that applies decides.
 
 
 class Rulebook:

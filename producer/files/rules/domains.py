@@ -6,7 +6,13 @@ from collections.abc import Iterable, Iterator
 from smsfilter.producer.files.rules.listed import Listed
 from smsfilter.producer.files.rules.shapes import ADBLOCK_LINE, HOSTS_LINE
 from smsfilter.producer.files.rules.shared_hosts import as_phrase, is_shared
-from smsfilter.store.hosts import browser_host, is_address, top_level_domains, with_parents
+from smsfilter.store.hosts import (
+    browser_host,
+    is_address,
+    is_public_suffix,
+    top_level_domains,
+    with_parents,
+)
 
 # A hosts file blocks a name by sending it to one of these addresses.
 _nowhere = re.compile(r"0|0\.0\.0\.0|127\.\d+\.\d+\.\d+|[0:]*:[0:]*1?")
@@ -114,8 +120,8 @@ def _of_link(listed: Listed, value: str) -> Listed:
             return _passed_over(listed, _NO_DOMAIN)
         if not found["scheme"] and (found["path"] or "")[1:].isdecimal():
             return _passed_over(listed, "a rule cannot block a range of addresses")
-    elif found["host"].startswith("*.") and not is_shared(host, ""):
-        return Listed(listed.line, listed.fields | {"value": f"*.{host}"})
+    elif found["host"].startswith("*.") and is_public_suffix(host):
+        return _passed_over(listed, f"it blocks all of {host}; for that, use `smsfilter rules add`")
     elif "." not in host:
         return _passed_over(listed, _NO_DOMAIN)
     return _of_host(listed, host, found["path"] or "")

@@ -145,6 +145,8 @@ def test_a_table_can_call_a_link_harmless():
         ("http://203.0.113.9:8080/x", "domain 203.0.113.9"),
         ("https://BIT.LY./", None),
         ("*.bit.ly", None),
+        ("*.top", None),
+        ("*.co.uk", None),
         ("0.0.0.0 www.bit.ly", None),
         ("||t.co^", None),
         ("https://t.me/shop", None),

@@ -63,7 +63,9 @@ def test_each_sign_raises_one_notice_that_says_why(bank, attack, sign, words):
 
 def test_sending_a_host_a_few_times_beforehand_does_not_hide_it(bank):
     bank.add(sent(5, target="phish.top"), NOW)
-    assert kinds(bank.add(sent(60, target="phish.top"), NOW + 3 * HOUR_MS)) == [("target", "phish.top")]
+    assert kinds(bank.add(sent(60, target="phish.top"), NOW + 3 * HOUR_MS)) == [
+        ("target", "phish.top")
+    ]
 
 
 def test_a_reseller_is_not_noticed_for_new_targets_that_are_usual_for_it():

@@ -30,7 +30,10 @@ def codes(count, customer="acme", to="+4477009", ago_ms=0, step_ms=0):
 
 def scams(count, customer="acme"):
     text = f"{SPAM} at https://prize-claim.top/x"
-    return [Message(text, sender="Acme", recipient=f"+4477009{n:05}", customer=customer) for n in range(count)]
+    return [
+        Message(text, sender="Acme", recipient=f"+4477009{n:05}", customer=customer)
+        for n in range(count)
+    ]
 
 
 def send(site, messages):
@@ -51,7 +54,10 @@ def test_a_flood_from_one_account_is_noticed_and_shown_beside_the_usual(usual):
     send(usual, [*scams(300), *codes(20, "quiet")])
     acme, quiet = usual.client.customers.list()
     assert (acme.name, acme.needs_attention, quiet.needs_attention) == ("acme", True, False)
-    assert {(one.kind, one.subject) for one in acme.notices} >= {("blocked", None), ("target", "prize-claim.top")}
+    assert {(one.kind, one.subject) for one in acme.notices} >= {
+        ("blocked", None),
+        ("target", "prize-claim.top"),
+    }
     assert (acme.last_hour.messages, acme.last_hour.blocked_share) == (300, 1)
     assert (acme.last_hour.senders, acme.last_hour.countries) == ({"acme": 300}, {"GB (+44)": 300})
     assert acme.usual_hour.messages == pytest.approx(42, rel=0.1)
@@ -62,7 +68,9 @@ def test_a_flood_from_one_account_is_noticed_and_shown_beside_the_usual(usual):
     assert "300 of 300 messages" in usual.run("customers", "list").stdout
     assert "prize-claim.top" in usual.run("customers", "show", "acme").stdout
     http = usual.serve()
-    assert 'smsfilter_customer_notice{customer="acme",sign="blocked"} 1.0' in http.get("/metrics").text
+    assert (
+        'smsfilter_customer_notice{customer="acme",sign="blocked"} 1.0' in http.get("/metrics").text
+    )
     overview = http.get("/").text
     assert "300 of 300 messages" in overview
     assert "Nothing needs you" not in overview
@@ -105,11 +113,19 @@ def test_the_console_dismisses_only_the_notice_that_it_showed(usual):
     send(usual, scams(100, name))
     [shown] = usual.client.customers.show(name).notices
     http = usual.serve()
-    for page in (http.get("/"), http.get("/customers"), http.get("/customer", params={"name": name})):
+    for page in (
+        http.get("/"),
+        http.get("/customers"),
+        http.get("/customer", params={"name": name}),
+    ):
         assert "&lt;b&gt;a/b`c" in page.text
         assert name not in page.text
     for ids, needs_attention in (("another", True), (shown.id, False)):
-        http.post("/dismiss", data={"name": name, "ids": ids}, headers={"Origin": str(http.base_url).rstrip("/")})
+        http.post(
+            "/dismiss",
+            data={"name": name, "ids": ids},
+            headers={"Origin": str(http.base_url).rstrip("/")},
+        )
         assert http.get(f"/v1/customers/{name}").json()["needs_attention"] is needs_attention
 
 
@@ -117,7 +133,7 @@ def test_an_unknown_customer_is_an_error(site):
     with pytest.raises(NoSuchCustomerError):
         site.client.customers.dismiss("nobody")
     assert "no customer has this name" in site.run("customers", "show", "nobody", status=1).stderr
-    assert site.serve().post("/v1/customers/nobody/dismiss").status_code == 404
+    assert site.serve().post("/v1/customers/nobody/dismiss", json={}).status_code == 404
     assert site.redis.exists("{sms}:customers") == 0
 
 
@@ -146,7 +162,10 @@ def test_two_workers_count_each_message_once(taught):
 def test_only_a_repeated_number_is_kept_and_erase_removes_it(usual):
     paid = "You have sent 25.00 to +4477009{:05} on Monday, and your balance is now 100.00"
     call = "Your account is on hold, so please call us back today on +447700900999"
-    send(usual, [Message(text, customer="acme") for n in range(50) for text in (paid.format(n), call)])
+    send(
+        usual,
+        [Message(text, customer="acme") for n in range(50) for text in (paid.format(n), call)],
+    )
     assert [*usual.client.customers.show("acme").last_hour.targets] == ["+447700900999"]
     worker = usual.worker().until_ready()
     usual.run("erase", "+447700900999", "--yes")
@@ -157,5 +176,7 @@ def test_only_a_repeated_number_is_kept_and_erase_removes_it(usual):
 @pytest.mark.slow
 def test_the_customers_that_are_kept_are_bounded_and_the_large_ones_stay(usual):
     send(usual, [Message(HAM, customer=f"c{n}") for n in range(21_000)])
-    assert usual.redis.hlen("{sms}:customers") == usual.redis.zcard("{sms}:customers:ranks") == 20_000
+    assert (
+        usual.redis.hlen("{sms}:customers") == usual.redis.zcard("{sms}:customers:ranks") == 20_000
+    )
     assert usual.client.customers.show("acme").usual_hour.messages > 0

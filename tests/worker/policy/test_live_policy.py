@@ -166,12 +166,12 @@ def test_the_commands(taught):
 
     Path("rules.json").write_text(run("rules", "list", "--json").stdout)
     run("rules", "remove", rule["id"])
-    assert taught.json("rules", "import", "rules.json") == {"imported": 1}
+    assert taught.json("rules", "import", "rules.json")["imported"] == 1
     assert taught.client.rules.list()[0].expires_at == rule["expires_at"]
-    refused = run("rules", "import", "-", "--kind", "domain", stdin="a.example\nco.uk\n", status=1)
+    refused = run("rules", "import", "-", "--kind", "domain", stdin="a.example\nco.uk\n", status=3)
     assert "line 2: co.uk is a public suffix" in refused.stderr
     history = run("policy", "history").stdout.splitlines()
-    assert len(history) == 6
+    assert len(history) == 8
     assert history[0].endswith("set region to GB (was none)")
 
 
