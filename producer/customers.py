@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec import Struct
 
+from smsfilter.config.terminal import shown_time
 from smsfilter.producer.policy import Editor
 from smsfilter.producer.sender import Sender
 from smsfilter.store.campaigns import traffic_now_ms
@@ -12,7 +13,7 @@ from smsfilter.store.connection import Store
 from smsfilter.store.customers import stored
 from smsfilter.store.customers.activity import Activity, Counts, commonest, total_of
 from smsfilter.store.customers.customer import Customer
-from smsfilter.store.customers.notices import Notice, NoticeKind, shown_share
+from smsfilter.store.customers.notices import NoticeKind, shown_share
 from smsfilter.store.policy.rules import Rule, identified
 from smsfilter.store.policy.stored import now_ms, read_rules
 from smsfilter.store.policy.terms import BadPolicyError
@@ -64,12 +65,32 @@ class ShownCustomer(Struct):
 
     name: str
     needs_attention: bool
-    is_suspended: bool  # A `block customer` rule is in force for it.
+    is_suspended: bool  # A `block customer` rule stops it now, which shadow mode would prevent.
+    suspension: Rule | None  # That rule, in any mode.
     first_seen: int  # Unix ms, by `sent_at`.
     last_seen: int
     last_hour: ShownHour
     usual_hour: ShownHour
     notices: list[ShownNotice]  # Of the last day, those that are not dismissed first.
+
+    @property
+    def open_notices(self) -> list[ShownNotice]:
+        return [one for one in self.notices if not one.is_dismissed]
+
+    def summary(self) -> str:
+        """Return the sentences of the first two open notices, and say if there are more."""
+        whys = [one.why for one in self.open_notices]
+        return " ".join(whys[:2] + [f"And {len(whys) - 2} more."] * (len(whys) > 2))
+
+    def about_suspension(self) -> str:
+        """Say whether the customer is suspended, and until when. With no rule, return nothing."""
+        if not self.suspension:
+            return ""
+        if not self.is_suspended:
+            return "A rule would suspend this customer, but shadow mode delivers its messages."
+        expiry = self.suspension.expires_at
+        until = f"until {shown_time(expiry)}" if expiry else "with no expiry"
+        return f"Suspended {until}: all its messages are blocked."
 
 
 class CustomerPage(Struct):
@@ -84,16 +105,24 @@ class CustomerEditor(Editor):
 
     def page(self, *, search: str = "", offset: int = 0, limit: int | None = None) -> CustomerPage:
         """Return some of the customers whose names contain `search`, in the order of `list`."""
+        wanted = search.strip().casefold()
         with self._store.plain_errors():
-            now, wanted = traffic_now_ms(self._store), search.strip().casefold()
             found = [
                 one for one in stored.all_customers(self._store) if wanted in one.name.casefold()
             ]
-        found.sort(key=lambda one: _order(one, now))
-        return CustomerPage(len(found), self._shown(found[offset:][:limit]))
+        return CustomerPage(len(found), self._shown(found, offset, limit))
+
+    def needing_attention(self, limit: int) -> Sequence[ShownCustomer]:
+        """Return the first of the customers that need attention. This reads no others."""
+        with self._store.plain_errors():
+            return self._shown(stored.needing_attention(self._store), 0, limit)
 
     def list(self) -> Sequence[ShownCustomer]:
-        """Return the customers: those that need attention first, and then the busiest."""
+        """Return the customers that need attention, and then the others, the busiest first.
+
+        Of those that need attention, the one with the largest notice comes first, and any that is
+        suspended already comes last.
+        """
         return self.page().customers
 
     def show(self, name: str) -> ShownCustomer:
@@ -103,7 +132,7 @@ class CustomerEditor(Editor):
             found = stored.read_customers(self._store, [name.encode(errors="replace").decode()])
         if not found:
             raise NoSuchCustomerError
-        return self._shown(found)[0]
+        return self._shown(found, 0, 1)[0]
 
     def dismiss(
         self,
@@ -118,8 +147,7 @@ class CustomerEditor(Editor):
         A dismissed notice stays so while its cause goes on, unless that grows tenfold.
         """
         store, author = self._store, self._change(by).by
-        notices = [one for one in self.show(name).notices if not one.is_dismissed]
-        notices = [one for one in notices if ids is None or one.id in ids]
+        notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]
         line = f"dismissed for customer {name}: {' '.join(one.why for one in notices)}"
 
         def mark_dismissed(customer: Customer) -> None:
@@ -134,64 +162,72 @@ class CustomerEditor(Editor):
             is_done = not Sender(store).confirmed(swap, self._timeout_s)
         return notices
 
-    def _shown(self, customers: Sequence[Customer]) -> Sequence[ShownCustomer]:
-        store = self._store
-        suspensions = [identified(Rule("", "block", "customer", one.name)).id for one in customers]
-        with store.plain_errors():
-            rules, now, traffic_now = (
-                read_rules(store, suspensions),
-                now_ms(store),
-                traffic_now_ms(store),
+    def _shown(
+        self, customers: Sequence[Customer], offset: int, limit: int | None
+    ) -> Sequence[ShownCustomer]:
+        """Put customers in the order of `list`, and return one page of them as they are shown."""
+        with self._store.plain_errors():
+            now, policy = traffic_now_ms(self._store), self._read()
+            rules = _suspensions(
+                self._store, [one.name for one in customers if one.open_notices(now)]
             )
-        return [
-            _shown(customer, traffic_now, is_suspended=bool(rule and rule.is_in_force(now)))
-            for customer, rule in zip(customers, rules, strict=True)
-        ]
-
-
-def shown_notice(notice: Notice) -> ShownNotice:
-    times = notice.since, notice.last_seen
-    return ShownNotice(
-        notice.id, notice.kind, notice.subject, notice.describe(), *times, notice.is_dismissed
-    )
-
-
-def needing_attention(store: Store, most: int) -> dict[str, list[ShownNotice]]:
-    """Return the notices that wait for a person, for up to `most` customers, the newest first."""
-    found = stored.open_notices(store, most)
-    return {name: [*map(shown_notice, notices)] for name, notices in found.items()}
+            page = sorted(customers, key=lambda one: _order(one, now, one.name in rules))[offset:][
+                :limit
+            ]
+            rules = _suspensions(self._store, [one.name for one in page])
+        return [_shown(one, now, rules.get(one.name), policy.terms(one.name).mode) for one in page]
 
 
 def attention_lines(store: Store, total: int) -> list[str]:
     """Say why each of the first few customers needs attention. `total` is how many do."""
-    found = needing_attention(store, NAMED_IN_A_SUMMARY) if total else {}
-    lines = [f"Customer {name} needs attention. {summary(own)}" for name, own in found.items()]
+    found = CustomerEditor(store).needing_attention(NAMED_IN_A_SUMMARY) if total else []
+    lines = [f"Customer {one.name} needs attention. {one.summary()}" for one in found]
     more = f"{total - len(found):,} more customers need attention: see `smsfilter customers list`."
     return lines + [more] * (total > len(found))
 
 
-def summary(notices: Sequence[ShownNotice]) -> str:
-    """Return the sentences of a customer's first two notices, and say if there are more."""
-    more = len(notices) - 2
-    return " ".join([one.why for one in notices[:2]] + [f"And {more} more."] * (more > 0))
+def warning_if_unknown(store: Store, name: str | None) -> str | None:
+    """Return a warning if no message has had this customer's name, since it may be misspelt."""
+    if not name or stored.read_customers(store, [name]):
+        return None
+    alike = [
+        one.name
+        for one in stored.all_customers(store)
+        if one.name.strip().casefold() == name.casefold()
+    ]
+    if name in map(str.strip, alike):
+        return None
+    warning = f"No recent message has the customer {name}, and names must match exactly."
+    return f"{warning} Did you mean {alike[0]}?" if alike else warning
 
 
-def _order(customer: Customer, now_ms: int) -> tuple[int, float, int]:
-    noticed_at = max((one.last_seen for one in customer.open_notices(now_ms)), default=0)
+def _suspensions(store: Store, names: Sequence[str]) -> dict[str, Rule]:
+    """Return the `block customer` rules that are in force for these customers, by their names."""
+    ids = [identified(Rule("", "block", "customer", name.strip())).id for name in names]
+    found, now = zip(names, read_rules(store, ids), strict=True), now_ms(store)
+    return {name: rule for name, rule in found if rule and rule.is_in_force(now)}
+
+
+def _order(customer: Customer, now_ms: int, is_suspended: bool) -> tuple[float, ...]:
+    largest = max((one.messages for one in customer.open_notices(now_ms)), default=0)
     sent = sum(one.messages + one.suspended for one in customer.periods_of_last_hour(now_ms))
-    return -noticed_at, -sent, -customer.last_seen
+    return not largest, is_suspended, -largest, -sent, -customer.last_seen
 
 
-def _shown(customer: Customer, now_ms: int, *, is_suspended: bool) -> ShownCustomer:
+def _shown(customer: Customer, now_ms: int, suspension: Rule | None, mode: str) -> ShownCustomer:
     return ShownCustomer(
         customer.name,
         bool(customer.open_notices(now_ms)),
-        is_suspended,
+        suspension is not None and mode != "shadow",
+        suspension,
         customer.first_seen,
         customer.last_seen,
         _shown_hour(total_of(customer.periods_of_last_hour(now_ms))),
         _shown_hour(customer.usual_hour()),
-        [*map(shown_notice, customer.recent_notices(now_ms))],
+        [
+            ShownNotice(n.id, n.kind, n.subject, n.describe(), n.since, n.last_seen, n.is_dismissed)
+            for n in customer.recent_notices(now_ms)
+        ],
     )
 
 

@@ -1,7 +1,7 @@
 """The metrics in Prometheus's format."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from msgspec import structs
@@ -11,10 +11,9 @@ from prometheus_client.registry import Collector
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answers import FAULTS, Answer
+from smsfilter.producer.customers import CustomerEditor, ShownCustomer
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_totals
-from smsfilter.store.customers.notices import Notice
-from smsfilter.store.customers.stored import open_notices
 from smsfilter.store.memory import Cause, OutOfMemory
 from smsfilter.store.metrics import Group, read_metrics
 from smsfilter.store.totals import TOTALS
@@ -54,15 +53,15 @@ class Exporter(Collector):
             with self._store.plain_errors():
                 figures = structs.asdict(read_metrics(self._store))
                 counts = read_totals(self._store)
-                notices = open_notices(self._store, _MAX_CUSTOMERS)
+                noticed = CustomerEditor(self._store).needing_attention(_MAX_CUSTOMERS)
         except SmsFilterError:
-            figures, counts, notices = {}, [], {}
+            figures, counts, noticed = {}, [], []
         yield GaugeMetricFamily("smsfilter_redis_up", "Whether Redis answered.", bool(figures))
         yield from _by_group(figures.pop("groups", ()))
         if figures:
             yield _out_of_memory(figures.pop("out_of_memory", None))
         yield _verdicts(counts)
-        yield _customer_notices(notices)
+        yield _customer_notices(noticed)
         for name, value in figures.items():
             if value is not None and name != "updated_at":
                 family = CounterMetricFamily if name in TOTALS else GaugeMetricFamily
@@ -92,15 +91,15 @@ def _verdicts(counts: Sequence[Count]) -> Metric:
     return family
 
 
-def _customer_notices(notices: Mapping[str, Sequence[Notice]]) -> Metric:
+def _customer_notices(customers: Sequence[ShownCustomer]) -> Metric:
     family = GaugeMetricFamily(
         "smsfilter_customer_notice",
         "1 while a customer needs attention.",
         labels=["customer", "sign"],
     )
-    for customer, own in notices.items():
-        for sign in sorted({notice.kind for notice in own}):
-            family.add_metric([customer, sign], 1)
+    for customer in customers:
+        for sign in sorted({notice.kind for notice in customer.open_notices}):
+            family.add_metric([customer.name, sign], 1)
     return family
 
 

@@ -13,11 +13,10 @@ from smsfilter.producer.customers import (
     ShownCustomer,
     shown_count,
     side_by_side,
-    summary,
 )
 from smsfilter.store.customers.notices import shown_share
 
-_ON_A_TERMINAL = 20
+_ON_A_TERMINAL, _FIGURES_WIDTH = 20, 60
 _name_argument = click.argument("name", type=typed_text)
 
 
@@ -48,8 +47,8 @@ def list_(search: str, limit: int | None, as_json: bool, **flags: Any) -> None:
     else:
         console.print(_table(page.customers))
         for customer in page.customers:
-            if notices := [one for one in customer.notices if not one.is_dismissed]:
-                say(f"{customer.name} needs attention. {summary(notices)}", "yellow")
+            if customer.needs_attention:
+                say(f"{customer.name} needs attention. {customer.summary()}", "yellow")
         if len(page.customers) < page.total:
             note(f"{len(page.customers):,} of {page.total:,} customers are shown.")
 
@@ -67,8 +66,8 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
         return
     first, last = shown_time(customer.first_seen), shown_time(customer.last_seen)
     say(f"Customer {customer.name}, seen from {first} to {last}", "bold")
-    if customer.is_suspended:
-        say("Suspended: a `block customer` rule stops all of its messages.", "red")
+    if customer.suspension:
+        say(f"{customer.about_suspension()} The rule is {customer.suspension.id}.", "red")
     for notice in customer.notices:
         state, style = (
             ("Dismissed", "dim") if notice.is_dismissed else ("Needs attention", "yellow")
@@ -100,12 +99,12 @@ def dismiss(name: str, dry_run: bool, as_json: bool, **flags: Any) -> None:
 
 
 def _table(found: Sequence[ShownCustomer]) -> Table:
-    table = plain_table("Customer", "Last hour", "Usual hour", "Blocked", "Usually")
-    table.add_column("Mostly", overflow="fold")
+    table = plain_table("Customer", "Messages", "Usually", "Blocked", "Usually")
+    table.add_column("Mostly", no_wrap=True, max_width=max(20, console.width - _FIGURES_WIDTH))
     for one in found:
         hours = one.last_hour, one.usual_hour
         table.add_row(
-            printable(one.name) + " (suspended)" * one.is_suspended,
+            "! " * one.needs_attention + printable(one.name) + " (suspended)" * one.is_suspended,
             *(shown_count(hour.messages) for hour in hours),
             *(shown_share(hour.blocked_share) for hour in hours),
             printable(one.last_hour.in_short()),

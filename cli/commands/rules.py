@@ -15,6 +15,7 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.cli.rule_import import import_rules
 from smsfilter.config.terminal import printable
+from smsfilter.producer.customers import warning_if_unknown
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 
 
@@ -66,11 +67,14 @@ def add(
     fields: dict[str, Any] = {"action": action, "kind": kind, "value": value}
     fields |= {"customer": customer, "expires_in": expires_in, "note": remark}
     with open_store(flags) as store:
+        change = RuleEditor(store).proposed(fields)
+        whose = change.rule.named_customer if change.rule else None
+        if warning := warning_if_unknown(store, whose):
+            note(warning)
         if dry_run:
-            print_preview(store, RuleEditor(store).proposed(fields), as_json)
+            print_preview(store, change, as_json)
             return
         rule = RuleEditor(store).add(**fields)
-        whose = rule.value if rule.kind == "customer" else rule.customer
         terms = PolicyEditor(store).show(None if rule.action == "reserve" else whose).terms
     if as_json:
         print_json(rule)

@@ -15,6 +15,7 @@ class Activity(Struct, omit_defaults=True, gc=False):
 
     messages: float = 0
     blocked: float = 0  # These include what only the mode has kept from being blocked.
+    spared: float = 0  # Their scores would block, but a hold or an established source spared them.
     suspended: float = 0  # Messages that `block customer` stopped. No other count has them.
     to_new_domains: float = 0  # Messages that led to a domain that was new for the customer.
     to_new_numbers: float = 0  # The same, for call-back numbers.
@@ -28,6 +29,7 @@ class Activity(Struct, omit_defaults=True, gc=False):
         """Add another activity to this one, with each of its messages counting as `weight`."""
         self.messages += weight * other.messages
         self.blocked += weight * other.blocked
+        self.spared += weight * other.spared
         self.suspended += weight * other.suspended
         self.to_new_domains += weight * other.to_new_domains
         self.to_new_numbers += weight * other.to_new_numbers

@@ -4,8 +4,14 @@ import math
 
 from msgspec import Struct, field
 
-from smsfilter.store.customers.activity import Activity, total_of
-from smsfilter.store.customers.notices import SHOWN_FOR_MS, Notice, find_notices, new_targets
+from smsfilter.store.customers.activity import Activity, Counts, total_of
+from smsfilter.store.customers.notices import (
+    SHOWN_FOR_MS,
+    Notice,
+    find_notices,
+    find_rare_countries,
+    new_names,
+)
 from smsfilter.store.variants.targets import is_phone_number
 
 NO_CUSTOMER = "(no customer)"  # Messages that name no customer are watched under this name.
@@ -14,7 +20,8 @@ PERIOD_MS, HOUR_MS = 300_000, 3_600_000
 _LATEST_PERIODS, _KEPT_PERIODS = 2, 12  # Those that are compared with the usual; an hour of them.
 _USUAL_MS = 7 * 24 * HOUR_MS  # In this time, a message's weight in the usual falls to 37%.
 _NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
-_FIRST_MESSAGES, _REGROWTH = 20, 10
+FIRST_MESSAGES = 20  # Until a new customer has a history, it is compared with these.
+_REGROWTH = 10
 
 
 class Customer(Struct, omit_defaults=True, gc=False):
@@ -28,8 +35,11 @@ class Customer(Struct, omit_defaults=True, gc=False):
     usual_periods: float = 0  # How many periods with messages that is.
     notices: list[Notice] = []
 
-    def add(self, activity: Activity, last_sent_at: int) -> list[Notice]:
-        """Add some messages that were sent within one period, and return any new notices."""
+    def add(self, activity: Activity, last_sent_at: int, all_countries: Counts) -> list[Notice]:
+        """Add some messages that were sent within one period, and return any new notices.
+
+        `all_countries` counts the messages of all customers, these included.
+        """
         period = last_sent_at // PERIOD_MS
         self._move_on_to(last_sent_at)
         age = self.last_seen // PERIOD_MS - period
@@ -41,9 +51,16 @@ class Customer(Struct, omit_defaults=True, gc=False):
             return []
         latest = total_of(self.periods[number] for number in self._latest_periods())
         found = [*find_notices(latest, self.usual)] if activity.messages else []
-        if not (found or self.usual.messages) and latest.messages >= _FIRST_MESSAGES:
-            # A new customer is compared with its first messages until it has a longer history.
-            self._make_usual(latest.scaled(_FIRST_MESSAGES / latest.messages), is_suspicious=False)
+        if activity.messages and self.last_seen - self.first_seen < HOUR_MS:
+            own = total_of(self.periods.values()).countries
+            others = {
+                name: max(0, count - own.get(name, 0)) for name, count in all_countries.items()
+            }
+            found += find_rare_countries(latest, others)
+        if not (found or self.usual.messages) and latest.messages >= FIRST_MESSAGES:
+            first = latest.scaled(FIRST_MESSAGES / latest.messages)
+            first.blocked = first.spared = 0  # Spam in so few messages must not pass for usual.
+            self._make_usual(first, is_suspicious=False)
         return [notice for notice in found if self._keep(notice, last_sent_at)]
 
     def periods_of_last_hour(self, now_ms: int) -> list[Activity]:
@@ -52,7 +69,9 @@ class Customer(Struct, omit_defaults=True, gc=False):
         return [activity for number, activity in self.periods.items() if number >= first]
 
     def usual_hour(self) -> Activity:
-        """Return what the customer sends in an average hour."""
+        """Return what the customer sends in an average hour, or nothing while that is unknown."""
+        if self.last_seen - self.first_seen < _LATEST_PERIODS * PERIOD_MS:
+            return Activity()
         age_ms = max(HOUR_MS, self.last_seen - self.first_seen)
         return self.usual.scaled(HOUR_MS / (_USUAL_MS * -math.expm1(-age_ms / _USUAL_MS)))
 
@@ -95,7 +114,9 @@ class Customer(Struct, omit_defaults=True, gc=False):
         if passed > 0:
             fading = math.exp(-passed * PERIOD_MS / _USUAL_MS)
             self.usual, self.usual_periods = self.usual.scaled(fading), fading * self.usual_periods
-            noticed_at = max((one.last_seen for one in self.notices), default=0)
+            noticed_at = max(
+                (one.last_seen for one in self.notices if not one.is_repeat), default=0
+            )
             for number in self._latest_periods():
                 if number <= period - _LATEST_PERIODS:
                     is_suspicious = number <= noticed_at // PERIOD_MS
@@ -107,9 +128,10 @@ class Customer(Struct, omit_defaults=True, gc=False):
         """Add a period to the usual.
 
         A period that raised a notice counts for no more than an average one. So a flood hardly
-        changes what is usual, while a lasting change does in time.
+        changes what is usual, while a lasting change does in time. So does a daily mailing, once
+        its notice has been dismissed, since a repeated notice is not suspicious.
         """
-        new = new_targets(activity, self.usual) if self.usual.messages else {}
+        new = new_names(activity.targets, self.usual.targets) if self.usual.messages else {}
         activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
         activity.to_new_domains = sum(new.values()) - activity.to_new_numbers
         average = (self.usual.messages + 1) / (self.usual_periods + 1)
@@ -123,14 +145,24 @@ class Customer(Struct, omit_defaults=True, gc=False):
 
         A dismissed notice is continued only until its cause has grown tenfold.
         """
-        for old in self.recent_notices(time_ms):
-            is_the_same = (old.kind, old.subject) == (notice.kind, notice.subject)
+        self.notices = [one for one in self.notices if time_ms - one.last_seen < _USUAL_MS]
+        self.notices.sort(
+            key=lambda one: (
+                time_ms - one.last_seen > SHOWN_FOR_MS,
+                one.is_dismissed,
+                -one.last_seen,
+            )
+        )
+        for old in self.notices:
             has_outgrown = old.is_dismissed and notice.messages >= _REGROWTH * old.messages
-            if is_the_same and time_ms - old.last_seen < HOUR_MS and not has_outgrown:
+            if (old.kind, old.subject) != (notice.kind, notice.subject) or has_outgrown:
+                continue
+            if time_ms - old.last_seen < HOUR_MS:
                 old.last_seen = max(old.last_seen, time_ms)
                 if notice.messages > old.messages and not old.is_dismissed:
                     old.messages, old.out_of = notice.messages, notice.out_of
                 return False
+            notice.is_repeat |= old.is_dismissed and notice.kind != "blocked"
         notice.since = notice.last_seen = time_ms
-        self.notices = [notice, *self.recent_notices(time_ms)[: _MAX_NOTICES - 1]]
+        self.notices = [notice, *self.notices[: _MAX_NOTICES - 1]]
         return True

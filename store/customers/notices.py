@@ -10,14 +10,12 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from smsfilter.store.customers.activity import Activity
+from smsfilter.store.customers.activity import Activity, Counts
 from smsfilter.store.variants.targets import is_phone_number
 
 NoticeKind = Literal["blocked", "target", "country"]
 
-SHOWN_FOR_MS = (
-    24 * 3_600_000
-)  # A notice that nobody dismisses is shown so long after its last sign.
+SHOWN_FOR_MS = 24 * 3_600_000  # A notice is shown for so long after its last sign.
 
 _LEAST_ODDS_RATIO = 5  # A share has jumped if it has doubled, and its odds have grown this much.
 _LEAST_USUAL_SHARE = 0.01  # So that a few messages in a thousand are no jump, however unusual.
@@ -32,8 +30,11 @@ class _Bar(NamedTuple):
     assumed_history: int = 1
 
 
-_BLOCKED, _COUNTRY = _Bar(4, 12, assumed_history=5), _Bar(10, 20)
+_BLOCKED, _SPARED = _Bar(4, 12, assumed_history=5), _Bar(30, 12, assumed_history=5)
+_COUNTRY = _Bar(10, 20)
 _TARGET, _DOUBTED_TARGET = _Bar(20, 12), _Bar(3, 4)
+# A new customer's country is rare if it gets so many messages, and under 1% of so many of others'.
+_TO_A_RARE_COUNTRY, _ENOUGH_OF_OTHERS = 50, 200
 
 
 class Notice(Struct, gc=False):
@@ -47,6 +48,7 @@ class Notice(Struct, gc=False):
     since: int = 0  # Unix ms, by `sent_at`.
     last_seen: int = 0
     is_dismissed: bool = False
+    is_repeat: bool = False  # Someone dismissed the same target or country in the last week.
 
     @property
     def id(self) -> str:
@@ -56,10 +58,12 @@ class Notice(Struct, gc=False):
         """Say in a sentence what has changed."""
         counts = f"{self.messages:,} of {self.out_of:,} messages within ten minutes"
         usually = (
-            "it is new" if self.usual_share is None else f"usually {shown_share(self.usual_share)}"
+            "a new customer"
+            if self.usual_share is None
+            else f"usually {shown_share(self.usual_share)}"
         )
         if self.kind == "blocked":
-            return f"Its blocked share jumped: {counts} were judged spam ({usually})."
+            return f"Its share of spam jumped: {counts} looked like spam ({usually})."
         if self.kind == "target":
             return f"It sent a new target in bulk: {counts} led to {self.subject}."
         return f"Its volume to a country jumped: {counts} went to {self.subject} ({usually})."
@@ -78,28 +82,35 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
 
     if has_jumped(latest.blocked, usual.blocked, _BLOCKED):
         yield notice("blocked", None, latest.blocked, usual.blocked)
-    for country, count in latest.countries.items():
+    elif has_jumped(latest.spared, usual.spared, _SPARED):
+        yield notice("blocked", None, latest.blocked + latest.spared, usual.blocked + usual.spared)
+    for country, count in new_names(latest.countries, usual.countries).items():
         if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
             yield notice("country", country, count, usual_count)
-    for target, count in new_targets(latest, usual).items():
+    for target, count in new_names(latest.targets, usual.targets).items():
         # A reseller sends new targets all the time, so all its new ones count as usual here.
         usual_count = usual.targets.get(target, 0)
-        alike = usual_count + (
-            usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
-        )
+        usually_new = usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
+        alike = usual_count + usually_new
         doubted = latest.doubted_targets.get(target, 0)
         if has_jumped(count, alike, _TARGET) or has_jumped(doubted, alike, _DOUBTED_TARGET):
             yield notice("target", target, count, usual_count)
 
 
-def new_targets(latest: Activity, usual: Activity) -> dict[str, float]:
-    """Return the counts of the targets that were sent more often just now than ever before.
+def find_rare_countries(latest: Activity, others: Counts) -> Iterator[Notice]:
+    """Yield a notice for each country that a new customer sends to in bulk, unlike all others."""
+    total = sum(others.values())
+    for country, count in latest.countries.items() if total >= _ENOUGH_OF_OTHERS else ():
+        if count >= _TO_A_RARE_COUNTRY and others.get(country, 0) < _LEAST_USUAL_SHARE * total:
+            yield Notice("country", country, round(count), round(latest.messages), None)
 
-    So sending a host a few times beforehand does not hide it.
+
+def new_names(latest: Counts, usual: Counts) -> Counts:
+    """Return the targets or countries that just got over twice their messages of the last week.
+
+    So sending to a host or a country a few times beforehand does not hide it.
     """
-    return {
-        name: count for name, count in latest.targets.items() if count > usual.targets.get(name, 0)
-    }
+    return {name: count for name, count in latest.items() if count > 2 * usual.get(name, 0)}
 
 
 def shown_share(share: float | None) -> str:

@@ -10,7 +10,7 @@ from msgspec import Struct, json
 from smsfilter.store.campaigns import traffic_now_ms
 from smsfilter.store.connection import Store
 from smsfilter.store.customers.customer import HOUR_MS, Customer
-from smsfilter.store.customers.notices import Notice
+from smsfilter.store.customers.notices import SHOWN_FOR_MS
 from smsfilter.store.policy.stored import PAGE
 from smsfilter.store.scripts import script
 
@@ -38,13 +38,14 @@ def read_customers(store: Store, names: Sequence[str]) -> list[Customer]:
     return [_decode(stored) for stored in found if stored]
 
 
-def open_notices(store: Store, most: int) -> dict[str, list[Notice]]:
-    """Return the notices that wait for a person, for the customers that have the newest."""
-    now = traffic_now_ms(store)
-    names: Any = store.redis.zrange(store.keys.noticed_customers, 0, most - 1, desc=True)
-    customers = read_customers(store, [name.decode() for name in names])
-    found = {customer.name: customer.open_notices(now) for customer in customers}
-    return {name: notices for name, notices in found.items() if notices}
+def needing_attention(store: Store) -> list[Customer]:
+    """Return the customers with a notice that waits for a person, or the newest 1,000 of them."""
+    now, key = traffic_now_ms(store), store.keys.noticed_customers
+    names: Any = store.redis.zrange(
+        key, "+inf", now - SHOWN_FOR_MS, desc=True, byscore=True, offset=0, num=PAGE
+    )
+    found = read_customers(store, [name.decode() for name in names])
+    return [customer for customer in found if customer.open_notices(now)]
 
 
 def changed(store: Store, names: Sequence[str], change: Callable[[Customer], object]) -> list[Swap]:

@@ -5,6 +5,7 @@ Each check returns the value as it is stored, or refuses one that could not matc
 
 import re
 
+from smsfilter.store.customers.customer import NO_CUSTOMER
 from smsfilter.store.policy.number_plans import (
     calling_code_of,
     can_start_a_mobile,
@@ -111,6 +112,8 @@ def check_customer(value: str) -> str:
     """Check a customer's name, which is compared exactly."""
     if value.startswith("*") or value.endswith("*"):
         raise BadPolicyError("a customer is matched by its exact name, with no *")
+    if value == NO_CUSTOMER:
+        raise BadPolicyError("those messages name no customer; block their sender or their link")
     return value
 
 
@@ -124,9 +127,8 @@ def _check_whole_number(value: str, region: str | None) -> str:
     if len(digits) > MOST_DIGITS:
         raise BadPolicyError("no phone number has so many digits; give one number alone")
     if "+" in value and len(digits) < SHORTEST_NUMBER:
-        raise BadPolicyError(
-            f"that is too short for a phone number; for all that start so, write +{digits}*"
-        )
+        advice = f"; for all that start so, write +{digits}*" * bool(calling_code_of(f"+{digits}"))
+        raise BadPolicyError(f"that is too short for a phone number{advice}")
     return to_keep(value, region)
 
 
@@ -178,6 +180,8 @@ def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
     if not is_clear:
         reading = "short codes" if start == digits else f"numbers that start with {start}"
         advice = f"write {meant}*" if meant else "start with + and the country's code"
+        if meant != f"+{digits}" and _is_country_code(f"+{digits}"):
+            advice += f", or +{digits}* for the country with that code"
         raise BadPolicyError(
             f"with the region {region}, those digits would match only {reading}; for phone "
             f"numbers, {advice}, and give short codes whole"

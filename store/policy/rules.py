@@ -68,6 +68,11 @@ class Rule(Struct, frozen=True, gc=False):
             words += f" ({self.note})" if self.note else ""
         return words
 
+    @property
+    def named_customer(self) -> str | None:
+        """The customer that the rule blocks, is limited to, or reserves a name for."""
+        return self.value if self.kind == "customer" else self.customer
+
     def is_in_force(self, now_ms: int) -> bool:
         return not self.expires_at or self.expires_at > now_ms
 

@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from msgspec.structs import replace
 
+from smsfilter.producer.customers import warning_if_unknown
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.records.preview import in_words
 from smsfilter.store.connection import Store
@@ -36,6 +37,9 @@ def rules(
         try:
             change = RuleEditor(store).proposed(_rule_fields(given))
             shown |= {"rule": change.rule, "effect": _effect(store, ask, change)}
+            shown["problem"] = warning_if_unknown(
+                store, change.rule.named_customer if change.rule else None
+            )
         except BadPolicyError as error:
             shown["problem"] = str(error)
     wanted = search.strip().casefold()

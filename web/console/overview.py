@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
-from smsfilter.producer.customers import NAMED_IN_A_SUMMARY, needing_attention, summary
+from smsfilter.producer.customers import NAMED_IN_A_SUMMARY, CustomerEditor
 from smsfilter.producer.records.report import total_of, volumes
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import HOURS_KEPT, read_counts
@@ -66,8 +66,7 @@ def overview(
         mode=mode,
         state=_state(metrics, mode, is_live),
         needs=_needs(store, metrics, is_live),
-        attention=needing_attention(store, NAMED_IN_A_SUMMARY),
-        summary=summary,
+        attention=CustomerEditor(store).needing_attention(NAMED_IN_A_SUMMARY),
         hours=hours,
         minutes=minutes,
         total=total_of(counts),

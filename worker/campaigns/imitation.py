@@ -25,7 +25,7 @@ _GENERIC_SENDERS = frozenset(
     service sms support update verify
     """.split()  # noqa: SIM905 - a list would take 18 lines
 )
-_LOOKALIKES = str.maketrans("0134578i$@øı", "oleastblsaol")
+_LOOKALIKES = str.maketrans("01234578i$@|øı", "olzeastblsalol")
 _accent = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _inner_dot = re.compile(r"\w[.\u3002%]\w")
 WORDS = re.compile(r"[^\W_]+")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from smsfilter.store.customers.activity import PERSONAL_SENDERS, Activity
 from smsfilter.store.customers.countries import START_LENGTH, country_of
-from smsfilter.store.customers.customer import NO_CUSTOMER, PERIOD_MS
-from smsfilter.store.entries import Verdict, VerdictName, as_graded
+from smsfilter.store.customers.customer import FIRST_MESSAGES, NO_CUSTOMER, PERIOD_MS, Customer
+from smsfilter.store.entries import ESTABLISHED, UNFAMILIAR, Verdict, VerdictName, as_graded
 from smsfilter.store.lessons import Step
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.variants.targets import Targets, is_domain, is_phone_number
@@ -26,6 +26,7 @@ class _Row(NamedTuple):
     targets: Targets
     variant: str | None
     verdict: VerdictName  # As it would have been but for the mode.
+    is_spared: bool
     is_suspended: bool
 
 
@@ -46,7 +47,14 @@ class CustomerTally:
                 verdict = as_graded(v.verdict, v.reason)
                 is_suspended = rule is not None and rule.kind == "customer"
                 row = _Row(
-                    m.sent_at, m.sender, m.recipient, m.targets, v.variant, verdict, is_suspended
+                    m.sent_at,
+                    m.sender,
+                    m.recipient,
+                    m.targets,
+                    v.variant,
+                    verdict,
+                    v.reason in (ESTABLISHED, UNFAMILIAR),
+                    is_suspended,
                 )
                 self._rows[m.customer or NO_CUSTOMER].append(row)
                 self._waiting_since.setdefault(m.customer or NO_CUSTOMER, now)
@@ -58,13 +66,18 @@ class CustomerTally:
         return [name for name, since in oldest if since <= due_at]
 
     def periods(
-        self, customer: str, variants: Mapping[str, Variant]
+        self, customer: Customer, variants: Mapping[str, Variant]
     ) -> Iterator[tuple[Activity, int]]:
-        """Yield a customer's messages added up by period, each with the time of its last one."""
-        rows = sorted(self._rows[customer], key=lambda row: row.sent_at)
-        for _, found in groupby(rows, lambda row: row.sent_at // PERIOD_MS):
-            period = [*found]
-            yield _added_up(customer, period, variants), period[-1].sent_at
+        """Yield a customer's messages added up by period, each with the time of its last one.
+
+        A new customer's first messages come apart, so that the rest can be compared with them.
+        """
+        rows = sorted(self._rows[customer.name], key=lambda row: row.sent_at)
+        first = 0 if customer.usual.messages else FIRST_MESSAGES
+        for part in (rows[:first], rows[first:]):
+            for _, found in groupby(part, lambda row: row.sent_at // PERIOD_MS):
+                period = [*found]
+                yield _added_up(customer.name, period, variants), period[-1].sent_at
 
     def remove(self, customer: str) -> None:
         """Drop a customer's messages, once they are stored."""
@@ -77,8 +90,10 @@ def _added_up(customer: str, rows: list[_Row], variants: Mapping[str, Variant]) 
     activity = Activity(len(counted), suspended=len(rows) - len(counted))
     if not counted:
         return activity
-    _, senders, recipients, targets, variant_ids, verdicts, _ = zip(*counted, strict=True)
-    activity.blocked = verdicts.count("spam")
+    _, senders, recipients, targets, variant_ids, verdicts, are_spared, _ = zip(
+        *counted, strict=True
+    )
+    activity.blocked, activity.spared = verdicts.count("spam"), sum(are_spared)
     for sender, count in Counter(filter(None, senders)).items():
         name = PERSONAL_SENDERS if is_personal(sender) else sender[:_LONGEST_NAME]
         activity.senders[name] = activity.senders.get(name, 0) + count

@@ -5,6 +5,7 @@ import time
 import structlog
 
 from smsfilter.store.connection import Store
+from smsfilter.store.customers.activity import Activity
 from smsfilter.store.customers.customer import Customer
 from smsfilter.store.customers.notices import Notice
 from smsfilter.store.customers.stored import changed, swap_customers
@@ -26,10 +27,11 @@ class CustomerWriter:
         self._store, self._variants = store, variants
         self.tally = CustomerTally()
         self._written_at = 0.0
+        self._everyone = Activity()  # The countries of all that this worker has counted.
 
     def write_if_due(self, *, is_idle: bool) -> None:
         if is_idle:
-            self._write(self.tally.longest_waiting(4 * _AT_ONCE, for_s=0))
+            self._write(self.tally.longest_waiting(10 * _AT_ONCE, for_s=0))
         elif time.monotonic() - self._written_at >= _PAUSE_S:
             self._write(self.tally.longest_waiting(_AT_ONCE, for_s=_GATHER_S))
         while self.tally.waiting > _MAX_WAITING:
@@ -46,8 +48,11 @@ class CustomerWriter:
         new_notices: dict[str, list[Notice]] = {name: [] for name in names}
 
         def add_messages(customer: Customer) -> None:
-            for period in self.tally.periods(customer.name, self._variants.by_id):
-                new_notices[customer.name] += customer.add(*period)
+            for activity, sent_at in self.tally.periods(customer, self._variants.by_id):
+                self._everyone.add(Activity(countries=activity.countries))
+                new_notices[customer.name] += customer.add(
+                    activity, sent_at, self._everyone.countries
+                )
 
         swaps = changed(self._store, names, add_messages)
         refused = swap_customers(self._store, swaps=swaps)

@@ -113,11 +113,12 @@ class RuleIndex:
                     )
 
     def _by_customer(self, messages: Sequence[Step]) -> Found:
-        if blocked := self._customers.keys() & map(attrgetter("customer"), messages):
-            for message in messages:
-                if message.customer and message.customer in blocked:
-                    for name in self._customers[message.customer]:
-                        yield message, name
+        """A rule's value has no blanks around it, though a message's customer may."""
+        named = filter(None, {*map(attrgetter("customer"), messages)})
+        blocked = {name: ids for name in named if (ids := self._customers.get(name.strip()))}
+        for message in messages if blocked else ():
+            for name in blocked.get(message.customer or "", ()):
+                yield message, name
 
     def _by_domain(self, messages: Sequence[Step], cleaned: Sequence[str]) -> Found:
         """Look up each host that a text names, and each domain that the host is under."""

@@ -145,8 +145,6 @@ def test_a_table_can_call_a_link_harmless():
         ("http://203.0.113.9:8080/x", "domain 203.0.113.9"),
         ("https://BIT.LY./", None),
         ("*.bit.ly", None),
-        ("*.top", None),
-        ("*.co.uk", None),
         ("0.0.0.0 www.bit.ly", None),
         ("||t.co^", None),
         ("https://t.me/shop", None),
@@ -160,6 +158,11 @@ def test_a_table_can_call_a_link_harmless():
 def test_a_shared_host_is_never_blocked_whole(line, rule):
     [entry] = entries(line)
     assert (None if entry.problem else "{kind} {value}".format(**entry.fields)) == rule
+
+
+def test_a_list_never_blocks_a_whole_ending():
+    found = entries("*.a.example\n*.top\n*.co.uk\n", "domain")
+    assert [bool(entry.problem) for entry in found] == [False, True, True]
 
 
 @pytest.mark.parametrize("kind", ["number", "sender"])

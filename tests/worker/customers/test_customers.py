@@ -180,3 +180,26 @@ def test_the_customers_that_are_kept_are_bounded_and_the_large_ones_stay(usual):
         usual.redis.hlen("{sms}:customers") == usual.redis.zcard("{sms}:customers:ranks") == 20_000
     )
     assert usual.client.customers.show("acme").usual_hour.messages > 0
+
+
+def test_a_new_customer_that_turns_to_pumping_at_once_is_noticed(taught):
+    send(taught, [*codes(30, ago_ms=1000), *codes(1000, to="+2250700")])
+    assert [one.kind for one in taught.client.customers.show("acme").notices] == ["country"]
+
+
+def test_the_largest_takeover_that_is_not_yet_stopped_comes_first(taught):
+    send(taught, [*scams(500, "large"), *scams(900, "stopped"), *scams(30, "small")])
+    taught.client.rules.add("block", "customer", "stopped")
+    assert [one.name for one in taught.client.customers.list()] == ["large", "small", "stopped"]
+
+
+def test_a_suspension_that_would_stop_nothing_says_so(taught):
+    send(taught, codes(5, " acme "))
+    assert "Did you mean" in taught.run("rules", "add", "block", "customer", "Acme").stderr
+    assert "No recent" not in taught.run("rules", "add", "block", "customer", "acme").stderr
+    send(taught, codes(1, " acme "))
+    assert taught.entries("verdicts")[-1]["reason"] == "rule"
+    taught.client.policy.set("mode", "shadow")
+    assert not taught.client.customers.show(" acme ").is_suspended
+    assert "shadow mode delivers" in taught.run("customers", "show", " acme ").stdout
+    taught.run("rules", "add", "block", "customer", "(no customer)", status=1)
