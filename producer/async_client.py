@@ -131,6 +131,7 @@ class _Customers:
     def __init__(self, editor: CustomerEditor) -> None:
         self.list, self.page = _on_a_thread(editor.list), _on_a_thread(editor.page)
         self.show, self.dismiss = _on_a_thread(editor.show), _on_a_thread(editor.dismiss)
+        self.needing_attention = _on_a_thread(editor.needing_attention)
 
 
 class _Campaigns:

@@ -227,6 +227,7 @@ def test_a_tried_text_is_explained_and_neither_kept_nor_counted(server, taught):
 def test_prometheus_gets_every_figure_that_the_alerts_use(taught):
     taught.client.label("sample200", "ham", audit=True)
     taught.client.send(SPAM, label="spam", audit=True)
+    taught.client.send_many({"text": SPAM, "customer": "acme"} for _ in range(20))
     taught.redis.xgroup_create("{sms}:verdicts", "gateway", "0")
     taught.drain()
     http = taught.serve(deadline_s=0.05)

@@ -15,6 +15,7 @@ from smsfilter.worker.model.model import Model
 
 WARM_UP = [{"id": f"w{n}", "text": t, "label": word(s)} for n, (t, s) in enumerate(SAMPLE[:70])]
 LATE_LABELS = ["spam", "ham", "undo", "forget"]
+BY_THE_CLOCK = ("updated_at", "throughput", "customers_needing_attention")
 FOREIGN = foreign(200)
 
 
@@ -60,7 +61,7 @@ def outcome(site, entries, batch_size):
         "verdicts": site.entries("verdicts"),
         "dead": re.sub(r"\d{13}-\d+", "", repr(site.entries("dead"))),
         "to review": site.redis.lrange("{sms}:records:unsure", 0, -1),
-        "metrics": site.redis.hgetall("{sms}:metrics") | {"updated_at": 0, "throughput": 0},
+        "metrics": site.redis.hgetall("{sms}:metrics") | dict.fromkeys(BY_THE_CLOCK),
         "questions": site.redis.lrange("{sms}:records:questions", 0, -1),
         "observations": site.redis.lrange("{sms}:policy:observations", 0, -1),
         "counts": (site.redis.hgetall("{sms}:counts"), site.redis.hgetall("{sms}:rules:hits")),
