@@ -1,5 +1,6 @@
 """The all-or-nothing commit: the one script through which a worker writes what it has done."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -42,17 +43,36 @@ class FigureWrites(Struct):
     spread: str | None  # JSON.
 
 
+class NewRecords(Struct):
+    """The records of ordinary messages, none of which may exist yet."""
+
+    ids: list[str] = []
+    records: list[str] = []  # JSON.
+    size: int = 0  # Of those, in bytes.
+
+
+class VerdictWrites(Struct):
+    """Verdicts as columns. Numbers are texts, since Lua would round them, and "" is no value."""
+
+    ids: Sequence[str] = ()
+    verdicts: Sequence[str] = ()
+    scores: Sequence[str] = ()
+    models: Sequence[str] = ()
+    reasons: Sequence[str] = ()
+    campaigns: Sequence[str] = ()
+
+
 class Changes(Struct):
     """What a commit assumes, and what it then writes."""
 
     cursor: Cursor
     consumer: str
     records: RecordWrites
+    new: NewRecords = field(default_factory=NewRecords)
 
     entries: list[str] = field(default_factory=list)  # Input entries to acknowledge,
     span: tuple[str, str] | None = None  # which lie between these two.
     finishes_span: bool = False  # With them, every entry between the two is done.
-    is_last: bool = False  # Of a batch. Only then may records expire, which the worker has read.
     generation: int | None = None  # Where the model was last replaced, if that matters.
 
     steps: int = 0  # How many a new entry of the log has, if there is one.
@@ -64,7 +84,7 @@ class Changes(Struct):
     requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
 
     publication: Publication | None = None
-    verdicts: list[tuple[str, ...]] = field(default_factory=list)
+    verdicts: VerdictWrites = field(default_factory=VerdictWrites)
     doubtful: list[str] = field(default_factory=list)  # The ids of those that review may ask about.
     counts: CountWrites | None = None  # Of the verdicts that are not the publication's.
     observed: Observed | None = None
@@ -87,3 +107,8 @@ class Committed(NamedTuple):
 @script
 def commit(store: Store, *, changes: Changes, content: bytes) -> Committed:
     """Write all of the changes or none. `content` is the encoded entry, if they append one."""
+
+
+@script
+def tidy(store: Store) -> None:
+    """Apply retention. Workers do so after each megabyte that they commit, and with each heartbeat."""

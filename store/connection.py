@@ -32,7 +32,7 @@ class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.keys = Keys.of(settings.namespace)
-        self.key_words = tuple(str(word).encode() for word in (len(self.keys), *self.keys))
+        self.key_words = {name: key.encode() for name, key in self.keys._asdict().items()}
         self._embedded = None
         if settings.redis_url:
             self.address = parse_address(settings.redis_url.get_secret_value())

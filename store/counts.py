@@ -2,19 +2,20 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct
 
 from smsfilter.store.connection import Store, decoded
-from smsfilter.store.entries import Verdict
-from smsfilter.store.message import Message
+from smsfilter.store.entries import Decision
 
 HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
 CUSTOMER_LENGTH = 64  # A longer name is cut.
 OTHER_CUSTOMERS = "(other)"  # Stands for those that a full hash has no room to name.
+_kind_of = itemgetter(0, 1, 2)  # A decision's verdict, reason and rule.
 
 
 class Count(Struct, frozen=True, omit_defaults=True):
@@ -36,22 +37,15 @@ class CountWrites(Struct):
     hits: dict[str, int] = {}
 
     @classmethod
-    def of(cls, judged: Iterable[tuple[Message, Verdict]]) -> "CountWrites":
-        now = int(1000 * time.time())  # The first release's lessons have no time.
-        found = Counter(
-            [
-                (
-                    (message.sent_at or now) // _HOUR_MS,
-                    v.verdict,
-                    v.reason,
-                    message.customer,
-                    v.rule,
-                )
-                for message, v in judged
-            ]
-        )
+    def of(
+        cls, times: Sequence[int], customers: Sequence[str | None], decisions: Sequence[Decision]
+    ) -> "CountWrites":
+        """Count messages, given as columns."""
+        hours = [sent_at // _HOUR_MS for sent_at in times]
+        found = Counter(zip(hours, map(_kind_of, decisions), customers, strict=True))
         counts = cls()
-        for (hour, verdict, reason, customer, rule), amount in found.items():
+        for (hour, (verdict, reason, rule), customer), amount in found.items():
+            hour = hour or int(time.time()) // 3600  # The first release's lessons have no time.
             kind, named = f"{verdict}|{reason or ''}|", (customer or "")[:CUSTOMER_LENGTH]
             counts.verdicts.append((hour, hour_name(hour), kind, named, amount))
             if rule:

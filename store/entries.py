@@ -3,10 +3,10 @@
 import secrets
 from collections.abc import Mapping
 from operator import attrgetter
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 from uuid import UUID
 
-from msgspec import Struct, json
+from msgspec import Struct
 from pydantic import Field, ValidationError
 
 from smsfilter.config.errors import SmsFilterError
@@ -17,7 +17,6 @@ from smsfilter.store.message import (
     Message,
     describe_problem,
     field_values,
-    usual_fields,
     validator,
 )
 
@@ -41,7 +40,6 @@ IMITATION = "imitation"
 NEW_TARGET = "new target"
 SUSPECT = "suspect"
 
-_encode = json.Encoder().encode
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
     "ordered_as": Annotated[str, LENIENT, Field(pattern=r"^[0-9]{1,15}-[0-9]{1,18}$")],
@@ -50,6 +48,7 @@ _TYPES = FIELD_TYPES | {
     "grows": Annotated[bool, LENIENT],
 }
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
+KNOWN_FIELDS = frozenset(_FIELD_NAMES)
 _validate = validator(_TYPES)
 _MARKS = ("file_row", "so_far", "grows", "unaudit")  # What our own producers add to a message.
 _mark_values = attrgetter(*_MARKS)
@@ -106,6 +105,20 @@ class Verdict(Struct, omit_defaults=True, gc=False):
         return CAMPAIGN in (self.reason, self.shadowed)
 
 
+class Decision(NamedTuple):
+    """The part of a `Verdict` that many messages can share, with the same fields in their order."""
+
+    verdict: VerdictName
+    reason: str | None = None
+    rule: str | None = None
+    campaign: str | None = None
+    shadowed: str | None = None
+    variant: str | None = None
+    imitates: str | None = None
+    is_reached: bool = False
+    odds: float = 1
+
+
 def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
     """Check an entry of the stream against the contract. An empty field counts as absent.
 
@@ -133,7 +146,7 @@ def new_entry(message: Message) -> Entry:
 
 def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
     try:
-        entry = Entry(**(usual_fields(fields) or _validate(fields)))
+        entry = Entry(**_validate(fields))
     except ValidationError as error:
         problem = error.errors()[0]
         if problem["loc"] == ("label",):
@@ -172,23 +185,6 @@ def entry_fields(message: Message) -> list[str]:
         for name, value in zip(_MARKS, marks, strict=True):
             fields += (name, str(int(value))) if value else ()
     return fields
-
-
-def verdict_fields(verdict: Verdict) -> tuple[str, ...]:
-    """Return a verdict as the verdict stream holds it. Lua would round a score that is a number."""
-    score = _encode(verdict.score).decode()  # Several times faster than repr.
-    fields = (
-        "id",
-        verdict.id,
-        "verdict",
-        verdict.verdict,
-        "score",
-        score,
-        "model",
-        str(verdict.model),
-    )
-    with_reason = (*fields, "reason", verdict.reason) if verdict.reason else fields
-    return (*with_reason, "campaign", verdict.campaign) if verdict.campaign else with_reason
 
 
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:

@@ -15,13 +15,10 @@ from msgspec import Struct
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    ConfigDict,
     Field,
     OnErrorOmit,
     TypeAdapter,
-    ValidationError,
     WrapValidator,
-    with_config,
 )
 from typing_extensions import TypedDict
 
@@ -91,7 +88,6 @@ def _as_unix_ms(value: object) -> object:
 
 Text = Annotated[str, _at_most(MAX_TEXT_BYTES)]
 Name = Annotated[str, _at_most(MAX_NAME_BYTES)]
-_ShortName = Annotated[str, Field(max_length=MAX_NAME_BYTES // 4)]
 _UnixMs = Annotated[int, Field(gt=0, lt=2**53), _as_unix_ms]
 
 
@@ -132,32 +128,6 @@ def validator(types: Mapping[str, Any]) -> Callable[[Mapping[str, object]], dict
     }
     by_name = TypedDict("by_name", in_the_stream, total=False)  # type: ignore[misc]
     return TypeAdapter(by_name).validator.validate_python
-
-
-@with_config(ConfigDict(extra="forbid"))
-class _Usual(TypedDict, total=False):
-    """Values that are surely in order, and that pydantic can check without calling Python."""
-
-    text: Annotated[str, Field(max_length=MAX_TEXT_BYTES // 4)]
-    id: _ShortName
-    sender: _ShortName
-    recipient: _ShortName
-    customer: _ShortName
-    label: Annotated[str, Field(pattern="^(spam|ham)$")]
-    sent_at: Annotated[int, Field(ge=10**10, lt=2**53)]
-    file_row: Annotated[int, Field(ge=1, lt=2**31)]
-
-
-_validate_usual: Any = TypeAdapter(_Usual).validator.validate_python
-
-
-def usual_fields(fields: Mapping[str, object]) -> dict[str, Any] | None:
-    """Do as `validator` does, but faster, or else return None."""
-    try:
-        typed: dict[str, Any] = _validate_usual(fields)
-    except ValidationError:
-        return None
-    return typed
 
 
 def erase_private_fields(message: Message) -> None:

@@ -153,7 +153,8 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
         )
 
 
-encode_json = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode_json = _encoder.encode
 decode_record = msgspec.json.Decoder(Record).decode
 
 _JsonOrNone = str | Literal[False]  # A list in Lua cannot hold nil.
@@ -182,7 +183,7 @@ class RecordSet:
 
     def take(self, ids: list[str], found: list[bytes | None]) -> None:
         """Take the reply to `read_command`."""
-        for name, stored in zip(ids, found, strict=True):
+        for name, stored in zip(ids, found, strict=True) if self.by_id or any(found) else ():
             if stored:
                 self.by_id[name], self._stored[name] = decode_record(stored), stored.decode()
             elif name in self.by_id:
@@ -201,6 +202,11 @@ class RecordSet:
             if record and record.verdict and (record.in_file or record.forgotten)
         }
         return RecordWrites(ids, assumed, new, taught)
+
+
+def encode_each(records: Sequence[Record]) -> list[str]:
+    """Return each record's JSON. In JSON, a newline within a text is escaped."""
+    return _encoder.encode_lines(records).decode().split("\n")[:-1]
 
 
 def fingerprint(text: str) -> int:

@@ -30,12 +30,12 @@ Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
 
 _PRELUDE = f"""\
-local K = {{{", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(Keys._fields, 1))}}}
 local GROUP, SILENT_MS, LOG_VERSION = '{GROUP}', {SILENT_MS}, {LOG_VERSION}
 local TOTALS = {{{", ".join(map(repr, TOTALS))}}}
 local args, blob = cmsgpack.unpack(ARGV[1]), ARGV[2]
 local call = redis.call
 """
+_key = re.compile(r"\bK\.(\w+)")
 _include = re.compile(r"^-- include (\S+)$", re.MULTILINE)
 
 
@@ -53,7 +53,7 @@ class Script(Generic[Arguments, Reply]):
     def start(
         self, store: Store, *_: Arguments.args, **arguments: Arguments.kwargs
     ) -> "Call[Reply]":
-        return Call(store, self, _words(store, arguments))
+        return Call(store, self, self._words(store, arguments))
 
     def after(
         self,
@@ -63,14 +63,31 @@ class Script(Generic[Arguments, Reply]):
         **arguments: Arguments.kwargs,
     ) -> tuple[Any, Reply]:
         """Send a command and then the script, in one round trip, and return both replies."""
-        with Call(store, self, _words(store, arguments), command) as call:
+        with Call(store, self, self._words(store, arguments), command) as call:
             return call.receive(), call.reply()
 
     @cached_property
     def source(self) -> str:
         """Its file, with the prelude and the helpers that it includes."""
-        shebang, _, body = _read(f"{self._declaration.__name__}.lua").partition("\n")
-        return f"{shebang}\n{_PRELUDE}{_include.sub(lambda line: _read(line[1]), body)}"
+        shebang, _, body = self._with_includes.partition("\n")
+        keys = ", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(self._key_names, 1))
+        return f"{shebang}\nlocal K = {{{keys}}}\n{_PRELUDE}{body}"
+
+    @cached_property
+    def _with_includes(self) -> str:
+        return _include.sub(lambda line: _read(line[1]), _read(f"{self._declaration.__name__}.lua"))
+
+    @cached_property
+    def _key_names(self) -> list[str]:
+        """The keys that the script names, which are the only ones that it is sent."""
+        named = {*_key.findall(self._with_includes)}
+        return [name for name in Keys._fields if name in named]
+
+    def _words(self, store: Store, arguments: Mapping[str, object]) -> tuple[Any, ...]:
+        blob = next((value for value in arguments.values() if isinstance(value, bytes)), b"")
+        packed = msgpack.encode({n: v for n, v in arguments.items() if not isinstance(v, bytes)})
+        keys = map(store.key_words.__getitem__, self._key_names)
+        return (b"%d" % len(self._key_names), *keys, packed, blob)
 
     @cached_property
     def sha(self) -> str:
@@ -109,14 +126,6 @@ class Call(Request, Generic[Reply]):
         """Return how many replicas have the script's writes. WAIT is for one connection."""
         self.send("WAIT", count, timeout_ms)
         return int(self.receive())
-
-
-def _words(store: Store, arguments: Mapping[str, object]) -> tuple[Any, ...]:
-    blob = next((value for value in arguments.values() if isinstance(value, bytes)), b"")
-    packed = msgpack.encode(
-        {name: value for name, value in arguments.items() if not isinstance(value, bytes)}
-    )
-    return (*store.key_words, packed, blob)
 
 
 def _read(path: str) -> str:

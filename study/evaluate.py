@@ -17,6 +17,7 @@ from smsfilter.store.metrics import Metrics
 from smsfilter.store.policy.stored import Configured, StoredPolicy
 from smsfilter.study.local_records import LocalRecords
 from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.campaigns.templates import Templates
 from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.configuring import trusted_rules
 from smsfilter.worker.learning.lineage import Lineage
@@ -24,7 +25,8 @@ from smsfilter.worker.metrics.figures import figures
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.screening import read_steps, screen
+from smsfilter.worker.policy.steps import Steps
 from smsfilter.worker.policy.trial import status
 
 _BATCH = 1000
@@ -37,6 +39,7 @@ class Evaluator:
 
     def __init__(self, settings: Settings) -> None:
         self._rulebook, self._campaigns = Rulebook(), Campaigns()
+        self._templates = Templates()
         self._rulebook.set_policy(StoredPolicy(Configured.of(settings)))
         self._rulebook.replace_rules(trusted_rules(settings.trusted_senders).values())
         self._retention = settings.retention_messages or SharedSettings().retention_messages
@@ -84,9 +87,13 @@ class Evaluator:
         state: Any = status(self._filter, self._rulebook.terms)
         return Metrics(**state).notices()
 
-    def _take(self, steps: Sequence[Step]) -> list[Verdict]:
-        screened = screen(steps, self._rulebook, self._campaigns, self._filter.standings, 0)
-        return self._filter.take(steps, screened.policy, cleaned=screened.cleaned).verdicts
+    def _take(self, taken: Sequence[Step]) -> list[Verdict]:
+        steps, campaigns = Steps.of(taken), self._campaigns
+        read_steps(steps, self._rulebook, self._templates)
+        rows = steps.rows_of_messages(counted_only=True)
+        campaigns.assign(steps, rows, campaigns.group([steps.templates[row] for row in rows]))
+        policy = screen(steps, self._rulebook, campaigns, self._filter.standings, 0)
+        return self._filter.take(steps, policy).judged.verdicts()
 
 
 class Tally:

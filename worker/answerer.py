@@ -1,8 +1,7 @@
 """Answer probes: in a worker between its batches, or in a command that has loaded the model."""
 
 import heapq
-import time
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from operator import attrgetter
 
@@ -14,7 +13,9 @@ from smsfilter.store.connection import Store
 from smsfilter.store.probes import Envelope, KeptLesson, Probe
 from smsfilter.store.records import newest_ids, read_records
 from smsfilter.store.workers import Presence
+from smsfilter.worker.chores import Chore
 from smsfilter.worker.current import describe
+from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.ingest.rulings import as_screened
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.model.model import Model
@@ -33,31 +34,26 @@ class Answerer:
 
     def __init__(self, store: Store, presence: Presence) -> None:
         self._store, self._presence = store, presence
-        self._work: Work | None = None
-        self._reply_to, self._due_at = "", 0.0
+        self._chore = Chore()
 
     @property
     def has_work(self) -> bool:
-        return self._work is not None
+        return self._chore.has_job
 
-    def take_turn(self, spam_filter: Filter, policies: PolicyReader, *, is_idle: bool) -> None:
-        started_at = time.monotonic()
-        if started_at < self._due_at and not is_idle:
+    def take_turn(self, pipeline: Pipeline, *, is_idle: bool) -> None:
+        if not (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
             return
-        if not self._work and (sent := self._presence.next_probe()):
+        if not self.has_work and (sent := self._presence.next_probe()):
             with suppress(DecodeError):  # It is from another version.
-                envelope = json.decode(sent, type=Envelope)
-                self._work = work_on(envelope.probe, self._store, spam_filter, policies)
-                self._reply_to = envelope.reply_to
-        if work := self._work:
-            self._work = None
-            try:
-                next(work)
-                self._work = work
-            except StopIteration as end:
-                with suppress(ResponseError):  # An ACL forbids it.
-                    self._store.redis.publish(self._reply_to, json.encode(end.value))
-            self._due_at = started_at + (time.monotonic() - started_at) / _SHARE_OF_TIME
+                self._chore.start(self._answer(json.decode(sent, type=Envelope), pipeline))
+        self._chore.take_turn()
+
+    def _answer(self, envelope: Envelope, pipeline: Pipeline) -> Iterator[None]:
+        pipeline.settle()
+        spam_filter = pipeline.reader.replica.filter
+        answer = yield from work_on(envelope.probe, self._store, spam_filter, pipeline.policies)
+        with suppress(ResponseError):  # An ACL forbids it.
+            self._store.redis.publish(envelope.reply_to, json.encode(answer))
 
 
 def answer_now(probe: Probe, store: Store, spam_filter: Filter, policies: PolicyReader) -> bytes:

@@ -19,14 +19,16 @@ from smsfilter.store.shared_settings import given_values
 from smsfilter.store.workers import Beat, heartbeat
 from smsfilter.worker.answerer import Answerer
 from smsfilter.worker.campaigns.grouping import Grouper
+from smsfilter.worker.ingest.batch import Batch, RawEntry, Refusal, parse_batch
 from smsfilter.worker.ingest.committer import ConflictError
-from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
+from smsfilter.worker.ingest.inbox import Inbox
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.learning.upgrade import upgrade_campaigns
 from smsfilter.worker.memory_log import MemoryLog
+from smsfilter.worker.model.folding import fold
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.policy.filter import Filter
@@ -60,7 +62,7 @@ class Worker:
         self._memory_log = MemoryLog(store)
         self._outage = Outage(stop)
         self._pipeline: Pipeline | None = None  # With it goes the model.
-        self._has_started = self._has_joined = False
+        self._has_started = self._has_joined = self._was_idle = False
         self._beat_at = 0.0
 
     def run(self) -> None:
@@ -72,45 +74,56 @@ class Worker:
         Filter(Model(ModelSettings())).warm_up()
         Scanner(1).find([])
         Grouper().warm_up()
+        fold([""])
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:
                     self._step(self._pipeline or self._load())
                     self._outage.end()
-                except ConflictError as error:
-                    log.debug("reading the batch again", cause=str(error))
-                    self._inbox.may_hold_entries = True
-                    self._beat_at = 0  # Someone may have dropped them from the group.
-                except REDIS_ERRORS as error:
-                    self._recover(error)
-                except SmsFilterError:
-                    raise
                 except Exception as error:
-                    self._survive(error)
+                    self._handle(error)
             self._leave()
+
+    def _handle(self, error: Exception) -> None:
+        """Recover from an error. Whatever was not committed is among the entries that are held."""
+        if self._pipeline:
+            self._pipeline.abandon()
+        self._inbox.drop_what_is_ahead()
+        self._inbox.may_hold_entries = True
+        if isinstance(error, ConflictError):
+            log.debug("reading the batch again", cause=str(error))
+            self._beat_at = 0  # Someone may have dropped them from the group.
+        elif isinstance(error, REDIS_ERRORS):
+            self._recover(error)
+        elif isinstance(error, SmsFilterError):
+            raise error
+        else:
+            self._survive(error)
 
     def _step(self, pipeline: Pipeline) -> None:
         if not self._has_joined:
             self._join(pipeline)
         is_erasing = pipeline.erase_copies()
-        has_counts = pipeline.campaign_writer.has_work or pipeline.customer_writer.tally.waiting
-        has_more_to_do = self._drain or has_counts
-        cannot_wait = is_erasing or self._answerer.has_work
+        has_more_to_do = self._drain or pipeline.tallies.has_work
+        cannot_wait = (
+            is_erasing
+            or self._answerer.has_work
+            or (self._was_idle and pipeline.tallies.is_writing)
+        )
         wait_ms = None if cannot_wait else _SHORT_WAIT_MS if has_more_to_do else _WAIT_MS
         entries = self._process_held(pipeline) or self._process_new(pipeline, wait_ms)
-        is_behind, model = bool(self._inbox.next_batch), pipeline.reader.replica.model
-        pipeline.campaign_writer.write_if_due(entries, is_behind=is_behind)
-        pipeline.customer_writer.write_if_due(is_idle=not entries)
+        is_behind, model = self._inbox.is_behind, pipeline.reader.replica.model
+        self._was_idle = not entries
+        pipeline.tallies.take_turn(is_idle=not entries, is_behind=is_behind)
         self._rescorer.rescore_if_due(
             model, at_once=not 0 < entries < _TRICKLE, is_behind=is_behind
         )
         self._snapshots.take_if_due(pipeline.reader)
-        self._answerer.take_turn(
-            pipeline.reader.replica.filter, pipeline.policies, is_idle=not entries
-        )
+        self._answerer.take_turn(pipeline, is_idle=not entries)
 
         may_be_done = self._drain and not (entries or is_erasing)
         if may_be_done or time.monotonic() - self._beat_at >= _HEARTBEAT_S:
+            pipeline.settle()
             self._store.check_server()
             self._take_over()
             pipeline.catch_up(with_spread=True)
@@ -122,12 +135,12 @@ class Worker:
     def _process_new(self, pipeline: Pipeline, wait_ms: int | None) -> int:
         batch = self._inbox.read_new(wait_ms)
         reads_ahead = self._inbox.should_read_ahead and not self._stop.is_set()
-        pipeline.process(
-            batch, self._inbox.reading_ahead() if reads_ahead else None, is_unbroken=True
-        )
+        pipeline.process(batch, self._inbox.read_ahead if reads_ahead else None, is_unbroken=True)
         return len(batch)
 
     def _process_held(self, pipeline: Pipeline) -> int:
+        if self._inbox.may_hold_entries:
+            pipeline.settle()
         held = self._inbox.read_held()
         if held and self._inbox.holds_suspects:
             self._try_suspects(held, pipeline)
@@ -136,7 +149,7 @@ class Worker:
         return len(held)
 
     def _has_read_ahead(self) -> bool:
-        return self._has_joined and bool(self._inbox.next_batch)
+        return self._has_joined and self._inbox.is_behind
 
     def _load(self) -> Pipeline:
         start_log(self._store)
@@ -174,7 +187,7 @@ class Worker:
         pipeline.catch_up()  # A crash in the log is not their fault.
         ids = [entry_id.decode() for entry_id, _ in read]
         size = self._quarantine.start_try([f"entry {entry_id}" for entry_id in ids])
-        pipeline.process(parse_batch(read[:size]) or [Refusal(ids[0], CRASHED)])
+        pipeline.process(parse_batch(read[:size]) or Batch.of([Refusal(ids[0], CRASHED)]))
         self._quarantine.end_try()
 
     def _heartbeat(self, *, leaving: bool = False) -> Beat:
@@ -213,8 +226,7 @@ class Worker:
     def _leave(self) -> None:
         try:
             if self._pipeline and self._has_joined:
-                self._pipeline.campaign_writer.write_all()
-                self._pipeline.customer_writer.write_all()
+                self._pipeline.tallies.write_all()
                 self._rescorer.rescore(self._pipeline.reader.replica.model)
                 self._pipeline.catch_up(with_spread=True)
                 self._snapshots.take_if_due(self._pipeline.reader, leaving=True)

@@ -1,6 +1,5 @@
 """Score again what review may ask about, once the model has learned more."""
 
-import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,10 +10,11 @@ from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.questions import VARIANTS_TO_RANK, write_fresh_scores
 from smsfilter.store.records import read_records
 from smsfilter.store.variants.stored import doubtful_variants
+from smsfilter.worker.chores import Chore
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
 _SHARE_OF_TIME = {False: 0.2, True: 0.005}  # By whether the worker is behind.
-_PAUSE_ONCE_READY_S = 2
+_PAUSE_ONCE_READY_S, _USUAL_JOB_S = 2, 0.02
 _PAGE = 40  # While messages come, they wait for one page at most.
 
 
@@ -24,35 +24,33 @@ class Rescorer:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._lessons = 0
-        self._work: Iterator[bool] | None = None
-        self._done_at, self._took_s = time.monotonic(), 0.02
+        self._chore = Chore()
 
     def rescore_if_due(self, model: Model, *, at_once: bool, is_behind: bool) -> None:
         """Do a page of the work, or else all of it `at_once`."""
-        pause_s = max(self._took_s / _SHARE_OF_TIME[is_behind], _PAUSE_ONCE_READY_S * model.ready)
-        if not self._work and model.lessons != self._lessons:
-            if time.monotonic() - self._done_at < pause_s:
-                return
-            self._work, self._took_s = self._pages(model), 0
-        if self._work:
-            started_at = time.monotonic()
-            is_done = all(self._work) if at_once else not next(self._work, False)
-            self._done_at = time.monotonic()
-            self._took_s += self._done_at - started_at
-            self._work = None if is_done else self._work
+        chore = self._chore
+        if not chore.has_job and model.lessons != self._lessons:
+            pause_s = (chore.last_job_s or _USUAL_JOB_S) / _SHARE_OF_TIME[is_behind]
+            if chore.rested_s >= max(pause_s, _PAUSE_ONCE_READY_S * model.ready):
+                chore.start(self._pages(model))
+        if at_once:
+            chore.finish()
+        else:
+            chore.take_turn()
 
     def rescore(self, model: Model) -> None:
-        if self._work or model.lessons != self._lessons:
-            all(self._pages(model))
+        if self._chore.has_job or model.lessons != self._lessons:
+            self._chore.start(self._pages(model))
+            self._chore.finish()
 
-    def _pages(self, model: Model) -> Iterator[bool]:
+    def _pages(self, model: Model) -> Iterator[None]:
         store, self._lessons, scores = self._store, model.lessons, dict[str, float]()
         listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
         ids = [name.decode() for name in listed]
-        yield True
+        yield
         ids += [v.example_id for v in doubtful_variants(store, VARIANTS_TO_RANK) if v.example_id]
         for start in range(0, len(ids), _PAGE):
-            yield True
+            yield
             page = ids[start : start + _PAGE]
             steps = [
                 Unlabelled(record.text[:MAX_LESSON_LENGTH], name)

@@ -5,8 +5,6 @@ from heapq import nlargest
 
 from msgspec import Struct
 
-PERSONAL_SENDERS = "(phone numbers)"  # Stands for all phone numbers and mail addresses.
-
 Counts = dict[str, float]
 
 

@@ -19,7 +19,7 @@ PERIOD_MS, HOUR_MS = 300_000, 3_600_000
 
 _LATEST_PERIODS, _KEPT_PERIODS = 2, 12  # Those that are compared with the usual; an hour of them.
 _USUAL_MS = 7 * 24 * HOUR_MS  # In this time, a message's weight in the usual falls to 37%.
-_NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
+NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
 FIRST_MESSAGES = 20  # Until a new customer has a history, it is compared with these.
 _REGROWTH = 10
 
@@ -45,7 +45,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         age = self.last_seen // PERIOD_MS - period
         if age < _KEPT_PERIODS:
             self.periods.setdefault(period, Activity()).add(activity)
-            self.periods[period].keep_commonest(_NAMES_A_PERIOD)
+            self.periods[period].keep_commonest(NAMES_A_PERIOD)
         if age >= _LATEST_PERIODS:  # These messages come too late to be news.
             self._make_usual(activity, is_suspicious=False)
             return []

@@ -16,19 +16,14 @@
 -- include lib/generations.lua
 -- include lib/log.lua
 -- include lib/expiry_index.lua
--- include lib/retention.lua
--- include lib/memory.lua
--- include lib/fitting.lua
 -- include lib/counts.lua
--- include lib/delivered.lua
 -- include lib/campaigns.lua
 -- include lib/variants.lua
 
 local MAX_HELD, MAX_FORGOTTEN, MAX_UNSURE = 10000, 400000, 1000
 local MAX_QUESTIONS, MAX_OBSERVATIONS, MAX_RELEASED = 2000, 100, 100000
 local changes = args.changes
--- Each of its verdicts is a flat list of fields that starts {'id', id}.
-local records, publication = changes.records, changes.publication
+local records, new, publication = changes.records, changes.new, changes.publication
 local position, published = changes.cursor[1], number_in(K.state, 'published')
 
 local function reply(conflict)
@@ -36,24 +31,35 @@ local function reply(conflict)
   return {conflict or false, publication and 1 or 0, unpack(state)}
 end
 
--- Another worker has published the entry: leave out its verdicts and its records.
-local function drop_publication()
-  local theirs, verdicts, kept = {}, {}, {ids = {}, assumed = {}, new = {}}
-  for _, id in ipairs(publication.ids) do theirs[id] = true end
-  for _, fields in ipairs(changes.verdicts) do
-    if not theirs[fields[2]] then verdicts[#verdicts + 1] = fields end
-  end
-  for i, id in ipairs(records.ids) do
-    if not theirs[id] then
-      for name, list in pairs(kept) do list[#list + 1] = records[name][i] end
+-- Return some columns without the rows whose ids are in a set.
+local function without(columns, names, ids)
+  local kept = {}
+  for _, name in ipairs(names) do kept[name] = {} end
+  for i, id in ipairs(columns.ids) do
+    if not ids[id] then
+      for name, column in pairs(kept) do column[#column + 1] = columns[name][i] end
     end
   end
-  publication, records, changes.verdicts, changes.observed = nil, kept, verdicts, nil
+  return kept
+end
+
+-- Another worker has published the entry: leave out its verdicts and its records.
+local function drop_publication()
+  local theirs = {}
+  for _, id in ipairs(publication.ids) do theirs[id] = true end
+  records = without(records, {'ids', 'assumed', 'new'}, theirs)
+  changes.verdicts = without(changes.verdicts, {'ids', 'verdicts', 'scores', 'models', 'reasons', 'campaigns'}, theirs)
+  publication, changes.observed = nil, nil
 end
 
 local function holds_all(entries)
   if #entries == 0 then return true end
   local held, first, last = {}, unpack(changes.span)
+  -- Whoever has finished an ordinary message has left its record, so the two ends are proof enough.
+  if #entries == #new.ids then
+    return #call('XPENDING', K.input, GROUP, entries[1], entries[1], 1, changes.consumer) == 1
+      and #call('XPENDING', K.input, GROUP, entries[#entries], entries[#entries], 1, changes.consumer) == 1
+  end
   for _, entry in ipairs(call('XPENDING', K.input, GROUP, first, last, MAX_HELD, changes.consumer)) do
     held[entry[1]] = true
   end
@@ -71,6 +77,9 @@ end
 
 local function is_as_assumed()
   if changes.generation and changes.generation ~= number_in(K.state, 'generation') then return false end
+  for _, record in ipairs(#new.ids > 0 and call('HMGET', K.records, unpack(new.ids)) or {}) do
+    if record then return false end
+  end
   if #records.ids == 0 then return true end
   for i, record in ipairs(call('HMGET', K.records, unpack(records.ids))) do
     if record ~= records.assumed[i] then return false end
@@ -105,8 +114,8 @@ end
 
 -- A record is metered whole when it enters the expiry index, and after that by what it grows.
 local function meter_records(now)
-  local entering, bytes = {}, 0
-  for _, fields in ipairs(changes.verdicts) do entering[fields[2]] = true end
+  local entering, bytes = {}, new.size
+  for _, id in ipairs(#records.ids > 0 and changes.verdicts.ids or {}) do entering[id] = true end
   for _, id in ipairs(changes.no_messages) do entering[id] = true end
   for i, id in ipairs(records.ids) do
     local old, new = records.assumed[i], records.new[i]
@@ -120,7 +129,9 @@ local function meter_records(now)
 end
 
 local function write_records(now)
-  local fields, n, taught = {}, 0, {}
+  local fields, n, taught = {}, 2 * #new.ids, {}
+  local new_ids, new_records = new.ids, new.records
+  for i = 1, #new_ids do fields[2 * i - 1], fields[2 * i] = new_ids[i], new_records[i] end
   for i, json in ipairs(records.new) do
     if json then
       fields[n + 1], fields[n + 2], n = records.ids[i], json, n + 2
@@ -163,11 +174,22 @@ local function is_indexed()
 end
 
 local function write_verdicts(now)
-  local ids = {}
-  if #changes.verdicts > 0 then mend_lags(K.verdicts) end
-  for i, fields in ipairs(changes.verdicts) do
-    call('XADD', K.verdicts, '*', unpack(fields))
-    ids[i] = fields[2]
+  local columns, stream = changes.verdicts, K.verdicts
+  local ids, verdicts, scores, models = columns.ids, columns.verdicts, columns.scores, columns.models
+  local reasons, campaigns = columns.reasons, columns.campaigns
+  if #ids > 0 then mend_lags(stream) end
+  local function add(i, ...)
+    call('XADD', stream, '*', 'id', ids[i], 'verdict', verdicts[i], 'score', scores[i], 'model', models[i], ...)
+  end
+  for i = 1, #ids do
+    local reason, campaign = reasons[i], campaigns[i]
+    if reason == '' then
+      if campaign == '' then add(i) else add(i, 'campaign', campaign) end
+    elseif campaign == '' then
+      add(i, 'reason', reason)
+    else
+      add(i, 'reason', reason, 'campaign', campaign)
+    end
   end
   count('scored', #ids)
   if #ids > 0 and not is_indexed() then index_add(ids, now) end
@@ -227,9 +249,4 @@ for _, refused in ipairs(changes.refused) do refuse(refused[1], refused[2]) end
 add_totals(changes.totals)
 if changes.figures and position >= published then write_figures(changes.figures) end
 if #changes.entries > 0 then acknowledge(changes.entries) end
-if changes.is_last then
-  mark_all_delivered()
-  apply_retention(now)
-  fit_memory_if_due(now)
-end
 return reply()

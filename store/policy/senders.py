@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import filterfalse
 from zlib import crc32
 
 from smsfilter.store.policy.number_plans import (
@@ -14,6 +15,7 @@ from smsfilter.store.policy.number_plans import (
 )
 
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
+_plain_number = re.compile(r"\+[0-9][1-9]{3}[0-9]*")  # It is canonical as it stands.
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
 _LONGEST_NUMBER = 20
@@ -45,6 +47,21 @@ def canonical(name: str, region: str | None = None) -> str:
         return name.strip().casefold()
     tail = min(_SHARED_DIGITS, len(written) - _OWN_DIGITS)
     return _read_number(written[:-tail] + "5" * tail, region)[:-tail] + written[-tail:]
+
+
+def each_canonical(
+    names: list[str | None], regions: list[str | None] | str | None
+) -> list[str | None]:
+    """Return many names in their canonical forms. `regions` has one for each, or one for all."""
+    others = [*filterfalse(_plain_number.fullmatch, filter(None, {*names}))]
+    if not others:
+        return names
+    if isinstance(regions, list):
+        return [
+            name and canonical(name, region) for name, region in zip(names, regions, strict=True)
+        ]
+    forms: dict[str | None, str] = {name: canonical(name, regions) for name in others}
+    return [*map(forms.get, names, names)]
 
 
 def canonical_prefix(prefix: str, region: str | None = None) -> str:

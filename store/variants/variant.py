@@ -13,6 +13,7 @@ from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.variants.targets import Targets
 
 ESTABLISHED_MS, ESTABLISHED_MESSAGES, ESTABLISHED_LABELS = 3 * 3_600_000, 3, 3
+PERSONAL_SENDERS = "(phone numbers)"  # Stands for all phone numbers and mail addresses.
 MAX_LABELS = 16  # A variant keeps its newest labels.
 
 # A customer, and a sender's name or short code. All of a customer's phone numbers and mail
@@ -88,6 +89,11 @@ class Variant(Struct, omit_defaults=True, gc=False):
                 return True
             if spam:
                 return False
+        return self.has_long_run
+
+    @property
+    def has_long_run(self) -> bool:
+        """Whether it has been delivered often enough, over long enough, to be established."""
         span_ms = self.last_delivered - self.first_delivered
         return self.delivered >= ESTABLISHED_MESSAGES and span_ms >= ESTABLISHED_MS
 
@@ -138,6 +144,14 @@ def source_of(customer: str | None, sender: str | None) -> Source:
 def is_personal(sender: str) -> bool:
     """Return whether a sender is a phone number or a mail address. Anyone can have many."""
     return (len(sender) >= SHORTEST_NUMBER and sender[1:].isdecimal()) or "@" in sender[1:-3]
+
+
+def sender_names(senders: list[str | None]) -> list[str | None]:
+    """Return canonical senders, with one name in place of every phone number and mail address."""
+    personal: dict[str | None, str] = dict.fromkeys(
+        filter(is_personal, filter(None, {*senders})), PERSONAL_SENDERS
+    )
+    return [*map(personal.get, senders, senders)]
 
 
 def new_variant(campaign: str, source: Source, targets: Targets) -> Variant:

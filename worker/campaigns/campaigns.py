@@ -1,61 +1,54 @@
 """A worker's view of the campaigns: which one a text is in."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
-from smsfilter.store.lessons import Scored, Step
 from smsfilter.worker.campaigns.clock import TrafficClock
 from smsfilter.worker.campaigns.grouping import PINNED, SINGLES, Grouped, Grouper, name_of
-from smsfilter.worker.campaigns.tally import Tally
+from smsfilter.worker.campaigns.templates import Template
 from smsfilter.worker.campaigns.variants import Variants
-
-# Takes how many entries the shared list had, and some more for it. It returns whether they were
-# taken; if not, the grouper has been given what it lacked.
-Propose = Callable[[tuple[int, int], list[tuple[str, str]]], bool]
+from smsfilter.worker.policy.steps import Steps
 
 
 class Campaigns:
     """Puts messages in their campaigns. By itself it agrees with no other worker on their ids."""
 
-    def __init__(self, propose: Propose = lambda *_: True) -> None:
-        self.grouper, self.tally, self.clock = Grouper(), Tally(), TrafficClock()
-        self._propose = propose
-        self._ids = [""] * (2 * SINGLES)  # Of the newest messages in no campaign, by their tags.
+    def __init__(self) -> None:
+        self.grouper, self.clock = Grouper(), TrafficClock()
+        # The ids of the newest messages, by their tags. One may yet be a campaign's first.
+        self._ids = np.full(2 * SINGLES, None, object)
         self._tags = 1
         self._pinned: set[str] = set()
 
-    def assign(self, messages: Sequence[Scored], cleaned: Sequence[str]) -> None:
-        """Set each new message's `campaign`. A campaign starts when a text comes a second time."""
-        grouped, tags, ids = self._group(cleaned, remembers=True), self._tags, self._ids
-        for at, (message, number) in enumerate(zip(messages, grouped.campaigns, strict=True)):
-            if not number:
-                ids[(tags + at) % len(ids)] = message.id
-                continue
-            message.campaign = name_of(number)
-            if first := grouped.firsts[at]:
-                is_kept = tags + at - first < len(ids)
-                message.founded_with = ids[first % len(ids)] if is_kept else None
-                self.tally.add_first(message.campaign, message.founded_with or "")
-        self._tags += len(messages)
+    def group(self, templates: Sequence[Template], *, remembers: bool = True) -> Grouped:
+        """Find the campaigns of new messages. A campaign starts when a text comes a second time.
 
-    def look_up(self, steps: Sequence[Step], cleaned: Sequence[str]) -> None:
-        """Set each step's `campaign` to the known campaign that its text matches, or to None.
-
-        Unlike `assign`, this starts no campaign and remembers no text.
+        Other workers must accept what the result has `proposed` before it goes to `assign`.
         """
-        for step, number in zip(
-            steps, self._group(cleaned, remembers=False).campaigns, strict=True
-        ):
-            step.campaign = name_of(number) if number else None
+        tags = np.arange(self._tags, self._tags + len(templates))
+        return self.grouper.group([one.cleaned for one in templates], tags, remembers=remembers)
 
-    def found(self, cleaned: str) -> str | None:
-        """Return the id of a text's campaign, starting a new campaign if the text has none.
+    def assign(self, steps: Steps, rows: Sequence[int], grouped: Grouped) -> list[tuple[str, str]]:
+        """Give these rows their campaigns. Return each new campaign with its first message's id."""
+        tags, ids, firsts = self._tags, self._ids, []
+        ids[np.arange(tags, tags + len(rows)) % len(ids)] = [*map(steps.ids.__getitem__, rows)]
+        self._tags += len(rows)
+        _name_rows(steps, rows, grouped)
+        for at in compress(range(len(rows)), grouped.firsts):
+            row, first = rows[at], grouped.firsts[at]
+            first_id = ids[first % len(ids)] if self._tags - first < len(ids) else None
+            steps.founded_with[steps.ids[row]] = first_id
+            firsts.append((name_of(grouped.campaigns[at]), first_id or ""))
+        return firsts
 
-        Return None if the text is too short to be compared with others.
-        """
-        number = self._group([cleaned] * 2, remembers=True).campaigns[1]
-        return name_of(number) if number else None
+    def look_up(self, steps: Steps, rows: Sequence[int]) -> None:
+        """Give these rows the known campaigns of their texts. This remembers no text."""
+        if rows:
+            _name_rows(
+                steps, rows, self.group([steps.templates[row] for row in rows], remembers=False)
+            )
 
     def pin(self, variants: Variants) -> None:
         """Protect the campaigns of ruled and established variants from being forgotten.
@@ -73,10 +66,11 @@ class Campaigns:
         self._pinned.update(new)
         self.grouper.pin((name, signatures.get(name, "")) for name in new)
 
-    def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
-        tags = np.arange(self._tags, self._tags + len(cleaned))
-        while True:
-            position = self.grouper.position
-            grouped = self.grouper.group(cleaned, tags, remembers=remembers)
-            if not grouped.proposed or self._propose(position, grouped.proposed):
-                return grouped
+
+def _name_rows(steps: Steps, rows: Sequence[int], grouped: Grouped) -> None:
+    names = [name_of(number) if number else None for number in grouped.campaigns]
+    if len(rows) == len(steps):
+        steps.campaigns = names
+    else:
+        for row, name in zip(rows, names, strict=True):
+            steps.campaigns[row] = name

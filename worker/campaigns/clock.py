@@ -3,20 +3,18 @@
 from collections import deque
 from collections.abc import Sequence
 
-from smsfilter.store.lessons import Step
-
-_MESSAGES = 50
-
 
 class TrafficClock:
     """Tells replayed traffic, in which every message is old, from a few delayed messages."""
 
-    def __init__(self) -> None:
-        self._delays: deque[int] = deque(maxlen=_MESSAGES)
+    MESSAGES = 50  # It goes by so many of the newest.
 
-    def note(self, steps: Sequence[Step], now_ms: int) -> None:
-        newest = [step for step in steps[-_MESSAGES:] if not step.late]
-        self._delays.extend([now_ms - (step.sent_at or now_ms) for step in newest])
+    def __init__(self) -> None:
+        self._delays: deque[int] = deque(maxlen=self.MESSAGES)
+
+    def note(self, times: Sequence[int], now_ms: int) -> None:
+        """Take note of when some messages were sent."""
+        self._delays.extend([now_ms - (time or now_ms) for time in times])
 
     @property
     def lag_ms(self) -> int:
@@ -26,4 +24,4 @@ class TrafficClock:
     @property
     def is_sure(self) -> bool:
         """Whether there have been enough messages to put the clock back."""
-        return len(self._delays) == _MESSAGES
+        return len(self._delays) == self.MESSAGES

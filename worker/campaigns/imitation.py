@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from ada_url import idna_to_unicode
 
-from smsfilter.store.lessons import Scored
+from smsfilter.store.lessons import Step
 from smsfilter.store.variants.targets import is_domain, needs_source
 from smsfilter.store.variants.variant import ESTABLISHED_MS, Source, Variant, is_personal
 from smsfilter.store.variants.wording import Wording
@@ -65,7 +65,7 @@ class NamedWording(Wording):
             self._lengths.add(len(name))
 
 
-def imitated(message: Scored, variant: Variant, wording: NamedWording) -> Variant | None:
+def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant | None:
     """Return the established variant of another source that a message passes itself off as."""
     if variant.source in wording.owners:
         return None
@@ -193,7 +193,7 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
     )
 
 
-def _speaks_for_itself(message: Scored, variant: Variant) -> bool:
+def _speaks_for_itself(message: Step, variant: Variant) -> bool:
     """Return whether a message names its own customer, or leads only to its own sender's number."""
     customer = (variant.customer or "").casefold()
     if _is_a_name(customer) and is_named_in(customer, message.text or ""):
@@ -202,7 +202,7 @@ def _speaks_for_itself(message: Scored, variant: Variant) -> bool:
     return bool(customer) and all(target.endswith(last_digits) for target in variant.targets)
 
 
-def _began_together(message: Scored, variant: Variant, owner: Variant) -> bool:
+def _began_together(message: Step, variant: Variant, owner: Variant) -> bool:
     """Return whether a variant began before the owner's was established, and over an hour ago.
 
     Of two businesses that share a wording, one is established first. The other is no copy of it.

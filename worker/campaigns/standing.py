@@ -1,12 +1,14 @@
 """Look up each message's variant for its verdict, and add messages and labels to variants."""
 
+import math
 from collections import OrderedDict
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from msgspec import Struct
 
-from smsfilter.store.entries import Verdict, as_graded
-from smsfilter.store.lessons import Lesson, Report, Scored, Step
+from smsfilter.store.entries import Decision, as_graded
+from smsfilter.store.lessons import Lesson, Report, Step
 from smsfilter.store.message import Label
 from smsfilter.store.variants.targets import (
     ANY_DOMAIN,
@@ -15,10 +17,21 @@ from smsfilter.store.variants.targets import (
     needs_source,
     pattern_of,
 )
-from smsfilter.store.variants.variant import Variant, source_of
+from smsfilter.store.variants.variant import (
+    ESTABLISHED_MESSAGES,
+    ESTABLISHED_MS,
+    Variant,
+    source_of,
+)
 from smsfilter.worker.campaigns.grouping import SINGLES
 from smsfilter.worker.campaigns.imitation import NamedWording, imitated, is_named_after
-from smsfilter.worker.campaigns.suspicion import odds_against, unknown_targets
+from smsfilter.worker.campaigns.suspicion import (
+    BURST_MESSAGES,
+    BURST_MS,
+    FEWEST_KNOWN_TARGETS,
+    odds_against,
+    unknown_targets,
+)
 from smsfilter.worker.campaigns.variants import Sighting, Variants
 
 
@@ -34,6 +47,7 @@ class Standing(Struct, gc=False):
     is_own_name: bool = False  # That target is a domain that is named after its own source.
     is_known_source: bool = False  # Its named source is established, and it leads nowhere unknown.
     odds: float = 1  # By this factor its source and targets raise its odds of being spam.
+    may_have_odds: bool = False  # Another text of the same variant could have such a factor.
     is_from_spammer: bool = False  # The operator has called most of its source's variants spam.
 
 
@@ -46,13 +60,14 @@ class Standings:
         self._singles: OrderedDict[str, Sighting] = OrderedDict()
         self.urgent: dict[str, Variant] = {}  # By campaign: the newest that a person must see.
 
-    def of(self, message: Scored, *, will_count: bool) -> Standing:
+    def of(self, message: Step, *, will_count: bool) -> Standing:
         """Return a message's standing. Pass `will_count` only if `count` will be called next."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         variant = None
         if campaign := message.campaign:
             if will_count and (first := self._singles.pop(message.founded_with or "", None)):
-                variants.count(variants.place(campaign, first.source, first.targets), first)
+                first_source = source_of(first.customer, first.sender)
+                variants.count(variants.place(campaign, first_source, first.targets), first)
             find = variants.place if will_count else variants.find
             variant = find(campaign, source, message.targets)
             if variants.has_placeholders and message.sender:
@@ -73,22 +88,69 @@ class Standings:
             self._look_up_source(message, standing)
         return standing
 
-    def count(self, message: Scored, standing: Standing, verdict: Verdict) -> None:
-        """Add a message that has got its verdict."""
-        is_blocked = as_graded(verdict.verdict, verdict.reason) == "spam"
-        source, variant = source_of(message.customer, message.sender), standing.variant
-        seen = Sighting(
-            message.id, source, message.targets, message.sent_at or 0, verdict.score, is_blocked
+    @property
+    def suspects_targets(self) -> bool:
+        """Whether enough targets are known for an unknown one to count against a message."""
+        return len(self.variants.sources_by_target) >= FEWEST_KNOWN_TARGETS
+
+    def lasts(
+        self, message: Step, standing: Standing, *, is_blocked: bool
+    ) -> tuple[float, float] | None:
+        """Return the span of `sent_at` in which more such messages would have the same standing.
+
+        They would change no standing either, so they can be counted later and in bulk. Return None
+        if the very next one might change something.
+        """
+        if not (variant := standing.variant):
+            return -math.inf, math.inf
+        is_watched = (
+            standing.has_new_target or standing.imitates or variant.targets != message.targets
         )
-        if not variant:
-            self._singles[message.id] = seen
-            if len(self._singles) > SINGLES:
-                self._singles.popitem(last=False)
-            return
+        if is_watched or variant.size < BURST_MESSAGES:
+            return None
+        since, until, grown_at = variant.first_seen, math.inf, variant.first_seen + BURST_MS
+        if not (standing.ruling or standing.is_established):
+            since, until = (
+                (since, grown_at) if (message.sent_at or 0) < grown_at else (grown_at, until)
+            )
+        if is_blocked or variant.has_long_run:
+            return since, until
+        if variant.delivered < ESTABLISHED_MESSAGES:
+            return None
+        return max(since, variant.first_delivered), min(
+            until, variant.first_delivered + ESTABLISHED_MS
+        )
+
+    def rests_on(self, message: Step) -> tuple[Hashable, ...]:
+        """Return the things in `Variants.changed` that can change a message's standing."""
+        return message.campaign, source_of(message.customer, message.sender), *message.targets
+
+    def add_singles(self, singles: Iterable[Sighting]) -> None:
+        """Remember messages that are in no campaign."""
+        self._singles.update([(one.id, one) for one in singles])
+        for _ in range(len(self._singles) - SINGLES):
+            self._singles.popitem(last=False)
+
+    def count(self, message: Step, standing: Standing, decision: Decision, score: float) -> None:
+        """Add a message that has been decided to its variant."""
+        variant, is_blocked = (
+            standing.variant,
+            as_graded(decision.verdict, decision.reason) == "spam",
+        )
+        assert variant
+        seen = Sighting(
+            message.id,
+            message.customer,
+            message.sender,
+            message.targets,
+            message.sent_at or 0,
+            score,
+            is_blocked,
+        )
         variant.is_questioned |= standing.has_new_target and not variant.size
         variant.is_own_name = standing.is_own_name
-        variant.reason = verdict.shadowed or verdict.reason
-        variant.imitates, variant.odds = verdict.imitates, verdict.odds
+        variant.reason = decision.shadowed or decision.reason
+        variant.imitates, variant.odds = decision.imitates, decision.odds
         self.variants.count(variant, seen)
         if standing.has_new_target and self.is_urgent(variant):
             self.urgent[variant.campaign] = variant
@@ -122,7 +184,7 @@ class Standings:
     def is_urgent(self, variant: Variant) -> bool:
         return self.variants.wording(variant.campaign).is_urgent(variant)
 
-    def _compare(self, message: Scored, variant: Variant, into: Standing, will_count: bool) -> None:
+    def _compare(self, message: Step, variant: Variant, into: Standing, will_count: bool) -> None:
         """Compare a variant that is not established with the others of its campaign.
 
         This records in `into` whether a spam ruling reaches the variant, whether it has a new
@@ -164,12 +226,14 @@ class Standings:
             return tuple([target for target in new if not is_phone_number(target)])
         return tuple(new)
 
-    def _look_up_source(self, message: Scored, into: Standing) -> None:
+    def _look_up_source(self, message: Step, into: Standing) -> None:
         """Record in `into` how suspect a message's targets are, and whether its source is known."""
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
         ham, spam = variants.judged(source, has_targets=bool(message.targets))
-        into.odds = odds_against(message, unknown, into.variant, (spam + 1) / (ham + 1), variants)
+        if unknown or (into.variant and spam > ham):
+            into.may_have_odds, history = True, (spam + 1) / (ham + 1)
+            into.odds = odds_against(message, unknown, into.variant, history, variants)
         into.is_from_spammer = spam > ham and any(source)  # With neither, it could be anyone's.
         if source[1] and source in variants.established_sources:
             is_called_spam = into.variant and into.variant.label_counts()[1]

@@ -4,20 +4,20 @@ The model reads only the text. But businesses keep sending the same few links, w
 bringing new ones, in bursts, and mostly from sources that have sent scams before.
 """
 
-from smsfilter.store.lessons import Scored
+from smsfilter.store.lessons import Step
 from smsfilter.store.variants.targets import is_domain, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 from smsfilter.worker.campaigns.imitation import can_name_domains, is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
-_FEWEST_KNOWN_TARGETS = 10  # With fewer established, the filter has seen too little to suspect any.
+FEWEST_KNOWN_TARGETS = 10  # With fewer established, the filter has seen too little to suspect any.
 _LINK_ODDS, _NUMBER_ODDS = 16, 4  # So a score of 0.36, or of 0.69, counts as 0.9.
 _MOST_WITH_LINK, _MOST_WITHOUT = 300, 36  # So a score below 0.03, or 0.2, never blocks.
 _LONG = 50  # People do not send the same text of this many characters by chance.
-_BURST_MESSAGES, _BURST_MS = 3, 3_600_000
+BURST_MESSAGES, BURST_MS = 3, 3_600_000
 
 
-def unknown_targets(message: Scored, source: Source, variants: Variants) -> list[str]:
+def unknown_targets(message: Step, source: Source, variants: Variants) -> list[str]:
     """Return the targets that no established variant has, and that are not the source's own."""
 
     def is_known(target: str) -> bool:
@@ -33,14 +33,14 @@ def unknown_targets(message: Scored, source: Source, variants: Variants) -> list
 
 
 def odds_against(
-    message: Scored, unknown: list[str], variant: Variant | None, history: float, variants: Variants
+    message: Step, unknown: list[str], variant: Variant | None, history: float, variants: Variants
 ) -> float:
     """Return the factor by which to multiply the odds of a message that is not established.
 
     `history` is the ratio of spam to ham among its source's variants that the operator has judged.
     """
     is_called_ham = variant and variant.is_called_ham
-    if is_called_ham or len(variants.sources_by_target) < _FEWEST_KNOWN_TARGETS:
+    if is_called_ham or len(variants.sources_by_target) < FEWEST_KNOWN_TARGETS:
         return 1
     links = [*filter(is_domain, unknown)]
     odds: float = _NUMBER_ODDS if variant and unknown and not links else 1
@@ -51,10 +51,10 @@ def odds_against(
     return min(odds, _MOST_WITH_LINK if links else _MOST_WITHOUT)
 
 
-def _is_bulk(message: Scored, variant: Variant, *, has_unknown_target: bool) -> bool:
+def _is_bulk(message: Step, variant: Variant, *, has_unknown_target: bool) -> bool:
     """Return whether a message looks mass-sent. Only then does its source's past spam count."""
     is_long = len(message.text or "") >= _LONG
     if has_unknown_target:
-        return is_long or variant.size >= _BURST_MESSAGES - 1
-    is_young = (message.sent_at or 0) - variant.first_seen < _BURST_MS
-    return is_long and is_young and variant.size >= _BURST_MESSAGES and not variant.targets
+        return is_long or variant.size >= BURST_MESSAGES - 1
+    is_young = (message.sent_at or 0) - variant.first_seen < BURST_MS
+    return is_long and is_young and variant.size >= BURST_MESSAGES and not variant.targets

@@ -1,6 +1,7 @@
 """Find where a message leads: its links' domains, and the numbers that it gives to call back."""
 
 import re
+from collections.abc import Iterable
 from zlib import crc32
 
 from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
@@ -8,14 +9,14 @@ from smsfilter.store.variants.targets import Targets
 from smsfilter.worker.model.text.links import LINK, links_in
 
 _MAX_TARGETS = 8
-_may_have_number = re.compile(r"\d{4}")
+_may_have_number = re.compile(r"\d\d\d\d")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
 # Cleaning has closed up most numbers that were written in groups. A short code looks like any
-# one-time code, so it counts only after a word that leads to it.
+# one-time code, so it counts only after a word that leads to it. The lookahead is for speed.
 _number = re.compile(
-    r"\+?\d*\s?\(\d{2,5}\)[ -]?\d[\d -]{4,10}\d"
+    r"(?=[\d\s+(])(?:\+?\d*\s?\(\d{2,5}\)[ -]?\d[\d -]{4,10}\d"
     r"|\+?(?<![\d.,*•xX])\d{9,15}(?!\d|[.,]\d)"
-    r"|(?:(?<=\bto )|(?<=\bcall )|(?<=\btext )|(?<=\bdial ))\d{4,8}\b(?![.,:/-]\d)",
+    r"|(?:(?<=\bto )|(?<=\bcall )|(?<=\btext )|(?<=\bdial ))\d{4,8}\b(?![.,:/-]\d))",
     re.IGNORECASE,
 )
 
@@ -28,17 +29,38 @@ def targets_in(text: str, cleaned: str, region: str | None) -> tuple[Targets, tu
     >>> targets_in(text, clean([text])[0], "GB")
     (('+448001234567', 'mybank.com'), ('www.mybank.com',))
     """
-    found, hosts = set[str](), tuple[str, ...]()
+    domains, hosts = domains_and_hosts(text, cleaned)
+    numbers = [number[0] for number in numbers_in(cleaned)]
+    return as_targets(domains, numbers, region), hosts
+
+
+def domains_and_hosts(text: str, cleaned: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return the registrable domains of a text's links, and the first few of their hosts."""
+    links = links_in(text, cleaned)
+    return tuple([one.domain for one in links]), tuple([one.host for one in links[:_MAX_TARGETS]])
+
+
+def numbers_in(cleaned: str) -> list[re.Match[str]]:
+    """Return the places of the numbers to call back, outside a cleaned text's links."""
+    if not _may_have_number.search(cleaned):
+        return []
     if LINK in cleaned:
-        links, cleaned = links_in(text, cleaned), _link.sub(" ", cleaned)
-        found, hosts = {link.domain for link in links}, tuple([link.host for link in links])
-    if _may_have_number.search(cleaned):
-        for written in _number.findall(cleaned):
-            digits = "+" * written.startswith("+") + digits_of(written)
-            found.add(canonical(digits, region) if len(digits) >= SHORTEST_NUMBER else digits)
-    if not found:
-        return (), ()
+        cleaned = _link.sub(lambda link: " " * len(link[0]), cleaned)
+    return [*_number.finditer(cleaned)]
+
+
+def as_targets(domains: Iterable[str], numbers: Iterable[str], region: str | None) -> Targets:
+    """Return the targets of a message with these domains, and these numbers as they are written."""
+    found = {*domains}
+    for written in numbers:
+        digits = (
+            written
+            if written.isdecimal() and written.isascii()
+            else "+" * written.startswith("+") + digits_of(written)
+        )
+        found.add(canonical(digits, region) if len(digits) >= SHORTEST_NUMBER else digits)
     targets = sorted(found)
     if rest := targets[_MAX_TARGETS:]:  # They still tell this variant from any other.
         targets[_MAX_TARGETS:] = [f"({len(rest)} more, {crc32(repr(rest).encode()):x})"]
-    return tuple(sorted(targets)), hosts[:_MAX_TARGETS]
+        targets.sort()
+    return tuple(targets)

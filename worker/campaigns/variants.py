@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,12 +27,24 @@ class Sighting(Struct, gc=False):
     """One message, as far as it matters to its variant."""
 
     id: str
-    source: Source
+    customer: str | None
+    sender: str | None
     targets: Targets
     sent_at: int
     score: float
     is_blocked: bool  # Or it would have been, but for the mode.
     label: tuple[int, Label] | None = None  # With the message's key.
+
+
+class Repeats(NamedTuple):
+    """Some messages of one variant, added up."""
+
+    size: int
+    blocked: int
+    scores: float  # Their sum.
+    since: int
+    last_seen: int
+    sample: str  # The id of one of them.
 
 
 class Variants:
@@ -51,11 +64,17 @@ class Variants:
         self.sources_by_target: dict[str, Counter[Source]] = {}  # Of established variants.
         self._updates: OrderedDict[str, VariantUpdate] = OrderedDict()
         self._evict_at = 0.0
+        # The campaigns, sources and targets whose standing has changed: see `take_changed`.
+        self.changed: set[Hashable] = set()
         self.has_placeholders = False  # See `inherited.py`.
 
     @property
     def has_updates(self) -> bool:
         return bool(self._updates)
+
+    @property
+    def waiting_updates(self) -> int:
+        return len(self._updates)
 
     def wording(self, campaign: str) -> NamedWording:
         if not (found := self._wordings.get(campaign)):
@@ -122,6 +141,26 @@ class Variants:
         if seen.label:
             self.label(variant, *seen.label)
 
+    def count_repeats(self, variant_id: str, repeats: Repeats) -> None:
+        """Add messages that took the decision of an earlier one, and so changed no standing."""
+        if not (variant := self.by_id.get(variant_id)):
+            return
+        update, delivered = self._update_of(variant), repeats.size - repeats.blocked
+        variant.size += repeats.size
+        variant.delivered += delivered
+        variant.last_seen = max(variant.last_seen, repeats.last_seen)
+        update.size += repeats.size
+        update.delivered += delivered
+        update.blocked += repeats.blocked
+        update.scores += repeats.scores
+        update.since = min(update.since or repeats.since, repeats.since)
+        update.sample = update.sample or repeats.sample
+
+    def take_changed(self) -> set[Hashable]:
+        """Return what has changed since the last call, for dropping decisions that rest on it."""
+        changed, self.changed = self.changed, set()
+        return changed
+
     def label(self, variant: Variant, key: int, label: Label | None) -> None:
         """Put the label of one of a variant's messages in force, or with None withdraw it."""
         labels, name = variant.labels or {}, f"{key:x}"
@@ -130,6 +169,7 @@ class Variants:
         before = _standing_of(variant)
         kept = [pair for pair in labels.items() if pair[0] != name]
         variant.labels = dict([*kept, (name, label)][-MAX_LABELS:] if label else kept) or None
+        self.changed.add(variant.campaign)
         changed = self._update_of(variant).labels
         changed[name] = label or False
         if len(changed) > 2 * MAX_LABELS:
@@ -237,6 +277,7 @@ class Variants:
 
     def _remove(self, variant: Variant) -> None:
         campaign = variant.campaign
+        self.changed.add(campaign)
         self._index(variant, is_established=False)
         self._note_judged(variant, (False, False))
         self._updates.pop(variant.id, None)
@@ -262,6 +303,7 @@ class Variants:
 
     def _note_standing(self, variant: Variant) -> None:
         """Update the indexes after a variant's ruling, labels or established status has changed."""
+        self.changed.add(variant.campaign)
         if wording := self._wordings.get(variant.campaign):
             if variant.id in wording.listed:
                 del self._wordings[variant.campaign]
@@ -276,9 +318,14 @@ class Variants:
 
     def _note_judged(self, variant: Variant, is_ham_and_spam: tuple[bool, bool]) -> None:
         kind = variant.source, bool(variant.targets)
-        both = self._judged.setdefault(kind, (set(), set()))
+        if not (any(is_ham_and_spam) or kind in self._judged):
+            return
+        ham, spam = both = self._judged.setdefault(kind, (set(), set()))
+        before = max(1, (len(spam) + 1) / (len(ham) + 1))
         for ids, is_so in zip(both, is_ham_and_spam, strict=True):
             (ids.add if is_so else ids.discard)(variant.id)
+        if max(1, (len(spam) + 1) / (len(ham) + 1)) != before:
+            self.changed.add(variant.source)
         if not any(both):
             del self._judged[kind]
 
@@ -286,6 +333,7 @@ class Variants:
         if is_established == (variant.id in self._established):
             return
         self._established ^= {variant.id}
+        self.changed.update(variant.targets, [variant.source] if variant.name else [])
         by_target = (self.sources_by_target.setdefault(one, Counter()) for one in variant.targets)
         for sources in (self.established_sources, *by_target):
             sources[variant.source] += 1 if is_established else -1

@@ -1,32 +1,42 @@
 """Write plans, verdicts and figures to Redis, in all-or-nothing commits."""
 
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Iterable, Mapping, Sequence
 
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.commit import Changes, Committed, FigureWrites, Observed, Publication, commit
+from smsfilter.store.commit import (
+    Changes,
+    Committed,
+    FigureWrites,
+    Observed,
+    Publication,
+    commit,
+    tidy,
+)
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import CountWrites
-from smsfilter.store.entries import BINARY, UNFAMILIAR, WARM_UP, Verdict, verdict_fields
-from smsfilter.store.lessons import Lessons, Regraded, Step
+from smsfilter.store.entries import Verdict
+from smsfilter.store.lessons import Lessons, Regraded
 from smsfilter.store.log import LogEntry, encode_content
 from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
 from smsfilter.store.scripts import Call
 from smsfilter.store.totals import Totals
-from smsfilter.worker.ingest.inbox import LOST
+from smsfilter.worker.ingest.batch import LOST
+from smsfilter.worker.ingest.part import Part
 from smsfilter.worker.ingest.plan import Effects, Plan
+from smsfilter.worker.ingest.writes import doubtful_ids, new_records, verdict_writes
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.learning.replica import Outcome
 from smsfilter.worker.policy.filter import Results
+from smsfilter.worker.policy.judged import Judged
 from smsfilter.worker.policy.trial import status
 
 log = structlog.get_logger()
 
-_LEAST_DOUBT, _SUREST = 0.25, 0.99  # A score beyond these is not worth a question.
+_TIDY_AFTER_BYTES, _BYTES_AN_ENTRY = 2**20, 100
 
 
 class ConflictError(SmsFilterError):
@@ -36,8 +46,7 @@ class ConflictError(SmsFilterError):
 class Committer:
     """Sends a worker's commits in order, and reads a reply only when it has to.
 
-    So any method may raise the error of an earlier commit. Use it in a `with`, which awaits the
-    last ones.
+    So any method may raise the error of an earlier commit. After any error, call `abandon`.
     """
 
     def __init__(
@@ -47,32 +56,49 @@ class Committer:
         self._reader, self._policies = reader, policies
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
+        self._waiting: tuple[Changes, bytes] | None = None  # A commit that has yet to be sent.
+        self._tidying: Call[None] | None = None
+        self._untidy_bytes = 0
         self._has_new_figures = False
         self._was_holding = False  # As the figures last said.
         self.has_regraded = False  # Set by a commit that appends a `Regraded`.
         self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
 
-    def __enter__(self) -> Self:
-        return self
+    @property
+    def is_settled(self) -> bool:
+        return not (self._sent or self._waiting)
 
-    def __exit__(self, error: object, *_: object) -> None:
-        try:
-            if error is None:
-                self.wait()
-        finally:
-            self._appended.clear()
-            while self._sent:  # Whether it went through, the log and the pending entries will say.
-                self._sent.pop()[0].close()
+    @property
+    def waiting_observations(self) -> int:
+        """How many of the hold's observations are in the commit that has yet to be sent."""
+        observed = self._waiting and self._waiting[0].observed
+        return len(observed.new) if observed else 0
 
-    def commit_labels(self, plan: Plan, records: RecordSet) -> None:
-        """Send a plan's first commit: its lessons, and the records that its labels change."""
+    def waits_with_any(self, ids: Iterable[str]) -> bool:
+        """Return whether the commit that has yet to be sent has the record of any of these ids."""
+        changes = self._waiting and self._waiting[0]
+        return bool(changes and not {*changes.new.ids, *changes.records.ids}.isdisjoint(ids))
+
+    def abandon(self) -> None:
+        """Forget all commits. Whether one went through, the log and the pending entries will say."""
+        self._appended.clear()
+        calls = [*(call for call, _ in self._sent), self._tidying]
+        self._sent.clear()
+        self._waiting = self._tidying = None
+        for call in filter(None, calls):
+            call.close()
+
+    def commit_labels(self, part: Part, records: RecordSet) -> None:
+        """Send a part's first commit: its lessons, and the records that its labels change."""
+        plan = part.plan
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
         if not ids:
             return
         changes = self._changes(records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation
-        changes.finishes_span = plan.is_unbroken and not plan.rest.entries
-        content = encode_content(Lessons(plan.screened.policy.narrowed_to(steps), steps))
+        changes.finishes_span = plan.is_unbroken and not (plan.rest.entries or part.ordinary)
+        content = encode_content(Lessons(part.policy.narrowed_to(steps), steps))
+        self.send_what_waits()
         if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
         self._send(changes, content)
@@ -86,37 +112,44 @@ class Committer:
 
     def commit_verdicts(
         self,
-        judged: list[tuple[Step, Verdict]],
+        own: Judged,
         records: RecordSet,
         results: Results,
-        plan: Plan | None = None,
+        part: Part | None = None,
         *,
         is_last: bool,
-    ) -> None:
-        """Send verdicts with their records and counts. Every verdict goes this way.
+    ) -> Judged:
+        """Commit verdicts with their records and counts, and return the messages that count.
 
-        With them go the rest of the plan that gave them and, if the results are the outcome of a
-        log entry, its publication. The last of a batch also carries the figures.
+        Every verdict goes this way. `own` are those that are not in the log. With them go the rest
+        of their part and, if the results are the outcome of a log entry, its publication. The last
+        commit of a batch also carries the figures, and waits for `send_what_waits` or `wait`.
         """
-        outcome = results if isinstance(results, Outcome) else None
-        verdicts = [verdict for _, verdict in judged]
-        _note_in_records(verdicts, outcome, records.by_id)
+        outcome, plan = (
+            results if isinstance(results, Outcome) else None,
+            part.plan if part else None,
+        )
+        planned, ordinary = own.split({*plan.unlogged} if plan else set())
+        _note_in_records(
+            [*planned.verdicts(), *(outcome.judged.verdicts() if outcome else ())],
+            outcome,
+            records.by_id,
+        )
         released = _release(outcome.called_ham, records.by_id) if outcome else []
-        if plan and plan.so_far:
-            judged = plan.whole(judged)
-            verdicts = [verdict for _, verdict in judged]
+        own = own.split(plan.so_far)[1] if plan else own
+        judged = _in_order(own, outcome.judged, part) if outcome else own
         effects, theirs = plan.rest if plan else Effects(), outcome.ids if outcome else []
-        ids = [*dict.fromkeys([*theirs, *effects.ids])]
-        changes = self._changes(records.writes(ids), plan, effects)
-        changes.verdicts = [*map(verdict_fields, verdicts)]
-        changes.doubtful = [v.id for v in verdicts if not v.campaign and _is_doubtful(v)]
+        changes = self._changes(
+            records.writes([*dict.fromkeys([*theirs, *effects.ids])]), plan, effects
+        )
+        changes.verdicts, changes.doubtful = verdict_writes(judged), doubtful_ids(judged)
         changes.observed = Observed(
             self._policies.hold_begun_by, results.observations, results.begins_hold
         )
-        if plan:
-            changes.finishes_span, changes.is_last = plan.is_unbroken, is_last
-            own = [pair for pair in judged if pair[0].id in plan.unlogged] if outcome else judged
-            changes.counts = CountWrites.of(own)
+        if part:
+            changes.new = new_records(part.ordinary, ordinary)
+            changes.entries += part.ordinary.entry_ids
+            changes.finishes_span, changes.counts = part.plan.is_unbroken, _counts(own)
         if outcome:
             changes.publication = _publication(outcome, theirs, plan, released)
             self.has_regraded |= bool(outcome.regraded)
@@ -124,9 +157,12 @@ class Committer:
         self._has_new_figures |= bool(outcome) or is_holding != self._was_holding
         if self._has_new_figures and (is_last or (outcome and outcome.is_reset)):
             changes.figures = self._figures(with_spread=False)
-        if changes.entries or changes.publication or changes.figures or changes.is_last:
-            self.wait()
-            self._send(changes, encode_content(Regraded(outcome.regraded)) if outcome else b"")
+        if changes.entries or changes.publication or changes.figures:
+            self.send_what_waits()
+            self._waiting = changes, encode_content(Regraded(outcome.regraded)) if outcome else b""
+            if not is_last:
+                self.send_what_waits(may_tidy=False)
+        return judged
 
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(RecordWrites([], [], []), None, Effects())
@@ -135,7 +171,29 @@ class Committer:
         self._send(changes)
 
     def wait(self) -> None:
+        """Send any commit that waits, and read all the replies."""
+        self.send_what_waits()
+        self.read_replies()
+
+    def send_what_waits(self, *, may_tidy: bool = True) -> None:
+        """Send the commit that waits, once those before it have succeeded.
+
+        Retention may follow the last commit of a batch. Any earlier, it could drop a record that the
+        worker has read.
+        """
+        if self._waiting:
+            self.read_replies()
+            waiting, self._waiting = self._waiting, None
+            self._send(*waiting)
+            if may_tidy and self._untidy_bytes >= _TIDY_AFTER_BYTES:
+                self._tidying, self._untidy_bytes = tidy.start(self._store), 0
+
+    def read_replies(self) -> None:
         """Read the replies to the commits that were sent."""
+        tidying, self._tidying = self._tidying, None
+        if tidying:
+            with tidying:
+                tidying.reply()
         while self._sent:
             call, changes = self._sent.popleft()
             with call:
@@ -149,6 +207,8 @@ class Committer:
         call = commit.start(self._store, changes=changes, content=content)
         self.has_copies_to_erase |= bool(changes.to_erase)
         self._sent.append((call, changes))
+        self._untidy_bytes += changes.new.size + sum(map(len, filter(None, changes.records.new)))
+        self._untidy_bytes += _BYTES_AN_ENTRY * len(changes.entries)
 
     def _note_done(self, changes: Changes, reply: Committed) -> None:
         if changes.steps:
@@ -188,12 +248,19 @@ class Committer:
         )
 
 
-def _is_doubtful(verdict: Verdict) -> bool:
-    """Return whether the score decided, or nearly did, and could well be wrong."""
-    if verdict.reason in (WARM_UP, UNFAMILIAR):
-        return True
-    is_by_score = not verdict.rule and verdict.reason != BINARY
-    return is_by_score and (_LEAST_DOUBT <= verdict.score < _SUREST or verdict.verdict == "unsure")
+def _in_order(own: Judged, logged: Judged, part: Part | None) -> Judged:
+    """Return a part's messages, those in the log and the others, in the order of the stream."""
+    if not (own and logged and part):
+        return own or logged
+    both, steps = Judged(), part.steps
+    both.extend(own)
+    both.extend(logged)
+    places = {steps.ids[row]: row for row in steps.rows_of_messages()}
+    return both.select(sorted(range(len(both)), key=lambda row: places[both.ids[row]]))
+
+
+def _counts(judged: Judged) -> CountWrites:
+    return CountWrites.of(judged.times, judged.customers, judged.decisions)
 
 
 def _publication(
@@ -205,7 +272,7 @@ def _publication(
         [name for name in ids if not plan or name not in plan.unlogged],
         Totals(learned=outcome.learned, drifts=outcome.drifts, reports=outcome.reports),
         outcome.is_reset,
-        CountWrites.of(outcome.judged),
+        _counts(outcome.judged),
         [encode_json(question).decode() for question in outcome.questions],
         bool(outcome.regraded),
         released,

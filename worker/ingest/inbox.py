@@ -1,36 +1,21 @@
 """Read a worker's share of the input stream, and check each entry against the contract."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from itertools import chain
-from typing import NamedTuple
 
 import structlog
 
 from smsfilter.store import queue
-from smsfilter.store.connection import Request, Store
-from smsfilter.store.entries import BadEntryError, Entry, parse_entry
+from smsfilter.store.connection import REDIS_ERRORS, Request, Store
 from smsfilter.store.keys import GROUP
 from smsfilter.store.workers import Presence
+from smsfilter.worker.ingest.batch import LOST, Batch, RawEntry, parse_batch
 
 log = structlog.get_logger()
 
-LOST = "lost: someone deleted it from the stream before it was processed"
 _MOST_TAKEN_OVER = 20_000  # In one script. The next heartbeat takes more.
 _BATCH_BYTES = 2**20
 _FIRST_COUNT, _GROWTH = 64, 4
-
-RawEntry = tuple[bytes, list[bytes] | None]  # Its id, and its fields unless it has been deleted.
-
-
-class Refusal(NamedTuple):
-    """An entry that is to become a dead letter."""
-
-    entry_id: str
-    reason: str
-
-
-Batch = list[Entry | Refusal]  # In the order of the stream.
 
 
 class Inbox:
@@ -44,7 +29,8 @@ class Inbox:
         self.may_hold_entries = True
         # What it holds was in the hands of a worker that crashed, and may be the cause.
         self.holds_suspects = False
-        self.next_batch: Batch = []  # Read ahead.
+        self._asked: Request | None = None  # For the next batch, while the worker is busy.
+        self._rest: list[RawEntry] = []  # Of a read that was too large for one batch.
         # Redis can limit a read only by count. So the count follows the size of the last entries,
         # and after a quiet spell it starts small: what comes next may be of any size.
         self._count = min(_FIRST_COUNT, store.settings.batch_size)
@@ -57,13 +43,14 @@ class Inbox:
         self.may_hold_entries = True
 
     def close(self) -> None:
+        self.drop_what_is_ahead()
         self.presence.close()
 
     def read_held(self) -> list[RawEntry]:
         """Return a batch of the entries that this worker holds already, which come first."""
         if not self.may_hold_entries:
             return []
-        self.next_batch = []  # It is among them.
+        self.drop_what_is_ahead()
         with self._ask("0") as request:
             held = self._receive(request)
         if not held:
@@ -72,22 +59,33 @@ class Inbox:
 
     def read_new(self, wait_ms: int | None) -> Batch:
         """Return entries that follow one another in the stream."""
-        if not self.next_batch:
-            with self._ask(">", wait_ms) as request:
-                self.next_batch = parse_batch(self._receive(request))
-        batch, self.next_batch = self.next_batch[: self._fitting], self.next_batch[self._fitting :]
-        return batch
+        if not self._rest:
+            asked, self._asked = self._asked, None
+            with asked or self._ask(">", wait_ms) as request:
+                self._rest = self._receive(request)
+        read, self._rest = self._rest[: self._fitting], self._rest[self._fitting :]
+        return parse_batch(read)
 
     @property
     def should_read_ahead(self) -> bool:
-        return self._was_full and not self.next_batch
+        return self._was_full and not self._rest
 
-    @contextmanager
-    def reading_ahead(self) -> Iterator[None]:
-        """Let Redis fetch the next batch while the caller works, and parse it afterwards."""
-        with self._ask(">") as request:
-            yield
-            self.next_batch = parse_batch(self._receive(request))
+    @property
+    def is_behind(self) -> bool:
+        """Whether another batch has been asked for already, since the last one was full."""
+        return bool(self._asked or self._rest)
+
+    def read_ahead(self) -> None:
+        """Let Redis fetch the next batch while the caller works."""
+        self._asked = self._ask(">")
+
+    def drop_what_is_ahead(self) -> None:
+        """Forget the entries that were read ahead. They are among those that this worker holds."""
+        asked, self._asked, self._rest = self._asked, None, []
+        if asked:
+            # Without its reply, Redis might hand the entries over only after the next look for them.
+            with asked, suppress(*REDIS_ERRORS):
+                asked.receive()
 
     def take_over(self, idle_s: float) -> None:
         """Take the entries of workers that are gone, and any that another has held this long."""
@@ -120,15 +118,3 @@ class Inbox:
         self._was_full = len(read) == self._count
         self._count = min(most, self._fitting, max(_FIRST_COUNT, _GROWTH * len(read)))
         return read
-
-
-def parse_batch(read: list[RawEntry]) -> Batch:
-    batch: Batch = []
-    for entry_id, fields in read:
-        try:
-            if fields is None:
-                raise BadEntryError(LOST)
-            batch.append(parse_entry(entry_id.decode(), fields))
-        except BadEntryError as error:
-            batch.append(Refusal(entry_id.decode(), str(error)))
-    return batch

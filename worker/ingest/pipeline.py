@@ -1,10 +1,11 @@
 """Take a batch of entries through to their verdicts and lessons.
 
-Each part of a batch goes through four steps: plan it, commit its labels, let the model score and
-learn, and commit the verdicts. Redis writes one part while the worker is busy with another.
+Each part of a batch goes through four steps: plan and screen it, commit its labels, let the model
+score and learn, and commit the verdicts. Redis writes one part while the worker is busy with the next.
 """
 
-from contextlib import AbstractContextManager, nullcontext
+from collections import Counter, deque
+from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeGuard
 
@@ -13,22 +14,24 @@ from smsfilter.store.entries import ID_TAKEN, Entry
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.policy.stored import read_versions
 from smsfilter.store.queue import erase_copies
-from smsfilter.store.records import RecordSet, id_for_key, message_key, read_command
+from smsfilter.store.records import RecordSet, Taught, id_for_key, message_key, read_command
 from smsfilter.store.rows import read_taught
-from smsfilter.worker.ingest.campaign_writer import CampaignWriter
+from smsfilter.worker.campaigns.templates import Templates
+from smsfilter.worker.ingest.batch import Batch, Refusal
 from smsfilter.worker.ingest.committer import Committer
-from smsfilter.worker.ingest.customer_writer import CustomerWriter
-from smsfilter.worker.ingest.inbox import Batch, Refusal
-from smsfilter.worker.ingest.plan import Plan
-from smsfilter.worker.ingest.planner import make_plan
+from smsfilter.worker.ingest.part import Part, plan_part
 from smsfilter.worker.ingest.rulings import take_ruling
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
-from smsfilter.worker.model.repeats import Cleaner
 from smsfilter.worker.policy.filter import Results
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.policy.screening import read_steps, screen
+from smsfilter.worker.tallies.writer import TallyWriter
 
-_PART = 256  # Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values.
+# Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values. A batch with
+# many labels has smaller parts, so that one's labels are written while another is learned.
+_PART, _PART_WITH_LABELS = 1024, 256
+_UNCONFIRMED_BATCHES = 3  # One at work, one whose commit waits, and one whose commit is sent.
 
 
 class Pipeline:
@@ -37,33 +40,44 @@ class Pipeline:
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store = store
         self.reader, self.policies = reader, PolicyReader(store)
-        self._cleaner = Cleaner()
+        self._templates = Templates()
         self._committer = Committer(store, consumer, reader, self.policies)
         self._standings = reader.replica.filter.standings
-        self.campaign_writer = CampaignWriter(store, self.policies.campaigns, self._standings)
-        self.customer_writer = CustomerWriter(store, self._standings.variants)
+        self.tallies = TallyWriter(store, self.policies, self._standings, self._committer.wait)
+        self._singles_before = deque[int](maxlen=_UNCONFIRMED_BATCHES)
 
     def process(
         self,
         batch: Batch,
-        alongside: AbstractContextManager[None] | None = None,
+        read_next: Callable[[], None] | None = None,
         *,
         is_unbroken: bool = False,
     ) -> None:
         """Finish these entries, or raise ConflictError and leave some of them pending.
 
-        `alongside` is entered when Redis has time to spare, and left while it writes the last part.
-        `is_unbroken` says that the stream has no other entry between them.
+        `is_unbroken` says that the stream has no other entry between them. `read_next` is called
+        when Redis has time to fetch another batch. With it, the last commit may be left for the next
+        call, so that Redis writes this batch while the worker is busy with that one.
         """
-        grouper = self.policies.campaigns.grouper
-        singles, (*earlier, last) = grouper.position[1], _split_into_runs(batch)
+        if self._committer.is_settled:
+            self._singles_before.clear()
+        self._singles_before.append(self.policies.campaigns.grouper.position[1])
         try:
+            *earlier, last = _split_into_runs(batch)
             for run in earlier:
-                self._process(run, nullcontext(), is_unbroken)
-            self._process(last, alongside or nullcontext(), is_unbroken)
-        except BaseException:  # Read again, a message must not pass for a copy of itself.
-            grouper.move_to((grouper.position[0], singles))
+                self._process(run, None, is_unbroken)
+            self._process(last, read_next, is_unbroken)
+        except BaseException:
+            self.abandon()
             raise
+
+    def abandon(self) -> None:
+        """Give up the commits that are not confirmed. Their entries are pending if they failed."""
+        self._committer.abandon()
+        if self._singles_before:  # Read again, a message must not pass for a copy of itself.
+            grouper = self.policies.campaigns.grouper
+            grouper.move_to((grouper.position[0], self._singles_before[0]))
+            self._singles_before.clear()
 
     def erase_copies(self, *, even_of_others: bool = False) -> bool:
         """Erase some copies of forgotten messages. Return whether there may be more."""
@@ -72,47 +86,62 @@ class Pipeline:
             committer.has_copies_to_erase = erase_copies(self._store, spared_reason=ID_TAKEN)
         return committer.has_copies_to_erase
 
+    def settle(self) -> None:
+        """Wait until all that has been processed is committed."""
+        self._committer.wait()
+
     def catch_up(self, *, with_spread: bool = False) -> None:
         """Apply the log, publish what nobody has yet, and write the rolling figures."""
-        with self._committer as committer:
-            self.policies.refresh_if_stale(self.reader.replica.filter)
-            self._apply_log()
-            committer.commit_figures(with_spread=with_spread)
+        self.settle()
+        self.policies.refresh_if_stale(self.reader.replica.filter)
+        self._apply_log()
+        self._committer.commit_figures(with_spread=with_spread)
+        self.settle()
 
     def _process(
-        self, batch: Batch, alongside: AbstractContextManager[None], is_unbroken: bool
+        self, batch: Batch, read_next: Callable[[], None] | None, is_unbroken: bool
     ) -> None:
-        with self._committer:
-            records = self._read_for(batch)
-            if batch and _is_a_ruling(batch[0]):
-                self._rule(batch[0], records)
-            with alongside:
-                self._process_parts(batch, records, is_unbroken)
-            while self._committer.has_regraded:  # So that the figures say so at once.
-                self._committer.has_regraded = False
-                self._apply_log()
+        committer, records = self._committer, self._read_for(batch)
+        if _is_a_ruling(first := batch.others.get(0)):
+            self._rule(first, records)
+        committer.send_what_waits()
+        if read_next:
+            read_next()
+        self._process_parts(batch, records, is_unbroken)
+        if not read_next or batch.others or records.by_id:
+            committer.wait()
+        while committer.has_regraded:  # So that the figures say so at once.
+            committer.has_regraded = False
+            self._apply_log()
 
     def _rule(self, entry: Entry, records: RecordSet) -> None:
         """Write a ruling if its message has come. The planner then only acknowledges it."""
         record, policies = records.by_id.get(entry.id), self.policies
         if record and record.text:
-            workings = self._store, policies, self._standings, self.campaign_writer
-            if not take_ruling(entry, record, *workings):
+            if not take_ruling(entry, record, self._store, policies, self._standings, self.tallies):
                 entry.scope = None  # Its message is in no campaign, so it is a plain label.
             policies.refresh(self.reader.replica.filter)
 
     def _read_for(self, batch: Batch) -> RecordSet:
         """Return a batch's records, and then catch up with the policy and the log."""
-        entries = [entry for entry in batch if isinstance(entry, Entry)]
-        aliases = (id_for_key(message_key(e.id)) for e in entries if e.label == "forget")
-        ids, records = [*{*[entry.id for entry in entries], *aliases}], RecordSet(self._store)
-        if not ids:
+        committer, records = self._committer, RecordSet(self._store)
+        if not batch:
             self._apply_log()
             return records
-        spam_filter, command = self.reader.replica.filter, read_command(self._store, ids)
-        found, versions = read_versions.after(
-            command, self._store, observed=spam_filter.hold.observed
+        forgotten = (
+            e.id for e in batch.others.values() if isinstance(e, Entry) and e.label == "forget"
         )
+        ids = batch.ids + [id_for_key(message_key(name)) for name in forgotten]
+        if batch.others or committer.waits_with_any(ids):
+            committer.wait()
+        spam_filter, command = self.reader.replica.filter, read_command(self._store, ids)
+        while True:
+            committer.read_replies()
+            observed = spam_filter.hold.observed - committer.waiting_observations
+            found, versions = read_versions.after(command, self._store, observed=observed)
+            if versions.observations is None or committer.is_settled:
+                break
+            committer.wait()  # Another worker's observations must not replace this one's own.
         records.take(ids, found)
         self.policies.refresh(spam_filter, versions)
         if versions.head != self.reader.cursor.position or self.reader.unpublished:
@@ -122,50 +151,52 @@ class Pipeline:
         return records
 
     def _process_parts(self, batch: Batch, records: RecordSet, is_unbroken: bool) -> None:
-        rows = [entry for entry in batch if isinstance(entry, Entry) and entry.file_row]
+        _set_known_ids_apart(batch, records)
+        rows = [one for one in batch.others.values() if isinstance(one, Entry) and one.file_row]
         taught = read_taught(self._store, [row for row in rows if _is_new(records, row.id)])
-        earlier: Plan | None = None  # Its labels are sent, and it has yet to be scored.
-        for start in range(0, len(batch), _PART):
-            part = batch[start : start + _PART]
-            if earlier and _shares_an_id(earlier, part):
+        size = _PART_WITH_LABELS if len(batch.others) > _PART_WITH_LABELS else _PART
+        earlier: Part | None = None  # Its labels are sent, and it has yet to be scored.
+        for start in range(0, len(batch), size):
+            entries = batch.part(start, start + size)
+            if earlier and not (earlier.plan.has_logged_steps and earlier.is_apart_from(entries)):
                 self._score(earlier, records)
                 earlier = None
-            plan = make_plan(part, records.by_id, self.reader.replica.lineage, taught)
-            plan.is_unbroken = is_unbroken
-            policies = self.policies
-            plan.screened = screen(
-                plan.steps,
-                policies.rulebook,
-                policies.campaigns,
-                self._standings,
-                policies.now_ms,
-                plan.so_far,
-                self._cleaner,
-            )
-            policies.campaigns.clock.note(plan.steps, policies.now_ms)
-            if plan.labels.to_erase:
-                self._cleaner.clear()
-            self._committer.commit_labels(plan, records)
+            part = self._screened(entries, records, taught)
+            part.plan.is_unbroken = is_unbroken
+            self._committer.commit_labels(part, records)
             if earlier:
                 self._score(earlier, records)
-            earlier = plan
+            earlier = part
         if earlier:
             self._score(earlier, records, is_last=True)
 
-    def _score(self, plan: Plan, records: RecordSet, *, is_last: bool = False) -> None:
+    def _screened(self, entries: Batch, records: RecordSet, taught: dict[str, Taught]) -> Part:
+        part = plan_part(entries, records.by_id, self.reader.replica.lineage, taught)
+        steps, policies, campaigns = part.steps, self.policies, self.policies.campaigns
+        read_steps(steps, policies.rulebook, self._templates)
+        rows = steps.rows_of_messages(counted_only=True)
+        grouped = policies.group([*map(steps.templates.__getitem__, rows)])
+        part.firsts = campaigns.assign(steps, rows, grouped)
+        part.policy = screen(steps, policies.rulebook, campaigns, self._standings, policies.now_ms)
+        campaigns.clock.note(
+            [*map(steps.times.__getitem__, rows[-campaigns.clock.MESSAGES :])], policies.now_ms
+        )
+        if part.plan.labels.to_erase:
+            self._templates.clear()
+        return part
+
+    def _score(self, part: Part, records: RecordSet, *, is_last: bool = False) -> None:
         results: Results
-        policy, cleaned = plan.screened.policy, plan.screened.cleaned
+        plan = part.plan
         if plan.has_logged_steps:
-            entry = self._committer.next_appended(Lessons(policy, plan.steps))
+            entry = self._committer.next_appended(Lessons(part.policy, plan.logged_steps()))
             self._apply_log(up_to=entry.position - 1)
-            judged, results = self.reader.apply(entry, plan.unlogged, cleaned)
+            own, results = self.reader.apply(entry, part.steps)
         else:
-            results = self.reader.replica.filter.take(plan.steps, policy, cleaned=cleaned)
-            judged = results.judged
-        self._committer.commit_verdicts(judged, records, results, plan, is_last=is_last)
-        whole = plan.whole(judged)
-        self.policies.campaigns.tally.add(whole)
-        self.customer_writer.tally.add(whole, self.policies.rulebook.rules)
+            results = self.reader.replica.filter.take(part.steps, part.policy)
+            own = results.judged
+        counted = self._committer.commit_verdicts(own, records, results, part, is_last=is_last)
+        self.tallies.add(counted, part.firsts)
         self.policies.campaigns.pin(self._standings.variants)
 
     def _apply_log(self, up_to: int | None = None) -> None:
@@ -177,11 +208,11 @@ class Pipeline:
         while self.reader.unpublished:
             outcome, *later = self.reader.unpublished
             records = RecordSet(self._store, outcome.ids)
-            self._committer.commit_verdicts(outcome.judged, records, outcome, is_last=not later)
+            self._committer.commit_verdicts(Judged(), records, outcome, is_last=not later)
             self._committer.wait()
 
 
-def _is_a_ruling(entry: Entry | Refusal) -> TypeGuard[Entry]:
+def _is_a_ruling(entry: Entry | Refusal | None) -> TypeGuard[Entry]:
     return isinstance(entry, Entry) and bool(entry.scope) and entry.label != "forget"
 
 
@@ -190,20 +221,26 @@ def _split_into_runs(batch: Batch) -> list[Batch]:
 
     Both depend on the standing of their message's variant, so all that came before must be done.
     """
+    others = batch.others
     starts = [
-        at
-        for at, entry in enumerate(batch)
-        if at and isinstance(entry, Entry)
-        if entry.scope or (entry.reporter and not getattr(batch[at - 1], "reporter", None))
+        row
+        for row, entry in others.items()
+        if row and isinstance(entry, Entry)
+        if entry.scope or (entry.reporter and not getattr(others.get(row - 1), "reporter", None))
     ]
-    return [batch[start:end] for start, end in pairwise([0, *starts, len(batch)])]
+    return [batch.part(start, end) for start, end in pairwise([0, *starts, len(batch)])]
+
+
+def _set_known_ids_apart(batch: Batch, records: RecordSet) -> None:
+    """Leave to the planner each message whose id has a record, or comes again in the batch."""
+    known = {*records.by_id}
+    if len({*batch.ids}) < len(batch):
+        known.update(name for name, count in Counter(batch.ids).items() if count > 1)
+    if known:
+        rows = (row for row, name in enumerate(batch.ids) if name in known or row in batch.others)
+        batch.others = {row: batch.entry(row) for row in rows}
 
 
 def _is_new(records: RecordSet, message_id: str) -> bool:
     record = records.by_id.get(message_id)
     return record is None or record.early is not None
-
-
-def _shares_an_id(plan: Plan, part: Batch) -> bool:
-    ids = {*plan.labels.entries.values(), *plan.rest.entries.values()}
-    return not ids.isdisjoint([entry.id for entry in part if isinstance(entry, Entry)])

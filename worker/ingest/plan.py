@@ -2,9 +2,7 @@
 
 from msgspec import Struct, field
 
-from smsfilter.store.entries import Verdict
 from smsfilter.store.lessons import Step
-from smsfilter.worker.policy.screening import Screened
 
 
 class Effects(Struct):
@@ -40,18 +38,14 @@ class Plan(Struct):
     labels: Effects = field(default_factory=Effects)
     rest: Effects = field(default_factory=Effects)
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.
+    step_entries: list[int] = field(default_factory=list)  # For each, which of the entries made it.
     # The messages that only this worker scores, which the log need not have. Id to entry id.
     unlogged: dict[str, str] = field(default_factory=dict)
     so_far: set[str] = field(default_factory=set)  # Ids: see `Entry.so_far`.
-    screened: Screened = field(default_factory=Screened)
 
     @property
     def has_logged_steps(self) -> bool:
         return len(self.steps) > len(self.unlogged)
-
-    def whole(self, judged: list[tuple[Step, Verdict]]) -> list[tuple[Step, Verdict]]:
-        """Leave out the texts so far."""
-        return [pair for pair in judged if pair[0].id not in self.so_far] if self.so_far else judged
 
     def logged_steps(self) -> list[Step]:
         return [step for step in self.steps if step.label or step.id not in self.unlogged]

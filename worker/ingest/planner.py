@@ -3,7 +3,7 @@
 Entries are taken strictly in order, so the outcome does not depend on how they are batched.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ from smsfilter.store.lessons import Lesson, Unlabelled
 from smsfilter.store.message import erase_private_fields, field_values
 from smsfilter.store.records import Record, Taught, fingerprint, id_for_key, message_key
 from smsfilter.store.rows import is_running_hash
-from smsfilter.worker.ingest.inbox import Batch, Refusal
+from smsfilter.worker.ingest.batch import Refusal
 from smsfilter.worker.ingest.labels import Labels
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
@@ -22,7 +22,7 @@ _NO_MESSAGE = "this id is of the first parts of a message, and not of a whole on
 
 
 def make_plan(
-    batch: Batch,
+    batch: Sequence[Entry | Refusal],
     records: dict[str, Record],
     lineage: Lineage,
     taught: Mapping[str, Taught] | None = None,
@@ -33,11 +33,12 @@ def make_plan(
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})
-    for entry in batch:
+    for number, entry in enumerate(batch):
         if isinstance(entry, Refusal):
             planner.refuse(entry, "")
         else:
             planner.add(entry)
+        plan.step_entries += [number] * (len(plan.steps) - len(plan.step_entries))
     return plan
 
 

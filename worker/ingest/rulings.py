@@ -3,17 +3,19 @@
 from msgspec.structs import replace
 
 from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry, Verdict
+from smsfilter.store.entries import Decision, Entry, Verdict
 from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.message import field_values
 from smsfilter.store.records import Record, message_key
 from smsfilter.store.variants.rulings import plan_ruling, write_ruling
 from smsfilter.store.variants.variant import campaign_of
+from smsfilter.worker.campaigns.grouping import name_of
 from smsfilter.worker.campaigns.standing import Standing, Standings
-from smsfilter.worker.ingest.campaign_writer import CampaignWriter
+from smsfilter.worker.campaigns.templates import Templates
 from smsfilter.worker.learning.policy_reader import PolicyReader
-from smsfilter.worker.model.triage import clean
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.policy.screening import screen_to_try
+from smsfilter.worker.tallies.writer import TallyWriter
 
 
 def take_ruling(
@@ -22,25 +24,28 @@ def take_ruling(
     store: Store,
     policies: PolicyReader,
     standings: Standings,
-    writer: CampaignWriter,
+    tallies: TallyWriter,
 ) -> bool:
     """Store a ruling on its message's variant. Return False if the text is too short for one.
 
     To repeat this is harmless, and an entry never overrules a later one.
     """
     message = as_screened(entry.id, record, policies, standings)
-    message.campaign = message.campaign or policies.campaigns.found(clean([record.text or ""])[0])
+    message.campaign = message.campaign or _found_campaign(record, policies)
     if not (variant := standings.variant_of(message)):
         return False
     variant = standings.variants.by_id.get(record.variant or "", variant)
     if not variant.size:  # The message is the first of its campaign, or its variant was evicted.
         verdict = record.published(entry.id) or Verdict(entry.id, "unsure", 0, 0)
-        verdict.campaign = message.campaign
-        standings.count(message, Standing(variant), verdict)
+        decision = Decision(
+            verdict.verdict, verdict.reason, None, message.campaign, verdict.shadowed
+        )
+        decision = decision._replace(imitates=verdict.imitates, odds=verdict.odds)
+        standings.count(message, Standing(variant), decision, verdict.score)
         if record.label:
             standings.variants.label(variant, message_key(entry.id), record.label)
-        policies.campaigns.tally.add([(message, verdict)])
-    writer.write_all()
+        tallies.add(Judged.of_one(message, decision, verdict.score))
+    tallies.write_all()
 
     [signature] = policies.campaigns.grouper.signatures_of([variant.campaign])
     variant = replace(variant, signature=signature, ruling=None)
@@ -52,12 +57,18 @@ def take_ruling(
     return True
 
 
+def _found_campaign(record: Record, policies: PolicyReader) -> str | None:
+    """Start a campaign for a text that has none. Return None if it is too short to be compared."""
+    number = policies.group(Templates().of_each([record.text or ""] * 2)).campaigns[1]
+    return name_of(number) if number else None
+
+
 def as_screened(
     message_id: str, record: Record, policies: PolicyReader, standings: Standings
 ) -> Unlabelled:
     """Return a kept message with its source, its targets and any campaign. This changes nothing."""
     message = replace(Unlabelled(*field_values(record)), id=message_id, label=None)
     message.sent_at = record.time_ms
-    screen([message], policies.rulebook, policies.campaigns, standings, 0, [message_id])
+    screen_to_try([message], policies.rulebook, policies.campaigns, standings, 0)
     message.campaign = campaign_of(record.campaign) if record.campaign else message.campaign
     return message

@@ -1,14 +1,14 @@
 """Keep a replica in step with the log in Redis."""
 
 from collections import deque
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from typing import NoReturn
 
 import structlog
 from msgspec.structs import replace
 
 from smsfilter.store.connection import ForkedError, Store
-from smsfilter.store.entries import Verdict, entry_fields
+from smsfilter.store.entries import entry_fields
 from smsfilter.store.lessons import (
     Configure,
     Lessons,
@@ -25,6 +25,8 @@ from smsfilter.store.records import RecordSet, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.policy_reader import refresh_filter
 from smsfilter.worker.learning.replica import Outcome, Replica
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.policy.steps import Steps
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
@@ -67,28 +69,24 @@ class LogReader:
             for entry in entries[: up_to - self.cursor.position]:
                 self.apply(entry)
 
-    def apply(
-        self,
-        entry: LogEntry,
-        unlogged: Collection[str] = (),
-        cleaned: Mapping[str, str] | None = None,
-    ) -> tuple[list[tuple[Step, Verdict]], Outcome]:
-        """Apply the next entry, and return its messages with their verdicts, and its outcome.
+    def apply(self, entry: LogEntry, screened: Steps | None = None) -> tuple[Judged, Outcome]:
+        """Apply the next entry. Return the messages that are not in the log, and its outcome.
 
-        The entry's writer adds the `unlogged` messages of its batch to the steps, so that each is
-        scored in its place. Their verdicts are no part of the outcome.
+        The entry's writer passes all the `screened` steps of its part, so that each message that is
+        not in the log is scored in its place. Their verdicts are no part of the outcome.
         """
         content = entry.content
         outcome = Outcome(
             position=entry.position, total=entry.total, is_reset=isinstance(content, Reset)
         )
         if isinstance(content, Lessons):
-            for steps in self._groups(entry.position, content.steps):
-                observes = cleaned is not None or entry.position > self._published
-                self.replica.learn(steps, content.policy, outcome, cleaned, observes=observes)
-            logged = [step.text or "" for step in content.steps if step.id not in unlogged]
+            observes = screened is not None or entry.position > self._published
+            groups = map(Steps.of, self._groups(entry.position, content.steps))
+            for steps in [screened] if screened else groups:
+                self.replica.learn(steps, content.policy, outcome, observes=observes)
+            length = sum(len(step.text or "") for step in content.steps)
             self.work_since_snapshot += _ENTRY_COST + max(
-                len(content.steps) - len(unlogged), sum(map(len, logged)) // _USUAL_LENGTH
+                len(content.steps), length // _USUAL_LENGTH
             )
         elif isinstance(content, Regraded):
             self.replica.grader.regrade(content.verdicts)
@@ -99,12 +97,13 @@ class LogReader:
             self.work_since_snapshot += _ENTRY_COST + self.replica.model.lessons
         self.cursor = Cursor(entry.position, entry.chain, self.cursor.skips)
 
-        judged = outcome.judged
-        if unlogged:
-            outcome.judged = [pair for pair in judged if pair[0].id not in unlogged]
+        unlogged = Judged()
+        if screened and isinstance(content, Lessons):
+            logged = {step.id for step in content.steps if not step.late}
+            outcome.judged, unlogged = outcome.judged.split(logged)
         if entry.position > self._published:
             self.unpublished.append(outcome)
-        return judged, outcome
+        return unlogged, outcome
 
     def note_published(self, position: int) -> None:
         self._published = position

@@ -1,12 +1,15 @@
 """Keep a worker's rulebook, its campaigns, its variants and its hold in step with Redis."""
 
 import time
+from collections.abc import Sequence
 
 from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures
 from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
 from smsfilter.store.variants.stored import written_since
 from smsfilter.worker.campaigns.campaigns import Campaigns
+from smsfilter.worker.campaigns.grouping import Grouped
+from smsfilter.worker.campaigns.templates import Template
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.hold import Hold
 from smsfilter.worker.policy.rulebook import Rulebook
@@ -21,7 +24,7 @@ class PolicyReader:
         self._store = store
         self._read_at = 0.0
         self._version: str | None = None
-        self.rulebook, self.campaigns = Rulebook(), Campaigns(self._propose)
+        self.rulebook, self.campaigns = Rulebook(), Campaigns()
         self.now_ms = 0  # By the server's clock, at the last refresh.
         self.hold_begun_by = ""
 
@@ -42,6 +45,14 @@ class PolicyReader:
     def refresh_if_stale(self, spam_filter: Filter) -> None:
         if self._version is None or time.monotonic() - self._read_at > _FRESH_S:
             self.refresh(spam_filter)
+
+    def group(self, templates: Sequence[Template]) -> Grouped:
+        """Find new messages' campaigns, and agree with the other workers on any that they found."""
+        while True:
+            position = self.campaigns.grouper.position
+            grouped = self.campaigns.group(templates)
+            if not grouped.proposed or self._propose(position, grouped.proposed):
+                return grouped
 
     def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
         grouper = self.campaigns.grouper

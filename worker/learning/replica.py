@@ -1,12 +1,12 @@
 """Everything that follows from the log: the model, its grading and the shared settings. No I/O."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from msgspec import field
 
 from smsfilter.config.settings import MAX_WINDOW
 from smsfilter.store.entries import VerdictName, as_graded
-from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings, Step
+from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.drift import DriftDetector
@@ -14,6 +14,7 @@ from smsfilter.worker.metrics.figures import Figures
 from smsfilter.worker.metrics.grader import Grader
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter, Results
+from smsfilter.worker.policy.steps import Steps
 from smsfilter.worker.snapshots.file_format import Snapshot
 
 
@@ -32,7 +33,7 @@ class Outcome(Results, kw_only=True):
     @property
     def ids(self) -> list[str]:
         """The messages whose records publishing it changes."""
-        return [*dict.fromkeys([*(step.id for step, _ in self.judged), *self.taught])]
+        return [*dict.fromkeys([*self.judged.ids, *self.taught])]
 
 
 class Replica:
@@ -64,38 +65,34 @@ class Replica:
             self.lineage,
             position,
             self.filter.likeness.reference(),
-            self.filter.budget.contents(),
+            self.filter.budgets.plain.contents(),
             self.grader.window.contents(),
             self.grader.audits.contents(),
             bytes(self.grader.drift.errors),
             self.settings,
             self.filter.reports.to_state(),
-            self.filter.raised_budget.contents(),
+            self.filter.budgets.raised.contents(),
         )
 
     def learn(
-        self,
-        steps: Sequence[Step],
-        policy: Policy,
-        outcome: Outcome,
-        cleaned: Mapping[str, str] | None = None,
-        *,
-        observes: bool = True,
+        self, steps: Steps, policy: Policy, outcome: Outcome, *, observes: bool = True
     ) -> None:
         """Score, learn and grade some steps of one entry, and add what they give to its outcome."""
         before = self.model.lessons
-        self.filter.take(steps, policy, outcome, cleaned=cleaned, observes=observes)
+        self.filter.take(steps, policy, outcome, observes=observes)
         outcome.learned += self.model.lessons - before
-        lessons = [step for step in steps if isinstance(step, Lesson)]
+        lessons = [step for step in steps.objects.values() if isinstance(step, Lesson)]
         outcome.taught += [lesson.id for lesson in lessons]
         outcome.called_ham += [
             one.id for one in lessons if one.late and one.label == "ham" and not one.unaudit
         ]
         outcome.drifts += self.grader.grade(lessons, outcome.by_the_log)
-        published = {v.id: as_graded(v.verdict, v.reason) for _, v in outcome.judged}
+        decisions = dict(zip(outcome.judged.ids, outcome.judged.decisions, strict=True))
         for lesson in lessons:
-            if (own := outcome.by_the_log.get(lesson.id)) and own[0] != published[lesson.id]:
-                outcome.regraded[lesson.key] = published[lesson.id]
+            if own := outcome.by_the_log.get(lesson.id):
+                published = as_graded(*decisions[lesson.id][:2])
+                if own[0] != published:
+                    outcome.regraded[lesson.key] = published
 
     def configure(self, settings: SharedSettings) -> None:
         self.settings = settings
@@ -111,9 +108,9 @@ class Replica:
         new = Filter(
             model,
             old.likeness.reference(),
-            old.budget.contents(),
+            old.budgets.plain.contents(),
             old.reports.to_state(),
-            old.raised_budget.contents(),
+            old.budgets.raised.contents(),
         )
         self._replace(new, lineage)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from smsfilter.store.probes import Push
 from smsfilter.worker.model import bayes, kernels, logistic
 from smsfilter.worker.model.features import WHOLE_MESSAGE
+from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model.parameters import BIAS
 from smsfilter.worker.model.program import Program, workspace
@@ -49,10 +50,11 @@ class Explanation(Struct):
 
 def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
     """Explain a text's score. The sender is in its canonical form."""
-    [cleaned] = clean([text])
+    [cleaned], [shown] = readable([text]), clean([text])
     scored = _assess(model, cleaned, kernels.SCORE, sender)
     (start, end, mended), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
     cleaned = "".join(map(chr, scored.mended[:mended].tolist())) or cleaned
+    shown = shown if len(shown) == len(cleaned) else cleaned  # With the text's own digits.
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]
     shares = space.pushes[:size]
@@ -69,7 +71,7 @@ def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
         signs[f"its sender, with {ham:,} ham and {spam:,} spam labels"] = in_all - of_text
 
     pieces = []
-    for found in _piece.finditer(cleaned):
+    for found in _piece.finditer(shown):
         push = math.fsum(by_character[found.start() : found.end()])
         if found[0] in _MARK_NAMES:
             signs[_MARK_NAMES[found[0]]] += push

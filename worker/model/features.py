@@ -24,7 +24,7 @@ ROWS = 1 << ROW_BITS
 WHOLE_MESSAGE = -1  # The place of a feature that belongs to no one character.
 
 # Each family of features hashes from a seed of its own.
-(_GRAM, _WORD, _PAIR, _SHOUTED, _NUMBER, _PREFIX, _HOST, _SHAPE) = range(1, 9)
+(_GRAM, _WORD, _PAIR, _SHOUTED, _NUMBER, _NUMBER_AFTER, _HOST, _SHAPE) = range(1, 9)
 (_MARK, _MONEY, _LENGTH, _CAPITALS, _DIGITS, _OPENING, _CLOSING) = range(9, 16)
 # Term frequencies. Short n-grams overlap most and say least; shapes are few and say much.
 _LIGHT, _NORMAL, _HEAVY = 1.0, 2.0, 4.0
@@ -162,18 +162,17 @@ def _add_words(out: Features, size: int, end: int) -> int:
 
 @step
 def _add_numbers_and_marks(out: Features, size: int, end: int, text: Characters) -> int:
-    """A number's length tells a code from a short code or a phone number; its start, the tariff."""
-    digits = prefix = 0
+    """A number's length tells a code from a short code or a phone number."""
+    digits = 0
     for i in range(1, end + 1):
         kind = out.kinds[i]
         if kind == DIGIT:
-            if digits < 3:
-                prefix = mix(prefix if digits else _PREFIX << 32, text[i - 1])
             digits += 1
             continue
         if digits:
             size = _add(out, size, _hash(_NUMBER, min(digits, 14)), _HEAVY, i - 1)
-            size, digits = _add(out, size, mix(prefix, digits), _NORMAL, i - 1), 0
+            after = mix(_hash(_NUMBER_AFTER, out.forms[i - digits - 1]), digits)
+            size, digits = _add(out, size, after, _NORMAL, i - 1), 0
         if kind == MARK:
             size = _add(out, size, _hash(_MARK, text[i - 1]), _HEAVY, i)
         elif kind == CURRENCY and _is_beside_a_digit(out, i, end):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from msgspec import Struct, msgpack
@@ -12,12 +12,12 @@ from smsfilter.store.lessons import Lesson, ModelSettings, Step
 from smsfilter.store.policy.senders import PARTY_KEYS, party_key
 from smsfilter.worker.model import kernels
 from smsfilter.worker.model.features import ROWS
+from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
 from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
 from smsfilter.worker.model.program import Program, Run
 from smsfilter.worker.model.repeats import Judged
 from smsfilter.worker.model.senders import Senders
-from smsfilter.worker.model.triage import clean
 
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
 
@@ -35,6 +35,19 @@ class Assessment(Struct, frozen=True, gc=False):
     lessons: int
     ready: bool
     operation: int | None  # Its place in the run. A label that taught nothing has none.
+
+
+class Assessments(NamedTuple):
+    """The same for many steps, as columns, with the kernel's run."""
+
+    scores: list[float]
+    lessons: list[int]
+    ready: list[bool]
+    operations: Sequence[int | None]
+    run: Run
+
+    def as_rows(self) -> list[Assessment]:
+        return [*map(Assessment, *self[:-1])]
 
 
 class ModelState(Struct):
@@ -90,45 +103,41 @@ class Model:
 
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
-        return self._assess(Program.scoring(clean(texts)))[0]
+        return self._score(readable(texts), ()).as_rows()
 
     def score(self, text: str, sender: str | None = None) -> float:
         """Score one message. This never changes the model."""
         program = Program()
-        self._add(program, kernels.SCORE, clean([text])[0], sender)
+        self._add(program, kernels.SCORE, readable([text])[0], sender)
         return program.run(self.parameters, self.is_two_stage).scores.item()
 
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:
         """Score and learn in order. A step that is not late is assessed before its label counts."""
-        return self.take(list(steps))[0]
+        steps = [*steps]
+        lessons = {at: step for at, step in enumerate(steps) if isinstance(step, Lesson)}
+        cleaned = readable([step.text or "" for step in steps])
+        return self.take(cleaned, [step.sender for step in steps], lessons).as_rows()
 
     def take(
-        self, steps: Sequence[Step], cleaned: Mapping[str, str] | None = None
-    ) -> tuple[list[Assessment], Run]:
-        """Do as `learn` does, and also return the run. `cleaned` may have the clean texts."""
-        texts = [(step.text or "")[: MAX_LESSON_LENGTH if step.label else None] for step in steps]
-        has_all = cleaned and all(map(cleaned.__contains__, texts))
-        readable = [cleaned[text] for text in texts] if cleaned and has_all else clean(texts)
-        if not any(step.label for step in steps):
-            program, known = Program.scoring(readable), self.senders.known
-            program.senders = {at: known(s.sender) for at, s in enumerate(steps) if s.sender}
-            return self._assess(program, may_repeat=len(steps) > 1)
+        self, cleaned: list[str], senders: Sequence[str | None], lessons: Mapping[int, Lesson]
+    ) -> Assessments:
+        """Score `readable` texts in order, and learn the lessons that some of them come with."""
+        if not lessons:
+            return self._score(cleaned, senders)
         program, before = Program(), []
-        for step, text, read in zip(steps, texts, readable, strict=True):
+        for at, (text, sender) in enumerate(zip(cleaned, senders, strict=True)):
             operation: int | None = len(program.texts)
-            lessons, ready = self.lessons, self.ready
-            if isinstance(step, Lesson):
-                learned = self._plan(program, step, text, read)
-                operation = learned if step.late else operation
+            count, ready = self.lessons, self.ready
+            if lesson := lessons.get(at):
+                learned = self._plan(program, lesson, text)
+                operation = learned if lesson.late else operation
             else:
-                self._add(program, kernels.SCORE, read, step.sender)
-            before.append((operation, lessons, ready))
+                self._add(program, kernels.SCORE, text, sender)
+            before.append((count, ready, operation))
         run = self._run(program)
-        scores = run.scores.tolist()
-        return [
-            Assessment(0.0 if index is None else scores[index], count, ready, index)
-            for index, count, ready in before
-        ], run
+        found, (counts, are_ready, operations) = run.scores.tolist(), zip(*before, strict=True)
+        scores = [0.0 if index is None else found[index] for index in operations]
+        return Assessments(scores, [*counts], [*are_ready], operations, run)
 
     def recall(self, lessons: Iterable[Remembered]) -> Run:
         """Score remembered lessons, each as if it had not been learned."""
@@ -217,22 +226,24 @@ class Model:
             program.senders[len(program.texts)] = self.senders.known(sender)
         program.add(operation, text, label, weight)
 
-    def _assess(self, program: Program, may_repeat: bool = False) -> tuple[list[Assessment], Run]:
-        lessons, ready = self.lessons, self.ready
-        if may_repeat and (rows := self._judged.rows_for(program.texts)):
-            program.weights = rows
-            run = program.run(self.parameters, self.is_two_stage, judged=self._judged.values)
-        else:
-            run = program.run(self.parameters, self.is_two_stage)
-        scores = enumerate(run.scores.tolist())
-        return [Assessment(score, lessons, ready, index) for index, score in scores], run
+    def _score(self, cleaned: list[str], senders: Sequence[str | None]) -> Assessments:
+        program, size = Program.scoring(cleaned), len(cleaned)
+        known = self.senders.known_of_each(senders) if any(senders) else None
+        rows = self._judged.rows_for(cleaned) if size > 1 else None
+        program.weights = rows or program.weights
+        judged = self._judged.values if rows else None
+        run = program.run(self.parameters, self.is_two_stage, judged=judged, senders=known)
+        state = [self.lessons] * size, [self.ready] * size
+        return Assessments(run.scores.tolist(), *state, range(size), run)
 
     def _run(self, program: Program) -> Run:
         self._judged.clear()
         return program.run(self.parameters, self.is_two_stage)
 
-    def _plan(self, program: Program, lesson: Lesson, text: str, cleaned: str) -> int | None:
+    def _plan(self, program: Program, lesson: Lesson, whole: str) -> int | None:
         """Add a lesson's operations. Return the place of the one that learns it, if any does."""
+        text = (lesson.text or "")[:MAX_LESSON_LENGTH]
+        cleaned = whole if text == (lesson.text or "") else readable([text])[0]
         if lesson.key < PARTY_KEYS and lesson.label == "forget":
             self._plan_erasing(program, {lesson.key})
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
@@ -243,7 +254,7 @@ class Model:
             return None
         is_assessed_apart = not lesson.late and (known is not None or text != lesson.text)
         if is_assessed_apart:
-            self._add(program, kernels.SCORE, clean([lesson.text or ""])[0], lesson.sender)
+            self._add(program, kernels.SCORE, whole, lesson.sender)
 
         if known:
             self._plan_removal(program, known)

@@ -55,11 +55,14 @@ class Program:
         model: Parameters,
         is_two_stage: bool,
         space: kernels.Workspace | None = None,
-        judged: NDArray[np.float64] = _NONE_JUDGED,
+        judged: NDArray[np.float64] | None = None,
+        senders: NDArray[np.int64] | None = None,
     ) -> Run:
+        """Run the operations. `senders` may say what is known of each one's sender."""
         size = len(self.texts)
         operations = np.array(self.operations, np.int64)
-        senders = np.zeros((size, 3), np.int64) if self.senders else _NO_SENDERS
+        if senders is None:
+            senders = np.zeros((size, 3), np.int64) if self.senders else _NO_SENDERS
         run = Run(*code_points(self.texts), operations, np.zeros(size), np.empty(size), senders)
         if known := self.senders:
             flat = np.fromiter(chain.from_iterable(known.values()), np.int64, 3 * len(known))
@@ -77,7 +80,7 @@ class Program:
                 senders,
                 run.scores,
                 run.familiarities,
-                judged,
+                _NONE_JUDGED if judged is None else judged,
             )
         return run
 

@@ -1,33 +1,10 @@
-"""Remember what was worked out for recent texts, since bulk traffic repeats them."""
+"""Remember the scores of recent templates, since bulk traffic repeats them."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from smsfilter.worker.model.triage import clean
-
 _MOST_TEXTS, _MOST_CHARACTERS = 2**14, 2**21
-
-
-class Cleaner:
-    """Cleans a text once, however often it comes."""
-
-    def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        self._cleaned: dict[str, str] = {}
-        self._characters = 0
-
-    def each(self, texts: Sequence[str]) -> dict[str, str]:
-        """Return the clean form of each text, by the text as it came."""
-        if len(self._cleaned) > _MOST_TEXTS or self._characters > _MOST_CHARACTERS:
-            self.clear()
-        known = self._cleaned
-        if new := [*{text for text in texts if text not in known}]:
-            known.update(zip(new, clean(new), strict=True))
-            self._characters += sum(map(len, new))
-        return {text: known[text] for text in texts}
 
 
 class Judged:

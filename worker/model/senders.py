@@ -9,6 +9,8 @@ comes from phone numbers, and seldom of the chat: from those it would learn to b
 
 import math
 from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +63,12 @@ class Senders:
         else:
             shape = _SHORT_CODE if len(sender) < SHORTEST_NUMBER else _NUMBER
         return shape, self._ham.get(sender, 0), self._spam.get(sender, 0)
+
+    def known_of_each(self, senders: Sequence[str | None]) -> NDArray[np.int64]:
+        """Return a row of what is `known` for each sender."""
+        rows = {sender: row for row, sender in enumerate({*senders})}
+        known = np.fromiter(chain.from_iterable(map(self.known, rows)), np.int64, 3 * len(rows))
+        return known.reshape(-1, 3)[[*map(rows.__getitem__, senders)]]
 
     def stored_weights(self) -> list[list[float]]:
         return [self.weights[_WEIGHTS].tolist(), *self.weights[_COVARIANCE:].tolist()]

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from collections.abc import Iterable
 
 from smsfilter.store.policy.terms import Terms
+from smsfilter.store.variants.targets import raised
 
 RECENT = 1000
 _MOST_FOR_ONE = 0.95
@@ -54,3 +55,28 @@ class Budget:
             # There are few scores yet, and the highest may be that of one wrong label.
             highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])
         return max(terms.spam_threshold, math.nextafter(highest, math.inf))
+
+
+class Budgets:
+    """The budget for plain scores, and that for scores which a source and targets have raised."""
+
+    def __init__(
+        self,
+        scores: Iterable[tuple[int, float]] = (),
+        raised_scores: Iterable[tuple[int, float]] | None = None,
+    ) -> None:
+        self.plain = Budget(scores)
+        self.raised = Budget(self.plain.contents() if raised_scores is None else raised_scores)
+        self.threshold = self.plain.threshold
+
+    def raised_threshold(self, terms: Terms) -> float:
+        """Return the threshold for a raised score. Such blocks use what plain scores leave."""
+        return self.raised.threshold(terms, spent=self.plain.spent(terms))
+
+    def add(self, key: int, score: float, odds: float) -> None:
+        self.plain.add(key, score)
+        self.raised.add(key, raised(score, odds))
+
+    def remove(self, key: int) -> None:
+        self.plain.remove(key)
+        self.raised.remove(key)

@@ -1,37 +1,41 @@
 """Steps in, verdicts out: the model, with all that stands between its scores and a block."""
 
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
 from itertools import compress, groupby
 
 from msgspec import Struct, field
 
 from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
-from smsfilter.store.lessons import Lesson, Report, Scored, Step, Unlabelled
+from smsfilter.store.lessons import Lesson, Report, Step
 from smsfilter.store.policy.senders import PARTY_KEYS, party_keys
-from smsfilter.store.policy.terms import Policy, Terms
+from smsfilter.store.policy.terms import Policy
 from smsfilter.store.questions import Question
 from smsfilter.store.records import fingerprint
-from smsfilter.store.variants.targets import is_domain, raised
 from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
-from smsfilter.worker.campaigns.likeness import Findings, Likeness, Reference
+from smsfilter.worker.campaigns.likeness import Likeness, Reference
 from smsfilter.worker.campaigns.reports import Reports, ReportsState
 from smsfilter.worker.campaigns.signature import NEAR, Signatures, signatures
 from smsfilter.worker.campaigns.standing import Standings
-from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessment, Model
+from smsfilter.worker.model.folding import readable
+from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessments, Model
 from smsfilter.worker.model.parameters import HAM, SPAM
 from smsfilter.worker.model.text.links import links_in
 from smsfilter.worker.model.triage import clean
-from smsfilter.worker.policy.budget import Budget
-from smsfilter.worker.policy.hold import Hold, has_strangers_links
-from smsfilter.worker.policy.verdicts import by_thresholds, decide
+from smsfilter.worker.policy.budget import Budgets
+from smsfilter.worker.policy.decided import Decided
+from smsfilter.worker.policy.deciding import Deciding
+from smsfilter.worker.policy.hold import Hold
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.policy.steps import Steps
+from smsfilter.worker.policy.verdicts import by_thresholds
 
 
 class Results(Struct):
     """What some steps gave."""
 
-    judged: list[tuple[Step, Verdict]] = field(default_factory=list)
+    judged: Judged = field(default_factory=Judged)
     # By id, the verdicts and scores that follow from the log alone, for grading: see `Regraded`.
     by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
     odds: dict[str, float] = field(default_factory=dict)  # Their `Verdict.odds`, unless that is 1.
@@ -39,10 +43,6 @@ class Results(Struct):
     begins_hold: bool = False
     questions: list[Question] = field(default_factory=list)
     reports: int = 0  # That were heard.
-
-    @property
-    def verdicts(self) -> list[Verdict]:
-        return [verdict for _, verdict in self.judged]
 
 
 class Filter:
@@ -57,10 +57,8 @@ class Filter:
         raised_scores: Iterable[tuple[int, float]] | None = None,
     ) -> None:
         self.model, self._reference = model, reference
-        self.budget, self.hold, self.standings = Budget(ham_scores), Hold(), Standings()
-        self.raised_budget = Budget(
-            self.budget.contents() if raised_scores is None else raised_scores
-        )
+        self.budgets, self.hold = Budgets(ham_scores, raised_scores), Hold()
+        self.standings, self.decided = Standings(), Decided()
         self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
         self.reports = Reports(reports or ReportsState())
 
@@ -70,118 +68,102 @@ class Filter:
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, and not when the first message waits for them."""
-        self.likeness.follow(self.model.take([])[1])
+        self.likeness.follow(self.model.take([], [], {}).run)
         self.model.warm_up()
         Hold().observe(0, signatures([""])[0])
 
     def take(
-        self,
-        steps: Sequence[Step],
-        policy: Policy,
-        results: Results | None = None,
-        *,
-        cleaned: Mapping[str, str] | None = None,
-        observes: bool = True,
+        self, steps: Steps, policy: Policy, results: Results | None = None, *, observes: bool = True
     ) -> Results:
         """Take steps in order.
 
-        Only the worker that screened the steps has their `cleaned` texts, and only it counts the
-        messages in their variants. Without `observes`, another worker has told the hold of them.
+        Only the worker that screened the steps counts the messages in their variants. Without
+        `observes`, another worker has told the hold of them, or they are only tried.
         """
         results = results or Results()
-        has_labels = any(step.label for step in steps)
-        has_reports = Report in {*map(type, steps)}
-        for is_reports, run in (
-            groupby(steps, _is_report) if has_reports else [(False, iter(steps))]
+        objects = steps.objects
+        has_labels = any(step.label for step in objects.values())
+        if not any(isinstance(step, Report) for step in objects.values()):
+            self._judge(steps, policy, results, observes, has_labels)
+            return results
+        for is_reports, run in groupby(
+            range(len(steps)), lambda row: isinstance(objects.get(row), Report)
         ):
+            part = steps.select([*run])
             if is_reports:
-                self._hear([step for step in run if isinstance(step, Report)], policy, results)
+                self._hear(
+                    [step for step in part.objects.values() if isinstance(step, Report)],
+                    policy,
+                    results,
+                )
             else:
-                self._judge([*run], policy, results, cleaned, observes, has_labels)
+                self._judge(part, policy, results, observes, has_labels)
         return results
 
-    def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold for a score that a message's source and targets have raised.
-
-        Such blocks may use only the part of the blocked-ham budget that plain scores leave.
-        """
-        return self.raised_budget.threshold(terms, spent=self.budget.spent(terms))
-
-    def try_out(
-        self,
-        messages: Sequence[Unlabelled],
-        policy: Policy,
-        cleaned: Mapping[str, str] | None = None,
-    ) -> list[Verdict]:
-        """Return the verdicts that these messages would get now, and change nothing.
-
-        Pass `cleaned` only for messages that were screened as uncounted.
-        """
-        return self.take(messages, policy, cleaned=cleaned, observes=False).verdicts
+    def try_out(self, messages: Steps, policy: Policy) -> list[Verdict]:
+        """Return the verdicts that uncounted messages would get now, and change nothing."""
+        return self.take(messages, policy, observes=False).judged.verdicts()
 
     def _judge(
-        self,
-        steps: Sequence[Step],
-        policy: Policy,
-        results: Results,
-        cleaned: Mapping[str, str] | None,
-        observes: bool,
-        has_labels: bool = True,
+        self, steps: Steps, policy: Policy, results: Results, observes: bool, has_labels: bool
     ) -> None:
         """Take steps that are no reports. With `has_labels`, a later step may grade any of them."""
-        likeness = self.likeness  # Before the model changes.
-        assessments, run = self.model.take(steps, cleaned)
-        standings = self.standings
-        late = _late_lessons(steps, assessments) if has_labels else []
-        doubts = _Doubts(self, likeness.follow(run, late), results if observes else None)
-        for step, assessment in zip(steps, assessments, strict=True):
-            if not (step.late or isinstance(step, Report)):
-                counts = cleaned is not None and not step.is_uncounted
-                standing = standings.of(step, will_count=counts)
-                verdict = decide(step, assessment, policy, standing, doubts)
-                results.judged.append((step, verdict))
-                if counts:
-                    standings.count(step, standing, verdict)
-                if has_labels:
-                    self._grade_by_the_log(step, assessment, policy, results)
-                    if verdict.odds != 1:
-                        results.odds[step.id] = verdict.odds
-            if step.label and isinstance(step, Lesson):
-                self._take_label(step, assessment, results)
-                if step.late and assessment.ready:  # So late labels alone can end a hold.
-                    doubts.is_unfamiliar(step, assessment, policy.terms)
+        likeness, objects = self.likeness, steps.objects  # Before the model changes.
+        lessons = {row: step for row, step in objects.items() if isinstance(step, Lesson)}
+        cleaned = [one.cleaned for one in steps.templates] or readable(steps.texts)
+        assessed = self.model.take(cleaned, steps.senders, lessons)
+        found = likeness.follow(assessed.run, _late_lessons(lessons, assessed))
+        deciding = Deciding(self, steps, policy, assessed, found, observes=observes)
+        if steps.templates and observes:
+            deciding.reuse_decisions()
+
+        for row, step in objects.items() if has_labels else ():
+            deciding.decide_up_to(row + (not step.late))
+            if step.late:
+                deciding.pass_over()
+            else:
+                self._grade_by_the_log(
+                    step, assessed.scores[row], assessed.ready[row], policy, results
+                )
+                if (odds := deciding.decisions[row].odds) != 1:
+                    results.odds[step.id] = odds
+            if isinstance(step, Lesson):
+                deciding.note_singles(row + 1)
+                self._take_label(step, assessed.scores[row], assessed.ready[row], results)
+                deciding.after_a_label()
+                if step.late and assessed.ready[row]:  # So late labels alone can end a hold.
+                    deciding.show_to_hold(row, step)
+        results.judged.extend(deciding.finish())
+        results.observations += deciding.observations
+        results.begins_hold |= deciding.begins_hold
 
     def _grade_by_the_log(
-        self, message: Scored, assessment: Assessment, policy: Policy, results: Results
+        self, message: Step, score: float, is_ready: bool, policy: Policy, results: Results
     ) -> None:
-        terms, score = policy.terms_for(message.customer), assessment.score
+        terms = policy.terms_for(message.customer)
         if match := policy.matches.get(message.id):
             results.by_the_log[message.id] = match.verdict, score
-        elif assessment.ready and message.text != BINARY_TEXT:
-            verdict = by_thresholds(score, terms, self.budget.threshold(terms))
+        elif is_ready and message.text != BINARY_TEXT:
+            verdict = by_thresholds(score, terms, self.budgets.threshold(terms))
             results.by_the_log[message.id] = verdict, score
 
-    def _take_label(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
-        self._keep_budget(lesson, assessment, results)
+    def _take_label(self, lesson: Lesson, score: float, is_ready: bool, results: Results) -> None:
+        self._keep_budget(lesson, score if is_ready else None, results)
         if lesson.label == "forget" and lesson.key < PARTY_KEYS:
             self.reports.erase(lesson.key)
         if not lesson.reporter and (variant := self.standings.label(lesson)):
             results.questions += _conflicts(lesson, variant)
 
-    def _keep_budget(self, lesson: Lesson, assessment: Assessment, results: Results) -> None:
+    def _keep_budget(self, lesson: Lesson, score: float | None, results: Results) -> None:
         """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
         if lesson.label != "ham" or lesson.unaudit:
-            self.budget.remove(lesson.key)
-            self.raised_budget.remove(lesson.key)
+            self.budgets.remove(lesson.key)
             return
-        if not lesson.late and assessment.ready:
-            score = assessment.score
-        elif lesson.audit and (graded := lesson.published or results.by_the_log.get(lesson.id)):
-            score = graded[1]
-        else:
-            return
-        self.budget.add(lesson.key, score)
-        self.raised_budget.add(lesson.key, raised(score, results.odds.get(lesson.id, lesson.odds)))
+        if lesson.late or score is None:
+            graded = lesson.published or results.by_the_log.get(lesson.id)
+            score = graded[1] if lesson.audit and graded else None
+        if score is not None:
+            self.budgets.add(lesson.key, score, results.odds.get(lesson.id, lesson.odds))
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
         cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
@@ -198,7 +180,7 @@ class Filter:
                 )
                 lesson.parties = party_keys(report.sender, report.recipient, report.reporter)
                 lesson.reporter = report.reporter
-                self._judge([lesson], policy, results, None, observes=False)
+                self._judge(Steps.of([lesson]), policy, results, observes=False, has_labels=True)
                 if report.label == "ham" and (variant := self.standings.variant_of(report)):
                     self.standings.variants.note_ham_report(variant)
 
@@ -221,17 +203,13 @@ class Filter:
         return False
 
 
-def _is_report(step: Step) -> bool:
-    return isinstance(step, Report)
-
-
-def _late_lessons(steps: Sequence[Step], assessments: Sequence[Assessment]) -> list[int]:
+def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[int]:
     """Return the places of the operations that learned late labels, after warm-up."""
     return [
-        assessment.operation
-        for step, assessment in zip(steps, assessments, strict=True)
-        if step.late and step.label in ("spam", "ham")
-        if assessment.ready and assessment.operation is not None
+        operation
+        for row, lesson in lessons.items()
+        if lesson.late and lesson.label in ("spam", "ham") and assessed.ready[row]
+        if (operation := assessed.operations[row]) is not None
     ]
 
 
@@ -248,36 +226,3 @@ def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:
     if not (others and is_disputed and (lesson.label == "spam" or lesson.label == "ham")):
         return []
     return [Question("conflict", fingerprint(variant.id), lesson.id, lesson.label, spam, ham)]
-
-
-class _Doubts:
-    """Answers `decide` from the findings of one run."""
-
-    def __init__(self, owner: Filter, found: Findings, results: Results | None) -> None:
-        self.threshold, self.raised_threshold = owner.budget.threshold, owner.raised_threshold
-        self._hold, self._found, self._results = owner.hold, found, results
-
-    def is_unfamiliar(
-        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
-    ) -> bool:
-        """Show the hold a would-be block, and return whether it holds it.
-
-        A message whose own score would not block is no evidence for a hold: it is unlike the
-        model's spam in any traffic.
-        """
-        at, hold = assessment.operation, self._hold
-        results = self._results if assessment.score >= terms.spam_threshold else None
-        if at is None or (rank := self._found.ranks.item(at)) < 0:
-            return False
-        if not results and rank > hold.level:
-            return False  # It is neither evidence nor held, so its links need no look.
-        domains = [one for one in message.targets if is_domain(one)]
-        if has_strangers_links(
-            message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect
-        ):
-            return False
-        before = hold.level
-        if results and (observation := hold.observe(rank, self._found.signatures[at])):
-            results.observations.append(observation)
-            results.begins_hold |= bool(hold.level) and not before
-        return rank <= hold.level

@@ -11,10 +11,9 @@ from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.probes import Moved, Preview, Previewed
 from smsfilter.store.records import Record
 from smsfilter.worker.campaigns.campaigns import Campaigns
-from smsfilter.worker.model.repeats import Cleaner
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.screening import screen_to_try
 
 _EXAMPLES, _RULES_A_TURN = 8, 2000
 
@@ -46,11 +45,11 @@ class Previewer:
     ) -> None:
         """`rulebooks` are the one in force and the changed one."""
         self._change, self._rulebooks, self._now_ms = change, rulebooks, now_ms
-        self._filter, self._campaigns, self._cleaner = spam_filter, campaigns, Cleaner()
+        self._filter, self._campaigns = spam_filter, campaigns
         rule = change.rule
         # A reservation's customer is the only one whose messages it does not block.
         self._customer = rule.customer if rule and rule.action != "reserve" else change.customer
-        threshold = spam_filter.budget.threshold(rulebooks[1].stored.terms(self._customer))
+        threshold = spam_filter.budgets.threshold(rulebooks[1].stored.terms(self._customer))
         self.result = Previewed(0, 0, Moved(), Moved(), 0, threshold)
         self.result.replaced = rule.replaced if rule else None
 
@@ -74,8 +73,9 @@ class Previewer:
             )
             for name, r in records.items()
         ]
-        found = screen(steps, rulebook, self._campaigns, standings, now_ms, records, self._cleaner)
-        return self._filter.try_out(steps, found.policy, found.cleaned)
+        return self._filter.try_out(
+            *screen_to_try(steps, rulebook, self._campaigns, standings, now_ms)
+        )
 
     def _count(self, record: Record, old: Verdict, new: Verdict) -> None:
         result, in_force = self.result, self._rulebooks[0]

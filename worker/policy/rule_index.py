@@ -5,18 +5,17 @@ A kind of rule costs nothing while there is no rule of that kind.
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import attrgetter
 
-from smsfilter.store.lessons import Step
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
 from smsfilter.store.policy.text_values import ANY_UNDER, MOST_DIGITS
 from smsfilter.worker.model.text.cleaning import DISGUISED
-from smsfilter.worker.model.text.links import hosts_in, hosts_named, links_in
+from smsfilter.worker.model.text.links import hosts_in, links_in
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
 from smsfilter.worker.model.triage import clean
 from smsfilter.worker.policy.parties import Ids, Parties, Reservations
 from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
+from smsfilter.worker.policy.steps import Steps
 
 _SHORTEST_TO_SPELL = 7
 _cents = re.compile(r"[.,]\d\d?\b")
@@ -26,7 +25,7 @@ _later_groups = re.compile(r"(?:[ \u2013-]\d+)*")
 _grouped_code = re.compile(r"\d+(?:[ \u2013-]{1,2}\d+)*|\d(?:\.\d)+")
 
 RegionOf = Callable[[str | None], str | None]  # Takes a customer.
-Found = Iterator[tuple[Step, str]]  # Messages, each with the id of a rule.
+Found = Iterator[tuple[int, str]]  # Rows of messages, each with the id of a rule.
 
 
 class RuleIndex:
@@ -56,35 +55,24 @@ class RuleIndex:
                 on_text.append(rule)
         self._put_on_text(on_text, region_of, is_there=is_there)
 
-    def find(
-        self,
-        messages: Sequence[Step],
-        cleaned: Sequence[str],
-        rules: Mapping[str, Rule],
-        region_of: RegionOf,
-    ) -> Found:
+    def find(self, messages: Steps, rules: Mapping[str, Rule], region_of: RegionOf) -> Found:
         """Yield the block and allow rules that match, whatever their customers and expiries."""
-        for party, parties in self._parties.items():
-            for at, name in parties.find([*map(attrgetter(party), messages)]) if parties else ():
-                yield messages[at], name
+        for party, names in (("sender", messages.senders), ("recipient", messages.recipients)):
+            yield from self._parties[party].find(names) if self._parties[party] else ()
         if self._customers:
             yield from self._by_customer(messages)
-        if self._domains:
-            yield from self._by_domain(messages, cleaned)
-        if self._suffixes:
-            yield from self._by_suffix(messages, cleaned)
-        for message, form, kind, start, end, hashed in self._places(messages, cleaned):
+        if self._domains or self._suffixes:
+            yield from self._by_domain(messages)
+        for row, form, kind, start, end, hashed in self._places(messages) if self._in_text else ():
             if kind == NUMBER:
+                region = region_of(messages.customers[row])
                 for number in _numbers(form, start, end):
-                    for name in self._in_text.get(
-                        canonical(number, region_of(message.customer)), ()
-                    ):
-                        yield message, name
+                    yield from ((row, n) for n in self._in_text.get(canonical(number, region), ()))
                 continue
             for rule in (rules[name] for name in self._in_text.get(hashed, ())):
                 is_meant = _reads_as if rule.kind == "phrase" else _is_no_other_host
-                if is_meant(form[start:end], rule.value, message.text or ""):
-                    yield message, rule.id
+                if is_meant(form[start:end], rule.value, messages.texts[row]):
+                    yield row, rule.id
 
     def _put_on_text(self, rules: list[Rule], region_of: RegionOf, *, is_there: bool) -> None:
         domains, numbers, phrases = (
@@ -112,46 +100,44 @@ class RuleIndex:
                         hashed if kind == PHRASE else form, rule.id, is_there=is_there
                     )
 
-    def _by_customer(self, messages: Sequence[Step]) -> Found:
+    def _by_customer(self, messages: Steps) -> Found:
         """A rule's value has no blanks around it, though a message's customer may."""
-        named = filter(None, {*map(attrgetter("customer"), messages)})
+        named = filter(None, {*messages.customers})
         blocked = {name: ids for name in named if (ids := self._customers.get(name.strip()))}
-        for message in messages if blocked else ():
-            for name in blocked.get(message.customer or "", ()):
-                yield message, name
+        for row, customer in enumerate(messages.customers) if blocked else ():
+            for name in blocked.get(customer or "", ()):
+                yield row, name
 
-    def _by_domain(self, messages: Sequence[Step], cleaned: Sequence[str]) -> Found:
-        """Look up each host that a text names, and each domain that the host is under."""
-        for message, form in zip(messages, cleaned, strict=True):
-            for host in hosts_named(message.text or "", form):
-                while "." in host or ":" in host:
-                    for name in self._domains.get(host, ()):
-                        yield message, name
-                    host = host.partition(".")[2]
+    def _by_domain(self, messages: Steps) -> Found:
+        """Look up each host that a text names, and each domain that the host is under.
 
-    def _by_suffix(self, messages: Sequence[Step], cleaned: Sequence[str]) -> Found:
-        """Look up the endings of real links only: `*.top` must not match "paid AED.Top up"."""
-        for message, form in zip(messages, cleaned, strict=True):
-            for ending, _ in links_in(message.text or "", form) if message.hosts else ():
-                while ending := ending.partition(".")[2]:
-                    for name in self._suffixes.get(ending, ()):
-                        yield message, name
-
-    def _places(
-        self, messages: Sequence[Step], cleaned: Sequence[str]
-    ) -> Iterator[tuple[Step, str, int, int, int, int]]:
-        """Yield each message, form of its text and place at which a rule on the text may match.
-
-        Each text is also read as it came, since the cleaning can respell a word or a number.
+        Only real links count for an ending: `*.top` must not match "paid AED.Top up".
         """
-        if not self._in_text:
-            return
-        changed = [(m, form) for m, form in zip(messages, cleaned, strict=True) if form != m.text]
-        owners = [*messages, *(m for m, _ in changed)]
-        forms = [m.text or "" for m in messages] + [form for _, form in changed]
+        for row, template in enumerate(messages.templates):
+            if not (hosts := template.hosts_named(messages.texts[row])):
+                continue
+            for host in hosts:
+                while "." in host or ":" in host:
+                    yield from ((row, name) for name in self._domains.get(host, ()))
+                    host = host.partition(".")[2]
+            for ending, _ in links_in(template.text, template.cleaned) if self._suffixes else ():
+                while ending := ending.partition(".")[2]:
+                    yield from ((row, name) for name in self._suffixes.get(ending, ()))
+
+    def _places(self, messages: Steps) -> Iterator[tuple[int, str, int, int, int, int]]:
+        """Yield each row, form of its text and place at which a rule on the text may match.
+
+        Each text is read as it came, and also cleaned if that respells any of it.
+        """
+        texts, templates = messages.texts, messages.templates
+        respelled = [row for row, template in enumerate(templates) if template.is_respelled]
+        changed = [*zip(respelled, clean([texts[row] for row in respelled]), strict=True)]
+        rows, forms = [*range(len(texts)), *respelled], texts + [form for _, form in changed]
         for index, kind, start, end, hashed in self._scanner.find(forms):
-            yield owners[index], forms[index], kind, start, end, hashed
-        if disguised := [(m, _spelled_out(form)) for m, form in changed if form[:1] == DISGUISED]:
+            yield rows[index], forms[index], kind, start, end, hashed
+        if disguised := [
+            (row, _spelled_out(form)) for row, form in changed if form[:1] == DISGUISED
+        ]:
             spelled = [form for _, form in disguised]
             for index, kind, start, end, hashed in self._spelled_scanner.find(spelled):
                 yield *disguised[index], kind, start, end, hashed

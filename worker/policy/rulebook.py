@@ -1,17 +1,16 @@
 """The policy and the rules as a worker holds them, and which rule decides each message."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping
 from copy import copy
-from operator import attrgetter
 
 from smsfilter.store.entries import RULE, TRUSTED_SENDER
-from smsfilter.store.lessons import Step
 from smsfilter.store.policy.rules import Rule
-from smsfilter.store.policy.senders import canonical
+from smsfilter.store.policy.senders import canonical, each_canonical
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.policy.rule_index import RuleIndex
+from smsfilter.worker.policy.steps import Steps
 
 _PRECEDENCE = {"allow": 0, "reserve": 1, "block": 2}  # The highest that applies decides.
 
@@ -68,45 +67,40 @@ class Rulebook:
     def region_of(self, customer: str | None) -> str | None:
         return self._everyone.terms_for(customer).region
 
-    def make_canonical(self, steps: Sequence[Step]) -> None:
+    def make_canonical(self, steps: Steps) -> None:
         """Put senders, recipients and reporters in the form that they are compared in."""
-        everyones = self.terms.region
-        for step in steps:
-            if step.sender or step.recipient or step.reporter:
-                region = self.region_of(step.customer) if step.customer else everyones
-                step.sender = step.sender and canonical(step.sender, region)
-                step.recipient = step.recipient and canonical(step.recipient, region)
-                step.reporter = step.reporter and canonical(step.reporter, region)
+        regions = [*map(self.region_of, steps.customers)] if self.customers else self.terms.region
+        steps.senders = each_canonical(steps.senders, regions)
+        steps.recipients = each_canonical(steps.recipients, regions)
+        for step in steps.objects.values():
+            if step.reporter:
+                step.reporter = canonical(step.reporter, self.region_of(step.customer))
 
-    def matches(
-        self, messages: Sequence[Step], cleaned: Sequence[str], now_ms: int
-    ) -> dict[str, Match]:
+    def matches(self, messages: Steps, now_ms: int) -> dict[str, Match]:
         """Return, by id, the verdicts that rules give messages whose parties are canonical."""
         rules = self.rules
         applying = [
-            (_PRECEDENCE[rule.action], name, message.id)
+            (_PRECEDENCE[rule.action], name, row)
             for index in self._indexes
-            for message, name in index.find(messages, cleaned, rules, self.region_of)
-            if (rule := rules[name]).customer in (None, message.customer)
+            for row, name in index.find(messages, rules, self.region_of)
+            if (rule := rules[name]).customer in (None, messages.customers[row])
             and rule.is_in_force(now_ms)
         ]
         if any(index.reservations for index in self._indexes):
             misused = self._reserved_for_others(messages, now_ms)
-            applying += [(_PRECEDENCE["reserve"], name, message.id) for message, name in misused]
-        return {message: _match(rules[name]) for _, name, message in sorted(applying)}
+            applying += [(_PRECEDENCE["reserve"], name, row) for row, name in misused]
+        return {messages.ids[row]: _match(rules[name]) for _, name, row in sorted(applying)}
 
-    def _reserved_for_others(
-        self, messages: Sequence[Step], now_ms: int
-    ) -> Iterator[tuple[Step, str]]:
-        """Yield each message whose sender only other customers hold, with one reservation's id."""
+    def _reserved_for_others(self, messages: Steps, now_ms: int) -> Iterator[tuple[int, str]]:
+        """Yield each row whose sender only other customers hold, with one reservation's id."""
         held: dict[str | None, tuple[set[str | None], str]] = {}
-        for sender in filter(None, {*map(attrgetter("sender"), messages)}):
+        for sender in filter(None, {*messages.senders}):
             ids = [name for index in self._indexes for name in index.reservations.find(sender)]
             if ids := [name for name in ids if self.rules[name].is_in_force(now_ms)]:
                 held[sender] = {self.rules[name].customer for name in ids}, max(ids)
-        for message in messages if held else ():
-            if (found := held.get(message.sender)) and message.customer not in found[0]:
-                yield message, found[1]
+        for row, sender in enumerate(messages.senders) if held else ():
+            if (found := held.get(sender)) and messages.customers[row] not in found[0]:
+                yield row, found[1]
 
 
 def _regions(policy: Policy) -> tuple[str | None, dict[str, str | None]]:

@@ -1,55 +1,70 @@
-"""What comes before scoring: a message's parties, targets and campaign, and its rules."""
+"""What comes before scoring: each step's parties, template, targets, campaign and rules."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
-
-from smsfilter.store.lessons import Report, Step, Unlabelled
+from smsfilter.store.lessons import Report, Step
 from smsfilter.store.policy.terms import Policy
+from smsfilter.store.variants.variant import sender_names
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.standing import Standings
-from smsfilter.worker.campaigns.targets import targets_in
-from smsfilter.worker.model.repeats import Cleaner
+from smsfilter.worker.campaigns.templates import Templates
 from smsfilter.worker.policy.rulebook import Rulebook
+from smsfilter.worker.policy.steps import Steps
 
 
-class Screened(Struct):
-    """What screening some steps gave."""
-
-    policy: Policy = Policy()
-    cleaned: dict[str, str] = {}  # By the text as it came.
+def read_steps(steps: Steps, rulebook: Rulebook, templates: Templates) -> None:
+    """Make the steps' parties canonical, and give each step its template and its targets."""
+    rulebook.make_canonical(steps)
+    steps.sender_names = sender_names(steps.senders)
+    steps.templates = found = templates.of_each(steps.texts)
+    steps.campaigns, steps.hosts = [None] * len(steps), [one.hosts for one in found]
+    steps.targets = [
+        one.targets_of(text, rulebook.region_of(customer)) if one.numbers else one.targets
+        for one, text, customer in zip(found, steps.texts, steps.customers, strict=True)
+    ]
 
 
 def screen(
-    steps: Sequence[Step],
+    steps: Steps, rulebook: Rulebook, campaigns: Campaigns, standings: Standings, now_ms: int
+) -> Policy:
+    """Finish screening steps, and return the policy with the rules that match them.
+
+    Call `read_steps` first, and then put the new messages in their campaigns. Any other step only
+    has its campaign looked up here, so that it neither founds one nor adds to it.
+    """
+    objects, unknown = steps.objects, []
+    for row, step in objects.items():
+        if step.late and step.campaign:
+            steps.campaigns[row] = step.campaign
+        elif step.text and (step.late or step.is_uncounted):
+            unknown.append(row)
+    campaigns.look_up(steps, unknown)
+    for row, step in objects.items():
+        step.sender, step.recipient = steps.senders[row], steps.recipients[row]
+        step.campaign, step.targets, step.hosts = (
+            steps.campaigns[row],
+            steps.targets[row],
+            steps.hosts[row],
+        )
+        step.founded_with = None if step.late else steps.founded_with.get(step.id)
+        if isinstance(step, Report):
+            step.is_of_real_template = standings.is_real_template(step)
+    matches = (
+        rulebook.matches(steps.select(steps.rows_of_messages()), now_ms) if rulebook.rules else {}
+    )
+    return Policy(rulebook.terms, rulebook.customers, matches)
+
+
+def screen_to_try(
+    messages: Sequence[Step],
     rulebook: Rulebook,
     campaigns: Campaigns,
     standings: Standings,
     now_ms: int,
-    uncounted: Collection[str] = (),
-    cleaner: Cleaner | None = None,
-) -> Screened:
-    """Put the steps' parties in their canonical forms, and give them their targets and campaigns.
-
-    A message with an `uncounted` id can be in a campaign, but neither founds one nor adds to it.
-    """
-    rulebook.make_canonical(steps)
-    cleaned = (cleaner or Cleaner()).each([step.text or "" for step in steps])
-    for step in steps:
-        if text := step.text:
-            region = rulebook.region_of(step.customer)
-            step.targets, step.hosts = targets_in(text, cleaned[text], region)
-        if uncounted and isinstance(step, Unlabelled):
-            step.is_uncounted = step.id in uncounted
-
-    messages = [step for step in steps if not (step.late or isinstance(step, Report))]
-    new = [message for message in messages if not message.is_uncounted]
-    campaigns.assign(new, [cleaned[message.text or ""] for message in new])
-    if len(new) < len(steps):
-        others = [s for s in steps if s.text and (s.is_uncounted or (s.late and not s.campaign))]
-        campaigns.look_up(others, [cleaned[step.text or ""] for step in others])
-        for report in (step for step in steps if isinstance(step, Report)):
-            report.is_of_real_template = standings.is_real_template(report)
-
-    matches = rulebook.matches(messages, [cleaned[one.text or ""] for one in messages], now_ms)
-    return Screened(Policy(rulebook.terms, rulebook.customers, matches), cleaned)
+) -> tuple[Steps, Policy]:
+    """Screen messages that are only tried. Nothing counts them, and no text is remembered."""
+    for message in messages:
+        message.is_uncounted = True
+    steps = Steps.of(messages)
+    read_steps(steps, rulebook, Templates())
+    return steps, screen(steps, rulebook, campaigns, standings, now_ms)

@@ -14,7 +14,7 @@ from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.screening import screen_to_try
 
 
 def try_message(
@@ -26,9 +26,9 @@ def try_message(
 ) -> Explained:
     step = Unlabelled(*field_values(message))
     step.sent_at = now_ms
-    policy = screen([step], rulebook, campaigns, spam_filter.standings, now_ms, [step.id]).policy
-    [verdict], terms = spam_filter.try_out([step], policy), policy.terms_for(step.customer)
-    rule, threshold = rulebook.rules.get(verdict.rule or ""), spam_filter.budget.threshold(terms)
+    steps, policy = screen_to_try([step], rulebook, campaigns, spam_filter.standings, now_ms)
+    [verdict], terms = spam_filter.try_out(steps, policy), policy.terms_for(step.customer)
+    rule, threshold = rulebook.rules.get(verdict.rule or ""), spam_filter.budgets.threshold(terms)
     found, model = explain(spam_filter.model, step.text or "", step.sender), spam_filter.model
     state: Any = status(spam_filter, terms)
     imitated = spam_filter.standings.variants.by_id.get(verdict.imitates or "")
@@ -51,7 +51,7 @@ def try_message(
 def status(spam_filter: Filter, terms: Terms) -> dict[str, float]:
     """Return the fields of the metrics that say how these terms apply now."""
     return {
-        "spam_threshold": spam_filter.budget.threshold(terms),
+        "spam_threshold": spam_filter.budgets.threshold(terms),
         "base_spam_threshold": terms.spam_threshold,
         "unsure_threshold": terms.unsure_threshold,
         "max_blocked_ham": terms.max_blocked_ham,

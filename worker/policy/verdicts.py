@@ -1,63 +1,63 @@
 """From a score to a verdict. The stream, `check`, `evaluate` and `/v1/explain` all decide here."""
 
-from typing import Protocol
+from typing import Literal
 
 from smsfilter.store import entries as reasons
-from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
-from smsfilter.store.lessons import Scored
+from smsfilter.store.entries import BINARY_TEXT, Decision, VerdictName
+from smsfilter.store.lessons import Step
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing
-from smsfilter.worker.model.model import Assessment
+from smsfilter.worker.policy.budget import Budgets
 
-
-class Doubts(Protocol):
-    """What can speak against blocking a message on its score."""
-
-    def threshold(self, terms: Terms) -> float:
-        """Return the spam threshold in force."""
-
-    def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold in force for a score that its odds have raised."""
-
-    def is_unfamiliar(
-        self, message: Scored, assessment: Assessment, terms: Terms, *, is_suspect: bool = False
-    ) -> bool:
-        """Return whether the hold keeps this message from being blocked."""
+# Why a message would be blocked, if the hold on unfamiliar traffic has a say in that.
+Holdable = Literal["score", "suspect"] | None
 
 
 def decide(
-    message: Scored, assessment: Assessment, policy: Policy, standing: Standing, doubts: Doubts
-) -> Verdict:
-    """Give a message its verdict, by the contract's table. The first line that applies wins."""
+    message: Step,
+    score: float | None,
+    policy: Policy,
+    standing: Standing,
+    budgets: Budgets,
+    *,
+    is_held: bool = False,
+) -> tuple[Decision, Holdable]:
+    """Give a message its verdict, by the contract's table. The first line that applies wins.
+
+    `score` is None during warm-up. If the second result is not None, the caller must ask the hold,
+    and decide again with `is_held` if that holds the message. This function changes nothing.
+    """
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
-    is_binary = message.text == BINARY_TEXT
     verdict: VerdictName
     reason: str | None
-    rule = shadowed = None
+    rule = shadowed = holdable = None
     if policy.matches and (match := policy.matches.get(message.id)):
         verdict, reason, rule = match.verdict, match.reason, match.rule
     elif standing.ruling or standing.is_reached:
         verdict, reason = standing.ruling or "spam", reasons.CAMPAIGN
     elif standing.imitates and terms.imitations == "block":
         verdict, reason = "spam", reasons.IMITATION
-    elif is_binary or not assessment.ready:
-        verdict, reason = "unsure", reasons.BINARY if is_binary else reasons.WARM_UP
+    elif message.text == BINARY_TEXT:
+        verdict, reason = "unsure", reasons.BINARY
+    elif score is None:
+        verdict, reason = "unsure", reasons.WARM_UP
+    elif is_held and terms.holds == "on":
+        verdict, reason = "unsure", reasons.UNFAMILIAR
     else:
-        verdict, reason = _by_score(message, assessment, terms, standing, doubts)
-        if standing.has_new_target and verdict != "spam" and reason != reasons.UNFAMILIAR:
+        verdict, reason, holdable = _by_score(score, terms, standing, budgets)
+        if standing.has_new_target and verdict != "spam":
             verdict = "unsure"
             reason = reasons.IMITATION if standing.imitates else reasons.NEW_TARGET
     if verdict == "spam" and terms.mode != "block" and not _mode_blocks(terms, reason):
         verdict, reason, shadowed = "unsure", reasons.SHADOW, reason
-    found = Verdict(message.id, verdict, 0.0 if is_binary else assessment.score, assessment.lessons)
-    found.reason, found.rule, found.shadowed = reason, rule, shadowed
-    found.odds = round(standing.odds, 2)
-    if standing.variant:
-        found.campaign, found.variant = message.campaign, standing.variant.id
-        found.imitates = standing.imitates.id if standing.imitates else None
-        found.is_reached = standing.is_reached and not rule
-    return found
+
+    odds = standing.odds if standing.odds == 1 else round(standing.odds, 2)
+    if not (variant := standing.variant):
+        return Decision(verdict, reason, rule, None, shadowed, None, None, False, odds), holdable
+    imitates = standing.imitates.id if standing.imitates else None
+    of_variant = variant.id, imitates, standing.is_reached and not rule, odds
+    return Decision(verdict, reason, rule, message.campaign, shadowed, *of_variant), holdable
 
 
 def by_thresholds(score: float, terms: Terms, spam_threshold: float) -> VerdictName:
@@ -72,21 +72,16 @@ def _mode_blocks(terms: Terms, reason: str | None) -> bool:
 
 
 def _by_score(
-    message: Scored, assessment: Assessment, terms: Terms, standing: Standing, doubts: Doubts
-) -> tuple[VerdictName, str | None]:
-    """Return the verdict of the thresholds, unless something speaks against a block."""
-    score, holds = assessment.score, terms.holds == "on"
-    is_trusted = standing.is_established or standing.is_known_source or standing.is_own_name
+    score: float, terms: Terms, standing: Standing, budgets: Budgets
+) -> tuple[VerdictName, str | None, Holdable]:
+    """Return the verdict of the thresholds, unless the message's standing speaks against it."""
+    holds = terms.holds == "on"
     odds = standing.odds if holds else 1
-    if odds > 1 and raised(score, odds) >= doubts.raised_threshold(terms):
-        may_be_held = not standing.is_from_spammer
-        if may_be_held and doubts.is_unfamiliar(message, assessment, terms, is_suspect=True):
-            return "unsure", reasons.UNFAMILIAR
-        return "spam", reasons.SUSPECT if score < doubts.threshold(terms) else None
+    if odds > 1 and raised(score, odds) >= budgets.raised_threshold(terms):
+        reason = reasons.SUSPECT if score < budgets.threshold(terms) else None
+        return "spam", reason, None if standing.is_from_spammer else "suspect"
     if score < terms.spam_threshold:
-        return by_thresholds(score, terms, terms.spam_threshold), None
-    if holds and is_trusted:
-        return "unsure", reasons.ESTABLISHED if score >= doubts.threshold(terms) else None
-    if doubts.is_unfamiliar(message, assessment, terms) and holds:
-        return "unsure", reasons.UNFAMILIAR
-    return by_thresholds(score, terms, doubts.threshold(terms)), None
+        return by_thresholds(score, terms, terms.spam_threshold), None, None
+    if holds and (standing.is_established or standing.is_known_source or standing.is_own_name):
+        return "unsure", reasons.ESTABLISHED if score >= budgets.threshold(terms) else None, None
+    return by_thresholds(score, terms, budgets.threshold(terms)), None, "score"

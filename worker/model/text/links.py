@@ -103,7 +103,7 @@ def hosts_in(text: str) -> list[str]:
     >>> hosts_in("Go to https://WWW.a.example/x or b.com, at home.then")
     ['a.example', 'b.com']
     """
-    return [host.removeprefix("www.") for host in _hosts(" ".join(_unmarked(text).split()))]
+    return [host.removeprefix("www.") for host in _hosts(" ".join(unmarked(text).split()))]
 
 
 def _hosts(text: str) -> list[str]:
@@ -117,11 +117,11 @@ def _skeleton(host: str) -> str:
 
 def _forms(text: str, cleaned: str) -> tuple[str, str]:
     """Return a text as it came, where a look-alike host is not yet the real one, and as mended."""
-    mended = _unmarked(cleaned)
+    mended = unmarked(cleaned)
     return text if text == mended else " ".join(text.split()), mended
 
 
-def _unmarked(cleaned: str) -> str:
+def unmarked(cleaned: str) -> str:
     return cleaned.replace(LINK, "").replace(SHORT_LINK, "").replace(BARE_IP, "")
 
 

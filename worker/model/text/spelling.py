@@ -41,7 +41,7 @@ _WORDS_IN_A_DISGUISE = 3
 
 _digit_groups = re.compile(r"(?<!\d)(?=\d[\d ._*-]{9})\d{1,6}(?:(?: ?[\-._*] ?| )\d{1,8}(?!\d))+")
 _not_a_phone = re.compile(  # An address, a price, or a date either way round.
-    r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|(?:\d\d?([-.])\d\d?\1\d{4}|20\d\d-\d\d-\d\d)(?: .*)?"
+    r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|(?:\d\d?([-.])\d\d?\1\d{4}|\d{4}-\d\d-\d\d)(?: .*)?"
 )
 PHONE_DIGITS = range(9, 16)
 

@@ -1,1 +1,0 @@
-"""Count what each customer sends."""

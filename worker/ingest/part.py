@@ -1,0 +1,68 @@
+"""One part of a batch: its ordinary messages, and the planner's steps in their places among them."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from smsfilter.store.lessons import Step
+from smsfilter.store.policy.terms import Policy
+from smsfilter.store.records import Record, Taught
+from smsfilter.worker.ingest.batch import Batch
+from smsfilter.worker.ingest.plan import Plan
+from smsfilter.worker.ingest.planner import make_plan
+from smsfilter.worker.learning.lineage import Lineage
+from smsfilter.worker.policy.steps import Steps
+
+
+class Part(Struct):
+    """The entries that one pair of commits finishes."""
+
+    ordinary: Batch  # New, unlabelled messages that no other entry of the batch names.
+    plan: Plan  # Of all other entries.
+    steps: Steps  # Of both.
+    policy: Policy = Policy()
+    firsts: list[tuple[str, str]] = []  # Each campaign that it founds, with its first message's id.
+
+    def is_apart_from(self, entries: Batch) -> bool:
+        """Return whether none of these later entries names a message of the plan."""
+        planned = {*self.plan.labels.entries.values(), *self.plan.rest.entries.values()}
+        return planned.isdisjoint(entries.ids)
+
+
+def plan_part(
+    entries: Batch, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
+) -> Part:
+    """Plan the entries that are not ordinary, and change `records` to what they will be."""
+    span = entries.entry_ids[0], entries.entry_ids[-1]
+    if not entries.others:
+        return Part(entries, Plan(span, lineage.since), _as_steps(entries))
+    plan = make_plan([*entries.others.values()], records, lineage, taught)
+    plan.span = span
+    for step in plan.steps if plan.so_far else ():
+        step.is_uncounted = not step.late and step.id in plan.so_far
+    rows = [row for row in range(len(entries)) if row not in entries.others]
+    ordinary, planned = entries.select(rows), Steps.of(plan.steps)
+    if not rows:
+        return Part(ordinary, plan, planned)
+    other_rows = [*entries.others]
+    places = rows + [other_rows[number] for number in plan.step_entries]
+    return Part(ordinary, plan, _in_order(_as_steps(ordinary), plan.steps, planned, places))
+
+
+def _as_steps(messages: Batch) -> Steps:
+    """A message was sent no later than it entered the stream, which is the start of its entry id."""
+    entered = [int(name[: name.index("-")]) for name in messages.entry_ids]
+    if any(messages.sent_at):
+        pairs = zip(messages.sent_at, entered, strict=True)
+        entered = [sent if sent and sent < latest else latest for sent, latest in pairs]
+    parties = messages.senders, messages.recipients, messages.customers
+    return Steps(messages.ids, messages.texts, *parties, entered)
+
+
+def _in_order(ordinary: Steps, objects: Sequence[Step], planned: Steps, places: list[int]) -> Steps:
+    """Join the two kinds of step. `places` has the row of each one's entry, the ordinary first."""
+    columns = (
+        getattr(ordinary, name) + getattr(planned, name) for name in Steps.__struct_fields__[:6]
+    )
+    both = Steps(*columns, dict(enumerate(objects, len(ordinary))))  # type: ignore[call-arg]
+    return both.select(sorted(range(len(places)), key=places.__getitem__))

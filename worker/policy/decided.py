@@ -1,0 +1,51 @@
+"""Remember decisions, so that messages which are alike in all that matters are decided once."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+
+from smsfilter.store.entries import Decision
+
+_MOST = 100_000
+
+# A decision, and the span of `sent_at` within which it can be given again.
+Lasting = tuple[Decision, float, float]
+
+
+class Decided:
+    """The decisions that still hold. Each is dropped as soon as something that it rests on changes.
+
+    That happens at a place in the stream, and never at the end of a batch or by the clock. So the
+    size of a batch changes no verdict.
+    """
+
+    def __init__(self) -> None:
+        self.by_key: dict[Hashable, Lasting] = {}
+        self._resting_on: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
+        self._kept = 0
+        self._context: object = None
+        self.hold_level = 0.0  # As it was when the decisions on high scores were made.
+
+    def keep(self, key: Hashable, lasting: Lasting, rests_on: Iterable[Hashable]) -> None:
+        if self._kept >= _MOST:
+            self.clear()
+        self._kept += 1
+        self.by_key[key] = lasting
+        for thing in rests_on:
+            self._resting_on[thing].append(key)
+
+    def drop(self, changed: Iterable[Hashable]) -> None:
+        """Drop the decisions that rest on any of these things."""
+        for thing in changed:
+            for key in self._resting_on.pop(thing, ()):
+                self.by_key.pop(key, None)
+
+    def enter(self, context: object) -> None:
+        """Drop every decision, unless what all of them rest on is as it was."""
+        if context != self._context:
+            self.clear()
+        self._context = context
+
+    def clear(self) -> None:
+        self.by_key.clear()
+        self._resting_on.clear()
+        self._kept = 0

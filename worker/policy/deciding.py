@@ -1,0 +1,212 @@
+"""Decide a run of scored messages in order, each kind of message once."""
+
+from collections.abc import Hashable, Sequence
+from itertools import repeat
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from smsfilter.store.entries import BINARY_TEXT, Decision, as_graded
+from smsfilter.store.lessons import Step
+from smsfilter.store.policy.terms import Policy
+from smsfilter.store.variants.targets import is_domain
+from smsfilter.worker.campaigns.likeness import Findings
+from smsfilter.worker.campaigns.standing import Standing
+from smsfilter.worker.campaigns.variants import Sighting
+from smsfilter.worker.model.model import Assessments
+from smsfilter.worker.policy.hold import has_strangers_links
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.policy.steps import Steps
+from smsfilter.worker.policy.verdicts import decide
+
+if TYPE_CHECKING:
+    from smsfilter.worker.policy.filter import Filter
+
+# In a key, these stand for any score below both thresholds, and for any score during warm-up.
+_LOW, _NOT_READY = -1.0, -2.0
+BUDGET_AND_HOLD = "the budget and the hold"  # What a decision on any other score rests on.
+
+
+class Deciding:
+    """Gives the messages of one run their decisions, and counts them in their variants."""
+
+    def __init__(
+        self,
+        spam_filter: "Filter",
+        steps: Steps,
+        policy: Policy,
+        assessed: Assessments,
+        found: Findings,
+        *,
+        observes: bool,
+    ) -> None:
+        """Without `observes`, the hold is asked and told nothing."""
+        self._observes = observes
+        self._filter, self._steps, self._policy = spam_filter, steps, policy
+        self._assessed, self._found = assessed, found
+        self._standings, self._decided = spam_filter.standings, spam_filter.decided
+        self._keys: Sequence[Hashable] = [None] * len(steps)
+        self._singles_from = 0  # The rows before this one have been shown to the standings.
+        self.counts = False
+        self.decisions: list[Decision] = []
+        self.are_repeats = [True] * len(steps)
+        self.observations: list[str] = []  # For the other workers' holds.
+        self.begins_hold = False
+
+    def reuse_decisions(self) -> None:
+        """Count the messages in their variants, and let those that are alike share a decision."""
+        self.counts, steps, policy = True, self._steps, self._policy
+        self._drop_what_has_changed()
+        scores = np.array(self._assessed.scores)
+        customers = steps.customers if policy.customers else [None]
+        is_low = scores < [policy.terms_for(name).unsure_threshold for name in customers]
+        is_low &= [not one for one in steps.targets]
+        scores = np.where(self._assessed.ready, np.where(is_low, _LOW, scores), _NOT_READY)
+        self._keys = [
+            *zip(
+                scores.tolist(),
+                steps.campaigns,
+                steps.customers,
+                steps.senders if self._standings.variants.has_placeholders else steps.sender_names,
+                steps.targets,
+                [one.particulars for one in steps.templates],
+                map(policy.matches.get, steps.ids) if policy.matches else repeat(None),
+                strict=False,
+            )
+        ]
+        for row, step in steps.objects.items():
+            if step.is_uncounted or step.label:
+                self._keys[row] = None
+
+    def decide_up_to(self, end: int) -> None:
+        """Decide the rows before this one that have no decision yet. They are all messages."""
+        start, known, times = len(self.decisions), self._decided.by_key.get, self._steps.times
+        self.decisions += (
+            found[0] if (found := known(key)) and found[1] <= time < found[2] else self._decide(row)
+            for row, key, time in zip(
+                range(start, end), self._keys[start:end], times[start:end], strict=True
+            )
+        )
+
+    def finish(self) -> Judged:
+        """Decide the remaining rows, and return all the messages with their decisions."""
+        steps, assessed = self._steps, self._assessed
+        self.decide_up_to(len(steps))
+        self.note_singles(len(steps))
+        are_labelled, scores = [False] * len(steps), assessed.scores
+        for row, step in steps.objects.items():
+            are_labelled[row] = bool(step.label)
+        if BINARY_TEXT in steps.texts:
+            scores = [
+                0.0 if t == BINARY_TEXT else s for t, s in zip(steps.texts, scores, strict=True)
+            ]
+        parties = steps.senders, steps.sender_names, steps.recipients, steps.customers
+        judged = Judged(
+            steps.ids,
+            *parties,
+            steps.times,
+            steps.targets,
+            steps.hosts,
+            self.decisions,
+            scores,
+            assessed.lessons,
+            are_labelled,
+            self.are_repeats,
+        )
+        rows = steps.rows_of_messages()
+        return judged if len(rows) == len(steps) else judged.select(rows)
+
+    def pass_over(self) -> None:
+        """Fill the next row, which is no message."""
+        self.decisions.append(Decision("ham", campaign=""))
+
+    def note_singles(self, end: int) -> None:
+        """Tell the standings of the messages before this row that are in no campaign."""
+        steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
+        rows = range(self._singles_from, end if self.counts else 0)
+        self._standings.add_singles(
+            Sighting(
+                steps.ids[row],
+                steps.customers[row],
+                steps.senders[row],
+                steps.targets[row],
+                steps.times[row],
+                scores[row],
+                as_graded(*decisions[row][:2]) == "spam",
+            )
+            for row in rows
+            if decisions[row].campaign is None
+            if not (row in steps.objects and steps.objects[row].is_uncounted)
+        )
+        self._singles_from = end
+
+    def after_a_label(self) -> None:
+        self._decided.drop([BUDGET_AND_HOLD])
+        self._drop_what_has_changed()
+
+    def show_to_hold(self, row: int, message: Step, *, is_suspect: bool = False) -> bool:
+        """Let the hold observe a would-be block, and then return whether it holds the message.
+
+        A message whose own score would not block is no evidence for a hold: it is unlike the
+        model's spam in any traffic.
+        """
+        at, hold = self._assessed.operations[row], self._filter.hold
+        if at is None or (rank := self._found.ranks.item(at)) < 0:
+            return False
+        terms = self._policy.terms if message.late else self._policy.terms_for(message.customer)
+        is_evidence = self._observes and self._assessed.scores[row] >= terms.spam_threshold
+        if not is_evidence and rank > hold.level:
+            return False  # It is neither evidence nor held, so its links need no look.
+        domains = [one for one in message.targets if is_domain(one)]
+        if has_strangers_links(
+            message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect
+        ):
+            return False
+        before = hold.level
+        if is_evidence and (observation := hold.observe(rank, self._found.signatures[at])):
+            self.observations.append(observation)
+            self.begins_hold |= bool(hold.level) and not before
+            if hold.level != before:
+                self._drop_what_has_changed()
+        return rank <= hold.level
+
+    def _decide(self, row: int) -> Decision:
+        message, standings, assessed = self._steps.step(row), self._standings, self._assessed
+        counts = self.counts and not message.is_uncounted
+        if message.founded_with:
+            self.note_singles(row)
+        standing = standings.of(message, will_count=counts)
+        score = assessed.scores[row] if assessed.ready[row] else None
+        arguments = message, score, self._policy, standing, self._filter.budgets
+        decision, holdable = decide(*arguments)
+        if holdable and self.show_to_hold(row, message, is_suspect=holdable == "suspect"):
+            decision = decide(*arguments, is_held=True)[0]
+        self.are_repeats[row] = False
+        if counts:
+            if key := self._keys[row]:
+                self._keep(key, message, standing, decision)
+            if standing.variant:
+                standings.count(message, standing, decision, assessed.scores[row])
+            if standings.variants.changed:
+                self._drop_what_has_changed()
+        return decision
+
+    def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
+        is_low = key[0] == _LOW  # type: ignore[index]
+        if is_low and standing.may_have_odds:
+            return
+        is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
+        if span := self._standings.lasts(message, standing, is_blocked=is_blocked):
+            rests_on = self._standings.rests_on(message)
+            self._decided.keep(
+                key, (decision, *span), rests_on if is_low else (*rests_on, BUDGET_AND_HOLD)
+            )
+
+    def _drop_what_has_changed(self) -> None:
+        policy, variants = self._policy, self._standings.variants
+        self._decided.drop(variants.take_changed())
+        if self.counts:
+            self._decided.enter((policy.terms, policy.customers, self._standings.suspects_targets))
+        if self._filter.hold.level != self._decided.hold_level:
+            self._decided.hold_level = self._filter.hold.level
+            self._decided.drop([BUDGET_AND_HOLD])

@@ -1,0 +1,190 @@
+"""Write what a worker has counted of variants, campaigns and customers."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from itertools import islice
+from typing import TypeVar
+
+import structlog
+from msgspec.structs import replace
+
+from smsfilter.store import campaigns as stored
+from smsfilter.store.connection import Store
+from smsfilter.store.customers.activity import Activity
+from smsfilter.store.customers.customer import Customer
+from smsfilter.store.customers.stored import changed, swap_customers
+from smsfilter.store.scripts import Call
+from smsfilter.store.variants import stored as stored_variants
+from smsfilter.store.variants.variant import MAX_LABELS
+from smsfilter.worker.campaigns.standing import Standings
+from smsfilter.worker.chores import Chore
+from smsfilter.worker.learning.policy_reader import PolicyReader
+from smsfilter.worker.policy.judged import Judged
+from smsfilter.worker.tallies.campaigns import campaign_updates, repeats_by_variant
+from smsfilter.worker.tallies.customers import CustomerTally
+
+log = structlog.get_logger()
+
+Reply = TypeVar("Reply")
+
+# Live messages wait for a turn, so its page is small unless they come in bulk, or not at all.
+_FEW, _MANY, _IN_A_SCRIPT = 10, 1000, 125
+# How long messages are gathered before they are added up, by whether the worker is behind.
+_GATHER_S = {False: 0.25, True: 3.0}
+_SHARE_OF_TIME = 0.3
+_MAX_WAITING = 150_000  # Messages. Beyond them, the tallies are written however long that takes.
+
+
+class TallyWriter:
+    """Gathers decided messages, and writes them apart from the commits, in rounds.
+
+    A crash loses the counts of the last round, which no promise rests on.
+    """
+
+    def __init__(
+        self, store: Store, policies: PolicyReader, standings: Standings, settle: Callable[[], None]
+    ) -> None:
+        """`settle` waits for the worker's commits, since an example is copied from its record."""
+        self._store, self._policies, self._standings, self._settle = (
+            store,
+            policies,
+            standings,
+            settle,
+        )
+        self._waiting, self._firsts = Judged(), defaultdict[str, list[str]](list)
+        self._chore, self._page, self._gathering_since = Chore(), _MANY, 0.0
+        self._everyone = Activity()  # The countries of all that this worker has counted.
+
+    @property
+    def is_writing(self) -> bool:
+        return self._chore.has_job
+
+    @property
+    def has_work(self) -> bool:
+        return self.is_writing or bool(self._waiting) or self._standings.variants.has_updates
+
+    def add(self, judged: Judged, firsts: Iterable[tuple[str, str]] = ()) -> None:
+        """Gather messages. `firsts` are pairs of a new campaign and the id of its first message."""
+        if not self._waiting:
+            self._gathering_since = time.monotonic()
+        self._waiting.extend(judged)
+        for campaign, message_id in firsts:
+            self._firsts[campaign].append(message_id)
+
+    def take_turn(self, *, is_idle: bool, is_behind: bool) -> None:
+        if len(self._waiting) > _MAX_WAITING:
+            self.write_all()
+        elif self.has_work and (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
+            if not self.is_writing:
+                if not is_idle and time.monotonic() - self._gathering_since < _GATHER_S[is_behind]:
+                    return
+                self._chore.start(self._round())
+            self._page = _MANY if is_idle or is_behind else _FEW
+            self._settle()
+            self._chore.take_turn()
+
+    def write_all(self) -> None:
+        self._page = _MANY
+        self._settle()
+        self._chore.finish()
+        if self.has_work:
+            self._chore.start(self._round())
+            self._chore.finish()
+
+    def _round(self) -> Iterator[None]:
+        """Write all that has been gathered so far. Pause after each full page."""
+        judged, firsts, variants = self._waiting, self._firsts, self._standings.variants
+        self._waiting, self._firsts = Judged(), defaultdict(list)
+        self._gathering_since = time.monotonic()
+        for variant_id, repeats in repeats_by_variant(judged):
+            variants.count_repeats(variant_id, repeats)
+        left = variants.waiting_updates
+        while (left := left - self._write_variants(min(left, self._page))) > 0:
+            yield
+        updates = campaign_updates(judged, firsts)
+        while self._write_campaigns(updates) == self._page:
+            yield
+        tally = CustomerTally(judged, self._policies.rulebook.rules, variants.by_id)
+        names = [*tally.rows]
+        while names:
+            page = min(self._page, _IN_A_SCRIPT)
+            names[:page] = self._write_customers(tally, names[:page])
+            if names:
+                yield
+
+    def _write_variants(self, count: int) -> int:
+        variants, limits = (
+            self._standings.variants,
+            (stored_variants.MAX_ESTABLISHED, stored_variants.MAX_OTHERS),
+        )
+
+        def calls() -> Iterator[Call[stored_variants.Written]]:
+            for start in range(0, count, _IN_A_SCRIPT):
+                updates = variants.take_updates(min(_IN_A_SCRIPT, count - start))
+                for update in updates:
+                    if update.is_established or update.variant.ruled:
+                        signature = variants.signatures.get(update.variant.campaign, "")
+                        update.variant = replace(update.variant, signature=signature)
+                yield stored_variants.update_variants.start(
+                    self._store, updates=updates, most=limits, most_labels=MAX_LABELS
+                )
+
+        for before, after in sorted(_replies(calls())):
+            if before == variants.version:  # Nobody else has written, so there is nothing to read.
+                variants.version = after
+        return count
+
+    def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:
+        """Write a page of these updates, and return how many that was."""
+        campaigns, standings, page = (
+            self._policies.campaigns,
+            self._standings,
+            [*islice(updates, self._page)],
+        )
+        signatures = campaigns.grouper.signatures_of([update.id for update in page]) if page else []
+        for update, signature in zip(page, signatures, strict=True):
+            urgent = standings.urgent.pop(update.id, None)
+            update.urgent_at = urgent.last_seen if urgent and standings.is_urgent(urgent) else 0
+            update.is_kept = update.id in standings.variants.signatures
+            update.signature = signature
+        calls = (
+            stored.update_campaigns.start(
+                self._store,
+                updates=page[start : start + _IN_A_SCRIPT],
+                most=stored.MAX_CAMPAIGNS,
+                minute_ms=stored.MINUTE_MS,
+                recent_ms=stored.RECENT_MS,
+                lag_ms=campaigns.clock.lag_ms,
+                is_lag_sure=campaigns.clock.is_sure,
+            )
+            for start in range(0, len(page), _IN_A_SCRIPT)
+        )
+        for suspicious in _replies(calls):
+            for name in suspicious:
+                log.warning("a campaign looks like abuse", campaign=name)
+        return len(page)
+
+    def _write_customers(self, tally: CustomerTally, names: list[str]) -> list[str]:
+        """Write these customers, and return any that someone else has changed meanwhile."""
+        signs: dict[str, set[str]] = {name: set() for name in names}
+
+        def add_messages(customer: Customer) -> None:
+            for activity, sent_at in tally.periods(customer):
+                self._everyone.add(Activity(countries=activity.countries))
+                notices = customer.add(activity, sent_at, self._everyone.countries)
+                signs[customer.name].update(notice.kind for notice in notices)
+
+        refused = swap_customers(self._store, swaps=changed(self._store, names, add_messages))
+        for name in signs.keys() - refused:
+            for sign in signs[name]:
+                log.warning("a customer needs attention", customer=name, sign=sign)
+        return refused
+
+
+def _replies(calls: Iterable[Call[Reply]]) -> list[Reply]:
+    """Start each script while Redis runs the ones before it, and then return their replies."""
+    with ExitStack() as stack:
+        started = [stack.enter_context(call) for call in calls]
+        return [call.reply() for call in started]
