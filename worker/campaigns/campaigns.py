@@ -7,6 +7,7 @@ import numpy as np
 from smsfilter.store.lessons import Scored, Step
 from smsfilter.worker.campaigns.clock import TrafficClock
 from smsfilter.worker.campaigns.grouping import PINNED, SINGLES, Grouped, Grouper, name_of
+from smsfilter.worker.campaigns.signature import sign_texts
 from smsfilter.worker.campaigns.tally import Tally
 from smsfilter.worker.campaigns.variants import Variants
 
@@ -75,8 +76,9 @@ class Campaigns:
 
     def _group(self, cleaned: Sequence[str], remembers: bool) -> Grouped:
         tags = np.arange(self._tags, self._tags + len(cleaned))
+        signed = sign_texts(cleaned)
         while True:
             position = self.grouper.position
-            grouped = self.grouper.group(cleaned, tags, remembers=remembers)
+            grouped = self.grouper.group(*signed, tags, remembers=remembers)
             if not grouped.proposed or self._propose(position, grouped.proposed):
                 return grouped

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from smsfilter.worker.campaigns.signature import HASHES, Signatures, nearest, sign
+from smsfilter.worker.campaigns.near_copies import NearCopies, add, find
+from smsfilter.worker.campaigns.signature import HASHES, Signatures, sign
 from smsfilter.worker.model.characters import Characters, character_table
 from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.kernels import LOW_SCORE
@@ -45,27 +46,19 @@ class Findings(NamedTuple):
     ranks: NDArray[np.float64]
 
 
-class _Tables(NamedTuple):
-    written: NDArray[np.int64]
-    confirmed: NDArray[np.int64]  # One number.
-    familiarities: NDArray[np.float64]
-    signatures: Signatures
-
-
 class Likeness:
     """Compares how familiar each text is to the model with how familiar its recent spam was."""
 
     def __init__(self, model: Model, reference: Reference | None) -> None:
-        self._tables = tables = _Tables(
-            np.zeros(1, np.int64),
-            np.zeros(1, np.int64),
-            np.zeros(_REFERENCE),
-            np.zeros((_REFERENCE, HASHES), np.uint16),
-        )
+        self._spam = NearCopies.empty(_REFERENCE)
+        self._familiarities = np.zeros(_REFERENCE)  # By the rows of `_spam`.
+        self._confirmed = np.zeros(1, np.int64)  # One number.
         if reference:
-            tables.written[0], tables.confirmed[0] = reference.written, reference.confirmed
-            tables.familiarities[:] = reference.familiarities
-            tables.signatures[:] = np.frombuffer(reference.signatures, "<u2").reshape(-1, HASHES)
+            self._spam = NearCopies.from_bytes(_REFERENCE, reference.signatures, reference.written)
+            self._familiarities[:], self._confirmed[0] = (
+                reference.familiarities,
+                reference.confirmed,
+            )
         else:
             lessons = sorted(model.memory, key=lambda lesson: lesson.learned_at)
             self.follow(model.recall([old for old in lessons if old.label == SPAM][-_RECALLED:]))
@@ -76,17 +69,13 @@ class Likeness:
         is_late = np.zeros(size, np.bool_)
         is_late[[*late]] = True
         found = Findings(np.empty((size, HASHES), np.uint16), np.full(size, -1.0))
-        _follow(*run[:-1], is_late, character_table(), *self._tables, *found)
+        state = self._confirmed, self._familiarities, *self._spam
+        _follow(*run[:-1], is_late, character_table(), *found, *state)
         return found
 
     def reference(self) -> Reference:
-        written, confirmed, familiarities, signatures = self._tables
-        return Reference(
-            int(written[0]),
-            familiarities.tolist(),
-            signatures.astype("<u2").tobytes(),
-            int(confirmed[0]),
-        )
+        spam, familiarities = self._spam, self._familiarities.tolist()
+        return Reference(spam.written, familiarities, spam.to_bytes(), self._confirmed.item())
 
 
 def check_reference(reference: Reference) -> None:
@@ -107,14 +96,14 @@ def _follow(
     familiarities: NDArray[np.float64],
     is_late: NDArray[np.bool_],
     characters: Characters,
-    written: NDArray[np.int64],
-    confirmed: NDArray[np.int64],
-    known_familiarities: NDArray[np.float64],
-    known_signatures: Signatures,
     signatures: Signatures,
     ranks: NDArray[np.float64],
+    confirmed: NDArray[np.int64],
+    known_familiarities: NDArray[np.float64],
+    *table: Any,
 ) -> None:
     """Its arguments are plain arrays, since numba takes several times as long to unpack tuples."""
+    spam = NearCopies(*table)
     for i in range(len(operations)):
         is_spam = operations[i] & 1 == SPAM
         is_checked = is_late[i] and scores[i] >= _WOULD_BLOCK
@@ -123,14 +112,10 @@ def _follow(
         if familiarities[i] >= TAUGHT or not (is_spam or scores[i] >= LOW_SCORE):
             continue
         sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, signatures[i])
-        discounted = familiarities[i] - _discount(written[0], confirmed[0], scores[i])
-        ranks[i] = _rank(known_familiarities, written[0], discounted)
-        if is_spam and nearest(known_signatures, signatures[i]) < 0:
-            slot = written[0] % _REFERENCE
-            known_familiarities[slot] = familiarities[i]
-            for place in range(HASHES):
-                known_signatures[slot, place] = signatures[i, place]
-            written[0] += 1
+        discounted = familiarities[i] - _discount(spam.counter[0], confirmed[0], scores[i])
+        ranks[i] = _rank(known_familiarities, spam.counter[0], discounted)
+        if is_spam and find(spam, signatures[i]) < 0:
+            known_familiarities[add(spam, signatures[i], 0)] = familiarities[i]
             confirmed[0] = min(_CONFIRMED, confirmed[0] + is_checked)
 
 

@@ -3,7 +3,6 @@
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -12,7 +11,8 @@ from smsfilter.store.message import Label
 from smsfilter.store.policy.senders import PARTY_KEYS, party_key
 from smsfilter.store.questions import Question
 from smsfilter.store.records import fingerprint
-from smsfilter.worker.campaigns.signature import HASHES, Signatures, find_near_copy
+from smsfilter.worker.campaigns.near_copies import NearCopies
+from smsfilter.worker.campaigns.signature import Signatures
 
 REPORTERS_TO_TEACH = 3
 HEARD_AN_HOUR = 10
@@ -45,14 +45,13 @@ class Reports:
     """Hears reports in the log's order, so that every worker teaches the same one."""
 
     def __init__(self, state: ReportsState) -> None:
-        self._groups, self._written = [*state.groups], state.written
+        self._groups = [*state.groups]  # By the rows of `_texts`.
         self._heard = OrderedDict(state.heard)  # When each reporter last was.
-        self._signatures = np.zeros((_MAX_GROUPS, HASHES), np.uint16)
-        for row, group in enumerate(self._groups):
-            self._signatures[row] = np.frombuffer(group.signature, "<u2")
+        signatures = b"".join(group.signature for group in self._groups)
+        self._texts = NearCopies.from_bytes(_MAX_GROUPS, signatures, state.written)
 
     def to_state(self) -> ReportsState:
-        return ReportsState([*self._groups], self._written, dict(self._heard))
+        return ReportsState([*self._groups], self._texts.written, dict(self._heard))
 
     def hear(
         self, report: Report, signature: Signatures, hosts: int, is_overruled: Callable[[], bool]
@@ -61,7 +60,7 @@ class Reports:
         assert report.label == "spam" or report.label == "ham"
         name, now = report.reporter or "", report.sent_at or 0
         reporter = fingerprint(name) // PARTY_KEYS * PARTY_KEYS + party_key(name)
-        row = find_near_copy(self._signatures[: len(self._groups)], signature)
+        row = self._texts.find(signature)
         is_repeated = row >= 0 and self._groups[row].said.get(reporter, ("",))[0] == report.label
         if is_repeated or not self._has_a_turn(reporter, now):
             return None, False
@@ -113,10 +112,10 @@ class Reports:
 
     def _new_group(self, report: Report, signature: Signatures) -> int:
         """Return its row. When all are taken, it replaces the oldest."""
-        row, self._written = self._written % _MAX_GROUPS, self._written + 1
+        row = self._texts.add(signature)
         question = Question("report", report.key, report.id, report.labelled)
-        group = Group(signature.astype("<u2").tobytes(), question, report.sent_at or 0)
-        self._groups[row : row + 1], self._signatures[row] = [group], signature
+        group = Group(self._texts.to_bytes(row), question, report.sent_at or 0)
+        self._groups[row : row + 1] = [group]
         return row
 
 

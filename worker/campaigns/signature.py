@@ -52,9 +52,18 @@ def signatures(cleaned: Sequence[str]) -> Signatures:
     >>> bool((found[0] == found[1]).all()), bool((found[0] == found[2]).all())
     (True, False)
     """
-    found = np.empty((len(cleaned), HASHES), _u16)
-    _sign_all(*code_points(cleaned), character_table(), found)
-    return found
+    return sign_texts(cleaned)[0]
+
+
+def sign_texts(cleaned: Sequence[str]) -> tuple[Signatures, NDArray[np.bool_]]:
+    """Return each text's signature, and whether the text is long enough to tell near-copies by.
+
+    >>> sign_texts(["Your code is 12", "Ok"])[1].tolist()
+    [True, False]
+    """
+    found, is_signed = np.empty((len(cleaned), HASHES), _u16), np.empty(len(cleaned), np.bool_)
+    _sign_all(*code_points(cleaned), character_table(), found, is_signed)
+    return found, is_signed
 
 
 def to_text(signature: Signatures) -> str:
@@ -67,34 +76,14 @@ def from_text(text: str) -> Signatures:
 
 @kernel
 def _sign_all(
-    texts: Characters, ends: NDArray[np.int64], characters: Characters, found: Signatures
+    texts: Characters,
+    ends: NDArray[np.int64],
+    characters: Characters,
+    found: Signatures,
+    is_signed: NDArray[np.bool_],
 ) -> None:
     for i in range(len(ends)):
-        sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, found[i])
-
-
-@kernel
-def find_near_copy(known: Signatures, signature: Signatures) -> int:
-    """Return the row of the nearest copy, or -1 if none is near."""
-    return nearest(known, signature)
-
-
-@step
-def nearest(known: Signatures, signature: Signatures) -> int:
-    best, most = -1, NEAR - 1
-    for row in range(len(known)):
-        same = agreement(known[row], signature)
-        if same > most:
-            best, most = row, same
-    return best
-
-
-@step
-def agreement(one: Signatures, other: Signatures) -> int:
-    same = 0
-    for place in range(HASHES):
-        same += one[place] == other[place]
-    return same
+        is_signed[i] = sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, found[i])
 
 
 @step
@@ -151,15 +140,6 @@ def _greeting(text: Characters, characters: Characters) -> int:
         if starts_small or words > 3 or UPPER < kind <= CURRENCY:
             break
     return 0
-
-
-@step
-def band(signature: Signatures, number: int, width: int) -> int:
-    """Hash some places of a signature. Near-copies tend to share one of their bands."""
-    hashed = number
-    for place in range(width * number, width * number + width):
-        hashed = hashed << 15 ^ signature[place]
-    return mix(0, hashed)
 
 
 @step

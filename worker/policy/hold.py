@@ -13,8 +13,6 @@ message for which `has_strangers_links` is true is never held, and is no evidenc
 import math
 from collections.abc import Collection, Sequence
 
-import numpy as np
-
 from smsfilter.store.variants.variant import is_personal
 from smsfilter.worker.campaigns.imitation import (
     UNBROKEN,
@@ -22,13 +20,8 @@ from smsfilter.worker.campaigns.imitation import (
     can_name_domains,
     letters_outside_links,
 )
-from smsfilter.worker.campaigns.signature import (
-    HASHES,
-    Signatures,
-    find_near_copy,
-    from_text,
-    to_text,
-)
+from smsfilter.worker.campaigns.near_copies import NearCopies
+from smsfilter.worker.campaigns.signature import Signatures, from_text, to_text
 
 # Each test has a level, and looks for this share of would-be blocks lying below it as foreign ones.
 _TESTS = sorted(
@@ -52,22 +45,23 @@ class Hold:
         self.observed = observed - len(observations)
         self.level = 0.0  # Ranks up to this one are held.
         self._evidence = [0.0] * len(_TESTS)
-        self._signatures = np.zeros((_REMEMBERED, HASHES), np.uint16)
+        self._seen = NearCopies.empty(_REMEMBERED)
+        self._seen.move_to(self.observed)
         for rank, signature in map(str.split, reversed(observations)):
-            self._add(float(rank), from_text(signature))
+            self._seen.add(from_text(signature))
+            self._weigh(float(rank))
 
     def observe(self, rank: float, signature: Signatures) -> str | None:
         """Take note of a would-be block, and return the observation to share.
 
         Near-copies count once, or one flood of new spam would begin a hold.
         """
-        if find_near_copy(self._signatures, signature) >= 0:
+        if self._seen.add(signature, if_new=True) < 0:
             return None
-        self._add(rank, signature)
+        self._weigh(rank)
         return f"{rank!r} {to_text(signature)}"
 
-    def _add(self, rank: float, signature: Signatures) -> None:
-        self._signatures[self.observed % _REMEMBERED] = signature
+    def _weigh(self, rank: float) -> None:
         self.observed += 1
         self.level, evidence = 0.0, self._evidence
         for index, (level, below, above) in enumerate(_WEIGHTS):

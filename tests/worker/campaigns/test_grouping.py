@@ -8,7 +8,7 @@ from disguises import DISGUISES
 from support import SAMPLE, foreign
 
 from smsfilter.worker.campaigns.grouping import SINGLES, Grouper
-from smsfilter.worker.campaigns.signature import HASHES, signatures
+from smsfilter.worker.campaigns.signature import HASHES, sign_texts, signatures
 from smsfilter.worker.model.triage import clean
 
 NAMES = ["Tom", "Sarah", "Priya", "Mohammed", "Li", "Christopher", "Elizabeth Anne", "Kwame"]
@@ -23,7 +23,7 @@ def copy(template, rng):
 
 
 def grouped(grouper, texts):
-    return grouper.group(clean(texts), np.arange(1, len(texts) + 1)).campaigns
+    return grouper.group(*sign_texts(clean(texts)), np.arange(1, len(texts) + 1)).campaigns
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,18 @@ def test_other_texts_are_other_campaigns():
     assert len({*grouped(grouper, texts)}) >= len(texts) - 2
 
 
+def test_grouping_leaves_the_callers_signatures_as_they_were():
+    text = "Your parcel could not be delivered, so please pay the fee at the depot "
+    signed, is_signed = sign_texts([text + "in Leeds", text + "in York"])
+    before = signed.copy()
+    assert Grouper().group(signed, is_signed, np.arange(1, 3)).firsts == [0, 1]
+    assert (signed == before).all()
+
+
+def test_texts_that_are_too_short_to_compare_are_in_no_campaign():
+    assert grouped(Grouper(), ["Ok"] * 3) == [0, 0, 0]
+
+
 def test_signatures_agree_as_their_texts_5_grams_do():
     rng, errors = random.Random(0), []
     for _ in range(200):
@@ -69,7 +81,7 @@ def test_signatures_agree_as_their_texts_5_grams_do():
 @pytest.mark.slow
 def test_a_campaign_in_use_and_a_ruled_one_outlast_all_the_others():
     grouper, (busy, ruled, resting) = Grouper(), foreign(3)
-    first = grouper.group(clean([busy, ruled, resting] * 2), np.arange(1, 7))
+    first = grouper.group(*sign_texts(clean([busy, ruled, resting] * 2)), np.arange(1, 7))
     grouper.pin([first.proposed[1]])
     for seed in range(1, SINGLES // 450):
         others = [text[:60] for text in foreign(500, seed)]

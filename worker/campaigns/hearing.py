@@ -1,0 +1,70 @@
+"""From subscribers' reports to questions for review, and to lessons."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import compress
+
+from smsfilter.store.lessons import Lesson, Report
+from smsfilter.store.policy.senders import party_keys
+from smsfilter.store.questions import Question
+from smsfilter.store.records import fingerprint
+from smsfilter.worker.campaigns.near_copies import are_near
+from smsfilter.worker.campaigns.reports import Reports
+from smsfilter.worker.campaigns.signature import Signatures, signatures
+from smsfilter.worker.model.memory import Memory
+from smsfilter.worker.model.model import MAX_LESSON_LENGTH
+from smsfilter.worker.model.parameters import HAM, SPAM
+from smsfilter.worker.model.text.links import links_in
+from smsfilter.worker.model.triage import clean
+
+
+class Hearing:
+    """Weighs each report against the earlier reports, and against the operator's own labels."""
+
+    def __init__(self, reports: Reports, memory: Memory) -> None:
+        self._reports, self._memory = reports, memory
+        self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
+
+    def hear(
+        self, reports: Sequence[Report]
+    ) -> Iterator[tuple[Report, Question | None, Lesson | None]]:
+        """Yield each report, with its question if it was heard, and its lesson if it teaches.
+
+        The caller must learn a lesson before it takes the next report, which that may overrule.
+        """
+        cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
+        for report, read, signature in zip(reports, cleaned, signatures(cleaned), strict=True):
+            links = _hash_of_links(report.text or "", read)
+            is_overruled = partial(self._was_labelled_otherwise, report, signature, links)
+            question, teaches = self._reports.hear(report, signature, links, is_overruled)
+            yield report, question, _lesson_of(report) if teaches else None
+
+    def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
+        """Return whether the operator gave the other label to a near-copy with the same links.
+
+        This signs the lessons themselves. That is slow, so the lessons that have overruled reports
+        before are tried first.
+        """
+        other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
+        for lessons in (filter(None, map(self._memory.get, self._overruling)), self._memory):
+            likely = [one for one in lessons if one.label == other and len(one.text) < 3 * length]
+            is_near = are_near(signatures([one.cleaned for one in likely]), signature)
+            for lesson in compress(likely, is_near):
+                if _hash_of_links(lesson.text, lesson.cleaned) == links:
+                    if lesson.key not in self._overruling:
+                        self._overruling.append(lesson.key)
+                    return True
+        return False
+
+
+def _lesson_of(report: Report) -> Lesson:
+    lesson = Lesson(report.text, report.id, label=report.label, key=report.key, late=True)
+    lesson.parties = party_keys(report.sender, report.recipient, report.reporter)
+    lesson.reporter = report.reporter
+    return lesson
+
+
+def _hash_of_links(text: str, cleaned: str) -> int:
+    domains = sorted({link.domain for link in links_in(text, cleaned)})
+    return fingerprint(" ".join(domains)) if domains else 0
