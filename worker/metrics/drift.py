@@ -1,7 +1,6 @@
 """Drift detection: river's ADWIN, watching the errors."""
 
-# The core of river's ADWIN. `river.drift` would also load most of SciPy, which takes 60 MB.
-from river._river_rust.drift import AdaptiveWindowing
+from river.drift import ADWIN
 
 _KEPT = 10_000
 
@@ -19,8 +18,9 @@ class DriftDetector:
         """Return whether the error rate has risen. A fall is the model learning, and not drift."""
         adwin = self._adwin
         self.errors.append(is_error)
-        if adwin.update(is_error):
-            has_risen = adwin.get_total() / adwin.get_width() > sum(self.errors) / len(self.errors)
+        adwin.update(is_error)
+        if adwin.drift_detected:
+            has_risen = adwin.estimation > sum(self.errors) / len(self.errors)
             self._restart(b"")
             return bool(has_risen)
         if len(self.errors) == 2 * _KEPT:
@@ -29,7 +29,7 @@ class DriftDetector:
 
     def _restart(self, errors: bytes) -> None:
         self.errors = bytearray(errors)
-        self._adwin = AdaptiveWindowing(
+        self._adwin = ADWIN(
             delta=0.002, clock=32, max_buckets=5, min_window_length=5, grace_period=10
         )
         for is_error in errors:
