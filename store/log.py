@@ -48,7 +48,6 @@ class LogState(Struct):
 encode_content = msgspec.msgpack.Encoder().encode
 _DECODERS: dict[str, Callable[[bytes], Content]] = {
     "1": migrations.from_version_1,
-    "2": migrations.from_version_2,
     "3": migrations.from_version_3,
     str(LOG_VERSION): msgspec.msgpack.Decoder(Content).decode,
 }

@@ -1,12 +1,22 @@
-"""Read the entries that earlier releases wrote to the log."""
+"""Read the entries that earlier releases wrote to the log: version 1 is 0.1.0's, and 3 is 0.2.0's.
+
+`worker/upgrade/` brings everything else that they stored up to date.
+"""
 
 from msgspec import Struct, convert, msgpack, structs
 
-from smsfilter.config.settings import fold_sender
 from smsfilter.store.entries import TRUSTED_SENDER, VerdictName
-from smsfilter.store.lessons import Change, Lesson, Lessons, Regraded, Step
+from smsfilter.store.lessons import Change, Lesson, Lessons, Regraded
 from smsfilter.store.message import Label, LateLabel
 from smsfilter.store.policy.terms import Match, Policy, Terms
+
+
+class FirstReleaseLessons(Lessons):
+    """An entry of 0.1.0, which differs from later ones in two ways.
+
+    Its lessons name no senders, though their messages may have had them. And its messages were put
+    in the records' expiry index when they were logged, so publishing it must not index them again.
+    """
 
 
 class _LessonV1(Struct, array_like=True):
@@ -28,19 +38,7 @@ class _LessonsV1(Struct, tag="lessons"):
     lessons: list[_LessonV1]
 
 
-class _PolicyV2(Struct):
-    spam_threshold: float
-    unsure_threshold: float
-    trusted_senders: frozenset[str] = frozenset()
-
-
-class _LessonsV2(Struct, tag="lessons"):
-    policy: _PolicyV2
-    steps: list[Step]
-
-
 _decode_v1 = msgpack.Decoder(_LessonsV1 | Change).decode
-_decode_v2 = msgpack.Decoder(_LessonsV2 | Change).decode
 
 
 def from_version_1(content: bytes) -> Lessons | Change:
@@ -48,18 +46,7 @@ def from_version_1(content: bytes) -> Lessons | Change:
     old: _LessonsV1 | Change = _decode_v1(content)
     if not isinstance(old, _LessonsV1):
         return old
-    trusted = [lesson.id for lesson in old.lessons if lesson.trusted]
-    return Lessons(_policy(old, trusted), [*map(_lesson, old.lessons)])
-
-
-def from_version_2(content: bytes) -> Lessons | Change:
-    """Decode an entry whose policy names the trusted senders."""
-    old: _LessonsV2 | Change = _decode_v2(content)
-    if not isinstance(old, _LessonsV2):
-        return old
-    senders = old.policy.trusted_senders
-    trusted = [step.id for step in old.steps if fold_sender(step.sender or "") in senders]
-    return Lessons(_policy(old.policy, trusted), old.steps)
+    return FirstReleaseLessons(_policy(old), [*map(_lesson, old.lessons)])
 
 
 def from_version_3(content: bytes) -> Lessons | Regraded | Change:
@@ -74,8 +61,9 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
     return new
 
 
-def _policy(old: _LessonsV1 | _PolicyV2, trusted: list[str]) -> Policy:
+def _policy(old: _LessonsV1) -> Policy:
     """Return a policy that gives the verdicts of the time, when the thresholds alone decided."""
+    trusted = [lesson.id for lesson in old.lessons if lesson.trusted]
     terms = Terms("block", old.spam_threshold, old.unsure_threshold, 1.0, holds="off")
     return Policy(terms, matches=dict.fromkeys(trusted, Match("ham", TRUSTED_SENDER)))
 

@@ -16,7 +16,7 @@ from traffic import shipped_sample
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
 from smsfilter.store.connection import Store
-from smsfilter.worker.current import current_model, current_state
+from smsfilter.worker.current import current_filter, current_state
 from smsfilter.worker.daemon import Worker
 from smsfilter.worker.ingest.inbox import Inbox
 from smsfilter.worker.snapshots import file_format
@@ -155,7 +155,7 @@ class Site:
         return self.client.metrics()
 
     def model(self):
-        return current_model(self.store())
+        return current_filter(self.store()).model
 
     def window(self):
         return current_state(self.store()).window

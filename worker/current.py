@@ -24,10 +24,6 @@ def current_filter(store: Store) -> Filter:
     ).filter
 
 
-def current_model(store: Store) -> Model:
-    return current_filter(store).model
-
-
 def describe(model: Model) -> dict[str, object]:
     """Return what `model info` shows."""
     return asdict(model.settings) | {

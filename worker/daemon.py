@@ -23,9 +23,7 @@ from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox, RawEntry, Refusal, parse_batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
-from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
-from smsfilter.worker.learning.upgrade import upgrade_campaigns
 from smsfilter.worker.memory_log import MemoryLog
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.outage import Outage
@@ -35,6 +33,8 @@ from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.rescorer import Rescorer
 from smsfilter.worker.snapshots.restore import start_log
 from smsfilter.worker.snapshots.writer import SnapshotWriter
+from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows
+from smsfilter.worker.upgrade.from_0_2 import upgrade_campaigns
 
 log = structlog.get_logger()
 

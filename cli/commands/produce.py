@@ -70,8 +70,8 @@ def produce(
 def _remember_earlier_rows(store: Store) -> None:
     """Do a worker's part of the upgrade from the first release, if no worker has yet."""
     if may_lack_earlier_rows(store) and store.redis.exists(store.keys.state, store.keys.input):
-        from smsfilter.worker.learning.earlier_rows import remember_earlier_rows  # It is slow.
         from smsfilter.worker.learning.log_reader import caught_up
+        from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows  # It is slow.
 
         configure_logging("warning")
         remember_earlier_rows(store, lambda: caught_up(store))

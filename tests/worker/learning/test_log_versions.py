@@ -35,15 +35,6 @@ def test_an_entry_that_is_known_is_learned(taught):
     assert taught.store().redis.xrange("{sms}:log")[0][1][b"version"] == b"%d" % LOG_VERSION
 
 
-def test_an_entry_of_version_2_gives_the_verdicts_of_its_time(taught):
-    policy = {"spam_threshold": 0, "unsure_threshold": 0, "trusted_senders": ["mybank"]}
-    steps = [LESSON, LESSON | {"id": "b", "key": 2, "sender": "MyBank"}]
-    append(taught, 2, {"type": "lessons", "policy": policy, "steps": steps})
-    taught.drain()
-    found = [(v["id"], v["verdict"], v.get("reason")) for v in taught.entries("verdicts")[-2:]]
-    assert found == [("a", "spam", None), ("b", "ham", "trusted sender")]
-
-
 @pytest.mark.parametrize(
     ("version", "content"),
     [

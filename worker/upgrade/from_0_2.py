@@ -1,4 +1,4 @@
-"""Turn the campaigns, rulings and long-running templates that 0.2.0 stored into variants.
+"""Turn what 0.2.0 stored of campaigns into variants, and rank the customers in its counts.
 
 The variants are rebuilt from the records that are still kept, and from each campaign's example.
 Any number of workers may do this at once, and one that is interrupted may start again.
@@ -18,6 +18,7 @@ from smsfilter.store.message import Label
 from smsfilter.store.policy.senders import canonical
 from smsfilter.store.policy.stored import PAGE, read_policy
 from smsfilter.store.records import Record, message_key, pages_back, read_records
+from smsfilter.store.scripts import script
 from smsfilter.store.variants import stored
 from smsfilter.store.variants.rulings import plan_ruling, write_ruling
 from smsfilter.store.variants.targets import is_phone_number, pattern_of
@@ -53,6 +54,11 @@ class _OldRuling(Struct):
     message: str | None = None
     replaced: Label | None = None
     covered: list[list[int | None]] = []  # Hashes of hosts and numbers. None is any number.
+
+
+@script
+def rank_stored_blocks(store: Store) -> None:
+    """Rank the customers by the blocks that the counts have of them, unless they are ranked."""
 
 
 def upgrade_campaigns(store: Store) -> None:
