@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from unittest.mock import ANY
 
 import pytest
@@ -97,6 +98,23 @@ def upgraded(site):
     """The site, once a worker has opened the dump and finished its queue."""
     site.drain(**make_dump.SETTINGS)
     return site
+
+
+@pytest.mark.parametrize("dump", DUMPS[:1], ids=["v1"])
+def test_only_the_first_releases_lessons_may_lack_their_senders(site):
+    stored = {lesson.key for lesson in site.model().memory}
+    site.drain(**make_dump.SETTINGS)
+    site.client.send("A later lesson that has no sender", label="ham")
+    site.drain(**make_dump.SETTINGS)
+    model = site.model()
+    assert {lesson.key for lesson in model.memory if model.may_lack_sender(lesson)} == stored
+
+
+@pytest.mark.parametrize("dump", DUMPS[:1], ids=["v1"])
+def test_the_first_releases_lessons_have_no_time_so_they_count_when_published(site):
+    hour = time.time() // 3600
+    site.drain(**make_dump.SETTINGS)
+    assert site.redis.zcount("{sms}:counts:hours", hour, "+inf")
 
 
 def decided(site, messages):

@@ -69,8 +69,8 @@ class Likeness:
         is_late = np.zeros(size, np.bool_)
         is_late[[*late]] = True
         found = Findings(np.empty((size, HASHES), np.uint16), np.full(size, -1.0))
-        state = self._confirmed, self._familiarities, *self._spam
-        _follow(*run[:-1], is_late, character_table(), *found, *state)
+        state = self._confirmed, self._familiarities
+        _follow(*run[:-1], is_late, character_table(), *found, *state, *self._spam)
         return found
 
     def reference(self) -> Reference:
