@@ -25,6 +25,7 @@ class Publication(Struct):
     questions: list[str]  # JSON.
     has_regraded: bool  # The commit's content is a `Regraded` to append.
     released: list[str]  # Ids of blocked messages that have been labelled ham.
+    is_indexed: bool  # Its messages are in the expiry index already.
 
 
 class Observed(Struct):

@@ -45,7 +45,6 @@ class CountWrites(Struct):
         found = Counter(zip(hours, map(_kind_of, decisions), customers, strict=True))
         counts = cls()
         for (hour, (verdict, reason, rule), customer), amount in found.items():
-            hour = hour or int(time.time()) // 3600  # The first release's lessons have no time.
             kind, named = f"{verdict}|{reason or ''}|", (customer or "")[:CUSTOMER_LENGTH]
             counts.verdicts.append((hour, hour_name(hour), kind, named, amount))
             if rule:

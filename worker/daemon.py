@@ -24,9 +24,7 @@ from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
-from smsfilter.worker.learning.earlier_rows import remember_earlier_rows
 from smsfilter.worker.learning.log_reader import caught_up
-from smsfilter.worker.learning.upgrade import upgrade_campaigns
 from smsfilter.worker.memory_log import MemoryLog
 from smsfilter.worker.model.folding import fold
 from smsfilter.worker.model.model import Model
@@ -37,6 +35,8 @@ from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.rescorer import Rescorer
 from smsfilter.worker.snapshots.restore import start_log
 from smsfilter.worker.snapshots.writer import SnapshotWriter
+from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows
+from smsfilter.worker.upgrade.from_0_2 import rank_stored_blocks, upgrade_campaigns
 
 log = structlog.get_logger()
 
@@ -153,6 +153,7 @@ class Worker:
 
     def _load(self) -> Pipeline:
         start_log(self._store)
+        rank_stored_blocks(self._store)
         upgrade_campaigns(self._store)
         reader = caught_up(self._store, self._quarantine)
         remember_earlier_rows(self._store, lambda: reader)

@@ -168,11 +168,6 @@ local function write_labels(now)
   if #changes.no_messages > 0 then index_add(changes.no_messages, now) end
 end
 
--- The first release, whose entries have no version, indexed a message before it had a verdict.
-local function is_indexed()
-  return publication and #changes.entries == 0 and not log_entry(publication.position).version
-end
-
 local function write_verdicts(now)
   local columns, stream = changes.verdicts, K.verdicts
   local ids, verdicts, scores, models = columns.ids, columns.verdicts, columns.scores, columns.models
@@ -192,7 +187,7 @@ local function write_verdicts(now)
     end
   end
   count('scored', #ids)
-  if #ids > 0 and not is_indexed() then index_add(ids, now) end
+  if #ids > 0 and not (publication and publication.is_indexed) then index_add(ids, now) end
   push_newest(K.unsure, changes.doubtful, MAX_UNSURE)
   if changes.counts then add_counts(changes.counts, now) end
   if changes.observed then write_observed(changes.observed) end

@@ -148,9 +148,9 @@ def is_personal(sender: str) -> bool:
 
 def sender_names(senders: list[str | None]) -> list[str | None]:
     """Return canonical senders, with one name in place of every phone number and mail address."""
-    personal: dict[str | None, str] = dict.fromkeys(
-        filter(is_personal, filter(None, {*senders})), PERSONAL_SENDERS
-    )
+    personal: dict[str | None, str] = {
+        s: PERSONAL_SENDERS for s in {*senders} if s and is_personal(s)
+    }
     return [*map(personal.get, senders, senders)]
 
 

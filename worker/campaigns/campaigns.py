@@ -7,7 +7,7 @@ import numpy as np
 
 from smsfilter.worker.campaigns.clock import TrafficClock
 from smsfilter.worker.campaigns.grouping import PINNED, SINGLES, Grouped, Grouper, name_of
-from smsfilter.worker.campaigns.templates import Template
+from smsfilter.worker.campaigns.templates import Template, signatures_of
 from smsfilter.worker.campaigns.variants import Variants
 from smsfilter.worker.policy.steps import Steps
 
@@ -28,7 +28,7 @@ class Campaigns:
         Other workers must accept what the result has `proposed` before it goes to `assign`.
         """
         tags = np.arange(self._tags, self._tags + len(templates))
-        return self.grouper.group([one.cleaned for one in templates], tags, remembers=remembers)
+        return self.grouper.group(*signatures_of(templates), tags, remembers=remembers)
 
     def assign(self, steps: Steps, rows: Sequence[int], grouped: Grouped) -> list[tuple[str, str]]:
         """Give these rows their campaigns. Return each new campaign with its first message's id."""

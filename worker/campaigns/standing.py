@@ -66,8 +66,7 @@ class Standings:
         variant = None
         if campaign := message.campaign:
             if will_count and (first := self._singles.pop(message.founded_with or "", None)):
-                first_source = source_of(first.customer, first.sender)
-                variants.count(variants.place(campaign, first_source, first.targets), first)
+                variants.count(variants.place(campaign, first.source, first.targets), first)
             find = variants.place if will_count else variants.find
             variant = find(campaign, source, message.targets)
             if variants.has_placeholders and message.sender:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from smsfilter.store.entries import BINARY_TEXT
 from smsfilter.store.variants.targets import Targets
+from smsfilter.worker.campaigns.signature import HASHES, Signatures, sign_texts
 from smsfilter.worker.campaigns.targets import as_targets, domains_and_hosts, numbers_in
 from smsfilter.worker.model.folding import clean_templates, fold, may_be_folded
 from smsfilter.worker.model.text.links import LINK, hosts_named, unmarked
@@ -21,6 +24,8 @@ class Template(Struct, gc=False):
 
     text: str  # Folded; or else the only text that it stands for, if folding that is not safe.
     cleaned: str
+    signature: bytes
+    is_signed: bool  # It is long enough to tell its near-copies by.
     domains: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     targets: Targets = ()  # Without its numbers.
@@ -88,7 +93,9 @@ class Templates:
     def _make(self, cleaned: dict[str, str], *, is_folded: bool) -> dict[str, Template]:
         self._characters += sum(map(len, cleaned))
         forms = [*cleaned.values()]
-        made = [*map(Template, cleaned, forms)]
+        signatures, are_signed = sign_texts(forms)
+        as_bytes = signatures.view(f"V{2 * HASHES}").ravel().tolist()
+        made = [*map(Template, cleaned, forms, as_bytes, are_signed.tolist())]
         for template in made:
             if LINK in template.cleaned:
                 template.domains, template.hosts = domains_and_hosts(
@@ -105,6 +112,13 @@ class Templates:
             if numbers or template.domains or template.text == BINARY_TEXT:
                 template.particulars = template.text
         return dict(zip(cleaned, made, strict=True))
+
+
+def signatures_of(templates: Sequence[Template]) -> tuple[Signatures, NDArray[np.bool_]]:
+    """Return what `sign_texts` gave for these templates."""
+    joined = bytearray().join([one.signature for one in templates])
+    are_signed = np.array([one.is_signed for one in templates], np.bool_)
+    return np.frombuffer(joined, np.uint16).reshape(-1, HASHES), are_signed
 
 
 def _place_of(number: re.Match[str], template: Template) -> tuple[str, slice]:

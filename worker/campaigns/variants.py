@@ -13,7 +13,7 @@ from smsfilter.store.message import Label
 from smsfilter.store.variants import stored
 from smsfilter.store.variants.stored import VariantUpdate
 from smsfilter.store.variants.targets import Targets, is_phone_number
-from smsfilter.store.variants.variant import MAX_LABELS, Source, Variant, new_variant
+from smsfilter.store.variants.variant import MAX_LABELS, Source, Variant, new_variant, source_of
 from smsfilter.worker.campaigns.imitation import NamedWording
 from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
@@ -34,6 +34,10 @@ class Sighting(Struct, gc=False):
     score: float
     is_blocked: bool  # Or it would have been, but for the mode.
     label: tuple[int, Label] | None = None  # With the message's key.
+
+    @property
+    def source(self) -> Source:
+        return source_of(self.customer, self.sender)
 
 
 class Repeats(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from operator import getitem, itemgetter
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
@@ -49,13 +49,8 @@ class Batch(Struct):
         """Return a batch that has no ordinary entry."""
         size, entry_ids = len(entries), [entry.entry_id for entry in entries]
         ids = [entry.id if isinstance(entry, Entry) else entry.entry_id for entry in entries]
-        return cls(
-            entry_ids,
-            [""] * size,
-            ids,
-            *([None] * size for _ in range(4)),
-            dict(enumerate(entries)),
-        )  # type: ignore[arg-type]
+        empty: Any = ([None] * size for _ in range(4))
+        return cls(entry_ids, [""] * size, ids, *empty, others=dict(enumerate(entries)))  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.entry_ids)
@@ -70,8 +65,9 @@ class Batch(Struct):
 
     def select(self, rows: Sequence[int]) -> "Batch":
         """Return these rows, which are all ordinary."""
-        columns = (getattr(self, name) for name in self.__struct_fields__[:-1])
-        return Batch(*([*map(column.__getitem__, rows)] for column in columns))
+        names = self.__struct_fields__[:-1]
+        columns: Any = ([*map(getattr(self, name).__getitem__, rows)] for name in names)
+        return Batch(*columns)
 
     def entry(self, row: int) -> Entry | Refusal:
         """Return any row as an object."""
@@ -104,7 +100,7 @@ def parse_batch(read: Sequence[RawEntry]) -> Batch:
             batch.ids[row] = other.id if isinstance(other, Entry) else other.entry_id
         elif label:
             batch.others[row] = entry = batch.entry(row)
-            entry.label = "spam" if label == b"spam" else "ham"  # type: ignore[union-attr, misc]
+            entry.label = "spam" if label == b"spam" else "ham"  # type: ignore[union-attr]
     return batch
 
 

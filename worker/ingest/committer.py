@@ -207,7 +207,7 @@ class Committer:
         call = commit.start(self._store, changes=changes, content=content)
         self.has_copies_to_erase |= bool(changes.to_erase)
         self._sent.append((call, changes))
-        self._untidy_bytes += changes.new.size + sum(map(len, filter(None, changes.records.new)))
+        self._untidy_bytes += changes.new.size + sum(len(one) for one in changes.records.new if one)
         self._untidy_bytes += _BYTES_AN_ENTRY * len(changes.entries)
 
     def _note_done(self, changes: Changes, reply: Committed) -> None:
@@ -276,6 +276,7 @@ def _publication(
         [encode_json(question).decode() for question in outcome.questions],
         bool(outcome.regraded),
         released,
+        outcome.is_indexed,
     )
 
 

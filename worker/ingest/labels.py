@@ -164,7 +164,7 @@ class Labels:
         lesson.id, lesson.label, lesson.late = message_id, label, True
         lesson.key, lesson.reporter = message_key(message_id), None
         lesson.campaign = record.campaign and campaign_of(record.campaign)
-        lesson.sent_at = record.time_ms  # Only the first release's lessons have no time.
+        lesson.sent_at = record.time_ms
         lesson.parties = party_keys(*record.reports) if record.reports else ()
         if self._lineage.holds(lesson.key, record.taught_at):
             lesson.replaces = record.label

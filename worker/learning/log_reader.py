@@ -21,6 +21,7 @@ from smsfilter.store.lessons import (
 )
 from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
 from smsfilter.store.message import erase_private_fields
+from smsfilter.store.migrations import FirstReleaseLessons
 from smsfilter.store.records import RecordSet, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.policy_reader import refresh_filter
@@ -84,6 +85,9 @@ class LogReader:
             groups = map(Steps.of, self._groups(entry.position, content.steps))
             for steps in [screened] if screened else groups:
                 self.replica.learn(steps, content.policy, outcome, observes=observes)
+            if isinstance(content, FirstReleaseLessons):
+                outcome.is_indexed = True
+                self.replica.model.note_senders_lacking()
             length = sum(len(step.text or "") for step in content.steps)
             self.work_since_snapshot += _ENTRY_COST + max(
                 len(content.steps), length // _USUAL_LENGTH

@@ -24,6 +24,7 @@ class Outcome(Results, kw_only=True):
     position: int
     total: int
     is_reset: bool = False
+    is_indexed: bool = False  # See `FirstReleaseLessons`.
     taught: list[str] = field(default_factory=list)  # The ids of its lessons.
     called_ham: list[str] = field(default_factory=list)  # Those of them that are late `ham` labels.
     regraded: dict[int, VerdictName] = field(default_factory=dict)  # See `Regraded`.

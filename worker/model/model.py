@@ -101,6 +101,10 @@ class Model:
         """
         return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
+    def note_senders_lacking(self) -> None:
+        """Note that the lessons so far are the first release's, which kept no senders."""
+        self._senders_kept_from = self.lessons
+
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
         """Score texts. This never changes the model."""
         return self._score(readable(texts), ()).as_rows()
@@ -272,8 +276,6 @@ class Model:
         new = Remembered(
             lesson.key, label, text, cleaned, self.lessons, place, lesson.sender, is_fair, parties
         )
-        if lesson.id and not (lesson.sent_at or lesson.sender or parties):
-            self._senders_kept_from = self.lessons + 1  # It is from the first release's log.
         self.senders.count(new.sender, label, 1)
         if old := self.memory.add(new):
             self.senders.count(old.sender, old.label, -1)

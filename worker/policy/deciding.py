@@ -1,6 +1,6 @@
 """Decide a run of scored messages in order, each kind of message once."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -45,7 +45,7 @@ class Deciding:
         self._filter, self._steps, self._policy = spam_filter, steps, policy
         self._assessed, self._found = assessed, found
         self._standings, self._decided = spam_filter.standings, spam_filter.decided
-        self._keys: Sequence[Hashable] = [None] * len(steps)
+        self._keys: list[Hashable] = [None] * len(steps)
         self._singles_from = 0  # The rows before this one have been shown to the standings.
         self.counts = False
         self.decisions: list[Decision] = []

@@ -1,28 +1,25 @@
 """Steps in, verdicts out: the model, with all that stands between its scores and a block."""
 
-from collections import deque
 from collections.abc import Iterable, Mapping
-from functools import cached_property, partial
-from itertools import compress, groupby
+from functools import cached_property
+from itertools import groupby
 
 from msgspec import Struct, field
 
 from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
 from smsfilter.store.lessons import Lesson, Report, Step
-from smsfilter.store.policy.senders import PARTY_KEYS, party_keys
+from smsfilter.store.policy.senders import PARTY_KEYS
 from smsfilter.store.policy.terms import Policy
 from smsfilter.store.questions import Question
 from smsfilter.store.records import fingerprint
 from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
+from smsfilter.worker.campaigns.hearing import Hearing
 from smsfilter.worker.campaigns.likeness import Likeness, Reference
 from smsfilter.worker.campaigns.reports import Reports, ReportsState
-from smsfilter.worker.campaigns.signature import NEAR, Signatures, signatures
+from smsfilter.worker.campaigns.signature import signatures
 from smsfilter.worker.campaigns.standing import Standings
 from smsfilter.worker.model.folding import readable
-from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Assessments, Model
-from smsfilter.worker.model.parameters import HAM, SPAM
-from smsfilter.worker.model.text.links import links_in
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.model import Assessments, Model
 from smsfilter.worker.policy.budget import Budgets
 from smsfilter.worker.policy.decided import Decided
 from smsfilter.worker.policy.deciding import Deciding
@@ -59,8 +56,8 @@ class Filter:
         self.model, self._reference = model, reference
         self.budgets, self.hold = Budgets(ham_scores, raised_scores), Hold()
         self.standings, self.decided = Standings(), Decided()
-        self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
         self.reports = Reports(reports or ReportsState())
+        self._hearing = Hearing(self.reports, model.memory)
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -166,41 +163,14 @@ class Filter:
             self.budgets.add(lesson.key, score, results.odds.get(lesson.id, lesson.odds))
 
     def _hear(self, reports: list[Report], policy: Policy, results: Results) -> None:
-        cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
-        for report, read, signature in zip(reports, cleaned, signatures(cleaned), strict=True):
-            links = _hash_of_links(report.text or "", read)
-            is_overruled = partial(self._was_labelled_otherwise, report, signature, links)
-            question, teaches = self.reports.hear(report, signature, links, is_overruled)
+        for report, question, lesson in self._hearing.hear(reports):
             if question:
                 results.reports += 1
                 results.questions.append(question)
-            if teaches:
-                lesson = Lesson(
-                    report.text, report.id, label=report.label, key=report.key, late=True
-                )
-                lesson.parties = party_keys(report.sender, report.recipient, report.reporter)
-                lesson.reporter = report.reporter
+            if lesson:
                 self._judge(Steps.of([lesson]), policy, results, observes=False, has_labels=True)
                 if report.label == "ham" and (variant := self.standings.variant_of(report)):
                     self.standings.variants.note_ham_report(variant)
-
-    def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
-        """Return whether the operator gave the other label to a near-copy with the same links.
-
-        This signs the lessons themselves. That is slow, so the lessons that have overruled reports
-        before are tried first.
-        """
-        other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
-        memory = self.model.memory
-        for lessons in (filter(None, map(memory.get, self._overruling)), memory):
-            likely = [one for one in lessons if one.label == other and len(one.text) < 3 * length]
-            agreements = (signatures([one.cleaned for one in likely]) == signature).sum(axis=1)
-            for lesson in compress(likely, agreements >= NEAR):
-                if _hash_of_links(lesson.text, lesson.cleaned) == links:
-                    if lesson.key not in self._overruling:
-                        self._overruling.append(lesson.key)
-                    return True
-        return False
 
 
 def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[int]:
@@ -211,11 +181,6 @@ def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[
         if lesson.late and lesson.label in ("spam", "ham") and assessed.ready[row]
         if (operation := assessed.operations[row]) is not None
     ]
-
-
-def _hash_of_links(text: str, cleaned: str) -> int:
-    domains = sorted({link.domain for link in links_in(text, cleaned)})
-    return fingerprint(" ".join(domains)) if domains else 0
 
 
 def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:

@@ -98,8 +98,8 @@ class Rulebook:
             ids = [name for index in self._indexes for name in index.reservations.find(sender)]
             if ids := [name for name in ids if self.rules[name].is_in_force(now_ms)]:
                 held[sender] = {self.rules[name].customer for name in ids}, max(ids)
-        for row, sender in enumerate(messages.senders) if held else ():
-            if (found := held.get(sender)) and messages.customers[row] not in found[0]:
+        for row, name_used in enumerate(messages.senders) if held else ():
+            if (found := held.get(name_used)) and messages.customers[row] not in found[0]:
                 yield row, found[1]
 
 

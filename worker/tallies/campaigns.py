@@ -40,7 +40,7 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
         return
     last_seen = groups.most(times)
     ages = np.maximum(0, np.array(last_seen)[groups.of_rows] - times)
-    numbers = zip(
+    numbers: Any = zip(
         groups.keys,
         groups.sizes,
         groups.least(times),

@@ -16,14 +16,6 @@ local function has_room(key, field, most)
   return call('HEXISTS', key, field) == 1 or call('HLEN', key) < most
 end
 
--- Rank the fields of totals that were written before there was a ranking.
-local function rank_stored_blocks()
-  for field, amount in pairs(to_table(call('HGETALL', K.counts))) do
-    local customer = string.match(field, '^.-|.-|(.*)')
-    if is_block(field) and customer ~= '' and customer ~= OTHER then call('ZADD', K.named_blocks, amount, field) end
-  end
-end
-
 -- Move a field's count to (other), which therefore never falls.
 local function unname(field, blocks)
   call('HINCRBY', K.counts, string.match(field, '^.-|.-|') .. OTHER, number_in(K.counts, field))
@@ -45,7 +37,6 @@ end
 
 -- Add blocks to a field's rank, and return whether the field is among those that the totals name.
 local function rank_blocks(field, amount)
-  if call('EXISTS', K.named_blocks) == 0 then rank_stored_blocks() end
   local named = call('ZSCORE', K.named_blocks, field)
   local blocks = (named or take_other_blocks(field)) + amount
   if not named and call('ZCARD', K.named_blocks) >= MAX_NAMED_BLOCKS then

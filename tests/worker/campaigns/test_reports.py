@@ -12,8 +12,8 @@ from smsfilter.producer import BadEntryError, Message
 from smsfilter.producer.review import pick
 from smsfilter.store.lessons import Lesson, ModelSettings, Report
 from smsfilter.store.policy.terms import Policy
+from smsfilter.worker.campaigns import hearing
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.policy import filter as filtering
 from smsfilter.worker.policy.filter import Filter
 
 SCAM = "Hi mum it's me, my phone broke so save this one and message me back when you can {}"
@@ -154,8 +154,8 @@ def test_more_reports_on_a_text_that_is_labelled_ham_do_not_sign_the_whole_memor
     )
     reports = [Report(SCAM, label="spam", reporter=f"r{n}", key=2**41 + n) for n in range(10)]
     spam_filter.take(reports[:3], Policy())
-    real = filtering.signatures
-    monkeypatch.setattr(filtering, "signatures", lambda texts: signed.extend(texts) or real(texts))
+    real = hearing.signatures
+    monkeypatch.setattr(hearing, "signatures", lambda texts: signed.extend(texts) or real(texts))
     assert spam_filter.take(reports[3:], Policy()).reports == 7
     assert (spam_filter.model.lessons, len(signed)) == (len(lessons), 2 * 7)
 
