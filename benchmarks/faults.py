@@ -35,6 +35,7 @@ from smsfilter.store.metrics import read_metrics
 from smsfilter.store.records import read_records
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.steps import Steps
 
 FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanned": 40}
 WORKERS, BATCH = 3, 25
@@ -214,7 +215,7 @@ def check(server, store, log, checksums, entries, truth, operator):
 
     replay, lessons = Filter(Model(ModelSettings())), []
     for entry in (entry for entry in log if isinstance(entry, Lessons)):
-        replay.take(entry.steps, entry.policy)
+        replay.take(Steps.of(entry.steps), entry.policy)
         lessons += [step for step in entry.steps if isinstance(step, Lesson)]
     of_rulings = [lesson for lesson in lessons if lesson.late and lesson.id not in truth]
     labels = sum("label" in entry for entry in entries) + operator.lessons_from_reports

@@ -5,7 +5,8 @@ A script is declared by a function of the same name, with no body:
     @script
     def take_over(store: Store, *, consumer: str, idle_ms: int) -> TakenOver: ...
 
-The script sees the keys as `K.input` and so on, and the arguments as `args.consumer` and so on.
+The script is sent the keys that it names, as `K.input` and so on. It sees the arguments as
+`args.consumer` and so on.
 An argument that is None is nil there. One argument may be bytes, and arrives as `blob`. The reply
 is converted to the declared type.
 """

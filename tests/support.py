@@ -142,7 +142,8 @@ class Site:
     def hold(self, consumer):
         """Read the next batch as a worker with this name, and leave it pending."""
         inbox = Inbox(self.store(), consumer)
-        return [entry for _ in range(3) for entry in inbox.read_new(None)]  # It starts small.
+        batches = [inbox.read_new(None) for _ in range(3)]  # It starts small.
+        return [batch.entry(row) for batch in batches for row in range(len(batch))]
 
     def script_calls(self):
         stats = self.redis.info("commandstats")

@@ -32,13 +32,14 @@ end
 
 local bytes = 0
 for _, stream in ipairs({'input', 'dead'}) do
+  local key = stream == 'input' and K.input or K.dead
   local after, last = call('HGET', K.erasing_at, stream) or '0-0', stream == 'input' and last_finished() or '+'
   while after ~= 'done' do
     if bytes > MAX_BYTES then return 1 end
-    local page = call('XRANGE', K[stream], '(' .. after, last, 'COUNT', PAGE)
+    local page = call('XRANGE', key, '(' .. after, last, 'COUNT', PAGE)
     for _, entry in ipairs(page) do
       local fields = to_table(entry[2])
-      if is_a_copy(stream, entry[1], fields) then call('XDEL', K[stream], entry[1]) end
+      if is_a_copy(stream, entry[1], fields) then call('XDEL', key, entry[1]) end
       bytes = bytes + 100 + #(fields.text or '')
     end
     after = #page == PAGE and page[PAGE][1] or 'done'

@@ -3,6 +3,7 @@
 phonenumbers is imported only when it is asked, since most commands never need it.
 """
 
+import re
 from functools import cache
 
 _MOBILE = ("mobile",)
@@ -40,6 +41,29 @@ def calling_code_of(start: str) -> str:
 def trunk_prefix_of(code: str) -> str:
     """Return the trunk prefix of the main region that has this calling code."""
     return trunk_prefix(_regions_by_code()[code][0])
+
+
+def has_trunk_prefix(number: str) -> bool:
+    """Return whether a prefix for dialling at home may follow the calling code of a +DIGITS number.
+
+    >>> has_trunk_prefix("+4407700900123"), has_trunk_prefix("+447700900123")
+    (True, False)
+    """
+    code = calling_code_of(number)
+    prefix = _prefix_at_home(code) if code else None
+    return bool(prefix and prefix.match(number, 1 + len(code)))
+
+
+@cache
+def _prefix_at_home(code: str) -> re.Pattern[str] | None:
+    from phonenumbers import PhoneMetadata
+
+    plan = PhoneMetadata.metadata_for_region_or_calling_code(int(code), _regions_by_code()[code][0])
+    return (
+        re.compile(plan.national_prefix_for_parsing)
+        if plan and plan.national_prefix_for_parsing
+        else None
+    )
 
 
 def can_start_a_number(start: str) -> bool:

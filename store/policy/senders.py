@@ -10,6 +10,7 @@ from smsfilter.store.policy.number_plans import (
     calling_code_of,
     can_start_a_mobile,
     country_code,
+    has_trunk_prefix,
     trunk_prefix,
     trunk_prefix_of,
 )
@@ -165,6 +166,8 @@ def _read_number(written: str, region: str | None) -> str:
     is_international = written.startswith(("+", "00"))
     digits = written.removeprefix("+").removeprefix("00")
     may_be_international = is_international or not digits.startswith("0")
+    if (written[0] == "+" or not region) and not has_trunk_prefix(f"+{digits}"):
+        return "+" * may_be_international + digits  # Parsing it would change nothing.
     abroad = _parse(f"+{digits}", None) if may_be_international else None
     at_home = _parse(written, region) if region and written[0] != "+" else None
     if at_home and (not abroad or len(written) <= _LONGEST_AT_HOME or _is_mobile(at_home)):

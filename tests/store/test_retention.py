@@ -122,7 +122,7 @@ def test_a_batch_is_bounded_in_bytes(site):
     site.drain()
     site.client.send_many([HAM] * 1344 + ["word " * 3000] * 1200)
     inbox = Inbox(site.store(), "one")
-    sizes = [len(batch) for batch in iter(lambda: inbox.read_new(None), [])]
+    sizes = [*iter(lambda: len(inbox.read_new(None)), 0)]
     assert sizes[:3] == [64, 256, 1024]
     assert (max(sizes[3:]), sum(sizes[3:])) == (69, 1200)
 

@@ -5,6 +5,7 @@ from servers import wait_for
 from support import HAM, SAMPLE
 
 from smsfilter.producer import Message
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
 
@@ -29,7 +30,7 @@ def test_the_entries_of_a_deleted_consumer_are_processed(taught, has_another_gro
         send(taught, 100, name)
         batch = taught.hold(name)
         if name == "fine":
-            Pipeline(store, name, caught_up(store)).process(batch)
+            Pipeline(store, name, caught_up(store)).process(Batch.of(batch))
         else:
             taught.redis.xgroup_delconsumer("{sms}:in", "workers", name)
     assert taught.metrics().backlog

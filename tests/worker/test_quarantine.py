@@ -11,15 +11,12 @@ from smsfilter.worker.quarantine import Quarantine
 
 
 def poisoned(how):
-    """A worker in which cleaning one text goes wrong in this way."""
+    """A worker in which scoring one text goes wrong in this way."""
     return changed_smsfilter(
-        "import os; from smsfilter.worker.model import model\n"
-        "from smsfilter.worker.policy import screening\n"
-        "clean = model.clean\n"
-        f"poisoned = lambda texts: {how} if 'poison' in texts else clean(texts)\n"
+        "import os; from smsfilter.worker.model.model import Model\n"
+        "take = Model.take\n"
         # A labelled one gets as far as the log, and crashes whoever learns it.
-        "model.clean, screen = poisoned, screening.Screened\n"
-        "screening.Screened = lambda policy=screening.Policy(), _={}: screen(policy, {})"
+        f"Model.take = lambda m, texts, *rest: {how} if 'poison' in texts else take(m, texts, *rest)"
     )
 
 

@@ -9,9 +9,10 @@ from smsfilter.producer import Message
 from smsfilter.store.lessons import Lessons
 from smsfilter.store.records import RecordSet
 from smsfilter.store.snapshots import ROUTINE
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.committer import Committer
+from smsfilter.worker.ingest.part import plan_part
 from smsfilter.worker.ingest.pipeline import Pipeline
-from smsfilter.worker.ingest.planner import make_plan
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.snapshots.writer import save_now
@@ -47,9 +48,11 @@ def commit_labels_and_die(site, consumer):
     """Return the reader of a worker that got no further than its first commit."""
     store, batch = site.store(), site.hold(consumer)
     reader, records = caught_up(store), RecordSet(store, [entry.id for entry in batch])
-    plan = make_plan(batch, records.by_id, reader.replica.lineage)
-    with Committer(store, consumer, reader, PolicyReader(store)) as committer:
-        committer.commit_labels(plan, records)
+    committer = Committer(store, consumer, reader, PolicyReader(store))
+    committer.commit_labels(
+        plan_part(Batch.of(batch), records.by_id, reader.replica.lineage, {}), records
+    )
+    committer.wait()
     reader.catch_up()
     return reader
 
@@ -84,18 +87,19 @@ def test_a_worker_that_is_overtaken_at_both_commits_still_writes_each_thing_once
     taught.client.send_many([Message(HAM, "before"), Message(SPAM, "a", label="spam"), HAM])
     batch, reader = taught.hold("slow"), caught_up(store)
     records = RecordSet(store, [entry.id for entry in batch])
-    plan = make_plan(batch, records.by_id, reader.replica.lineage)
+    part = plan_part(Batch.of(batch), records.by_id, reader.replica.lineage, {})
     taught.client.send(HAM, id="b", label="ham")
     quick = Pipeline(store, "quick", caught_up(store))
-    quick.process(taught.hold("quick"))
+    quick.process(Batch.of(taught.hold("quick")))
 
-    with Committer(store, "slow", reader, PolicyReader(store)) as committer:
-        committer.commit_labels(plan, records)
-        entry = committer.next_appended(Lessons(plan.screened.policy, plan.steps))
-        reader.catch_up(entry.position - 1)
-        verdicts, outcome = reader.apply(entry, plan.unlogged)
-        quick.catch_up()
-        committer.commit_verdicts(verdicts, records, outcome, plan, is_last=True)
+    committer = Committer(store, "slow", reader, PolicyReader(store))
+    committer.commit_labels(part, records)
+    entry = committer.next_appended(Lessons(part.policy, part.plan.logged_steps()))
+    reader.catch_up(entry.position - 1)
+    own, outcome = reader.apply(entry, part.steps)
+    quick.catch_up()
+    committer.commit_verdicts(own, records, outcome, part, is_last=True)
+    committer.wait()
 
     assert taught.verdict_ids()[len(SAMPLE) :] == ["b", "a", "before", batch[-1].id]
     assert taught.record("a")["taught_at"] == taught.record("b")["taught_at"] + 1 == entry.position

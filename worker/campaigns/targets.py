@@ -9,7 +9,7 @@ from smsfilter.store.variants.targets import Targets
 from smsfilter.worker.model.text.links import LINK, links_in
 
 _MAX_TARGETS = 8
-_may_have_number = re.compile(r"\d\d\d\d")
+_may_have_number = re.compile(r"\d(?:\d{8}|\d\)|\d{3}(?<=[oltOLT] \d{4}))")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
 # Cleaning has closed up most numbers that were written in groups. A short code looks like any
 # one-time code, so it counts only after a word that leads to it. The lookahead is for speed.

@@ -13,7 +13,14 @@ from smsfilter.store.message import Label
 from smsfilter.store.variants import stored
 from smsfilter.store.variants.stored import VariantUpdate
 from smsfilter.store.variants.targets import Targets, is_phone_number
-from smsfilter.store.variants.variant import MAX_LABELS, Source, Variant, new_variant, source_of
+from smsfilter.store.variants.variant import (
+    ESTABLISHED_LABELS,
+    MAX_LABELS,
+    Source,
+    Variant,
+    new_variant,
+    source_of,
+)
 from smsfilter.worker.campaigns.imitation import NamedWording
 from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
@@ -170,15 +177,19 @@ class Variants:
         labels, name = variant.labels or {}, f"{key:x}"
         if labels.get(name) == label or not variant.size:
             return
-        before = _standing_of(variant)
-        kept = [pair for pair in labels.items() if pair[0] != name]
-        variant.labels = dict([*kept, (name, label)][-MAX_LABELS:] if label else kept) or None
+        before = _what_labels_say(variant)
+        labels.pop(name, None)
+        if label:
+            labels[name] = label
+        while len(labels) > MAX_LABELS:
+            del labels[next(iter(labels))]
+        variant.labels = labels or None
         self.changed.add(variant.campaign)
         changed = self._update_of(variant).labels
         changed[name] = label or False
         if len(changed) > 2 * MAX_LABELS:
             del changed[next(iter(changed))]
-        if before != _standing_of(variant):
+        if before != _what_labels_say(variant):
             self._note_standing(variant)
 
     def withdraw_label(self, campaign: str, key: int) -> None:
@@ -350,6 +361,12 @@ class Variants:
 def _standing_of(one: Variant) -> tuple[object, ...]:
     """Return the facts about a variant that can change the verdicts of other variants."""
     return one.ruled, one.is_called_ham, one.is_called_spam, one.is_established, one.is_reported_ham
+
+
+def _what_labels_say(variant: Variant) -> tuple[bool, ...]:
+    """Return all that a variant's standing takes from its labels."""
+    ham, spam = variant.label_counts()
+    return ham > spam, spam > ham, spam > 0, ham >= ESTABLISHED_LABELS
 
 
 def _rank(variant: Variant) -> float:

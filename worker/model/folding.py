@@ -1,7 +1,8 @@
 """Fold a text to its template: the form that it shares with all that differ only in codes.
 
-Every digit becomes 1, and every random word in a link's path becomes a row of x. The model reads
-the template, so that one cleaning and one score serve all of its messages.
+Every digit becomes 2, which stands for no letter, and every random word in a link's path becomes a
+row of x. The model reads the template, so that one cleaning and one score serve all of its messages.
+A text whose digits may stand for letters, as in "pr1ze", is left as it is.
 """
 
 import re
@@ -15,20 +16,22 @@ from smsfilter.worker.model.compiled import kernel, step
 from smsfilter.worker.model.text.links import LINK, links_in
 from smsfilter.worker.model.triage import clean
 
-_ONE, _X, _DOT, _SLASH, _BLANK = b"1x./ "
+_TWO, _X, _DOT, _SLASH, _BLANK = b"2x./ "
+_NO_LETTERS, _LETTER_SIGNS = tuple(b"269"), tuple(b"@$")
 _PATH_SIGNS, _CLOSING_SIGNS = tuple(b"/?=&#_-"), tuple(b".,!)")
 _FIRST_HAN, _LAST_HAN, _WIDE_COMMA = map(ord, "一鿿，")
 _LONG_NUMBER = 4  # A word with so many digits in a row may hold a number to call.
+_among_letters = re.compile(r"2(?<=[A-Za-zÀ-ɏ]2)2?[A-Za-zÀ-ɏ]")
 _DIGIT = re.compile(r"\d")
-# With other digits, these could be an escape, an IP address or punycode in a link.
-_may_be_a_host = re.compile(r"%1|1[xX]|1[.。]1+[.。]1+[.。]1|[/\\][/\\]1|@1|[xX][nN]--")
+# With other digits, these could be an escape or an IP address in a link.
+_may_be_a_host = re.compile(r"2(?:[xX]|[.。]2+[.。]2+[.。]2|(?<=[%@]2)|(?<=[/\\]{2}2))")
 
 
 def readable(texts: Sequence[str]) -> list[str]:
     """Return the texts as the model reads them: folded where that is safe, and cleaned.
 
     >>> readable(["Code 4829, see bit.ly/3xYz", "w1n at shop4.com"]) == [
-    ...     "Code 1111, see \\ufdd0\\ufdd1bit.ly/xxxx", "win at \\ufdd0shop4.com"]
+    ...     "Code 2222, see \\ufdd0\\ufdd1bit.ly/xxxx", "win at \\ufdd0shop4.com"]
     True
     """
     found = clean_templates(fold(texts))
@@ -57,30 +60,33 @@ def clean_templates(templates: Sequence[str]) -> list[str | None]:
 
 
 def _is_safe(template: str, cleaned: str) -> bool:
-    if "1" not in template and "xx" not in template:
+    if cleaned != template and _DIGIT.findall(cleaned) != _DIGIT.findall(template):
+        return False
+    if "2" not in template and "xx" not in template:
         return True
-    if _may_be_a_host.search(cleaned):
+    if _may_be_a_host.search(cleaned) or (("--" in cleaned) and "xn--" in cleaned.lower()):
         return False
     if cleaned == template:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    if template.isascii():
-        return cleaned.count("1") == template.count("1")
-    return _DIGIT.findall(cleaned) == _DIGIT.findall(template)
+    # Cleaning can join a digit to letters, which it may then stand for.
+    return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
 def may_be_folded(host: str) -> bool:
     """Return whether a host in a template may be another host in each of its texts."""
-    return "1" in host or "xx" in host
+    return "2" in host or "xx" in host
 
 
 @kernel
 def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> None:
-    for at in range(len(texts)):
-        out[at] = _ONE if _is_digit(texts[at]) else texts[at]
     for number in range(len(ends)):
         at, end = ends[number - 1] if number else 0, ends[number]
+        if _may_spell(texts[at:end]):
+            continue
+        for place in range(at, end):
+            out[place] = _TWO if _is_digit(texts[place]) else texts[place]
         dot = -1  # Of the last "a.b", if only letters have followed.
         start = at
         while at < end:
@@ -89,6 +95,28 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
             elif not _is_letter(texts[at]):
                 dot = at if texts[at] == _DOT and at > start and _is_letter(texts[at - 1]) else -1
             at += 1
+
+
+@step
+def _may_spell(text: Characters) -> bool:
+    """Return whether some word has a digit or two between letters, and is not plainly a code."""
+    digits = 0  # In a row.
+    follows_letter = is_spelled = is_code = is_link = False
+    for at in range(len(text) + 1):
+        code = text[at] if at < len(text) else _BLANK
+        if _is_digit(code) or code in _LETTER_SIGNS:
+            digits += 1
+            is_code |= code in _NO_LETTERS
+        elif _is_letter(code) or 0xC0 <= code < 0x2000 or code >= 0xFF21:
+            is_spelled |= follows_letter and 0 < digits <= 2
+            digits, follows_letter = 0, True
+        else:
+            digits, follows_letter, is_link = 0, False, is_link or code == _SLASH
+            if code <= _BLANK and is_spelled and not (is_code or is_link):
+                return True
+            if code <= _BLANK:
+                is_spelled = is_code = is_link = False
+    return False
 
 
 @step

@@ -41,7 +41,8 @@ _RESPELLS = _UNMASK | SPELLING | STAND_INS | NUMBERS  # These steps can change a
 _END_OF_LATIN = 0x250
 _LINK_WORDS = tuple(int.from_bytes(word.encode()) for word in ENDINGS)
 _SHORTEST_PHONE = PHONE_DIGITS.start
-_BLANK, _DOT, _SLASH, _AT, _DOLLAR, _COLON, _PERCENT, _BACKSLASH = b" ./@$:%\\"
+_BLANK, _DOT, _SLASH, _COLON, _PERCENT, _BACKSLASH = b" ./:%\\"
+_STAND_INS = tuple(b"013457@$")
 _IDEOGRAPHIC_DOT = ord("。")
 _SENTENCE_MARKS = tuple(map(ord, ",.!?:;、。 "))
 _OPENING, _CLOSING = ord("["), tuple(b")]}")
@@ -111,7 +112,7 @@ def _hints(text: Characters, characters: Characters) -> int:
         kind = int(characters[code] >> KIND_SHIFT)
         letters = (letters << 1 | (kind <= UPPER)) & 0xFFFF
         digits = (digits << 1 | (kind == DIGIT)) & 0xFFFF
-        stand_ins = (stand_ins << 1 | (kind == DIGIT or code == _AT or code == _DOLLAR)) & 0xFFFF
+        stand_ins = (stand_ins << 1 | (code in _STAND_INS)) & 0xFFFF
         unspaced = (unspaced << 1 | (kind == WIDE or kind == UNSPACED)) & 0x1FF
         stops = (stops << 1 | (code == _DOT or code == _IDEOGRAPHIC_DOT)) & 0xF
         is_between = unspaced & 0b111 == 0b101 or unspaced & 0b1111 == 0b1001

@@ -65,7 +65,7 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
     ):
         named_hosts = (host.removeprefix("www.") for host in chain.from_iterable(hosts))
         named_customers = (name[:_LONGEST_NAME] for name in customers if name)
-        yield Update(
+        yield Update(  # type: ignore[call-arg]
             *figures,
             [*filter(None, {*senders})],
             personal,

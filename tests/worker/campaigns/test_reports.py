@@ -15,6 +15,7 @@ from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.campaigns import hearing
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.policy.filter import Filter
+from smsfilter.worker.policy.steps import Steps
 
 SCAM = "Hi mum it's me, my phone broke so save this one and message me back when you can {}"
 FIGURES = ("tp", "fp", "tn", "fn", "window", "audit_window", "scored", "label_coverage")
@@ -150,13 +151,13 @@ def test_more_reports_on_a_text_that_is_labelled_ham_do_not_sign_the_whole_memor
     spam_filter, signed = Filter(Model(ModelSettings())), []
     lessons = [text for text, _ in SAMPLE] + [SCAM]
     spam_filter.take(
-        [Lesson(t, label="ham", key=2**40 + n) for n, t in enumerate(lessons)], Policy()
+        Steps.of([Lesson(t, label="ham", key=2**40 + n) for n, t in enumerate(lessons)]), Policy()
     )
     reports = [Report(SCAM, label="spam", reporter=f"r{n}", key=2**41 + n) for n in range(10)]
-    spam_filter.take(reports[:3], Policy())
+    spam_filter.take(Steps.of(reports[:3]), Policy())
     real = hearing.signatures
     monkeypatch.setattr(hearing, "signatures", lambda texts: signed.extend(texts) or real(texts))
-    assert spam_filter.take(reports[3:], Policy()).reports == 7
+    assert spam_filter.take(Steps.of(reports[3:]), Policy()).reports == 7
     assert (spam_filter.model.lessons, len(signed)) == (len(lessons), 2 * 7)
 
 

@@ -24,6 +24,7 @@ from templates import (
 
 from smsfilter.producer import BadPolicyError, Message
 from smsfilter.worker import admin
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
 
@@ -50,7 +51,7 @@ def test_an_older_ruling_never_overrides_a_newer_one_after_a_takeover(taught, ne
     else:
         taught.client.send_many([ruling(real, newer)])
     store = taught.store()
-    Pipeline(store, "alive", caught_up(store)).process(taught.hold("alive"))
+    Pipeline(store, "alive", caught_up(store)).process(Batch.of(taught.hold("alive")))
     taught.drain()  # This worker takes the older ruling over.
 
     assert taught.metrics().backlog == 0

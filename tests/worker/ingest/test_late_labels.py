@@ -10,6 +10,7 @@ from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
 from smsfilter.producer.review import Candidate, pick
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
 
@@ -111,7 +112,7 @@ def test_of_two_labels_the_later_holds_whichever_worker_is_first(taught, text):
     first, earlier, later = taught.hold("w")
     pipeline = Pipeline(store, "w", caught_up(store))
     for entry in (first, later, earlier):
-        pipeline.process([entry])
+        pipeline.process(Batch.of([entry]))
     assert taught.record("a")["label"] == "ham"
 
 

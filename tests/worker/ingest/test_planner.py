@@ -7,7 +7,7 @@ import pytest
 from smsfilter.store.entries import ID_TAKEN, Entry, Verdict
 from smsfilter.store.lessons import Unlabelled
 from smsfilter.store.records import UNPUBLISHED, fingerprint
-from smsfilter.worker.ingest.inbox import Refusal
+from smsfilter.worker.ingest.batch import Refusal
 from smsfilter.worker.ingest.planner import FORGOTTEN, make_plan
 from smsfilter.worker.learning.lineage import Lineage
 

@@ -9,6 +9,7 @@ from servers import wait_for
 from support import HAM, SAMPLE, SPAM
 
 from smsfilter.producer import Message
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.inbox import Inbox
 from smsfilter.worker.ingest.pipeline import Pipeline
@@ -99,9 +100,9 @@ def test_a_worker_that_wakes_late_writes_nothing(taught):
     taught.drain()
     before = taught.redis.hgetall("{sms}:metrics")
     with pytest.raises((ConflictError, ResponseError), match=r"^FORKED|taken over"):
-        frozen.process(batch)
+        frozen.process(Batch.of(batch))
     with pytest.raises(ConflictError, match="taken over"):
-        Pipeline(store, "frozen", caught_up(store)).process(batch)
+        Pipeline(store, "frozen", caught_up(store)).process(Batch.of(batch))
     assert taught.redis.hgetall("{sms}:metrics") == before
     assert (before["dead"], before["duplicates"]) == ("1", "0")
 
@@ -113,6 +114,6 @@ def test_an_entry_that_was_counted_as_lost_gets_no_verdict_as_well(taught):
     taught.redis.xdel("{sms}:in", batch[1].entry_id)
     Inbox(store, "other").take_over(30)
     with pytest.raises(ConflictError):
-        Pipeline(store, "one", caught_up(store)).process(batch)
+        Pipeline(store, "one", caught_up(store)).process(Batch.of(batch))
     taught.drain()
     assert (taught.verdict_ids()[len(SAMPLE) :], taught.metrics().lost) == (["a", "c"], 1)

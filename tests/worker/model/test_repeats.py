@@ -3,6 +3,7 @@
 from support import SAMPLE, word
 
 from smsfilter.store.lessons import Lesson, ModelSettings, Unlabelled
+from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.model import Model
 
 
@@ -14,8 +15,11 @@ def test_repeats_score_as_single_messages_do_whoever_sends_them_and_whatever_is_
         model.learn(
             Lesson(text, "", senders[1 + spam], word(spam), key=n) for n, (text, spam) in rows
         )
-        alone = [model.take([step])[1] for step in steps]
+        texts, names = readable([step.text for step in steps]), [step.sender for step in steps]
+        alone = [
+            model.take([text], [name], {}).run for text, name in zip(texts, names, strict=True)
+        ]
         for _ in range(2):
-            run = model.take(steps)[1]
+            run = model.take(texts, names, {}).run
             assert [*run.scores] == [model.score(step.text, step.sender) for step in steps]
             assert [*run.familiarities] == [one.familiarities[0] for one in alone]

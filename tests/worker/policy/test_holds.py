@@ -10,6 +10,7 @@ from support import HAM, SAMPLE, SPAM, foreign, labelled
 from smsfilter.producer import Message
 from smsfilter.store.policy.terms import Terms
 from smsfilter.worker import admin
+from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.committer import ConflictError
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
@@ -123,16 +124,9 @@ def test_a_worker_decides_again_if_another_has_begun_to_hold_meanwhile(taught):
     batch = taught.hold("slow")
     taught.client.send_many(texts[40:])
 
-    class Meanwhile:
-        def __enter__(self):
-            quick.process(taught.hold("quick"))
-
-        def __exit__(self, *_):
-            pass
-
     with pytest.raises(ConflictError, match="begun to hold"):
-        slow.process(batch, Meanwhile())
-    slow.process(batch)
+        slow.process(Batch.of(batch), lambda: quick.process(Batch.of(taught.hold("quick"))))
+    slow.process(Batch.of(batch))
     assert "spam" not in reasons(taught, 40)
 
 

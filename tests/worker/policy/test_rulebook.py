@@ -14,7 +14,7 @@ from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.standing import Standings
 from smsfilter.worker.policy.rulebook import Rulebook
-from smsfilter.worker.policy.screening import screen
+from smsfilter.worker.policy.screening import screen_to_try
 
 NO_VARIANTS = Standings()
 NO_CAMPAIGNS = Campaigns()
@@ -33,7 +33,7 @@ def rule(kind, value, action="block", customer=None, region=None):
 
 def match(book, text="hello", now=0, **fields):
     steps = [Unlabelled(text, "m", **fields)]
-    return screen(steps, book, NO_CAMPAIGNS, NO_VARIANTS, now, ["m"]).policy.matches.get("m")
+    return screen_to_try(steps, book, NO_CAMPAIGNS, NO_VARIANTS, now)[1].matches.get("m")
 
 
 CASES = {

@@ -1,7 +1,7 @@
 """Undo disguises of spelling: spaced letters, digits for letters, broken-up phone numbers."""
 
 import re
-from itertools import islice
+from itertools import filterfalse, islice
 
 import regex
 
@@ -105,7 +105,8 @@ def restore_letters(text: str) -> tuple[str, bool]:
     """
     if not _stand_in_inside.search(text):
         return text, False
-    sure = len([*islice(filter(_is_respelled, text.split()), _WORDS_IN_A_DISGUISE)])
+    mixed = filterfalse(str.isalpha, text.split())
+    sure = len([*islice(filter(_is_respelled, mixed), _WORDS_IN_A_DISGUISE)])
     if not sure:
         return text, False
     parts = _word.split(text)
