@@ -2,18 +2,20 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
-from functools import wraps
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial, wraps
 from typing import Any, ParamSpec, Self
 
 from smsfilter.config.settings import Settings, load_settings
 from smsfilter.producer.answers import Answer
-from smsfilter.producer.calls import Calls, Result
+from smsfilter.producer.calls import Calls, Result, only_an_id
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.sharing import Alarm, SharedCall
-from smsfilter.producer.waiter import Order
+from smsfilter.producer.waiter import Goal, Order, Ticket
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
 from smsfilter.store.records import Record
@@ -32,12 +34,11 @@ class AsyncClient(Calls):
     ) -> None:
         store = Store(settings or load_settings(redis_url=redis_url, **named))
         super().__init__(store)
-        self._writes = SharedCall(self._queue_now, store.settings.batch_size)
-        self._reads = SharedCall(self._records_now, store.settings.batch_size)
+        self._sending_alone = ThreadPoolExecutor(1, "sender")
         self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
         self.campaigns = _Campaigns(CampaignEditor(store))
         self.customers = _Customers(CustomerEditor(store))
-        self._alarm: Alarm | None = None
+        self._alarm: _Alarm | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,52 +47,77 @@ class AsyncClient(Calls):
         await self.close()
 
     async def _queue(self, entries: list[Entry]) -> object:
-        return await self._writes(entries)
+        """Share a write with other calls. A list, or a failed try, goes through `Sender.send`."""
+        backoff = self._sender.backoff()
+        if len(entries) == 1:
+            [ticket] = await self._order("queue", entries, self._store.settings.deadline_s)
+            if ticket.is_queued:
+                return None
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._sending_alone, self._sender.send, entries, backoff)
 
     async def _record(self, id: str) -> Record | None:
-        str.encode(id)  # An id that cannot be sent must not fail the calls that share its trip.
-        return (await self._reads([id]))[0]
+        [ticket] = await self._order("read", [only_an_id(id)], self._store.settings.deadline_s)
+        was_read = ticket.is_settled and not ticket.answer
+        return ticket.record if was_read else await super()._record(id)
 
-    async def _answers(
-        self, items: Sequence[Entry | Answer], timeout: float, longest_s: float = 0
-    ) -> list[Answer]:
+    async def _order(
+        self, goal: Goal, entries: Sequence[Entry], timeout: float, longest_s: float = 0
+    ) -> list[Ticket]:
+        future: asyncio.Future[list[Ticket]] = asyncio.get_running_loop().create_future()
+
+        def on_closed(tickets: list[Ticket]) -> None:
+            if not future.done():
+                future.set_result(tickets)
+
+        order = self._start_order(goal, entries, on_closed, timeout, longest_s)
+        try:
+            return await future
+        finally:
+            order.is_closed = True
+
+    def _start_order(
+        self,
+        goal: Goal,
+        entries: Sequence[Entry],
+        on_closed: Callable[[list[Ticket]], object],
+        timeout: float,
+        longest_s: float = 0,
+    ) -> Order:
+        """Give the waiter an order, and call `on_closed` once it is settled or time is up.
+
+        While the workers make progress, `timeout` starts again, for up to `longest_s` seconds.
+        """
         loop = asyncio.get_running_loop()
         if not (self._alarm and self._alarm.loop is loop):
-            self._alarm = Alarm(loop)
-        alarm, answered, last_at = self._alarm, loop.create_future(), time.monotonic() + longest_s
+            self._alarm = _Alarm(loop)
+        last_at = time.monotonic() + longest_s
 
-        timer: asyncio.TimerHandle
+        def close() -> None:
+            timer.cancel()
+            is_open, tickets = not order.is_closed, order.close()
+            if is_open:
+                on_closed(tickets)
 
-        def stop_waiting() -> None:
-            if not answered.done():
-                answered.set_result(None)
-
-        def stop_unless_workers_get_on() -> None:
+        def close_unless_workers_get_on() -> None:
             nonlocal timer
             left_s = min(self._waiter.progress_at + timeout, last_at) - time.monotonic()
-            timer = loop.call_later(
-                left_s, stop_unless_workers_get_on if left_s > 0 else stop_waiting
-            )
+            timer = loop.call_later(left_s, close_unless_workers_get_on if left_s > 0 else close)
 
-        order = Order(items, lambda: alarm.ring(stop_waiting))
-        if self._waiter.take(order):
-            timer = loop.call_later(timeout, stop_unless_workers_get_on)
-            try:
-                await answered
-            finally:
-                timer.cancel()
-                order.is_closed = True
-        return self._waiter.close(order)
+        order = Order(goal, entries, partial(self._alarm.ring, close))
+        timer: asyncio.Handle = (
+            loop.call_later(timeout, close_unless_workers_get_on)
+            if self._waiter.take(order)
+            else loop.call_soon(close)
+        )
+        return order
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(call)
 
-    async def _sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
 
 class GatewayClient(AsyncClient):
-    """The client of the SMPP proxy and `/v1/sms`, which would rather wait than fail open."""
+    """The client of the SMPP proxy and of the HTTP API."""
 
     async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
         """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
@@ -99,7 +125,38 @@ class GatewayClient(AsyncClient):
         The answers are degraded only once the workers have made no progress for `deadline_s`.
         """
         deadline_s = min(self._store.settings.deadline_s, longest_s)
-        return await self._answers(entries, deadline_s, longest_s)
+        return self._waiter.answers(await self._order("decide", entries, deadline_s, longest_s))
+
+    def decide_then(
+        self, entries: Sequence[Entry], on_answers: Callable[[list[Answer]], object]
+    ) -> None:
+        """Do as `decide_many` does for checked entries, but with a callback in place of a task."""
+        self._start_order(
+            "decide",
+            entries,
+            lambda tickets: on_answers(self._waiter.answers(tickets)),
+            self._store.settings.deadline_s,
+        )
+
+
+class _Alarm:
+    """Lets another thread have calls made in a loop, and wakes the loop once for many of them."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._is_ringing = loop, False
+        self._calls: deque[Callable[[], object]] = deque()
+
+    def ring(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        if not self._is_ringing:
+            self._is_ringing = True
+            with suppress(RuntimeError):  # The loop has been closed.
+                self.loop.call_soon_threadsafe(self._answer)
+
+    def _answer(self) -> None:
+        self._is_ringing = False
+        while self._calls:
+            self._calls.popleft()()
 
 
 def _on_a_thread(

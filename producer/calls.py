@@ -1,9 +1,10 @@
 """What both clients can do, written once.
 
-The methods are coroutines, and leave all waiting to five that a subclass supplies. `AsyncClient`
+The methods are coroutines, and leave all waiting to the few that a subclass supplies. `AsyncClient`
 waits in its event loop. `Client` blocks, so its coroutines finish without ever needing a loop.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
@@ -12,8 +13,7 @@ from typing import Any, TypeVar
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.answers import Answer, Sendable, as_message, entry_or_answer, refused
 from smsfilter.producer.sender import Sender
-from smsfilter.producer.waiter import VerdictWaiter
-from smsfilter.store.backoff import Backoff
+from smsfilter.producer.waiter import Goal, Ticket, VerdictWaiter
 from smsfilter.store.connection import Store
 from smsfilter.store.counts import Count, read_counts
 from smsfilter.store.entries import (
@@ -29,7 +29,6 @@ from smsfilter.store.metrics import Metrics, read_metrics
 from smsfilter.store.records import Record, read_records
 
 Result = TypeVar("Result")
-_FIRST_POLL_S, _MAX_POLL_S = 0.0005, 0.05
 
 
 class NoVerdictError(SmsFilterError, TimeoutError):
@@ -40,7 +39,8 @@ class Calls(ABC):
     """Sends messages and labels to the filter, and reads its verdicts and metrics."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._sender, self._waiter = store, Sender(store), VerdictWaiter(store)
+        self._store, self._sender = store, Sender(store)
+        self._waiter = VerdictWaiter(self._sender)
 
     async def close(self) -> None:
         await self._run(self._waiter.finish)
@@ -101,9 +101,10 @@ class Calls(ABC):
     ) -> list[Answer]:
         """Decide each of several messages, as `decide` does. A bad one fails alone."""
         items = [*map(entry_or_answer, _several(messages))]
-        return await self._answers(
-            items, self._store.settings.deadline_s if timeout is None else timeout
-        )
+        timeout = self._store.settings.deadline_s if timeout is None else timeout
+        entries = [item for item in items if isinstance(item, Entry)]
+        answers = iter(self._waiter.answers(await self._order("decide", entries, timeout)))
+        return [item if isinstance(item, Answer) else next(answers) for item in items]
 
     async def metrics(self) -> Metrics:
         """Return the metrics. A figure that is undefined is None."""
@@ -114,40 +115,37 @@ class Calls(ABC):
         return await self._read(partial(read_counts, hours=hours, customer=customer))
 
     async def _wait(self, id: str, timeout: float) -> tuple[Record, Verdict]:
-        polls = Backoff(_FIRST_POLL_S, _MAX_POLL_S, timeout, factor=1.5)
-        while not ((record := await self._record(id)) and (verdict := record.published(id))):
-            if polls.is_over:
+        until, asked = time.monotonic() + timeout, [only_an_id(id)]
+        while True:
+            [ticket] = await self._order("wait", asked, until - time.monotonic())
+            record = ticket.record or await self._record(id)  # This raises any error of Redis's.
+            if record and (verdict := record.published(id)):
+                return record, verdict
+            if time.monotonic() >= until:
                 raise NoVerdictError(f"no verdict for {id} in {timeout:g} s; is a worker running?")
-            await self._sleep(polls.next_pause_s())
-        return record, verdict
 
     async def _read(self, read: Callable[[Store], Result]) -> Result:
         with self._store.plain_errors():
             return await self._run(partial(read, self._store))
 
-    def _queue_now(self, entries: list[Entry]) -> list[str]:
-        size = self._store.settings.batch_size
-        batches = (entries[start : start + size] for start in range(0, len(entries), size))
-        return [entry_id for batch in batches for entry_id in self._sender.send(batch)]
-
-    def _records_now(self, ids: list[str]) -> list[Record | None]:
-        with self._store.plain_errors():
-            return read_records(self._store, ids)
+    async def _record(self, id: str) -> Record | None:
+        return (await self._read(partial(read_records, ids=[id])))[0]
 
     @abstractmethod
     async def _queue(self, entries: list[Entry]) -> object: ...
 
     @abstractmethod
-    async def _record(self, id: str) -> Record | None: ...
-
-    @abstractmethod
-    async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]: ...
+    async def _order(self, goal: Goal, entries: Sequence[Entry], timeout: float) -> list[Ticket]:
+        """Give the waiter an order, and return its tickets once they are settled or time is up."""
 
     @abstractmethod
     async def _run(self, call: Callable[[], Result]) -> Result: ...
 
-    @abstractmethod
-    async def _sleep(self, seconds: float) -> None: ...
+
+def only_an_id(id: str) -> Entry:
+    """Return an entry that stands for the id of a record to read."""
+    str.encode(id)  # An id that cannot be sent must not fail the calls that share its round trip.
+    return Entry(id=id)
 
 
 def _several(messages: Iterable[Sendable]) -> Iterable[Sendable]:

@@ -1,44 +1,35 @@
 """The Python client that blocks."""
 
-import time
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
 from threading import TIMEOUT_MAX, Event
 from typing import Any, Concatenate, ParamSpec, Self
 
 from smsfilter.config.settings import Settings, load_settings
-from smsfilter.producer.answers import Answer
 from smsfilter.producer.calls import Calls, Result
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.waiter import Order
+from smsfilter.producer.waiter import Goal, Order, Ticket
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
-from smsfilter.store.records import Record
 
 Arguments = ParamSpec("Arguments")
 
 
 class _BlockingCalls(Calls):
     async def _queue(self, entries: list[Entry]) -> object:
-        return self._queue_now(entries)
+        return self._sender.send(entries)
 
-    async def _record(self, id: str) -> Record | None:
-        return self._records_now([id])[0]
-
-    async def _answers(self, items: Sequence[Entry | Answer], timeout: float) -> list[Answer]:
-        answered = Event()
-        order = Order(items, answered.set)
+    async def _order(self, goal: Goal, entries: Sequence[Entry], timeout: float) -> list[Ticket]:
+        settled = Event()
+        order = Order(goal, entries, settled.set)
         if self._waiter.take(order):
-            answered.wait(min(timeout, TIMEOUT_MAX))
-        return self._waiter.close(order)
+            settled.wait(min(timeout, TIMEOUT_MAX))
+        return order.close()
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return call()
-
-    async def _sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
 
 
 def _blocking(

@@ -51,12 +51,12 @@ class Sender:
             "max_backlog_bytes": byte_limit(size, count, 500, 500 * 10**6),
         }
 
-    def send(self, entries: Sequence[Entry]) -> list[str]:
+    def send(self, entries: Sequence[Entry], backoff: Backoff | None = None) -> list[str]:
         """Send until all are confirmed, and return their stream ids. Repeats are harmless."""
         written: list[str] = []
-        backoff = self._backoff()
+        backoff, most = backoff or self.backoff(), self.store.settings.batch_size
         while len(written) < len(entries):
-            offer = partial(self.offer, _next_write(entries, len(written)))
+            offer = partial(self.offer, _next_write(entries[len(written) : len(written) + most]))
             accepted, is_confirmed, obstacle = self.patiently(offer, backoff)
             if not is_confirmed:
                 self.store.disconnect()  # This may no longer be the primary.
@@ -72,7 +72,7 @@ class Sender:
 
     def patiently(self, call: Callable[[], Reply], backoff: Backoff | None = None) -> Reply:
         """Repeat a call until Redis takes it, or `send_timeout_s` has passed."""
-        backoff = backoff or self._backoff()
+        backoff = backoff or self.backoff()
         with self.store.plain_errors():
             while True:
                 try:
@@ -97,14 +97,16 @@ class Sender:
                 raise exceptions.ConnectionError("no replica confirmed the write")
             return reply
 
-        return self.patiently(attempt, self._backoff(timeout_s))
+        return self.patiently(attempt, self.backoff(timeout_s))
 
-    def _backoff(self, timeout_s: float | None = None) -> Backoff:
+    def backoff(self, timeout_s: float | None = None) -> Backoff:
+        """Return the pauses between tries, whose time runs from now."""
         usual_s = self.store.settings.send_timeout_s
         return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, usual_s if timeout_s is None else timeout_s)
 
     def _write(self, start: Callable[[], Call[Reply]], replica_wait_ms: int) -> tuple[Reply, bool]:
         primary = self.store.primary
+        self._has_connected = True
         replicas = primary.count_replicas()
         try:
             with start() as call:
@@ -131,7 +133,7 @@ class Sender:
         return Offer(ids, is_confirmed, obstacle)
 
 
-def _next_write(entries: Sequence[Entry], start: int) -> Sequence[Entry]:
-    """Return the entries from `start` that make one write of a bounded size."""
-    sizes = [*accumulate([len(entry.text or "") for entry in entries[start:]])]
-    return entries[start : start + max(1, bisect(sizes, WRITE_BYTES))]
+def _next_write(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """Return the first entries, as many as make one write of a bounded size."""
+    sizes = [*accumulate([len(entry.text or "") for entry in entries])]
+    return entries[: max(1, bisect(sizes, WRITE_BYTES))]

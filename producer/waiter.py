@@ -1,4 +1,4 @@
-"""Send messages and wait for their verdicts, for many callers at once.
+"""Send messages, read records and wait for verdicts, for many callers at once.
 
 One thread does all the talking to Redis: it sends whatever has gathered as one batch, and polls
 the records of all that wait in one call. A caller only ever waits to be woken, so its deadline
@@ -11,7 +11,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
+from typing import Literal
 
+from msgspec import Struct
 from redis.exceptions import OutOfMemoryError
 
 from smsfilter.config.errors import SmsFilterError
@@ -27,12 +29,16 @@ from smsfilter.producer.answers import (
 )
 from smsfilter.producer.fail_open import FailOpenLog
 from smsfilter.producer.sender import WRITE_BYTES, Offer, Sender
-from smsfilter.store.connection import REDIS_ERRORS, Store
+from smsfilter.store.connection import REDIS_ERRORS
 from smsfilter.store.entries import ID_TAKEN, NO_VERDICT_FOR_A_REPORT, Entry
-from smsfilter.store.records import read_records
+from smsfilter.store.records import Record, read_records
 from smsfilter.store.workers import has_live_worker
 
-_MIN_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.1
+# What a caller wants for each entry: only to queue it; to queue it and get its verdict; to read its
+# id's record once; or to wait until that record has a verdict.
+Goal = Literal["queue", "decide", "read", "wait"]
+
+_MIN_POLL_S, _MAX_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.05, 0.1
 _BATCH = 1000
 # Each write makes a durable Redis wait for its disk, and the worker with it. So while verdicts are
 # due, a few new messages wait this long after the last write, for company.
@@ -44,59 +50,66 @@ _IDLE_S = 5  # Then the thread ends, and the next message starts another.
 
 
 class Order:
-    """One caller's messages, and the answers that they have so far."""
+    """One caller's entries, with a ticket for each that says how far it has got."""
 
-    def __init__(self, items: Sequence[Entry | Answer], wake: Callable[[], object]) -> None:
-        """`wake` is called, from any thread, once all have an answer."""
-        self._items = [item if isinstance(item, Answer) else _Ticket(item, self) for item in items]
-        self.tickets = [item for item in self._items if isinstance(item, _Ticket)]
-        self.unanswered, self.wake, self.is_closed = len(self.tickets), wake, False
+    def __init__(self, goal: Goal, entries: Sequence[Entry], wake: Callable[[], object]) -> None:
+        """`wake` is called, from any thread, once every ticket is settled."""
+        self.tickets = [Ticket(entry, self) for entry in entries]
+        self.goal, self.wake, self.unsettled, self.is_closed = goal, wake, len(self.tickets), False
 
-    def close(self) -> list[Answer]:
-        """Stop waiting, and return the answers. What has none by now is degraded."""
-        # It lets go of the tickets, which refer to it: collecting such cycles causes pauses.
-        items, self._items, self.tickets, self.is_closed = self._items, [], [], True
-        return [item if isinstance(item, Answer) else item.last_word() for item in items]
+    def close(self) -> "list[Ticket]":
+        """Stop waiting, and return the tickets."""
+        # It lets go of all that refers to it: collecting such cycles causes pauses.
+        tickets, self.tickets, self.is_closed, self.wake = self.tickets, [], True, _do_nothing
+        return tickets
 
 
-class _Ticket:
-    __slots__ = ("answer", "entry", "is_queued", "is_tried", "is_written", "order")
+class Ticket(Struct):
+    """What has become of one entry of an order."""
 
-    def __init__(self, entry: Entry, order: Order) -> None:
-        self.entry, self.order = entry, order
-        self.answer: Answer | None = None
-        self.is_tried = False  # It may be in the stream, even if Redis never said so.
-        self.is_written = False
-        self.is_queued = False  # Written, and confirmed by a replica if there is one.
+    entry: Entry
+    order: "Order"
+    is_tried: bool = False  # It may be in the stream, even if Redis never said so.
+    is_written: bool = False
+    is_queued: bool = False  # Written, and confirmed by a replica if there is one.
+    is_settled: bool = False
+    answer: Answer | None = None  # Its verdict, or why it failed.
+    record: Record | None = None  # For the goals "read" and "wait".
 
-    def settle(self, answer: Answer) -> None:
-        self.answer, order = answer, self.order
-        order.unanswered -= 1
-        if not (order.unanswered or order.is_closed):
+    def settle(self, answer: Answer | None = None) -> None:
+        self.answer, self.is_settled, order = answer, True, self.order
+        order.unsettled -= 1
+        if not (order.unsettled or order.is_closed):
             order.wake()
 
     def give_up(self, reason: str) -> None:
-        if not self.answer:
+        if not self.is_settled:
             self.settle(degraded(self.entry.id, reason, queued=self.is_queued))
 
     def last_word(self) -> Answer:
+        if self.answer:
+            return self.answer
         reason = TOO_LATE if self.is_written else NO_REDIS
-        return self.answer or degraded(self.entry.id, reason, queued=self.is_queued)
+        return degraded(self.entry.id, reason, queued=self.is_queued)
+
+
+def _do_nothing() -> None:
+    pass
 
 
 class VerdictWaiter:
     """Fills orders. It never raises."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._sender = store, Sender(store)
-        self._incoming: SimpleQueue[_Ticket] = SimpleQueue()
-        self._waiting: list[_Ticket] = []
+    def __init__(self, sender: Sender) -> None:
+        self._store, self._sender = sender.store, sender
+        self._incoming: SimpleQueue[Ticket] = SimpleQueue()
+        self._waiting: list[Ticket] = []
         self._thread: Thread | None = None
         self._starting = Lock()
         self._sent_at = self._worker_seen_at = 0.0
         self._busy_since = math.inf
         self._is_troubled = False
-        self._failed_open = FailOpenLog(store)
+        self._failed_open = FailOpenLog(sender.store)
         self._finished_to: object = None
         self.progress_at = 0.0  # When the workers were last seen to finish their oldest entry.
 
@@ -111,9 +124,9 @@ class VerdictWaiter:
             self._start()
         return True
 
-    def close(self, order: Order) -> list[Answer]:
-        """Return an order's answers, and take note of the messages that go out with no verdict."""
-        tickets, answers = order.tickets, order.close()
+    def answers(self, tickets: list[Ticket]) -> list[Answer]:
+        """Return the answers of a closed order, and note the messages that pass with no verdict."""
+        answers = [ticket.last_word() for ticket in tickets]
         if not any(answer.degraded for answer in answers):
             self._failed_open.note_verdicts()
             return answers
@@ -149,11 +162,11 @@ class VerdictWaiter:
                         self._thread = None
                         return
 
-    def _gather(self) -> list[_Ticket]:
+    def _gather(self) -> list[Ticket]:
         """Wait for new tickets, or for the next poll, which gets rarer while nothing comes."""
-        self._waiting = [t for t in self._waiting if not (t.answer or t.order.is_closed)]
-        since_s, tickets = time.monotonic() - self._sent_at, list[_Ticket]()
-        pause_s = max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * since_s)
+        self._waiting = [t for t in self._waiting if not (t.is_settled or t.order.is_closed)]
+        since_s, tickets = time.monotonic() - self._sent_at, list[Ticket]()
+        pause_s = min(max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * since_s), _MAX_POLL_S)
         if self._waiting and since_s < _COMPANY_S and self._incoming.qsize() < _FEW:
             time.sleep(pause_s)
             return tickets
@@ -165,10 +178,13 @@ class VerdictWaiter:
                 size += len(tickets[-1].entry.text or "")
         return [ticket for ticket in tickets if not ticket.order.is_closed]
 
-    def _talk_to_redis(self, new: list[_Ticket]) -> None:
+    def _talk_to_redis(self, new: list[Ticket]) -> None:
         try:
+            self._waiting += [t for t in new if t.order.goal in ("read", "wait")]
+            if to_send := [t for t in new if t.order.goal in ("queue", "decide")]:
+                self._send(to_send)
             if new:
-                self._send(new)
+                self._sent_at = time.monotonic()
             self._answer_from_records(self._waiting)
             self._watch_workers()
             self._failed_open.write()
@@ -176,11 +192,11 @@ class VerdictWaiter:
             self._store.disconnect()
             is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
             self._note(self._store.describe(error) if is_known else type(error).__name__)
-            for ticket in new:
+            for ticket in new + self._waiting:
                 if not ticket.is_written:
                     ticket.give_up(NO_REDIS)
 
-    def _send(self, tickets: list[_Ticket]) -> None:
+    def _send(self, tickets: list[Ticket]) -> None:
         wait_ms = math.ceil(1000 * _REPLICA_SHARE_OF_DEADLINE * self._store.settings.deadline_s)
         for ticket in tickets:
             ticket.is_tried = True
@@ -188,23 +204,29 @@ class VerdictWaiter:
             offer, why_not = self._sender.offer([t.entry for t in tickets], wait_ms), NO_ROOM
         except OutOfMemoryError as error:
             offer, why_not = Offer([], True, self._store.describe(error)), NO_MEMORY
-        self._sent_at = time.monotonic()
         written, refused = tickets[: len(offer.written)], tickets[len(offer.written) :]
         for ticket in written:
             ticket.is_written, ticket.is_queued = True, offer.is_confirmed
-            if ticket.entry.reporter:
+            if ticket.order.goal == "queue":
+                ticket.settle()
+            elif ticket.entry.reporter:
                 ticket.give_up(NO_VERDICT_FOR_A_REPORT)
-        self._waiting += [ticket for ticket in written if not ticket.answer]
+        self._waiting += [ticket for ticket in written if not ticket.is_settled]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
         # A retry needs no room to get the verdict that it has already.
-        self._answer_from_records(refused)
+        self._answer_from_records([t for t in refused if t.order.goal == "decide"])
         for ticket in refused:
             ticket.is_tried = False
             ticket.give_up(why_not)
 
-    def _answer_from_records(self, tickets: list[_Ticket]) -> None:
+    def _answer_from_records(self, tickets: list[Ticket]) -> None:
         records = read_records(self._store, [ticket.entry.id for ticket in tickets])
         for ticket, r in zip(tickets, records, strict=True):
+            if ticket.order.goal != "decide":
+                if ticket.order.goal == "read" or (r and r.published(ticket.entry.id)):
+                    ticket.record = r
+                    ticket.settle()
+                continue
             if r is None or r.early or r.is_report:
                 continue
             if ticket.entry.grows and r.lacks_some_of(ticket.entry.text or ""):
@@ -218,8 +240,10 @@ class VerdictWaiter:
                 ticket.settle(Answer(ticket.entry.id, *found, queued=is_queued))
 
     def _watch_workers(self) -> None:
-        """Give up on all that wait if no worker is live, and otherwise note any progress."""
+        """Give up on the undecided messages if no worker is live, or else note any progress."""
         if time.monotonic() - self._worker_seen_at < _WORKERS_TRUSTED_S:
+            return
+        if not (deciding := [t for t in self._waiting if t.order.goal == "decide"]):
             return
         if has_live_worker(self._store):
             self._worker_seen_at = time.monotonic()
@@ -227,7 +251,7 @@ class VerdictWaiter:
             if finished_to != self._finished_to:
                 self._finished_to, self.progress_at = finished_to, time.monotonic()
         else:
-            for ticket in self._waiting:
+            for ticket in deciding:
                 ticket.give_up(NO_WORKER)
 
     def _note(self, trouble: str | None) -> None:
