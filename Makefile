@@ -3,7 +3,7 @@ VENV := $(CURDIR)/.venv
 export PATH := $(VENV)/bin:$(PATH)
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: accuracy bench compiled demo install test test-all lint redis pins
+.PHONY: accuracy bench bench-rspamd compiled demo install test test-all lint redis pins
 
 demo: install
 	.venv/bin/smsfilter demo $(FILE)
@@ -38,6 +38,11 @@ bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/costly_texts.py
 	.venv/bin/python benchmarks/rules.py
 	.venv/bin/python benchmarks/records.py
+
+# It needs Debian or Ubuntu, and installs Rspamd's libraries.
+bench-rspamd: compiled redis
+	scripts/install-rspamd "$(VENV)"
+	.venv/bin/python benchmarks/against_rspamd.py
 
 accuracy: .venv/bench-installed
 	.venv/bin/python benchmarks/accuracy.py
