@@ -1,7 +1,7 @@
-"""Give and take back answers in review. The CLI, the HTTP API and the console all do so here."""
+"""Label messages and answer in review. The CLI, the HTTP API and the console all do so here."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from msgspec import json
 
@@ -29,6 +29,25 @@ class AnsweredError(SmsFilterError):
         self.label = label
 
 
+class CheckedLabel(NamedTuple):
+    """A label or a report that is about to be sent, with what is known of its message."""
+
+    entry: Entry
+    record: Record | None  # None if no worker has seen the message, or its record has expired.
+    refusal: str | None  # Why it must not be sent: it could only become a dead letter.
+
+
+def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
+    """Look up the messages of some labels, and refuse the labels that cannot be learned."""
+    checked = []
+    for entry, found in zip(entries, read_records(store, [e.id for e in entries]), strict=True):
+        record = None if found and found.early else found
+        is_erased = record and record.forgotten is not None and entry.label in ("spam", "ham")
+        refusal = "this message was forgotten, so there is no text to learn" if is_erased else None
+        checked.append(CheckedLabel(entry, record, refusal))
+    return checked
+
+
 def labels_for(
     store: Store, message_id: str, label: Label, audit: bool, drawn: Sequence[str], is_ruling: bool
 ) -> list[Message]:
@@ -46,13 +65,16 @@ def answer(
     store: Store,
     send: Send,
     message_id: str,
-    label: Label,
+    label: Label | Literal["undo"],
     *,
     audit: bool = False,
     drawn: Sequence[str] = (),
     is_ruling: bool = False,
 ) -> None:
-    """Send an answer, or raise AnsweredError."""
+    """Send an answer or its `undo`. If someone else's answer stands, raise AnsweredError."""
+    if label == "undo":
+        _undo(store, send, message_id, is_ruling)
+        return
     [record], (given, stored) = read_records(store, [message_id]), read_answer(store, message_id)
     record, now = record or Record(), now_ms(store)
     ruling = ruling_of(store, record.variant) if given and given.is_ruling else None
@@ -74,7 +96,7 @@ def answer(
         raise
 
 
-def undo(store: Store, send: Send, message_id: str, *, is_ruling: bool = False) -> None:
+def _undo(store: Store, send: Send, message_id: str, is_ruling: bool) -> None:
     """Take an answer back: its label, its ruling, and the audits that came with it."""
     given, stored = read_answer(store, message_id)
     label: LateLabel = given.was if given and given.was else "undo"

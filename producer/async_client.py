@@ -1,12 +1,14 @@
 """The Python client for asyncio."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial, wraps
+from functools import wraps
+from itertools import dropwhile
+from operator import attrgetter
 from typing import Any, ParamSpec, Self
 
 from smsfilter.config.settings import Settings, load_settings
@@ -15,12 +17,13 @@ from smsfilter.producer.calls import Calls, Result, only_an_id
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.waiter import Goal, Order, Ticket
+from smsfilter.producer.waiter import Goal, Order, Ticket, VerdictWaiter
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
 from smsfilter.store.records import Record
 
 Arguments = ParamSpec("Arguments")
+_MOST_TO_SHARE = 100  # A longer list of entries would hold up the other callers.
 
 
 class AsyncClient(Calls):
@@ -34,11 +37,10 @@ class AsyncClient(Calls):
     ) -> None:
         store = Store(settings or load_settings(redis_url=redis_url, **named))
         super().__init__(store)
-        self._sending_alone = ThreadPoolExecutor(1, "sender")
         self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
         self.campaigns = _Campaigns(CampaignEditor(store))
         self.customers = _Customers(CustomerEditor(store))
-        self._alarm: _Alarm | None = None
+        self._bridge: _Bridge | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,15 +48,15 @@ class AsyncClient(Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _queue(self, entries: list[Entry]) -> object:
-        """Share a write with other calls. A list, or a failed try, goes through `Sender.send`."""
+    async def _queue(self, entries: list[Entry]) -> None:
+        """Share a write with other calls. `Sender.send` takes a long list, or what has failed."""
         backoff = self._sender.backoff()
-        if len(entries) == 1:
-            [ticket] = await self._order("queue", entries, self._store.settings.deadline_s)
-            if ticket.is_queued:
-                return None
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._sending_alone, self._sender.send, entries, backoff)
+        if len(entries) <= _MOST_TO_SHARE:
+            tickets = await self._order("queue", entries, math.inf)
+            entries = [ticket.entry for ticket in dropwhile(attrgetter("is_queued"), tickets)]
+        if entries:
+            async with self._own_bridge().sending_alone:
+                await asyncio.to_thread(self._sender.send, entries, backoff)
 
     async def _record(self, id: str) -> Record | None:
         [ticket] = await self._order("read", [only_an_id(id)], self._store.settings.deadline_s)
@@ -70,47 +72,18 @@ class AsyncClient(Calls):
             if not future.done():
                 future.set_result(tickets)
 
-        order = self._start_order(goal, entries, on_closed, timeout, longest_s)
+        order = _LoopOrder(goal, entries, self._own_bridge(), on_closed)
+        order.start(self._waiter, timeout, longest_s)
         try:
             return await future
         finally:
-            order.is_closed = True
+            order.finish()
 
-    def _start_order(
-        self,
-        goal: Goal,
-        entries: Sequence[Entry],
-        on_closed: Callable[[list[Ticket]], object],
-        timeout: float,
-        longest_s: float = 0,
-    ) -> Order:
-        """Give the waiter an order, and call `on_closed` once it is settled or time is up.
-
-        While the workers make progress, `timeout` starts again, for up to `longest_s` seconds.
-        """
+    def _own_bridge(self) -> "_Bridge":
         loop = asyncio.get_running_loop()
-        if not (self._alarm and self._alarm.loop is loop):
-            self._alarm = _Alarm(loop)
-        last_at = time.monotonic() + longest_s
-
-        def close() -> None:
-            timer.cancel()
-            is_open, tickets = not order.is_closed, order.close()
-            if is_open:
-                on_closed(tickets)
-
-        def close_unless_workers_get_on() -> None:
-            nonlocal timer
-            left_s = min(self._waiter.progress_at + timeout, last_at) - time.monotonic()
-            timer = loop.call_later(left_s, close_unless_workers_get_on if left_s > 0 else close)
-
-        order = Order(goal, entries, partial(self._alarm.ring, close))
-        timer: asyncio.Handle = (
-            loop.call_later(timeout, close_unless_workers_get_on)
-            if self._waiter.take(order)
-            else loop.call_soon(close)
-        )
-        return order
+        if not (self._bridge and self._bridge.loop is loop):
+            self._bridge = _Bridge(loop)
+        return self._bridge
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(call)
@@ -131,19 +104,57 @@ class GatewayClient(AsyncClient):
         self, entries: Sequence[Entry], on_answers: Callable[[list[Answer]], object]
     ) -> None:
         """Do as `decide_many` does for checked entries, but with a callback in place of a task."""
-        self._start_order(
-            "decide",
-            entries,
-            lambda tickets: on_answers(self._waiter.answers(tickets)),
-            self._store.settings.deadline_s,
+        waiter = self._waiter
+        order = _LoopOrder(
+            "decide", entries, self._own_bridge(), lambda done: on_answers(waiter.answers(done))
         )
+        order.start(waiter, self._store.settings.deadline_s)
 
 
-class _Alarm:
-    """Lets another thread have calls made in a loop, and wakes the loop once for many of them."""
+class _LoopOrder(Order):
+    """An order that calls `on_closed` in an event loop, once it is settled or its time is up."""
+
+    def __init__(
+        self,
+        goal: Goal,
+        entries: Sequence[Entry],
+        bridge: "_Bridge",
+        on_closed: Callable[[list[Ticket]], object],
+    ) -> None:
+        super().__init__(goal, entries)
+        self._bridge, self._on_closed = bridge, on_closed
+
+    def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
+        """While the workers make progress, `timeout` starts again, for up to `longest_s`."""
+        last_at, pause_s = time.monotonic() + longest_s, timeout
+        if not waiter.take(self):
+            last_at = pause_s = 0
+        self._timer = self._bridge.loop.call_later(pause_s, self._check, waiter, timeout, last_at)
+
+    def wake(self) -> None:
+        self._bridge.ring(self.finish)
+
+    def finish(self) -> None:
+        if not self.is_closed:
+            self._timer.cancel()
+            self._on_closed(self.close())
+
+    def _check(self, waiter: VerdictWaiter, timeout: float, last_at: float) -> None:
+        left_s = min(waiter.progress_at + timeout, last_at) - time.monotonic()
+        if left_s > 0:
+            self._timer = self._bridge.loop.call_later(
+                left_s, self._check, waiter, timeout, last_at
+            )
+        else:
+            self.finish()
+
+
+class _Bridge:
+    """Joins a client's threads to one event loop, which it wakes once for many calls."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._is_ringing = loop, False
+        self.sending_alone = asyncio.Lock()  # Sends that wait for room must not take all threads.
         self._calls: deque[Callable[[], object]] = deque()
 
     def ring(self, call: Callable[[], object]) -> None:

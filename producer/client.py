@@ -17,15 +17,23 @@ from smsfilter.store.entries import Entry
 Arguments = ParamSpec("Arguments")
 
 
+class _ThreadOrder(Order):
+    def __init__(self, goal: Goal, entries: Sequence[Entry]) -> None:
+        super().__init__(goal, entries)
+        self.settled = Event()
+
+    def wake(self) -> None:
+        self.settled.set()
+
+
 class _BlockingCalls(Calls):
     async def _queue(self, entries: list[Entry]) -> object:
         return self._sender.send(entries)
 
     async def _order(self, goal: Goal, entries: Sequence[Entry], timeout: float) -> list[Ticket]:
-        settled = Event()
-        order = Order(goal, entries, settled.set)
+        order = _ThreadOrder(goal, entries)
         if self._waiter.take(order):
-            settled.wait(min(timeout, TIMEOUT_MAX))
+            order.settled.wait(min(timeout, TIMEOUT_MAX))
         return order.close()
 
     async def _run(self, call: Callable[[], Result]) -> Result:

@@ -59,7 +59,7 @@ class Receipts:
     def _next_batch(self) -> Iterator[Receipt]:
         rows, entry_ids = self._batches.popleft()
         self._under_way -= _weight(rows)
-        wait_until_done(self._store, entry_ids[-1], self._while_waiting)
+        wait_until_done(self._store, entry_ids[-1], while_waiting=self._while_waiting)
         records = read_records(self._store, [row.entry.id for row in rows])
         for row, entry_id, record in zip(rows, entry_ids, records, strict=True):
             status = _status(row, entry_id, record)
@@ -71,32 +71,29 @@ def _weight(rows: list[FileRow]) -> int:
     return sum(1 + len(row.entry.text or "") * 4 // _ROW_BYTES for row in rows)
 
 
-def wait_until_done(store: Store, entry_id: str, while_waiting: Callable[[], None]) -> None:
-    """Wait until every entry up to this one is finished, and its lessons are published."""
-    head = None
+def wait_until_done(
+    store: Store,
+    entry_id: str,
+    patience_s: float | None = None,
+    while_waiting: Callable[[], object] = lambda: None,
+) -> bool:
+    """Wait until every entry up to this one is finished and published, and return whether it is.
+
+    With `patience_s` it waits only for so long, and only while a worker is live.
+    """
+    head, started_at = None, time.monotonic()
     while True:
         oldest, current_head, published = read_progress(store)
         if head is None and (not oldest or entry_order(oldest) > entry_order(entry_id)):
             head = current_head
         if head is not None and published >= min(head, current_head):
-            return
+            return True
+        if patience_s is not None and (
+            time.monotonic() - started_at > patience_s or not has_live_worker(store)
+        ):
+            return False
         while_waiting()
         time.sleep(_POLL_S)
-
-
-def is_done_soon(store: Store, entry_id: str, patience_s: float) -> bool:
-    """Wait as `wait_until_done` does, but only for so long, and only while a worker is live."""
-    until = time.monotonic() + patience_s
-
-    def check() -> None:
-        if time.monotonic() > until or not has_live_worker(store):
-            raise TimeoutError
-
-    try:
-        wait_until_done(store, entry_id, check)
-    except TimeoutError:
-        return False
-    return True
 
 
 def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:

@@ -7,7 +7,8 @@ holds even when Redis hangs.
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Lock, Thread
@@ -49,18 +50,21 @@ _REST_S = 0.1  # Between two looks for other work, while no message comes.
 _IDLE_S = 5  # Then the thread ends, and the next message starts another.
 
 
-class Order:
+class Order(ABC):
     """One caller's entries, with a ticket for each that says how far it has got."""
 
-    def __init__(self, goal: Goal, entries: Sequence[Entry], wake: Callable[[], object]) -> None:
-        """`wake` is called, from any thread, once every ticket is settled."""
+    def __init__(self, goal: Goal, entries: Sequence[Entry]) -> None:
         self.tickets = [Ticket(entry, self) for entry in entries]
-        self.goal, self.wake, self.unsettled, self.is_closed = goal, wake, len(self.tickets), False
+        self.goal, self.unsettled, self.is_closed = goal, len(entries), False
+
+    @abstractmethod
+    def wake(self) -> None:
+        """Tell the caller that every ticket is settled. The waiter's thread calls this."""
 
     def close(self) -> "list[Ticket]":
         """Stop waiting, and return the tickets."""
-        # It lets go of all that refers to it: collecting such cycles causes pauses.
-        tickets, self.tickets, self.is_closed, self.wake = self.tickets, [], True, _do_nothing
+        # It lets go of the tickets, which refer to it: collecting such cycles causes pauses.
+        tickets, self.tickets, self.is_closed = self.tickets, [], True
         return tickets
 
 
@@ -68,7 +72,7 @@ class Ticket(Struct):
     """What has become of one entry of an order."""
 
     entry: Entry
-    order: "Order"
+    order: Order
     is_tried: bool = False  # It may be in the stream, even if Redis never said so.
     is_written: bool = False
     is_queued: bool = False  # Written, and confirmed by a replica if there is one.
@@ -91,10 +95,6 @@ class Ticket(Struct):
             return self.answer
         reason = TOO_LATE if self.is_written else NO_REDIS
         return degraded(self.entry.id, reason, queued=self.is_queued)
-
-
-def _do_nothing() -> None:
-    pass
 
 
 class VerdictWaiter:

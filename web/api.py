@@ -9,6 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from smsfilter.producer.answering import check_labels
 from smsfilter.producer.answers import Answer, refused
 from smsfilter.producer.records.story import story_of
 from smsfilter.producer.sender import Sender
@@ -88,24 +89,28 @@ async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -
         return json_response(
             [refused(*one) if isinstance(one, BadItem) else next(good) for one in items]
         )
-    if answers[0].reason == ID_TAKEN:
-        return json_response({"detail": ID_TAKEN}, 409)
-    return json_response(answers[0])
+    return json_response(*reply_to_one(answers[0]))
+
+
+def reply_to_one(answer: Answer) -> tuple[object, int]:
+    """Return the document and the status for a message that did not come in a list."""
+    return ({"detail": ID_TAKEN}, 409) if answer.reason == ID_TAKEN else (answer, 200)
 
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
 def send_labels(body: LabelsIn, store: TheStore) -> Queued:
     """Say what a message really was, or pass on a subscriber's report; or each in a list."""
     items: list[Any] = body if isinstance(body, list) else [body]
-    bad = [
-        Refused(index=n, reason=one.reason)
-        for n, one in enumerate(items)
-        if isinstance(one, BadItem)
-    ]
-    if bad and len(bad) == len(items):
-        raise HTTPException(422, f"item 0: {bad[0].reason}")
     entries = [item.entry for item in items if not isinstance(item, BadItem)]
-    return Queued(queued=len(queue(store, entries)), refused=bad)
+    if items and not entries:
+        raise HTTPException(422, f"item 0: {items[0].reason}")
+    checked = check_labels(store, entries)
+    refusals = (one.refusal for one in checked)
+    reasons = [item.reason if isinstance(item, BadItem) else next(refusals) for item in items]
+    return Queued(
+        queued=len(queue(store, [one.entry for one in checked if not one.refusal])),
+        refused=[Refused(index=n, reason=reason) for n, reason in enumerate(reasons) if reason],
+    )
 
 
 def queue(store: Store, entries: list[Entry]) -> list[str]:

@@ -37,7 +37,7 @@ from smsfilter.web.console import (
 )
 from smsfilter.web.console.pages import error_page
 from smsfilter.web.guard import Guard
-from smsfilter.web.protocol import KEEP_ALIVE_S, TimedProtocol
+from smsfilter.web.protocol import KEEP_ALIVE_S, ShortcutProtocol
 from smsfilter.web.schemas import VARIANTS_A_PAGE, without_the_input
 from smsfilter.web.shortcut import Shortcut
 
@@ -54,7 +54,6 @@ def create_app(store: Store) -> FastAPI:
     app.state.decider = SmsDecider(client, app.state.exporter)
     # Monitoring has threads of its own, so that a flood on another route cannot starve it.
     app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)
-    app.add_middleware(Shortcut)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)
     app.include_router(sms_api.router)
@@ -95,9 +94,14 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 def run_server(store: Store, listener: socket.socket) -> None:
     """Until SIGTERM or Ctrl-C."""
+    app = create_app(store)
+
+    class Protocol(ShortcutProtocol):
+        shortcut = Shortcut(store.settings, app.state.client, app.state.exporter)
+
     config = uvicorn.Config(
-        create_app(store),
-        http=TimedProtocol,
+        app,
+        http=Protocol,
         log_level="warning",
         access_log=False,
         backlog=LISTEN_QUEUE,

@@ -3,7 +3,6 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -18,7 +17,7 @@ _OTHER_SITE_OR_PROXY = (
     f"{_OTHER_SITE}, and the Origin header does not match Host; a proxy must pass on the "
     "browser's Host (in nginx: proxy_set_header Host $http_host;)"
 )
-_HEADERS = [
+SECURITY_HEADERS = [
     (
         b"content-security-policy",
         b"default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'self'",
@@ -28,6 +27,8 @@ _HEADERS = [
     (b"cross-origin-resource-policy", b"same-origin"),
     (b"cache-control", b"no-store"),
 ]
+
+Headers = dict[str, str]
 
 
 class Guard:
@@ -55,29 +56,37 @@ class Guard:
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_HEADERS]
+                message["headers"] = [*message["headers"], *SECURITY_HEADERS]
             await send(message)
 
-        refusal = self._refusal(scope)
+        refusal = refusal_of(scope, headers_of(scope), self._has_tokens)
         app = JSONResponse({"detail": refusal[1]}, refusal[0]) if refusal else self._app
         async with turn:
             await app(scope, receive_within_limit, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
-        headers = Headers(scope=scope)
-        if not (self._has_tokens or names_loopback(headers.get("host", ""))):
-            return 403, "with no token set, the Host header must be localhost or a loopback address"
-        if _is_from_another_site(headers) and not _follows_a_link(scope, headers):
-            return 403, _OTHER_SITE if "sec-fetch-site" in headers else _OTHER_SITE_OR_PROXY
-        if scope["method"] not in ("POST", "PUT"):
-            return None
-        kind = headers.get("content-type", "").partition(";")[0].strip().lower()
-        if not scope["path"].startswith("/v1/"):  # The console's forms, which any site could post.
-            if "origin" not in headers and "sec-fetch-site" not in headers:
-                return 403, "the console takes forms only from a browser; programs use /v1"
-        elif kind != "application/json":
-            return 415, "the Content-Type header must be application/json"
-        return (413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MAX_BODY_BYTES else None
+
+def headers_of(scope: Scope) -> Headers:
+    """Return a request's headers. Of two with one name, the first holds, as in Starlette."""
+    return {
+        name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"][::-1]
+    }
+
+
+def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, str] | None:
+    """Return the status and the words with which a request is refused, if it is."""
+    if not (has_tokens or names_loopback(headers.get("host", ""))):
+        return 403, "with no token set, the Host header must be localhost or a loopback address"
+    if _is_from_another_site(headers) and not _follows_a_link(scope, headers):
+        return 403, _OTHER_SITE if "sec-fetch-site" in headers else _OTHER_SITE_OR_PROXY
+    if scope["method"] not in ("POST", "PUT"):
+        return None
+    kind = headers.get("content-type", "").partition(";")[0].strip().lower()
+    if not scope["path"].startswith("/v1/"):  # The console's forms, which any site could post.
+        if "origin" not in headers and "sec-fetch-site" not in headers:
+            return 403, "the console takes forms only from a browser; programs use /v1"
+    elif kind != "application/json":
+        return 415, "the Content-Type header must be application/json"
+    return (413, _TOO_LARGE) if int(headers.get("content-length", 0)) > MAX_BODY_BYTES else None
 
 
 def _follows_a_link(scope: Scope, headers: Headers) -> bool:

@@ -12,7 +12,7 @@ from pydantic import ConfigDict, Field, create_model
 
 from smsfilter.producer import answering
 from smsfilter.producer.files.writer import EXPORT_COLUMNS, export_lines
-from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records import search
 from smsfilter.producer.records.erasing import Erasure, Traces
 from smsfilter.producer.records.export import labelled_rows
@@ -86,17 +86,15 @@ def answer_review(body: ReviewIn, store: TheStore) -> Queued:
     def send(entries: list[Entry]) -> None:
         written.extend(queue(store, entries))
 
-    if body.label == "undo":
-        answering.undo(store, send, body.id, is_ruling=is_ruling)
-    elif body.label == "forget":
-        send([body.entry])
-    else:
-        try:
+    try:
+        if body.label == "forget":
+            send([body.entry])
+        else:
             about: Any = {"audit": body.audit, "drawn": body.drawn_before, "is_ruling": is_ruling}
             answering.answer(store, send, body.id, body.label, **about)
-        except answering.AnsweredError as error:
-            if error.label != body.label:  # Otherwise it is a retry, or as good as one.
-                raise HTTPException(409, str(error)) from None
+    except answering.AnsweredError as error:
+        if error.label != body.label:  # Otherwise it is a retry, or as good as one.
+            raise HTTPException(409, str(error)) from None
     return Queued(queued=len(written))
 
 
@@ -128,7 +126,7 @@ def erase_number(
     erasure = Erasure(
         store, body.number, ask, by, doubtful=body.doubtful, old_lessons=body.old_lessons
     )
-    is_done = not body.dry_run and is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
+    is_done = not body.dry_run and wait_until_done(store, erasure.carry_out(), ERASE_PATIENCE_S)
     return erasure.traces.as_shown(is_done)
 
 

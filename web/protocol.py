@@ -1,15 +1,29 @@
-"""uvicorn's HTTP protocol, with limits on a request's time to arrive and on its headers' size."""
+"""uvicorn's HTTP protocol, with limits on requests and a short way to `POST /v1/messages`.
+
+This is the only module that uses uvicorn's internals, for which pyproject.toml caps its version.
+"""
 
 import asyncio
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
+
+from smsfilter.web.guard import SECURITY_HEADERS
+from smsfilter.web.shortcut import Shortcut
 
 UPLOAD_S = 10
 # Longer than load balancers keep a connection idle, or they would use one just as it is closed.
 KEEP_ALIVE_S = 620
 _MAX_HEAD_BYTES, _PIECE_BYTES = 64 * 1024, 16 * 1024
 _REFUSAL = b"HTTP/1.1 %b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+_JSON_HEADERS = b"".join(
+    b"%b: %b\r\n" % header for header in [(b"content-type", b"application/json"), *SECURITY_HEADERS]
+)
 
 
 class TimedProtocol(HttpToolsProtocol):
@@ -17,7 +31,7 @@ class TimedProtocol(HttpToolsProtocol):
 
     _timer: asyncio.TimerHandle | None = None
     _head_bytes = 0  # Bytes since the parser last gave a whole head, or a part of a body.
-    _is_in_body = False
+    _is_in_request = _is_in_body = False
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
@@ -41,11 +55,13 @@ class TimedProtocol(HttpToolsProtocol):
             super().data_received(piece)
             if self._head_bytes >= _MAX_HEAD_BYTES and not self.transport.is_closing():
                 self._refuse(b"431 Request Header Fields Too Large")
+        if self._is_in_request and not self._timer:  # Most requests arrive whole, and need none.
+            self._timer = self.loop.call_later(UPLOAD_S, self._refuse, b"408 Request Timeout")
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
         self._stop_timer()
-        self._timer = self.loop.call_later(UPLOAD_S, self._refuse, b"408 Request Timeout")
+        self._is_in_request = True
 
     def on_headers_complete(self) -> None:
         self._head_bytes, self._is_in_body = 0, True
@@ -56,7 +72,7 @@ class TimedProtocol(HttpToolsProtocol):
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._head_bytes, self._is_in_body = 0, False
+        self._head_bytes, self._is_in_request, self._is_in_body = 0, False, False
         self._stop_timer()
         super().on_message_complete()
 
@@ -76,3 +92,46 @@ class TimedProtocol(HttpToolsProtocol):
         if self._timer:
             self._timer.cancel()
             self._timer = None
+
+
+class ShortcutProtocol(TimedProtocol):
+    """Offers a request to the `Shortcut` before it starts a task for the application."""
+
+    shortcut: ClassVar[Shortcut]
+    _is_held = False  # The newest request is for the shortcut, which needs its whole body.
+
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        """uvicorn calls this once a request has its head, and all before it have their replies."""
+        scope: Any = cycle.scope
+        if not self.shortcut.is_for(scope) or cycle.waiting_for_100_continue:
+            super()._start_asgi_task(cycle, app)
+        elif cycle.more_body:
+            self._is_held = True
+        elif self.flow.write_paused or not self.shortcut.take(
+            scope, cycle.body, partial(self._respond, cycle)
+        ):
+            super()._start_asgi_task(cycle, app)
+
+    def on_body(self, body: bytes) -> None:
+        super().on_body(body)
+        if self._is_held and self.flow.read_paused:  # It is large, so the application must read it.
+            self._is_held = False
+            super()._start_asgi_task(self.cycle, self.app)
+
+    def on_message_complete(self) -> None:
+        super().on_message_complete()
+        if self._is_held:
+            self._is_held = False
+            self._start_asgi_task(self.cycle, self.app)
+
+    def _respond(self, cycle: RequestResponseCycle, status: int, body: bytes) -> None:
+        """Send a whole response in one write, and let uvicorn go on to the next request."""
+        if self.transport.is_closing():
+            return
+        head = [STATUS_LINE[status], *[b"%b: %b\r\n" % one for one in cycle.default_headers]]
+        head += _JSON_HEADERS, b"" if cycle.keep_alive else b"connection: close\r\n"
+        self.transport.write(b"%bcontent-length: %d\r\n\r\n%b" % (b"".join(head), len(body), body))
+        cycle.response_started = cycle.response_complete = True
+        if not cycle.keep_alive:
+            self.transport.close()
+        self.on_response_complete()

@@ -1,51 +1,71 @@
-"""A short way to the one route that gateways call for every message."""
+"""A short way through the one route that gateways call for every message.
 
-from contextlib import suppress
+A task, the middleware and FastAPI's routing cost several times as much as a verdict. So a request
+that is in order is answered by a callback. Any other goes the usual way, which words its error.
+"""
+
+import time
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import DecodeError, json
 from pydantic import TypeAdapter
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Scope
 
-from smsfilter.web.access import may_teach
-from smsfilter.web.api import send_messages
-from smsfilter.web.schemas import MessagesIn
+from smsfilter.config.network import access_of, has_tokens
+from smsfilter.config.settings import Settings
+from smsfilter.producer.answers import Answer
+from smsfilter.producer.async_client import GatewayClient
+from smsfilter.producer.exporter import Exporter
+from smsfilter.store.entries import BadEntryError, Entry, new_entry
+from smsfilter.store.message import Message
+from smsfilter.web.api import reply_to_one
+from smsfilter.web.guard import headers_of, refusal_of
+from smsfilter.web.schemas import MAX_BATCH, MessageIn
 
-_validate: Any = TypeAdapter(MessagesIn).validator.validate_python
+_decode, _encode = json.Decoder(Message | list[Message]).decode, json.Encoder().encode
+_validate: Any = TypeAdapter(MessageIn).validator.validate_python
 
 
 class Shortcut:
-    """Middleware that calls the route itself, since FastAPI's routing costs more than a verdict.
+    """Answers `POST /v1/messages` as `api.send_messages` would."""
 
-    A request that is not in order goes the usual way, which puts its error into words.
-    """
+    def __init__(self, settings: Settings, client: GatewayClient, exporter: Exporter) -> None:
+        self._settings, self._client, self._exporter = settings, client, exporter
+        self._has_tokens = has_tokens(settings)
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def is_for(self, scope: Scope) -> bool:
+        return bool(scope["path"] == "/v1/messages" and scope["method"] == "POST")
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("path") != "/v1/messages" or scope.get("method") != "POST":
-            await self._app(scope, receive, send)
-            return
-        unread = [await receive()]
+    def take(self, scope: Scope, body: bytearray, respond: Callable[[int, bytes], None]) -> bool:
+        """Return whether the request is in order. If so, `respond` will get a status and JSON."""
+        started_at, headers = time.monotonic(), headers_of(scope)
+        access = access_of(self._settings, headers.get("authorization", ""))
+        if not access or refusal_of(scope, headers, self._has_tokens):
+            return False
+        entries, is_list = _entries_in(body)
+        if not entries or (access != "teach" and any(entry.label for entry in entries)):
+            return False
 
-        async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
+        def on_answers(answers: list[Answer]) -> None:
+            self._exporter.note(answers, started_at)
+            document, status = (answers, 200) if is_list else reply_to_one(answers[0])
+            respond(status, _encode(document))
 
-        app = await _response(Request(scope), unread[0]) or self._app
-        await app(scope, receive_again, send)
+        self._client.decide_then(entries, on_answers)
+        return True
 
 
-async def _response(request: Request, first: Message) -> Response | None:
-    if first.get("more_body"):
-        return None
+def _entries_in(body: bytearray) -> tuple[list[Entry], bool]:
+    """Return a body's messages if all are good, and whether they came as a list."""
     try:
-        teaches, body = await may_teach(request), _validate(json.decode(first.get("body", b"")))
-    except (HTTPException, DecodeError, ValueError, RecursionError):
-        return None
-    with suppress(HTTPException):  # It raises one only before it has sent anything.
-        return await send_messages(body, request, teaches)
-    return None
+        try:
+            given = _decode(body)
+        except DecodeError:  # Perhaps only of an unusual type, such as an id that is a number.
+            return [_validate(json.decode(body)).entry], False
+        messages = given if isinstance(given, list) else [given]
+        if len(messages) <= MAX_BATCH and all(message.text for message in messages):
+            return [*map(new_entry, messages)], messages is given
+    except (BadEntryError, DecodeError, ValueError, RecursionError):
+        pass
+    return [], False

@@ -13,7 +13,7 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
 
 _PATIENCE_S = 120
@@ -47,7 +47,7 @@ def erase(
                 (note if as_json else say)(f"Not included: {line}")
             if not confirmed("Erase these for good?"):
                 raise SmsFilterError("nothing was erased; add --yes to go ahead")
-        is_done = is_done_soon(store, erasure.carry_out(), _PATIENCE_S)
+        is_done = wait_until_done(store, erasure.carry_out(), _PATIENCE_S)
     if as_json:
         print_json(traces.as_shown(is_done))
     else:

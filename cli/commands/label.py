@@ -16,12 +16,12 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.answering import check_labels
 from smsfilter.producer.reach import preview_on_message, reach_of
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import new_entry
 from smsfilter.store.message import LateLabel, Message
 from smsfilter.store.metrics import read_metrics
-from smsfilter.store.records import read_records
 
 _REACH = ("ruled", "reaches", "spares", "is_whole")
 
@@ -67,10 +67,10 @@ def label(
         )
     )
     with open_store(flags) as store:
-        [record] = read_records(store, [entry.id])
-        if record and record.forgotten is not None and value in ("spam", "ham"):
-            raise SmsFilterError(f"{entry.id} was forgotten, so there is no text to learn")
-        is_known = bool(record and not record.early)
+        [(_, record, refusal)] = check_labels(store, [entry])
+        if refusal:
+            raise SmsFilterError(refusal)
+        is_known = record is not None
         if dry_run and not is_known:
             raise SmsFilterError("no message has this id yet, so a ruling's reach is unknown")
         details = reach = None

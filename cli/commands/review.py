@@ -10,7 +10,7 @@ from smsfilter.cli.campaign_view import print_reach
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.answering import AnsweredError, answer, undo
+from smsfilter.producer.answering import AnsweredError, answer
 from smsfilter.producer.reach import preview_on_message, reach_of
 from smsfilter.producer.review import Candidate, pick
 from smsfilter.producer.sender import Sender
@@ -47,7 +47,7 @@ def review(**flags: Any) -> None:
                 again.append(candidate)
                 if labelled:
                     again.append(labelled.pop())
-                    undo(store, sender.send, again[-1].id)
+                    answer(store, sender.send, again[-1].id, "undo")
         else:
             say("Nothing is left to review.")
         say(f"Labelled {len(labelled)}.")

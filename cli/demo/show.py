@@ -14,12 +14,14 @@ from smsfilter.cli.metrics_view import metrics_view, plain_table
 from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import HostAndPort, listen
-from smsfilter.producer import Client, Metrics, Verdict
+from smsfilter.producer import Client, Verdict
 from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import FileRow, MessageFile
+from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.sender import Sender
 from smsfilter.store.entries import Entry
 from smsfilter.store.metrics import read_metrics
+from smsfilter.store.workers import has_live_worker
 
 EXAMPLES = (
     "Running late, can you order for me? I'll be there by 8",
@@ -50,7 +52,9 @@ def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | N
         if is_sample:
             note("The sample is model-written: its figures are no evidence of accuracy.")
         note("Starting a worker. The first start compiles the model, which takes some seconds.")
-        _wait(stage, lambda metrics: metrics.workers > 0, lambda: None)
+        while not has_live_worker(store):
+            stage.check_worker()
+            time.sleep(0.05)
         with _display(stage, as_json) as refresh:
             taught = _teach(stage, file, refresh)
         _print_results(stage, is_sample, as_json)
@@ -64,14 +68,22 @@ def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> list
     rate = max(rows / _LENGTH_S[console.is_terminal], 20) if rows < _MAX_PACED else None
     last: deque[Entry] = deque(maxlen=_MAX_PACED)
 
-    def on_sent(sent: list[FileRow], _: list[str]) -> None:
+    last_id = "0-0"
+
+    def on_sent(sent: list[FileRow], entry_ids: list[str]) -> None:
+        nonlocal last_id
+        last_id = entry_ids[-1]
         last.extend(row.entry for row in sent if row.entry.text)
+        refresh()
+
+    def while_waiting() -> None:
+        stage.check_worker()
         refresh()
 
     feed(file, Sender(stage.store), stage.store.settings.batch_size, rate, on_sent)
     if not file.messages:
         raise SmsFilterError(f"{file.source.name} has no messages")
-    _wait(stage, lambda metrics: metrics.backlog == 0, refresh)
+    wait_until_done(stage.store, last_id, while_waiting=while_waiting)
     return list(last)
 
 
@@ -91,13 +103,6 @@ def _print_results(stage: Stage, is_sample: bool, as_json: bool) -> None:
         console.print()
         print_flood(flood, pause_s=2 * console.is_terminal)
         console.print(_NEXT.lstrip(), end="\n\n")
-
-
-def _wait(stage: Stage, is_done: Callable[[Metrics], bool], refresh: Callable[[], None]) -> None:
-    while not is_done(read_metrics(stage.store)):
-        stage.check_worker()
-        refresh()
-        time.sleep(0.05)
 
 
 @contextmanager

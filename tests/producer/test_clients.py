@@ -3,12 +3,14 @@
 import asyncio
 import inspect
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import HAM, SAMPLE, SPAM
 
 from smsfilter.producer import (
     AsyncClient,
+    BackloggedError,
     BadEntryError,
     BadPolicyError,
     Client,
@@ -91,3 +93,31 @@ def test_decide_takes_what_phones_send_and_never_raises(server, taught):
     assert reason(timeout=NEVER) == ("Redis is unavailable", False)
     with pytest.raises(RedisUnavailableError):
         Client(taught.url).classify(HAM)
+
+
+def test_shared_calls_raise_what_lone_ones_do(server, site):
+    async def errors(calls):
+        return [*map(type, await asyncio.gather(*calls, return_exceptions=True))]
+
+    async def main():
+        async with AsyncClient(site.url, max_backlog=3, send_timeout_s=0.2) as client:
+            sends = [client.send(f"text {number}") for number in range(20)]
+            assert await errors(sends) == [str] * 3 + [BackloggedError] * 17
+            assert await client.verdict("unknown") is None
+
+            waiting = asyncio.create_task(client.wait("unknown", NEVER))
+            await client.verdict("unknown")
+            server.kill()
+            calls = waiting, client.send(HAM), client.verdict("unknown")
+            assert await errors(calls) == [RedisUnavailableError] * 3
+
+    asyncio.run(main())
+
+
+def test_wait_outlasts_a_time_with_no_worker(taught):
+    client = Client(taught.url, deadline_s=60)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(client.wait, client.send(SPAM), NEVER)
+        assert client.decide(HAM).reason == "no worker is running"
+        taught.worker()
+        assert waiting.result().verdict == "spam"

@@ -51,6 +51,22 @@ def test_messages_get_verdicts_and_labels(taught):
     assert not any(answer["degraded"] for answer in answers)
 
 
+def test_a_label_for_a_forgotten_message_is_refused_alone(taught):
+    taught.worker().until_ready()
+    taught.client.label("sample0", "forget")
+    taught.settle()
+    labels = [
+        {"id": "sample0", "label": "ham"},
+        {"id": "sample1"},
+        {"id": "sample1", "label": "undo"},
+    ]
+    reply = taught.serve().post("/v1/labels", json=labels).json()
+    assert (reply["queued"], [one["index"] for one in reply["refused"]]) == (1, [0, 1])
+    assert "forgotten" in reply["refused"][0]["reason"]
+    taught.settle()
+    assert taught.metrics().dead == 0
+
+
 def test_a_failing_filter_never_stops_a_message(server, taught):
     http = taught.serve(deadline_s=0.5, max_backlog=2)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
 from smsfilter.producer.records.report import make_report
 from smsfilter.store import dead
@@ -73,6 +73,6 @@ def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Respons
     found, left = erasure.traces.found(), erasure.traces.left()
     if not form["confirmed"]:
         return render(request, "data", number=form["number"], found=found, left=left)
-    is_done = is_done_soon(store, erasure.carry_out(), ERASE_PATIENCE_S)
+    is_done = wait_until_done(store, erasure.carry_out(), ERASE_PATIENCE_S)
     words = " ".join([*found, *erasure.traces.outcome(is_done), LATER_COPIES])
     return go_to(request, "data", Note(words, None, is_warning=bool(left) or not is_done))

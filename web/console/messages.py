@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from smsfilter.producer.answering import check_labels
 from smsfilter.producer.campaigns import CampaignEditor, NoSuchCampaignError
 from smsfilter.producer.records import search
 from smsfilter.producer.records.story import explained, story_of
@@ -92,12 +93,10 @@ def _its_variant(store: Store, message_id: str, record: Record, ask: Ask | None)
 @router.post("/label")
 def label(request: Request, form: Form, store: TheStore) -> Response:
     given: Any = form["label"]
-    entry, [record] = (
-        new_entry(Message(id=form["id"], label=given)),
-        read_records(store, [form["id"]]),
-    )
-    if not (record and record.text):
-        raise HTTPException(404, "this message has expired, or was forgotten")
+    entry = new_entry(Message(id=form["id"], label=given))
+    [(_, record, refusal)] = check_labels(store, [entry])
+    if refusal or not record:
+        raise HTTPException(404, refusal or "this message has expired")
     is_done = send_and_wait(store, [entry])
     words = "Its label is withdrawn." if entry.label == "undo" else f"Labelled {entry.label}."
     if entry.label == "ham" and record.verdict == "spam" and not record.is_released:

@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from msgspec import Struct, msgpack
 
 from smsfilter.config.network import has_tokens
-from smsfilter.producer.receipts import is_done_soon
+from smsfilter.producer.receipts import wait_until_done
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
 from smsfilter.web.api import queue
@@ -110,7 +110,7 @@ def error_page(request: Request, status: int, detail: Any) -> Response:
 
 def send_and_wait(store: Store, entries: list[Entry]) -> bool:
     """Queue labels, and return whether a worker has taken them, so that the next page shows it."""
-    return is_done_soon(store, queue(store, entries)[-1], _PATIENCE_S)
+    return wait_until_done(store, queue(store, entries)[-1], _PATIENCE_S)
 
 
 def cookie_name(request: Request, kind: str) -> str:

@@ -73,7 +73,7 @@ def next_question(
 def answer(request: Request, form: Form, store: TheStore) -> Response:
     send, label = partial(send_and_wait, store), form["label"]
     if label == "undo" and read_answer(store, form["id"])[0]:
-        answering.undo(store, send, form["id"])
+        answering.answer(store, send, form["id"], "undo")
         return go_to(request, form["back"], Note("Undone."))
     if label != "spam" and label != "ham":
         raise HTTPException(422, "there is no such answer to give or to undo")
