@@ -1,24 +1,29 @@
 """The Python client for asyncio."""
 
 import asyncio
+import math
 import time
+from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from functools import wraps
+from itertools import dropwhile
+from operator import attrgetter
 from typing import Any, ParamSpec, Self
 
 from smsfilter.config.settings import Settings, load_settings
 from smsfilter.producer.answers import Answer
-from smsfilter.producer.calls import Calls, Result
+from smsfilter.producer.calls import Calls, Result, only_an_id
 from smsfilter.producer.campaigns import CampaignEditor
 from smsfilter.producer.customers import CustomerEditor
 from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.sharing import Alarm, SharedCall
-from smsfilter.producer.waiter import Order
+from smsfilter.producer.waiter import Goal, Order, Ticket, VerdictWaiter
 from smsfilter.store.connection import Store
 from smsfilter.store.entries import Entry
 from smsfilter.store.records import Record
 
 Arguments = ParamSpec("Arguments")
+_MOST_TO_SHARE = 100  # A longer list of entries would hold up the other callers.
 
 
 class AsyncClient(Calls):
@@ -32,12 +37,10 @@ class AsyncClient(Calls):
     ) -> None:
         store = Store(settings or load_settings(redis_url=redis_url, **named))
         super().__init__(store)
-        self._writes = SharedCall(self._queue_now, store.settings.batch_size)
-        self._reads = SharedCall(self._records_now, store.settings.batch_size)
         self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
         self.campaigns = _Campaigns(CampaignEditor(store))
         self.customers = _Customers(CustomerEditor(store))
-        self._alarm: Alarm | None = None
+        self._bridge: _Bridge | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -45,53 +48,49 @@ class AsyncClient(Calls):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _queue(self, entries: list[Entry]) -> object:
-        return await self._writes(entries)
+    async def _queue(self, entries: list[Entry]) -> None:
+        """Share a write with other calls. `Sender.send` takes a long list, or what has failed."""
+        backoff = self._sender.backoff()
+        if len(entries) <= _MOST_TO_SHARE:
+            tickets = await self._order("queue", entries, math.inf)
+            entries = [ticket.entry for ticket in dropwhile(attrgetter("is_queued"), tickets)]
+        if entries:
+            async with self._own_bridge().sending_alone:
+                await asyncio.to_thread(self._sender.send, entries, backoff)
 
     async def _record(self, id: str) -> Record | None:
-        str.encode(id)  # An id that cannot be sent must not fail the calls that share its trip.
-        return (await self._reads([id]))[0]
+        [ticket] = await self._order("read", [only_an_id(id)], self._store.settings.deadline_s)
+        was_read = ticket.is_settled and not ticket.answer
+        return ticket.record if was_read else await super()._record(id)
 
-    async def _answers(
-        self, items: Sequence[Entry | Answer], timeout: float, longest_s: float = 0
-    ) -> list[Answer]:
+    async def _order(
+        self, goal: Goal, entries: Sequence[Entry], timeout: float, longest_s: float = 0
+    ) -> list[Ticket]:
+        future: asyncio.Future[list[Ticket]] = asyncio.get_running_loop().create_future()
+
+        def on_closed(tickets: list[Ticket]) -> None:
+            if not future.done():
+                future.set_result(tickets)
+
+        order = _LoopOrder(goal, entries, self._own_bridge(), on_closed)
+        order.start(self._waiter, timeout, longest_s)
+        try:
+            return await future
+        finally:
+            order.finish()
+
+    def _own_bridge(self) -> "_Bridge":
         loop = asyncio.get_running_loop()
-        if not (self._alarm and self._alarm.loop is loop):
-            self._alarm = Alarm(loop)
-        alarm, answered, last_at = self._alarm, loop.create_future(), time.monotonic() + longest_s
-
-        timer: asyncio.TimerHandle
-
-        def stop_waiting() -> None:
-            if not answered.done():
-                answered.set_result(None)
-
-        def stop_unless_workers_get_on() -> None:
-            nonlocal timer
-            left_s = min(self._waiter.progress_at + timeout, last_at) - time.monotonic()
-            timer = loop.call_later(
-                left_s, stop_unless_workers_get_on if left_s > 0 else stop_waiting
-            )
-
-        order = Order(items, lambda: alarm.ring(stop_waiting))
-        if self._waiter.take(order):
-            timer = loop.call_later(timeout, stop_unless_workers_get_on)
-            try:
-                await answered
-            finally:
-                timer.cancel()
-                order.is_closed = True
-        return self._waiter.close(order)
+        if not (self._bridge and self._bridge.loop is loop):
+            self._bridge = _Bridge(loop)
+        return self._bridge
 
     async def _run(self, call: Callable[[], Result]) -> Result:
         return await asyncio.to_thread(call)
 
-    async def _sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
-
 
 class GatewayClient(AsyncClient):
-    """The client of the SMPP proxy and `/v1/sms`, which would rather wait than fail open."""
+    """The client of the SMPP proxy and of the HTTP API."""
 
     async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
         """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
@@ -99,7 +98,76 @@ class GatewayClient(AsyncClient):
         The answers are degraded only once the workers have made no progress for `deadline_s`.
         """
         deadline_s = min(self._store.settings.deadline_s, longest_s)
-        return await self._answers(entries, deadline_s, longest_s)
+        return self._waiter.answers(await self._order("decide", entries, deadline_s, longest_s))
+
+    def decide_then(
+        self, entries: Sequence[Entry], on_answers: Callable[[list[Answer]], object]
+    ) -> None:
+        """Do as `decide_many` does for checked entries, but with a callback in place of a task."""
+        waiter = self._waiter
+        order = _LoopOrder(
+            "decide", entries, self._own_bridge(), lambda done: on_answers(waiter.answers(done))
+        )
+        order.start(waiter, self._store.settings.deadline_s)
+
+
+class _LoopOrder(Order):
+    """An order that calls `on_closed` in an event loop, once it is settled or its time is up."""
+
+    def __init__(
+        self,
+        goal: Goal,
+        entries: Sequence[Entry],
+        bridge: "_Bridge",
+        on_closed: Callable[[list[Ticket]], object],
+    ) -> None:
+        super().__init__(goal, entries)
+        self._bridge, self._on_closed = bridge, on_closed
+
+    def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
+        """While the workers make progress, `timeout` starts again, for up to `longest_s`."""
+        last_at, pause_s = time.monotonic() + longest_s, timeout
+        if not waiter.take(self):
+            last_at = pause_s = 0
+        self._timer = self._bridge.loop.call_later(pause_s, self._check, waiter, timeout, last_at)
+
+    def wake(self) -> None:
+        self._bridge.ring(self.finish)
+
+    def finish(self) -> None:
+        if not self.is_closed:
+            self._timer.cancel()
+            self._on_closed(self.close())
+
+    def _check(self, waiter: VerdictWaiter, timeout: float, last_at: float) -> None:
+        left_s = min(waiter.progress_at + timeout, last_at) - time.monotonic()
+        if left_s > 0:
+            self._timer = self._bridge.loop.call_later(
+                left_s, self._check, waiter, timeout, last_at
+            )
+        else:
+            self.finish()
+
+
+class _Bridge:
+    """Joins a client's threads to one event loop, which it wakes once for many calls."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._is_ringing = loop, False
+        self.sending_alone = asyncio.Lock()  # Sends that wait for room must not take all threads.
+        self._calls: deque[Callable[[], object]] = deque()
+
+    def ring(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        if not self._is_ringing:
+            self._is_ringing = True
+            with suppress(RuntimeError):  # The loop has been closed.
+                self.loop.call_soon_threadsafe(self._answer)
+
+    def _answer(self) -> None:
+        self._is_ringing = False
+        while self._calls:
+            self._calls.popleft()()
 
 
 def _on_a_thread(
