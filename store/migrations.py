@@ -13,7 +13,14 @@ from smsfilter.store.message import Label, LateLabel
 from smsfilter.store.policy.terms import Match, Policy, Terms
 
 
-class FirstReleaseLessons(Lessons):
+class EarlierLessons(Lessons):
+    """An entry of an earlier release, whose model read texts a little differently.
+
+    A replay may score its messages otherwise, so their records say what was published.
+    """
+
+
+class FirstReleaseLessons(EarlierLessons):
     """An entry of 0.1.0, which differs from later ones in two ways.
 
     Its lessons name no senders, though their messages may have had them. And its messages were put
@@ -60,7 +67,7 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
         step.pop("is_established", None)
         step.pop("campaign", None)  # With no targets, it would count in the wrong variant.
     new: Lessons | Change = convert(old, Lessons | Change)
-    return new
+    return EarlierLessons(new.policy, new.steps) if isinstance(new, Lessons) else new
 
 
 def _policy(old: _LessonsV1) -> Policy:

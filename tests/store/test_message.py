@@ -1,6 +1,7 @@
 """One place defines a message's fields."""
 
 import json
+from itertools import chain
 from pathlib import Path
 from uuid import UUID
 
@@ -8,13 +9,14 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from servers import WebProcess, wait_for
 from support import HAM, changed_smsfilter
 
 from smsfilter.store.entries import BadEntryError, entry_fields, new_entry, parse_entry
-from smsfilter.store.message import FIELD_TYPES, FIELDS, Message, usual_fields, validator
+from smsfilter.store.message import FIELDS, Message
+from smsfilter.worker.ingest.batch import Refusal, parse_batch
 
 # One more line at the end of `Message`, and no other change.
 WITH_A_NEW_FIELD = """
@@ -100,13 +102,27 @@ def test_a_bad_audit_flag_in_the_stream_counts_as_absent():
 
 
 odd_values = (
-    st.text(max_size=200) | st.integers(0, 2**54).map(str) | st.sampled_from(["spam", "ham\n"])
+    st.text(max_size=600).map(str.encode)
+    | st.binary(max_size=4)
+    | st.integers(0, 2**54).map(lambda number: b"%d" % number)
+    | st.sampled_from([b"spam", b"ham\n", b"undo", b"1800000000000", b"0000000000001", b"a" * 513])
+)
+odd_fields = st.lists(
+    st.tuples(st.sampled_from([*FIELDS, "other"]).map(str.encode), odd_values), max_size=3
 )
 
 
-@given(
-    st.dictionaries(st.sampled_from(FIELDS), odd_values | odd_values.map(str.encode), max_size=2)
-)
-def test_the_quick_check_of_usual_fields_agrees_with_the_full_one(fields):
-    quick = usual_fields(fields)
-    assert quick is None or quick == validator(FIELD_TYPES)(fields)
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.booleans(), odd_fields), max_size=4))
+def test_columns_agree_with_checking_each_entry(entries):
+    read = [
+        (b"1-%d" % number, [b"text", b"hi"] * has_text + [*chain.from_iterable(fields)])
+        for number, (has_text, fields) in enumerate(entries)
+    ]
+    batch = parse_batch(read)
+    for row, (entry_id, fields) in enumerate(read):
+        try:
+            expected = parse_entry(entry_id.decode(), fields)
+        except BadEntryError as error:
+            expected = Refusal(entry_id.decode(), str(error))
+        assert batch.entry(row) == expected

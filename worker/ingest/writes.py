@@ -1,6 +1,10 @@
 """Turn decided messages into what a commit writes, a column at a time."""
 
+from collections.abc import Iterable
 from itertools import repeat
+from typing import Any
+
+from msgspec.structs import fields
 
 from smsfilter.store.commit import NewRecords, VerdictWrites
 from smsfilter.store.entries import BINARY, UNFAMILIAR, WARM_UP, Decision
@@ -9,6 +13,7 @@ from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.policy.judged import Judged
 
 _LEAST_DOUBT, _SUREST = 0.25, 0.99  # A score beyond these is not worth a question.
+_RECORD_FIELDS = fields(Record)[: Record.__struct_fields__.index(Decision._fields[-1]) + 1]
 
 
 def verdict_writes(judged: Judged) -> VerdictWrites:
@@ -30,14 +35,19 @@ def new_records(messages: Batch, judged: Judged) -> NewRecords:
     """Return the records of ordinary messages, with their fields as they came."""
     if not messages:
         return NewRecords()
-    none, no = repeat(None), repeat(False)
-    verdicts, *rest = zip(*judged.decisions, strict=True)
-    # In the order of the fields of `Record`.
-    fields = messages.texts, none, messages.senders, none, no, messages.recipients
-    more = messages.customers, messages.sent_at, none, none, messages.entry_ids
-    records = encode_each(
-        [*map(Record, *fields, *more, verdicts, judged.scores, judged.models, *rest)]
-    )
+    given: dict[str, Iterable[Any]] = {
+        "text": messages.texts,
+        "sender": messages.senders,
+        "recipient": messages.recipients,
+        "customer": messages.customers,
+        "sent_at": messages.sent_at,
+        "entry": messages.entry_ids,
+        "score": judged.scores,
+        "model": judged.models,
+        **dict(zip(Decision._fields, zip(*judged.decisions, strict=True), strict=True)),
+    }
+    columns = (given.get(field.name) or repeat(field.default) for field in _RECORD_FIELDS)
+    records = encode_each([*map(Record, *columns)])
     size = (
         sum(map(len, records)) if all(map(str.isascii, records)) else len("".join(records).encode())
     )

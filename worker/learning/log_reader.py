@@ -21,7 +21,7 @@ from smsfilter.store.lessons import (
 )
 from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
 from smsfilter.store.message import erase_private_fields
-from smsfilter.store.migrations import FirstReleaseLessons
+from smsfilter.store.migrations import EarlierLessons, FirstReleaseLessons
 from smsfilter.store.records import RecordSet, forgotten_before
 from smsfilter.store.snapshots import CorruptSnapshotError
 from smsfilter.worker.learning.policy_reader import refresh_filter
@@ -31,6 +31,7 @@ from smsfilter.worker.policy.steps import Steps
 from smsfilter.worker.quarantine import CRASHED, Quarantine
 from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
+from smsfilter.worker.upgrade.grading import grade_as_published
 
 log = structlog.get_logger()
 
@@ -85,6 +86,8 @@ class LogReader:
             groups = map(Steps.of, self._groups(entry.position, content.steps))
             for steps in [screened] if screened else groups:
                 self.replica.learn(steps, content.policy, outcome, observes=observes)
+            if isinstance(content, EarlierLessons) and entry.position <= self._published:
+                grade_as_published(self._store, [*outcome.by_the_log], self.replica.grader)
             if isinstance(content, FirstReleaseLessons):
                 outcome.is_indexed = True
                 self.replica.model.note_senders_lacking()

@@ -31,9 +31,9 @@ class Window:
             self._graded[key] = (key, is_spam, *self._graded[key][2:])
         return self._graded.get(key)
 
-    def regrade(self, key: int, verdict: VerdictName) -> None:
+    def regrade(self, key: int, verdict: VerdictName, score: float | None = None) -> None:
         if found := self._graded.get(key):
-            self._graded[key] = (key, found[1], verdict, found[3])
+            self._graded[key] = (key, found[1], verdict, found[3] if score is None else score)
 
     def remove(self, key: int) -> None:
         self._graded.pop(key, None)

@@ -20,6 +20,7 @@ _TWO, _X, _DOT, _SLASH, _BLANK = b"2x./ "
 _NO_LETTERS, _LETTER_SIGNS = tuple(b"269"), tuple(b"@$")
 _PATH_SIGNS, _CLOSING_SIGNS = tuple(b"/?=&#_-"), tuple(b".,!)")
 _FIRST_HAN, _LAST_HAN, _WIDE_COMMA = map(ord, "一鿿，")
+_SHORTEST_CODE = 4  # A shorter word in a path is as likely to be a name.
 _LONG_NUMBER = 4  # A word with so many digits in a row may hold a number to call.
 _among_letters = re.compile(r"2(?<=[A-Za-zÀ-ɏ]2)2?[A-Za-zÀ-ɏ]")
 _DIGIT = re.compile(r"\d")
@@ -147,7 +148,7 @@ def _is_random(word: Characters) -> bool:
             return False
         digits, letters = digits + (in_a_row > 0), letters + (in_a_row == 0)
         capitals += at > 0 and ord("A") <= word[at] <= ord("Z")
-    return len(word) > 1 and letters > 0 and (digits > 0 or capitals > 0)
+    return len(word) >= _SHORTEST_CODE and letters > 0 and (digits > 0 or capitals > 0)
 
 
 @step

@@ -21,9 +21,12 @@ from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.parameters import TABLE_BYTES
 
+# Before version 4, the model read a number's first digits and all of a link's path. Such a table is
+# kept whole: the rows of those features are no longer looked up, and fade. Its remembered lessons
+# keep the forms that they were learned in, so that they can be unlearned.
 # Version 2 lacks the reference, the ham's scores and the reports. Version 1 also lacks the shared
 # settings, and the lineage of a rebuild.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _MAGIC = b"SMSFILTER\n"
 _CHECKSUM_AT = len(_MAGIC) + 2
 _BODY_AT = _CHECKSUM_AT + 32

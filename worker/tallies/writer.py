@@ -30,7 +30,7 @@ log = structlog.get_logger()
 Reply = TypeVar("Reply")
 
 # Live messages wait for a turn, so its page is small unless they come in bulk, or not at all.
-_FEW, _MANY, _IN_A_SCRIPT = 10, 1000, 125
+_FEW, _MANY, _IN_A_SCRIPT = 10, 2000, 200
 # How long messages are gathered before they are added up, by whether the worker is behind.
 _GATHER_S = {False: 0.25, True: 3.0}
 _SHARE_OF_TIME = 0.3
@@ -138,33 +138,35 @@ class TallyWriter:
 
     def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:
         """Write a page of these updates, and return how many that was."""
-        campaigns, standings, page = (
-            self._policies.campaigns,
-            self._standings,
-            [*islice(updates, self._page)],
-        )
-        signatures = campaigns.grouper.signatures_of([update.id for update in page]) if page else []
-        for update, signature in zip(page, signatures, strict=True):
-            urgent = standings.urgent.pop(update.id, None)
-            update.urgent_at = urgent.last_seen if urgent and standings.is_urgent(urgent) else 0
-            update.is_kept = update.id in standings.variants.signatures
-            update.signature = signature
-        calls = (
-            stored.update_campaigns.start(
-                self._store,
-                updates=page[start : start + _IN_A_SCRIPT],
-                most=stored.MAX_CAMPAIGNS,
-                minute_ms=stored.MINUTE_MS,
-                recent_ms=stored.RECENT_MS,
-                lag_ms=campaigns.clock.lag_ms,
-                is_lag_sure=campaigns.clock.is_sure,
-            )
-            for start in range(0, len(page), _IN_A_SCRIPT)
-        )
-        for suspicious in _replies(calls):
+        campaigns, standings, written = self._policies.campaigns, self._standings, 0
+
+        def calls() -> Iterator[Call[list[str]]]:
+            nonlocal written
+            while some := [*islice(updates, min(_IN_A_SCRIPT, self._page - written))]:
+                written += len(some)
+                for update in some:
+                    urgent = standings.urgent.pop(update.id, None)
+                    update.urgent_at = (
+                        urgent.last_seen if urgent and standings.is_urgent(urgent) else 0
+                    )
+                    update.is_kept = update.id in standings.variants.signatures
+                signatures = campaigns.grouper.signatures_of([update.id for update in some])
+                for update, signature in zip(some, signatures, strict=True):
+                    update.signature = signature
+                yield stored.update_campaigns.start(
+                    self._store,
+                    updates=some,
+                    most=stored.MAX_CAMPAIGNS,
+                    minute_ms=stored.MINUTE_MS,
+                    recent_ms=stored.RECENT_MS,
+                    lag_ms=campaigns.clock.lag_ms,
+                    is_lag_sure=campaigns.clock.is_sure,
+                )
+
+        for suspicious in _replies(calls()):
             for name in suspicious:
                 log.warning("a campaign looks like abuse", campaign=name)
-        return len(page)
+        return written
 
     def _write_customers(self, tally: CustomerTally, names: list[str]) -> list[str]:
         """Write these customers, and return any that someone else has changed meanwhile."""

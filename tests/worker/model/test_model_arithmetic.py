@@ -11,6 +11,7 @@ from support import SAMPLE
 
 from smsfilter.store.lessons import Lesson, ModelSettings
 from smsfilter.worker.model import bayes, kernels, logistic, parameters
+from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.model.program import Program, workspace
 from smsfilter.worker.model.triage import clean
@@ -21,7 +22,7 @@ MULTINOMIAL = ModelSettings("multinomial")
 def features(text):
     """Each hashed feature with its term frequency."""
     program, space = Program(), workspace(1000)
-    program.add(kernels.INSPECT, clean([text])[0])
+    program.add(kernels.INSPECT, readable([text])[0])
     program.run(Model(MULTINOMIAL).parameters, True, space)
     found = space.features
     return dict(zip(found.rows[: found.size[0]].tolist(), found.counts.tolist(), strict=False))

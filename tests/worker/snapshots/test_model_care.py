@@ -85,7 +85,12 @@ def test_a_stored_file_of_each_format_version_still_opens_whole(version):
     ] == SAMPLE[:60]
     # This fails if the features change while the format version stays.
     expected = trials.scores(trials.taught(SAMPLE[:60]), trials.texts(SAMPLE))
-    assert trials.scores(model, trials.texts(SAMPLE)) == pytest.approx(expected, abs=1e-3)
+    found = trials.scores(model, trials.texts(SAMPLE))
+    if version == file_format.FORMAT_VERSION:
+        assert found == pytest.approx(expected, abs=1e-3)
+    else:  # It learned a few features that are no longer read.
+        assert found == pytest.approx(expected, abs=0.05)
+        assert trials.f1(SAMPLE, found) >= trials.f1(SAMPLE, expected) - 0.01
 
 
 def test_a_rollback_keeps_the_totals_and_only_what_it_undid_is_taught_again(taught):
