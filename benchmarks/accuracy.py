@@ -15,7 +15,7 @@ from peers import River, VowpalWabbit
 from sklearn.metrics import roc_auc_score
 from tables import table
 
-from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.learning.lessons import ModelSettings
 from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.model.model import Model
 

@@ -15,8 +15,8 @@ from servers import Server, WorkerProcess, wait_for
 
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
-from smsfilter.producer.review import pick
-from smsfilter.store.connection import Store
+from smsfilter.producer.review.picking import pick
+from smsfilter.store.server.connection import Store
 
 TAUGHT, REVIEWED = 200, 1000
 

@@ -20,10 +20,10 @@ from tables import table
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.terms import Terms
-from smsfilter.store.records import read_records
+from smsfilter.store.server.connection import Store
 from smsfilter.study.evaluate import Evaluator
 from smsfilter.worker.daemon import Worker
 

@@ -15,7 +15,7 @@ import trials
 from tables import table
 from traffic import shipped_sample
 
-from smsfilter.store.message import MAX_TEXT_BYTES
+from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 SIZES = (160, 2048, MAX_TEXT_BYTES)
 EVERY_STEP = "𝐚 f.r.e.e pr1ze a[.]com 0909 879 0123 ае "  # No step of the cleaning is passed over.

@@ -9,13 +9,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.campaigns import CampaignEditor
-from smsfilter.producer.policy import NoSuchRuleError, PolicyEditor, RuleEditor
-from smsfilter.producer.sender import Sender
-from smsfilter.store.entries import Entry
-from smsfilter.store.metrics import read_metrics
+from smsfilter.producer.editors.campaigns import CampaignEditor
+from smsfilter.producer.editors.policy import NoSuchRuleError, PolicyEditor, RuleEditor
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.stored import read_rules
-from smsfilter.store.records import read_records
 from smsfilter.store.variants.stored import read_variants
 
 # For so many ordinary messages there is one template to rule on, one reported text, or one rule.
@@ -160,7 +160,7 @@ class Operator:
             patiently(store, lambda: CampaignEditor(store).label(ids[0], entry["label"]))
             self._commanded += 1
         else:
-            Sender(store).send([Entry(**entry)])
+            InputWriter(store).send([Entry(**entry)])
 
     def _add_rule(self, domain, store):
         rule = patiently(store, lambda: RuleEditor(store).add("block", "domain", domain))

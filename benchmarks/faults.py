@@ -26,16 +26,16 @@ from servers import SMSFILTER, Watched, WorkerProcess, wait_for
 from sklearn import metrics as sk
 
 from smsfilter.config.settings import Settings
-from smsfilter.producer.sender import Sender
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import WARM_UP, Entry
-from smsfilter.store.lessons import Lesson, Lessons, ModelSettings, Reset
-from smsfilter.store.log import decode_content
-from smsfilter.store.metrics import read_metrics
-from smsfilter.store.records import read_records
-from smsfilter.worker.model.model import Model
-from smsfilter.worker.policy.filter import Filter
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.learning.lessons import Lesson, Lessons, ModelSettings, Regraded, Reset
+from smsfilter.store.learning.log import decode_content
+from smsfilter.store.messages.entries import WARM_UP, Entry
+from smsfilter.store.messages.records import read_records
+from smsfilter.store.server.connection import Store
+from smsfilter.worker.learning.replica import Outcome, Replica
 from smsfilter.worker.policy.steps import Steps
+from smsfilter.worker.snapshots import restore
 
 FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanned": 40}
 WORKERS, BATCH = 3, 25
@@ -76,7 +76,7 @@ def script(messages, seed, operator):
 
 def produce(store, entries, faults_left, faults):
     """Send with our own producer, at the pace that makes the entries last as long as the faults."""
-    sender, started_at = Sender(store), time.monotonic()
+    sender, started_at = InputWriter(store), time.monotonic()
     for start in range(0, len(entries), BATCH):
         for are_commands, run in groupby(entries[start : start + BATCH], callable):
             if are_commands:
@@ -178,7 +178,7 @@ def probe_each(workers, store, operator):
         for process in others:
             process.send_signal(signal.SIGSTOP)
         probes = [Entry(**probe) for probe in operator.probes(number)]
-        Sender(store).send(probes)
+        InputWriter(store).send(probes)
         ids = [probe.id for probe in probes]
         wait_for(lambda ids=ids: all(one and one.verdict for one in read_records(store, ids)))
         for process in others:
@@ -201,6 +201,20 @@ def graded(lessons, verdicts):
     return window
 
 
+def misgraded(replay, lessons, verdicts):
+    """Print and return the ids whose grades in a replay of the whole log are not their verdicts."""
+    grades = {key: (verdict, score) for key, _, verdict, score in replay.grader.window.contents()}
+    wrong = []
+    for lesson in {lesson.id: lesson for lesson in lessons}.values():
+        published = verdicts[lesson.id]
+        is_graded = lesson.label != "undo" and published.get("reason") != WARM_UP
+        due = (published["verdict"], float(published["score"])) if is_graded else None
+        if grades.get(lesson.key) != due:
+            print(f"misgraded as {grades.get(lesson.key)}: {published}, {lesson}", file=sys.stderr)
+            wrong.append(lesson.id)
+    return wrong
+
+
 def check(server, store, log, checksums, entries, truth, operator):
     """Return each check's name, with whether it held."""
 
@@ -213,10 +227,14 @@ def check(server, store, log, checksums, entries, truth, operator):
     entries = [one for one in entries if not (callable(one) or {"reporter", "scope"} & {*one})]
     messages = {entry["id"] for entry in entries if "text" in entry} | {*operator.probed}
 
-    replay, lessons = Filter(Model(ModelSettings())), []
-    for entry in (entry for entry in log if isinstance(entry, Lessons)):
-        replay.take(Steps.of(entry.steps), entry.policy)
-        lessons += [step for step in entry.steps if isinstance(step, Lesson)]
+    replay, lessons = Replica(restore.empty(ModelSettings())), []
+    replay.grader.resize(len(sent))
+    for entry in log:
+        if isinstance(entry, Regraded):
+            replay.grader.regrade(entry.verdicts)
+        elif isinstance(entry, Lessons):
+            replay.learn(Steps.of(entry.steps), entry.policy, Outcome(position=0, total=0))
+            lessons += [step for step in entry.steps if isinstance(step, Lesson)]
     of_rulings = [lesson for lesson in lessons if lesson.late and lesson.id not in truth]
     labels = sum("label" in entry for entry in entries) + operator.lessons_from_reports
     labels += sum(lesson.label != "undo" for lesson in of_rulings)
@@ -235,6 +253,9 @@ def check(server, store, log, checksums, entries, truth, operator):
         "learned equals the labels sent": metrics.learned == labels,
         "totals equal a recount": (metrics.scored, metrics.duplicates)
         == (len(messages), copies - len(messages)),
+        "every label in the log grades its published verdict": not misgraded(
+            replay, lessons, by_id
+        ),
         "the window equals a recount": [metrics.tn, metrics.fp, metrics.fn, metrics.tp]
         == counts.ravel().tolist()
         and abs(metrics.auc - auc) < 1e-12,

@@ -16,11 +16,14 @@ from servers import SMSFILTER, Server, WorkerProcess, wait_for
 
 from smsfilter.producer import Client, Message
 
+QUIET_S = 0.4
+
 
 class Run(NamedTuple):
     per_s: float
     worker_us: float  # CPU for each message.
     server_us: float
+    verdicts_per_s: float  # With the clock stopped at the last verdict, before the tallies.
 
 
 def cpu_s(process):
@@ -89,7 +92,7 @@ class Rig:
         return self._time(messages, total)
 
     def _time(self, messages, total):
-        """Fill the stream while the worker is frozen; time it from waking to the last verdict."""
+        """Fill the stream while the worker is frozen; time it from waking to the last tally."""
         process = self.worker.process
         process.send_signal(signal.SIGSTOP)
         self.client.send_many(messages)
@@ -97,9 +100,25 @@ class Rig:
         before = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)
         process.send_signal(signal.SIGCONT)
         wait_for(lambda: self.verdicts() == self.sent, 600)
-        after = time.perf_counter(), cpu_s(process), cpu_s(self.server.process)
+        verdicts_s = time.perf_counter() - before[0]
+        after = self._until_tallies_are_written()
         wall, worker, server = (end - start for start, end in zip(before, after, strict=True))
-        return Run(total / wall, 1e6 * worker / total, 1e6 * server / total)
+        return Run(total / wall, 1e6 * worker / total, 1e6 * server / total, total / verdicts_s)
+
+    def _until_tallies_are_written(self):
+        """Return the time and the CPU times at the last write of any tally."""
+        redis, written, at = self.server.redis, None, None
+        while not at or time.perf_counter() - at[0] < QUIET_S:
+            newest = (
+                redis.hget("{sms}:policy:state", "variants"),
+                redis.zrange("{sms}:campaigns:active", -1, -1, withscores=True),
+                redis.zrange("{sms}:customers:ranks", -1, -1, withscores=True),
+            )
+            if newest != written:
+                written = newest
+                at = time.perf_counter(), cpu_s(self.worker.process), cpu_s(self.server.process)
+            time.sleep(0.01)
+        return at
 
 
 @contextmanager

@@ -14,7 +14,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from smsfilter.store.embedded import find_program
+from smsfilter.store.server.embedded import find_program
 
 SMSFILTER = (sys.executable, "-m", "smsfilter.cli")
 

@@ -54,6 +54,8 @@ def workers():
                 name: [
                     f"{run.per_s:,.0f}",
                     f"{run.per_s / medians['Vowpal Wabbit'].per_s:.2f}",
+                    f"{run.verdicts_per_s:,.0f}",
+                    f"{run.verdicts_per_s / medians['Vowpal Wabbit'].verdicts_per_s:.2f}",
                     f"{run.worker_us:.1f}",
                     f"{run.server_us:.1f}",
                     f"{peak_mb(rigs[name].worker.process):.0f}",
@@ -61,7 +63,17 @@ def workers():
                 for name, run in medians.items()
             }
             table(
-                title, ["messages/s", "× Vowpal Wabbit", "worker µs", "server µs", "peak MB"], rows
+                title,
+                [
+                    "messages/s",
+                    "× Vowpal Wabbit",
+                    "to the last verdict",
+                    "×",
+                    "worker µs",
+                    "server µs",
+                    "peak MB",
+                ],
+                rows,
             )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from corpora import Labelled, split
 from disguises import DISGUISES, PADDINGS, cut_words
 
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
 from smsfilter.worker.model.classifier import SpamClassifier
 from smsfilter.worker.model.model import Assessment, Model
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from smsfilter.config.logs import configure_logging
-from smsfilter.store import probes
-from smsfilter.store.connection import Store
 from smsfilter.store.policy.stored import Configured
-from smsfilter.store.probes import NoWorkerError, Probe
+from smsfilter.store.processes import probes
+from smsfilter.store.processes.probes import NoWorkerError, Probe
+from smsfilter.store.server.connection import Store
 
 if TYPE_CHECKING:
     from smsfilter.worker.learning.policy_reader import PolicyReader

@@ -8,10 +8,10 @@ from rich.text import Text
 from smsfilter.cli.metrics_view import named_values, plain_table
 from smsfilter.cli.output import COLOURS, console, say
 from smsfilter.config.terminal import printable, shown_time
-from smsfilter.producer.campaigns import ShownVariant
-from smsfilter.producer.reach import Reach
-from smsfilter.producer.variant_list import age
-from smsfilter.store.campaigns import Campaign
+from smsfilter.producer.editors.campaigns import ShownVariant
+from smsfilter.producer.editors.reach import Reach
+from smsfilter.producer.editors.variant_list import age
+from smsfilter.store.variants.campaigns import Campaign
 
 _FIGURES_WIDTH, _SHORTEST_EXAMPLE = 60, 20
 _STYLES = {"established": "green", "reached": "red", "imitation": "red", "new target": "yellow"}

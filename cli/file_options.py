@@ -10,7 +10,7 @@ from smsfilter.cli.output import note
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.options import ReadOptions, column_option
 from smsfilter.producer.files.reader import MessageFile
-from smsfilter.store.message import FIELDS
+from smsfilter.store.messages.message import FIELDS
 
 ROWS_SKIPPED = 3  # The exit status.
 _MAX_REPORTED = 100

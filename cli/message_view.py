@@ -10,9 +10,9 @@ from smsfilter.cli.output import COLOURS, console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.records.preview import in_words
 from smsfilter.producer.records.story import Story
-from smsfilter.store.connection import Store
-from smsfilter.store.probes import Explained, Preview, previewed
-from smsfilter.store.records import Record, read_records
+from smsfilter.store.messages.records import Record, read_records
+from smsfilter.store.processes.probes import Explained, Preview, previewed
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import read_variants
 
 _NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.

@@ -10,8 +10,8 @@ from rich.text import Text
 
 from smsfilter.cli.output import COLOURS, figure, warm_up_line
 from smsfilter.config.terminal import printable
-from smsfilter.store.counts import Count
-from smsfilter.store.metrics import FEWEST_TO_SHOW, Metrics, shown_threshold
+from smsfilter.store.figures.counts import Count
+from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, Metrics, shown_threshold
 
 _MAX_ROWS = 10
 

@@ -12,9 +12,9 @@ import click
 
 from smsfilter.cli.output import note
 from smsfilter.config.settings import load_settings
-from smsfilter.producer.sender import Sender
-from smsfilter.store.backoff import Backoff
-from smsfilter.store.connection import REDIS_ERRORS, Store
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.server.backoff import Backoff
+from smsfilter.store.server.connection import REDIS_ERRORS, Store
 
 Result = TypeVar("Result")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -125,7 +125,7 @@ def open_store(flags: dict[str, Any]) -> Iterator[Store]:
     store = Store(load_settings(**flags))
     with store.plain_errors():
         # First, so that a failure is the only line. A failover is waited for.
-        Sender(store).patiently(lambda: None)
+        InputWriter(store).patiently(lambda: None)
         kind = "" if store.settings.redis_url else " (embedded)"
         note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")
         yield store

@@ -7,7 +7,7 @@ import msgspec
 from rich.console import Console
 
 from smsfilter.config.terminal import printable
-from smsfilter.store.metrics import Metrics, warm_up_progress
+from smsfilter.store.figures.metrics import Metrics, warm_up_progress
 
 console = Console(markup=False, highlight=False, emoji=False)
 error_console = Console(markup=False, highlight=False, emoji=False, stderr=True)

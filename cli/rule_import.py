@@ -20,9 +20,9 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.editors.policy import RuleEditor
+from smsfilter.producer.editors.rule_import import Conflict, ImportPlan, plan_import
 from smsfilter.producer.files.rules.listed import Listed, RuleFile
-from smsfilter.producer.policy import RuleEditor
-from smsfilter.producer.rule_import import Conflict, ImportPlan, plan_import
 from smsfilter.store.policy.rules import KINDS, MAX_RULES, Rule, check_words, duration_ms
 
 _MAX_REPORTED, _MAX_SHOWN = 100, 20  # Of the lines that give no rule; of a dry run's rules.

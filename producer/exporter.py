@@ -10,13 +10,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.answers import FAULTS, Answer
-from smsfilter.producer.customers import CustomerEditor, ShownCustomer
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import Count, read_totals
-from smsfilter.store.memory import Cause, OutOfMemory
-from smsfilter.store.metrics import Group, read_metrics
-from smsfilter.store.totals import TOTALS
+from smsfilter.producer.clients.answers import FAULTS, Answer
+from smsfilter.producer.editors.customers import CustomerEditor, ShownCustomer
+from smsfilter.store.figures.counts import Count, read_totals
+from smsfilter.store.figures.metrics import Group, read_metrics
+from smsfilter.store.figures.totals import TOTALS
+from smsfilter.store.server.connection import Store
+from smsfilter.store.server.memory import Cause, OutOfMemory
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5)
 _MAX_GROUPS, _MAX_CUSTOMERS = 50, 100

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import CountWrites
-from smsfilter.store.log import Cursor
-from smsfilter.store.records import RecordWrites
+from smsfilter.store.figures.counts import CountWrites
+from smsfilter.store.figures.totals import Totals
+from smsfilter.store.learning.log import Cursor
+from smsfilter.store.messages.records import RecordWrites
 from smsfilter.store.scripts import script
-from smsfilter.store.totals import Totals
+from smsfilter.store.server.connection import Store
 
 
 class Publication(Struct):
@@ -112,4 +112,4 @@ def commit(store: Store, *, changes: Changes, content: bytes) -> Committed:
 
 @script
 def tidy(store: Store) -> None:
-    """Apply retention. Workers do so after each megabyte that they commit, and with each heartbeat."""
+    """Apply retention. Workers do so after each megabyte that they commit, and once a second."""

@@ -65,10 +65,10 @@ class Keys(NamedTuple):
     unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.
     fresh_scores: str = "records:scores"  # JSON: what the model now makes of those, by id.
     questions: str = "records:questions"  # Conflicts and reports, for review.
-    answers: str = "records:answers"  # Given in review: see store/questions.py,
+    answers: str = "records:answers"  # Given in review: see store/learning/questions.py,
     answered: str = "records:answered"  # and their ids by when they were.
     forgotten: str = "records:forgotten"  # Their keys, by the log position of the forgetting.
-    rows: str = "rows"  # What is remembered of files' rows: see store/rows.py.
+    rows: str = "rows"  # What is remembered of files' rows: see store/messages/rows.py.
     older_rows: str = "rows:older"
     taught: str = "rows:taught"
     older_taught: str = "rows:taught:older"

@@ -22,10 +22,10 @@ from msgspec import msgpack
 from pydantic import TypeAdapter
 from redis import exceptions
 
-from smsfilter.store.connection import Request, Store
+from smsfilter.store.figures.totals import TOTALS
 from smsfilter.store.keys import GROUP, SILENT_MS, Keys
-from smsfilter.store.lessons import LOG_VERSION
-from smsfilter.store.totals import TOTALS
+from smsfilter.store.learning.lessons import LOG_VERSION
+from smsfilter.store.server.connection import Request, Store
 
 Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")

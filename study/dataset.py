@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import train_test_split
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.entries import Entry
+from smsfilter.store.messages.entries import Entry
 
 FOLDS = 5
 MIN_MESSAGES, MIN_PER_CLASS = 50, 15

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from smsfilter.config.settings import Settings
-from smsfilter.store.entries import Entry, Verdict
-from smsfilter.store.lessons import ModelSettings, SharedSettings, Step, Unlabelled
-from smsfilter.store.message import LateLabel, field_values
-from smsfilter.store.metrics import Metrics
+from smsfilter.store.figures.metrics import Metrics
+from smsfilter.store.learning.lessons import ModelSettings, SharedSettings, Step, Unlabelled
+from smsfilter.store.messages.entries import Entry, Verdict
+from smsfilter.store.messages.message import LateLabel, field_values
 from smsfilter.store.policy.stored import Configured, StoredPolicy
 from smsfilter.study.local_records import LocalRecords
 from smsfilter.worker.campaigns.campaigns import Campaigns
@@ -96,7 +96,7 @@ class Evaluator:
         return self._filter.take(steps, policy).judged.verdicts()
 
 
-class Tally:
+class Outcomes:
     """The scores, verdicts and labels that the figures need, in ten bytes a message."""
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from smsfilter.producer.files.scratch import plain_scratch_errors, scratch_database
-from smsfilter.store.records import Record, decode_record, encode_json
+from smsfilter.store.messages.records import Record, decode_record, encode_json
 
 
 class LocalRecords:

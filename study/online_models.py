@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from river import feature_extraction, naive_bayes
 
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
 from smsfilter.study.dataset import Messages
 from smsfilter.worker.model.model import Model
 

@@ -15,7 +15,7 @@ from traffic import shipped_sample
 
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
-from smsfilter.store.connection import Store
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.current import current_filter, current_state
 from smsfilter.worker.daemon import Worker
 from smsfilter.worker.ingest.inbox import Inbox

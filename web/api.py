@@ -9,17 +9,17 @@ from anyio import to_thread
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from smsfilter.producer.answering import check_labels
-from smsfilter.producer.answers import Answer, refused
+from smsfilter.producer.clients.answers import Answer, refused
 from smsfilter.producer.records.story import story_of
-from smsfilter.producer.sender import Sender
-from smsfilter.store import probes
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
-from smsfilter.store.message import erase_private_fields
-from smsfilter.store.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
-from smsfilter.store.probes import Ask, Probe
-from smsfilter.store.records import read_records
+from smsfilter.producer.review.labelling import check_labels
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, read_history, read_metrics, read_spread
+from smsfilter.store.messages.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
+from smsfilter.store.messages.message import erase_private_fields
+from smsfilter.store.messages.records import read_records
+from smsfilter.store.processes import probes
+from smsfilter.store.processes.probes import Ask, Probe
+from smsfilter.store.server.connection import Store
 from smsfilter.web.access import MayTeach, may_teach, require_teaching
 from smsfilter.web.schemas import (
     REFUSALS,
@@ -115,7 +115,7 @@ def send_labels(body: LabelsIn, store: TheStore) -> Queued:
 
 def queue(store: Store, entries: list[Entry]) -> list[str]:
     """Try once, and return the stream ids. The caller can repeat it, and should not wait."""
-    written, is_confirmed, obstacle = Sender(store).offer(entries)
+    written, is_confirmed, obstacle = InputWriter(store).offer(entries)
     if len(written) < len(entries) or not is_confirmed:
         raise HTTPException(503, obstacle)
     return written

@@ -17,13 +17,13 @@ from starlette.exceptions import HTTPException
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import LISTEN_QUEUE, has_tokens
-from smsfilter.producer.async_client import GatewayClient
-from smsfilter.producer.campaigns import AmbiguousRulingError
+from smsfilter.producer.clients.async_client import GatewayClient
+from smsfilter.producer.editors.campaigns import AmbiguousRulingError
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
-from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.store.entries import BadEntryError
+from smsfilter.store.messages.entries import BadEntryError
 from smsfilter.store.policy.terms import BadPolicyError
+from smsfilter.store.server.connection import REDIS_ERRORS, Store
 from smsfilter.web import api, customers_api, operator_api, policy_api, sms_api
 from smsfilter.web.console import (
     campaigns,

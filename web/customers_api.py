@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query
 from msgspec import to_builtins
 from pydantic import BaseModel, ConfigDict, Field
 
-from smsfilter.producer.customers import CustomerEditor, ShownCustomer, ShownNotice
+from smsfilter.producer.editors.customers import CustomerEditor, ShownCustomer, ShownNotice
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheStore
 from smsfilter.web.policy_api import author_of

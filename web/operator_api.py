@@ -10,18 +10,18 @@ from fastapi.responses import StreamingResponse
 from msgspec import structs, to_builtins
 from pydantic import ConfigDict, Field, create_model
 
-from smsfilter.producer import answering
 from smsfilter.producer.files.writer import EXPORT_COLUMNS, export_lines
-from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records import search
 from smsfilter.producer.records.erasing import Erasure, Traces
 from smsfilter.producer.records.export import labelled_rows
-from smsfilter.producer.records.report import Report, make_report
+from smsfilter.producer.records.report import Summary, make_report
 from smsfilter.producer.records.story import explained
-from smsfilter.producer.review import pick
-from smsfilter.store import dead
-from smsfilter.store.entries import Entry
-from smsfilter.store.probes import Explained
+from smsfilter.producer.review import labelling as answering
+from smsfilter.producer.review.picking import pick
+from smsfilter.producer.sending.receipts import wait_until_done
+from smsfilter.store.messages import dead
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.processes.probes import Explained
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheAsk, TheStore, queue
 from smsfilter.web.policy_api import author_of
@@ -146,7 +146,7 @@ def export_labelled(
     return StreamingResponse(chunks(), headers=saved_as, media_type=kind)
 
 
-@router.get("/report", response_model=model_of(Report))
+@router.get("/report", response_model=model_of(Summary))
 def get_report(
     store: TheStore,
     days: Annotated[int, Query(ge=1, le=90)] = 7,

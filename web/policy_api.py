@@ -6,15 +6,15 @@ from fastapi import APIRouter, Depends, Query, Request
 from msgspec import structs, to_builtins
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
-from smsfilter.producer.campaigns import CampaignDetails, CampaignEditor, ShownVariant
-from smsfilter.producer.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.variant_list import STANDINGS, listed
-from smsfilter.store.campaigns import Campaign
-from smsfilter.store.counts import HOURS_KEPT, Count, read_counts
+from smsfilter.producer.editors.campaigns import CampaignDetails, CampaignEditor, ShownVariant
+from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.editors.variant_list import STANDINGS, listed
+from smsfilter.store.figures.counts import HOURS_KEPT, Count, read_counts
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.stored import HistoryEntry
 from smsfilter.store.policy.terms import Terms
-from smsfilter.store.probes import Previewed, previewed
+from smsfilter.store.processes.probes import Previewed, previewed
+from smsfilter.store.variants.campaigns import Campaign
 from smsfilter.web.access import require_teaching
 from smsfilter.web.api import TheAsk, TheStore, json_response
 from smsfilter.web.schemas import MAX_BATCH, REFUSALS, VARIANTS_A_PAGE, model_of

@@ -21,9 +21,10 @@ from pydantic import (
     model_validator,
 )
 
-from smsfilter.producer.answers import Answer, as_sent
-from smsfilter.store.entries import BadEntryError, Entry, VerdictName, new_entry
-from smsfilter.store.message import (
+from smsfilter.producer.clients.answers import Answer, as_sent
+from smsfilter.store.figures.metrics import Metrics
+from smsfilter.store.messages.entries import BadEntryError, Entry, VerdictName, new_entry
+from smsfilter.store.messages.message import (
     FIELD_TYPES,
     FIELDS,
     PRIVATE_FIELDS,
@@ -35,7 +36,6 @@ from smsfilter.store.message import (
     describe_problem,
     fold_label,
 )
-from smsfilter.store.metrics import Metrics
 
 MAX_BATCH, VARIANTS_A_PAGE = 1000, 100
 REFUSALS: dict[int | str, dict[str, Any]] = {

@@ -14,11 +14,11 @@ from starlette.types import Scope
 
 from smsfilter.config.network import access_of, has_tokens
 from smsfilter.config.settings import Settings
-from smsfilter.producer.answers import Answer
-from smsfilter.producer.async_client import GatewayClient
+from smsfilter.producer.clients.answers import Answer
+from smsfilter.producer.clients.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
-from smsfilter.store.entries import BadEntryError, Entry, new_entry
-from smsfilter.store.message import Message
+from smsfilter.store.messages.entries import BadEntryError, Entry, new_entry
+from smsfilter.store.messages.message import Message
 from smsfilter.web.api import reply_to_one
 from smsfilter.web.guard import headers_of, refusal_of
 from smsfilter.web.schemas import MAX_BATCH, MessageIn

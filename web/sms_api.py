@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
-from smsfilter.producer.answers import Answer
+from smsfilter.producer.clients.answers import Answer
 from smsfilter.producer.sms.coding import Alphabet
 from smsfilter.producer.sms.decider import LONGEST_WAIT_S
 from smsfilter.producer.sms.payload import Place, Sms, read_payload, with_type_of_number
-from smsfilter.store.message import Name
+from smsfilter.store.messages.message import Name
 from smsfilter.web.access import may_teach
 from smsfilter.web.api import json_response
 from smsfilter.web.schemas import REFUSALS, AnswerOut

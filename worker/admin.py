@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from smsfilter.store.connection import Store
-from smsfilter.store.lessons import Change, Load, ModelSettings, Rebuild, Reset
-from smsfilter.store.log import log_change
-from smsfilter.store.snapshots import Manifest
+from smsfilter.store.learning.lessons import Change, Load, ModelSettings, Rebuild, Reset
+from smsfilter.store.learning.log import log_change
+from smsfilter.store.learning.snapshots import Manifest
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import LogReader, caught_up
 from smsfilter.worker.model.model import Model

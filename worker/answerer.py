@@ -8,11 +8,11 @@ from operator import attrgetter
 from msgspec import DecodeError, json
 from redis.exceptions import ResponseError
 
-from smsfilter.store import probes
-from smsfilter.store.connection import Store
-from smsfilter.store.probes import Envelope, KeptLesson, Probe
-from smsfilter.store.records import newest_ids, read_records
-from smsfilter.store.workers import Presence
+from smsfilter.store.messages.records import newest_ids, read_records
+from smsfilter.store.processes import probes
+from smsfilter.store.processes.probes import Envelope, KeptLesson, Probe
+from smsfilter.store.processes.workers import Presence
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.chores import Chore
 from smsfilter.worker.current import describe
 from smsfilter.worker.ingest.pipeline import Pipeline

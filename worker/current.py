@@ -2,10 +2,10 @@
 
 from msgspec.structs import asdict
 
-from smsfilter.store.connection import Store
-from smsfilter.store.lessons import ModelSettings
-from smsfilter.store.log import read_state
-from smsfilter.store.snapshots import list_snapshots
+from smsfilter.store.learning.lessons import ModelSettings
+from smsfilter.store.learning.log import read_state
+from smsfilter.store.learning.snapshots import list_snapshots
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.learning.replica import Replica
 from smsfilter.worker.model.model import Model

@@ -12,11 +12,11 @@ import structlog
 from msgspec import json, structs
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
-from smsfilter.store.lessons import ModelSettings
-from smsfilter.store.memory import check_room
-from smsfilter.store.shared_settings import given_values
-from smsfilter.store.workers import Beat, heartbeat
+from smsfilter.store.learning.lessons import ModelSettings
+from smsfilter.store.processes.shared_settings import given_values
+from smsfilter.store.processes.workers import Beat, heartbeat
+from smsfilter.store.server.connection import LOGIN_ERRORS, REDIS_ERRORS, ForkedError, Store
+from smsfilter.store.server.memory import check_room
 from smsfilter.worker.answerer import Answerer
 from smsfilter.worker.campaigns.grouping import Grouper
 from smsfilter.worker.ingest.batch import Batch, RawEntry, Refusal, parse_batch
@@ -26,8 +26,8 @@ from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.memory_log import MemoryLog
-from smsfilter.worker.model.folding import fold
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.model.text.folding import fold
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.scanner import Scanner

@@ -2,9 +2,9 @@
 
 import structlog
 
-from smsfilter.store.connection import Store
-from smsfilter.store.metrics import read_metrics
-from smsfilter.store.workers import Beat
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.processes.workers import Beat
+from smsfilter.store.server.connection import Store
 
 log = structlog.get_logger()
 

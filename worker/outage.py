@@ -5,7 +5,7 @@ from threading import Event
 
 import structlog
 
-from smsfilter.store.backoff import Backoff
+from smsfilter.store.server.backoff import Backoff
 
 log = structlog.get_logger()
 

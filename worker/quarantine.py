@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from smsfilter.store.connection import Store
-from smsfilter.store.queue import note_attempt
+from smsfilter.store.messages.queue import note_attempt
+from smsfilter.store.server.connection import Store
 
 MAX_CRASHES = 3
 CRASHED = f"it crashed a worker {MAX_CRASHES} times"

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import json
 
-from smsfilter.store.connection import Store
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.questions import VARIANTS_TO_RANK, write_fresh_scores
-from smsfilter.store.records import read_records
+from smsfilter.store.learning.lessons import Unlabelled
+from smsfilter.store.learning.questions import VARIANTS_TO_RANK, write_fresh_scores
+from smsfilter.store.messages.records import read_records
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import doubtful_variants
 from smsfilter.worker.chores import Chore
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model

@@ -15,9 +15,9 @@ from smsfilter.cli.options import (
     typed_text,
 )
 from smsfilter.cli.output import console, error_console, note, print_json, say
-from smsfilter.producer.campaigns import AmbiguousRulingError, CampaignEditor, ShownVariant
-from smsfilter.producer.reach import RulingLabel, reach_of
-from smsfilter.producer.variant_list import STANDINGS, listed, standings
+from smsfilter.producer.editors.campaigns import AmbiguousRulingError, CampaignEditor, ShownVariant
+from smsfilter.producer.editors.reach import RulingLabel, reach_of
+from smsfilter.producer.editors.variant_list import STANDINGS, listed, standings
 
 _ON_A_TERMINAL = 20
 _limit_option = click.option(

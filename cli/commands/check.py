@@ -14,8 +14,8 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import COLOURS, note, print_json, say, warm_up_line
 from smsfilter.producer.records.story import explained
-from smsfilter.store.entries import WARM_UP_LESSONS, new_entry
-from smsfilter.store.message import Message
+from smsfilter.store.messages.entries import WARM_UP_LESSONS, new_entry
+from smsfilter.store.messages.message import Message
 
 _FIELDS = (
     "verdict",

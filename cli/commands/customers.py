@@ -8,7 +8,7 @@ from smsfilter.cli.metrics_view import plain_table
 from smsfilter.cli.options import example, json_option, open_store, server_options, typed_text
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
-from smsfilter.producer.customers import (
+from smsfilter.producer.editors.customers import (
     CustomerEditor,
     ShownCustomer,
     shown_count,

@@ -13,8 +13,8 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store import dead as letters
-from smsfilter.store.metrics import read_metrics
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages import dead as letters
 
 _SHOWN_LENGTH = 60
 

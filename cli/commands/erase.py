@@ -13,8 +13,8 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
+from smsfilter.producer.sending.receipts import wait_until_done
 
 _PATIENCE_S = 120
 

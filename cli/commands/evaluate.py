@@ -24,7 +24,7 @@ from smsfilter.cli.output import console, figure, note, print_json, say
 from smsfilter.config.settings import load_settings
 from smsfilter.producer.files.results import refuse_overwriting
 from smsfilter.producer.files.writer import atomic_file
-from smsfilter.study.evaluate import Evaluator, Tally
+from smsfilter.study.evaluate import Evaluator, Outcomes
 
 
 @click.command(
@@ -42,7 +42,7 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
     """Score each labelled message of FILE and then learn it, as a worker would, with no Redis."""
     options = take_read_options(flags)
     settings = load_settings(**flags)
-    evaluator, tally = Evaluator(settings), Tally()
+    evaluator, tally = Evaluator(settings), Outcomes()
     with ExitStack() as stack:
         files = [stack.enter_context(open_file(name, options)) for name in (path, test) if name]
         if scores:

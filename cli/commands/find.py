@@ -17,8 +17,8 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import note, print_json
 from smsfilter.producer.records.search import Found, Query, as_shown, search
 from smsfilter.producer.records.story import explained, story_of
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import BINARY_TEXT
+from smsfilter.store.messages.entries import BINARY_TEXT
+from smsfilter.store.server.connection import Store
 
 _ABOUT = {
     "id": ("ID", "This one message, with why it got its verdict."),

@@ -7,8 +7,8 @@ from smsfilter.cli.options import example, json_option, open_store, server_optio
 from smsfilter.cli.output import print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.terminal import printable
-from smsfilter.store.metrics import read_metrics
-from smsfilter.store.workers import live_workers
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.processes.workers import live_workers
 
 
 @click.command(epilog=example("smsfilter health || systemctl restart smsfilter-worker"))

@@ -16,12 +16,12 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.answering import check_labels
-from smsfilter.producer.reach import preview_on_message, reach_of
-from smsfilter.producer.sender import Sender
-from smsfilter.store.entries import new_entry
-from smsfilter.store.message import LateLabel, Message
-from smsfilter.store.metrics import read_metrics
+from smsfilter.producer.editors.reach import preview_on_message, reach_of
+from smsfilter.producer.review.labelling import check_labels
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.entries import new_entry
+from smsfilter.store.messages.message import LateLabel, Message
 
 _REACH = ("ruled", "reaches", "spares", "is_whole")
 
@@ -78,7 +78,7 @@ def label(
             details = preview_on_message(store, entry.id, record.variant, value, Asker(store))
             reach = details and reach_of(store, details, value)
         if not dry_run:
-            Sender(store).send([entry])
+            InputWriter(store).send([entry])
         if as_json:
             about = {name: getattr(details, name) for name in _REACH} if details else {}
             print_json({"id": entry.id, "label": value, "known": is_known} | about)

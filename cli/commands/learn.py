@@ -12,10 +12,10 @@ from smsfilter.cli.options import (
     typed_text,
 )
 from smsfilter.cli.output import note_state, print_json, say
-from smsfilter.producer.sender import Sender
-from smsfilter.store.entries import new_entry
-from smsfilter.store.message import Label, Message
-from smsfilter.store.metrics import read_metrics
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.entries import new_entry
+from smsfilter.store.messages.message import Label, Message
 
 
 @click.command(epilog=example('smsfilter learn ham "Your code is 482913"'))
@@ -28,7 +28,7 @@ def learn(value: Label, text: str, reporter: str | None, as_json: bool, **flags:
     """Teach TEXT as spam or as ham. It prints an id, with which `label` can correct it."""
     entry = new_entry(Message(text, label=value, reporter=reporter))
     with open_store(flags) as store:
-        Sender(store).send([entry])
+        InputWriter(store).send([entry])
         if as_json:
             print_json({"id": entry.id, "label": value})
         else:

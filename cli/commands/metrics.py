@@ -17,10 +17,10 @@ from smsfilter.cli.options import (
     typed_text,
 )
 from smsfilter.cli.output import console, note, print_json, warm_up_line
-from smsfilter.producer.customers import attention_lines
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import HOURS_KEPT, Count, read_counts, summed
-from smsfilter.store.metrics import Metrics, read_metrics
+from smsfilter.producer.editors.customers import attention_lines
+from smsfilter.store.figures.counts import HOURS_KEPT, Count, read_counts, summed
+from smsfilter.store.figures.metrics import Metrics, read_metrics
+from smsfilter.store.server.connection import Store
 
 _Reading = tuple[Metrics, list[Count], list[str]]
 

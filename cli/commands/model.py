@@ -12,8 +12,8 @@ from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
 from smsfilter.producer.files.writer import atomic_file
-from smsfilter.store.probes import Describe
-from smsfilter.store.snapshots import list_snapshots
+from smsfilter.store.learning.snapshots import list_snapshots
+from smsfilter.store.processes.probes import Describe
 
 # The model's own modules take a second to import, so each command imports only those that it needs.
 

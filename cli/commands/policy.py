@@ -15,8 +15,8 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
-from smsfilter.producer.policy import PolicyEditor
-from smsfilter.store.metrics import read_metrics
+from smsfilter.producer.editors.policy import PolicyEditor
+from smsfilter.store.figures.metrics import read_metrics
 from smsfilter.store.policy.terms import Terms, check_key, shown_value
 
 

@@ -15,14 +15,14 @@ from smsfilter.cli.options import example, json_option, open_store, server_optio
 from smsfilter.cli.output import error_console, note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.logs import configure_logging
-from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import COUNTS, FileRow, MessageFile
 from smsfilter.producer.files.results import result_writer
-from smsfilter.producer.receipts import Receipt, Receipts
-from smsfilter.producer.sender import Sender
-from smsfilter.store.connection import Store
-from smsfilter.store.metrics import read_metrics
-from smsfilter.store.rows import may_lack_earlier_rows
+from smsfilter.producer.sending.feed import feed
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.producer.sending.receipts import Receipt, Receipts
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.rows import may_lack_earlier_rows
+from smsfilter.store.server.connection import Store
 
 
 @click.command(
@@ -102,7 +102,7 @@ def _send(
             if outcomes is not None:
                 collect(receipts.expect(rows, entry_ids))
 
-        sender = Sender(store, cache(lambda obstacle: note(f"Waiting: {obstacle}")))
+        sender = InputWriter(store, cache(lambda obstacle: note(f"Waiting: {obstacle}")))
         feed(file, sender, store.settings.batch_size, rate, on_sent)
         collect(receipts.remaining())
 

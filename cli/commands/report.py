@@ -11,7 +11,7 @@ from smsfilter.cli.options import customer_option, example, json_option, open_st
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable
 from smsfilter.producer.files.writer import atomic_file
-from smsfilter.producer.records.report import Report, Share, Volume, make_report
+from smsfilter.producer.records.report import Share, Summary, Volume, make_report
 
 _MAX_ROWS = 15
 
@@ -42,7 +42,7 @@ def report(days: int, customer: str | None, out: Path | None, as_json: bool, **f
         _print(made)
 
 
-def _print(made: Report) -> None:
+def _print(made: Summary) -> None:
     say(f"The last {made.days} days" + (f", for {made.customer}" if made.customer else ""), "bold")
     if made.volumes_from_records:
         say("The volumes are of the messages that are still kept.")

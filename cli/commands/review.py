@@ -10,13 +10,13 @@ from smsfilter.cli.campaign_view import print_reach
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.answering import AnsweredError, answer
-from smsfilter.producer.reach import preview_on_message, reach_of
-from smsfilter.producer.review import Candidate, pick
-from smsfilter.producer.sender import Sender
-from smsfilter.store.connection import Store
-from smsfilter.store.message import Label
-from smsfilter.store.metrics import read_metrics
+from smsfilter.producer.editors.reach import preview_on_message, reach_of
+from smsfilter.producer.review.labelling import AnsweredError, answer
+from smsfilter.producer.review.picking import Candidate, pick
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.message import Label
+from smsfilter.store.server.connection import Store
 
 _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
 _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
@@ -33,7 +33,7 @@ def review(**flags: Any) -> None:
     if not sys.stdin.isatty():
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
     with open_store(flags) as store:
-        sender, asker = Sender(store), Asker(store)
+        sender, asker = InputWriter(store), Asker(store)
         labelled: list[Candidate] = []
         again: list[Candidate] = []
         candidates = _candidates(store)
@@ -54,7 +54,7 @@ def review(**flags: Any) -> None:
         note_state(read_metrics(store))
 
 
-def _answer(store: Store, sender: Sender, asked: Candidate, label: Label) -> bool:
+def _answer(store: Store, sender: InputWriter, asked: Candidate, label: Label) -> bool:
     about: Any = {
         "audit": asked.audit,
         "drawn": asked.drawn_before,

@@ -15,8 +15,8 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.cli.rule_import import import_rules
 from smsfilter.config.terminal import printable
-from smsfilter.producer.customers import warning_if_unknown
-from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.editors.customers import warning_if_unknown
+from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
 
 
 @click.group(epilog=example("smsfilter rules add block domain parcel-fee.example --for 7d"))

@@ -15,7 +15,7 @@ from smsfilter.cli.options import (
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.network import HostAndPort, listen_for_http
 from smsfilter.config.settings import load_settings
-from smsfilter.store.connection import Store
+from smsfilter.store.server.connection import Store
 from smsfilter.web.app import run_server
 
 

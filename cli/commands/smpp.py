@@ -21,7 +21,7 @@ from smsfilter.config.settings import Settings, load_settings
 from smsfilter.gateways.smpp.options import ProxyOptions, tls_for_clients, tls_for_upstream
 from smsfilter.gateways.smpp.proxy import Proxy
 from smsfilter.producer.sms.coding import Alphabet
-from smsfilter.store.connection import Store
+from smsfilter.store.server.connection import Store
 
 _METRICS = HostAndPort("127.0.0.1", 9775)
 _ADDRESS: dict[str, Any] = {"type": HostAndPort.parse, "metavar": "HOST:PORT"}

@@ -5,7 +5,7 @@ import click
 from smsfilter.cli.options import config_option, data_dir_option, example, json_option
 from smsfilter.cli.output import note, print_json, say
 from smsfilter.config.settings import load_settings
-from smsfilter.store.embedded import EmbeddedServer
+from smsfilter.store.server.embedded import EmbeddedServer
 
 
 @click.command(epilog=example("smsfilter stop"))

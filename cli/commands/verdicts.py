@@ -7,8 +7,8 @@ import click
 from smsfilter.cli.options import example, json_option, open_store, patiently, server_options
 from smsfilter.cli.output import COLOURS, console, print_json
 from smsfilter.config.terminal import printable
-from smsfilter.store.entries import Verdict
-from smsfilter.store.verdicts import position_before_last, read_verdicts
+from smsfilter.store.messages.entries import Verdict
+from smsfilter.store.messages.verdicts import position_before_last, read_verdicts
 
 _ON_A_TERMINAL = 20
 _WAIT_MS = 1000

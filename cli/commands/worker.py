@@ -14,7 +14,7 @@ from smsfilter.cli.options import (
 )
 from smsfilter.config.logs import configure_logging
 from smsfilter.config.settings import load_settings
-from smsfilter.store.connection import Store
+from smsfilter.store.server.connection import Store
 
 
 @click.command(epilog=example("smsfilter worker --redis-url redis://localhost:6379"))

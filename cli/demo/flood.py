@@ -12,8 +12,8 @@ from smsfilter.cli.metrics_view import plain_table
 from smsfilter.cli.output import console, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer import Client, Message
-from smsfilter.store.backoff import Backoff
-from smsfilter.store.campaigns import Campaign
+from smsfilter.store.server.backoff import Backoff
+from smsfilter.store.variants.campaigns import Campaign
 
 _SCAM = (
     "Hi {name}, it's me, I've changed phones. Are you home tonight? I need a favour before {n}pm"

@@ -7,8 +7,8 @@ from threading import Event, Thread
 from smsfilter.cli.output import say
 from smsfilter.config.network import HostAndPort
 from smsfilter.producer import Client, Message, SmsFilterError
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.server.connection import Store
 from smsfilter.web.app import run_server
 
 _PAUSE_S, _LABELLED_SHARE = 0.2, 0.7

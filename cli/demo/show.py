@@ -15,13 +15,13 @@ from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.network import HostAndPort, listen
 from smsfilter.producer import Client, Verdict
-from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import FileRow, MessageFile
-from smsfilter.producer.receipts import wait_until_done
-from smsfilter.producer.sender import Sender
-from smsfilter.store.entries import Entry
-from smsfilter.store.metrics import read_metrics
-from smsfilter.store.workers import has_live_worker
+from smsfilter.producer.sending.feed import feed
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.producer.sending.receipts import wait_until_done
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.processes.workers import has_live_worker
 
 EXAMPLES = (
     "Running late, can you order for me? I'll be there by 8",
@@ -80,7 +80,7 @@ def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> list
         stage.check_worker()
         refresh()
 
-    feed(file, Sender(stage.store), stage.store.settings.batch_size, rate, on_sent)
+    feed(file, InputWriter(stage.store), stage.store.settings.batch_size, rate, on_sent)
     if not file.messages:
         raise SmsFilterError(f"{file.source.name} has no messages")
     wait_until_done(stage.store, last_id, while_waiting=while_waiting)

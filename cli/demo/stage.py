@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import PREFIX, Settings
-from smsfilter.store.connection import Store
-from smsfilter.store.embedded import EmbeddedServer
+from smsfilter.store.server.connection import Store
+from smsfilter.store.server.embedded import EmbeddedServer
 
 
 class Stage(NamedTuple):

@@ -13,10 +13,10 @@ from smsfilter.gateways.smpp.lane import Peer
 from smsfilter.gateways.smpp.monitoring import monitoring
 from smsfilter.gateways.smpp.options import ProxyOptions, why_unreachable
 from smsfilter.gateways.smpp.session import GRACE_S, Session, Shared
-from smsfilter.producer.async_client import GatewayClient
+from smsfilter.producer.clients.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.decider import SmsDecider
-from smsfilter.store.connection import Store
+from smsfilter.store.server.connection import Store
 
 log = structlog.get_logger()
 

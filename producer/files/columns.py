@@ -11,7 +11,7 @@ from smsfilter.producer.files.labels import Labels
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.times import ReadTime, UnclearTimeError, time_reader
-from smsfilter.store.message import FIELDS
+from smsfilter.store.messages.message import FIELDS
 
 _CLEARLY_LONGER = 2
 _is_hexadecimal = re.compile(r"(?:0x|\\x)?(?:[0-9A-Fa-f]{2} ?)+").fullmatch

@@ -2,7 +2,7 @@
 
 import re
 
-from smsfilter.store.message import FIELDS
+from smsfilter.store.messages.message import FIELDS
 
 # Besides its own name. Where a table has several of a row's, the earliest wins.
 _OTHER_NAMES = {

@@ -22,10 +22,10 @@ from smsfilter.producer.files.writer import (
     from_export_cell,
     from_text_cell,
 )
-from smsfilter.store.entries import BadEntryError, Entry, new_entry
-from smsfilter.store.message import Message
-from smsfilter.store.records import fingerprint
-from smsfilter.store.rows import row_content
+from smsfilter.store.messages.entries import BadEntryError, Entry, new_entry
+from smsfilter.store.messages.message import Message
+from smsfilter.store.messages.records import fingerprint
+from smsfilter.store.messages.rows import row_content
 
 COUNTS = ("spam", "ham", "unlabelled", "late_labels", "reports", "skipped")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.reader import MessageFile
 from smsfilter.producer.files.writer import RESULT_COLUMNS, row_writer
-from smsfilter.producer.receipts import Receipt
+from smsfilter.producer.sending.receipts import Receipt
 
 
 @contextmanager

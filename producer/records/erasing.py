@@ -6,20 +6,15 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from smsfilter.producer.policy import Editor
+from smsfilter.producer.editors.policy import Editor
 from smsfilter.producer.records.export import kept_lessons
 from smsfilter.producer.records.mentions import Mentions
 from smsfilter.producer.records.search import Party
-from smsfilter.producer.sender import Sender
-from smsfilter.store.campaigns import Example, read_campaigns, read_examples
-from smsfilter.store.connection import Store, decoded
+from smsfilter.producer.sending.input_writer import InputWriter
 from smsfilter.store.customers.stored import all_customers, changed, swap_customers
-from smsfilter.store.entries import Entry
-from smsfilter.store.message import FIELDS, MAX_NAME_BYTES
-from smsfilter.store.policy.senders import party_keys
-from smsfilter.store.policy.stored import all_rules
-from smsfilter.store.probes import Ask, KeptLesson, NoWorkerError
-from smsfilter.store.records import (
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.message import FIELDS, MAX_NAME_BYTES
+from smsfilter.store.messages.records import (
     SCAN_PAGE,
     Record,
     decode_record,
@@ -27,6 +22,11 @@ from smsfilter.store.records import (
     is_made_up,
     message_key,
 )
+from smsfilter.store.policy.senders import party_keys
+from smsfilter.store.policy.stored import all_rules
+from smsfilter.store.processes.probes import Ask, KeptLesson, NoWorkerError
+from smsfilter.store.server.connection import Store, decoded
+from smsfilter.store.variants.campaigns import Example, read_campaigns, read_examples
 from smsfilter.store.variants.stored import drop_variants, written_since
 from smsfilter.store.variants.targets import is_phone_number
 from smsfilter.store.variants.variant import Variant
@@ -147,7 +147,7 @@ class Erasure(Editor):
         store = self._store
         names = (*self._ids, *map(id_for_key, self._keys))
         entries = [Entry(id=name, label="forget") for name in names]
-        sender, written = Sender(store), list[str]()
+        sender, written = InputWriter(store), list[str]()
         for start in range(0, len(entries), SCAN_PAGE):
             written = sender.send(entries[start : start + SCAN_PAGE])
         for start in range(0, len(self._letters), SCAN_PAGE):

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from msgspec import json
 
-from smsfilter.store.connection import Store
-from smsfilter.store.probes import Ask, KeptLesson, ListLessons
-from smsfilter.store.records import id_for_key, message_key, pages_back, read_records
+from smsfilter.store.messages.records import id_for_key, message_key, pages_back, read_records
+from smsfilter.store.processes.probes import Ask, KeptLesson, ListLessons
+from smsfilter.store.server.connection import Store
 
 _PAGE = 500
 

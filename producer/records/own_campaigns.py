@@ -6,8 +6,8 @@ A stored campaign has the example and the figures of everyone who uses its wordi
 import math
 import re
 
-from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Campaign
-from smsfilter.store.records import Record
+from smsfilter.store.messages.records import Record
+from smsfilter.store.variants.campaigns import MINUTE_MS, RECENT_MS, Campaign
 
 _EXAMPLE_BYTES = 1000
 _dotted_word = re.compile(r"(?<![a-z0-9-])[a-z0-9-]+(?:\.[a-z0-9-]+)+")

@@ -1,7 +1,7 @@
 """Put a preview into words, for the terminal and the console."""
 
-from smsfilter.store.metrics import shown_threshold
-from smsfilter.store.probes import Moved, Preview, Previewed
+from smsfilter.store.figures.metrics import shown_threshold
+from smsfilter.store.processes.probes import Moved, Preview, Previewed
 
 
 def in_words(change: Preview, found: Previewed) -> list[str]:

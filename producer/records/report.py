@@ -7,12 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct
 
 from smsfilter.producer.records.own_campaigns import OwnCampaign
-from smsfilter.store.campaigns import Campaign, read_campaigns
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import CUSTOMER_LENGTH, OTHER_CUSTOMERS, Count, hour_name, read_counts
-from smsfilter.store.entries import SHADOW, WARM_UP, as_graded
-from smsfilter.store.records import Record, is_made_up, pages_back
-from smsfilter.store.shares import interval
+from smsfilter.store.figures.counts import (
+    CUSTOMER_LENGTH,
+    OTHER_CUSTOMERS,
+    Count,
+    hour_name,
+    read_counts,
+)
+from smsfilter.store.figures.shares import interval
+from smsfilter.store.messages.entries import SHADOW, WARM_UP, as_graded
+from smsfilter.store.messages.records import Record, is_made_up, pages_back
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import Campaign, read_campaigns
 
 _TOP, _HOUR_MS = 10, 3_600_000
 _Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
@@ -47,7 +53,7 @@ class Share(Struct):
         return f"{self.part / self.whole:.1%}", ends, f"{self.part:,} of {self.whole:,}"
 
 
-class Report(Struct):
+class Summary(Struct):
     """What the filter did in the last days, for everyone or for one customer."""
 
     namespace: str
@@ -67,7 +73,7 @@ class Report(Struct):
     volumes_from_records: bool  # The hourly counts cannot tell this customer from others.
 
 
-def make_report(store: Store, days: int, customer: str | None) -> Report:
+def make_report(store: Store, days: int, customer: str | None) -> Summary:
     """Return the report. A customer's report has nothing in it of any other customer."""
     now_ms = round(1000 * time.time())
     since_ms, tally, kept = now_ms - days * 86_400_000, Counter[_Kind](), 0
@@ -97,7 +103,7 @@ def make_report(store: Store, days: int, customer: str | None) -> Report:
         campaigns = [one for one in shared.values() if one.last_seen >= since_ms]
     else:
         campaigns = [one.total() for one in own.values()]
-    return Report(
+    return Summary(
         store.settings.namespace,
         days,
         customer,

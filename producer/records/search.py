@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, get_args
 from msgspec import Struct
 
 from smsfilter.producer.records.mentions import folded
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import VerdictName
-from smsfilter.store.message import Label
+from smsfilter.store.messages.entries import VerdictName
+from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import Record, pages_back, read_records
 from smsfilter.store.policy.rules import check_words, duration_ms
 from smsfilter.store.policy.senders import (
     SHORTEST_NUMBER,
@@ -22,7 +22,7 @@ from smsfilter.store.policy.senders import (
 )
 from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.policy.terms import BadPolicyError, Policy
-from smsfilter.store.records import Record, pages_back, read_records
+from smsfilter.store.server.connection import Store
 
 _LAST_DIGITS = 9  # Of a number in a text. Its country code or trunk prefix comes before them.
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}

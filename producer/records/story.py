@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from msgspec import json
 
-from smsfilter.store.campaigns import Campaign, read_campaigns
-from smsfilter.store.connection import Store
-from smsfilter.store.lines import deciding_line
-from smsfilter.store.message import Message
+from smsfilter.store.messages.lines import deciding_line
+from smsfilter.store.messages.message import Message
+from smsfilter.store.messages.records import Record
 from smsfilter.store.policy.stored import read_rules
-from smsfilter.store.probes import Ask, Explain, Explained
-from smsfilter.store.records import Record
+from smsfilter.store.processes.probes import Ask, Explain, Explained
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import Campaign, read_campaigns
 from smsfilter.store.variants.stored import read_variants
 from smsfilter.store.variants.variant import campaign_of
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from smsfilter.producer.answers import Answer, as_sent
-from smsfilter.producer.async_client import GatewayClient
+from smsfilter.producer.clients.answers import Answer, as_sent
+from smsfilter.producer.clients.async_client import GatewayClient
 from smsfilter.producer.exporter import Exporter
 from smsfilter.producer.sms.coding import decode
 from smsfilter.producer.sms.parts import MAX_DATA_BYTES, LongMessage, LongMessages
 from smsfilter.producer.sms.payload import Place, Sms
 from smsfilter.producer.sms.throttle import MAX_IN_FLIGHT, Throttle
-from smsfilter.store.entries import BINARY_TEXT, Entry
-from smsfilter.store.message import MAX_TEXT_BYTES
+from smsfilter.store.messages.entries import BINARY_TEXT, Entry
+from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 LONGEST_WAIT_S = 30  # For workers that are busy but getting on. Clients resend after a minute.
 _SHORT_BYTES = 200  # A longer message counts as several in the throttle.

@@ -9,10 +9,10 @@ from collections.abc import Hashable
 from itertools import groupby
 from operator import attrgetter
 
-from smsfilter.producer.answers import Answer
+from smsfilter.producer.clients.answers import Answer
 from smsfilter.producer.sms.coding import decode
 from smsfilter.producer.sms.payload import Payload, Place, Sms
-from smsfilter.store.message import MAX_TEXT_BYTES
+from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
 MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES  # More than this never fits in a text, even as UCS-2.

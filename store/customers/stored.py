@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec import Struct, json
 
-from smsfilter.store.campaigns import traffic_now_ms
-from smsfilter.store.connection import Store
 from smsfilter.store.customers.customer import HOUR_MS, Customer
 from smsfilter.store.customers.notices import SHOWN_FOR_MS
 from smsfilter.store.policy.stored import PAGE
 from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import traffic_now_ms
 
 _decode = json.Decoder(Customer).decode
 

@@ -3,7 +3,7 @@
 --
 -- Keys: input, input_meter, ledger, finished, verdicts, state
 -- Arguments: entries, each a flat list of fields; limits
--- Returns: `store.queue.Added`.
+-- Returns: `store.messages.queue.Added`.
 -- Guarantee: unfinished work never passes the limits through us. At maxmemory nothing is written.
 -- include lib/basics.lua
 -- include lib/streams.lua

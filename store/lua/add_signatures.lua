@@ -3,7 +3,7 @@
 --
 -- Keys: signatures, policy_state
 -- Arguments: after, how many entries the caller knows of; proposed; most, how many to keep
--- Returns: `store.campaigns.Signatures`.
+-- Returns: `store.variants.campaigns.Signatures`.
 -- Guarantee: only a worker that knows every entry can add one, so a flood gets one id.
 -- include lib/basics.lua
 

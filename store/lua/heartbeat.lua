@@ -3,7 +3,7 @@
 --
 -- Keys: workers, configured, history, and those of its includes
 -- Arguments: consumer, leaving, configured
--- Returns: `store.workers.Beat`.
+-- Returns: `store.processes.workers.Beat`.
 -- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
 -- include lib/basics.lua
 -- include lib/shares.lua

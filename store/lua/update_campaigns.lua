@@ -2,7 +2,7 @@
 -- Add messages that a worker has counted to their campaigns.
 --
 -- Keys: campaigns, examples, active, busiest, suspicious, records, unsure, policy_state, metrics
--- Arguments: updates (`store.campaigns.Update`); most, campaigns to keep; minute_ms, recent_ms;
+-- Arguments: updates (`store.variants.campaigns.Update`); most, campaigns to keep; minute_ms, recent_ms;
 --   lag_ms, is_lag_sure
 -- Returns: the ids of the campaigns that have just become suspicious.
 -- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.

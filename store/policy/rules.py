@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from smsfilter.config.terminal import shown_time
-from smsfilter.store.message import MAX_NAME_BYTES
+from smsfilter.store.messages.message import MAX_NAME_BYTES
 from smsfilter.store.policy import party_values, text_values
 from smsfilter.store.policy.terms import BadPolicyError
 

@@ -11,10 +11,10 @@ from msgspec import Struct, field, json
 from msgspec.structs import asdict, replace
 
 from smsfilter.config.settings import Settings
-from smsfilter.store.connection import Store, decoded
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.terms import Terms
 from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store, decoded
 
 PAGE = 1000  # Rules in one call.
 _decode_rule = json.Decoder(Rule).decode

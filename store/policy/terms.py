@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, Valida
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings, Share
-from smsfilter.store.message import Label, Message
+from smsfilter.store.messages.message import Label, Message
 from smsfilter.store.policy.number_plans import country_code
 
 Mode = Literal["block", "rules", "shadow"]

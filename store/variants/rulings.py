@@ -4,11 +4,11 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import entry_order
-from smsfilter.store.message import Label
-from smsfilter.store.records import Record, message_key, read_records
+from smsfilter.store.messages.entries import entry_order
+from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import Record, message_key, read_records
 from smsfilter.store.scripts import Call, script
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Ruling, Variant
 from smsfilter.store.variants.wording import Wording

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, json
 
-from smsfilter.store.connection import Store
-from smsfilter.store.message import Label
+from smsfilter.store.messages.message import Label
 from smsfilter.store.policy.stored import PAGE
 from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.variant import Ruling, Variant
 
 # How many established variants are kept, and how many others. Ruled ones are kept besides.

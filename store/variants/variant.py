@@ -7,8 +7,8 @@ import hashlib
 
 from msgspec import Struct
 
-from smsfilter.store.entries import IMITATION, NEW_TARGET
-from smsfilter.store.message import Label
+from smsfilter.store.messages.entries import IMITATION, NEW_TARGET
+from smsfilter.store.messages.message import Label
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.variants.targets import Targets
 

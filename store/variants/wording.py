@@ -5,7 +5,7 @@ Workers decide by this class, and the preview of a ruling uses it too, so the tw
 
 from collections.abc import Iterable
 
-from smsfilter.store.entries import CAMPAIGN, RULE, TRUSTED_SENDER
+from smsfilter.store.messages.entries import CAMPAIGN, RULE, TRUSTED_SENDER
 from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 

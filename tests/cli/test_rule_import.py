@@ -9,8 +9,8 @@ from copied_template import send_template_and_copies
 from servers import SMSFILTER, environment
 
 from smsfilter.producer import Message
+from smsfilter.producer.editors.rule_import import plan_import
 from smsfilter.producer.files.rules.listed import Listed
-from smsfilter.producer.rule_import import plan_import
 from smsfilter.store.variants.stored import VariantUpdate, update_variants
 from smsfilter.store.variants.variant import Variant
 

@@ -10,7 +10,7 @@ from servers import SMSFILTER, environment, wait_for
 from support import HAM, SPAM
 
 from smsfilter.producer import Message
-from smsfilter.store.entries import BINARY_TEXT
+from smsfilter.store.messages.entries import BINARY_TEXT
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import yaml
 from servers import Server, free_port, wait_for
 from support import HAM, ROOT, SAMPLE_FILE, Site, foreign, run
 
-from smsfilter.store.embedded import find_program
+from smsfilter.store.server.embedded import find_program
 
 ALERT_TESTS = ROOT / "tests" / "config" / "alerts_test.yml"
 ACL = "".join((ROOT / "config" / name).read_text() for name in ("users.acl", "failover.acl"))

@@ -6,7 +6,7 @@ from support import ROOT
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.config.settings import Settings, load_settings
-from smsfilter.store.address import parse_address
+from smsfilter.store.server.address import parse_address
 
 
 def test_flags_come_before_variables_and_those_before_the_file(monkeypatch):

@@ -28,8 +28,8 @@ from pdus import (
 from servers import free_port, wait_for
 from support import HAM, SPAM, certificate
 
-from smsfilter.producer.review import pick
-from smsfilter.store.counts import summed
+from smsfilter.producer.review.picking import pick
+from smsfilter.store.figures.counts import summed
 
 REFUSED, BINARY = 0x45, bytes.fromhex("0270009cf1e28b00aa17c4d9")
 LONG = (

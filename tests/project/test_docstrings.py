@@ -27,5 +27,5 @@ def test_every_public_class_has_one():
         for node in ast.parse(source).body
         if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
     }
-    assert "smsfilter.producer.client.Client" in classes
+    assert "smsfilter.producer.clients.client.Client" in classes
     assert [name for name, docstring in classes.items() if not docstring] == []

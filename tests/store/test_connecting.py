@@ -14,7 +14,7 @@ import redis
 from servers import SMSFILTER, Server, WorkerProcess, environment, free_port, wait_for
 from support import HAM, SAMPLE, run
 
-from smsfilter.store.snapshots import SnapshotLease
+from smsfilter.store.learning.snapshots import SnapshotLease
 from smsfilter.worker.quarantine import Quarantine
 
 

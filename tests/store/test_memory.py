@@ -8,8 +8,8 @@ from servers import wait_for
 from support import HAM, SPAM, Site
 
 from smsfilter.producer import Client, Message, RedisUnavailableError
-from smsfilter.store.memory import sure_record_bytes
-from smsfilter.store.snapshots import ROUTINE, Manifest, worth_keeping
+from smsfilter.store.learning.snapshots import ROUTINE, Manifest, worth_keeping
+from smsfilter.store.server.memory import sure_record_bytes
 
 MB = 2**20
 LONG = "word " * 400

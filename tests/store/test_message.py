@@ -14,14 +14,14 @@ from hypothesis import strategies as st
 from servers import WebProcess, wait_for
 from support import HAM, changed_smsfilter
 
-from smsfilter.store.entries import BadEntryError, entry_fields, new_entry, parse_entry
-from smsfilter.store.message import FIELDS, Message
+from smsfilter.store.messages.entries import BadEntryError, entry_fields, new_entry, parse_entry
+from smsfilter.store.messages.message import FIELDS, Message
 from smsfilter.worker.ingest.batch import Refusal, parse_batch
 
 # One more line at the end of `Message`, and no other change.
 WITH_A_NEW_FIELD = """
 import importlib.util, sys
-spec = importlib.util.find_spec("smsfilter.store.message")
+spec = importlib.util.find_spec("smsfilter.store.messages.message")
 module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 source = spec.loader.get_source(spec.name)
 field = "\\n    route_name: Name | None = None\\nFIELDS ="

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from servers import wait_for
 
-from smsfilter.store import probes
+from smsfilter.store.processes import probes
 
 
 def test_a_probe_gets_its_answer_though_another_thread_reconnects_meanwhile(site):

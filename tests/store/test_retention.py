@@ -4,7 +4,7 @@ import pytest
 from support import HAM, SAMPLE, labelled
 
 from smsfilter.producer import BackloggedError, Client, Message
-from smsfilter.store.records import newest_ids, pages_back
+from smsfilter.store.messages.records import newest_ids, pages_back
 from smsfilter.worker.ingest.inbox import Inbox
 
 

@@ -8,7 +8,7 @@ import pytest
 from support import HAM, SAMPLE, json_lines, run, word
 
 from smsfilter.config.settings import Settings
-from smsfilter.store.entries import Entry
+from smsfilter.store.messages.entries import Entry
 from smsfilter.study.evaluate import Evaluator
 
 LONG = "x " * 600  # More than the model keeps of a lesson.

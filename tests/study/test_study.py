@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 from support import SAMPLE, SAMPLE_FILE, run, word
 
-from smsfilter.store.lessons import ModelSettings
+from smsfilter.store.learning.lessons import ModelSettings
 from smsfilter.study.batch_models import BatchModels, candidates
 from smsfilter.study.compare import choose_threshold, mcnemar
 from smsfilter.study.dataset import Messages, split

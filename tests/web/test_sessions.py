@@ -8,7 +8,7 @@ import redis
 from servers import Server
 from support import HAM, ROOT, Site
 
-from smsfilter.store.sessions import is_signed_in, replace_session
+from smsfilter.store.processes.sessions import is_signed_in, replace_session
 
 TOKEN = "teach-token"
 FROM_A_PAGE = {"sec-fetch-site": "same-origin"}

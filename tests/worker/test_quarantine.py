@@ -6,7 +6,7 @@ import pytest
 from support import HAM, SAMPLE, changed_smsfilter
 
 from smsfilter.producer import Message
-from smsfilter.store.snapshots import list_snapshots
+from smsfilter.store.learning.snapshots import list_snapshots
 from smsfilter.worker.quarantine import Quarantine
 
 
@@ -16,7 +16,7 @@ def poisoned(how):
         "import os; from smsfilter.worker.model.model import Model\n"
         "take = Model.take\n"
         # A labelled one gets as far as the log, and crashes whoever learns it.
-        f"Model.take = lambda m, texts, *rest: {how} if 'poison' in texts else take(m, texts, *rest)"
+        f"Model.take = lambda m, texts, *a: {how} if 'poison' in texts else take(m, texts, *a)"
     )
 
 

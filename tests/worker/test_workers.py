@@ -6,9 +6,9 @@ from servers import wait_for
 from support import HAM, SAMPLE, SPAM, labelled
 
 from smsfilter.producer import Message
-from smsfilter.store.lessons import Lessons
-from smsfilter.store.records import RecordSet
-from smsfilter.store.snapshots import ROUTINE
+from smsfilter.store.learning.lessons import Lessons
+from smsfilter.store.learning.snapshots import ROUTINE
+from smsfilter.store.messages.records import RecordSet
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.committer import Committer
 from smsfilter.worker.ingest.part import plan_part

@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from smsfilter.producer.campaigns import CampaignEditor, NoSuchCampaignError
-from smsfilter.producer.reach import RulingLabel, reach_of
-from smsfilter.producer.variant_list import listed, standings
-from smsfilter.store.records import read_records
+from smsfilter.producer.editors.campaigns import CampaignEditor, NoSuchCampaignError
+from smsfilter.producer.editors.reach import RulingLabel, reach_of
+from smsfilter.producer.editors.variant_list import listed, standings
+from smsfilter.store.messages.records import read_records
 from smsfilter.web.api import TheStore
 from smsfilter.web.console.pages import (
     Form,

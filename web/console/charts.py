@@ -7,8 +7,8 @@ from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from smsfilter.producer.records.report import Volume, volumes
-from smsfilter.store.counts import Count
-from smsfilter.store.metrics import Metrics
+from smsfilter.store.figures.counts import Count
+from smsfilter.store.figures.metrics import Metrics
 
 
 class Chart(NamedTuple):

@@ -6,16 +6,16 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from msgspec.structs import replace
 
-from smsfilter.producer.customers import warning_if_unknown
-from smsfilter.producer.policy import PolicyEditor, RuleEditor
+from smsfilter.producer.editors.customers import warning_if_unknown
+from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
 from smsfilter.producer.records.preview import in_words
-from smsfilter.store.connection import Store
-from smsfilter.store.metrics import read_metrics
+from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.rules import KINDS, Rule
 from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
-from smsfilter.store.probes import Ask, NoWorkerError, Preview, previewed
-from smsfilter.store.records import read_records
+from smsfilter.store.processes.probes import Ask, NoWorkerError, Preview, previewed
+from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, Offset, author_of, go_to, paged, render
 from smsfilter.web.console.templating import link

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from smsfilter.producer.customers import CustomerEditor, side_by_side
+from smsfilter.producer.editors.customers import CustomerEditor, side_by_side
 from smsfilter.web.api import TheStore
 from smsfilter.web.console.pages import ROWS_A_PAGE, Form, Note, Offset, author_of, go_to, render
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from smsfilter.producer.receipts import wait_until_done
 from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
 from smsfilter.producer.records.report import make_report
-from smsfilter.store import dead
+from smsfilter.producer.sending.receipts import wait_until_done
+from smsfilter.store.messages import dead
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, author_of, go_to, render
 from smsfilter.web.console.templating import report_file

@@ -5,18 +5,18 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from smsfilter.producer.answering import check_labels
-from smsfilter.producer.campaigns import CampaignEditor, NoSuchCampaignError
+from smsfilter.producer.editors.campaigns import CampaignEditor, NoSuchCampaignError
 from smsfilter.producer.records import search
 from smsfilter.producer.records.story import explained, story_of
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import BINARY_TEXT, new_entry
-from smsfilter.store.message import Message
+from smsfilter.producer.review.labelling import check_labels
+from smsfilter.store.messages.entries import BINARY_TEXT, new_entry
+from smsfilter.store.messages.message import Message
+from smsfilter.store.messages.records import Record, read_records
 from smsfilter.store.policy.rules import new_rule
 from smsfilter.store.policy.stored import read_policy, read_rules
 from smsfilter.store.policy.terms import BadPolicyError
-from smsfilter.store.probes import Ask, NoWorkerError
-from smsfilter.store.records import Record, read_records
+from smsfilter.store.processes.probes import Ask, NoWorkerError
+from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
 from smsfilter.web.console.templating import link

@@ -5,12 +5,10 @@ from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
-from smsfilter.producer.customers import NAMED_IN_A_SUMMARY, CustomerEditor
+from smsfilter.producer.editors.customers import NAMED_IN_A_SUMMARY, CustomerEditor
 from smsfilter.producer.records.report import total_of, volumes
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import HOURS_KEPT, read_counts
-from smsfilter.store.entries import WARM_UP_LESSONS
-from smsfilter.store.metrics import (
+from smsfilter.store.figures.counts import HOURS_KEPT, read_counts
+from smsfilter.store.figures.metrics import (
     FEWEST_TO_SHOW,
     Metrics,
     read_metrics,
@@ -18,8 +16,10 @@ from smsfilter.store.metrics import (
     sample_history,
     warm_up_progress,
 )
+from smsfilter.store.messages.entries import WARM_UP_LESSONS
 from smsfilter.store.policy.stored import read_policy
-from smsfilter.store.workers import has_live_worker
+from smsfilter.store.processes.workers import has_live_worker
+from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheStore
 from smsfilter.web.console import charts
 from smsfilter.web.console.pages import render

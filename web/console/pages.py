@@ -11,9 +11,9 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from msgspec import Struct, msgpack
 
 from smsfilter.config.network import has_tokens
-from smsfilter.producer.receipts import wait_until_done
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import Entry
+from smsfilter.producer.sending.receipts import wait_until_done
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.server.connection import Store
 from smsfilter.web.api import queue
 from smsfilter.web.console.templating import link, templates
 

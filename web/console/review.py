@@ -9,11 +9,11 @@ from zlib import crc32
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from msgspec import DecodeError, json
 
-from smsfilter.producer import answering
-from smsfilter.producer.reach import preview_on_message, reach_of
-from smsfilter.producer.review import pick
-from smsfilter.store.probes import NoWorkerError
-from smsfilter.store.questions import read_answer
+from smsfilter.producer.editors.reach import preview_on_message, reach_of
+from smsfilter.producer.review import labelling as answering
+from smsfilter.producer.review.picking import pick
+from smsfilter.store.learning.questions import read_answer
+from smsfilter.store.processes.probes import NoWorkerError
 from smsfilter.web.api import TheAsk, TheStore
 from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
 from smsfilter.web.console.templating import link

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from smsfilter.config.network import access_of, has_tokens
 from smsfilter.config.settings import Settings
-from smsfilter.producer.sender import Sender
-from smsfilter.store.connection import Store
-from smsfilter.store.sessions import MAX_SESSIONS, is_signed_in, replace_session
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.processes.sessions import MAX_SESSIONS, is_signed_in, replace_session
+from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheStore
 from smsfilter.web.console.pages import Form, cookie_name, go_to, render, set_cookie
 
@@ -75,7 +75,7 @@ def _replace_session(store: Store, old_secret: str, new_secret: str | None) -> N
         lasts_ms=1000 * _SIGNED_IN_S,
         most=MAX_SESSIONS,
     )
-    Sender(store).confirmed(start, timeout_s=0)  # Or a failover could undo a sign-out.
+    InputWriter(store).confirmed(start, timeout_s=0)  # Or a failover could undo a sign-out.
 
 
 def _session_name(settings: Settings, secret: str) -> str:

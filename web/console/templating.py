@@ -7,12 +7,12 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from smsfilter.config.terminal import shown_time
-from smsfilter.producer.customers import shown_count
-from smsfilter.producer.records.report import Report
-from smsfilter.producer.variant_list import age
+from smsfilter.producer.editors.customers import shown_count
+from smsfilter.producer.editors.variant_list import age
+from smsfilter.producer.records.report import Summary
 from smsfilter.store.customers.customer import NO_CUSTOMER
 from smsfilter.store.customers.notices import shown_share
-from smsfilter.store.metrics import shown_threshold
+from smsfilter.store.figures.metrics import shown_threshold
 from smsfilter.store.policy.terms import shown_value
 
 
@@ -56,7 +56,7 @@ templates.filters |= {
 }
 
 
-def report_file(report: Report) -> str:
+def report_file(report: Summary) -> str:
     """Return a report as one page that needs no other file."""
     style = files("smsfilter.web").joinpath("static", "style.css").read_text(encoding="utf-8")
     return templates.get_template("report_file.html").render(report=report, style=style)

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.store.campaigns import MAX_SIGNATURES
+from smsfilter.store.variants.campaigns import MAX_SIGNATURES
 from smsfilter.worker.campaigns.near_copies import NearCopies, add, age, find, scan
 from smsfilter.worker.campaigns.signature import HASHES, Signatures, from_text, sign_texts, to_text
-from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.features import mix
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.stages.features import mix
 
 SINGLES, PINNED = 2**15, 2**15
 _SPARE = 2048  # Rows beyond those in use, so that a refused proposal has overwritten none of them.
@@ -119,7 +119,7 @@ def _group(
     _group_each(signatures, is_signed, tags, remembers, found, known, singles, pinned, shared)
 
 
-@step
+@subroutine
 def _group_each(
     signatures: Signatures,
     is_signed: NDArray[np.bool_],
@@ -156,7 +156,7 @@ def _group_each(
                 add(singles, signature, tags[i])
 
 
-@step
+@subroutine
 def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Signatures) -> int:
     """Add a campaign for two near-copies, unless there is one that the index has missed.
 

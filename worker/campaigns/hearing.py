@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import compress
 
-from smsfilter.store.lessons import Lesson, Report
+from smsfilter.store.learning.lessons import Lesson, Report
+from smsfilter.store.learning.questions import Question
+from smsfilter.store.messages.records import fingerprint
 from smsfilter.store.policy.senders import party_keys
-from smsfilter.store.questions import Question
-from smsfilter.store.records import fingerprint
 from smsfilter.worker.campaigns.near_copies import are_near
 from smsfilter.worker.campaigns.reports import Reports
 from smsfilter.worker.campaigns.signature import Signatures, signatures
 from smsfilter.worker.model.memory import Memory
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH
-from smsfilter.worker.model.parameters import HAM, SPAM
+from smsfilter.worker.model.stages.parameters import HAM, SPAM
 from smsfilter.worker.model.text.links import links_in
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 
 class Hearing:

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 from ada_url import idna_to_unicode
 
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
 from smsfilter.store.variants.targets import is_domain, needs_source
 from smsfilter.store.variants.variant import ESTABLISHED_MS, Source, Variant, is_personal
 from smsfilter.store.variants.wording import Wording
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 _SHORTEST_PART = 4  # A shorter name, such as UPS, is inside too many other words.
 _LONGEST_SENDER = 11  # Networks cut a longer name.

@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from smsfilter.worker.model.features import mix
+from smsfilter.worker.model.stages.features import mix
 
 PLACEHOLDER = "(a sender from before the upgrade, "
 _HOST_BITS = 30

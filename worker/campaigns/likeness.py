@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from smsfilter.worker.campaigns.near_copies import NearCopies, add, find
 from smsfilter.worker.campaigns.signature import HASHES, Signatures, sign
-from smsfilter.worker.model.characters import Characters, character_table
-from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.kernels import LOW_SCORE
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.engine.kernels import LOW_SCORE
+from smsfilter.worker.model.engine.program import Run
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model.parameters import SPAM
-from smsfilter.worker.model.program import Run
+from smsfilter.worker.model.stages.parameters import SPAM
+from smsfilter.worker.model.text.characters import Characters, character_table
 
 TAUGHT = 0.97  # A message that is this familiar has been taught, or very nearly.
 _REFERENCE, _RECALLED = 250, 1000
@@ -119,7 +119,7 @@ def _follow(
             confirmed[0] = min(_CONFIRMED, confirmed[0] + is_checked)
 
 
-@step
+@subroutine
 def _discount(written: int, confirmed: int, score: float) -> float:
     """Return how much to take off a message's familiarity because the model is young.
 
@@ -131,7 +131,7 @@ def _discount(written: int, confirmed: int, score: float) -> float:
     return youth * (_GROWTH + _WEAK_SCORE * max(0.0, 1 - log_odds / _STRONG_LOG_ODDS))
 
 
-@step
+@subroutine
 def _rank(known: NDArray[np.float64], written: int, familiarity: float) -> float:
     """Return the share of recent spam lessons that were less familiar to the model than this.
 

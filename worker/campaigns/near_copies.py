@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smsfilter.worker.campaigns.signature import HASHES, NEAR, Signatures
-from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.features import mix
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.stages.features import mix
 
 _BANDS, _BAND_WIDTH = 10, 3
 _ROW_BITS, _ROW = 16, 2**16 - 1
@@ -102,7 +102,7 @@ def are_near(signatures: Signatures, signature: Signatures) -> NDArray[np.bool_]
     return agreements >= NEAR
 
 
-@step
+@subroutine
 def find(table: NearCopies, signature: Signatures) -> int:
     """Return the row of the nearest copy, or -1. This uses the index, if there is one."""
     if not len(table.cells):
@@ -122,7 +122,7 @@ def find(table: NearCopies, signature: Signatures) -> int:
     return best
 
 
-@step
+@subroutine
 def scan(table: NearCopies, signature: Signatures) -> int:
     """Return the row of the nearest copy, or -1. This compares every row, so it misses none."""
     best, most = -1, NEAR - 1
@@ -135,7 +135,7 @@ def scan(table: NearCopies, signature: Signatures) -> int:
     return best if best >= 0 and age(table, best) < table.size else -1
 
 
-@step
+@subroutine
 def add(table: NearCopies, signature: Signatures, number: int) -> int:
     """Add a signature, and return its row."""
     row = table.counter[0] % len(table.numbers)
@@ -149,13 +149,13 @@ def add(table: NearCopies, signature: Signatures, number: int) -> int:
     return int(row)
 
 
-@step
+@subroutine
 def age(table: NearCopies, row: int) -> int:
     """Return how many signatures have been added since this row's."""
     return int((table.counter[0] - 1 - row) % len(table.numbers))
 
 
-@step
+@subroutine
 def _agreement(one: Signatures, other: Signatures) -> int:
     same = 0
     for place in range(HASHES):
@@ -163,7 +163,7 @@ def _agreement(one: Signatures, other: Signatures) -> int:
     return same
 
 
-@step
+@subroutine
 def _band(signature: Signatures, number: int) -> int:
     """Hash some places of a signature. Near-copies tend to share one of their bands."""
     hashed, first = number, np.uint64(_BAND_WIDTH * number)  # Unsigned indexes need no wrapping.
@@ -172,7 +172,7 @@ def _band(signature: Signatures, number: int) -> int:
     return mix(0, hashed)
 
 
-@step
+@subroutine
 def _check(hashed: int) -> int:
     """More bits of a band's hash. With them in its cell, few rows are fetched in vain."""
     return hashed >> 32 & 0x7FFF

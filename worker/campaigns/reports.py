@@ -6,11 +6,11 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smsfilter.store.lessons import Report
-from smsfilter.store.message import Label
+from smsfilter.store.learning.lessons import Report
+from smsfilter.store.learning.questions import Question
+from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import fingerprint
 from smsfilter.store.policy.senders import PARTY_KEYS, party_key
-from smsfilter.store.questions import Question
-from smsfilter.store.records import fingerprint
 from smsfilter.worker.campaigns.near_copies import NearCopies
 from smsfilter.worker.campaigns.signature import Signatures
 

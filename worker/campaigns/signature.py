@@ -11,7 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.worker.model.characters import (
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.stages.features import mix
+from smsfilter.worker.model.text.characters import (
     CURRENCY,
     DIGIT,
     FORM_MASK,
@@ -25,8 +27,6 @@ from smsfilter.worker.model.characters import (
     character_table,
     code_points,
 )
-from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.features import mix
 from smsfilter.worker.model.text.links import LINK
 
 HASHES = 64  # Of 16 bits each, which a processor works out side by side.
@@ -86,7 +86,7 @@ def _sign_all(
         is_signed[i] = sign(texts[ends[i - 1] if i else 0 : ends[i]], characters, found[i])
 
 
-@step
+@subroutine
 def sign(text: Characters, characters: Characters, out: Signatures) -> bool:
     """Fill in a signature. Return False if the text is too short to tell near-copies by."""
     if _hash_letters(text, characters, out, False) >= _FEWEST_LETTERS:
@@ -94,7 +94,7 @@ def sign(text: Characters, characters: Characters, out: Signatures) -> bool:
     return _hash_letters(text, characters, out, True) >= _GRAM
 
 
-@step
+@subroutine
 def _hash_letters(
     text: Characters, characters: Characters, out: Signatures, with_hosts: bool
 ) -> int:
@@ -127,7 +127,7 @@ def _hash_letters(
     return length
 
 
-@step
+@subroutine
 def _greeting(text: Characters, characters: Characters) -> int:
     """Return the length of an opening such as "Dear Ann Lee," or 0. It would split short texts."""
     words = 0
@@ -142,7 +142,7 @@ def _greeting(text: Characters, characters: Characters) -> int:
     return 0
 
 
-@step
+@subroutine
 def _lower(least: Signatures, gram: int) -> None:
     hashed = _u16(mix(1, gram) & 0xFFFF)
     for place in range(HASHES):

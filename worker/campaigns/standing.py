@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec import Struct
 
-from smsfilter.store.entries import Decision, as_graded
-from smsfilter.store.lessons import Lesson, Report, Step
-from smsfilter.store.message import Label
+from smsfilter.store.learning.lessons import Lesson, Report, Step
+from smsfilter.store.messages.entries import Decision, as_graded
+from smsfilter.store.messages.message import Label
 from smsfilter.store.variants.targets import (
     ANY_DOMAIN,
     Targets,

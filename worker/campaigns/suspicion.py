@@ -4,7 +4,7 @@ The model reads only the text. But businesses keep sending the same few links, w
 bringing new ones, in bursts, and mostly from sources that have sent scams before.
 """
 
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
 from smsfilter.store.variants.targets import is_domain, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 from smsfilter.worker.campaigns.imitation import can_name_domains, is_named_after, is_named_in

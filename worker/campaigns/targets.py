@@ -24,7 +24,7 @@ _number = re.compile(
 def targets_in(text: str, cleaned: str, region: str | None) -> tuple[Targets, tuple[str, ...]]:
     """Return a text's targets, and the whole hosts of its links.
 
-    >>> from smsfilter.worker.model.triage import clean
+    >>> from smsfilter.worker.model.text.triage import clean
     >>> text = "Code 482913. Not you? See https://www.mybank.com/1234567890 or call 0800 123 4567"
     >>> targets_in(text, clean([text])[0], "GB")
     (('+448001234567', 'mybank.com'), ('www.mybank.com',))

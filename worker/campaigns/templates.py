@@ -7,13 +7,13 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from smsfilter.store.entries import BINARY_TEXT
+from smsfilter.store.messages.entries import BINARY_TEXT
 from smsfilter.store.variants.targets import Targets
 from smsfilter.worker.campaigns.signature import HASHES, Signatures, sign_texts
 from smsfilter.worker.campaigns.targets import as_targets, domains_and_hosts, numbers_in
-from smsfilter.worker.model.folding import clean_templates, fold, may_be_folded
+from smsfilter.worker.model.text.folding import clean_templates, fold, may_be_folded
 from smsfilter.worker.model.text.links import LINK, hosts_named, unmarked
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 _MOST_TEMPLATES, _MOST_CHARACTERS = 2**15, 2**22
 _digit = re.compile(r"\d")

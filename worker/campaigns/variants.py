@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from smsfilter.store.message import Label
+from smsfilter.store.messages.message import Label
 from smsfilter.store.variants import stored
 from smsfilter.store.variants.stored import VariantUpdate
 from smsfilter.store.variants.targets import Targets, is_phone_number

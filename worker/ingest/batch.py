@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 from msgspec import Struct
 
-from smsfilter.store.entries import KNOWN_FIELDS, BadEntryError, Entry, parse_entry
-from smsfilter.store.message import MAX_NAME_BYTES, MAX_TEXT_BYTES
+from smsfilter.store.messages.entries import KNOWN_FIELDS, BadEntryError, Entry, parse_entry
+from smsfilter.store.messages.message import MAX_NAME_BYTES, MAX_TEXT_BYTES
 
 LOST = "lost: someone deleted it from the stream before it was processed"
 

@@ -15,14 +15,14 @@ from smsfilter.store.commit import (
     commit,
     tidy,
 )
-from smsfilter.store.connection import Store
-from smsfilter.store.counts import CountWrites
-from smsfilter.store.entries import Verdict
-from smsfilter.store.lessons import Lessons, Regraded
-from smsfilter.store.log import LogEntry, encode_content
-from smsfilter.store.records import Record, RecordSet, RecordWrites, encode_json
+from smsfilter.store.figures.counts import CountWrites
+from smsfilter.store.figures.totals import Totals
+from smsfilter.store.learning.lessons import Lessons, Regraded
+from smsfilter.store.learning.log import LogEntry, encode_content
+from smsfilter.store.messages.entries import Verdict
+from smsfilter.store.messages.records import Record, RecordSet, RecordWrites, encode_json
 from smsfilter.store.scripts import Call
-from smsfilter.store.totals import Totals
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.ingest.batch import LOST
 from smsfilter.worker.ingest.part import Part
 from smsfilter.worker.ingest.plan import Effects, Plan
@@ -80,7 +80,7 @@ class Committer:
         return bool(changes and not {*changes.new.ids, *changes.records.ids}.isdisjoint(ids))
 
     def abandon(self) -> None:
-        """Forget all commits. Whether one went through, the log and the pending entries will say."""
+        """Forget all commits. The log and the pending entries will say which went through."""
         self._appended.clear()
         calls = [*(call for call, _ in self._sent), self._tidying]
         self._sent.clear()
@@ -178,8 +178,8 @@ class Committer:
     def send_what_waits(self, *, may_tidy: bool = True) -> None:
         """Send the commit that waits, once those before it have succeeded.
 
-        Retention may follow the last commit of a batch. Any earlier, it could drop a record that the
-        worker has read.
+        Retention may follow the last commit of a batch. Any earlier, it could drop a record that
+        the worker has read.
         """
         if self._waiting:
             self.read_replies()

@@ -5,10 +5,10 @@ from itertools import chain
 
 import structlog
 
-from smsfilter.store import queue
-from smsfilter.store.connection import REDIS_ERRORS, Request, Store
 from smsfilter.store.keys import GROUP
-from smsfilter.store.workers import Presence
+from smsfilter.store.messages import queue
+from smsfilter.store.processes.workers import Presence
+from smsfilter.store.server.connection import REDIS_ERRORS, Request, Store
 from smsfilter.worker.ingest.batch import LOST, Batch, RawEntry, parse_batch
 
 log = structlog.get_logger()
@@ -83,7 +83,7 @@ class Inbox:
         """Forget the entries that were read ahead. They are among those that this worker holds."""
         asked, self._asked, self._rest = self._asked, None, []
         if asked:
-            # Without its reply, Redis might hand the entries over only after the next look for them.
+            # Or Redis might hand the entries over only after the next look for them.
             with asked, suppress(*REDIS_ERRORS):
                 asked.receive()
 

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from smsfilter.store.entries import WARM_UP, Entry, as_graded, entry_order
-from smsfilter.store.lessons import Lesson, Report
-from smsfilter.store.message import LateLabel, erase_private_fields, field_values
+from smsfilter.store.learning.lessons import Lesson, Report
+from smsfilter.store.messages.entries import WARM_UP, Entry, as_graded, entry_order
+from smsfilter.store.messages.message import LateLabel, erase_private_fields, field_values
+from smsfilter.store.messages.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
+from smsfilter.store.messages.rows import is_running_hash, text_key
 from smsfilter.store.policy.senders import party_keys
-from smsfilter.store.records import UNPUBLISHED, Record, Taught, fingerprint, message_key
-from smsfilter.store.rows import is_running_hash, text_key
 from smsfilter.store.variants.variant import campaign_of
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage

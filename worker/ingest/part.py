@@ -1,12 +1,12 @@
-"""One part of a batch: its ordinary messages, and the planner's steps in their places among them."""
+"""One part of a batch: its ordinary messages, with the planner's steps among them."""
 
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
+from smsfilter.store.messages.records import Record, Taught
 from smsfilter.store.policy.terms import Policy
-from smsfilter.store.records import Record, Taught
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.ingest.planner import make_plan
@@ -50,7 +50,7 @@ def plan_part(
 
 
 def _as_steps(messages: Batch) -> Steps:
-    """A message was sent no later than it entered the stream, which is the start of its entry id."""
+    """Return ordinary messages as steps. None was sent later than it entered the stream."""
     entered = [int(name[: name.index("-")]) for name in messages.entry_ids]
     if any(messages.sent_at):
         pairs = zip(messages.sent_at, entered, strict=True)

@@ -1,7 +1,7 @@
 """Take a batch of entries through to their verdicts and lessons.
 
 Each part of a batch goes through four steps: plan and screen it, commit its labels, let the model
-score and learn, and commit the verdicts. Redis writes one part while the worker is busy with the next.
+score and learn, and commit the verdicts. Redis writes one part while the worker does the next.
 """
 
 from collections import Counter, deque
@@ -9,13 +9,19 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import TypeGuard
 
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import ID_TAKEN, Entry
-from smsfilter.store.lessons import Lessons
+from smsfilter.store.learning.lessons import Lessons
+from smsfilter.store.messages.entries import ID_TAKEN, Entry
+from smsfilter.store.messages.queue import erase_copies
+from smsfilter.store.messages.records import (
+    RecordSet,
+    Taught,
+    id_for_key,
+    message_key,
+    read_command,
+)
+from smsfilter.store.messages.rows import read_taught
 from smsfilter.store.policy.stored import read_versions
-from smsfilter.store.queue import erase_copies
-from smsfilter.store.records import RecordSet, Taught, id_for_key, message_key, read_command
-from smsfilter.store.rows import read_taught
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.campaigns.templates import Templates
 from smsfilter.worker.ingest.batch import Batch, Refusal
 from smsfilter.worker.ingest.committer import Committer
@@ -56,8 +62,8 @@ class Pipeline:
         """Finish these entries, or raise ConflictError and leave some of them pending.
 
         `is_unbroken` says that the stream has no other entry between them. `read_next` is called
-        when Redis has time to fetch another batch. With it, the last commit may be left for the next
-        call, so that Redis writes this batch while the worker is busy with that one.
+        when Redis has time to fetch another batch. With it, the last commit may be left for the
+        next call, so that Redis writes this batch while the worker is busy with that one.
         """
         if self._committer.is_settled:
             self._singles_before.clear()

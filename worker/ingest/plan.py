@@ -2,7 +2,7 @@
 
 from msgspec import Struct, field
 
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
 
 
 class Effects(Struct):

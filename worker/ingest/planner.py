@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from smsfilter.store.entries import ID_TAKEN, Entry
-from smsfilter.store.lessons import Lesson, Unlabelled
-from smsfilter.store.message import erase_private_fields, field_values
-from smsfilter.store.records import Record, Taught, fingerprint, id_for_key, message_key
-from smsfilter.store.rows import is_running_hash
+from smsfilter.store.learning.lessons import Lesson, Unlabelled
+from smsfilter.store.messages.entries import ID_TAKEN, Entry
+from smsfilter.store.messages.message import erase_private_fields, field_values
+from smsfilter.store.messages.records import Record, Taught, fingerprint, id_for_key, message_key
+from smsfilter.store.messages.rows import is_running_hash
 from smsfilter.worker.ingest.batch import Refusal
 from smsfilter.worker.ingest.labels import Labels
 from smsfilter.worker.ingest.plan import Plan

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import Decision, Entry, Verdict
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.message import field_values
-from smsfilter.store.records import Record, message_key
+from smsfilter.store.learning.lessons import Unlabelled
+from smsfilter.store.messages.entries import Decision, Entry, Verdict
+from smsfilter.store.messages.message import field_values
+from smsfilter.store.messages.records import Record, message_key
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.rulings import plan_ruling, write_ruling
 from smsfilter.store.variants.variant import campaign_of
 from smsfilter.worker.campaigns.grouping import name_of

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec.structs import fields
 
 from smsfilter.store.commit import NewRecords, VerdictWrites
-from smsfilter.store.entries import BINARY, UNFAMILIAR, WARM_UP, Decision
-from smsfilter.store.records import Record, encode_each, encode_json
+from smsfilter.store.messages.entries import BINARY, UNFAMILIAR, WARM_UP, Decision
+from smsfilter.store.messages.records import Record, encode_each, encode_json
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.policy.judged import Judged
 

@@ -6,14 +6,14 @@ import structlog
 from msgspec import json, structs
 
 from smsfilter.config.settings import Settings
-from smsfilter.store.connection import Store
-from smsfilter.store.lessons import Configure, SharedSettings
-from smsfilter.store.log import log_change
+from smsfilter.store.learning.lessons import Configure, SharedSettings
+from smsfilter.store.learning.log import log_change
 from smsfilter.store.policy import stored
 from smsfilter.store.policy.rules import Rule, identified
 from smsfilter.store.policy.senders import to_keep
 from smsfilter.store.policy.terms import shown_value
-from smsfilter.store.shared_settings import given_values, limits_in_force, others_values
+from smsfilter.store.processes.shared_settings import given_values, limits_in_force, others_values
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.policy.rulebook import Rulebook
 

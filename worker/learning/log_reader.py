@@ -7,9 +7,7 @@ from typing import NoReturn
 import structlog
 from msgspec.structs import replace
 
-from smsfilter.store.connection import ForkedError, Store
-from smsfilter.store.entries import entry_fields
-from smsfilter.store.lessons import (
+from smsfilter.store.learning.lessons import (
     Configure,
     Lessons,
     Load,
@@ -19,11 +17,13 @@ from smsfilter.store.lessons import (
     Reset,
     Step,
 )
-from smsfilter.store.log import Cursor, LogEntry, read_log, read_state, skip_step
-from smsfilter.store.message import erase_private_fields
-from smsfilter.store.migrations import EarlierLessons, FirstReleaseLessons
-from smsfilter.store.records import RecordSet, forgotten_before
-from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.store.learning.log import Cursor, LogEntry, read_log, read_state, skip_step
+from smsfilter.store.learning.migrations import EarlierLessons, FirstReleaseLessons
+from smsfilter.store.learning.snapshots import CorruptSnapshotError
+from smsfilter.store.messages.entries import entry_fields
+from smsfilter.store.messages.message import erase_private_fields
+from smsfilter.store.messages.records import RecordSet, forgotten_before
+from smsfilter.store.server.connection import ForkedError, Store
 from smsfilter.worker.learning.policy_reader import refresh_filter
 from smsfilter.worker.learning.replica import Outcome, Replica
 from smsfilter.worker.policy.judged import Judged

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from smsfilter.store.campaigns import MAX_SIGNATURES, add_signatures
-from smsfilter.store.connection import Store
 from smsfilter.store.policy import stored
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import MAX_SIGNATURES, add_signatures
 from smsfilter.store.variants.stored import written_since
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.grouping import Grouped

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import field
 
 from smsfilter.config.settings import MAX_WINDOW
-from smsfilter.store.entries import VerdictName, as_graded
-from smsfilter.store.lessons import Lesson, ModelSettings, SharedSettings
+from smsfilter.store.learning.lessons import Lesson, ModelSettings, SharedSettings
+from smsfilter.store.messages.entries import VerdictName, as_graded
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.drift import DriftDetector

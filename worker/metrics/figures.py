@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.store.shares import interval
+from smsfilter.store.figures.shares import interval
 
 Figures = dict[str, float | None]
 

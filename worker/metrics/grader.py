@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
-from smsfilter.store.entries import VerdictName
-from smsfilter.store.lessons import Lesson
+from smsfilter.store.learning.lessons import Lesson
+from smsfilter.store.messages.entries import VerdictName
 from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
 from smsfilter.worker.metrics.window import Graded, Window

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from smsfilter.store.entries import VerdictName
+from smsfilter.store.messages.entries import VerdictName
 from smsfilter.worker.metrics.figures import Figures, figures, intervals
 
 Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.

@@ -6,8 +6,8 @@ from typing import Any
 from river import base
 
 from smsfilter.config.settings import ModelKind
-from smsfilter.store.lessons import Lesson, ModelSettings
-from smsfilter.store.message import Label
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
+from smsfilter.store.messages.message import Label
 from smsfilter.store.policy.senders import canonical
 from smsfilter.worker.model.model import Model
 

@@ -6,17 +6,18 @@ from collections import defaultdict
 import regex
 from msgspec import Struct
 
-from smsfilter.store.probes import Push
-from smsfilter.worker.model import bayes, kernels, logistic
-from smsfilter.worker.model.features import WHOLE_MESSAGE
-from smsfilter.worker.model.folding import readable
+from smsfilter.store.processes.probes import Push
+from smsfilter.worker.model.engine import kernels
+from smsfilter.worker.model.engine.program import Program, workspace
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model.parameters import BIAS
-from smsfilter.worker.model.program import Program, workspace
+from smsfilter.worker.model.stages import bayes, logistic
+from smsfilter.worker.model.stages.features import WHOLE_MESSAGE
+from smsfilter.worker.model.stages.parameters import BIAS
 from smsfilter.worker.model.text import links
 from smsfilter.worker.model.text.cleaning import DISGUISED, MARKS
+from smsfilter.worker.model.text.folding import readable
 from smsfilter.worker.model.text.scripts import WITHOUT_SPACES
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 _MARK_NAMES = {
     links.LINK: "has a link",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Set
 from msgspec import Struct
 
 from smsfilter.store.policy.senders import party_key
-from smsfilter.worker.model.parameters import HAM, SPAM
+from smsfilter.worker.model.stages.parameters import HAM, SPAM
 
 
 class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=False):

@@ -7,17 +7,24 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct, msgpack
 
-from smsfilter.store.entries import WARM_UP_LESSONS
-from smsfilter.store.lessons import Lesson, ModelSettings, Step
+from smsfilter.store.learning.lessons import Lesson, ModelSettings, Step
+from smsfilter.store.messages.entries import WARM_UP_LESSONS
 from smsfilter.store.policy.senders import PARTY_KEYS, party_key
-from smsfilter.worker.model import kernels
-from smsfilter.worker.model.features import ROWS
-from smsfilter.worker.model.folding import readable
+from smsfilter.worker.model.engine import kernels
+from smsfilter.worker.model.engine.program import Program, Run
 from smsfilter.worker.model.memory import Memory, Remembered, Ring
-from smsfilter.worker.model.parameters import COLUMNS, HAM, SPAM, TABLE_BYTES, TOTALS, Parameters
-from smsfilter.worker.model.program import Program, Run
 from smsfilter.worker.model.repeats import Judged
-from smsfilter.worker.model.senders import Senders
+from smsfilter.worker.model.stages.features import ROWS
+from smsfilter.worker.model.stages.parameters import (
+    COLUMNS,
+    HAM,
+    SPAM,
+    TABLE_BYTES,
+    TOTALS,
+    Parameters,
+)
+from smsfilter.worker.model.stages.senders import SenderStage
+from smsfilter.worker.model.text.folding import readable
 
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
 
@@ -70,7 +77,7 @@ class Model:
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.is_two_stage = settings.model == "two-stage"
-        self.senders = Senders()
+        self.senders = SenderStage()
         self.parameters = Parameters.empty(self.senders.weights)
         self.memory = Memory(settings.replay_memory)
         self.lessons = 0
@@ -339,4 +346,4 @@ def check_state(state: ModelState) -> None:
     if any(old and old.label != label for label in (HAM, SPAM) for old in rings[label].slots):
         raise ValueError("its replay memory has an unknown label")
     if state.sender_weights:
-        Senders().restore_weights(state.sender_weights)
+        SenderStage().restore_weights(state.sender_weights)

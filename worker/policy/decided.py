@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
-from smsfilter.store.entries import Decision
+from smsfilter.store.messages.entries import Decision
 
 _MOST = 100_000
 

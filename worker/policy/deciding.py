@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from smsfilter.store.entries import BINARY_TEXT, Decision, as_graded
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
+from smsfilter.store.messages.entries import BINARY_TEXT, Decision, as_graded
 from smsfilter.store.policy.terms import Policy
 from smsfilter.store.variants.targets import is_domain
 from smsfilter.worker.campaigns.likeness import Findings

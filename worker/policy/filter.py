@@ -6,20 +6,20 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from smsfilter.store.entries import BINARY_TEXT, Verdict, VerdictName
-from smsfilter.store.lessons import Lesson, Report, Step
+from smsfilter.store.learning.lessons import Lesson, Report, Step
+from smsfilter.store.learning.questions import Question
+from smsfilter.store.messages.entries import BINARY_TEXT, Verdict, VerdictName
+from smsfilter.store.messages.records import fingerprint
 from smsfilter.store.policy.senders import PARTY_KEYS
 from smsfilter.store.policy.terms import Policy
-from smsfilter.store.questions import Question
-from smsfilter.store.records import fingerprint
 from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
 from smsfilter.worker.campaigns.hearing import Hearing
 from smsfilter.worker.campaigns.likeness import Likeness, Reference
 from smsfilter.worker.campaigns.reports import Reports, ReportsState
 from smsfilter.worker.campaigns.signature import signatures
 from smsfilter.worker.campaigns.standing import Standings
-from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.model import Assessments, Model
+from smsfilter.worker.model.text.folding import readable
 from smsfilter.worker.policy.budget import Budgets
 from smsfilter.worker.policy.decided import Decided
 from smsfilter.worker.policy.deciding import Deciding

@@ -5,8 +5,8 @@ from typing import Self
 
 from msgspec import Struct
 
-from smsfilter.store.entries import Decision, Verdict
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
+from smsfilter.store.messages.entries import Decision, Verdict
 from smsfilter.store.variants.targets import Targets
 from smsfilter.store.variants.variant import sender_names
 

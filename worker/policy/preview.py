@@ -6,10 +6,10 @@ force, and once with a changed one. Nothing here decides anything by itself.
 
 from collections.abc import Generator, Iterable
 
-from smsfilter.store.entries import SHADOW, Verdict, as_graded
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.probes import Moved, Preview, Previewed
-from smsfilter.store.records import Record
+from smsfilter.store.learning.lessons import Unlabelled
+from smsfilter.store.messages.entries import SHADOW, Verdict, as_graded
+from smsfilter.store.messages.records import Record
+from smsfilter.store.processes.probes import Moved, Preview, Previewed
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.rulebook import Rulebook

@@ -12,7 +12,7 @@ from smsfilter.store.policy.text_values import ANY_UNDER, MOST_DIGITS
 from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.text.links import hosts_in, links_in
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 from smsfilter.worker.policy.parties import Ids, Parties, Reservations
 from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
 from smsfilter.worker.policy.steps import Steps

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Iterator, MutableMapping
 from copy import copy
 
-from smsfilter.store.entries import RULE, TRUSTED_SENDER
+from smsfilter.store.messages.entries import RULE, TRUSTED_SENDER
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.policy.senders import canonical, each_canonical
 from smsfilter.store.policy.stored import StoredPolicy

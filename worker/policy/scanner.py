@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.policy.text_values import FEWEST_DIGITS
-from smsfilter.worker.model.characters import (
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.stages.features import mix
+from smsfilter.worker.model.text.characters import (
     CURRENCY,
     DIGIT,
     FORM_MASK,
@@ -20,8 +22,6 @@ from smsfilter.worker.model.characters import (
     character_table,
     code_points,
 )
-from smsfilter.worker.model.compiled import kernel, step
-from smsfilter.worker.model.features import mix
 
 NUMBER, PHRASE = 1, 2
 # Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
@@ -83,22 +83,22 @@ def _scan(
     return places
 
 
-@step
+@subroutine
 def _mask(hashed: int) -> int:
     return 1 << (hashed >> 20 & 63) | 1 << (hashed >> 26 & 63) | 1 << (hashed >> 32 & 63)
 
 
-@step
+@subroutine
 def _set(bits: _Ints, hashed: int) -> None:
     bits[hashed & len(bits) - 1] |= _mask(hashed)
 
 
-@step
+@subroutine
 def _has(bits: _Ints, hashed: int) -> bool:
     return bool(bits[hashed & len(bits) - 1] & _mask(hashed) == _mask(hashed))
 
 
-@step
+@subroutine
 def _note(found: _Ints, count: int, start: int, end: int, hashed: int) -> int:
     if count == len(found):
         return count
@@ -106,7 +106,7 @@ def _note(found: _Ints, count: int, start: int, end: int, hashed: int) -> int:
     return count + 1
 
 
-@step
+@subroutine
 def _form(code: int, characters: Characters) -> int:
     """The model's form of a letter, and the value of a digit. Unicode has digits in runs of ten."""
     if characters[code] >> KIND_SHIFT != DIGIT:
@@ -119,12 +119,12 @@ def _form(code: int, characters: Characters) -> int:
     return (code - zero) % 10
 
 
-@step
+@subroutine
 def _kind(code: int, characters: Characters) -> int:
     return int(characters[code] >> KIND_SHIFT)
 
 
-@step
+@subroutine
 def _numbers(
     text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
 ) -> int:
@@ -154,7 +154,7 @@ def _numbers(
     return count
 
 
-@step
+@subroutine
 def _split(text: Characters, characters: Characters, words: _Ints) -> int:
     """Fill in the words. In a script with no spaces, each character is one."""
     count = start = hashed = 0
@@ -178,7 +178,7 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
     return count
 
 
-@step
+@subroutine
 def _phrases(words: _Ints, bits: _Ints, adds: bool, found: _Ints) -> int:
     for first in range(len(words)):  # With no branch, the processor fetches these side by side.
         hashed = mix(PHRASE, words[first, 2])

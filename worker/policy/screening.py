@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from smsfilter.store.lessons import Report, Step
+from smsfilter.store.learning.lessons import Report, Step
 from smsfilter.store.policy.terms import Policy
 from smsfilter.store.variants.variant import sender_names
 from smsfilter.worker.campaigns.campaigns import Campaigns

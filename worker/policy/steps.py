@@ -6,7 +6,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from smsfilter.store.lessons import Step, Unlabelled
+from smsfilter.store.learning.lessons import Step, Unlabelled
 from smsfilter.store.variants.targets import Targets
 from smsfilter.worker.campaigns.templates import Template
 

@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.lines import deciding_line
-from smsfilter.store.message import Message, field_values
-from smsfilter.store.metrics import Metrics
+from smsfilter.store.figures.metrics import Metrics
+from smsfilter.store.learning.lessons import Unlabelled
+from smsfilter.store.messages.lines import deciding_line
+from smsfilter.store.messages.message import Message, field_values
 from smsfilter.store.policy.terms import Terms
-from smsfilter.store.probes import Explained
+from smsfilter.store.processes.probes import Explained
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.policy.filter import Filter

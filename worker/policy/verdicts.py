@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from smsfilter.store import entries as reasons
-from smsfilter.store.entries import BINARY_TEXT, Decision, VerdictName
-from smsfilter.store.lessons import Step
+from smsfilter.store.learning.lessons import Step
+from smsfilter.store.messages import entries as reasons
+from smsfilter.store.messages.entries import BINARY_TEXT, Decision, VerdictName
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing

@@ -12,14 +12,14 @@ import zstandard
 from msgspec.structs import replace
 
 from smsfilter.config.errors import NewerFormatError
-from smsfilter.store.lessons import SharedSettings
-from smsfilter.store.snapshots import CorruptSnapshotError
+from smsfilter.store.learning.lessons import SharedSettings
+from smsfilter.store.learning.snapshots import CorruptSnapshotError
 from smsfilter.worker.campaigns.likeness import Reference, check_reference
 from smsfilter.worker.campaigns.reports import ReportsState
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
-from smsfilter.worker.model.parameters import TABLE_BYTES
+from smsfilter.worker.model.stages.parameters import TABLE_BYTES
 
 # Before version 4, the model read a number's first digits and all of a link's path. Such a table is
 # kept whole: the rows of those features are no longer looked up, and fade. Its remembered lessons

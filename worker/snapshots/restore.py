@@ -3,10 +3,10 @@
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.connection import Store, decoded
-from smsfilter.store.lessons import Load, ModelSettings, Reset
-from smsfilter.store.log import Cursor, LogState, log_change, read_state
-from smsfilter.store.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
+from smsfilter.store.learning.lessons import Load, ModelSettings, Reset
+from smsfilter.store.learning.log import Cursor, LogState, log_change, read_state
+from smsfilter.store.learning.snapshots import CorruptSnapshotError, list_snapshots, read_snapshot
+from smsfilter.store.server.connection import Store, decoded
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.model.model import Model
 from smsfilter.worker.snapshots import file_format

@@ -8,11 +8,17 @@ from threading import Thread
 import structlog
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.store.backoff import Backoff
-from smsfilter.store.connection import REDIS_ERRORS, Store
-from smsfilter.store.log import Cursor
-from smsfilter.store.memory import read_memory
-from smsfilter.store.snapshots import ROUTINE, Manifest, SnapshotLease, list_snapshots, server_time
+from smsfilter.store.learning.log import Cursor
+from smsfilter.store.learning.snapshots import (
+    ROUTINE,
+    Manifest,
+    SnapshotLease,
+    list_snapshots,
+    server_time,
+)
+from smsfilter.store.server.backoff import Backoff
+from smsfilter.store.server.connection import REDIS_ERRORS, Store
+from smsfilter.store.server.memory import read_memory
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.snapshots import file_format
 from smsfilter.worker.snapshots.file_format import Snapshot

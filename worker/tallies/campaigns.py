@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from smsfilter.store.campaigns import MINUTE_MS, RECENT_MS, Update
-from smsfilter.store.entries import SHADOW
+from smsfilter.store.messages.entries import SHADOW
+from smsfilter.store.variants.campaigns import MINUTE_MS, RECENT_MS, Update
 from smsfilter.store.variants.variant import PERSONAL_SENDERS
 from smsfilter.worker.campaigns.variants import Repeats
 from smsfilter.worker.policy.judged import Judged

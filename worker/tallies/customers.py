@@ -16,7 +16,7 @@ from smsfilter.store.customers.customer import (
     PERIOD_MS,
     Customer,
 )
-from smsfilter.store.entries import ESTABLISHED, SHADOW, UNFAMILIAR
+from smsfilter.store.messages.entries import ESTABLISHED, SHADOW, UNFAMILIAR
 from smsfilter.store.policy.rules import Rule
 from smsfilter.store.variants.targets import is_domain, is_phone_number
 from smsfilter.store.variants.variant import Variant

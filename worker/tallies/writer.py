@@ -10,12 +10,12 @@ from typing import TypeVar
 import structlog
 from msgspec.structs import replace
 
-from smsfilter.store import campaigns as stored
-from smsfilter.store.connection import Store
 from smsfilter.store.customers.activity import Activity
 from smsfilter.store.customers.customer import Customer
 from smsfilter.store.customers.stored import changed, swap_customers
 from smsfilter.store.scripts import Call
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants import campaigns as stored
 from smsfilter.store.variants import stored as stored_variants
 from smsfilter.store.variants.variant import MAX_LABELS
 from smsfilter.worker.campaigns.standing import Standings

@@ -6,11 +6,10 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import BadEntryError, Entry, entry_order, parse_entry
-from smsfilter.store.log import read_state
-from smsfilter.store.message import Label, Message
-from smsfilter.store.records import (
+from smsfilter.store.learning.log import read_state
+from smsfilter.store.messages.entries import BadEntryError, Entry, entry_order, parse_entry
+from smsfilter.store.messages.message import Label, Message
+from smsfilter.store.messages.records import (
     Taught,
     decode_record,
     encode_json,
@@ -19,7 +18,7 @@ from smsfilter.store.records import (
     id_for_key,
     message_key,
 )
-from smsfilter.store.rows import (
+from smsfilter.store.messages.rows import (
     EarlierKey,
     add_earlier_rows,
     is_running_hash,
@@ -27,9 +26,10 @@ from smsfilter.store.rows import (
     row_content,
     text_key,
 )
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH
-from smsfilter.worker.model.parameters import SPAM
+from smsfilter.worker.model.stages.parameters import SPAM
 
 _PAGE = 1000
 _MAX_REPEATS = 1000

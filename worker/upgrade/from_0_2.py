@@ -11,15 +11,15 @@ from typing import Any
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from smsfilter.store.campaigns import Campaign
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import Verdict, as_graded
-from smsfilter.store.message import Label
+from smsfilter.store.messages.entries import Verdict, as_graded
+from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import Record, message_key, pages_back, read_records
 from smsfilter.store.policy.senders import canonical
 from smsfilter.store.policy.stored import PAGE, read_policy
-from smsfilter.store.records import Record, message_key, pages_back, read_records
 from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store
 from smsfilter.store.variants import stored
+from smsfilter.store.variants.campaigns import Campaign
 from smsfilter.store.variants.rulings import plan_ruling, write_ruling
 from smsfilter.store.variants.targets import is_phone_number, pattern_of
 from smsfilter.store.variants.variant import (
@@ -37,7 +37,7 @@ from smsfilter.worker.campaigns.inherited import old_hash_of, placeholder_name
 from smsfilter.worker.campaigns.signature import signatures, to_text
 from smsfilter.worker.campaigns.targets import targets_in
 from smsfilter.worker.campaigns.variants import Sighting, Variants
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 _RECORDS_A_SOURCE = 50  # In one campaign, the newest.
 _SENDER_BITS = 32

@@ -1,8 +1,8 @@
 """Keep the rolling figures true to the verdicts that an earlier release published."""
 
-from smsfilter.store.connection import Store
-from smsfilter.store.entries import as_graded
-from smsfilter.store.records import message_key, read_records
+from smsfilter.store.messages.entries import as_graded
+from smsfilter.store.messages.records import message_key, read_records
+from smsfilter.store.server.connection import Store
 from smsfilter.worker.metrics.grader import Grader
 
 

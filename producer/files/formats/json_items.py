@@ -11,7 +11,7 @@ from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.headings import NAMES, heading
 from smsfilter.producer.files.table import MAX_COLUMNS, Row, Table, as_cell, read_ahead, with_data
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
-from smsfilter.store.message import FIELDS
+from smsfilter.store.messages.message import FIELDS
 
 Item = tuple[int, Any]  # Its line, or its number in an array; and its value, or a ValueError.
 

@@ -12,7 +12,7 @@ from smsfilter.producer.files.rules.full_rules import with_seconds
 from smsfilter.producer.files.rules.header import field_of, value_columns
 from smsfilter.producer.files.rules.listed import Listed, RuleFile
 from smsfilter.producer.files.table import Row
-from smsfilter.store.message import MAX_NAME_BYTES
+from smsfilter.store.messages.message import MAX_NAME_BYTES
 
 _FIELDS = ("action", "kind", "customer", "expires_in", "expires_at", "note")
 _OTHER_NOTES = ("notes", "comments", "description")

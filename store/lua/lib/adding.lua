@@ -1,4 +1,4 @@
--- Add as many of `args.entries` as fit within `args.limits`, and return `store.queue.Added`.
+-- Add as many of `args.entries` as fit within `args.limits`, and return `store.messages.queue.Added`.
 local function add_entries()
   local groups = readers(K.input)
   local workers = workers_group(groups)

@@ -1,4 +1,4 @@
--- A campaign is JSON in K.campaigns: see store/campaigns.py. Its distinct senders and recipients are
+-- A campaign is JSON in K.campaigns: see store/variants/campaigns.py. Its distinct senders and recipients are
 -- HyperLogLogs, whose keys are not among KEYS but have their hash tag.
 
 local function read_campaign(id)

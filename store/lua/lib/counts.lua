@@ -1,4 +1,4 @@
--- Verdicts by kind, reason and customer: see store/counts.py. An hour's key is not among KEYS, but
+-- Verdicts by kind, reason and customer: see store/figures/counts.py. An hour's key is not among KEYS, but
 -- it has their hash tag.
 
 local HOURS_KEPT, HOUR_MS = 90 * 24, 3600000

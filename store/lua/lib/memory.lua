@@ -82,7 +82,7 @@ local function share_with_a_ttl()
   return expiring / math.max(1, all)
 end
 
--- Return the bytes of each part (see `store.memory.Parts`), and of what Redis would evict for us.
+-- Return the bytes of each part (see `store.server.memory.Parts`), and of what Redis would evict for us.
 local function memory_parts(used, evicts)
   local parts = {retention = records_bytes() + lesser_bytes(), model = model_bytes()}
   parts.backlog, parts.unread = stream_bytes()

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from support import HAM, SAMPLE, json_lines, word
 
-from smsfilter.producer.feed import feed
 from smsfilter.producer.files.reader import MessageFile
-from smsfilter.producer.sender import Sender
+from smsfilter.producer.sending.feed import feed
+from smsfilter.producer.sending.input_writer import InputWriter
 from smsfilter.worker import admin
 
 ROWS = [f"{word(is_spam)}\t{text}" for text, is_spam in SAMPLE] + ["ham\tOk"] * 3
@@ -23,7 +23,7 @@ def send(site, rows, heading="label\ttext", **settings):
     with MessageFile("in.tsv") as file:
         feed(
             file,
-            Sender(site.store()),
+            InputWriter(site.store()),
             100,
             None,
             lambda sent, _: ids.extend(r.entry.id for r in sent),

@@ -5,7 +5,7 @@ import time
 from itertools import count
 
 from smsfilter.producer import Message
-from smsfilter.producer.review import pick
+from smsfilter.producer.review.picking import pick
 
 HOUR_MS = 3_600_000
 # The shipped sample teaches the model that the first of these is spam, and the second ham.

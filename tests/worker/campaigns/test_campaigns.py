@@ -9,9 +9,9 @@ from servers import wait_for
 from support import HAM, SAMPLE, foreign, word
 
 from smsfilter.producer import BadPolicyError, Message
-from smsfilter.producer.campaigns import AmbiguousRulingError
-from smsfilter.producer.review import pick
-from smsfilter.store import campaigns as stored
+from smsfilter.producer.editors.campaigns import AmbiguousRulingError
+from smsfilter.producer.review.picking import pick
+from smsfilter.store.variants import campaigns as stored
 from smsfilter.worker import admin
 
 SCAM = "Hi {name}, it's me, I have changed phones. Are you home tonight? Photos at {host}/{n}"

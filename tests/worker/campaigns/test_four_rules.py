@@ -17,7 +17,7 @@ import pytest
 from variant_contract import Contract
 from variant_traffic import HOSTS, HOUR_MS, Traffic
 
-from smsfilter.producer.review import pick
+from smsfilter.producer.review.picking import pick
 
 SEEDS = range(int(os.environ.get("FOUR_RULES_SEEDS", "4")))
 START_MS = int(1000 * time.time()) - 48 * HOUR_MS

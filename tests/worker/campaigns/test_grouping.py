@@ -9,7 +9,7 @@ from support import SAMPLE, foreign
 
 from smsfilter.worker.campaigns.grouping import SINGLES, Grouper
 from smsfilter.worker.campaigns.signature import HASHES, sign_texts, signatures
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 NAMES = ["Tom", "Sarah", "Priya", "Mohammed", "Li", "Christopher", "Elizabeth Anne", "Kwame"]
 PARCEL = "Hi {name}, your parcel {n} could not be delivered. Pay the fee at parcel-fee.top/{path}"

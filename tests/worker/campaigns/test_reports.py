@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from support import SAMPLE, foreign
 
 from smsfilter.producer import BadEntryError, Message
-from smsfilter.producer.review import pick
-from smsfilter.store.lessons import Lesson, ModelSettings, Report
+from smsfilter.producer.review.picking import pick
+from smsfilter.store.learning.lessons import Lesson, ModelSettings, Report
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.campaigns import hearing
 from smsfilter.worker.model.model import Model

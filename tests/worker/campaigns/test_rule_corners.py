@@ -7,7 +7,7 @@ import pytest
 from variant_traffic import HOUR_MS, WORDINGS
 
 from smsfilter.producer import Message
-from smsfilter.producer.review import pick
+from smsfilter.producer.review.picking import pick
 
 START_MS = int(1000 * time.time()) - 6 * HOUR_MS
 LONG_RUN = (0, 0, 0, 2, 4)  # Hours. It establishes a variant.

@@ -10,10 +10,10 @@ from support import SAMPLE
 
 from smsfilter.worker.campaigns.targets import targets_in
 from smsfilter.worker.campaigns.templates import Templates
-from smsfilter.worker.model.folding import readable
 from smsfilter.worker.model.text.cleaning import DISGUISED
+from smsfilter.worker.model.text.folding import readable
 from smsfilter.worker.model.text.links import hosts_named
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 PIECES = [
     *[

@@ -8,7 +8,7 @@ from servers import wait_for
 from support import HAM, SPAM
 
 from smsfilter.producer import Message
-from smsfilter.producer.customers import NoSuchCustomerError
+from smsfilter.producer.editors.customers import NoSuchCustomerError
 
 HOUR_MS = 3_600_000
 CODE = "Your Acme code is {:06}. It is valid for ten minutes: https://acme.com/help"

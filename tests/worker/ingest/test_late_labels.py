@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
-from smsfilter.producer.review import Candidate, pick
+from smsfilter.producer.review.picking import Candidate, pick
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up

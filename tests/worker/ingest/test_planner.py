@@ -4,9 +4,9 @@ from itertools import count
 
 import pytest
 
-from smsfilter.store.entries import ID_TAKEN, Entry, Verdict
-from smsfilter.store.lessons import Unlabelled
-from smsfilter.store.records import UNPUBLISHED, fingerprint
+from smsfilter.store.learning.lessons import Unlabelled
+from smsfilter.store.messages.entries import ID_TAKEN, Entry, Verdict
+from smsfilter.store.messages.records import UNPUBLISHED, fingerprint
 from smsfilter.worker.ingest.batch import Refusal
 from smsfilter.worker.ingest.planner import FORGOTTEN, make_plan
 from smsfilter.worker.learning.lineage import Lineage

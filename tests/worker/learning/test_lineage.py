@@ -4,7 +4,7 @@ import pytest
 from support import HAM, SAMPLE, labelled
 
 from smsfilter.producer import Message
-from smsfilter.store.snapshots import list_snapshots
+from smsfilter.store.learning.snapshots import list_snapshots
 from smsfilter.worker import admin
 from smsfilter.worker.learning.lineage import Lineage
 

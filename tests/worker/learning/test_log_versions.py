@@ -6,7 +6,7 @@ import pytest
 from msgspec import msgpack
 from support import HAM, SAMPLE
 
-from smsfilter.store.lessons import LOG_VERSION
+from smsfilter.store.learning.lessons import LOG_VERSION
 
 POLICY = {"terms": {"spam_threshold": 0.9}}
 LESSON = {"type": 1, "id": "a", "text": HAM, "label": "ham"}

@@ -12,7 +12,7 @@ from support import ROOT, SAMPLE
 
 from smsfilter.worker.model.text.cleaning import DISGUISED, mark_lost_link, repair, unmask
 from smsfilter.worker.model.text.links import BARE_IP, LINK, SHORT_LINK
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 
 @pytest.mark.parametrize(

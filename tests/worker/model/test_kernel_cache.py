@@ -12,7 +12,7 @@ import pytest
 from servers import wait_for
 from support import HAM, ROOT, SAMPLE_FILE, foreign, run
 
-from smsfilter.worker.model.sources import modules_behind
+from smsfilter.worker.model.engine.sources import modules_behind
 
 PACKAGE = ROOT / "src" / "smsfilter"
 KERNELS = [
@@ -26,7 +26,9 @@ def test_a_kernels_version_covers_every_module_that_it_imports():
     graph = grimp.build_graph("smsfilter", cache_dir=None)
     for module in {f"smsfilter.{module}" for module, _ in KERNELS}:
         assert modules_behind(module) >= graph.find_upstream_modules(module) | {module}
-    assert "smsfilter.store.campaigns" in modules_behind("smsfilter.worker.campaigns.grouping")
+    assert "smsfilter.store.variants.campaigns" in modules_behind(
+        "smsfilter.worker.campaigns.grouping"
+    )
 
 
 @pytest.mark.slow
@@ -34,7 +36,7 @@ def test_an_edited_constant_reaches_a_kernel_that_was_cached(monkeypatch):
     shutil.copytree(PACKAGE, "smsfilter", ignore=shutil.ignore_patterns("__pycache__"))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(Path.cwd() / "kernels"))
     code = (
-        "from smsfilter.worker.model.triage import _hints_for, _look\n"
+        "from smsfilter.worker.model.text.triage import _hints_for, _look\n"
         "print(_hints_for(['see example. zz today']) != [0], len(_look.stats.cache_hits))"
     )
 

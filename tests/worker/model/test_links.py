@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smsfilter.worker.model.text.links import LINK, Link, hosts_in, hosts_named, links_in
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.text.triage import clean
 
 
 def links(text):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from river import evaluate, metrics
 from support import HAM, SAMPLE, SPAM, as_bytes, word
 
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
 from smsfilter.worker.model.classifier import SpamClassifier
 from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.model.model import Model

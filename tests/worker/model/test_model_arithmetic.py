@@ -9,12 +9,13 @@ import trials
 from river import feature_extraction, naive_bayes
 from support import SAMPLE
 
-from smsfilter.store.lessons import Lesson, ModelSettings
-from smsfilter.worker.model import bayes, kernels, logistic, parameters
-from smsfilter.worker.model.folding import readable
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
+from smsfilter.worker.model.engine import kernels
+from smsfilter.worker.model.engine.program import Program, workspace
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model.program import Program, workspace
-from smsfilter.worker.model.triage import clean
+from smsfilter.worker.model.stages import bayes, logistic, parameters
+from smsfilter.worker.model.text.folding import readable
+from smsfilter.worker.model.text.triage import clean
 
 MULTINOMIAL = ModelSettings("multinomial")
 

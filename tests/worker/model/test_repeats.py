@@ -2,9 +2,9 @@
 
 from support import SAMPLE, word
 
-from smsfilter.store.lessons import Lesson, ModelSettings, Unlabelled
-from smsfilter.worker.model.folding import readable
+from smsfilter.store.learning.lessons import Lesson, ModelSettings, Unlabelled
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.model.text.folding import readable
 
 
 def test_repeats_score_as_single_messages_do_whoever_sends_them_and_whatever_is_learned():

@@ -12,7 +12,7 @@ from disguises import DISGUISES, cut_words
 from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
-from smsfilter.store.lessons import Lesson, ModelSettings, Unlabelled
+from smsfilter.store.learning.lessons import Lesson, ModelSettings, Unlabelled
 from smsfilter.worker.model.explanation import explain
 from smsfilter.worker.model.model import Model
 

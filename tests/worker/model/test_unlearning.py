@@ -5,7 +5,7 @@ import pytest
 import trials
 from support import SAMPLE
 
-from smsfilter.store.lessons import Lesson, ModelSettings
+from smsfilter.store.learning.lessons import Lesson, ModelSettings
 
 ORDINARY = "Shall I pick up some bread and milk on my way back?"
 

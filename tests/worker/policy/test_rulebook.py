@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from smsfilter.store.lessons import Unlabelled
+from smsfilter.store.learning.lessons import Unlabelled
 from smsfilter.store.policy.rules import Rule, identified, new_rule
 from smsfilter.store.policy.stored import StoredPolicy
 from smsfilter.worker.campaigns.campaigns import Campaigns

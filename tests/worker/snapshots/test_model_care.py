@@ -12,7 +12,7 @@ from support import HAM, ROOT, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.config.errors import NewerFormatError
 from smsfilter.producer import Message
-from smsfilter.store.snapshots import (
+from smsfilter.store.learning.snapshots import (
     ROUTINE,
     CorruptSnapshotError,
     Manifest,

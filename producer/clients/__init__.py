@@ -1,0 +1,1 @@
+"""The Python clients, and how they wait for verdicts."""

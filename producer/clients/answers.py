@@ -1,0 +1,82 @@
+"""What a gateway is told of a message, whatever goes wrong."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from smsfilter.store.messages.entries import BadEntryError, Entry, VerdictName, new_entry
+from smsfilter.store.messages.message import FIELDS, Message
+
+Sendable = Message | Mapping[str, Any] | str
+
+# Why the filter gave no verdict, where that is its own fault.
+TOO_LATE = "no verdict in time"
+NO_WORKER = "no worker is running"
+NO_REDIS = "Redis is unavailable"
+NO_ROOM = "the backlog is full"
+NO_MEMORY = "Redis is out of memory"
+FAULTS = (TOO_LATE, NO_WORKER, NO_REDIS, NO_ROOM, NO_MEMORY)
+
+
+class Answer(Struct, gc=False):
+    """A message's verdict. If the filter gave none, it is `unsure` and `degraded`: deliver it.
+
+    `queued` says that Redis has confirmed the message, so that it has a verdict or will get one.
+    """
+
+    id: str
+    verdict: VerdictName
+    score: float | None = None
+    model: int | None = None
+    reason: str | None = None
+    campaign: str | None = None
+    degraded: bool = False
+    queued: bool = True
+
+
+def degraded(message_id: str, reason: str, *, queued: bool = False) -> Answer:
+    return Answer(message_id, "unsure", reason=reason, degraded=True, queued=queued)
+
+
+def refused(given: object, reason: str) -> Answer:
+    """Answer what is no proper message, under its own id if that can be shown."""
+    name = given.get("id") if isinstance(given, Mapping) else getattr(given, "id", None)
+    try:
+        return degraded(new_entry(Message(id=name, label="undo")).id, reason)
+    except BadEntryError:
+        return degraded("", reason)
+
+
+def as_message(message: Sendable) -> Message:
+    if isinstance(message, Mapping):
+        return Message(**{name: message[name] for name in FIELDS if name in message})
+    return message if isinstance(message, Message) else Message(message)
+
+
+def as_sent(text: str) -> str:
+    r"""Return a text that the stream can hold, for one that phones really send.
+
+    A picture message has none, and a text that was cut to length can end in half an emoji.
+
+    >>> as_sent(""), as_sent("Hello \ud83d"), as_sent("Hello \ud83d\ude00")
+    (' ', 'Hello �', 'Hello 😀')
+    """
+    if text.isascii():
+        return text or " "
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def entry_or_answer(given: Sendable) -> Entry | Answer:
+    """Check a message. An entry has been checked already."""
+    if isinstance(given, Entry):
+        return given
+    message = as_message(given)
+    try:
+        if message.text is None:
+            raise BadEntryError("no text")
+        is_text = isinstance(message.text, str)
+        return new_entry(replace(message, text=as_sent(message.text)) if is_text else message)
+    except BadEntryError as error:
+        return refused(given, str(error))

@@ -1,0 +1,208 @@
+"""The Python client for asyncio."""
+
+import asyncio
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
+from functools import wraps
+from itertools import dropwhile
+from operator import attrgetter
+from typing import Any, ParamSpec, Self
+
+from smsfilter.config.settings import Settings, load_settings
+from smsfilter.producer.clients.answers import Answer
+from smsfilter.producer.clients.calls import Calls, Result, only_an_id
+from smsfilter.producer.clients.waiter import Goal, Order, Ticket, VerdictWaiter
+from smsfilter.producer.editors.campaigns import CampaignEditor
+from smsfilter.producer.editors.customers import CustomerEditor
+from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.records import Record
+from smsfilter.store.server.connection import Store
+
+Arguments = ParamSpec("Arguments")
+_MOST_TO_SHARE = 100  # A longer list of entries would hold up the other callers.
+
+
+class AsyncClient(Calls):
+    """`Client` for asyncio: the same methods, to await. Concurrent calls share round trips.
+
+    Use it in one event loop at a time.
+    """
+
+    def __init__(
+        self, redis_url: str | None = None, *, settings: Settings | None = None, **named: Any
+    ) -> None:
+        store = Store(settings or load_settings(redis_url=redis_url, **named))
+        super().__init__(store)
+        self.policy, self.rules = _Policy(PolicyEditor(store)), _Rules(RuleEditor(store))
+        self.campaigns = _Campaigns(CampaignEditor(store))
+        self.customers = _Customers(CustomerEditor(store))
+        self._bridge: _Bridge | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _queue(self, entries: list[Entry]) -> None:
+        """Share a write with other calls. `Sender.send` takes a long list, or what has failed."""
+        backoff = self._sender.backoff()
+        if len(entries) <= _MOST_TO_SHARE:
+            tickets = await self._order("queue", entries, math.inf)
+            entries = [ticket.entry for ticket in dropwhile(attrgetter("is_queued"), tickets)]
+        if entries:
+            async with self._own_bridge().sending_alone:
+                await asyncio.to_thread(self._sender.send, entries, backoff)
+
+    async def _record(self, id: str) -> Record | None:
+        [ticket] = await self._order("read", [only_an_id(id)], self._store.settings.deadline_s)
+        was_read = ticket.is_settled and not ticket.answer
+        return ticket.record if was_read else await super()._record(id)
+
+    async def _order(
+        self, goal: Goal, entries: Sequence[Entry], timeout: float, longest_s: float = 0
+    ) -> list[Ticket]:
+        future: asyncio.Future[list[Ticket]] = asyncio.get_running_loop().create_future()
+
+        def on_closed(tickets: list[Ticket]) -> None:
+            if not future.done():
+                future.set_result(tickets)
+
+        order = _LoopOrder(goal, entries, self._own_bridge(), on_closed)
+        order.start(self._waiter, timeout, longest_s)
+        try:
+            return await future
+        finally:
+            order.finish()
+
+    def _own_bridge(self) -> "_Bridge":
+        loop = asyncio.get_running_loop()
+        if not (self._bridge and self._bridge.loop is loop):
+            self._bridge = _Bridge(loop)
+        return self._bridge
+
+    async def _run(self, call: Callable[[], Result]) -> Result:
+        return await asyncio.to_thread(call)
+
+
+class GatewayClient(AsyncClient):
+    """The client of the SMPP proxy and of the HTTP API."""
+
+    async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
+        """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
+
+        The answers are degraded only once the workers have made no progress for `deadline_s`.
+        """
+        deadline_s = min(self._store.settings.deadline_s, longest_s)
+        return self._waiter.answers(await self._order("decide", entries, deadline_s, longest_s))
+
+    def decide_then(
+        self, entries: Sequence[Entry], on_answers: Callable[[list[Answer]], object]
+    ) -> None:
+        """Do as `decide_many` does for checked entries, but with a callback in place of a task."""
+        waiter = self._waiter
+        order = _LoopOrder(
+            "decide", entries, self._own_bridge(), lambda done: on_answers(waiter.answers(done))
+        )
+        order.start(waiter, self._store.settings.deadline_s)
+
+
+class _LoopOrder(Order):
+    """An order that calls `on_closed` in an event loop, once it is settled or its time is up."""
+
+    def __init__(
+        self,
+        goal: Goal,
+        entries: Sequence[Entry],
+        bridge: "_Bridge",
+        on_closed: Callable[[list[Ticket]], object],
+    ) -> None:
+        super().__init__(goal, entries)
+        self._bridge, self._on_closed = bridge, on_closed
+
+    def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
+        """While the workers make progress, `timeout` starts again, for up to `longest_s`."""
+        last_at, pause_s = time.monotonic() + longest_s, timeout
+        if not waiter.take(self):
+            last_at = pause_s = 0
+        self._timer = self._bridge.loop.call_later(pause_s, self._check, waiter, timeout, last_at)
+
+    def wake(self) -> None:
+        self._bridge.ring(self.finish)
+
+    def finish(self) -> None:
+        if not self.is_closed:
+            self._timer.cancel()
+            self._on_closed(self.close())
+
+    def _check(self, waiter: VerdictWaiter, timeout: float, last_at: float) -> None:
+        left_s = min(waiter.progress_at + timeout, last_at) - time.monotonic()
+        if left_s > 0:
+            self._timer = self._bridge.loop.call_later(
+                left_s, self._check, waiter, timeout, last_at
+            )
+        else:
+            self.finish()
+
+
+class _Bridge:
+    """Joins a client's threads to one event loop, which it wakes once for many calls."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self._is_ringing = loop, False
+        self.sending_alone = asyncio.Lock()  # Sends that wait for room must not take all threads.
+        self._calls: deque[Callable[[], object]] = deque()
+
+    def ring(self, call: Callable[[], object]) -> None:
+        self._calls.append(call)
+        if not self._is_ringing:
+            self._is_ringing = True
+            with suppress(RuntimeError):  # The loop has been closed.
+                self.loop.call_soon_threadsafe(self._answer)
+
+    def _answer(self) -> None:
+        self._is_ringing = False
+        while self._calls:
+            self._calls.popleft()()
+
+
+def _on_a_thread(
+    method: Callable[Arguments, Result],
+) -> Callable[Arguments, Coroutine[Any, Any, Result]]:
+    @wraps(method)
+    async def call(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
+        return await asyncio.to_thread(method, *given, **named)
+
+    return call
+
+
+class _Policy:
+    def __init__(self, editor: PolicyEditor) -> None:
+        self.show, self.history = _on_a_thread(editor.show), _on_a_thread(editor.history)
+        self.set, self.unset = _on_a_thread(editor.set), _on_a_thread(editor.unset)
+        self.preview, self.proposed = _on_a_thread(editor.preview), _on_a_thread(editor.proposed)
+
+
+class _Rules:
+    def __init__(self, editor: RuleEditor) -> None:
+        self.add, self.add_many = _on_a_thread(editor.add), _on_a_thread(editor.add_many)
+        self.list, self.remove = _on_a_thread(editor.list), _on_a_thread(editor.remove)
+        self.check, self.add_checked = _on_a_thread(editor.check), _on_a_thread(editor.add_checked)
+        self.preview, self.proposed = _on_a_thread(editor.preview), _on_a_thread(editor.proposed)
+
+
+class _Customers:
+    def __init__(self, editor: CustomerEditor) -> None:
+        self.list, self.page = _on_a_thread(editor.list), _on_a_thread(editor.page)
+        self.show, self.dismiss = _on_a_thread(editor.show), _on_a_thread(editor.dismiss)
+        self.needing_attention = _on_a_thread(editor.needing_attention)
+
+
+class _Campaigns:
+    def __init__(self, editor: CampaignEditor) -> None:
+        self.list, self.show = _on_a_thread(editor.list), _on_a_thread(editor.show)
+        self.label, self.preview_for = _on_a_thread(editor.label), _on_a_thread(editor.preview_for)

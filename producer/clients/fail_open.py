@@ -1,0 +1,65 @@
+"""Keep track of the messages that callers were told to deliver because no verdict came."""
+
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from threading import Lock
+
+import structlog
+
+from smsfilter.producer.clients.answers import FAULTS, Answer
+from smsfilter.store.messages.delivered import note_delivered
+from smsfilter.store.server.connection import Store
+
+_MAX_UNWRITTEN, _AT_ONCE = 100_000, 1000
+_OVER_AFTER_S = 1  # A spell has ended once verdicts have come for so long.
+
+
+class FailOpenLog:
+    """Logs when the filter fails open and when that ends, and tells Redis which messages passed.
+
+    A queued message gets its verdict later. Its record must then say that it was delivered.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._writing = store, Lock()
+        self._unwritten: deque[str] = deque(maxlen=_MAX_UNWRITTEN)
+        self._causes: set[str | None] = set()
+        self._passed, self._last_at = 0, 0.0
+
+    @property
+    def has_unwritten(self) -> bool:
+        return bool(self._unwritten)
+
+    def note(self, answers: Sequence[Answer], queued: Collection[str]) -> None:
+        """Take note of some answers. `queued` has the ids of the messages that Redis may have."""
+        passed = [answer for answer in answers if answer.degraded and answer.reason in FAULTS]
+        if not passed:
+            return
+        self._unwritten.extend([answer.id for answer in passed if answer.id in queued])
+        self._passed, self._last_at = self._passed + len(passed), time.monotonic()
+        for cause in {answer.reason for answer in passed} - self._causes:
+            self._causes.add(cause)
+            if structlog.is_configured():
+                structlog.get_logger().warning(
+                    "failing open: messages pass unfiltered", cause=cause
+                )
+
+    def note_verdicts(self) -> None:
+        """Take note that some messages got their verdicts."""
+        if self._passed and time.monotonic() - self._last_at > _OVER_AFTER_S:
+            passed, self._passed, self._causes = self._passed, 0, set()
+            if structlog.is_configured():
+                structlog.get_logger().info("filtering again", passed_unfiltered=passed)
+
+    def write(self) -> None:
+        """Tell Redis of the queued messages that have passed. After an error, call this again."""
+        with self._writing:
+            while self._unwritten:
+                count = min(_AT_ONCE, len(self._unwritten))
+                ids = [self._unwritten.popleft() for _ in range(count)]
+                try:
+                    note_delivered(self._store, ids=ids)
+                except BaseException:
+                    self._unwritten.extendleft(ids)
+                    raise

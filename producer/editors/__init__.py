@@ -1,0 +1,1 @@
+"""Show and change the policy, the rules, rulings and customers."""

@@ -1,0 +1,209 @@
+"""List campaigns, and rule on their variants. Every interface does so here."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+from msgspec import Struct, json
+from msgspec.structs import astuple, replace
+
+from smsfilter.producer.editors.policy import Editor
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.messages.entries import entry_order
+from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import read_records
+from smsfilter.store.policy.stored import now_ms
+from smsfilter.store.policy.terms import BadPolicyError
+from smsfilter.store.processes.probes import Ask, FindVariant
+from smsfilter.store.variants.campaigns import RECENT_MS, Campaign, read_campaigns, traffic_now_ms
+from smsfilter.store.variants.rulings import plan_ruling, write_ruling
+from smsfilter.store.variants.stored import variants_of
+from smsfilter.store.variants.variant import Variant, campaign_of
+from smsfilter.store.variants.wording import Wording
+
+_LAST_IN_ITS_MILLISECOND = 2**32  # A stream id's second number.
+_LISTED_IN_AN_ERROR = 10
+
+
+class ShownVariant(Struct):
+    """A campaign's messages from one source with the same targets."""
+
+    id: str
+    customer: str | None
+    sender: str | None  # A name or a short code. None stands for phone numbers, and for no sender.
+    targets: list[str]
+    first_seen: int  # Unix ms.
+    last_seen: int
+    size: int
+    recent: float  # Messages in about the last hour.
+    # "reached" is blocked by a spam ruling on another variant. "new" is none of the others.
+    standing: Literal["established", "reached", "imitation", "new target", "new"]
+    ruling: Label | None
+    imitates: str | None  # The id of the variant that it passes itself off as.
+    example_id: str | None
+    description: str
+
+
+class CampaignDetails(Campaign):
+    """A campaign with its variants, the largest first. After a ruling, also what that decides."""
+
+    variants: list[ShownVariant] = []  # noqa: RUF012 - msgspec copies it
+    ruled: str | None = None  # The id of the variant that the ruling is on.
+    reaches: list[str] = []  # noqa: RUF012 - The variants that it decides, or an undo releases.
+    spares: list[str] = []  # noqa: RUF012 - The others.
+    is_whole: bool = False  # It also reaches variants that have yet to come, from any source.
+
+
+class NoSuchCampaignError(BadPolicyError, LookupError):
+    """No campaign or variant has this id."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "no campaign or variant has this id; `smsfilter campaigns list` and `show` give the ids"
+        )
+
+
+class AmbiguousRulingError(BadPolicyError):
+    """A ruling names only a campaign, and could be meant for more than one of its variants."""
+
+    def __init__(self, variants: list[ShownVariant]) -> None:
+        listed = "; ".join(
+            f"{one.id} {one.description} ({one.standing})" for one in variants[:_LISTED_IN_AN_ERROR]
+        )
+        if (more := len(variants) - _LISTED_IN_AN_ERROR) > 0:
+            listed += f"; and {more:,} more, which `smsfilter campaigns show` lists"
+        super().__init__(
+            f"this campaign has several variants, so name the one to rule on: {listed}"
+        )
+        self.variants = variants
+
+
+class CampaignEditor(Editor):
+    """The campaigns. Once a ruling has returned, it decides every message that is sent."""
+
+    def list(self) -> Sequence[Campaign]:
+        """Return them all: the suspicious ones first, and then the busiest."""
+        with self._store.plain_errors():
+            return read_campaigns(self._store)
+
+    def show(self, id: str) -> CampaignDetails:
+        """Return a campaign with its variants. The id may also be one of those variants'."""
+        with self._store.plain_errors():
+            return self._details(campaign_of(id), self._variants(id))
+
+    def label(
+        self,
+        id: str,
+        label: Label | Literal["undo"],
+        *,
+        by: str | None = None,
+        dry_run: bool = False,
+    ) -> CampaignDetails:
+        """Rule on a variant, and teach the model its example. `undo` takes back both.
+
+        Given a campaign's id, it rules on the variant of that campaign's example. If that would be
+        a guess, it raises AmbiguousRulingError. With `dry_run` it only says what would happen.
+        """
+        if label not in ("spam", "ham", "undo"):
+            raise BadPolicyError("a ruling must be spam, ham or undo")
+        with self._store.plain_errors():
+            variant = self._meant(id, label)
+            return self._rule(variant, label, variant.example_id, self._change(by).by, dry_run)
+
+    def preview_for(
+        self, message_id: str, label: Label | Literal["undo"], ask: Ask
+    ) -> CampaignDetails | None:
+        """Say what a ruling that names a message would do, or None if it is in no campaign yet."""
+        variant = json.decode(ask(FindVariant(message_id)), type=Variant | None)
+        return self._rule(variant, label, message_id, "", dry_run=True) if variant else None
+
+    def _rule(
+        self,
+        variant: Variant,
+        label: Label | Literal["undo"],
+        message_id: str | None,
+        by: str,
+        dry_run: bool,
+    ) -> CampaignDetails:
+        store, order = self._store, (now_ms(self._store), _LAST_IN_ITS_MILLISECOND)
+        while True:
+            ruled = None if label == "undo" else label
+            plan = plan_ruling(store, variant, ruled, message_id, "{}-{}".format(*order))
+            if plan.old and plan.is_outdated:  # A command overrules whatever it finds.
+                milliseconds, sequence = entry_order(plan.old.order)
+                order = milliseconds, sequence + 1
+            elif dry_run or InputWriter(store).confirmed(
+                partial(write_ruling, store, plan, by), self._timeout_s
+            ):
+                break
+        details = self._details(variant.campaign, plan.variants)
+        details.ruled, details.reaches, reached = variant.id, plan.reaches, {*plan.reaches}
+        details.spares = [one.id for one in plan.variants if one.id not in reached]
+        details.is_whole = label == "spam" and not Wording(plan.variants).established
+        return details
+
+    def _variants(self, id: str) -> Sequence[Variant]:
+        found = variants_of(self._store, campaign_of(id)) if id.isascii() else []
+        if not id.isascii() or (id != campaign_of(id) and id not in {one.id for one in found}):
+            raise NoSuchCampaignError
+        return found
+
+    def _meant(self, id: str, label: str) -> Variant:
+        """Return the variant with this id, or the one that a ruling on this campaign means."""
+        variants = self._variants(id)
+        by_id, details = {one.id: one for one in variants}, self._details(campaign_of(id), variants)
+        if id in by_id:
+            return by_id[id]
+        if not variants:
+            raise BadPolicyError("this campaign has no variant to rule on until its next message")
+        [record] = read_records(self._store, [details.example_id or ""])
+        examples = variants[0]
+        if record and record.text and record.variant in by_id:
+            examples = replace(by_id[record.variant], example_id=details.example_id)
+        ruled = [one for one in variants if one.ruled]
+        if label == "undo":
+            if len(ruled) <= 1:
+                return ruled[0] if ruled else examples
+        elif examples.ruled == label or len(variants) == 1 or not Wording(variants).established:
+            return examples
+        raise AmbiguousRulingError(details.variants)
+
+    def _details(self, campaign_id: str, variants: Sequence[Variant]) -> CampaignDetails:
+        """Return a campaign with its variants, even if the campaign's own counts have expired."""
+        found = read_campaigns(self._store, [campaign_id])
+        if not (found or variants):
+            raise NoSuchCampaignError
+        details = CampaignDetails(*astuple(found[0] if found else Campaign(campaign_id)))
+        wording, now = Wording(variants), traffic_now_ms(self._store)
+        details.variants = [_shown(one, wording, now) for one in variants]
+        return details
+
+
+def _shown(one: Variant, wording: Wording, now: int) -> ShownVariant:
+    standing: Literal["established", "reached", "imitation", "new target", "new"] = "new"
+    if one.is_established:
+        standing = "established"
+    elif one.ruled:
+        pass
+    elif wording.is_reached(one):
+        standing = "reached"
+    elif one.imitates:
+        standing = "imitation"
+    elif one.awaits_answer:
+        standing = "new target"
+    return ShownVariant(
+        one.id,
+        one.customer,
+        one.name,
+        [*one.targets],
+        one.first_seen,
+        one.last_seen,
+        one.size,
+        round(one.recent * math.exp(min(0, one.last_seen - now) / RECENT_MS), 1),
+        standing,
+        one.ruled,
+        None if one.is_established else one.imitates,
+        one.example_id,
+        one.describe(),
+    )

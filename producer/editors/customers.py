@@ -1,0 +1,268 @@
+"""Show customers and dismiss their notices, for the CLI, HTTP, the console and the clients."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from smsfilter.config.terminal import shown_time
+from smsfilter.producer.editors.policy import Editor
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.customers import stored
+from smsfilter.store.customers.activity import Activity, Counts, commonest, total_of
+from smsfilter.store.customers.customer import Customer
+from smsfilter.store.customers.notices import NoticeKind, shown_share
+from smsfilter.store.policy.rules import Rule, identified
+from smsfilter.store.policy.stored import now_ms, read_rules
+from smsfilter.store.policy.terms import BadPolicyError
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import traffic_now_ms
+
+NAMED_IN_A_SUMMARY = 5  # Of the customers that need attention.
+_NAMES_SHOWN = 10
+
+
+class NoSuchCustomerError(BadPolicyError, LookupError):
+    """No message of this customer has been counted."""
+
+    def __init__(self) -> None:
+        super().__init__("no customer has this name; `smsfilter customers list` shows the names")
+
+
+class ShownHour(Struct):
+    """One hour of a customer's messages, with the commonest senders, targets and countries."""
+
+    messages: float
+    blocked_share: float | None  # With what only the mode kept from being blocked. None if empty.
+    senders: dict[str, float]
+    targets: dict[str, float]
+    countries: dict[str, float]
+
+    def in_short(self) -> str:
+        """Name the commonest sender, target and country."""
+        lists = {"from": self.senders, "leading to": self.targets, "into": self.countries}
+        return ", ".join(
+            f"{words} {next(iter(names))}" + " and others" * (len(names) > 1)
+            for words, names in lists.items()
+            if names
+        )
+
+
+class ShownNotice(Struct):
+    """One reason why a customer needs attention, or did until someone dismissed it."""
+
+    id: str
+    kind: NoticeKind
+    subject: str | None  # The target or the country.
+    why: str
+    since: int  # Unix ms, by `sent_at`.
+    last_seen: int
+    is_dismissed: bool
+
+
+class ShownCustomer(Struct):
+    """A customer's last hour, beside what is usual for it."""
+
+    name: str
+    needs_attention: bool
+    is_suspended: bool  # A `block customer` rule stops it now, which shadow mode would prevent.
+    suspension: Rule | None  # That rule, in any mode.
+    first_seen: int  # Unix ms, by `sent_at`.
+    last_seen: int
+    last_hour: ShownHour
+    usual_hour: ShownHour
+    notices: list[ShownNotice]  # Of the last day, those that are not dismissed first.
+
+    @property
+    def open_notices(self) -> list[ShownNotice]:
+        return [one for one in self.notices if not one.is_dismissed]
+
+    def summary(self) -> str:
+        """Return the sentences of the first two open notices, and say if there are more."""
+        whys = [one.why for one in self.open_notices]
+        return " ".join(whys[:2] + [f"And {len(whys) - 2} more."] * (len(whys) > 2))
+
+    def about_suspension(self) -> str:
+        """Say whether the customer is suspended, and until when. With no rule, return nothing."""
+        if not self.suspension:
+            return ""
+        if not self.is_suspended:
+            return "A rule would suspend this customer, but shadow mode delivers its messages."
+        expiry = self.suspension.expires_at
+        until = f"until {shown_time(expiry)}" if expiry else "with no expiry"
+        return f"Suspended {until}: all its messages are blocked."
+
+
+class CustomerPage(Struct):
+    """Some customers, and how many there are on all of the pages."""
+
+    total: int
+    customers: Sequence[ShownCustomer]
+
+
+class CustomerEditor(Editor):
+    """The customers that have sent messages."""
+
+    def page(self, *, search: str = "", offset: int = 0, limit: int | None = None) -> CustomerPage:
+        """Return some of the customers whose names contain `search`, in the order of `list`."""
+        wanted = search.strip().casefold()
+        with self._store.plain_errors():
+            found = [
+                one for one in stored.all_customers(self._store) if wanted in one.name.casefold()
+            ]
+        return CustomerPage(len(found), self._shown(found, offset, limit))
+
+    def needing_attention(self, limit: int) -> Sequence[ShownCustomer]:
+        """Return the first of the customers that need attention. This reads no others."""
+        with self._store.plain_errors():
+            return self._shown(stored.needing_attention(self._store), 0, limit)
+
+    def list(self) -> Sequence[ShownCustomer]:
+        """Return the customers that need attention, and then the others, the busiest first.
+
+        Of those that need attention, the one with the largest notice comes first, and any that is
+        suspended already comes last.
+        """
+        return self.page().customers
+
+    def show(self, name: str) -> ShownCustomer:
+        """Return one customer."""
+        # Text that is not valid UTF-8 is no customer's name, and could not be sent to Redis.
+        with self._store.plain_errors():
+            found = stored.read_customers(self._store, [name.encode(errors="replace").decode()])
+        if not found:
+            raise NoSuchCustomerError
+        return self._shown(found, 0, 1)[0]
+
+    def dismiss(
+        self,
+        name: str,
+        ids: Collection[str] | None = None,
+        *,
+        dry_run: bool = False,
+        by: str | None = None,
+    ) -> Sequence[ShownNotice]:
+        """Dismiss a customer's notices, or only those with these ids, and return them as they were.
+
+        A dismissed notice stays so while its cause goes on, unless that grows tenfold.
+        """
+        store, author = self._store, self._change(by).by
+        notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]
+        line = f"dismissed for customer {name}: {' '.join(one.why for one in notices)}"
+
+        def mark_dismissed(customer: Customer) -> None:
+            for notice in customer.notices:
+                notice.is_dismissed |= any(notice.id == one.id for one in notices)
+
+        is_done = dry_run or not notices
+        while not is_done:  # A worker may write the customer between the read and the swap.
+            with store.plain_errors():
+                swaps = stored.changed(store, [name], mark_dismissed)
+            swap = partial(stored.swap_customers.start, store, swaps=swaps, history=(author, line))
+            is_done = not InputWriter(store).confirmed(swap, self._timeout_s)
+        return notices
+
+    def _shown(
+        self, customers: Sequence[Customer], offset: int, limit: int | None
+    ) -> Sequence[ShownCustomer]:
+        """Put customers in the order of `list`, and return one page of them as they are shown."""
+        with self._store.plain_errors():
+            now, policy = traffic_now_ms(self._store), self._read()
+            rules = _suspensions(
+                self._store, [one.name for one in customers if one.open_notices(now)]
+            )
+            page = sorted(customers, key=lambda one: _order(one, now, one.name in rules))[offset:][
+                :limit
+            ]
+            rules = _suspensions(self._store, [one.name for one in page])
+        return [_shown(one, now, rules.get(one.name), policy.terms(one.name).mode) for one in page]
+
+
+def attention_lines(store: Store, total: int) -> list[str]:
+    """Say why each of the first few customers needs attention. `total` is how many do."""
+    found = CustomerEditor(store).needing_attention(NAMED_IN_A_SUMMARY) if total else []
+    lines = [f"Customer {one.name} needs attention. {one.summary()}" for one in found]
+    more = f"{total - len(found):,} more customers need attention: see `smsfilter customers list`."
+    return lines + [more] * (total > len(found))
+
+
+def warning_if_unknown(store: Store, name: str | None) -> str | None:
+    """Return a warning if no message has had this customer's name, since it may be misspelt."""
+    if not name or stored.read_customers(store, [name]):
+        return None
+    alike = [
+        one.name
+        for one in stored.all_customers(store)
+        if one.name.strip().casefold() == name.casefold()
+    ]
+    if name in map(str.strip, alike):
+        return None
+    warning = f"No recent message has the customer {name}, and names must match exactly."
+    return f"{warning} Did you mean {alike[0]}?" if alike else warning
+
+
+def _suspensions(store: Store, names: Sequence[str]) -> dict[str, Rule]:
+    """Return the `block customer` rules that are in force for these customers, by their names."""
+    ids = [identified(Rule("", "block", "customer", name.strip())).id for name in names]
+    found, now = zip(names, read_rules(store, ids), strict=True), now_ms(store)
+    return {name: rule for name, rule in found if rule and rule.is_in_force(now)}
+
+
+def _order(customer: Customer, now_ms: int, is_suspended: bool) -> tuple[float, ...]:
+    largest = max((one.messages for one in customer.open_notices(now_ms)), default=0)
+    sent = sum(one.messages + one.suspended for one in customer.periods_of_last_hour(now_ms))
+    return not largest, is_suspended, -largest, -sent, -customer.last_seen
+
+
+def _shown(customer: Customer, now_ms: int, suspension: Rule | None, mode: str) -> ShownCustomer:
+    return ShownCustomer(
+        customer.name,
+        bool(customer.open_notices(now_ms)),
+        suspension is not None and mode != "shadow",
+        suspension,
+        customer.first_seen,
+        customer.last_seen,
+        _shown_hour(total_of(customer.periods_of_last_hour(now_ms))),
+        _shown_hour(customer.usual_hour()),
+        [
+            ShownNotice(n.id, n.kind, n.subject, n.describe(), n.since, n.last_seen, n.is_dismissed)
+            for n in customer.recent_notices(now_ms)
+        ],
+    )
+
+
+def _shown_hour(activity: Activity) -> ShownHour:
+    def rounded(counts: Counts) -> Counts:
+        return {name: round(count, 2) for name, count in commonest(counts, _NAMES_SHOWN).items()}
+
+    messages = activity.messages + activity.suspended
+    share = round((activity.blocked + activity.suspended) / messages, 4) if messages else None
+    lists = activity.senders, activity.targets, activity.countries
+    return ShownHour(round(messages, 2), share, *map(rounded, lists))
+
+
+def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]]]:
+    """Return tables by their titles. A row has a name, its last hour and its usual hour."""
+    now, usual = customer.last_hour, customer.usual_hour
+    tables = {
+        "Volume": [
+            ("Messages", shown_count(now.messages), shown_count(usual.messages)),
+            ("Blocked share", shown_share(now.blocked_share), shown_share(usual.blocked_share)),
+        ]
+    }
+    for title in ("Senders", "Targets", "Countries"):
+        counts, usual_counts = (getattr(hour, title.lower()) for hour in (now, usual))
+        tables[title] = [
+            (name, shown_count(counts.get(name, 0)), shown_count(usual_counts.get(name, 0)))
+            for name in counts | usual_counts
+        ]
+    return {title: rows for title, rows in tables.items() if rows}
+
+
+def shown_count(count: float) -> str:
+    """Return a number of messages. An average keeps its decimals only while it is small.
+
+    >>> shown_count(1234.5), shown_count(2.0), shown_count(0.25)
+    ('1,234', '2', '0.25')
+    """
+    return f"{count:,.0f}" if count >= 10 else f"{count:.2g}"

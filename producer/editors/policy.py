@@ -1,0 +1,331 @@
+"""Show and change the policy and the rules. The CLI, the HTTP API and the client all do so here."""
+
+import getpass
+import os
+import re
+import socket
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import timedelta
+from functools import partial
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.policy import stored
+from smsfilter.store.policy.rules import (
+    MAX_RULES,
+    Replaced,
+    Rule,
+    check_words,
+    duration_ms,
+    new_rule,
+)
+from smsfilter.store.policy.stored import HistoryEntry, PolicyChange, StoredPolicy
+from smsfilter.store.policy.terms import (
+    BadPolicyError,
+    Terms,
+    check_key,
+    check_value,
+    shown_value,
+)
+from smsfilter.store.processes import probes
+from smsfilter.store.processes.probes import Preview, Previewed, previewed
+from smsfilter.store.server.connection import Store
+
+Duration = str | float | timedelta
+_MAX_CUSTOMERS = 10_000  # With terms of their own.
+_LISTED = 20  # Of several rules that are added together, the history names this many.
+_RULE_FIELDS = {*Rule.__struct_fields__, "expires_in"}
+
+
+class NoSuchRuleError(BadPolicyError, LookupError):
+    """No rule has this id."""
+
+
+class BadRulesError(BadPolicyError):
+    """Some of several rules are not allowed, so none was added."""
+
+    def __init__(self, problems: dict[int, str]) -> None:
+        self.problems = problems  # By the rule's index.
+        first = min(problems)
+        super().__init__(f"rule {first + 1}: {problems[first]}")
+
+
+class Shown(Struct):
+    """The policy: the namespace's terms, and the values that customers have of their own."""
+
+    terms: Terms
+    customers: dict[str, dict[str, Any]]
+
+
+class Editor:
+    """Changes something on behalf of `by`, or else of the user who runs this process."""
+
+    def __init__(self, store: Store, by: str | None = None, timeout_s: float | None = None) -> None:
+        self._store, self._by, self._timeout_s = store, by, timeout_s
+
+    def _change(self, by: str | None) -> PolicyChange:
+        return PolicyChange(check_words("author", by) if by else self._by or _this_user())
+
+    def _read(self) -> StoredPolicy:
+        with self._store.plain_errors():
+            return stored.read_policy(self._store)
+
+    def _write(self, change: PolicyChange) -> None:
+        start = partial(stored.change_policy.start, self._store, change=change)
+        InputWriter(self._store).confirmed(start, self._timeout_s)
+
+    def _ask_a_worker(self, change: Preview) -> Previewed:
+        with self._store.plain_errors():
+            return previewed(partial(probes.ask, self._store), change)
+
+
+class PolicyEditor(Editor):
+    """The policy. Once a change has returned, it decides every message that is sent."""
+
+    def show(self, customer: str | None = None) -> Shown:
+        """Return the policy. With a customer, return the terms for its messages."""
+        policy = self._read()
+        own = {name: v for name, v in policy.live.items() if name and customer in (None, name)}
+        return Shown(policy.terms(customer), own)
+
+    def set(
+        self, key: str, value: object, *, customer: str | None = None, by: str | None = None
+    ) -> Terms:
+        """Give a key a value, for the namespace or for one customer, and return the new terms."""
+        key = check_key(key)
+        return self._put(key, check_value(key, value), _customer(customer), by)
+
+    def unset(self, key: str, *, customer: str | None = None, by: str | None = None) -> Terms:
+        """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+        return self._put(check_key(key), None, _customer(customer), by)
+
+    def preview(self, key: str, value: object, *, customer: str | None = None) -> Previewed:
+        """Return what `set` would do to the newest messages. It needs a running worker."""
+        return self._ask_a_worker(self.proposed(key, value, customer))
+
+    def proposed(self, key: str, value: object, customer: str | None) -> Preview:
+        """Check a value as `set` does, and return the probe that previews it."""
+        key, customer = check_key(key), _customer(customer)
+        checked = check_value(key, value)
+        _with_value(self._read(), key, checked, customer)
+        return Preview(None, {key: checked}, customer)
+
+    def history(self, last: int = 1000) -> list[HistoryEntry]:
+        """Return the newest changes of the policy and the rules, oldest first."""
+        with self._store.plain_errors():
+            return stored.read_history(self._store, last) if last > 0 else []
+
+    def _put(self, key: str, value: object, customer: str | None, by: str | None) -> Terms:
+        policy, change = self._read(), self._change(by)
+        old, new = policy.terms(customer), _with_value(policy, key, value, customer).terms(customer)
+        was, now = (shown_value(key, getattr(terms, key)) for terms in (old, new))
+        whose = f" for customer {customer}" if customer else ""
+        done = f"unset {key}{whose}, so it is" if value is None else f"set {key}{whose} to"
+        change.set(key, customer, value)
+        change.history.append(f"{done} {now} (was {was})")
+        self._write(change)
+        return new
+
+
+class RuleEditor(Editor):
+    """The rules. Once a change has returned, it decides every message that is sent."""
+
+    def add(
+        self,
+        action: str,
+        kind: str,
+        value: str,
+        *,
+        customer: str | None = None,
+        expires_in: Duration | None = None,
+        note: str | None = None,
+        by: str | None = None,
+    ) -> Rule:
+        """Add a rule, and return it.
+
+        If the rule is there already, it gets this note and expiry, and keeps its hits. The result's
+        `replaced` then says what it had before.
+        """
+        fields = {"customer": customer, "expires_in": expires_in, "note": note}
+        try:
+            return self.add_many(
+                [{"action": action, "kind": kind, "value": value} | fields], by=by
+            )[0]
+        except BadRulesError as error:
+            raise BadPolicyError(error.problems[0]) from None
+
+    def preview(
+        self,
+        action: str,
+        kind: str,
+        value: str,
+        *,
+        customer: str | None = None,
+        expires_in: Duration | None = None,
+        note: str | None = None,
+    ) -> Previewed:
+        """Return what `add` would do to the newest messages. It needs a running worker."""
+        fields = {"customer": customer, "expires_in": expires_in, "note": note}
+        given = {"action": action, "kind": kind, "value": value} | fields
+        return self._ask_a_worker(self.proposed(given))
+
+    def proposed(self, fields: Mapping[str, Any]) -> Preview:
+        """Check a rule as `add` does, and return the probe that previews it."""
+        checked, problems = self.check([fields])
+        if problems:
+            raise BadPolicyError(problems[0])
+        with self._store.plain_errors():
+            [rule] = self._with_replaced([checked[0]], stored.now_ms(self._store))
+        return Preview(rule)
+
+    def add_many(
+        self, rules: Iterable[Mapping[str, Any]], *, source: str = "", by: str | None = None
+    ) -> Sequence[Rule]:
+        """Add rules, each given as the arguments of `add`. If one is bad, none is added."""
+        checked, problems = self.check(rules)
+        if problems:
+            raise BadRulesError(problems)
+        return self.add_checked(checked.values(), source=source, by=by)
+
+    def check(self, rules: Iterable[Mapping[str, Any]]) -> tuple[dict[int, Rule], dict[int, str]]:
+        """Return the good rules, and what is wrong with the others, both by their indexes."""
+        policy, checked, problems = self._read(), {}, {}
+        regions = {name: policy.terms(name).region for name in (None, *policy.live)}
+        with self._store.plain_errors():
+            now = stored.now_ms(self._store)
+        for index, fields in enumerate(rules):
+            if index >= MAX_RULES:
+                raise BadPolicyError(f"that is over the limit of {MAX_RULES:,} rules")
+            try:
+                checked[index] = _checked_rule(fields, regions, now)
+            except BadPolicyError as error:
+                problems[index] = str(error)
+        return checked, problems
+
+    def add_checked(
+        self, rules: Iterable[Rule], *, source: str = "", by: str | None = None
+    ) -> Sequence[Rule]:
+        """Add rules that `check` has returned. `source` names their file in the history."""
+        change = self._change(by)
+        with self._store.plain_errors():
+            now, room = stored.now_ms(self._store), MAX_RULES - stored.count_rules(self._store)
+            new = [*{r.id: replace(r, added_at=now, added_by=change.by) for r in rules}.values()]
+            added = [*self._with_replaced(new, now)]
+        if sum(not rule.replaced for rule in added) > room:
+            raise BadPolicyError(f"that would be over the limit of {MAX_RULES:,} rules")
+
+        change.history = _history_of(added, source)
+        for start in range(0, len(new), stored.PAGE):
+            for rule in new[start : start + stored.PAGE]:
+                change.add(rule)
+            self._write(change)
+            change = PolicyChange(change.by)
+        return added
+
+    def remove(self, id: str, *, by: str | None = None) -> Rule:
+        """Remove the rule with this id, and return it."""
+        with self._store.plain_errors():
+            [rule] = stored.read_rules(self._store, [check_words("id", id)])
+        if not rule:
+            raise NoSuchRuleError("no rule has this id; `smsfilter rules list` shows the ids")
+        change = self._change(by)
+        change.remove(rule.id)
+        change.history.append(f"removed rule {rule.id}: {rule.describe()}")
+        self._write(change)
+        return rule
+
+    def _with_replaced(self, rules: Sequence[Rule], now: int) -> Iterator[Rule]:
+        """Yield the rules, with `replaced` filled in for those that are in force already."""
+        for start in range(0, len(rules), stored.PAGE):
+            page = rules[start : start + stored.PAGE]
+            found = stored.read_rules(self._store, [rule.id for rule in page])
+            for rule, old in zip(page, found, strict=True):
+                if old and old.is_in_force(now):
+                    had = Replaced(old.note, old.expires_at, old.added_at, old.added_by)
+                    yield replace(rule, replaced=had)
+                else:
+                    yield rule
+
+    def list(self) -> Sequence[Rule]:
+        """Return the rules in force, with their hits, oldest first."""
+        with self._store.plain_errors():
+            return stored.list_rules(self._store)
+
+
+def _with_value(
+    policy: StoredPolicy, key: str, value: object, customer: str | None
+) -> StoredPolicy:
+    """Return the policy with a key set, or with None unset. Refuse a policy that is not allowed."""
+    changed = policy.with_values({key: value}, customer)
+    if len(changed.live) > _MAX_CUSTOMERS:
+        raise BadPolicyError(f"at most {_MAX_CUSTOMERS:,} customers can have terms of their own")
+    for name in changed.live if key.endswith("_threshold") else ():
+        if customer in (None, name):
+            _refuse_crossed_thresholds(changed.terms(name), name)
+    return changed
+
+
+def _checked_rule(
+    fields: Mapping[str, Any], regions: dict[str | None, str | None], now: int
+) -> Rule:
+    if not isinstance(fields, Mapping) or not _RULE_FIELDS.issuperset(fields):
+        raise BadPolicyError("a rule has only action, kind, value, customer, expires_in and note")
+    customer, note, lasts = (
+        _customer(fields.get("customer")),
+        fields.get("note"),
+        fields.get("expires_in"),
+    )
+    action, kind, value = (str(fields.get(name) or "") for name in ("action", "kind", "value"))
+    return replace(
+        new_rule(action, kind, value, customer, regions.get(customer, regions[None])),
+        note=check_words("note", note) if note else None,
+        expires_at=_unix_ms(fields.get("expires_at"))
+        if lasts is None
+        else now + duration_ms(lasts),
+    )
+
+
+def _unix_ms(given: object) -> int | None:
+    """Check an `expires_at`, which `rules list --json` writes and an import reads back."""
+    if given is not None and not re.fullmatch(r"[1-9]\d{12}", str(given)):
+        raise BadPolicyError("expires_at must be in Unix milliseconds")
+    return None if given is None else int(str(given))
+
+
+def _history_of(rules: list[Rule], source: str) -> list[str]:
+    lines = [
+        f"added rule {rule.id}: {rule.describe(in_full=True)}"
+        + (f"; it replaces {rule.replaced.describe()}" if rule.replaced else "")
+        for rule in rules[:_LISTED]
+    ]
+    if len(rules) > _LISTED or source:
+        summary = f"imported {len(rules):,} rules" + f" from {source}" * bool(source)
+        if replaced := sum(bool(rule.replaced) for rule in rules):
+            summary += f" ({replaced:,} replace the note and the expiry of a rule that was there)"
+        lines.insert(0, summary + f", of which the first {_LISTED} follow" * (len(rules) > _LISTED))
+    return [line.encode(errors="replace").decode() for line in lines]
+
+
+def _customer(given: object) -> str | None:
+    """Refuse an empty customer: a script's unset variable must not change everyone's policy."""
+    return None if given is None else check_words("customer", given)
+
+
+def _refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
+    if terms.unsure_threshold > terms.spam_threshold:
+        whose = f" for customer {customer}" if customer else ""
+        raise BadPolicyError(
+            f"unsure_threshold ({terms.unsure_threshold:g}) would be above spam_threshold "
+            f"({terms.spam_threshold:g}){whose}; change the other one first"
+        )
+
+
+def _this_user() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        user = f"user {os.getuid()}"
+    return f"{user}@{socket.gethostname()}"

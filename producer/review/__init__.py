@@ -1,0 +1,1 @@
+"""Pick the questions of review, and send labels."""

@@ -1,0 +1,151 @@
+"""Rank the variants that review may ask about, by the verdicts that an answer could put right."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from smsfilter.store.learning.questions import VARIANTS_TO_RANK
+from smsfilter.store.messages.entries import CAMPAIGN, ESTABLISHED, IMITATION
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.campaigns import (
+    RECENT_MS,
+    read_campaigns,
+    suspicious_ids,
+    traffic_now_ms,
+)
+from smsfilter.store.variants.stored import doubtful_variants, read_variants, variants_of
+from smsfilter.store.variants.targets import raised
+from smsfilter.store.variants.variant import Variant
+from smsfilter.store.variants.wording import Wording
+
+# About how likely a variant's verdicts are to be wrong, by what is known of it.
+_LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
+_BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
+_TO_LEARN = 0.7  # What the model can learn from a blocked message that it scores low.
+_IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
+_NEW_TARGET_STAKE = 0.5  # Messages. A new target is asked about, however few it has had.
+# A scam that became established shields its campaign from the rulings on its other variants.
+_OTHERS_TO_COME = 200
+# A variant that a ruling on another one blocks is asked about once it has lasted for so long.
+_LASTING_MS = 3 * RECENT_MS // 2
+_LONGEST_HOURS = 12
+_MOST_SUSPICIOUS = 50
+
+
+class VariantQuestion(NamedTuple):
+    """A variant to ask about."""
+
+    variant: Variant
+    stake: float  # Wrong verdicts to expect in all that an answer would reach.
+    score: float
+    is_urgent: bool
+
+
+def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[VariantQuestion]:
+    """Return the questions, the urgent ones first and then by their stakes.
+
+    Variants that one `spam` answer would settle make one question: a whole campaign's if none of
+    its variants is established, and otherwise a source's.
+    """
+    now, suspicious = traffic_now_ms(store), suspicious_ids(store)[:_MOST_SUSPICIOUS]
+    found = {one.id: one for one in doubtful_variants(store, VARIANTS_TO_RANK)}
+    pressing: set[str] = set()
+    for campaign in suspicious:
+        variants = variants_of(store, campaign)
+        wording = Wording(variants)
+        found |= {one.id: one for one in variants if not wording.is_reached(one)}
+        pressing |= {one.id for one in variants if wording.is_urgent(one)}
+    campaigns = read_campaigns(store, [*{one.campaign for one in found.values()}])
+    urgent = {one.id for one in campaigns if one.suspicious}
+    with_rulings = {one.id for one in campaigns if one.has_rulings}
+
+    groups: dict[object, list[VariantQuestion]] = {}
+    for one in (one for one in found.values() if one.example_id and not one.ruled):
+        if one.reason == CAMPAIGN and one.last_seen - one.first_seen < _LASTING_MS:
+            continue
+        score = fresh_scores.get(one.example_id or "", one.score)
+        is_in_doubt = one.is_established and one.campaign in with_rulings
+        to_come = _to_come(one, now) + _OTHERS_TO_COME * is_in_doubt
+        question = VariantQuestion(one, _doubt(one, score) * to_come, score, False)
+        is_alone = one.is_established or one.reason == CAMPAIGN
+        key = one.id if is_alone else (one.campaign, one.has_new_target and one.source)
+        groups.setdefault(key, []).append(question)
+
+    questions = []
+    for group in groups.values():
+        best = max(group, key=lambda question: (question.variant.id in pressing, question.stake))
+        stake = sum(question.stake for question in group)
+        questions.append(
+            best._replace(
+                stake=stake
+                + _NEW_TARGET_STAKE * _is_open(best.variant) / (1 + 9 * best.variant.is_own_name)
+            )
+        )
+    marked = sorted(_marked(questions, urgent, pressing), key=lambda question: -question.stake)
+    return sorted(marked, key=lambda question: not question.is_urgent)
+
+
+def why_asked(store: Store, question: VariantQuestion) -> str:
+    """Say why review asks about a variant."""
+    one = question.variant
+    what = f"{one.size:,} message{'s' * (one.size > 1)} {one.describe()}."
+    for imitated in read_variants(store, [one.imitates] if one.imitates else []):
+        return f"An imitation of the template {imitated.describe()}: {what}"
+    if one.reason == CAMPAIGN:
+        return f"Blocked by a ruling on another variant, and still running: {what}"
+    if _is_open(one):
+        return f"A trusted wording with a new target: {what}"
+    if question.is_urgent:
+        return f"A new, fast-growing campaign: {what}"
+    is_held = one.reason == ESTABLISHED
+    return f"A campaign of {what}" + " Its score would block it, but it is established." * is_held
+
+
+def _marked(
+    questions: list[VariantQuestion], suspicious: set[str], pressing: set[str]
+) -> Iterator[VariantQuestion]:
+    """Mark as urgent a suspicious campaign's `pressing` variants, or else its busiest one.
+
+    A flood of imitations is blocked already, so it only moves up.
+    """
+    with_new_targets = {one.variant.campaign for one in questions if one.variant.id in pressing}
+    by_volume = sorted(questions, key=lambda question: question.variant.recent)
+    busiest = {question.variant.campaign: question for question in by_volume}
+    for question in questions:
+        variant = question.variant
+        is_flood = (
+            busiest[variant.campaign] is question and variant.campaign not in with_new_targets
+        )
+        if variant.campaign not in suspicious or not (is_flood or variant.id in pressing):
+            yield question
+        elif variant.imitates and not _is_open(variant):
+            yield question._replace(stake=question.stake + _NEW_TARGET_STAKE)
+        else:
+            yield question._replace(is_urgent=True)
+
+
+def _is_open(variant: Variant) -> bool:
+    """Return whether a variant has an unanswered new target, and is not blocked as a copy."""
+    is_blocked_copy = variant.reason in (IMITATION, CAMPAIGN) and variant.blocked > 0
+    return variant.awaits_answer and not is_blocked_copy
+
+
+def _doubt(variant: Variant, score: float) -> float:
+    if variant.is_established:
+        return score**4 + _LEAST_DOUBT / 10
+    if variant.imitates:
+        return _IF_IMITATION
+    if variant.reason == CAMPAIGN:
+        return _IF_REACHED * (1 - score)
+    if_delivered = min(1, (score**2 + _LEAST_DOUBT) * (1 if variant.name else 2))
+    if _is_open(variant) and not variant.is_own_name:
+        if_delivered = max(if_delivered, _IF_NEW_TARGET)
+    if_blocked = _BLOCKED_HAM * (1 - raised(score, variant.odds)) + _TO_LEARN * (1.03 - score)
+    return (1 - variant.blocked) * if_delivered + variant.blocked * if_blocked
+
+
+def _to_come(variant: Variant, now: int) -> float:
+    """Return about how many messages are to come. A variant tends to last as long as it has."""
+    age_ms = max(RECENT_MS / 2, variant.last_seen - variant.first_seen)
+    hours = min(_LONGEST_HOURS, age_ms / RECENT_MS)
+    return variant.at_stake * hours * math.exp(min(0, variant.last_seen - now) / (age_ms / 2))

@@ -1,0 +1,1 @@
+"""Add entries to the input stream, and learn what became of them."""

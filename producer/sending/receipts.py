@@ -1,0 +1,113 @@
+"""Learn what became of rows that were sent."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from smsfilter.producer.files.reader import FileRow
+from smsfilter.store.learning.lessons import SharedSettings
+from smsfilter.store.messages.entries import Verdict, entry_order
+from smsfilter.store.messages.queue import read_progress
+from smsfilter.store.messages.records import Record, read_records
+from smsfilter.store.processes.shared_settings import given_values, limits_in_force
+from smsfilter.store.processes.workers import has_live_worker
+from smsfilter.store.server.connection import Store
+from smsfilter.store.server.memory import sure_record_bytes
+
+Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refused", "expired"]
+
+_POLL_S = 0.02
+# With more rows under way than this, the sender waits: memory stays bounded, and no record expires.
+_MAX_UNDER_WAY = 50_000
+_ROW_BYTES = 1000  # A longer row counts as several.
+
+
+class Receipt(NamedTuple):
+    """What became of one row."""
+
+    row: FileRow
+    status: Status
+    verdict: Verdict | None
+
+
+class Receipts:
+    """Follows the batches of a file that are under way, and gives a receipt for each row."""
+
+    def __init__(self, store: Store, while_waiting: Callable[[], None]) -> None:
+        self._store = store
+        self._while_waiting = while_waiting
+        self._batches: deque[tuple[list[FileRow], list[str]]] = deque()
+        self._under_way = 0
+        kept = SharedSettings().limits() | limits_in_force(store) | given_values(store.settings)
+        kept["retention_bytes"] = min(kept["retention_bytes"], sure_record_bytes(store))
+        self._limit = min(
+            _MAX_UNDER_WAY, kept["retention_messages"] / 2, kept["retention_bytes"] / _ROW_BYTES / 2
+        )
+
+    def expect(self, rows: list[FileRow], entry_ids: list[str]) -> Iterator[Receipt]:
+        """Note a batch, and give the receipts that should not wait for the end."""
+        self._batches.append((rows, entry_ids))
+        self._under_way += _weight(rows)
+        while self._under_way > self._limit:
+            yield from self._next_batch()
+
+    def remaining(self) -> Iterator[Receipt]:
+        while self._batches:
+            yield from self._next_batch()
+
+    def _next_batch(self) -> Iterator[Receipt]:
+        rows, entry_ids = self._batches.popleft()
+        self._under_way -= _weight(rows)
+        wait_until_done(self._store, entry_ids[-1], while_waiting=self._while_waiting)
+        records = read_records(self._store, [row.entry.id for row in rows])
+        for row, entry_id, record in zip(rows, entry_ids, records, strict=True):
+            status = _status(row, entry_id, record)
+            verdict = record.published(row.entry.id) if record and status != "refused" else None
+            yield Receipt(row, status, verdict)
+
+
+def _weight(rows: list[FileRow]) -> int:
+    return sum(1 + len(row.entry.text or "") * 4 // _ROW_BYTES for row in rows)
+
+
+def wait_until_done(
+    store: Store,
+    entry_id: str,
+    patience_s: float | None = None,
+    while_waiting: Callable[[], object] = lambda: None,
+) -> bool:
+    """Wait until every entry up to this one is finished and published, and return whether it is.
+
+    With `patience_s` it waits only for so long, and only while a worker is live.
+    """
+    head, started_at = None, time.monotonic()
+    while True:
+        oldest, current_head, published = read_progress(store)
+        if head is None and (not oldest or entry_order(oldest) > entry_order(entry_id)):
+            head = current_head
+        if head is not None and published >= min(head, current_head):
+            return True
+        if patience_s is not None and (
+            time.monotonic() - started_at > patience_s or not has_live_worker(store)
+        ):
+            return False
+        while_waiting()
+        time.sleep(_POLL_S)
+
+
+def _status(row: FileRow, entry_id: str, record: Record | None) -> Status:
+    entry = row.entry
+    if record is None:
+        return "expired"
+    if record.early:
+        return "waiting"
+    if entry.text and not record.holds(entry.text):
+        return "refused"
+    if not entry.text and record.forgotten is not None and entry.label in ("spam", "ham"):
+        return "refused"
+    if entry.reporter:
+        return "reported"
+    if record.entry == entry_id and not record.is_revived:
+        return "new"
+    return "relabelled" if record.changed_by == entry_id else "duplicate"

@@ -1,9 +1,0 @@
-"""Messages that went out with no verdict, while the filter was down. See lua/lib/delivered.lua."""
-
-from smsfilter.store.connection import Store
-from smsfilter.store.scripts import script
-
-
-@script
-def note_delivered(store: Store, *, ids: list[str]) -> None:
-    """Note these ids, so that their records say so once they have their verdicts."""

@@ -1,0 +1,252 @@
+"""The metrics hash and its history, read back with their types."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import convert, json, structs
+from redis.exceptions import ResponseError
+
+from smsfilter.store.figures.totals import Totals
+from smsfilter.store.keys import SILENT_MS
+from smsfilter.store.messages.entries import WARM_UP_LESSONS
+from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store, decoded
+from smsfilter.store.server.memory import OutOfMemory, check_room, read_memory
+
+# Below this share of labelled messages, the window describes what people reported, not the traffic.
+LOW_COVERAGE = 0.5
+FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
+# A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
+STALLED_S, STALLED_SHARE = 60, 0.1
+
+_SUSPICIOUS = (
+    "Campaigns that look like abuse and have no ruling: {:,}. Each is a new flood from many "
+    "numbers, or a trusted template with a new target. "
+    "See `smsfilter campaigns list`, or answer in `smsfilter review`."
+)
+_SHADOW = (
+    "Shadow mode: nothing is blocked, and the figures count what would have been. "
+    "To block, run `smsfilter policy set mode block`, or `mode rules` for only your own rules."
+)
+_RULES_ONLY = (
+    "Rules mode: only rules and rulings block. Any other spam is delivered, and the figures count "
+    "it as blocked. To block it, run `smsfilter policy set mode block`."
+)
+_HOLDING = (
+    "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
+    "scores may be wrong. Such messages are `unsure`, and are delivered. Label some of this "
+    "traffic, spam and ham, with `smsfilter review` or `smsfilter produce`: the hold then ends "
+    "by itself."
+)
+_SHORTENED = (
+    "Retention is shortened to fit Redis's memory: records now go back {}. An older message "
+    "cannot be found or labelled, and is scored again if it is sent again. To keep more, raise "
+    "maxmemory."
+)
+
+
+@dataclass(frozen=True)
+class Group:
+    """A consumer group, other than the workers', that has entries left to read or acknowledge."""
+
+    name: str
+    stream: str
+    unread: int
+    age_s: float  # Of the oldest.
+    is_stalled: bool
+
+    def describe(self) -> str:
+        behind = (
+            f"{self.unread:,} entries behind on {self.stream}, the oldest for {self.age_s:,.0f} s"
+        )
+        if not self.is_stalled:
+            return f"Consumer group {self.name} is {behind}."
+        return (
+            f"Consumer group {self.name} is {behind}. At max_backlog it stops all producers: "
+            "start its consumer, or remove it with XGROUP DESTROY."
+        )
+
+
+class Metrics(Totals, frozen=True):
+    """The fields of `{sms}:metrics`. A figure that is undefined is None."""
+
+    precision: float | None = None
+    precision_low: float | None = None
+    precision_high: float | None = None
+    recall: float | None = None
+    recall_low: float | None = None
+    recall_high: float | None = None
+    f1: float | None = None
+    auc: float | None = None
+    accuracy: float | None = None
+    false_positive_rate: float | None = None
+    tp: int = 0
+    fp: int = 0
+    tn: int = 0
+    fn: int = 0
+    unsure: int = 0
+    window: int = 0
+
+    audit_precision: float | None = None
+    audit_precision_low: float | None = None
+    audit_precision_high: float | None = None
+    audit_recall: float | None = None
+    audit_recall_low: float | None = None
+    audit_recall_high: float | None = None
+    audit_f1: float | None = None
+    audit_auc: float | None = None
+    audit_tp: int = 0
+    audit_fp: int = 0
+    audit_tn: int = 0
+    audit_fn: int = 0
+    audit_window: int = 0
+
+    ready: int = 0
+    spam_lessons: int = 0
+    ham_lessons: int = 0
+    backlog: int = 0
+    backlog_age_s: float = 0
+    unread: int = 0
+    unread_age_s: float = 0
+    early_labels: int = 0
+    workers: int = 0
+    throughput: float = 0
+    label_coverage: float | None = None
+    label_horizon_s: int | None = None
+    spam_threshold: float | None = None  # In force,
+    base_spam_threshold: float | None = None  # and as the policy has it.
+    unsure_threshold: float | None = None
+    max_blocked_ham: float | None = None
+    shadow: int = 0
+    rules_only: int = 0
+    holding: int = 0
+    suspicious_campaigns: int = 0
+    customers_needing_attention: int = 0
+    memory_used_bytes: int | None = None
+    memory_max_bytes: int | None = None
+    memory_full: int = 0
+    retention_shortened: int = 0
+    updated_at: int | None = None
+
+    groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
+    out_of_memory: OutOfMemory | None = None  # From `{sms}:memory`, while `memory_full` is 1.
+
+    @property
+    def coverage_is_low(self) -> bool:
+        return self.label_coverage is not None and self.label_coverage < LOW_COVERAGE
+
+    @property
+    def retention_notice(self) -> str | None:
+        """Say how far back the records go, if Redis's memory is what limits them."""
+        if not self.retention_shortened:
+            return None
+        return _SHORTENED.format(_shown_span(self.label_horizon_s or 0))
+
+    def notices(self) -> list[str]:
+        """Say what needs a look, and why the filter blocks less than its scores would."""
+        found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
+        found += [_SHADOW] * self.shadow + [_RULES_ONLY] * self.rules_only
+        found += [_HOLDING] * self.holding
+        found += filter(None, [self.retention_notice])
+        in_force, base = self.spam_threshold or 0, self.base_spam_threshold
+        if base is not None and in_force > base:
+            found.append(
+                f"The spam threshold in force is {shown_threshold(in_force)}, not {base:g}, to "
+                f"block at most {100 * (self.max_blocked_ham or 0):g}% of recent ham (the policy's "
+                "max_blocked_ham). It falls as the model learns, and if you correct any spam that "
+                "was labelled ham."
+            )
+        return found
+
+
+_ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
+
+
+def read_metrics(store: Store) -> Metrics:
+    """Return the metrics. If this user may, refresh what changes without a worker first."""
+    try:
+        check_room(store)
+        refresh_metrics(store, zeros=_ZEROS)
+        is_fresh = True
+    except ResponseError:
+        is_fresh = False
+    figures, groups = map(store.redis.hgetall, (store.keys.metrics, store.keys.groups))
+    metrics = convert(decoded(figures), Metrics, strict=False)
+    if not is_fresh and 1000 * time.time() - (metrics.updated_at or 0) > SILENT_MS:
+        metrics = structs.replace(metrics, workers=0, throughput=0)
+    if not (is_fresh or metrics.workers):
+        waiting: Any = store.redis.xlen(store.keys.input)
+        metrics = structs.replace(metrics, backlog=waiting)
+    found = (_group(store, *pair) for pair in decoded(groups).items())
+    behind = tuple(sorted(found, key=lambda group: -group.unread))
+    parts = read_memory(store).parts if metrics.memory_full else None
+    why = OutOfMemory.of(parts, [group.name for group in behind]) if parts else None
+    return structs.replace(metrics, groups=behind, out_of_memory=why)
+
+
+def _group(store: Store, field: str, value: str) -> Group:
+    (stream, name), (unread, age_s) = field.split(" ", 1), map(float, value.split())
+    is_stalled = age_s >= STALLED_S or unread >= STALLED_SHARE * store.settings.max_backlog
+    return Group(name, stream, int(unread), age_s, is_stalled)
+
+
+@script
+def refresh_metrics(store: Store, *, zeros: list[str]) -> None:
+    """Bring the backlog, the other groups, the live workers and the memory up to date."""
+
+
+def read_history(store: Store, count: int) -> list[Metrics]:
+    """The newest points, oldest first."""
+    points = store.redis.xrevrange(store.keys.history, count=count) or []
+    return [convert(decoded(fields), Metrics, strict=False) for _, fields in reversed(points)]
+
+
+def sample_history(store: Store, span_ms: int, steps: int) -> list[Metrics | None]:
+    """Return a point for each step of the last span, or None where no worker wrote one."""
+    seconds, _ = store.redis.time()
+    step_ms = span_ms // steps
+    last = 1000 * seconds // step_ms
+    with store.redis.pipeline(transaction=False) as pipeline:
+        for step in range(last - steps + 1, last + 1):
+            pipeline.xrevrange(store.keys.history, (step + 1) * step_ms - 1, step * step_ms, 1)
+        found = pipeline.execute()
+    return [convert(decoded(one[0][1]), Metrics, strict=False) if one else None for one in found]
+
+
+def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
+    """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
+    stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
+    return json.decode(stored, type=dict[str, list[tuple[int, int, int]]])
+
+
+def shown_threshold(threshold: float) -> str:
+    """Return a threshold with enough digits to tell it from 1.
+
+    >>> shown_threshold(0.9), shown_threshold(0.953217), shown_threshold(0.99998713)
+    ('0.9', '0.9532', '0.999987')
+    """
+    nines = -math.floor(math.log10(1 - threshold)) if threshold < 1 else 0
+    return str(round(threshold, max(4, nines + 1)))
+
+
+def _shown_span(seconds: int) -> str:
+    """Return a length of time in the largest unit of which it has two.
+
+    >>> _shown_span(100), _shown_span(7200), _shown_span(300_000)
+    ('100 s', '2 hours', '3 days')
+    """
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds // length} {unit}"
+    return f"{seconds} s"
+
+
+def warm_up_progress(spam: int, ham: int) -> str:
+    """Return how many of the lessons that warm-up needs have been learned.
+
+    >>> warm_up_progress(8, 22)
+    '8/20 spam, 22/20 ham'
+    """
+    return f"{spam}/{WARM_UP_LESSONS} spam, {ham}/{WARM_UP_LESSONS} ham"

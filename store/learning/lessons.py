@@ -1,0 +1,145 @@
+"""What the log holds: lessons, changes of the whole model, and changes of the shared settings.
+
+A worker stops at a kind of entry or a field that it does not know, so adding one needs no new
+`LOG_VERSION`. Any other change does, with a migration in `migrations.py`.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct, structs
+
+from smsfilter.config.settings import ModelKind, Settings, byte_limit
+from smsfilter.store.messages.entries import VerdictName
+from smsfilter.store.messages.message import Label, Message
+from smsfilter.store.policy.terms import Policy
+
+LOG_VERSION = 4
+
+
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings that are stored with a model."""
+
+    model: ModelKind = "two-stage"
+    half_life: int = 100_000
+    replay_memory: int = 20_000
+
+    def overridden_by(self, settings: Settings) -> "ModelSettings":
+        return ModelSettings(
+            settings.model or self.model,
+            settings.half_life or self.half_life,
+            settings.replay_memory or self.replay_memory,
+        )
+
+
+class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The settings that belong to a namespace. Each is a limit: a lower value keeps less."""
+
+    window: int = 1000
+    retention_messages: int = 1_000_000
+    retention_s: float = 7 * 24 * 3600
+    retention_bytes: int = 0  # Unset, like `max_dead_bytes`.
+    retention_rows: int = 1_000_000
+    early_label_wait_s: float = 3600
+    max_early_labels: int = 100_000
+    max_dead_letters: int = 100_000
+    max_dead_bytes: int = 0
+
+    def limits(self) -> dict[str, float]:
+        """Return the values that apply, with those that follow from others worked out."""
+        return structs.asdict(self) | {
+            "retention_bytes": byte_limit(
+                self.retention_bytes, self.retention_messages, 1000, 10**9
+            ),
+            "max_dead_bytes": byte_limit(
+                self.max_dead_bytes, self.max_dead_letters, 320, 32 * 10**6
+            ),
+        }
+
+
+class _Step(Message, forbid_unknown_fields=True):
+    """A message or a label, with what screening has found out about its text."""
+
+    id: str = ""
+    campaign: str | None = None
+    targets: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()  # Of its links.
+    founded_with: str | None = None  # If it founded its campaign, the id of the text's first copy.
+    is_uncounted: bool = False  # It is only tried, or it is the start of a long message.
+
+
+class Unlabelled(_Step, tag=0):
+    """A message to score. It is in the log only if a label for it follows in the same entry."""
+
+    late: ClassVar[bool] = False
+
+
+class Lesson(_Step, tag=1):
+    """A label to learn, with its message."""
+
+    key: int = 0  # The fingerprint of the id.
+    # A late label's message has its verdict already. Any other is scored just before it is learned.
+    late: bool = False
+    # The verdict to grade and its score, unless the same entry of the log gives that verdict.
+    published: tuple[VerdictName, float] | None = None
+    odds: float = 1  # Of that verdict: see `Verdict.odds`.
+    first: bool = True  # The window has not seen this message before.
+    replaces: Label | None = None  # What the model holds of this message so far.
+    parties: tuple[int, ...] = ()  # Whom else `erase` finds it by, as `party_key` has them.
+    unaudit: bool = False  # See `Entry.unaudit`.
+
+
+class Report(_Step, tag=2):
+    """A subscriber's label. Whether it teaches anything depends on the reports before it."""
+
+    key: int = 0
+    labelled: Label | None = None  # The operator's label on the same message.
+    is_of_real_template: bool = False  # Then it raises a question, and teaches nothing.
+    late: ClassVar[bool] = True
+
+
+Scored = Unlabelled | Lesson
+Step = Unlabelled | Lesson | Report
+
+
+class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):
+    """Steps for the model to take in order. With their policy, a replay finds the same verdicts."""
+
+    policy: Policy
+    steps: list[Step]
+
+
+class Reset(Struct, tag="reset", forbid_unknown_fields=True):
+    """An empty model and empty metrics."""
+
+    settings: ModelSettings
+
+
+class Load(Struct, tag="load", forbid_unknown_fields=True):
+    """The model in a snapshot takes over: an import or a rollback."""
+
+    snapshot: str
+
+
+class Rebuild(Struct, tag="rebuild", forbid_unknown_fields=True):
+    """A new model learns what the replay memory holds."""
+
+    settings: ModelSettings
+
+
+class Configure(Struct, tag="configure", forbid_unknown_fields=True):
+    """New shared settings. They outlast any change of the model."""
+
+    settings: SharedSettings
+
+
+class Regraded(Struct, tag="regraded", forbid_unknown_fields=True):
+    """The verdicts that some labelled messages really got, by their keys.
+
+    Workers grade a message by what the log alone would make of it. Its variant and the hold are not
+    in the log, so whoever publishes another verdict tells the others, whose figures then agree.
+    """
+
+    verdicts: dict[int, VerdictName]
+
+
+Change = Reset | Load | Rebuild | Configure

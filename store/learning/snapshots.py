@@ -1,0 +1,160 @@
+"""Snapshots in Redis: written in chunks under a lease, with the checksummed manifest last."""
+
+import hashlib
+import math
+import secrets
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime
+from itertools import accumulate
+
+import msgspec
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.learning.log import Cursor
+from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store
+from smsfilter.store.server.memory import read_memory
+
+# A durable Redis stalls for hundreds of milliseconds on one large write.
+_CHUNK_BYTES = 512 * 1024
+_PAUSE_S = 0.005
+_LEASE_MS = 10_000
+
+ROUTINE = "routine"
+_HOUR_S, _DAY_S = 3600, 24 * 3600
+_MAX_AGE_S = 7 * _DAY_S
+_MEMORY_SHARE = 0.15  # Of a server that is short of memory.
+
+
+class CorruptSnapshotError(SmsFilterError):
+    """A stored model cannot be trusted, and is not used."""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """What is known of a snapshot without reading it."""
+
+    name: str
+    created_at: float
+    reason: str
+    lessons: int
+    size: int
+    sha256: str
+    # Where it stands in the log. An imported model stands nowhere.
+    position: int | None = None
+    chain: str | None = None
+
+
+def list_snapshots(store: Store) -> list[Manifest]:
+    """Newest first. A manifest that cannot be read describes no snapshot."""
+    manifests = []
+    for stored in store.redis.hvals(store.keys.snapshots):
+        try:
+            manifests.append(msgspec.json.decode(stored, type=Manifest))
+        except msgspec.DecodeError:
+            continue
+    return sorted(manifests, key=lambda manifest: manifest.created_at, reverse=True)
+
+
+def read_snapshot(store: Store, name: str) -> bytes:
+    manifest = next((found for found in list_snapshots(store) if found.name == name), None)
+    if manifest is None:
+        raise CorruptSnapshotError(f"there is no snapshot {name}; see `smsfilter model snapshots`")
+    chunks = (
+        store.redis.hget(store.keys.chunks, f"{name} {start // _CHUNK_BYTES}")
+        for start in range(0, manifest.size, _CHUNK_BYTES)
+    )
+    data = b"".join(chunk for chunk in chunks if isinstance(chunk, bytes))
+    if hashlib.sha256(data).hexdigest() != manifest.sha256:
+        raise CorruptSnapshotError(f"snapshot {name} is corrupt: its checksum does not match")
+    return data
+
+
+class SnapshotLease:
+    """The right to write one snapshot. It runs out by itself if its holder dies."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._created_at = server_time(store)
+        stamp = datetime.fromtimestamp(self._created_at, UTC)
+        self.name = f"{stamp:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+    def acquire(self) -> bool:
+        return self._write_chunk(None, b"")
+
+    def write(
+        self,
+        data: bytes,
+        cursor: Cursor | None,
+        lessons: int,
+        reason: str,
+        spare: Collection[str] = (),
+    ) -> Manifest | None:
+        """Store the data and drop old snapshots, except `spare`. None if the lease was lost."""
+        for index, start in enumerate(range(0, len(data), _CHUNK_BYTES)):
+            if not self._write_chunk(index, data[start : start + _CHUNK_BYTES]):
+                return None
+            time.sleep(_PAUSE_S)
+
+        position, chain = cursor[:2] if cursor else (None, None)
+        checksum = hashlib.sha256(data).hexdigest()
+        created_at = server_time(self._store)
+        new = Manifest(self.name, created_at, reason, lessons, len(data), checksum, position, chain)
+        manifests = [new, *list_snapshots(self._store)]
+        starts = [found.position or 0 for found in _starting_points(manifests)]
+        fit_to = read_memory(self._store).fit_to or math.inf
+        kept = worth_keeping(manifests, _MEMORY_SHARE * fit_to) | {*spare}
+        committed = finish_snapshot(
+            self._store,
+            name=self.name,
+            manifest=msgspec.json.encode(new).decode(),
+            cursor=cursor,
+            drop=list({found.name for found in manifests} - kept),
+            trim_to=min(starts) if len(starts) > 1 else 0,
+        )
+        return new if committed else None
+
+    def _write_chunk(self, index: int | None, chunk: bytes) -> bool:
+        return write_chunk(
+            self._store, name=self.name, index=index, chunk=chunk, lease_ms=_LEASE_MS
+        )
+
+
+@script
+def write_chunk(store: Store, *, name: str, index: int | None, chunk: bytes, lease_ms: int) -> bool:
+    """Take or renew the lease and, with an index, write that chunk. False without the lease."""
+
+
+@script
+def finish_snapshot(
+    store: Store, *, name: str, manifest: str, cursor: Cursor | None, drop: list[str], trim_to: int
+) -> bool:
+    """Write the manifest, and drop old snapshots and the log's start. False without the lease."""
+
+
+def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> set[str]:
+    """Of snapshots given newest first: two to start from, and a few spaced out to roll back to.
+
+    Beyond `most_bytes`, only those two and the one from the latest change are kept.
+    """
+    recent = [old for old in manifests if manifests[0].created_at - old.created_at < _MAX_AGE_S]
+    of_changes = [old for old in recent if old.reason != ROUTINE][:3]
+    needed = _starting_points(manifests) + of_changes[:1]
+    kept = needed + of_changes
+    for span_s, spans in ((_HOUR_S, 2), (_DAY_S, 3)):
+        first_of_span = {old.created_at // span_s: old for old in recent}
+        kept += list(first_of_span.values())[:spans]
+    kept = [*dict.fromkeys(kept)]
+    totals = accumulate(manifest.size for manifest in kept)
+    fitting = [one for one, total in zip(kept, totals, strict=True) if total <= most_bytes]
+    return {manifest.name for manifest in needed + fitting}
+
+
+def _starting_points(manifests: list[Manifest]) -> list[Manifest]:
+    """If the newest is corrupt, a worker starts from the one before it."""
+    return [manifest for manifest in manifests if manifest.position is not None][:2]
+
+
+def server_time(store: Store) -> float:
+    seconds, microseconds = store.redis.time()
+    return seconds + microseconds / 1e6

@@ -1,0 +1,1 @@
+"""A message, from the input stream to its verdict and its record."""

@@ -1,0 +1,50 @@
+"""Dead letters: refused entries, kept with their reasons."""
+
+from collections.abc import Iterator, Sequence
+
+from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store, decoded
+
+_PAGE = 20  # A letter can have 256 KiB.
+_SEND_AGAIN = "Requeued, it would fail again. Send it anew"
+# By the start of a reason: whether requeueing can help, and what to do.
+_ADVICE = {
+    "unknown or expired id": (True, "Requeue it once its message has been sent."),
+    "it crashed": (True, "Requeue it after an upgrade. Until then it may crash workers again."),
+    "lost": (False, "Its text is gone. Send it anew, and stop whatever trims the input stream."),
+    "this message was forgotten": (False, "Nothing is left to label, so there is nothing to do."),
+    "this id": (False, f"{_SEND_AGAIN}, under an id of its own."),
+    "unknown label": (False, f"{_SEND_AGAIN}, with a label that the contract has."),
+    "no text": (False, f"{_SEND_AGAIN}, with a text or with an id and a label."),
+}
+
+
+def advice_on(letter: dict[str, str]) -> tuple[bool, str]:
+    """Return whether requeueing a dead letter can help, and what to do about it."""
+    reason = letter.get("reason", "")
+    mend = "in UTF-8" if "UTF-8" in reason else "with that field shortened"
+    found = (advice for start, advice in _ADVICE.items() if reason.startswith(start))
+    can_help, words = next(found, (False, f"{_SEND_AGAIN}, {mend}."))
+    if can_help and "truncated" in letter:
+        return False, "It was cut short here, so send it anew."
+    return can_help, words
+
+
+def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[str, str]]:
+    """Yield them newest first, each with its own stream id as `dead_letter`."""
+    before = f"({before}" if before else "+"
+    while page := store.redis.xrevrange(store.keys.dead, max=before, count=_PAGE):
+        for letter_id, fields in page:
+            assert isinstance(letter_id, bytes)
+            before = f"({letter_id.decode()}"
+            yield decoded(fields) | {"dead_letter": letter_id.decode()}
+
+
+def requeue(store: Store, ids: Sequence[str]) -> int:
+    pages = (ids[start : start + _PAGE] for start in range(0, len(ids), _PAGE))
+    return sum(requeue_letters(store, ids=page) for page in pages)
+
+
+@script
+def requeue_letters(store: Store, *, ids: Sequence[str]) -> int:
+    """Move these entries of the dead stream back to the input, and return how many moved."""

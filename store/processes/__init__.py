@@ -1,0 +1,1 @@
+"""What running processes share: who is live, their settings, probes and sign-ins."""

@@ -1,0 +1,20 @@
+"""Who is signed in to the console. Every `serve` process goes by this one list."""
+
+import time
+from typing import Any
+
+from smsfilter.store.scripts import script
+from smsfilter.store.server.connection import Store
+
+MAX_SESSIONS = 1000  # One more sign-in ends the oldest session.
+
+
+def is_signed_in(store: Store, session: str) -> bool:
+    """Return whether a session has been started, and has neither ended nor expired."""
+    until_ms: Any = store.redis.hget(store.keys.sessions, session)
+    return int(until_ms or 0) > 1000 * time.time()
+
+
+@script
+def replace_session(store: Store, *, old: str, new: str | None, lasts_ms: int, most: int) -> None:
+    """End the session `old`, and start `new` if that is given."""

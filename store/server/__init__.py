@@ -1,0 +1,1 @@
+"""How to reach Redis, and the embedded server."""

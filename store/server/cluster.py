@@ -1,0 +1,36 @@
+"""Ask a Redis cluster which node holds a key.
+
+redis-py's cluster client is not used for this. It needs more permissions, and it reports any
+refusal as "Cluster mode is not enabled".
+"""
+
+from typing import Any
+
+from redis import Redis, exceptions
+from redis.crc import key_slot
+
+from smsfilter.config.errors import SmsFilterError
+from smsfilter.store.server.sentinels import Node, most_telling
+
+
+def node_of_key(seeds: list[Node], options: dict[str, Any], key: str) -> Node:
+    """Return the primary of the key's slot, according to the first seed that knows it."""
+    if options.get("db"):
+        raise SmsFilterError("a Redis cluster has only database 0: take the number out of the URL")
+    failures: list[exceptions.RedisError] = []
+    for seed in seeds:
+        try:
+            return _ask(seed, options, key_slot(key.encode()))
+        except exceptions.RedisError as error:
+            failures.append(error)
+    raise most_telling(failures)
+
+
+def _ask(seed: Node, options: dict[str, Any], slot: int) -> Node:
+    with Redis(*seed, **options) as client:
+        ranges = client.execute_command("CLUSTER", "SLOTS")
+    for first, last, (host, port, *_), *_ in ranges:
+        if first <= slot <= last:
+            # A node that does not know its own address gives none.
+            return host.decode() if host else seed[0], port
+    raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")

@@ -1,0 +1,1 @@
+"""Compile the stages, and run batches of operations through them."""

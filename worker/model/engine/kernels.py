@@ -1,0 +1,220 @@
+"""The compiled loop that runs a batch of operations on the model, in order."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.engine.vector import Floats
+from smsfilter.worker.model.stages import bayes, logistic, unlearning
+from smsfilter.worker.model.stages.features import Features, extract
+from smsfilter.worker.model.stages.mending import mend
+from smsfilter.worker.model.stages.parameters import Parameters, Vectors, fade, look_up
+from smsfilter.worker.model.stages.passage import find_passage, is_long
+from smsfilter.worker.model.stages.senders import NO_SENDER, learn_sender, with_sender
+from smsfilter.worker.model.text.characters import Characters
+from smsfilter.worker.model.text.cleaning import DISGUISED
+
+# INSPECT judges a text whole and leaves its features' pushes in the workspace.
+# RECALL scores a lesson as if it had not been learned.
+SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL = range(8)
+
+# Honest senders have no reason to hide their words, and no lesson is needed to know that.
+DISGUISE_LOG_ODDS = 1.5
+# The best of many passages looks worse than the message is.
+PASSAGE_PENALTY = 3.5
+# A new label that the model got wrong is repeated until the model agrees with it.
+MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
+# A withdrawn label that left no trace of its own gives way to what the other lessons say.
+MAX_STEPS_BACK, RESTORED = 50, 0.02
+LOW_SCORE = 0.1  # Below it, nobody asks how familiar a message is.
+SURE = 6.0  # From these log-odds, nobody asks whether its words were cut.
+NEGLIGIBLE = 1e-5  # An error that is not worth a step.
+
+_DISGUISED = ord(DISGUISED)
+
+
+class Workspace(NamedTuple):
+    """The arrays that the kernel works in, so that it allocates nothing."""
+
+    characters: Characters
+    features: Features
+    vectors: Vectors
+    pushes: Floats
+    sums: Floats
+    cuts: NDArray[np.int32]
+    mended: Characters
+    # Where the text that decided the last score starts and ends; and, if that is in the mended
+    # form, how long that is.
+    judged: NDArray[np.int64]
+    odds: NDArray[np.float64]  # That score's log-odds, before its sender counted and after.
+
+
+@kernel
+def run(
+    model: Parameters,
+    is_two_stage: bool,
+    space: Workspace,
+    texts: Characters,
+    ends: NDArray[np.int64],
+    operations: NDArray[np.int64],
+    weights: NDArray[np.float64],
+    senders: NDArray[np.int64],
+    scores: NDArray[np.float64],
+    familiarities: NDArray[np.float64],
+    judged: NDArray[np.float64],
+) -> None:
+    """An operation is its code times two, plus its label. Each has a text and a weight.
+
+    `senders` has what is known of each one's sender, or is empty if none has any. A new lesson's
+    weight is 1 if it came with its message, and otherwise 0. If there is `judged`, all are to be
+    scored, and a weight is the text's row in that: see `repeats.Judged`.
+    """
+    features, vectors = space.features, space.vectors
+    for i in range(len(operations)):
+        operation, label = operations[i] >> 1, operations[i] & 1
+        text = texts[ends[i - 1] if i else 0 : ends[i]]
+        familiarities[i] = 1
+        if operation == FADE:
+            fade(model, weights[i])
+        if operation == FADE:
+            continue
+
+        has_sender = is_two_stage and len(senders) > 0 and senders[i, 0] != NO_SENDER
+        row = int(weights[i]) if len(judged) else -1
+        if row >= 0 and not np.isnan(judged[row, 0]):
+            decided, familiarities[i] = judged[row, 0], judged[row, 1]
+            if has_sender:
+                decided = with_sender(model.senders, senders[i], decided, text)
+            scores[i] = logistic.probability(decided)
+            continue
+
+        _read(model, space, text)
+        if operation == UNLEARN:
+            bayes.uncount(model, features, vectors, label, weights[i])
+            if is_two_stage:
+                _retract(model, space, text, label)
+            continue
+        if operation == REPLAY or operation == RECALL:
+            bayes.leave_out(features, vectors, label, weights[i])
+
+        evidence, odds = _judge(model, is_two_stage, space, text)
+        scores[i] = logistic.probability(odds)
+        may_be_spam = label or scores[i] >= LOW_SCORE or is_long(features, len(text))
+        if may_be_spam and operation != REPLAY:
+            familiarities[i] = bayes.familiarity(features, vectors)
+        if operation == RECALL:
+            continue
+        space.judged[0], space.judged[1], space.judged[2] = 0, len(text), 0
+        decided = odds
+        if operation == INSPECT:
+            logistic.fill_pushes(vectors, features.size[0], is_two_stage, space.pushes)
+        elif operation <= SCORE_AND_LEARN and is_two_stage:
+            decided, has_read_others = _look_closer(model, space, text, odds)
+            if has_read_others and operation == SCORE_AND_LEARN:
+                _read(model, space, text)
+                _judge(model, is_two_stage, space, text)
+        space.odds[0] = decided
+        if row >= 0:
+            judged[row, 0], judged[row, 1] = decided, familiarities[i]
+        if has_sender:
+            decided = with_sender(model.senders, senders[i], decided, text)
+            if (operation == LEARN or operation == SCORE_AND_LEARN) and weights[i]:
+                learn_sender(model.senders, senders[i], odds, label)
+        space.odds[1] = decided
+        if decided != odds:
+            scores[i] = logistic.probability(decided)
+
+        if operation >= SCORE_AND_LEARN and is_two_stage:
+            error = logistic.probability(odds) - label
+            if abs(error) > NEGLIGIBLE:
+                logistic.descend(model, features, vectors, evidence, error)
+            if operation != REPLAY and abs(error) >= WRONG:
+                _insist(model, space, text, label, MAX_STEPS - 1, AGREED)
+        if operation == LEARN or operation == SCORE_AND_LEARN:
+            bayes.count(model, features, vectors, label)
+
+
+@subroutine
+def _read(model: Parameters, space: Workspace, text: Characters) -> None:
+    extract(text, space.characters, space.features)
+    look_up(model, space.features, space.vectors)
+
+
+@subroutine
+def _judge(
+    model: Parameters, is_two_stage: bool, space: Workspace, text: Characters
+) -> tuple[float, float]:
+    """Return the first stage's evidence and the final log-odds of the text that was read."""
+    evidence = bayes.weigh_evidence(model, space.features, space.vectors)
+    if not is_two_stage:
+        return evidence, evidence + bayes.prior(model)
+    odds = logistic.log_odds(model, space.features, space.vectors, evidence)
+    return evidence, odds + _suspicion(text)
+
+
+@subroutine
+def _suspicion(text: Characters) -> float:
+    return DISGUISE_LOG_ODDS if len(text) and text[0] == _DISGUISED else 0.0
+
+
+@subroutine
+def _look_closer(
+    model: Parameters, space: Workspace, text: Characters, odds: float
+) -> tuple[float, bool]:
+    """Return the highest log-odds of a text, its mended form and their best passages.
+
+    Also return whether the workspace now holds another text than this one.
+    """
+    length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
+    if length:
+        mended = space.mended[:length]
+        _read(model, space, mended)
+        mended_odds = _judge(model, True, space, mended)[1]
+        if mended_odds > odds:
+            text, odds, space.judged[1], space.judged[2] = mended, mended_odds, length, length
+        elif is_long(space.features, length):
+            _read(model, space, text)
+            _judge(model, True, space, text)
+        else:
+            return odds, True
+    if is_long(space.features, len(text)):
+        return _judge_passage(model, space, text, odds), True
+    return odds, length > 0
+
+
+@subroutine
+def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole: float) -> float:
+    logistic.fill_pushes(space.vectors, space.features.size[0], True, space.pushes)
+    start, end = find_passage(space.features, space.pushes, len(text), space.sums, space.cuts)
+    _read(model, space, text[start:end])
+    odds = _judge(model, True, space, text[start:end])[1] - PASSAGE_PENALTY
+    if start:
+        odds += _suspicion(text)
+    if odds <= whole:
+        return whole
+    space.judged[0], space.judged[1] = start, end
+    return odds
+
+
+@subroutine
+def _retract(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
+    """Take a lesson that has left the first stage out of the second."""
+    features, vectors = space.features, space.vectors
+    evidence, _ = _judge(model, True, space, text)
+    is_retracted = unlearning.retract(model, features, vectors, evidence)
+    if not is_retracted and unlearning.is_outvoted(vectors, features.size[0], label, evidence):
+        _insist(model, space, text, 1 - label, MAX_STEPS_BACK, RESTORED)
+
+
+@subroutine
+def _insist(
+    model: Parameters, space: Workspace, text: Characters, label: int, steps: int, agreed: float
+) -> None:
+    for _ in range(steps):
+        evidence, odds = _judge(model, True, space, text)
+        error = logistic.probability(odds) - label
+        if abs(error) < agreed:
+            return
+        logistic.descend(model, space.features, space.vectors, evidence, error)

@@ -1,0 +1,105 @@
+"""A batch of operations, gathered in Python and run by one call of the kernel."""
+
+from functools import lru_cache
+from itertools import chain
+from threading import get_ident
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.engine import kernels
+from smsfilter.worker.model.stages.features import Features
+from smsfilter.worker.model.stages.parameters import Parameters, Vectors
+from smsfilter.worker.model.stages.senders import Known
+from smsfilter.worker.model.text.characters import Characters, character_table, code_points
+
+_USUAL_LENGTH = 2048
+_NONE_JUDGED, _NO_SENDERS = np.zeros((0, 2)), np.zeros((0, 3), np.int64)
+
+
+class Run(NamedTuple):
+    """A program as the kernel took it, and what each operation gave."""
+
+    texts: Characters
+    ends: NDArray[np.int64]
+    operations: NDArray[np.int64]
+    scores: NDArray[np.float64]  # 0 where nothing was scored.
+    familiarities: NDArray[np.float64]  # 1 where that was not worked out.
+    senders: NDArray[np.int64]  # What was known of each one's sender. Empty if none has any.
+
+
+class Program:
+    """A list of operations for the kernel, each with a text and a weight."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self.operations: list[int] = []
+        self.weights: list[float] = []
+        self.senders: dict[int, Known] = {}  # By the operation's place.
+
+    @classmethod
+    def scoring(cls, texts: list[str]) -> "Program":
+        program = cls()
+        program.texts = texts
+        program.operations, program.weights = [2 * kernels.SCORE] * len(texts), [1.0] * len(texts)
+        return program
+
+    def add(self, operation: int, text: str, label: int = 0, weight: float = 1.0) -> None:
+        self.texts.append(text)
+        self.operations.append(2 * operation + label)
+        self.weights.append(weight)
+
+    def run(
+        self,
+        model: Parameters,
+        is_two_stage: bool,
+        space: kernels.Workspace | None = None,
+        judged: NDArray[np.float64] | None = None,
+        senders: NDArray[np.int64] | None = None,
+    ) -> Run:
+        """Run the operations. `senders` may say what is known of each one's sender."""
+        size = len(self.texts)
+        operations = np.array(self.operations, np.int64)
+        if senders is None:
+            senders = np.zeros((size, 3), np.int64) if self.senders else _NO_SENDERS
+        run = Run(*code_points(self.texts), operations, np.zeros(size), np.empty(size), senders)
+        if known := self.senders:
+            flat = np.fromiter(chain.from_iterable(known.values()), np.int64, 3 * len(known))
+            senders[[*known] if len(known) < size else slice(None)] = flat.reshape(-1, 3)
+        if size:
+            longest = max(_USUAL_LENGTH, *map(len, self.texts))
+            kernels.run(
+                model,
+                is_two_stage,
+                space or _shared_workspace(1 << (longest - 1).bit_length(), get_ident()),
+                run.texts,
+                run.ends,
+                operations,
+                np.array(self.weights, np.float64),
+                senders,
+                run.scores,
+                run.familiarities,
+                _NONE_JUDGED if judged is None else judged,
+            )
+        return run
+
+
+def workspace(length: int) -> kernels.Workspace:
+    features = Features.for_length(length)
+    return kernels.Workspace(
+        character_table(),
+        features,
+        Vectors.for_features(features),
+        np.empty_like(features.counts),
+        np.empty(length + 1, np.float32),
+        np.empty((length + 1, 2), np.int32),
+        np.empty(length, np.uint32),
+        np.zeros(3, np.int64),
+        np.zeros(2),
+    )
+
+
+@lru_cache(maxsize=2)
+def _shared_workspace(length: int, thread: int) -> kernels.Workspace:
+    return workspace(length)

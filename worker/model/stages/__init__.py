@@ -1,0 +1,1 @@
+"""The formulas of the model, as subroutines of the kernel."""

@@ -1,0 +1,129 @@
+"""The third stage: what a sender's labelled history and its shape add to the text's log-odds.
+
+It is a logistic regression with six inputs, learned by Newton's method one lesson at a time. A
+message with no sender skips it, and the stages before it never hear of senders.
+
+Its weights learn only from messages that came with their labels. Late labels are of the spam that
+comes from phone numbers, and seldom of the chat: from those it would learn to block chat.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.store.policy.senders import SHORTEST_NUMBER
+from smsfilter.worker.model.engine.compiled import subroutine
+from smsfilter.worker.model.stages.logistic import probability
+from smsfilter.worker.model.text.characters import Characters
+from smsfilter.worker.model.text.links import LINK
+from smsfilter.worker.model.text.spelling import PHONE_DIGITS
+
+NO_SENDER = 0
+_NAME, _SHORT_CODE, _NUMBER = 1, 2, 3  # The shapes, which are also their places among the inputs.
+_HISTORY, _TEXT, _TEXT_IF_MIXED, _INPUTS = 0, 4, 5, 6
+_FIRST_HISTORY_WEIGHT, _FIRST_VARIANCE = 0.7, 0.5
+_DRIFT = 1e-5  # Added to each variance with each lesson, so that the weights can follow a change.
+_SUREST = 12.0  # Log-odds beyond these say no more.
+# A sender can be forged. So however good its history, a text with log-odds above one of these keeps
+# some of the excess. The first is for a text with a link or a number to call.
+_DOUBT_WITH_CONTACT, _DOUBT, _KEPT = 1.0, 3.75, 0.4
+_LINK, _SHORTEST_PHONE = ord(LINK), PHONE_DIGITS.start
+
+Weights = NDArray[np.float64]  # The weights, the inputs at hand, spare room, and the covariance.
+Known = tuple[int, int, int]  # A sender's shape, its ham lessons and its spam lessons.
+_WEIGHTS, _AT_HAND, _SPARE, _COVARIANCE = range(4)
+SHAPE = (_COVARIANCE + _INPUTS, _INPUTS)
+
+
+class SenderStage:
+    """The stage's weights, and each sender's lessons in the replay memory."""
+
+    def __init__(self) -> None:
+        self.weights = np.zeros(SHAPE)
+        self.weights[_WEIGHTS, _HISTORY] = _FIRST_HISTORY_WEIGHT
+        self.weights[_COVARIANCE:] = _FIRST_VARIANCE * np.eye(_INPUTS)
+        self._ham, self._spam = self._lessons = Counter[str](), Counter[str]()
+
+    def count(self, sender: str | None, label: int, change: int) -> None:
+        if sender:
+            self._lessons[label][sender] += change
+            if not self._lessons[label][sender]:
+                del self._lessons[label][sender]
+
+    def known(self, sender: str | None) -> Known:
+        """Return what the kernel needs to know of a sender, which is in its canonical form."""
+        if not sender:
+            return NO_SENDER, 0, 0
+        if not sender[1:].isdecimal():
+            shape = _NAME
+        else:
+            shape = _SHORT_CODE if len(sender) < SHORTEST_NUMBER else _NUMBER
+        return shape, self._ham.get(sender, 0), self._spam.get(sender, 0)
+
+    def known_of_each(self, senders: Sequence[str | None]) -> NDArray[np.int64]:
+        """Return a row of what is `known` for each sender."""
+        rows = {sender: row for row, sender in enumerate({*senders})}
+        known = np.fromiter(chain.from_iterable(map(self.known, rows)), np.int64, 3 * len(rows))
+        return known.reshape(-1, 3)[[*map(rows.__getitem__, senders)]]
+
+    def stored_weights(self) -> list[list[float]]:
+        return [self.weights[_WEIGHTS].tolist(), *self.weights[_COVARIANCE:].tolist()]
+
+    def restore_weights(self, stored: list[list[float]]) -> None:
+        """Raises ValueError if they have the wrong size."""
+        self.weights[[_WEIGHTS, *range(_COVARIANCE, SHAPE[0])]] = np.reshape(stored, (-1, _INPUTS))
+
+
+@subroutine
+def with_sender(weights: Weights, known: NDArray[np.int64], odds: float, text: Characters) -> float:
+    """Return the log-odds of a text from this sender."""
+    moved = _move(weights, known, odds)
+    if odds <= _DOUBT_WITH_CONTACT or moved >= _KEPT * (odds - _DOUBT_WITH_CONTACT):
+        return moved
+    doubt = _DOUBT_WITH_CONTACT if _has_contact(text) else _DOUBT
+    return max(moved, _KEPT * (odds - doubt)) if odds > doubt else moved
+
+
+@subroutine
+def learn_sender(weights: Weights, known: NDArray[np.int64], odds: float, label: int) -> None:
+    score = probability(_move(weights, known, odds))
+    inputs, along, covariance = weights[_AT_HAND], weights[_SPARE], weights[_COVARIANCE:]
+    curvature, spread = score * (1 - score), 0.0
+    for i in range(_INPUTS):
+        along[i] = 0
+        for j in range(_INPUTS):
+            along[i] += covariance[i, j] * inputs[j]
+        spread += along[i] * inputs[i]
+    damping = 1 + curvature * spread
+    for i in range(_INPUTS):
+        weights[_WEIGHTS, i] -= (score - label) * along[i] / damping
+        for j in range(_INPUTS):
+            covariance[i, j] -= along[i] * along[j] * curvature / damping
+        covariance[i, i] = min(_FIRST_VARIANCE, covariance[i, i] + _DRIFT)
+
+
+@subroutine
+def _move(weights: Weights, known: NDArray[np.int64], odds: float) -> float:
+    inputs, ham, spam = weights[_AT_HAND], known[1], known[2]
+    inputs[:] = 0
+    inputs[known[0]] = 1
+    inputs[_HISTORY] = math.log((spam + 0.5) / (ham + 0.5))
+    inputs[_TEXT] = max(-_SUREST, min(_SUREST, odds)) / 3
+    inputs[_TEXT_IF_MIXED] = inputs[_TEXT] * 4 * spam * ham / (spam + ham + 1) ** 2
+    for i in range(_INPUTS):
+        odds += weights[_WEIGHTS, i] * inputs[i]
+    return odds
+
+
+@subroutine
+def _has_contact(text: Characters) -> bool:
+    digits = 0
+    for code in text:
+        digits = digits + 1 if ord("0") <= code <= ord("9") else 0
+        if code == _LINK or digits == _SHORTEST_PHONE:
+            return True
+    return False

@@ -1,0 +1,109 @@
+"""Take a withdrawn lesson's steps back out of the second stage.
+
+Every step on a lesson moved the weights along that lesson's own inputs. So the sum of the steps'
+errors, and the sum of their squares, are enough to walk back. Neither is stored: both can be read
+off the features that no other lesson has, since nothing else has moved those.
+"""
+
+import math
+
+from smsfilter.worker.model.engine.compiled import subroutine
+from smsfilter.worker.model.engine.vector import Floats
+from smsfilter.worker.model.stages.features import Features
+from smsfilter.worker.model.stages.logistic import (
+    FIRST_STEP_DAMPING,
+    RATE,
+    SHARED_RATE,
+    bayes_scale,
+    store_weights,
+)
+from smsfilter.worker.model.stages.parameters import (
+    BAYES_WEIGHT,
+    HAM,
+    RATIO,
+    RATIO_WEIGHT,
+    SEEN,
+    SPAM,
+    TEXT,
+    TEXT_WEIGHT,
+    Parameters,
+    Vectors,
+)
+
+
+@subroutine
+def retract(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> bool:
+    """Walk back, once the lesson's counts are gone and its inputs are filled in.
+
+    Return False if it has left no feature of its own to read the way from.
+    """
+    size, known, totals = features.size[0], vectors.known, model.totals
+    errors, squares = _read_steps(vectors, size)
+    if not squares:
+        return False
+    trusted = evidence * bayes_scale(size)
+    others = max(0.0, totals[BAYES_WEIGHT + 1] - squares * trusted**2)
+    rate = SHARED_RATE * _mean_rate(others, totals[BAYES_WEIGHT + 1], 1.0)
+    totals[BAYES_WEIGHT] += rate * errors * trusted  # The bias needs none: replays set it right.
+    _retract(known, TEXT_WEIGHT, vectors.text, vectors.scales[TEXT], errors, squares, size)
+    _retract(known, RATIO_WEIGHT, vectors.ratio, vectors.scales[RATIO], errors, squares, size)
+    store_weights(model, features, vectors)
+    return True
+
+
+@subroutine
+def is_outvoted(vectors: Vectors, size: int, label: int, evidence: float) -> bool:
+    """Return whether the lessons that are left speak against a text's withdrawn label.
+
+    A class has at most as many copies of the text as of its rarest feature there. Where that
+    settles nothing, the first stage does.
+    """
+    same = other = math.inf
+    for i in range(size):
+        same = min(same, vectors.known[SEEN + label, i])
+        other = min(other, vectors.known[SEEN + 1 - label, i])
+    return other > same if same or other else (evidence > 0) != label
+
+
+@subroutine
+def _read_steps(vectors: Vectors, size: int) -> tuple[float, float]:
+    known, moved, squared, reach, length = vectors.known, 0.0, 0.0, 1e-12, 1e-12
+    for i in range(size):
+        if not _seen(known, i):
+            value, squares = vectors.text[i] * vectors.scales[TEXT], known[TEXT_WEIGHT + 1, i]
+            moved += known[TEXT_WEIGHT, i]
+            reach += RATE * value * _mean_rate(0.0, float(squares), FIRST_STEP_DAMPING)
+            squared += squares
+            length += value**2
+    return -moved / reach, squared / length
+
+
+@subroutine
+def _retract(
+    known: Floats,
+    column: int,
+    inputs: Floats,
+    scale: float,
+    errors: float,
+    squared: float,
+    size: int,
+) -> None:
+    weights, squares = known[column], known[column + 1]
+    for i in range(size):
+        value, now = inputs[i] * scale, float(squares[i])
+        others = max(0.0, now - squared * value**2)
+        weights[i] += RATE * errors * value * _mean_rate(others, now, FIRST_STEP_DAMPING)
+        squares[i] = others
+        if not _seen(known, i):
+            weights[i] = squares[i] = 0
+
+
+@subroutine
+def _mean_rate(before: float, after: float, damping: float) -> float:
+    """Average AdaGrad's factor over the steps that took a sum of squares from one to the other."""
+    return 2 / (math.sqrt(before + damping) + math.sqrt(after + damping))
+
+
+@subroutine
+def _seen(known: Floats, i: int) -> float:
+    return float(known[SEEN + HAM, i] + known[SEEN + SPAM, i])

@@ -1,0 +1,166 @@
+"""Fold a text to its template: the form that it shares with all that differ only in codes.
+
+Every digit becomes 2, which stands for no letter, and every random word in a link's path becomes a
+row of x. The model reads the template, so one cleaning and one score serve all of its messages.
+A text whose digits may stand for letters, as in "pr1ze", is left as it is.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smsfilter.worker.model.engine.compiled import kernel, subroutine
+from smsfilter.worker.model.text.characters import Characters, code_points
+from smsfilter.worker.model.text.links import LINK, links_in
+from smsfilter.worker.model.text.triage import clean
+
+_TWO, _X, _DOT, _SLASH, _BLANK = b"2x./ "
+_NO_LETTERS, _LETTER_SIGNS = tuple(b"269"), tuple(b"@$")
+_PATH_SIGNS, _CLOSING_SIGNS = tuple(b"/?=&#_-"), tuple(b".,!)")
+_FIRST_HAN, _LAST_HAN, _WIDE_COMMA = map(ord, "一鿿，")
+_SHORTEST_CODE = 4  # A shorter word in a path is as likely to be a name.
+_LONG_NUMBER = 4  # A word with so many digits in a row may hold a number to call.
+_among_letters = re.compile(r"2(?<=[A-Za-zÀ-ɏ]2)2?[A-Za-zÀ-ɏ]")
+_DIGIT = re.compile(r"\d")
+# With other digits, these could be an escape or an IP address in a link.
+_may_be_a_host = re.compile(r"2(?:[xX]|[.。]2+[.。]2+[.。]2|(?<=[%@]2)|(?<=[/\\]{2}2))")
+
+
+def readable(texts: Sequence[str]) -> list[str]:
+    """Return the texts as the model reads them: folded where that is safe, and cleaned.
+
+    >>> readable(["Code 4829, see bit.ly/3xYz", "w1n at shop4.com"]) == [
+    ...     "Code 2222, see \\ufdd0\\ufdd1bit.ly/xxxx", "win at \\ufdd0shop4.com"]
+    True
+    """
+    found = clean_templates(fold(texts))
+    unsafe = iter(clean([text for text, one in zip(texts, found, strict=True) if one is None]))
+    return [next(unsafe) if one is None else one for one in found]
+
+
+def fold(texts: Sequence[str]) -> list[str]:
+    """Return each text's template, which is as long as the text."""
+    codes, ends = code_points(texts)
+    folded = codes.copy()
+    _fold_all(codes, ends, folded)
+    joined, stops = str(folded.data, "utf-32-le", "surrogatepass"), ends.tolist()
+    return [joined[start:end] for start, end in zip([0, *stops], stops, strict=False)]
+
+
+def clean_templates(templates: Sequence[str]) -> list[str | None]:
+    """Clean templates. Give None for one that cannot stand for its texts.
+
+    That is so if its digits may be part of a link's host, or may stand for letters.
+    """
+    return [
+        cleaned if _is_safe(template, cleaned) else None
+        for template, cleaned in zip(templates, clean(templates), strict=True)
+    ]
+
+
+def _is_safe(template: str, cleaned: str) -> bool:
+    if cleaned != template and _DIGIT.findall(cleaned) != _DIGIT.findall(template):
+        return False
+    if "2" not in template and "xx" not in template:
+        return True
+    if _may_be_a_host.search(cleaned) or (("--" in cleaned) and "xn--" in cleaned.lower()):
+        return False
+    if cleaned == template:
+        return True
+    if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
+        return False
+    # Cleaning can join a digit to letters, which it may then stand for.
+    return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
+
+
+def may_be_folded(host: str) -> bool:
+    """Return whether a host in a template may be another host in each of its texts."""
+    return "2" in host or "xx" in host
+
+
+@kernel
+def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> None:
+    for number in range(len(ends)):
+        at, end = ends[number - 1] if number else 0, ends[number]
+        if _may_spell(texts[at:end]):
+            continue
+        for place in range(at, end):
+            out[place] = _TWO if _is_digit(texts[place]) else texts[place]
+        dot = -1  # Of the last "a.b", if only letters have followed.
+        start = at
+        while at < end:
+            if texts[at] == _SLASH and 0 <= dot < at - 2:
+                at, dot = _fold_path(texts, at, end, out), -1
+            elif not _is_letter(texts[at]):
+                dot = at if texts[at] == _DOT and at > start and _is_letter(texts[at - 1]) else -1
+            at += 1
+
+
+@subroutine
+def _may_spell(text: Characters) -> bool:
+    """Return whether some word has a digit or two between letters, and is not plainly a code."""
+    digits = 0  # In a row.
+    follows_letter = is_spelled = is_code = is_link = False
+    for at in range(len(text) + 1):
+        code = text[at] if at < len(text) else _BLANK
+        if _is_digit(code) or code in _LETTER_SIGNS:
+            digits += 1
+            is_code |= code in _NO_LETTERS
+        elif _is_letter(code) or 0xC0 <= code < 0x2000 or code >= 0xFF21:
+            is_spelled |= follows_letter and 0 < digits <= 2
+            digits, follows_letter = 0, True
+        else:
+            digits, follows_letter, is_link = 0, False, is_link or code == _SLASH
+            if code <= _BLANK and is_spelled and not (is_code or is_link):
+                return True
+            if code <= _BLANK:
+                is_spelled = is_code = is_link = False
+    return False
+
+
+@subroutine
+def _fold_path(texts: Characters, start: int, end: int, out: Characters) -> int:
+    """Fold a plain path, and return where it ends. Any other may hide a link, and is left alone."""
+    stop = start
+    while stop < end and (_is_in_word(texts[stop]) or texts[stop] in _PATH_SIGNS):
+        stop += 1
+    after = stop + (stop < end and texts[stop] in _CLOSING_SIGNS)
+    following = texts[after] if after < end else _BLANK
+    if following <= _BLANK or following == _WIDE_COMMA or _FIRST_HAN <= following <= _LAST_HAN:
+        word = start
+        for at in range(start, stop + 1):
+            if at == stop or not _is_in_word(texts[at]):
+                for place in range(word, at if _is_random(texts[word:at]) else word):
+                    out[place] = _X
+                word = at + 1
+    return stop - 1
+
+
+@subroutine
+def _is_random(word: Characters) -> bool:
+    """Return whether a word mixes letters with a few digits, or has a capital after its start."""
+    letters = digits = in_a_row = capitals = 0
+    for at in range(len(word)):
+        in_a_row = in_a_row + 1 if _is_digit(word[at]) else 0
+        if in_a_row >= _LONG_NUMBER:
+            return False
+        digits, letters = digits + (in_a_row > 0), letters + (in_a_row == 0)
+        capitals += at > 0 and ord("A") <= word[at] <= ord("Z")
+    return len(word) >= _SHORTEST_CODE and letters > 0 and (digits > 0 or capitals > 0)
+
+
+@subroutine
+def _is_digit(code: int) -> bool:
+    return ord("0") <= code <= ord("9")
+
+
+@subroutine
+def _is_letter(code: int) -> bool:
+    return ord("a") <= code | 0x20 <= ord("z")
+
+
+@subroutine
+def _is_in_word(code: int) -> bool:
+    return _is_letter(code) or _is_digit(code)
