@@ -145,8 +145,8 @@ class Erasure(Editor):
     def carry_out(self) -> str:
         """Send the labels that erase it, note that in the history, and return the last's id."""
         store = self._store
-        names = (*self._ids, *map(id_for_key, self._keys))
-        entries = [Entry(id=name, label="forget") for name in names]
+        entries = [Entry(id=name, label="forget") for name in self._ids]
+        entries += [Entry(label="forget", erases=key) for key in self._keys]
         sender, written = InputWriter(store), list[str]()
         for start in range(0, len(entries), SCAN_PAGE):
             written = sender.send(entries[start : start + SCAN_PAGE])

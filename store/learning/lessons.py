@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from smsfilter.config.settings import ModelKind, Settings, byte_limit
 from smsfilter.store.messages.entries import VerdictName
-from smsfilter.store.messages.message import Label, Message
+from smsfilter.store.messages.message import Label, LateLabel, Message
 from smsfilter.store.policy.terms import Policy
 
 LOG_VERSION = 4
@@ -97,8 +97,14 @@ class Report(_Step, tag=2):
     late: ClassVar[bool] = True
 
 
-Scored = Unlabelled | Lesson
-Step = Unlabelled | Lesson | Report
+class Erasure(Lesson, tag=3):
+    """An order to unlearn every lesson and report of one person. Its `key` is their `party_key`."""
+
+    label: LateLabel | None = "forget"
+    late: bool = True
+
+
+Step = Unlabelled | Lesson | Report | Erasure
 
 
 class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):

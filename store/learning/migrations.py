@@ -7,9 +7,11 @@ import time
 
 from msgspec import Struct, convert, msgpack, structs
 
-from smsfilter.store.learning.lessons import Change, Lesson, Lessons, Regraded
+from smsfilter.store.learning.lessons import Change, Erasure, Lesson, Lessons, Regraded
 from smsfilter.store.messages.entries import TRUSTED_SENDER, VerdictName
 from smsfilter.store.messages.message import Label, LateLabel
+from smsfilter.store.messages.records import is_made_up, message_key
+from smsfilter.store.policy.senders import PARTY_KEYS
 from smsfilter.store.policy.terms import Match, Policy, Terms
 
 
@@ -66,8 +68,16 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
     for step in old.get("steps", ()):
         step.pop("is_established", None)
         step.pop("campaign", None)  # With no targets, it would count in the wrong variant.
+        if step.get("label") == "forget" and step.get("key", 0) < PARTY_KEYS:
+            step["type"] = Erasure.__struct_config__.tag
     new: Lessons | Change = convert(old, Lessons | Change)
     return EarlierLessons(new.policy, new.steps) if isinstance(new, Lessons) else new
+
+
+def party_erased_by(forgotten_id: str) -> int:
+    """Return the `party_key` in the id of a `forget` that 0.2.0's `erase` queued, or else 0."""
+    key = message_key(forgotten_id) if is_made_up(forgotten_id) else 0
+    return key if key < PARTY_KEYS else 0
 
 
 def _policy(old: _LessonsV1) -> Policy:

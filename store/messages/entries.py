@@ -43,6 +43,7 @@ SUSPECT = "suspect"
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
     "ordered_as": Annotated[str, LENIENT, Field(pattern=r"^[0-9]{1,15}-[0-9]{1,18}$")],
+    "erases": Annotated[int, LENIENT, Field(ge=1, lt=2**32)],
     "unaudit": Annotated[bool, LENIENT],
     "so_far": Annotated[bool, LENIENT],
     "grows": Annotated[bool, LENIENT],
@@ -50,7 +51,13 @@ _TYPES = FIELD_TYPES | {
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 KNOWN_FIELDS = frozenset(_FIELD_NAMES)
 _validate = validator(_TYPES)
-_MARKS = ("file_row", "so_far", "grows", "unaudit")  # What our own producers add to a message.
+_MARKS = (
+    "file_row",
+    "so_far",
+    "grows",
+    "unaudit",
+    "erases",
+)  # What our own producers add to a message.
 _mark_values = attrgetter(*_MARKS)
 
 
@@ -73,6 +80,8 @@ class Entry(Message):
     grows: bool = False
     # An `undo` that leaves the label, and takes the message out of the audit figures.
     unaudit: bool = False
+    # A `forget` that names no message, but the `party_key` of a person whose lessons must all go.
+    erases: int = 0
 
     @property
     def order(self) -> str:
@@ -152,7 +161,8 @@ def _checked(entry_id: str, fields: Mapping[str, object]) -> Entry:
         if problem["loc"] == ("label",):
             raise _unknown_label("text" in fields) from None
         raise BadEntryError(describe_problem(problem)) from None
-    if not entry.text and not (entry.id and entry.label):
+    entry.erases *= entry.label == "forget" and not entry.id
+    if not entry.text and not ((entry.id or entry.erases) and entry.label):
         raise BadEntryError("no text, and no id for its label" if entry.label else "no text")
     if entry.label is None:
         entry.audit, entry.reporter = False, None

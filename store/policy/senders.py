@@ -20,7 +20,7 @@ _plain_number = re.compile(r"\+[0-9][1-9]{3}[0-9]*")  # It is canonical as it st
 _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
 _LONGEST_NUMBER = 20
-PARTY_KEYS = 2**32  # A `forget` with a key below this erases a party's lessons.
+PARTY_KEYS = 2**32  # A `party_key` is below this, and no message's key is.
 _LONGEST_OF_A_SHORT_CODE = 4  # A prefix of so few bare digits is no phone number's.
 _LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
 # How a number is read depends on its start and its length. So numbers that differ only in their

@@ -92,7 +92,7 @@ class Committer:
         """Send a part's first commit: its lessons, and the records that its labels change."""
         plan = part.plan
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
-        if not ids:
+        if not (ids or plan.labels.entries):
             return
         changes = self._changes(records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from smsfilter.store.learning.lessons import Lesson, Unlabelled
+from smsfilter.store.learning.lessons import Erasure, Lesson, Unlabelled
+from smsfilter.store.learning.migrations import party_erased_by
 from smsfilter.store.messages.entries import ID_TAKEN, Entry
 from smsfilter.store.messages.message import erase_private_fields, field_values
 from smsfilter.store.messages.records import Record, Taught, fingerprint, id_for_key, message_key
@@ -50,6 +51,11 @@ class _Planner:
         self._labels = Labels(plan, records, lineage, taught)
 
     def add(self, entry: Entry) -> None:
+        if entry.label == "forget" and (party := entry.erases or party_erased_by(entry.id)):
+            self._plan.labels.entries[entry.entry_id] = ""
+            self._plan.labels.forgotten.append(str(party))
+            self._plan.steps.append(Erasure(key=party))
+            return
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
             record = None  # A message takes its id back from a report, or it would get no verdict.

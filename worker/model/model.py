@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from msgspec import Struct, msgpack
 
-from smsfilter.store.learning.lessons import Lesson, ModelSettings, Step
+from smsfilter.store.learning.lessons import Erasure, Lesson, ModelSettings, Step
 from smsfilter.store.messages.entries import WARM_UP_LESSONS
 from smsfilter.store.policy.senders import PARTY_KEYS, party_key
 from smsfilter.worker.model.engine import kernels
@@ -255,8 +255,9 @@ class Model:
         """Add a lesson's operations. Return the place of the one that learns it, if any does."""
         text = (lesson.text or "")[:MAX_LESSON_LENGTH]
         cleaned = whole if text == (lesson.text or "") else readable([text])[0]
-        if lesson.key < PARTY_KEYS and lesson.label == "forget":
+        if isinstance(lesson, Erasure):
             self._plan_erasing(program, {lesson.key})
+            return None
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
             self._drop(known)  # Its id has expired, and now names another message.

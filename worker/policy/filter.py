@@ -6,11 +6,10 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from smsfilter.store.learning.lessons import Lesson, Report, Step
+from smsfilter.store.learning.lessons import Erasure, Lesson, Report, Step
 from smsfilter.store.learning.questions import Question
 from smsfilter.store.messages.entries import BINARY_TEXT, Verdict, VerdictName
 from smsfilter.store.messages.records import fingerprint
-from smsfilter.store.policy.senders import PARTY_KEYS
 from smsfilter.store.policy.terms import Policy
 from smsfilter.store.variants.variant import ESTABLISHED_LABELS, Variant
 from smsfilter.worker.campaigns.hearing import Hearing
@@ -146,7 +145,7 @@ class Filter:
 
     def _take_label(self, lesson: Lesson, score: float, is_ready: bool, results: Results) -> None:
         self._keep_budget(lesson, score if is_ready else None, results)
-        if lesson.label == "forget" and lesson.key < PARTY_KEYS:
+        if isinstance(lesson, Erasure):
             self.reports.erase(lesson.key)
         if not lesson.reporter and (variant := self.standings.label(lesson)):
             results.questions += _conflicts(lesson, variant)
