@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 
 from smsfilter.store.messages.entries import Decision
 
-_MOST = 100_000
+_MOST = 40_000
 
 # A decision, and the span of `sent_at` within which it can be given again.
 Lasting = tuple[Decision, float, float]
