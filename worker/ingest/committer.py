@@ -125,10 +125,8 @@ class Committer:
         of their part and, if the results are the outcome of a log entry, its publication. The last
         commit of a batch also carries the figures, and waits for `send_what_waits` or `wait`.
         """
-        outcome, plan = (
-            results if isinstance(results, Outcome) else None,
-            part.plan if part else None,
-        )
+        outcome = results if isinstance(results, Outcome) else None
+        plan = part.plan if part else None
         planned, ordinary = own.split({*plan.unlogged} if plan else set())
         _note_in_records(
             [*planned.verdicts(), *(outcome.judged.verdicts() if outcome else ())],

@@ -40,14 +40,15 @@ class Deciding:
         *,
         observes: bool,
     ) -> None:
-        """Without `observes`, the hold is asked and told nothing."""
+        """Without `observes`, the hold is asked about messages, but is not told of them."""
         self._observes = observes
         self._filter, self._steps, self._policy = spam_filter, steps, policy
         self._assessed, self._found = assessed, found
         self._standings, self._decided = spam_filter.standings, spam_filter.decided
+        # Rows with equal keys are alike. A row with no key is decided alone.
         self._keys: list[Hashable] = [None] * len(steps)
         self._singles_from = 0  # The rows before this one have been shown to the standings.
-        self.counts = False
+        self._counts = False
         self.decisions: list[Decision] = []
         self.are_repeats = [True] * len(steps)
         self.observations: list[str] = []  # For the other workers' holds.
@@ -55,7 +56,7 @@ class Deciding:
 
     def reuse_decisions(self) -> None:
         """Count the messages in their variants, and let those that are alike share a decision."""
-        self.counts, steps, policy = True, self._steps, self._policy
+        self._counts, steps, policy = True, self._steps, self._policy
         self._drop_what_has_changed()
         scores = np.array(self._assessed.scores)
         customers = steps.customers if policy.customers else [None]
@@ -117,13 +118,13 @@ class Deciding:
         return judged if len(rows) == len(steps) else judged.select(rows)
 
     def pass_over(self) -> None:
-        """Fill the next row, which is no message."""
+        """Give the next row, which is a late label, a placeholder that `finish` leaves out."""
         self.decisions.append(Decision("ham", campaign=""))
 
     def note_singles(self, end: int) -> None:
         """Tell the standings of the messages before this row that are in no campaign."""
         steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
-        rows = range(self._singles_from, end if self.counts else 0)
+        rows = range(self._singles_from, end if self._counts else 0)
         self._standings.add_singles(
             Sighting(
                 steps.ids[row],
@@ -141,6 +142,7 @@ class Deciding:
         self._singles_from = end
 
     def after_a_label(self) -> None:
+        """Drop the decisions that a label may have changed, through the budget or its variant."""
         self._decided.drop([BUDGET_AND_HOLD])
         self._drop_what_has_changed()
 
@@ -171,8 +173,9 @@ class Deciding:
         return rank <= hold.level
 
     def _decide(self, row: int) -> Decision:
+        """Decide one row by itself, count it, and keep its decision for rows that are alike."""
         message, standings, assessed = self._steps.step(row), self._standings, self._assessed
-        counts = self.counts and not message.is_uncounted
+        counts = self._counts and not message.is_uncounted
         if message.founded_with:
             self.note_singles(row)
         standing = standings.of(message, will_count=counts)
@@ -194,7 +197,7 @@ class Deciding:
     def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
-            return
+            return  # Its odds could lift another low score to a block.
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):
             rests_on = self._standings.rests_on(message)
@@ -205,7 +208,7 @@ class Deciding:
     def _drop_what_has_changed(self) -> None:
         policy, variants = self._policy, self._standings.variants
         self._decided.drop(variants.take_changed())
-        if self.counts:
+        if self._counts:
             self._decided.enter((policy.terms, policy.customers, self._standings.suspects_targets))
         if self._filter.hold.level != self._decided.hold_level:
             self._decided.hold_level = self._filter.hold.level
