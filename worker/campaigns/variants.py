@@ -1,9 +1,8 @@
 """A worker's copy of the variants: which one a message is in, and what has been seen of each."""
 
 import math
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Hashable, Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -73,7 +72,8 @@ class Variants:
         self._judged: dict[tuple[Source, bool], tuple[set[str], set[str]]] = {}
         self.established_sources = Counter[Source]()
         self.sources_by_target: dict[str, Counter[Source]] = {}  # Of established variants.
-        self._updates: OrderedDict[str, VariantUpdate] = OrderedDict()
+        self._updates: dict[str, VariantUpdate] = {}
+        self._hurried: set[str] = set()
         self._evict_at = 0.0
         # The campaigns, sources and targets whose standing has changed: see `take_changed`.
         self.changed: set[Hashable] = set()
@@ -84,8 +84,9 @@ class Variants:
         return bool(self._updates)
 
     @property
-    def waiting_updates(self) -> int:
-        return len(self._updates)
+    def waiting_updates(self) -> list[str]:
+        """The ids of the variants that have updates to be written."""
+        return [*self._updates]
 
     def wording(self, campaign: str) -> NamedWording:
         if not (found := self._wordings.get(campaign)):
@@ -204,13 +205,17 @@ class Variants:
             self._note_standing(variant)
 
     def hurry(self, variant: Variant) -> None:
-        """Have a variant written before the others."""
+        """Have a variant written at once, since a verdict or an alert may depend on it."""
         if variant.id in self._updates:
-            self._updates.move_to_end(variant.id, last=False)
+            self._hurried.add(variant.id)
 
-    def take_updates(self, count: int) -> list[VariantUpdate]:
-        """Remove up to so many of the updates that wait to be written, and return them."""
-        updates = [self._updates.pop(name) for name in [*islice(self._updates, count)]]
+    def take_hurried(self) -> set[str]:
+        hurried, self._hurried = self._hurried, set()
+        return hurried
+
+    def take_updates(self, ids: Iterable[str]) -> list[VariantUpdate]:
+        """Remove any updates of these variants that wait to be written, and return them."""
+        updates = [self._updates.pop(name) for name in ids if name in self._updates]
         for update in updates:
             update.is_established = update.variant.id in self._established
         return updates

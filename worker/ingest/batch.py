@@ -32,7 +32,8 @@ class Batch(Struct):
     """Entries in the order of the stream. Row N of each column belongs to entry N.
 
     An ordinary entry is an unlabelled message with plainly good fields, and is nothing but its row.
-    Every other entry is in `others`, and its row means nothing.
+    A label or an odd entry is an `Entry` in `others`, or a `Refusal` if it breaks the contract. Of
+    its row, only the two ids are used.
     """
 
     entry_ids: list[str] = []

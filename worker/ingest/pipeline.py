@@ -1,7 +1,7 @@
 """Take a batch of entries through to their verdicts and lessons.
 
-Each part of a batch goes through four steps: plan and screen it, commit its labels, let the model
-score and learn, and commit the verdicts. Redis writes one part while the worker does the next.
+A large batch is cut into parts. Each part is planned and screened, its labels are committed, the
+model scores and learns, and its verdicts are committed. Redis writes while the worker goes on.
 """
 
 from collections import Counter, deque
@@ -223,7 +223,7 @@ def _is_a_ruling(entry: Entry | Refusal | None) -> TypeGuard[Entry]:
 
 
 def _split_into_runs(batch: Batch) -> list[Batch]:
-    """Start a new run at each ruling, and at each series of reports.
+    """Cut a batch into smaller ones, before each ruling and before each series of reports.
 
     Both depend on the standing of their message's variant, so all that came before must be done.
     """

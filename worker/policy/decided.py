@@ -40,7 +40,7 @@ class Decided:
                 self.by_key.pop(key, None)
 
     def enter(self, context: object) -> None:
-        """Drop every decision, unless what all of them rest on is as it was."""
+        """Drop every decision if the context, such as the policy's values, has changed."""
         if context != self._context:
             self.clear()
         self._context = context

@@ -122,7 +122,7 @@ class Deciding:
         self.decisions.append(Decision("ham", campaign=""))
 
     def note_singles(self, end: int) -> None:
-        """Tell the standings of the messages before this row that are in no campaign."""
+        """Have `Standings` remember the messages before this row that are in no campaign."""
         steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
         rows = range(self._singles_from, end if self._counts else 0)
         self._standings.add_singles(

@@ -11,13 +11,18 @@ from smsfilter.store.policy.senders import SHORTEST_NUMBER, canonical, digits_of
 from smsfilter.store.policy.text_values import ANY_UNDER, MOST_DIGITS
 from smsfilter.worker.model.text.cleaning import DISGUISED
 from smsfilter.worker.model.text.links import hosts_in, links_in
-from smsfilter.worker.model.text.spelling import PHONE_DIGITS
+from smsfilter.worker.model.text.spelling import PHONE_DIGITS, STAND_INS
 from smsfilter.worker.model.text.triage import clean
 from smsfilter.worker.policy.parties import Ids, Parties, Reservations
 from smsfilter.worker.policy.scanner import NUMBER, PHRASE, Scanner
 from smsfilter.worker.policy.steps import Steps
 
 _SHORTEST_TO_SPELL = 7
+_beside_a_letter = re.compile(r"[013457](?:[a-z]|(?<=[a-z].))")
+# It has two letters, and is not all in capitals as a code is.
+_word_with_digits = re.compile(
+    r"\b(?=\w{0,19}[a-z])(?=(?:\d?\d?[A-Za-z]){2})[A-Za-z013457]{3,20}\b"
+)
 _cents = re.compile(r"[.,]\d\d?\b")
 _thousands = re.compile(r"[ .,]\d{3}\b")
 _later_groups = re.compile(r"(?:[ \u2013-]\d+)*")
@@ -135,12 +140,22 @@ class RuleIndex:
         rows, forms = [*range(len(texts)), *respelled], texts + [form for _, form in changed]
         for index, kind, start, end, hashed in self._scanner.find(forms):
             yield rows[index], forms[index], kind, start, end, hashed
+        # Cleaning leaves a digit at the edge of a word, as in "fr33", since prices have them too.
+        spelled_rows = [row for row, text in enumerate(texts) if _beside_a_letter.search(text)]
+        forms = [_word_with_digits.sub(_as_letters, texts[row]) for row in spelled_rows]
+        for index, kind, start, end, hashed in self._scanner.find(forms) if forms else ():
+            if kind == PHRASE:
+                yield spelled_rows[index], forms[index], kind, start, end, hashed
         if disguised := [
             (row, _spelled_out(form)) for row, form in changed if form[:1] == DISGUISED
         ]:
             spelled = [form for _, form in disguised]
             for index, kind, start, end, hashed in self._spelled_scanner.find(spelled):
                 yield *disguised[index], kind, start, end, hashed
+
+
+def _as_letters(word: re.Match[str]) -> str:
+    return word[0].translate(STAND_INS)
 
 
 def _spelled_out(text: str) -> str:

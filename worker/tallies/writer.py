@@ -40,7 +40,8 @@ _MAX_WAITING = 150_000  # Messages. Beyond them, the tallies are written however
 class TallyWriter:
     """Gathers decided messages, and writes them apart from the commits, in rounds.
 
-    A crash loses the counts of the last round, which no promise rests on.
+    A crash loses the counts that are not yet written. A variant's new standing does not wait
+    for a round, since verdicts rest on it.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class TallyWriter:
         )
         self._waiting, self._firsts = Judged(), defaultdict[str, list[str]](list)
         self._chore, self._page, self._gathering_since = Chore(), _MANY, 0.0
+        self._hurried: list[str] = []
         self._everyone = Activity()  # The countries of all that this worker has counted.
 
     @property
@@ -74,6 +76,14 @@ class TallyWriter:
             self._firsts[campaign].append(message_id)
 
     def take_turn(self, *, is_idle: bool, is_behind: bool) -> None:
+        """Write each variant whose standing has changed, and a page of the rest if that is due."""
+        hurried = [*self._standings.variants.take_hurried()]
+        # While the worker is behind, the last batch's commit is only sent with the next batch.
+        due, self._hurried = (
+            (self._hurried, hurried) if is_behind else (self._hurried + hurried, [])
+        )
+        if due:
+            self._write_variants(due)
         if len(self._waiting) > _MAX_WAITING:
             self.write_all()
         elif self.has_work and (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
@@ -101,8 +111,11 @@ class TallyWriter:
         for variant_id, repeats in repeats_by_variant(judged):
             variants.count_repeats(variant_id, repeats)
         left = variants.waiting_updates
-        while (left := left - self._write_variants(min(left, self._page))) > 0:
-            yield
+        while left:
+            self._write_variants(left[: self._page])
+            del left[: self._page]
+            if left:
+                yield
         updates = campaign_updates(judged, firsts)
         while self._write_campaigns(updates) == self._page:
             yield
@@ -114,15 +127,15 @@ class TallyWriter:
             if names:
                 yield
 
-    def _write_variants(self, count: int) -> int:
+    def _write_variants(self, ids: list[str]) -> None:
         variants, limits = (
             self._standings.variants,
             (stored_variants.MAX_ESTABLISHED, stored_variants.MAX_OTHERS),
         )
 
         def calls() -> Iterator[Call[stored_variants.Written]]:
-            for start in range(0, count, _IN_A_SCRIPT):
-                updates = variants.take_updates(min(_IN_A_SCRIPT, count - start))
+            for start in range(0, len(ids), _IN_A_SCRIPT):
+                updates = variants.take_updates(ids[start : start + _IN_A_SCRIPT])
                 for update in updates:
                     if update.is_established or update.variant.ruled:
                         signature = variants.signatures.get(update.variant.campaign, "")
@@ -134,7 +147,6 @@ class TallyWriter:
         for before, after in sorted(_replies(calls())):
             if before == variants.version:  # Nobody else has written, so there is nothing to read.
                 variants.version = after
-        return count
 
     def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:
         """Write a page of these updates, and return how many that was."""

@@ -150,7 +150,7 @@ class _Upgrade:
 
     def write(self) -> None:
         limits = stored.MAX_ESTABLISHED, stored.MAX_OTHERS
-        while updates := self._variants.take_updates(PAGE // 5):
+        while updates := self._variants.take_updates(self._variants.waiting_updates[: PAGE // 5]):
             for update in updates:  # Only totals are written, so that writing again adds nothing.
                 update.size = update.delivered = 0
                 update.variant = self._signed(update.variant)

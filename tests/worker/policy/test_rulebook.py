@@ -300,3 +300,11 @@ def test_phrases_match_as_a_plain_search_does(phrases, text):
 def test_no_text_trips_the_scanner(text):
     book = rulebook(*(rule(*key) for key in CASES))
     assert not match(book, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_blocked"),
+    [("Get your fr33 prize", True), ("Get your Fr33 pr1z3!", True), ("Code FR33 PR1Z3X", False)],
+)
+def test_a_phrase_is_found_with_digits_at_the_edges_of_its_words(text, is_blocked):
+    assert bool(match(rulebook(rule("phrase", "free prize")), text)) == is_blocked

@@ -1,11 +1,15 @@
 """Messages that are alike share a decision, and that changes no verdict."""
 
 import random
+from contextlib import closing
+from threading import Event
 
 import pytest
 from support import SAMPLE, labelled
 
 from smsfilter.producer import Message
+from smsfilter.store.variants.stored import read_variants
+from smsfilter.worker.daemon import Worker
 from smsfilter.worker.policy.decided import Decided
 from smsfilter.worker.policy.deciding import Deciding
 
@@ -61,3 +65,21 @@ def test_verdicts_are_those_of_deciding_each_message_alone(site, seed, monkeypat
     assert len(decided_alone) < 0.75 * len(shared[0])
     monkeypatch.setattr(Decided, "keep", lambda *_: None)
     assert outcome(site, seed, 1024) == shared
+
+
+def test_a_worker_that_is_behind_writes_a_new_standing_before_its_counts(taught):
+    """Or after a crash, a copy of the template would pass."""
+    text = "See you at the station at six, I will be on platform {}"
+    codes = [
+        Message(text.format(n), f"p{n}", "Ship", sent_at=START_MS + n * HOUR_MS) for n in range(5)
+    ]
+    taught.client.send_many([*codes, *["See you at six"] * 9000])
+    worker = Worker(taught.store(), Event())
+    with closing(worker._inbox):
+        pipeline = worker._load()
+        for _ in range(4):
+            worker._step(pipeline)
+        assert worker._inbox.is_behind
+        [variant] = read_variants(taught.store(), [taught.record("p4")["variant"]])
+    assert variant.is_established
+    assert not taught.redis.exists("{sms}:customers")
