@@ -27,7 +27,6 @@ from smsfilter.worker.learning.configuring import configure, configure_policy
 from smsfilter.worker.learning.log_reader import caught_up
 from smsfilter.worker.memory_log import MemoryLog
 from smsfilter.worker.model.model import Model
-from smsfilter.worker.model.text.folding import fold
 from smsfilter.worker.outage import Outage
 from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.scanner import Scanner
@@ -74,7 +73,6 @@ class Worker:
         Filter(Model(ModelSettings())).warm_up()
         Scanner(1).find([])
         Grouper().warm_up()
-        fold([""])
         with closing(self._inbox):
             while not self._stop.is_set() or self._has_read_ahead():
                 try:

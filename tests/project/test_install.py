@@ -91,5 +91,5 @@ def test_it_installs_whole_and_runs_the_demo(checkout, source):
     shown = json.loads(call("venv/bin/smsfilter", "demo", "--json"))
     assert shown["metrics"]["learned"] == len(SAMPLE)
     assert [
-        *packages.glob("smsfilter/worker/model/__pycache__/*.nbi")
+        *packages.glob("smsfilter/worker/model/engine/__pycache__/*.nbi")
     ]  # It was this copy that ran.

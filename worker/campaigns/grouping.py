@@ -50,6 +50,7 @@ class Grouper:
     def warm_up(self) -> None:
         """Load or compile the kernels now, and not when the first message waits for them."""
         self.pin(self.group(*sign_texts(["hello"] * 2), np.ones(2, np.int64)).proposed)
+        self._known.find(sign_texts(["hello"])[0][0])  # As reports do.
 
     def move_to(self, position: tuple[int, int]) -> None:
         """Take back the latest call of `group`, or put it in force again."""
