@@ -25,7 +25,7 @@ from smsfilter.worker.campaigns.signature import Signatures, from_text, to_text
 
 # Each test has a level, and looks for this share of would-be blocks lying below it as foreign ones.
 _TESTS = sorted(
-    [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)]
+    [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)]
     + [(0.03, 0.15), (0.1, 0.2), (0.2, 0.25)]
 )
 # For each: its level, and the evidence of a rank below that and of one above, in log-odds.

@@ -213,6 +213,13 @@ def test_a_young_model_blocks_hardly_any_foreign_ham(name, size, seed, other):
 
 
 @pytest.mark.usefixtures("corpus_files")
+def test_foreign_traffic_is_held_when_only_the_highest_ranks_are_missing():
+    """This draw has an English bank alert labelled as spam, so such alerts look familiar."""
+    taught = random.Random("400 0").sample(corpora.load("chinese"), 400)
+    assert blocking.blocked_in_process(taught, corpora.load("exais"))[1] < 0.02
+
+
+@pytest.mark.usefixtures("corpus_files")
 def test_a_young_model_blocks_most_of_its_own_spam(sms):
     assert blocking.blocked_in_process(sms[:250], sms[250:])[0] > 0.8
 
