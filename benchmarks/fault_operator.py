@@ -77,7 +77,7 @@ class Operator:
             return verdicts[name]["verdict"] if verdicts[name].get("reason") == reason else None
 
         def labels(template):
-            return Counter(record.label for record in read_records(store, template.ids))
+            return Counter(record and record.label for record in read_records(store, template.ids))
 
         def teaches_once(template):
             """A repeat teaches nothing. A change withdraws one lesson at most, and gives one."""

@@ -215,6 +215,16 @@ def misgraded(replay, lessons, verdicts):
     return wrong
 
 
+def without_records(store, ids, sent, verdicts):
+    """Print and return the ids that have no record, with what the streams hold about each."""
+    ids = sorted(ids)
+    missing = [name for name, one in zip(ids, read_records(store, ids), strict=True) if not one]
+    for name in missing:
+        entries = [entry for entry in sent if entry["id"] == name]
+        print(f"no record of {name}: input {entries}, {verdicts.get(name)}", file=sys.stderr)
+    return missing
+
+
 def check(server, store, log, checksums, entries, truth, operator):
     """Return each check's name, with whether it held."""
 
@@ -246,6 +256,9 @@ def check(server, store, log, checksums, entries, truth, operator):
     counts = sk.confusion_matrix(is_spam, [verdict["verdict"] == "spam" for verdict in window])
     auc = sk.roc_auc_score(is_spam, [float(verdict["score"]) for verdict in window])
     return {
+        "the input has each message that was sent": messages
+        <= {entry["id"] for entry in sent if "text" in entry},
+        "one record for each id": not without_records(store, messages, sent, by_id),
         "one verdict for each id": Counter(verdict["id"] for verdict in verdicts)
         == dict.fromkeys(messages, 1),
         "one dead letter for each bad entry": len(stream("dead")) == metrics.dead == bad,
