@@ -73,8 +73,9 @@ class Primary:
     def confirm(self, wait: Callable[[int, int], int], expected: int, timeout_ms: int) -> bool:
         """Return whether a write will outlive a failover. `wait` sends WAIT on its connection.
 
-        A promoted replica stops confirming. So unless all the `expected` ones confirm, the
-        Sentinels are asked.
+        `expected` is how many replicas are online. A promoted replica stops confirming, and one
+        that was offline at that count can be promoted too. So the Sentinels are asked unless every
+        replica that they know has confirmed.
         """
         confirmed = 0
         try:
@@ -85,7 +86,7 @@ class Primary:
                 confirmed = wait(expected, _STRAGGLER_MS)
         except exceptions.ResponseError as error:
             _raise_unless_forbidden(error)
-        if not expected or confirmed < expected:
+        if self._sentinels and confirmed < max(1, expected, self._sentinels.replicas):
             self._ask_sentinels()
         return True
 

@@ -34,6 +34,7 @@ class _View(NamedTuple):
     is_down: bool
     quorum: int
     is_choosing: bool  # It has begun a failover, and has yet to promote a replica.
+    replicas: int  # Those that it knows, online or not.
 
 
 class Sentinels:
@@ -45,6 +46,7 @@ class Sentinels:
         self._options |= {"db": 0, "socket_timeout": self._options["socket_connect_timeout"]}
         self._clients: dict[Node, Redis] = {}
         self._failed_at: dict[Node, float] = {}
+        self.replicas = 0  # How many servers could be promoted, as of the last `primary`.
 
     def primary(self) -> Node:
         """Return the primary's address. While there is none, raise NoPrimaryError."""
@@ -55,6 +57,7 @@ class Sentinels:
         is_down = sum(view.is_down for view in views) >= min(newest.quorum, len(views))
         if is_down or any(view.is_choosing for view in views):
             raise NoPrimaryError("its primary is down, or a failover is under way")
+        self.replicas = max(view.replicas for view in views)
         return newest.primary
 
     def close(self) -> None:
@@ -97,5 +100,6 @@ class Sentinels:
             state["is_sdown"] and not is_promoted,
             int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
+            int(state["num-slaves"]),
         )
         return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]

@@ -109,6 +109,27 @@ def test_a_planned_failover_loses_nothing(replicas, forbidden, tmp_path, cleanup
     assert (site.metrics().learned, site.metrics().lost) == (len(sent), 0)
 
 
+def test_a_replica_that_was_offline_at_the_last_count_may_be_the_new_primary(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    old, staying, promoted = watched.servers
+    # One replica goes on confirming the old primary's writes, and cannot be chosen.
+    staying.redis.config_set("replica-priority", 0)
+    staying.redis.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
+    leader = watched.sentinels[0].redis
+    wait_for(lambda: any(one["slave-priority"] == 0 for one in leader.sentinel_slaves("main")))
+    promoted.redis.config_set("masterauth", "wrong")
+    promoted.redis.config_set("masteruser", "nobody")
+    promoted.redis.client_kill_filter(_type="master")
+    wait_for(lambda: old.redis.info("replication")["connected_slaves"] == 1)
+
+    client = cleanup.enter_context(Client(watched.url))
+    client.send(HAM)
+    leader.sentinel_failover("main")
+    wait_for(lambda: client.send(HAM) and watched.primary is promoted)
+    sent = client.send(HAM)
+    assert sent in [fields["id"] for _, fields in promoted.redis.xrange("{sms}:in")]
+
+
 @pytest.mark.parametrize("forbidden", ["-wait", "-info -wait"])
 def test_where_wait_is_forbidden_a_message_is_written_once(pair, forbidden):
     primary, _ = pair
