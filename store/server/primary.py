@@ -33,7 +33,7 @@ class Primary:
     """A connection to a namespace's server, which knows when a write there is safe."""
 
     def __init__(self, address: Address, key: str, sentinels: Sentinels | None) -> None:
-        options = _CLIENT | _CONNECT_TIMEOUT | address.options
+        options = self._options = _CLIENT | _CONNECT_TIMEOUT | address.options
         self._sentinels = sentinels
         if sentinels:
             self._node = sentinels.primary()
@@ -88,11 +88,19 @@ class Primary:
             _raise_unless_forbidden(error)
         if self._sentinels and confirmed < max(1, expected, self._sentinels.replicas):
             self._ask_sentinels()
+            self._ask_replicas(self._sentinels)
         return True
 
     def _ask_sentinels(self) -> None:
         if self._sentinels and self._sentinels.primary() != self._node:
             raise exceptions.ConnectionError("Sentinel has chosen another primary")
+
+    def _ask_replicas(self, sentinels: Sentinels) -> None:
+        if sentinels.have_all_answered:
+            return
+        own_id = self._info("replication").get("master_replid")
+        if own_id and sentinels.has_promoted(own_id, self._options):
+            raise NoPrimaryError("a replica has been promoted, and no Sentinel says so yet")
 
     def _online_replicas(self, known: int | None) -> int:
         if info := self._info("replication"):

@@ -5,6 +5,8 @@ old primary takes writes for some ten seconds more, all of which are then thrown
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from redis import Redis, exceptions
@@ -12,6 +14,7 @@ from redis import Redis, exceptions
 Node = tuple[str, int]
 
 _TIMEOUT_S, _PASS_OVER_S = 0.5, 10
+_TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
 _PROMOTED = ("reconf_slaves", "update_config")  # Steps of a failover that follow the promotion.
 
 
@@ -35,6 +38,7 @@ class _View(NamedTuple):
     quorum: int
     is_choosing: bool  # It has begun a failover, and has yet to promote a replica.
     replicas: int  # Those that it knows, online or not.
+    sentinels: int  # The same, with itself.
 
 
 class Sentinels:
@@ -47,6 +51,7 @@ class Sentinels:
         self._clients: dict[Node, Redis] = {}
         self._failed_at: dict[Node, float] = {}
         self.replicas = 0  # How many servers could be promoted, as of the last `primary`.
+        self.have_all_answered = True  # The last time that they were asked.
 
     def primary(self) -> Node:
         """Return the primary's address. While there is none, raise NoPrimaryError."""
@@ -60,6 +65,40 @@ class Sentinels:
         self.replicas = max(view.replicas for view in views)
         return newest.primary
 
+    def has_promoted(self, replication_id: str, server_options: dict[str, Any]) -> bool:
+        """Ask the replicas themselves whether one has taken over from the primary with this id.
+
+        A Sentinel that does not answer may have promoted one, and not yet have told the others.
+        """
+        replicas: set[Node] = set()
+        for node in list(self._clients):
+            with self._passing_over(node) as is_worth_asking:
+                if is_worth_asking:
+                    known = self._clients[node].sentinel_slaves(self._service)
+                    replicas.update((one["ip"], one["port"]) for one in known)
+        options = server_options | dict.fromkeys(_TIMEOUTS, self._options["socket_timeout"])
+        for node in replicas:
+            with self._passing_over(node) as is_worth_asking:
+                if is_worth_asking:
+                    with Redis(*node, **options) as replica:
+                        info = replica.info("replication")
+                    if info["role"] == "master" and info.get("master_replid2") == replication_id:
+                        return True
+        return False
+
+    @contextmanager
+    def _passing_over(
+        self, node: Node, failures: list[exceptions.RedisError] | None = None
+    ) -> Iterator[bool]:
+        """Let a question to a server fail. Yield False if a recent one has timed out."""
+        try:
+            yield time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) >= _PASS_OVER_S
+        except exceptions.RedisError as error:
+            if failures is not None:
+                failures.append(error)
+            if isinstance(error, exceptions.TimeoutError):  # Only this kind takes time.
+                self._failed_at[node] = time.monotonic()
+
     def close(self) -> None:
         for client in list(self._clients.values()):
             client.connection_pool.disconnect(inuse_connections=False)
@@ -68,20 +107,15 @@ class Sentinels:
         nodes, views = list(self._nodes), []
         failures: list[exceptions.RedisError] = [exceptions.ConnectionError("no Sentinel answers")]
         for node in nodes:  # The list grows.
-            if time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) < _PASS_OVER_S:
-                continue
-            try:
-                view, others = self._ask(node)
-            except exceptions.RedisError as error:
-                failures.append(error)
-                if isinstance(error, exceptions.TimeoutError):  # Only this kind takes time.
-                    self._failed_at[node] = time.monotonic()
-            else:
-                views.append(view)
-                nodes += [other for other in others if other not in nodes]
+            with self._passing_over(node, failures) as is_worth_asking:
+                if is_worth_asking:
+                    view, others = self._ask(node)
+                    views.append(view)
+                    nodes += [other for other in others if other not in nodes]
         if not views:
             self._failed_at.clear()
             raise most_telling(failures)
+        self.have_all_answered = len(views) >= max(view.sentinels for view in views)
         return views
 
     def _ask(self, node: Node) -> tuple[_View, list[Node]]:
@@ -101,5 +135,6 @@ class Sentinels:
             int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
             int(state["num-slaves"]),
+            1 + len(others),
         )
         return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]

@@ -130,6 +130,20 @@ def test_a_replica_that_was_offline_at_the_last_count_may_be_the_new_primary(tmp
     assert sent in [fields["id"] for _, fields in promoted.redis.xrange("{sms}:in")]
 
 
+def test_a_promotion_is_noticed_while_the_sentinel_that_made_it_is_stalled(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
+    watched.sentinels[1].process.send_signal(signal.SIGSTOP)
+    watched.servers[2].kill()
+    assert client.send(HAM)  # A lost Sentinel and a lost replica are no failover.
+
+    watched.servers[2].start()
+    wait_for(lambda: watched.servers[2].redis.role()[3] == "connected")
+    watched.servers[2].redis.replicaof("NO", "ONE")  # What the stalled one would have sent.
+    with pytest.raises(RedisUnavailableError, match="promoted"):
+        client.send(HAM)
+
+
 @pytest.mark.parametrize("forbidden", ["-wait", "-info -wait"])
 def test_where_wait_is_forbidden_a_message_is_written_once(pair, forbidden):
     primary, _ = pair
