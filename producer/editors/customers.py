@@ -242,7 +242,10 @@ def _shown_hour(activity: Activity) -> ShownHour:
 
 
 def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]]]:
-    """Return tables by their titles. A row has a name, its last hour and its usual hour."""
+    """Compare a customer's last hour with its usual hour, as tables for display, by title.
+
+    A row has three texts: what is measured, its value in the last hour, and its usual value.
+    """
     now, usual = customer.last_hour, customer.usual_hour
     tables = {
         "Volume": [

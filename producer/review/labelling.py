@@ -38,7 +38,10 @@ class CheckedLabel(NamedTuple):
 
 
 def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
-    """Look up the messages of some labels, and refuse the labels that cannot be learned."""
+    """Return each label with its message's record, if there is one.
+
+    A spam or ham label for a forgotten message also gets the reason why it cannot be learned.
+    """
     checked = []
     for entry, found in zip(entries, read_records(store, [e.id for e in entries]), strict=True):
         record = None if found and found.early else found

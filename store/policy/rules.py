@@ -70,7 +70,10 @@ class Rule(Struct, frozen=True, gc=False):
 
     @property
     def named_customer(self) -> str | None:
-        """The customer that the rule blocks, is limited to, or reserves a name for."""
+        """Return the customer that this rule names, or None if it names none.
+
+        A rule can block that customer, apply only to its messages, or reserve a sender for it.
+        """
         return self.value if self.kind == "customer" else self.customer
 
     def is_in_force(self, now_ms: int) -> bool:

@@ -101,7 +101,10 @@ class Variants:
         return len(ham), len(spam)
 
     def find(self, campaign: str, source: Source, targets: Targets) -> Variant:
-        """Return the variant with this campaign, source and targets, or a new one, not yet kept."""
+        """Return the variant with this campaign, source and targets.
+
+        If there is none, return a new one without storing it.
+        """
         theirs = self._by_source.get((campaign, source))
         return (theirs and theirs.find(targets)) or new_variant(campaign, source, targets)
 

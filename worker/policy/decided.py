@@ -34,7 +34,10 @@ class Decided:
             self._resting_on[thing].append(key)
 
     def drop(self, changed: Iterable[Hashable]) -> None:
-        """Drop the decisions that rest on any of these things."""
+        """Forget the cached decisions that depend on anything in `changed`.
+
+        The next message of each such kind is then decided afresh.
+        """
         for thing in changed:
             for key in self._resting_on.pop(thing, ()):
                 self.by_key.pop(key, None)

@@ -37,7 +37,11 @@ _Ints = NDArray[np.int64]
 
 
 class Scanner:
-    """A Bloom filter of rules. Nothing is taken out, so a removed rule costs a needless check."""
+    """Finds the places in texts that may match a rule, so that only those are checked in full.
+
+    It is a Bloom filter, from which nothing can be taken out. So a place that matches a removed
+    rule is still found, and the full check then lets it pass.
+    """
 
     def __init__(self, size: int) -> None:
         """`size` is in 64-bit numbers: a power of two, up to 2²⁰."""

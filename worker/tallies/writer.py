@@ -1,4 +1,4 @@
-"""Write what a worker has counted of variants, campaigns and customers."""
+"""Write to Redis, in bulk, a worker's counts of messages by variant, campaign and customer."""
 
 import time
 from collections import defaultdict

@@ -172,7 +172,10 @@ def _without_note(row: Row) -> Row:
 
 
 def _with_short_note(listed: Listed) -> Listed:
-    """Shorten a note that is too long or has a bad byte, which should not cost its rule."""
+    """Cut a rule's note to the length limit, and replace what is not valid Unicode with "?".
+
+    Otherwise the import would refuse a good rule because of its note.
+    """
     if note := listed.fields.get("note"):
         kept = note.encode(errors="replace")[:MAX_NAME_BYTES]
         listed.fields["note"] = kept.decode(errors="ignore")
