@@ -46,7 +46,7 @@ WITHOUT_GUARD = (
     sys.executable,
     "-c",
     "from smsfilter.cli.main import main; from smsfilter.store import scripts\n"
-    "read, guard = scripts._read, 'not holds_all(changes.entries)'\n"
+    "read, guard = scripts._read, 'not held[id]'\n"
     "scripts._read = lambda path: read(path).replace(guard, 'false'); main()",
 )
 
@@ -229,7 +229,8 @@ def check(server, store, log, checksums, entries, truth, operator):
     """Return each check's name, with whether it held."""
 
     def stream(name):
-        return [fields for _, fields in server.redis.xrange(f"{{sms}}:{name}")]
+        found = server.redis.xrange(f"{{sms}}:{name}")
+        return [fields | {"entry": entry_id} for entry_id, fields in found]
 
     sent, verdicts, metrics = stream("in"), stream("verdicts"), read_metrics(store)
     copies = sum("text" in entry and "reporter" not in entry for entry in sent)
@@ -274,7 +275,7 @@ def check(server, store, log, checksums, entries, truth, operator):
         and abs(metrics.auc - auc) < 1e-12,
         "every worker's model equals a clean replay": checksums
         == [replay.model.checksum()] * WORKERS,
-        **operator.check(store, by_id, of_rulings),
+        **operator.check(store, sent, by_id, of_rulings),
     }
 
 

@@ -1,4 +1,4 @@
-"""The all-or-nothing commit: the one script through which a worker writes what it has done."""
+"""The two all-or-nothing commits by which a worker finishes entries: labels, then verdicts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -64,33 +64,41 @@ class VerdictWrites(Struct):
 
 
 class Changes(Struct):
-    """What a commit assumes, and what it then writes."""
+    """What every commit has: the records that it checks and writes, and the entries it finishes."""
 
     cursor: Cursor
     consumer: str
     records: RecordWrites
-    new: NewRecords = field(default_factory=NewRecords)
 
-    entries: list[str] = field(default_factory=list)  # Input entries to acknowledge,
+    entries: list[str] = []  # Input entries to acknowledge,
     span: tuple[str, str] | None = None  # which lie between these two.
     finishes_span: bool = False  # With them, every entry between the two is done.
-    generation: int | None = None  # Where the model was last replaced, if that matters.
 
-    steps: int = 0  # How many a new entry of the log has, if there is one.
-    waiting: list[str] = field(default_factory=list)  # Ids whose label came first.
-    no_longer_waiting: list[str] = field(default_factory=list)
-    forgotten: list[str] = field(default_factory=list)  # Keys of messages.
-    to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
-    no_messages: list[str] = field(default_factory=list)  # New records of reports, or texts so far.
-    requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
+    to_erase: list[str] = []  # Ids of forgotten messages.
+    no_messages: list[str] = []  # New records of reports, or texts so far.
+    totals: Totals = Totals()  # To add. The script counts verdicts and dead letters itself.
 
-    publication: Publication | None = None
+
+class LabelChanges(Changes):
+    """A part's first commit, which puts its lessons in the log."""
+
+    generation: int = 0  # Where the model was last replaced, as the planner assumed.
+    steps: int = 0  # How many the new entry of the log has. With none, nothing is appended.
+    forgotten: list[str] = []  # Keys of messages.
+    waiting: list[str] = []  # Ids whose label came before the message.
+    no_longer_waiting: list[str] = []
+    requeued: list[list[str]] = []  # Entries to add to the input.
+
+
+class VerdictChanges(Changes):
+    """The commit that gives messages their verdicts. Without labels, it is a part's only one."""
+
+    new: NewRecords = field(default_factory=NewRecords)
     verdicts: VerdictWrites = field(default_factory=VerdictWrites)
-    doubtful: list[str] = field(default_factory=list)  # The ids of those that review may ask about.
     counts: CountWrites | None = None  # Of the verdicts that are not the publication's.
     observed: Observed | None = None
-    refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
-    totals: Totals = Totals()  # To add. The script counts verdicts and dead letters itself.
+    refused: list[tuple[str, str]] = []  # Entry id and reason.
+    publication: Publication | None = None
     figures: FigureWrites | None = None
 
 
@@ -106,8 +114,13 @@ class Committed(NamedTuple):
 
 
 @script
-def commit(store: Store, *, changes: Changes, content: bytes) -> Committed:
-    """Write all of the changes or none. `content` is the encoded entry, if they append one."""
+def commit_labels(store: Store, *, changes: LabelChanges, content: bytes) -> Committed:
+    """Write all of the changes or none. `content` is the log entry with their lessons."""
+
+
+@script
+def commit_verdicts(store: Store, *, changes: VerdictChanges, content: bytes) -> Committed:
+    """Write all of the changes or none. `content` is a `Regraded`, if they publish one."""
 
 
 @script

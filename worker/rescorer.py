@@ -1,12 +1,11 @@
 """Score again what review may ask about, once the model has learned more."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import json
 
 from smsfilter.store.learning.lessons import Unlabelled
-from smsfilter.store.learning.questions import VARIANTS_TO_RANK, write_fresh_scores
+from smsfilter.store.learning.questions import VARIANTS_TO_RANK, read_doubtful, write_fresh_scores
 from smsfilter.store.messages.records import read_records
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import doubtful_variants
@@ -45,8 +44,7 @@ class Rescorer:
 
     def _pages(self, model: Model) -> Iterator[None]:
         store, self._lessons, scores = self._store, model.lessons, dict[str, float]()
-        listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
-        ids = [name.decode() for name in listed]
+        ids = read_doubtful(store)
         yield
         ids += [v.example_id for v in doubtful_variants(store, VARIANTS_TO_RANK) if v.example_id]
         for start in range(0, len(ids), _PAGE):

@@ -12,7 +12,7 @@ from smsfilter.producer.review.variant_questions import (
     variant_questions,
     why_asked,
 )
-from smsfilter.store.learning.questions import read_fresh_scores, read_questions
+from smsfilter.store.learning.questions import read_doubtful, read_fresh_scores, read_questions
 from smsfilter.store.messages.entries import BINARY_TEXT, WARM_UP_LESSONS, entry_order
 from smsfilter.store.messages.message import Label, Message
 from smsfilter.store.messages.records import Record, newest_ids, read_records
@@ -81,10 +81,9 @@ def _in_order(store: Store, skip: Container[str]) -> Iterator[Candidate]:
     yield from (_about(store, *pair) for pair in variants if pair[0].is_urgent)
     yield from _raised(store, skip)
 
-    listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
     singles = [
         (fresh.get(name, record.score or 0), Candidate(name, record))
-        for name, record in _readable(store, [name.decode() for name in listed], skip)
+        for name, record in _readable(store, read_doubtful(store), skip)
         if not record.label
     ]
     ranked: list[tuple[Any, VariantQuestion | None, Candidate]]

@@ -9,6 +9,7 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
 VARIANTS_TO_RANK = 300  # Review chooses among this many, which have the most traffic at stake.
+MAX_DOUBTFUL = 1000
 
 
 class Question(Struct, frozen=True):
@@ -36,6 +37,17 @@ def read_questions(store: Store) -> list[Question]:
     for question in map(json.Decoder(Question).decode, stored):
         newest.setdefault(question.about, question)
     return [question for question in newest.values() if question.id]
+
+
+def read_doubtful(store: Store) -> list[str]:
+    """Return the ids of the one-off messages that review may ask about, newest first."""
+    listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
+    return [name.decode() for name in listed]
+
+
+@script
+def add_doubtful(store: Store, *, ids: list[str], most: int) -> None:
+    """Add messages to those that `read_doubtful` returns, and keep the newest `most`."""
 
 
 def read_fresh_scores(store: Store) -> dict[str, float]:

@@ -3,7 +3,7 @@
 --
 -- Keys: input, metrics, and those of its includes
 -- Arguments: variant, with its new ruling; old_order, that of the ruling which it replaces, or '';
---   reaches, variants' ids; labels; campaign_ruling; has_rulings; by; history
+--   named, the id of the message that the ruling names; reaches, variants' ids; labels; campaign_ruling; has_rulings; by; history
 -- Returns: 1, or 0 if the variant has another ruling than the caller read.
 -- Guarantee: the ruling, its line in the history and the labels that teach it are written together.
 --   Sent again after a lost reply, it writes nothing.
@@ -20,6 +20,7 @@ if order ~= args.old_order then return 0 end
 
 local variant, campaign = stored or args.variant, read_campaign(string.match(args.variant.id, '[^-]+'))
 variant.ruling, variant.signature = ruling, variant.signature or args.variant.signature or campaign and campaign.signature or nil
+keep_variant_example(variant, args.named) -- The write that gave it one may have been lost.
 write_variant(variant, now)
 if ruling.label then
   call('ZREM', K.established_variants, variant.id)

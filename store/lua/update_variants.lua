@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Add what a worker has counted and learned of some variants.
 --
--- Keys: records, and those of lib/variants.lua
+-- Keys: those of its includes
 -- Arguments: updates (`store.variants.stored.VariantUpdate`); most; most_labels
 -- Returns: `store.variants.stored.Written`.
 -- Guarantee: a ruling is never changed here, and a forgotten message makes no variant.
@@ -49,10 +49,6 @@ local function add_labels(variant, own, changed)
   variant.labels = count > args.most_labels and own.labels or count > 0 and labels or nil
 end
 
-local function has_text(message_id)
-  return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
-end
-
 local function is_forgotten(message_id)
   return message_id and call('HEXISTS', K.records, message_id) == 1 and not has_text(message_id)
 end
@@ -62,13 +58,6 @@ local function may_create(update)
   local only_withdraws = update.size == 0 and next(update.labels) ~= nil
   for _, label in pairs(update.labels) do only_withdraws = only_withdraws and not label end
   return not only_withdraws and (update.is_established or not is_forgotten(update.sample))
-end
-
-local function keep_example(variant, sample)
-  if not sample or has_text(variant.example_id) or not has_text(sample) then return end
-  if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
-  variant.example_id = sample
-  call('HSET', K.variant_examples, sample, variant.id)
 end
 
 local function list(variant, is_established)
@@ -89,7 +78,7 @@ for _, update in ipairs(args.updates) do
     variant = variant or {id = own.id, customer = own.customer, name = own.name, targets = own.targets, labels = own.labels}
     add_counts(variant, own, update)
     add_labels(variant, own, update.labels)
-    keep_example(variant, update.sample)
+    keep_variant_example(variant, update.sample)
     if not is_ruled(variant) then variant.familiar = own.familiar end
     for _, field in ipairs({'is_questioned', 'is_reported_ham', 'signature'}) do
       variant[field] = variant[field] or own[field]

@@ -25,6 +25,7 @@ class RulingPlan(NamedTuple):
     variants: list[Variant]  # All of the campaign's, as they will be.
     reaches: list[str]  # The ids of the variants that it decides. For an undo, those that it did.
     labels: list[tuple[str, str]]  # Late labels for the model: each a message's id and a label.
+    named: str | None  # The id of the message that it names.
 
     @property
     def is_outdated(self) -> bool:
@@ -42,7 +43,7 @@ def plan_ruling(
     The ruling labels the message with this id, so that the model learns it. `order` is the
     ruling's place among rulings and labels.
     """
-    found = {one.id: one for one in variants_of(store, variant.campaign)}
+    named, found = message_id, {one.id: one for one in variants_of(store, variant.campaign)}
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
@@ -82,7 +83,7 @@ def plan_ruling(
         else:
             is_changed = is_its_own
         reaches += [one.id] * is_changed
-    return RulingPlan(ruled, before.ruling, variants, reaches, labels)
+    return RulingPlan(ruled, before.ruling, variants, reaches, labels, named)
 
 
 def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
@@ -118,6 +119,7 @@ def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
         store,
         variant=variant,
         old_order=plan.old.order if plan.old else "",
+        named=plan.named,
         reaches=plan.reaches,
         labels=plan.labels,
         campaign_ruling="spam" if is_all_spam else plan.variants[0].ruled,
@@ -133,6 +135,7 @@ def rule_on_variant(
     *,
     variant: Variant,
     old_order: str,
+    named: str | None,
     reaches: list[str],
     labels: list[tuple[str, str]],
     campaign_ruling: Literal["spam", "ham"] | None,

@@ -4,6 +4,7 @@ A scam can copy a message's wording. It cannot copy both who sends it and where 
 """
 
 import hashlib
+from operator import countOf
 
 from msgspec import Struct
 
@@ -126,8 +127,10 @@ class Variant(Struct, omit_defaults=True, gc=False):
 
     def label_counts(self) -> tuple[int, int]:
         """Return how many of its labels are ham, and how many are spam."""
-        labels = [*self.labels.values()] if self.labels else []
-        return labels.count("ham"), labels.count("spam")
+        if not self.labels:
+            return 0, 0
+        ham = countOf(self.labels.values(), "ham")
+        return ham, len(self.labels) - ham
 
     def describe(self) -> str:
         """Return its source and its targets, such as "from mybank (acme) to mybank.com"."""

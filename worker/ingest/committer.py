@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import structlog
 
@@ -10,9 +11,12 @@ from smsfilter.store.commit import (
     Changes,
     Committed,
     FigureWrites,
+    LabelChanges,
     Observed,
     Publication,
-    commit,
+    VerdictChanges,
+    commit_labels,
+    commit_verdicts,
     tidy,
 )
 from smsfilter.store.figures.counts import CountWrites
@@ -26,7 +30,7 @@ from smsfilter.store.server.connection import Store
 from smsfilter.worker.ingest.batch import LOST
 from smsfilter.worker.ingest.part import Part
 from smsfilter.worker.ingest.plan import Effects, Plan
-from smsfilter.worker.ingest.writes import doubtful_ids, new_records, verdict_writes
+from smsfilter.worker.ingest.writes import new_records, verdict_writes
 from smsfilter.worker.learning.log_reader import LogReader
 from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.learning.replica import Outcome
@@ -35,6 +39,8 @@ from smsfilter.worker.policy.judged import Judged
 from smsfilter.worker.policy.trial import status
 
 log = structlog.get_logger()
+
+Kind = TypeVar("Kind", bound=Changes)
 
 _TIDY_AFTER_BYTES, _BYTES_AN_ENTRY = 2**20, 100
 
@@ -56,7 +62,7 @@ class Committer:
         self._reader, self._policies = reader, policies
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
-        self._waiting: tuple[Changes, bytes] | None = None  # A commit that has yet to be sent.
+        self._waiting: tuple[VerdictChanges, bytes] | None = None  # It has yet to be sent.
         self._tidying: Call[None] | None = None
         self._untidy_bytes = 0
         self._has_new_figures = False
@@ -94,14 +100,17 @@ class Committer:
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
         if not (ids or plan.labels.entries):
             return
-        changes = self._changes(records.writes(ids), plan, plan.labels)
+        changes = self._changes(LabelChanges, records.writes(ids), plan, plan.labels)
         changes.steps, changes.generation = len(steps), plan.generation
+        changes.forgotten, changes.requeued = plan.labels.forgotten, plan.labels.requeued
+        changes.waiting = plan.labels.waiting
+        changes.no_longer_waiting = plan.labels.no_longer_waiting
         changes.finishes_span = plan.is_unbroken and not (plan.rest.entries or part.ordinary)
         content = encode_content(Lessons(part.policy.narrowed_to(steps), steps))
         self.send_what_waits()
         if not all(_may_go_ahead_of(earlier, ids) for _, earlier in self._sent):
             self.wait()
-        self._send(changes, content)
+        self._note_sent(commit_labels.start(self._store, changes=changes, content=content), changes)
 
     def next_appended(self, content: Lessons) -> LogEntry:
         """Return the oldest entry that `commit_labels` has appended, and nobody has asked for."""
@@ -137,10 +146,9 @@ class Committer:
         own = own.split(plan.so_far)[1] if plan else own
         judged = _in_order(own, outcome.judged, part) if outcome else own
         effects, theirs = plan.rest if plan else Effects(), outcome.ids if outcome else []
-        changes = self._changes(
-            records.writes([*dict.fromkeys([*theirs, *effects.ids])]), plan, effects
-        )
-        changes.verdicts, changes.doubtful = verdict_writes(judged), doubtful_ids(judged)
+        writes = records.writes([*dict.fromkeys([*theirs, *effects.ids])])
+        changes = self._changes(VerdictChanges, writes, plan, effects)
+        changes.verdicts, changes.refused = verdict_writes(judged), effects.refused
         changes.observed = Observed(
             self._policies.hold_begun_by, results.observations, results.begins_hold
         )
@@ -163,7 +171,7 @@ class Committer:
         return judged
 
     def commit_figures(self, *, with_spread: bool) -> None:
-        changes = self._changes(RecordWrites([], [], []), None, Effects())
+        changes = self._changes(VerdictChanges, RecordWrites([], [], []), None, Effects())
         changes.figures = self._figures(with_spread=with_spread)
         self.wait()
         self._send(changes)
@@ -201,36 +209,36 @@ class Committer:
                 raise ConflictError(f"a commit was refused: {reply.conflict}")
             self._note_done(changes, reply)
 
-    def _send(self, changes: Changes, content: bytes = b"") -> None:
-        call = commit.start(self._store, changes=changes, content=content)
+    def _send(self, changes: VerdictChanges, content: bytes = b"") -> None:
+        call = commit_verdicts.start(self._store, changes=changes, content=content)
+        self._untidy_bytes += changes.new.size
+        self._note_sent(call, changes)
+
+    def _note_sent(self, call: Call[Committed], changes: Changes) -> None:
         self.has_copies_to_erase |= bool(changes.to_erase)
         self._sent.append((call, changes))
-        self._untidy_bytes += changes.new.size + sum(len(one) for one in changes.records.new if one)
+        self._untidy_bytes += sum(len(one) for one in changes.records.new if one)
         self._untidy_bytes += _BYTES_AN_ENTRY * len(changes.entries)
 
     def _note_done(self, changes: Changes, reply: Committed) -> None:
-        if changes.steps:
+        if isinstance(changes, VerdictChanges):
+            _log_warnings(changes, has_published=reply.has_published)
+        elif isinstance(changes, LabelChanges) and changes.steps:
             self._appended.append(reply)
-        if reply.has_published and changes.publication and changes.publication.totals.drifts:
-            log.warning("drift detected: the error rate has risen")
-        for reason, count in Counter(why.partition(":")[0] for _, why in changes.refused).items():
-            log.warning("dead letters", reason=reason, entries=count)
 
-    def _changes(self, records: RecordWrites, plan: Plan | None, effects: Effects) -> Changes:
+    def _changes(
+        self, kind: type[Kind], records: RecordWrites, plan: Plan | None, effects: Effects
+    ) -> Kind:
+        """Return a commit of either kind, with the fields that both kinds have."""
         lost = sum(reason == LOST for _, reason in effects.refused)
-        return Changes(
+        return kind(
             self._reader.cursor,
             self._consumer,
             records,
             entries=[*effects.entries],
             span=plan.span if plan else None,
-            waiting=effects.waiting,
-            no_longer_waiting=effects.no_longer_waiting,
-            forgotten=effects.forgotten,
             to_erase=effects.to_erase,
             no_messages=effects.no_messages,
-            requeued=effects.requeued,
-            refused=effects.refused,
             totals=Totals(duplicates=effects.duplicates, lost=lost),
         )
 
@@ -244,6 +252,13 @@ class Committer:
             [name for name, value in figures.items() if value is None],
             encode_json(replica.grader.spread()).decode() if with_spread else None,
         )
+
+
+def _log_warnings(changes: VerdictChanges, *, has_published: bool) -> None:
+    if has_published and changes.publication and changes.publication.totals.drifts:
+        log.warning("drift detected: the error rate has risen")
+    for reason, count in Counter(why.partition(":")[0] for _, why in changes.refused).items():
+        log.warning("dead letters", reason=reason, entries=count)
 
 
 def _in_order(own: Judged, logged: Judged, part: Part | None) -> Judged:
@@ -304,4 +319,4 @@ def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
 
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
     """Return whether labels for these ids need not wait: they do not depend on others' verdicts."""
-    return earlier.generation is None and set(ids).isdisjoint(earlier.records.ids)
+    return isinstance(earlier, VerdictChanges) and set(ids).isdisjoint(earlier.records.ids)

@@ -7,12 +7,11 @@ from typing import Any
 from msgspec.structs import fields
 
 from smsfilter.store.commit import NewRecords, VerdictWrites
-from smsfilter.store.messages.entries import BINARY, UNFAMILIAR, WARM_UP, Decision
+from smsfilter.store.messages.entries import Decision
 from smsfilter.store.messages.records import Record, encode_each, encode_json
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.policy.judged import Judged
 
-_LEAST_DOUBT, _SUREST = 0.25, 0.99  # A score beyond these is not worth a question.
 _RECORD_FIELDS = fields(Record)[: Record.__struct_fields__.index(Decision._fields[-1]) + 1]
 
 
@@ -52,17 +51,3 @@ def new_records(messages: Batch, judged: Judged) -> NewRecords:
         sum(map(len, records)) if all(map(str.isascii, records)) else len("".join(records).encode())
     )
     return NewRecords(messages.ids, records, size)
-
-
-def doubtful_ids(judged: Judged) -> list[str]:
-    """Return the messages in no campaign that review may ask about."""
-    rows = zip(judged.ids, judged.decisions, judged.scores, strict=True)
-    return [name for name, one, score in rows if not one.campaign and _is_doubtful(one, score)]
-
-
-def _is_doubtful(decision: Decision, score: float) -> bool:
-    """Return whether the score decided, or nearly did, and could well be wrong."""
-    if decision.reason in (WARM_UP, UNFAMILIAR):
-        return True
-    is_by_score = not decision.rule and decision.reason != BINARY
-    return is_by_score and (_LEAST_DOUBT <= score < _SUREST or decision.verdict == "unsure")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from smsfilter.store.customers.activity import Activity
 from smsfilter.store.customers.customer import Customer
 from smsfilter.store.customers.stored import changed, swap_customers
+from smsfilter.store.learning.questions import MAX_DOUBTFUL, add_doubtful
 from smsfilter.store.scripts import Call
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants import campaigns as stored
@@ -24,6 +25,7 @@ from smsfilter.worker.learning.policy_reader import PolicyReader
 from smsfilter.worker.policy.judged import Judged
 from smsfilter.worker.tallies.campaigns import campaign_updates, repeats_by_variant
 from smsfilter.worker.tallies.customers import CustomerTally
+from smsfilter.worker.tallies.doubtful import doubtful_ids
 
 log = structlog.get_logger()
 
@@ -116,6 +118,8 @@ class TallyWriter:
             del left[: self._page]
             if left:
                 yield
+        if doubtful := doubtful_ids(judged)[-MAX_DOUBTFUL:]:
+            add_doubtful(self._store, ids=doubtful, most=MAX_DOUBTFUL)
         updates = campaign_updates(judged, firsts)
         while self._write_campaigns(updates) == self._page:
             yield

@@ -26,3 +26,10 @@ end
 local function limit(name)
   return tonumber(call('HGET', K.settings, name)) or 2 ^ 40
 end
+
+-- Put items at the head of a list, and keep only the newest `most`.
+local function push_newest(key, items, most)
+  if #items == 0 then return end
+  call('LPUSH', key, unpack(items))
+  call('LTRIM', key, 0, most - 1)
+end

@@ -21,6 +21,18 @@ local function write_variant(variant, now)
   if call('HSET', K.variants, variant.id, cjson.encode(variant)) == 1 then call('ZADD', K.variant_ids, 0, variant.id) end
 end
 
+local function has_text(message_id)
+  return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
+end
+
+-- Make this message the variant's example, unless its present example still has a text.
+local function keep_variant_example(variant, sample)
+  if not sample or has_text(variant.example_id) or not has_text(sample) then return end
+  if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
+  variant.example_id = sample
+  call('HSET', K.variant_examples, sample, variant.id)
+end
+
 local function stop_asking_about(id)
   call('ZREM', K.doubtful_variants, id)
   call('ZREM', K.questioned_variants, id)

@@ -60,6 +60,22 @@ def test_an_older_ruling_never_overrides_a_newer_one_after_a_takeover(taught, ne
     assert taught.model().spam_lessons == lessons
 
 
+def test_a_command_teaches_a_ruling_even_if_the_variants_counts_were_lost(taught):
+    store, messages = taught.store(), copies(CODE, "mybank.com", **BANK)
+    pipeline = Pipeline(store, "alive", caught_up(store))
+    taught.client.send_many(messages)
+    pipeline.process(Batch.of(taught.hold("alive")))
+    pipeline.tallies.write_all()
+    name = taught.record(messages[-1].id)["variant"]
+    assert taught.redis.hdel("{sms}:variants", name)  # As when a failover takes that write back.
+    taught.client.send_many([Message(id=messages[-1].id, label="ham", scope="campaign")])
+    pipeline.process(Batch.of(taught.hold("alive")))
+
+    taught.client.campaigns.label(name, "spam")
+    taught.drain()
+    assert taught.record(messages[-1].id)["label"] == "spam"
+
+
 @pytest.mark.parametrize("in_one_batch", [True, False])
 def test_a_ruling_sent_twice_teaches_once_and_its_undo_restores_the_label(taught, in_one_batch):
     def lessons():

@@ -1,0 +1,57 @@
+#!lua flags=allow-oom
+-- Append a worker's lessons to the log, write the records that they change, and acknowledge their
+-- input entries: all of it or none.
+--
+-- Keys: early, early_forgets, forgotten, and those of its includes
+-- Arguments: changes (`store.commit.LabelChanges`). The blob is the log entry to append.
+-- Returns: `store.commit.Committed`.
+-- Guarantee: a label takes effect once, because only a worker that still holds its entry can commit it.
+-- include lib/basics.lua
+-- include lib/shares.lua
+-- include lib/streams.lua
+-- include lib/ledger.lua
+-- include lib/meter.lua
+-- include lib/generations.lua
+-- include lib/log.lua
+-- include lib/expiry_index.lua
+-- include lib/campaigns.lua
+-- include lib/variants.lua
+-- include lib/committing.lua
+
+local MAX_FORGOTTEN = 400000
+local changes = args.changes
+
+local function write_lessons()
+  if changes.steps == 0 then return end
+  local position = append(blob, changes.steps)
+  for _, key in ipairs(changes.forgotten) do call('ZADD', K.forgotten, position, key) end
+  if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
+end
+
+-- A label that comes before its message waits for it. A ruling that has waited goes back into the input.
+local function write_waiting_labels(now)
+  for _, id in ipairs(changes.waiting) do call('ZADD', K.early, 'NX', now, id) end
+  for _, id in ipairs(changes.no_longer_waiting) do
+    call('ZREM', K.early, id)
+    call('ZREM', K.early_forgets, id)
+  end
+  for _, fields in ipairs(changes.requeued) do call('XADD', K.input, '*', unpack(fields)) end
+end
+
+if not is_in_history(changes.cursor) then return redis.error_reply(FORKED) end
+if not holds_all(changes, changes.entries) then return reply(NOT_HELD) end
+if changes.generation ~= number_in(K.state, 'generation') or not are_as_read(changes.records) then
+  return reply(NOT_AS_READ)
+end
+
+local now = now_ms()
+write_records(changes, {}, now)
+write_lessons()
+write_waiting_labels(now)
+if #changes.to_erase > 0 then
+  forget_examples(changes.to_erase)
+  forget_variants(changes.to_erase)
+end
+add_totals(changes.totals)
+acknowledge(changes)
+return reply()

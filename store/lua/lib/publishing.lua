@@ -1,0 +1,53 @@
+-- Publish what applying an entry of the log gave. `publication` is a `store.commit.Publication`.
+
+local MAX_QUESTIONS, MAX_RELEASED = 2000, 100000
+
+-- Return some columns without the rows whose ids are in a set.
+local function without(columns, names, ids)
+  local kept = {}
+  for _, name in ipairs(names) do kept[name] = {} end
+  for i, id in ipairs(columns.ids) do
+    if not ids[id] then
+      for name, column in pairs(kept) do column[#column + 1] = columns[name][i] end
+    end
+  end
+  return kept
+end
+
+-- Take a publication, with its verdicts and records, out of a commit. Another worker has made it.
+local function drop_publication(changes)
+  local theirs, taught = {}, changes.records.taught
+  for _, id in ipairs(changes.publication.ids) do theirs[id] = true end
+  changes.records = without(changes.records, {'ids', 'assumed', 'new'}, theirs)
+  changes.records.taught = taught
+  changes.verdicts = without(changes.verdicts, {'ids', 'verdicts', 'scores', 'models', 'reasons', 'campaigns'}, theirs)
+  changes.publication, changes.observed = nil, nil
+end
+
+-- Say whether a commit would pass over entries that nobody has published. That happens when a
+-- failover takes back verdicts which this worker no longer has.
+local function skips_unpublished_entries(changes, published)
+  local last = changes.publication and changes.publication.position - 1 or changes.figures and changes.cursor[1] or 0
+  return last > published and #call('XRANGE', K.log, published + 1, last, 'COUNT', 1) > 0
+end
+
+local function write_publication(publication, now)
+  if publication.clears_metrics then
+    for _, total in ipairs(TOTALS) do call('HSET', K.metrics, total, 0) end
+    set_figure('throughput', 0)
+    call('DEL', K.history, K.scores, K.counts, K.named_blocks, K.other_blocks, K.questions)
+    call('HSET', K.state, 'rate_scored', 0)
+  end
+  add_totals(publication.totals)
+  add_counts(publication.counts, now)
+  push_newest(K.questions, publication.questions, MAX_QUESTIONS)
+  for _, id in ipairs(publication.released) do call('XADD', K.released, 'MAXLEN', MAX_RELEASED, '*', 'id', id) end
+  if publication.has_regraded then append(blob, 1) end
+  call('HSET', K.state, 'published', publication.position, 'published_total', publication.total)
+end
+
+local function write_figures(figures)
+  call('HSET', K.metrics, unpack(figures.defined))
+  if #figures.undefined > 0 then call('HDEL', K.metrics, unpack(figures.undefined)) end
+  if figures.spread then call('SET', K.scores, figures.spread) end
+end
