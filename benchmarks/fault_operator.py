@@ -1,6 +1,7 @@
 """The rulings, reports and rules of `faults.py`, and the checks on what became of them."""
 
 import random
+import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -52,7 +53,8 @@ class Operator:
         self._rng = random.Random(seed)
         self.timed = []  # Pairs of a place and either an entry or a function of a store.
         self.probed = {}  # By a probe's id: its template, or the domain that it links to.
-        self.lessons_from_reports = self._reports = self._commanded = 0
+        self.lessons_from_reports = self._reports = 0
+        self._commanded = Counter()  # Rulings through the client, by the id that they name.
         self._templates, self._rule_ids, self._removed = [], {}, set()
         self._linked = {}  # By a message's id: the domain that a rule blocked when it was sent.
         for place in range(0, messages, MESSAGES_A_TEMPLATE):
@@ -70,7 +72,7 @@ class Operator:
         self.probed |= {name: subject for name, (subject, _) in zip(ids, found, strict=True)}
         return [fields | {"id": name} for name, (_, fields) in zip(ids, found, strict=True)]
 
-    def check(self, store, verdicts, lessons):
+    def check(self, store, sent, verdicts, lessons):
         """Return each check's name, with whether it held. `lessons` are those from rulings."""
 
         def decided(name, reason):
@@ -81,11 +83,23 @@ class Operator:
 
         def teaches_once(template):
             """A repeat teaches nothing. A change withdraws one lesson at most, and gives one."""
-            changes = len([*groupby(template.rulings)]) - 1
+            # A producer sends again what a failover left unconfirmed. If that holds two rulings
+            # that differ, the input really has more changes than were planned.
+            resent = sum(rulings[name] for name in template.ids) - len(template.rulings)
+            changes = len([*groupby(template.rulings)]) - 1 + (resent if resent > 1 else 0)
             due = Counter([template.label, template.label, template.ruling or template.label])
             count = sum(len(taught[name]) for name in template.ids)
-            return labels(template) == due and count <= 1 + 2 * changes
+            if labels(template) == due and count <= 1 + 2 * changes:
+                return True
+            print(f"mistaught: {template}", file=sys.stderr)
+            for name, record in zip(template.ids, read_records(store, template.ids), strict=True):
+                entries = [entry for entry in sent if entry["id"] == name]
+                print(f"  {record}\n  {taught[name]}\n  {entries}", file=sys.stderr)
+            return False
 
+        rulings = self._commanded + Counter(
+            entry["id"] for entry in sent if "scope" in entry and "ordered_as" not in entry
+        )
         taught = defaultdict(list)
         for lesson in lessons:
             taught[lesson.id].append(lesson)
@@ -95,7 +109,7 @@ class Operator:
         hits = Counter(one for one in (self._linked | linked).values() if one in in_force)
         history = [one.change for one in PolicyEditor(store).history(10**6)]
         return {
-            "some rulings came through the client": self._commanded > 0,
+            "some rulings came through the client": bool(self._commanded),
             "the latest ruling holds on every worker": all(
                 decided(name, "campaign") == template.ruling for name, template in ruled.items()
             ),
@@ -158,7 +172,7 @@ class Operator:
         ids = [record.variant] if record and record.variant else []
         if patiently(store, lambda: read_variants(store, ids)):
             patiently(store, lambda: CampaignEditor(store).label(ids[0], entry["label"]))
-            self._commanded += 1
+            self._commanded[entry["id"]] += 1
         else:
             InputWriter(store).send([Entry(**entry)])
 
