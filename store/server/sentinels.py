@@ -5,13 +5,13 @@ old primary takes writes for some ten seconds more, all of which are then thrown
 """
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
 
 from redis import Redis, exceptions
 
 Node = tuple[str, int]
+Answer = TypeVar("Answer")
 
 _TIMEOUT_S, _PASS_OVER_S = 0.5, 10
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
@@ -70,34 +70,39 @@ class Sentinels:
 
         A Sentinel that does not answer may have promoted one, and not yet have told the others.
         """
-        replicas: set[Node] = set()
-        for node in list(self._clients):
-            with self._passing_over(node) as is_worth_asking:
-                if is_worth_asking:
-                    known = self._clients[node].sentinel_slaves(self._service)
-                    replicas.update((one["ip"], one["port"]) for one in known)
         options = server_options | dict.fromkeys(_TIMEOUTS, self._options["socket_timeout"])
-        for node in replicas:
-            with self._passing_over(node) as is_worth_asking:
-                if is_worth_asking:
-                    with Redis(*node, **options) as replica:
-                        info = replica.info("replication")
-                    if info["role"] == "master" and info.get("master_replid2") == replication_id:
-                        return True
-        return False
 
-    @contextmanager
-    def _passing_over(
-        self, node: Node, failures: list[exceptions.RedisError] | None = None
-    ) -> Iterator[bool]:
-        """Let a question to a server fail. Yield False if a recent one has timed out."""
-        try:
-            yield time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) >= _PASS_OVER_S
-        except exceptions.RedisError as error:
-            if failures is not None:
+        def replicas_known_to(node: Node) -> list[Node]:
+            known = self._clients[node].sentinel_slaves(self._service)
+            return [(one["ip"], one["port"]) for one in known]
+
+        def has_taken_over(node: Node) -> bool:
+            with Redis(*node, **options) as replica:
+                info = replica.info("replication")
+            return bool(info["role"] == "master" and info.get("master_replid2") == replication_id)
+
+        lists = self._answers([*self._clients], replicas_known_to, [])
+        return any(self._answers({node for one in lists for node in one}, has_taken_over, []))
+
+    def _answers(
+        self,
+        nodes: Iterable[Node],
+        ask: Callable[[Node], Answer],
+        failures: list[exceptions.RedisError],
+    ) -> Iterator[Answer]:
+        """Ask each server in turn, yield the answers, and add any errors to `failures`.
+
+        A server that has recently timed out is not asked, since it would hold the caller up again.
+        """
+        for node in nodes:
+            if time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) < _PASS_OVER_S:
+                continue
+            try:
+                yield ask(node)
+            except exceptions.RedisError as error:
                 failures.append(error)
-            if isinstance(error, exceptions.TimeoutError):  # Only this kind takes time.
-                self._failed_at[node] = time.monotonic()
+                if isinstance(error, exceptions.TimeoutError):
+                    self._failed_at[node] = time.monotonic()
 
     def close(self) -> None:
         for client in list(self._clients.values()):
@@ -106,12 +111,9 @@ class Sentinels:
     def _views(self) -> list[_View]:
         nodes, views = list(self._nodes), []
         failures: list[exceptions.RedisError] = [exceptions.ConnectionError("no Sentinel answers")]
-        for node in nodes:  # The list grows.
-            with self._passing_over(node, failures) as is_worth_asking:
-                if is_worth_asking:
-                    view, others = self._ask(node)
-                    views.append(view)
-                    nodes += [other for other in others if other not in nodes]
+        for view, others in self._answers(nodes, self._ask, failures):
+            views.append(view)
+            nodes += [other for other in others if other not in nodes]  # They are asked too.
         if not views:
             self._failed_at.clear()
             raise most_telling(failures)
