@@ -14,12 +14,12 @@ from smsfilter.store.figures.metrics import Metrics
 from smsfilter.store.learning.lessons import ModelSettings, SharedSettings, Step, Unlabelled
 from smsfilter.store.messages.entries import Entry, Verdict
 from smsfilter.store.messages.message import LateLabel, field_values
+from smsfilter.store.policy.rules import trusted_rules
 from smsfilter.store.policy.stored import Configured, StoredPolicy
 from smsfilter.study.local_records import LocalRecords
 from smsfilter.worker.campaigns.campaigns import Campaigns
 from smsfilter.worker.campaigns.templates import Templates
 from smsfilter.worker.ingest.planner import make_plan
-from smsfilter.worker.learning.configuring import trusted_rules
 from smsfilter.worker.learning.lineage import Lineage
 from smsfilter.worker.metrics.figures import figures
 from smsfilter.worker.model.model import Model

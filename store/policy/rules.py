@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from smsfilter.config.terminal import shown_time
 from smsfilter.store.messages.message import MAX_NAME_BYTES
 from smsfilter.store.policy import party_values, text_values
+from smsfilter.store.policy.senders import to_keep
 from smsfilter.store.policy.terms import BadPolicyError
 
 Action = Literal["block", "allow", "reserve"]
@@ -91,6 +93,14 @@ def identified(rule: Rule) -> Rule:
     value = rule.value if rule.kind == "customer" else rule.value.casefold()
     name = repr((rule.action, rule.kind, value, rule.is_prefix, rule.customer))
     return replace(rule, id=hashlib.blake2b(name.encode(), digest_size=6).hexdigest())
+
+
+def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
+    """Return, by id, the rules that the setting `trusted_senders` stands for."""
+    rules = (
+        Rule("", "allow", "sender", to_keep(name, None), note="trusted_senders") for name in senders
+    )
+    return {rule.id: rule for rule in map(identified, rules)}
 
 
 def new_rule(action: str, kind: str, value: str, customer: str | None, region: str | None) -> Rule:

@@ -161,3 +161,8 @@ def test_an_idle_worker_keeps_the_metrics_fresh_and_its_log_clean(taught):
 def test_importing_the_producer_loads_neither_river_nor_numba():
     code = "import sys, smsfilter.producer; print(sorted({'river', 'numba'} & {*sys.modules}))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+
+
+def test_evaluate_does_not_wait_for_river_to_load():
+    code = "import sys, smsfilter.cli.commands.evaluate; print('river' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,6 +1,6 @@
 """Make a starting worker's settings the namespace's own: the shared ones, and the policy's."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 import structlog
 from msgspec import json, structs
@@ -9,8 +9,7 @@ from smsfilter.config.settings import Settings
 from smsfilter.store.learning.lessons import Configure, SharedSettings
 from smsfilter.store.learning.log import log_change
 from smsfilter.store.policy import stored
-from smsfilter.store.policy.rules import Rule, identified
-from smsfilter.store.policy.senders import to_keep
+from smsfilter.store.policy.rules import trusted_rules
 from smsfilter.store.policy.terms import shown_value
 from smsfilter.store.processes.shared_settings import given_values, limits_in_force, others_values
 from smsfilter.store.server.connection import Store
@@ -95,11 +94,3 @@ def as_a_new_worker_would(rulebook: Rulebook, settings: Settings, flags: Collect
         live[customer] = values | {k: v for k, v in changed.items() if k in flags or not customer}
     rulebook.set_policy(stored.StoredPolicy(policy.configured, live))
     rulebook.update({**trusted_rules(settings.trusted_senders - policy.configured.trusted_senders)})
-
-
-def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
-    """Return, by id, the rules that the setting `trusted_senders` stands for."""
-    rules = (
-        Rule("", "allow", "sender", to_keep(name, None), note="trusted_senders") for name in senders
-    )
-    return {rule.id: rule for rule in map(identified, rules)}
