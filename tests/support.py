@@ -15,6 +15,7 @@ from traffic import shipped_sample
 
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
+from smsfilter.store.processes import probes
 from smsfilter.store.server.connection import Store
 from smsfilter.worker.current import current_filter, current_state
 from smsfilter.worker.daemon import Worker
@@ -151,6 +152,17 @@ class Site:
 
     def settle(self):
         wait_for(lambda: self.metrics().backlog == 0)
+
+    def settle_tallies(self):
+        """Also wait until the one live worker has written what follows its verdicts.
+
+        An idle worker writes its tallies before it answers a probe. It may answer the first probe
+        in the turn of its last batch, but not the second.
+        """
+        self.settle()
+        store = self.store()
+        for _ in range(2):
+            probes.ask(store, probes.FindVariant("no such message"))
 
     def metrics(self):
         return self.client.metrics()

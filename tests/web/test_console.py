@@ -58,11 +58,9 @@ in_both = pytest.mark.parametrize("page", ["chromium", "firefox-esr"], indirect=
 
 
 def start(site, **settings):
-    if site.metrics().backlog:
-        site.drain()  # A live worker writes its tallies a moment after the backlog is gone.
     worker, url = site.worker(), str(site.serve(**settings).base_url)
     worker.until_ready()
-    site.settle()
+    site.settle_tallies()
     return url
 
 
