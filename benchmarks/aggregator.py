@@ -3,10 +3,13 @@
     python benchmarks/aggregator.py [PATH OF ANOTHER VERSION'S smsfilter]
 
 The model starts empty. Day one is in shadow mode, and day two blocks and is measured. After each
-half hour a reviewer answers the first two questions: always rightly, or wrongly one time in fifty.
+half hour a reviewer answers the questions that matter, up to twenty: always rightly, or
+wrongly one time in fifty.
 """
 
 import sys
+from bisect import bisect_left
+from collections import Counter
 from statistics import fmean
 
 from aggregator_traffic import CHAT, INSIDE_COPY, OUTSIDE_COPY, SCAM, TEMPLATE, two_days
@@ -14,7 +17,7 @@ from replay import DAY_MS, HOUR_MS, Reviewer, blocked_share, replay
 from servers import SMSFILTER
 from tables import table
 
-SEEDS = (1, 2, 3)
+SEEDS, AUDITED_AMONG = (1, 2, 3), 10_000
 ERROR_RATES = {"A reviewer who is always right": 0, "A reviewer who is wrong one time in 50": 0.02}
 COLUMNS = {
     "Scams": {SCAM},
@@ -26,7 +29,7 @@ COLUMNS = {
 
 def run(seed, command=SMSFILTER, error_rate=0, **traffic):
     """Replay both days. Return every message with its verdict, and the reviewer's answers."""
-    reviewer = Reviewer(every_ms=HOUR_MS // 2, answers=2, error_rate=error_rate, seed=seed)
+    reviewer = Reviewer(every_ms=HOUR_MS // 2, answers=20, error_rate=error_rate, seed=seed)
     return replay(two_days(seed, **traffic), reviewer, command, shadow_until_ms=DAY_MS)
 
 
@@ -39,12 +42,50 @@ def figures(replayed):
     ]
 
 
+def of_review(replayed):
+    """Say what review asked on day two, and what the audits of both days made of the truth."""
+    judged, metrics = replayed.judged, replayed.metrics
+    asked = [one.question for one in replayed.answered if one.at_ms > DAY_MS]
+    chosen = [one for one in asked if not one["audit"]]
+    sizes = Counter(one.verdict.get("campaign") for one in judged)
+    pools = [
+        _quality_before(judged, one.at_ms) for one in replayed.answered if one.question["audit"]
+    ]
+    truths = dict(zip(("precision", "recall"), map(fmean, zip(*pools, strict=True)), strict=True))
+    counts = [
+        len(asked),
+        len(asked) - len(chosen),
+        sum(judged[int(one["id"])].sent.kind == CHAT for one in chosen),
+        sum(bool(one["campaign"]) and sizes[one["campaign"]] < 3 for one in chosen),
+    ]
+    return counts + [
+        f"{truth:.3f} in {metrics[f'audit_{name}_low']:.2f} to {metrics[f'audit_{name}_high']:.2f}"
+        for name, truth in truths.items()
+    ]
+
+
+def _quality_before(judged, at_ms):
+    """Return the true precision and recall of the messages that an audit was drawn from."""
+    end = bisect_left(judged, at_ms, key=lambda one: one.sent.at_ms)
+    pairs = Counter(
+        (one.sent.is_spam, one.is_blocked or one.verdict.get("reason") == "shadow")
+        for one in judged[max(0, end - AUDITED_AMONG) : end]
+        if one.verdict.get("reason") != "warm-up"
+    )
+    caught = pairs[True, True]
+    return [caught / max(1, caught + pairs[wrong]) for wrong in ((False, True), (True, False))]
+
+
 if __name__ == "__main__":
     commands = {"this version": SMSFILTER} | {path: (path,) for path in sys.argv[1:]}
     for title, error_rate in ERROR_RATES.items():
-        rows = {}
+        rows, reviews = {}, {}
         for name, command in commands.items():
-            own = {f"{name}, seed {s}": figures(run(s, command, error_rate)) for s in SEEDS}
+            runs = {f"{name}, seed {s}": run(s, command, error_rate) for s in SEEDS}
+            own = {row: figures(replayed) for row, replayed in runs.items()}
+            reviews |= {row: of_review(replayed) for row, replayed in runs.items()}
             rows |= own | {f"{name}, mean": [*map(fmean, zip(*own.values(), strict=True))]}
         cells = {name: [f"{share:.2%}" for share in shares] for name, shares in rows.items()}
         table(f"{title}: blocked on day two", [*COLUMNS], cells)
+        headings = ["answers", "audits", "chat", "campaigns of three", "precision", "recall"]
+        table(f"{title}: review on day two", headings, reviews)

@@ -1,62 +1,100 @@
-"""When people label only mistakes, the audit figures track the truth and the plain ones do not.
+"""Are the audits' intervals honest when people otherwise label only mistakes?
 
     python benchmarks/audit.py
 
-A real worker learns SMSSpamCollection's first 200 rows and is sent the rest unlabelled. Users
-report every wrong verdict, and a reviewer answers what `smsfilter review` would show.
+A real worker learns the first rows of a corpus and is sent the rest unlabelled. Users report every
+wrong verdict. Fifty audits are then drawn many times over, and their intervals are compared with
+the truth. At last one such draw is answered, so that the worker itself gives the figures.
 """
 
 import random
 import tempfile
+import time
 from pathlib import Path
+from statistics import fmean
 
 import corpora
 from servers import Server, WorkerProcess, wait_for
+from tables import table
 
 from smsfilter.config.settings import Settings
 from smsfilter.producer import Client, Message
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.audits import FIRST_AUDITS, draw_audits
+from smsfilter.producer.review.labelling import Asked, answer
+from smsfilter.producer.sending.input_writer import InputWriter
+from smsfilter.store.figures.counts import read_blocked_share
+from smsfilter.store.figures.shares import Confusion, quality_of
 from smsfilter.store.server.connection import Store
 
-TAUGHT, REVIEWED = 200, 1000
+TAUGHT, DRAWS = 200, 300
+CORPORA = (corpora.SMS, "chinese", "exais")
 
 
 def simulate(url, rows):
-    client, rng = Client(url), random.Random(0)
+    """Return, for precision and for recall, the truth and what each kind of label made of it."""
+    client, store = Client(url), Store(Settings(redis_url=url))
     truth = {f"m{n}": "spam" if is_spam else "ham" for n, (_, is_spam) in enumerate(rows)}
     ids = list(truth)
 
-    def send(messages):
-        client.send_many(messages)
+    def settle():
         wait_for(lambda: client.metrics().backlog == 0)
+        time.sleep(1.2)  # The share of blocks, which weights the audits, is read once a second.
 
-    send(Message(rows[n][0], ids[n], label=truth[ids[n]]) for n in range(TAUGHT))
-    send(Message(rows[n][0], ids[n]) for n in range(TAUGHT, len(rows)))
-    blocked = {name for name in ids[TAUGHT:] if client.verdict(name).verdict == "spam"}
-    spam = {name for name in ids[TAUGHT:] if truth[name] == "spam"}
+    def confusion(names):
+        pairs = [(truth[name] == "spam", name in blocked) for name in names]
+        return Confusion(*map(pairs.count, [(1, 1), (0, 1), (1, 0), (0, 0)]))
 
-    send(Message(id=name, label=truth[name]) for name in sorted(blocked ^ spam))
-    reported = client.metrics()
-    store, seen = Store(Settings(redis_url=url)), set()
-    while len(seen) < REVIEWED:
-        candidates = pick(store, 20, rng, seen)
-        seen |= {found.id for found in candidates}
-        send(label for found in candidates for label in found.labelled(store, truth[found.id]))
-    m = client.metrics()
-    return {
-        "truth": (len(blocked & spam) / len(blocked), len(blocked & spam) / len(spam)),
-        "plain, mistakes only": (reported.precision, reported.recall),
-        "plain, after the review": (m.precision, m.recall),
-        "audit": (m.audit_precision, m.audit_recall),
-    }
+    def draw(seed):
+        """Return a reviewer's questions, as many as it takes for the first audits."""
+        audited, questions = 0, []
+        for one in draw_audits(store, before, random.Random(seed), ()):
+            questions.append(one)
+            if (audited := audited + 1 + len(one.drawn_before)) >= FIRST_AUDITS:
+                break
+        return questions
+
+    client.send_many(Message(rows[n][0], ids[n], label=truth[ids[n]]) for n in range(TAUGHT))
+    client.send_many(Message(rows[n][0], ids[n]) for n in range(TAUGHT, len(rows)))
+    settle()
+    verdicts = [v for v in map(client.verdict, ids) if v.reason != "warm-up"]
+    blocked = {one.id for one in verdicts if one.verdict == "spam"}
+    wrong = (one.id for one in verdicts if (one.id in blocked) != (truth[one.id] == "spam"))
+    client.send_many(Message(id=name, label=truth[name]) for name in wrong)
+    settle()
+
+    real, before = quality_of(confusion(one.id for one in verdicts)), client.metrics()
+    share = read_blocked_share(store)
+    draws = [
+        quality_of(confusion(name for q in draw(seed) for name in (q.id, *q.drawn_before)), share)
+        for seed in range(DRAWS)
+    ]
+    for question in draw(DRAWS):
+        answer(store, InputWriter(store).send, Asked.of(question), truth[question.id], "benchmark")
+    settle()
+    after, found = client.metrics(), {}
+    for name in ("precision", "recall"):
+        true, estimates = getattr(real, name).value, [getattr(one, name) for one in draws]
+        ends = [(one.low, one.high) for one in estimates if one.value is not None]
+        own = [getattr(after, f"audit_{name}{end}") for end in ("", "_low", "_high")]
+        found[name] = [
+            f"{true:.3f}",
+            f"{getattr(before, name):.3f}",
+            "{:.3f} ({:.2f} to {:.2f})".format(*own),
+            f"{sum(low <= true <= high for low, high in ends) / DRAWS:.0%}",
+            f"{fmean(high - low for low, high in ends):.2f}",
+        ]
+    return found
 
 
 if __name__ == "__main__":
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Server(folder) as server,
-        WorkerProcess(Path(folder, "worker.log"), redis_url=server.url),
-    ):
-        print(f"{'':24} precision  recall")
-        for name, (precision, recall) in simulate(server.url, corpora.load(corpora.SMS)).items():
-            print(f"{name:24} {precision:9.3f} {recall:7.3f}")
+    results = {}
+    for corpus in CORPORA:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Server(folder) as server,
+            WorkerProcess(Path(folder, "worker.log"), redis_url=server.url),
+        ):
+            found = simulate(server.url, corpora.load(corpus))
+        results |= {f"{corpus}, {name}": row for name, row in found.items()}
+    headings = ["truth", "all labels", "50 audits", "intervals that hold the truth", "mean width"]
+    table(f"Audits, drawn {DRAWS} times", headings, results)

@@ -52,6 +52,7 @@ class Reviewer(NamedTuple):
     answers: int
     error_rate: float = 0
     seed: int = 0
+    stops_when_done: bool = True  # Otherwise it also answers questions that do not matter.
 
 
 class Answered(NamedTuple):
@@ -68,6 +69,7 @@ class Replayed(NamedTuple):
 
     judged: list[Judged]
     answered: list[Answered]
+    metrics: dict  # At the end.
 
 
 def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0, each_minute=None):
@@ -102,13 +104,18 @@ def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0, each_minute
                 verdicts |= gateway.send({index: turns[turn][index] for index in indexes})
                 if each_minute:
                     each_minute((step + 1) * step_ms, gateway)
-            for question in http.get("/v1/review").raise_for_status().json()[: reviewer.answers]:
+            questions = http.get("/v1/review").raise_for_status().json()
+            if reviewer.stops_when_done:
+                questions = [one for one in questions if one.get("matters", True)]
+            for question in questions[: reviewer.answers]:
                 is_wrong = rng.random() < reviewer.error_rate
                 label = "spam" if messages[int(question["id"])].is_spam != is_wrong else "ham"
                 is_taken = gateway.answer(question, label)
                 answered.append(Answered(at_ms + reviewer.every_ms, question, label, is_taken))
             gateway.settle()
-    return Replayed([Judged(sent, verdicts[at]) for at, sent in enumerate(messages)], answered)
+        metrics = http.get("/v1/metrics?history=0").json()
+    judged = [Judged(sent, verdicts[at]) for at, sent in enumerate(messages)]
+    return Replayed(judged, answered, metrics)
 
 
 def blocked_share(judged):

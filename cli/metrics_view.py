@@ -3,37 +3,36 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from msgspec.structs import asdict
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from smsfilter.cli.output import COLOURS, figure, warm_up_line
 from smsfilter.config.terminal import printable
+from smsfilter.producer.records.quality import QualityTable, quality_table
 from smsfilter.store.figures.counts import Count
-from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, Metrics, shown_threshold
+from smsfilter.store.figures.metrics import Metrics, shown_threshold
 
 _MAX_ROWS = 10
 
 
 def metrics_view(
-    metrics: Metrics, counts: Sequence[Count] = (), attention: Sequence[str] = (), hours: int = 0
+    metrics: Metrics,
+    counts: Sequence[Count] = (),
+    notices: Sequence[str] | None = None,
+    hours: int = 0,
 ) -> RenderableType:
-    """Lay out the metrics. `attention` has a line for each customer that needs it."""
+    """Lay out the metrics, under these notices or else their own."""
     parts: list[RenderableType] = []
     if metrics.out_of_memory:
         parts += [Text(printable(metrics.out_of_memory.description), "red"), ""]
     if not metrics.ready:
         parts += [Text(warm_up_line(metrics.spam_lessons, metrics.ham_lessons), "yellow"), ""]
-    for notice in (*map(printable, attention), *metrics.notices()):
-        parts += [Text(notice, "yellow"), ""]
+    for notice in metrics.notices() if notices is None else notices:
+        parts += [Text(printable(notice), "yellow"), ""]
     parts += [Text(printable(g.describe()), "red") for g in metrics.groups if g.is_stalled]
-    plain, audited = _figures(metrics, "", "graded"), _figures(metrics, "audit_", "audited")
-    if metrics.coverage_is_low:
-        parts += [Text(_low_coverage(metrics), "yellow"), "", audited, "", plain]
-    else:
-        parts += [plain, "", audited] if metrics.audit_window else [plain]
-    parts += ["", _confusion(metrics)]
+    parts.append(_quality(quality := quality_table(metrics)))
+    parts += ["", Text(quality.advice, "yellow") if quality.advice else _confusion(metrics)]
     if counts:
         span = f"Last {hours:,} h"
         parts += ["", _counts(f"{span}, by reason", counts, lambda c: c.reason or "the score")]
@@ -59,32 +58,11 @@ def named_values(values: Mapping[str, object]) -> Table:
     return table
 
 
-def _figures(metrics: Metrics, prefix: str, kind: str) -> Table:
-    """Show one window's figures. One that rests on too few messages is left out."""
-    m = {name.removeprefix(prefix): v for name, v in asdict(metrics).items() if prefix in name}
-    table = plain_table(f"Last {m['window']:,} {kind}", "", "95% interval", "messages")
-    totals = {"precision": m["tp"] + m["fp"], "recall": m["tp"] + m["fn"]}
-    for name, total in totals.items():
-        low, high = m[f"{name}_low"], m[f"{name}_high"]
-        table.add_row(
-            name,
-            figure(m[name]) if total >= FEWEST_TO_SHOW else "too few",
-            f"{figure(low, 2)} to {figure(high, 2)}" if total else "-",
-            f"{m['tp']:,} of {total:,}",
-        )
-    if min(totals.values()) >= FEWEST_TO_SHOW:
-        table.add_row("F1", figure(m["f1"]))
-        table.add_row("AUC", figure(m["auc"]))
+def _quality(quality: QualityTable) -> Table:
+    table = plain_table(quality.title, "", "95% interval", "messages")
+    for row in quality.rows:
+        table.add_row(*row)
     return table
-
-
-def _low_coverage(metrics: Metrics) -> str:
-    is_enough = metrics.audit_tp + min(metrics.audit_fp, metrics.audit_fn) >= FEWEST_TO_SHOW
-    advice = "Trust the audited figures." if is_enough else "Audit more with `smsfilter review`."
-    return (
-        f"Label coverage is low ({metrics.label_coverage:.0%}): the graded figures describe what "
-        f"was reported, not the traffic. {advice}"
-    )
 
 
 def _confusion(m: Metrics) -> Table:
@@ -109,8 +87,8 @@ def _counts(title: str, counts: Sequence[Count], name_of: Callable[[Count], str]
 
 def _state(m: Metrics) -> Table:
     table = Table.grid(padding=(0, 2))
-    rates = f"accuracy {figure(m.accuracy)}, false positive rate {figure(m.false_positive_rate, 4)}"
-    table.add_row("Window", f"{rates}, {m.unsure:,} unsure")
+    if not m.coverage_is_low:
+        table.add_row("Window", f"accuracy {figure(m.accuracy)}, {m.unsure:,} unsure")
     if m.spam_threshold is not None:
         spam_from = shown_threshold(m.spam_threshold)
         table.add_row("Thresholds", f"spam from {spam_from}, unsure from {m.unsure_threshold}")

@@ -10,16 +10,20 @@ from smsfilter.cli.campaign_view import print_reach
 from smsfilter.cli.options import example, open_store, server_options
 from smsfilter.cli.output import COLOURS, console, note_state, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.editors.policy import this_user
 from smsfilter.producer.editors.reach import preview_on_message, reach_of
-from smsfilter.producer.review.labelling import AnsweredError, answer
-from smsfilter.producer.review.picking import Candidate, pick
+from smsfilter.producer.review.candidates import Candidate
+from smsfilter.producer.review.labelling import AnsweredError, Asked, answer, undo
+from smsfilter.producer.review.picking import Review
 from smsfilter.producer.sending.input_writer import InputWriter
 from smsfilter.store.figures.metrics import read_metrics
 from smsfilter.store.messages.message import Label
 from smsfilter.store.server.connection import Store
 
 _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
-_KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit"
+_KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit  (or 1 to 5)"
+_KEYS_BY_DIGIT = dict(zip("12345", "shnuq", strict=True))  # For keyboards with no Latin letters.
+_AT_A_TIME = 10
 _LISTED = 3  # Of the variants that an answer reaches, and of those that it spares.
 
 
@@ -34,46 +38,46 @@ def review(**flags: Any) -> None:
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
     with open_store(flags) as store:
         sender, asker = InputWriter(store), Asker(store)
-        labelled: list[Candidate] = []
+        labelled: list[tuple[Candidate, int]] = []  # Each with the time of its answer.
         again: list[Candidate] = []
         candidates = _candidates(store)
         while candidate := again.pop() if again else next(candidates, None):
             key = _ask(store, asker, candidate)
             if key == "q":
                 break
-            if key in _LABELS:
-                labelled += [candidate] * _answer(store, sender, candidate, _LABELS[key])
-            elif key == "u":
-                again.append(candidate)
-                if labelled:
-                    again.append(labelled.pop())
-                    answer(store, sender.send, again[-1].id, "undo")
+            try:
+                if label := _LABELS.get(key):
+                    given = answer(store, sender.send, Asked.of(candidate), label, this_user())
+                    labelled.append((candidate, given.at))
+                    say(f"-> {label}", COLOURS[label])
+                elif key == "u":
+                    again.append(candidate)
+                    if labelled:
+                        last, given_at = labelled.pop()
+                        undo(store, sender.send, Asked.of(last), this_user(), given_at)
+                        again.append(last)
+            except AnsweredError as error:
+                say(f"Not sent: {error}.", "yellow")
         else:
             say("Nothing is left to review.")
         say(f"Labelled {len(labelled)}.")
         note_state(read_metrics(store))
 
 
-def _answer(store: Store, sender: InputWriter, asked: Candidate, label: Label) -> bool:
-    about: Any = {
-        "audit": asked.audit,
-        "drawn": asked.drawn_before,
-        "is_ruling": bool(asked.campaign),
-    }
-    try:
-        answer(store, sender.send, asked.id, label, **about)
-    except AnsweredError as error:
-        say(f"Not sent: {error}.", "yellow")
-        return False
-    say(f"-> {label}", COLOURS[label])
-    return True
-
-
 def _candidates(store: Store) -> Iterator[Candidate]:
-    seen: set[str] = set()
-    rng = random.Random()
-    while to_ask := pick(store, 20, rng, seen):
-        for candidate in to_ask:
+    """Yield the questions. Before each few, say how much is left, if that has changed."""
+    seen, rng, said = set[str](), random.Random(), ""
+    while True:
+        review = Review(store, seen)
+        outlook, to_ask = review.outlook(), review.pick(_AT_A_TIME, rng)
+        if not to_ask:
+            return
+        words = " ".join([outlook.summary(), *(f"{one.describe()}." for one in outlook.progress)])
+        words += " Press q to stop, or go on with the rest." * outlook.is_done
+        if words != said:
+            console.print()
+            say(said := words, "green" if outlook.is_done else "cyan")
+        for candidate in [one for one in to_ask if one.matters] or to_ask:
             seen.add(candidate.id)
             yield candidate
 
@@ -90,6 +94,7 @@ def _ask(store: Store, asker: Asker, candidate: Candidate) -> str:
         say(f"From {candidate.record.sender}", "dim")
     say(candidate.record.text or "", "bold")
     say(_KEYS, "dim")
-    while (key := click.getchar().lower()) not in {*_LABELS, "n", "u", "q"}:
-        pass
+    while (key := click.getchar().lower()) not in _KEYS_BY_DIGIT.values():
+        if key in _KEYS_BY_DIGIT:
+            return _KEYS_BY_DIGIT[key]
     return key

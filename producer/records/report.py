@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from smsfilter.producer.records.own_campaigns import OwnCampaign
 from smsfilter.store.figures.counts import (
@@ -14,13 +15,13 @@ from smsfilter.store.figures.counts import (
     hour_name,
     read_counts,
 )
-from smsfilter.store.figures.shares import interval
+from smsfilter.store.figures.shares import Confusion, quality_of
 from smsfilter.store.messages.entries import SHADOW, WARM_UP, as_graded
 from smsfilter.store.messages.records import Record, is_made_up, pages_back
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import Campaign, read_campaigns
 
-_TOP, _HOUR_MS = 10, 3_600_000
+_TOP, _HOUR_MS, _ROUNDING = 10, 3_600_000, 1e-6
 _Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
 
 
@@ -42,15 +43,18 @@ class Share(Struct):
     name: str
     part: int
     whole: int
+    share: float | None  # Where audits are weighted, it is not `part` divided by `whole`.
     low: float | None
     high: float | None
 
     def shown(self) -> tuple[str, str, str]:
         """Return the figure, its interval and its counts, for people."""
-        if self.low is None or self.high is None:
+        if self.share is None:
             return "–", "–", "none"
         ends = f"{self.low:.1%} to {self.high:.1%}"
-        return f"{self.part / self.whole:.1%}", ends, f"{self.part:,} of {self.whole:,}"
+        is_weighted = abs(self.share * self.whole - self.part) > _ROUNDING
+        counts = f"{self.part:,} of {self.whole:,}" + ", weighted" * is_weighted
+        return f"{self.share:.1%}", ends, counts
 
 
 class Summary(Struct):
@@ -72,6 +76,12 @@ class Summary(Struct):
     quality: list[Share]  # Of all labelled messages.
     volumes_from_records: bool  # The hourly counts cannot tell this customer from others.
 
+    def customers_in_short(self, most: int) -> list[Volume]:
+        """Return the first customers, and one row for the rest, so that the table adds up."""
+        rest = self.by_customer[most:]
+        sums = map(sum, zip(*(astuple(one)[1:] for one in rest), strict=True))
+        return self.by_customer[:most] + ([Volume(f"{len(rest):,} more", *sums)] if rest else [])
+
 
 def make_report(store: Store, days: int, customer: str | None) -> Summary:
     """Return the report. A customer's report has nothing in it of any other customer."""
@@ -82,8 +92,7 @@ def make_report(store: Store, days: int, customer: str | None) -> Summary:
     by_hour = Counter[tuple[int, str, str | None, bool]]()
     for name, record in _kept_messages(store, since_ms, customer):
         kept += 1
-        if record.label:
-            tally.update(_graded(name, record))
+        tally.update(_graded(name, record))
         if shares_counts:
             is_late = record.verdict == "spam" and record.was_delivered
             by_hour[record.time_ms // _HOUR_MS, record.verdict or "", record.reason, is_late] += 1
@@ -153,14 +162,18 @@ def _most_blocked(found: list[Volume]) -> list[Volume]:
 
 
 def _graded(message_id: str, record: Record) -> list[_Kind]:
-    if not (record.label and record.verdict) or record.reason == WARM_UP:
+    """Return the groups that a message counts in. In "traffic", its label is left out."""
+    if not record.verdict or record.reason == WARM_UP:
         return []
     if record.is_revived or is_made_up(message_id):  # The model knew its label beforehand.
         return []
     blocked = as_graded(record.verdict, record.reason) == "spam"
+    if not record.label:
+        return [("traffic", "", blocked)]
     groups = ["all", *["fair"] * bool(record.audit or record.label_on_arrival)]
+    groups += ["audited"] * record.audit
     groups += ["late"] * (record.label != record.label_on_arrival)
-    return [
+    return [("traffic", "", blocked)] + [
         (group, record.label, blocked and not (group == "late" and record.was_delivered))
         for group in groups
     ]
@@ -168,5 +181,10 @@ def _graded(message_id: str, record: Record) -> list[_Kind]:
 
 def _quality(tally: Counter[_Kind], group: str) -> list[Share]:
     tp, fn, fp, tn = (tally[group, label, b] for label in ("spam", "ham") for b in (True, False))
+    blocked_share = None
+    if group == "fair" and any(kind[0] == "audited" for kind in tally):
+        blocked, delivered = tally["traffic", "", True], tally["traffic", "", False]
+        blocked_share = blocked / (blocked + delivered)
     shares = {"Precision": (tp, tp + fp), "Recall": (tp, tp + fn), "Ham blocked": (fp, fp + tn)}
-    return [Share(name, *counts, *interval(*counts)) for name, counts in shares.items()]
+    found = zip(shares.items(), quality_of(Confusion(tp, fp, fn, tn), blocked_share), strict=True)
+    return [Share(name, *counts, *estimate) for (name, counts), estimate in found]

@@ -1,18 +1,21 @@
 """Label messages and answer in review. The CLI, the HTTP API and the console all do so here."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.review.audits import is_off_budget
+from smsfilter.producer.review.candidates import Candidate
 from smsfilter.store.learning.questions import GivenAnswer, read_answer, read_questions, swap_answer
 from smsfilter.store.messages.entries import Entry, entry_order, new_entry
-from smsfilter.store.messages.message import Label, LateLabel, Message
+from smsfilter.store.messages.message import Label, Message
 from smsfilter.store.messages.records import Record, read_records
 from smsfilter.store.policy.stored import now_ms
 from smsfilter.store.server.connection import Store
-from smsfilter.store.variants.stored import ruling_of
+from smsfilter.store.variants.stored import ruling_of, variant_id_of
 
 _UNDER_WAY_MS = 600_000  # For so long, an answer counts though no worker has taken it.
 _MOST_DRAWN = 1000
@@ -23,9 +26,11 @@ Send = Callable[[list[Entry]], object]
 class AnsweredError(SmsFilterError):
     """Someone else has answered this question. Their answer stands."""
 
-    def __init__(self, label: Label | None) -> None:
-        said = f" as {label}" if label else ""
-        super().__init__(f"someone else has already answered this{said}; their answer stands")
+    def __init__(self, label: Label | None, *, is_undo: bool = False) -> None:
+        done = "already answered this" + f" as {label}" * bool(label)
+        if is_undo:
+            done = f"changed it to {label} since" if label else "withdrawn it since"
+        super().__init__(f"someone else has {done}; their answer stands")
         self.label = label
 
 
@@ -51,66 +56,109 @@ def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
     return checked
 
 
-def labels_for(
-    store: Store, message_id: str, label: Label, audit: bool, drawn: Sequence[str], is_ruling: bool
-) -> list[Message]:
-    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
-    earlier = [
-        Message(id=name, label=found.label, audit=True)
-        for name, found in zip(drawn, read_records(store, drawn), strict=True)
-        if found and found.label and not found.audit
-    ]
-    own = Message(id=message_id, label=label, audit=audit, scope="campaign" if is_ruling else None)
-    return [*earlier, own]
+class Asked(NamedTuple):
+    """What an answer must know of its question. The fields are as a `Candidate` has them."""
+
+    id: str
+    audit: bool = False
+    drawn_before: Sequence[str] = ()
+    is_ruling: bool = False
+
+    @classmethod
+    def of(cls, question: Candidate) -> "Asked":
+        return cls(question.id, question.audit, question.drawn_before, bool(question.campaign))
 
 
-def answer(
-    store: Store,
-    send: Send,
-    message_id: str,
-    label: Label | Literal["undo"],
-    *,
-    audit: bool = False,
-    drawn: Sequence[str] = (),
-    is_ruling: bool = False,
-) -> None:
-    """Send an answer or its `undo`. If someone else's answer stands, raise AnsweredError."""
-    if label == "undo":
-        _undo(store, send, message_id, is_ruling)
-        return
-    [record], (given, stored) = read_records(store, [message_id]), read_answer(store, message_id)
-    record, now = record or Record(), now_ms(store)
-    ruling = ruling_of(store, record.variant) if given and given.is_ruling else None
-    stands = given and given.label in (record.label, ruling and ruling.label)
-    if given and (stands or _is_under_way(store, given.at, record, now)):
+def answer(store: Store, send: Send, asked: Asked, label: Label, by: str) -> GivenAnswer:
+    """Send an answer, and return it. If someone else's answer stands, raise AnsweredError."""
+    (given, stored), now = read_answer(store, asked.id), now_ms(store)
+    record = _record_of(store, asked.id)
+    was, is_waiting = record.label, bool(given and _is_under_way(store, given.at, record, now))
+    if given and given.is_undone and is_waiting:
+        was = given.was  # Redis still shows the answer that is being taken back.
+    elif (
+        given
+        and not given.is_undone
+        and (is_waiting or given.label == _in_force(store, record, is_ruling=given.is_ruling))
+    ):
         raise AnsweredError(given.label)
-    if said := _said_elsewhere(store, message_id, record, label, is_ruling):
+    elif said := _said_elsewhere(store, asked.id, record, label, asked.is_ruling):
         raise AnsweredError(said)
-    messages = labels_for(store, message_id, label, audit, drawn[:_MOST_DRAWN], is_ruling)
-    entries, audited = [*map(new_entry, messages)], [m.id or "" for m in messages if m.audit]
-    new = json.encode(GivenAnswer(label, now, record.label, is_ruling, audited)).decode()
-    if not swap_answer(store, id=message_id, old=stored, new=new):
-        theirs = read_answer(store, message_id)[0]
+    entries = _labels_for(store, asked, label, by)
+    audited = [entry.id for entry in entries if entry.audit]
+    given = GivenAnswer(label, now, was, asked.is_ruling, audited)
+    if not swap_answer(store, id=asked.id, old=stored, new=(new := json.encode(given).decode())):
+        theirs = read_answer(store, asked.id)[0]
         raise AnsweredError(theirs.label if theirs else None)
     try:
         send(entries)
     except Exception:
-        swap_answer(store, id=message_id, old=new, new=stored)
+        swap_answer(store, id=asked.id, old=new, new=stored)
         raise
+    return given
 
 
-def _undo(store: Store, send: Send, message_id: str, is_ruling: bool) -> None:
-    """Take an answer back: its label, its ruling, and the audits that came with it."""
-    given, stored = read_answer(store, message_id)
-    label: LateLabel = given.was if given and given.was else "undo"
+def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None = None) -> Asked:
+    """Take an answer back: its label, its ruling, and the audits that came with it.
+
+    Return its question, to be asked again. If someone has changed the label or the ruling since,
+    or has replaced the answer that was `given_at` that time, raise AnsweredError.
+    """
+    given, stored = read_answer(store, asked.id)
+    record = _record_of(store, asked.id)
+    now = now_ms(store)
+    if given and given.is_undone:
+        return asked
+    if given_at and not (given and given.at == given_at):
+        raise AnsweredError(given.label if given else record.label, is_undo=True)
+    if given:
+        theirs = _in_force(store, record, is_ruling=given.is_ruling)
+        if theirs != given.label and not _is_under_way(store, given.at, record, now):
+            raise AnsweredError(theirs, is_undo=True)
+        drawn = [name for name in given.audited if name != asked.id]
+        asked = Asked(asked.id, asked.id in given.audited, drawn, given.is_ruling)
     entries = [
         Entry(id=name, label="undo", unaudit=True) for name in (given.audited if given else ())
     ]
-    if given.is_ruling if given else is_ruling:  # Its undo also restores the message's label.
-        send([*entries, Entry(id=message_id, label="undo", scope="campaign")])
+    if asked.is_ruling:  # Its undo also restores the message's label.
+        send([*entries, Entry(id=asked.id, label="undo", scope="campaign", ruled_by=by)])
     else:
-        send([*entries, Entry(id=message_id, label=label)])
-    swap_answer(store, id=message_id, old=stored, new="")
+        send([*entries, Entry(id=asked.id, label=given.was if given and given.was else "undo")])
+    if given:
+        undone = json.encode(replace(given, at=now, is_undone=True)).decode()
+        swap_answer(store, id=asked.id, old=stored, new=undone)
+    return asked
+
+
+def _labels_for(store: Store, asked: Asked, label: Label, by: str) -> list[Entry]:
+    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
+    ids = [*asked.drawn_before[:_MOST_DRAWN], asked.id]
+    records = dict(zip(ids, read_records(store, ids), strict=True))
+    entries = [
+        Entry(id=name, label=found.label, audit=True)
+        for name, found in records.items()
+        if name != asked.id and found and found.label and not found.audit
+    ]
+    entries.append(own := new_entry(Message(id=asked.id, label=label, audit=asked.audit)))
+    if asked.is_ruling:
+        own.scope, own.ruled_by = "campaign", by
+    for entry in entries:
+        if entry.audit and entry.label == "ham" and (record := records[entry.id]):
+            entry.off_budget = is_off_budget(store, entry.id, record)
+    return entries
+
+
+def _record_of(store: Store, message_id: str) -> Record:
+    """Return a message's record with its variant filled in, or an empty record."""
+    record = read_records(store, [message_id])[0] or Record()
+    record.variant = variant_id_of(store, message_id, record)
+    return record
+
+
+def _in_force(store: Store, record: Record, *, is_ruling: bool) -> Label | None:
+    """Return the ruling on a message's variant, or else the message's own label."""
+    ruling = ruling_of(store, record.variant) if is_ruling else None
+    return ruling.label if ruling else record.label
 
 
 def under_way(store: Store) -> set[str]:
@@ -125,6 +173,7 @@ def under_way(store: Store) -> set[str]:
         name
         for name, record, (_, at) in records
         if record and _is_under_way(store, at, record, now)
+        if (given := read_answer(store, name)[0]) and not given.is_undone
     }
 
 

@@ -1,136 +1,206 @@
-"""Choose what to ask a person, the most useful question first."""
+"""Choose what to ask a person, the most useful question first, and say when to stop."""
 
 import random
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from smsfilter.producer.review.labelling import labels_for
+from smsfilter.producer.review.audits import FIRST_AUDITS, audits_left, draw_audits
+from smsfilter.producer.review.candidates import Candidate, readable
+from smsfilter.producer.review.outlook import Outlook, Progress
 from smsfilter.producer.review.variant_questions import (
+    WORTH_ASKING,
     VariantQuestion,
     variant_questions,
     why_asked,
 )
+from smsfilter.store.figures.metrics import read_metrics
 from smsfilter.store.learning.questions import read_doubtful, read_fresh_scores, read_questions
-from smsfilter.store.messages.entries import BINARY_TEXT, WARM_UP_LESSONS, entry_order
-from smsfilter.store.messages.message import Label, Message
-from smsfilter.store.messages.records import Record, newest_ids, read_records
+from smsfilter.store.messages.entries import UNFAMILIAR, WARM_UP_LESSONS, entry_order
+from smsfilter.store.messages.records import read_records
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import RECENT_MS, traffic_now_ms
 from smsfilter.store.variants.stored import ruling_of
 
-_RECENT = 10_000  # Audits are drawn from this many of the newest messages.
 _PAGE = 200
-_QUESTIONS_AN_AUDIT = 9
+# One question in ten is an audit, and one in three until the first audits are done.
+_QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
 # Doubtful one-off texts count together, as if they were a campaign. An answer about one of them
 # settles none of the others, but what it teaches puts about this share of them right.
 _SINGLES_SHARE = 0.1
+_LIKELY_SPAM = 0.5
 
 
-class Candidate(NamedTuple):
-    """A message to ask a person about."""
+class _Scored(NamedTuple):
+    """A question about a variant or about a one-off text, with the model's score for it now."""
 
-    id: str
-    record: Record
-    audit: bool = False
-    # Messages drawn just before this one, which had a label already. They count as audited along
-    # with it: to pass over them would hide the mistakes that were reported.
-    drawn_before: tuple[str, ...] = ()
-    why: str | None = None
-    campaign: str | None = None  # With a campaign, the answer is a ruling
-    variant: str | None = None  # on this variant of it.
+    score: float
+    candidate: Candidate
+    variant: VariantQuestion | None = None
 
-    def labelled(self, store: Store, label: Label) -> list[Message]:
-        return labels_for(store, self.id, label, self.audit, self.drawn_before, bool(self.campaign))
+    @property
+    def was_held(self) -> bool:
+        reason = self.variant.variant.reason if self.variant else self.candidate.record.reason
+        return reason == UNFAMILIAR
 
 
-def pick(
-    store: Store, count: int, rng: random.Random, skip: Container[str] = ()
-) -> list[Candidate]:
-    """Return up to `count` questions, no two about one variant.
+class Review:
+    """The questions of review at one moment. No two are about one variant.
 
-    Suspicious campaigns come first; then conflicts and reports; then variants and single
-    messages, by the traffic at stake. A few audits are put in among them.
+    Suspicious campaigns come first; then conflicts and reports; then variants and single messages,
+    by the traffic at stake. Those that are not worth a person's time come last.
     """
-    asked = [*islice(_once_each(_in_order(store, skip)), count)]
-    wanted = max(1, len(asked) // _QUESTIONS_AN_AUDIT) if asked else count
-    audits = _audits(store, wanted, rng, skip)[: count - bool(asked)]
-    drawn = {audit.id for audit in audits}
-    asked = [one for one in asked if one.id not in drawn or one.why][: count - len(audits)]
-    for audit in (audit for audit in audits if audit.id not in {one.id for one in asked}):
-        asked.insert(rng.randint(min(1, len(asked)), len(asked)), audit)
-    return asked
+
+    def __init__(self, store: Store, skip: Container[str] = ()) -> None:
+        """`skip` has the ids of messages not to ask about."""
+        self._store, self._skip, self._metrics = store, skip, read_metrics(store)
+        self._held = self._unsettled = 0  # Texts that were held, and those still in doubt.
+        self._questions = [*_once_each(self._in_order())]
+        is_early = bool(audits_left(self._metrics))
+        self._questions_an_audit = _QUESTIONS_A_FIRST_AUDIT if is_early else _QUESTIONS_AN_AUDIT
+
+    def pick(self, count: int, rng: random.Random) -> list[Candidate]:
+        """Return the first `count` questions, with audits mixed in at random."""
+        picked: dict[str, Candidate] = {}
+        for question in self._with_audits(rng):
+            picked.setdefault(question.id, question)
+            if len(picked) == count:
+                break
+        return [*picked.values()]
+
+    def next_one(self, rng: random.Random) -> Candidate | None:
+        """Return the first question or, now and then, an audit."""
+        first = next(self._with_audits(rng), None)
+        if first and not rng.randrange(self._questions_an_audit + 1):
+            audit = next(draw_audits(self._store, self._metrics, rng, self._skip), first)
+            return audit._replace(matters=first.matters)
+        return first
+
+    def about(self, message_id: str) -> Candidate | None:
+        """Return the question about this message, if there is one."""
+        return next((one for one in self._questions if one.id == message_id), None)
+
+    def outlook(self) -> Outlook:
+        """Say how much there is left to do."""
+        metrics, mattering = self._metrics, [one for one in self._questions if one.matters]
+        questions, left, progress = len(mattering), audits_left(metrics), []
+        if not metrics.ready:
+            lessons = {"spam": metrics.spam_lessons, "ham": metrics.ham_lessons}
+            progress += [
+                Progress(
+                    f"Warming up, {label} labels", min(count, WARM_UP_LESSONS), WARM_UP_LESSONS
+                )
+                for label, count in lessons.items()
+            ]
+            questions = min(questions, sum(one.total - one.done for one in progress))
+        if metrics.holding and self._held:
+            settled = self._held - self._unsettled
+            progress.append(Progress("Holding back, held texts settled", settled, self._held))
+        if left:
+            progress.append(Progress("First audits", FIRST_AUDITS - left, FIRST_AUDITS))
+            audits = draw_audits(self._store, metrics, random.Random(0), self._skip)
+            left = len([*islice(audits, left)])
+        return Outlook(questions, round(sum(one.at_stake for one in mattering)), left, progress)
+
+    def _with_audits(self, rng: random.Random) -> Iterator[Candidate]:
+        """Yield the questions that matter, then any of the first audits, and then the rest."""
+        audits = draw_audits(self._store, self._metrics, rng, self._skip)
+
+        def mixed(*, matters: bool) -> Iterator[Candidate]:
+            for question in (one for one in self._questions if one.matters == matters):
+                yield question
+                if not rng.randrange(self._questions_an_audit):
+                    yield from (audit._replace(matters=matters) for audit in islice(audits, 1))
+
+        yield from mixed(matters=True)
+        yield from (
+            one._replace(matters=True) for one in islice(audits, audits_left(self._metrics))
+        )
+        yield from mixed(matters=False)
+        yield from audits
+
+    def _in_order(self) -> Iterator[Candidate]:
+        store, fresh = self._store, read_fresh_scores(self._store)
+        by_example = {one.variant.example_id or "": one for one in variant_questions(store, fresh)}
+        variants = [
+            _Scored(by_example[name].score, Candidate(name, record), by_example[name])
+            for name, record in readable(store, [*by_example], self._skip)
+        ]
+        singles = [
+            _Scored(fresh.get(name, record.score or 0), Candidate(name, record))
+            for name, record in readable(store, read_doubtful(store), self._skip)
+        ]
+        self._held = sum(one.was_held for one in variants + singles)
+        yield from (
+            self._asked(one, True) for one in variants if one.variant and one.variant.is_urgent
+        )
+        yield from _raised(store, self._skip)
+
+        variants = [one for one in variants if _is_open(one)]
+        singles = [one for one in singles if _is_open(one)]
+        self._unsettled = sum(map(self._keeps_the_hold, variants + singles))
+        if not self._metrics.ready:
+            yield from (self._asked(one, True) for one in self._for_warm_up(variants + singles))
+            return
+        singles.sort(key=lambda one: abs(one.score - 0.5))
+        stake = self._stake_of_singles(singles)
+        ranked = [(one.variant.stake, one.variant.matters, one) for one in variants if one.variant]
+        ranked += [(stake / n, stake / n >= WORTH_ASKING, one) for n, one in enumerate(singles, 1)]
+        for _, matters, one in sorted(ranked, key=itemgetter(0), reverse=True):
+            yield self._asked(one, matters or self._keeps_the_hold(one))
+
+    def _keeps_the_hold(self, one: _Scored) -> bool:
+        """Return whether a hold is on, and the model still takes this held text for spam."""
+        return bool(self._metrics.holding) and one.was_held and one.score >= _LIKELY_SPAM
+
+    def _for_warm_up(self, found: list[_Scored]) -> list[_Scored]:
+        """Put first what is likeliest to be of the class of which the model has fewer lessons.
+
+        With no spam yet to go by, a long text is the best guess at spam.
+        """
+        sign = 1 if self._metrics.spam_lessons < self._metrics.ham_lessons else -1
+
+        def promise(one: _Scored) -> tuple[bool, float, int]:
+            is_imitation = bool(one.variant and one.variant.variant.imitates)
+            return not is_imitation, sign * one.score, sign * len(one.candidate.record.text or "")
+
+        return sorted(found, key=promise, reverse=True)
+
+    def _stake_of_singles(self, singles: list[_Scored]) -> float:
+        """Return how many wrong verdicts an hour an answer about a one-off text may put right."""
+        since = traffic_now_ms(self._store) - RECENT_MS
+        recent = (one.score for one in singles if one.candidate.record.time_ms > since)
+        return _SINGLES_SHARE * sum(min(score, 1 - score) for score in recent)
+
+    def _asked(self, one: _Scored, matters: bool) -> Candidate:
+        """Return a question as it is asked. One about a variant says why."""
+        if not one.variant:
+            return one.candidate._replace(matters=matters)
+        variant = one.variant.variant
+        one.candidate.record.variant = variant.id
+        return one.candidate._replace(
+            why=why_asked(one.variant),
+            campaign=variant.campaign,
+            variant=variant.id,
+            matters=matters,
+            at_stake=round(one.variant.traffic, 1),
+        )
 
 
-def _once_each(candidates: Iterator[Candidate]) -> Iterator[Candidate]:
+def _is_open(one: _Scored) -> bool:
+    """Return whether a question still needs an answer. A label does not answer for a new target."""
+    has_new_target = bool(one.variant and one.variant.variant.has_new_target)
+    return has_new_target or not one.candidate.record.label
+
+
+def _once_each(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
     seen: set[str | None] = set()
     for candidate in candidates:
         names = {candidate.id, candidate.record.variant} - {None}
         if seen.isdisjoint(names):
             seen |= names
             yield candidate
-
-
-def _in_order(store: Store, skip: Container[str]) -> Iterator[Candidate]:
-    fresh = read_fresh_scores(store)
-    questions = variant_questions(store, fresh)
-    by_example = {one.variant.example_id or "": one for one in questions}
-    readable = _readable(store, [*by_example], skip)
-    variants = [(by_example[name], Candidate(name, record)) for name, record in readable]
-    yield from (_about(store, *pair) for pair in variants if pair[0].is_urgent)
-    yield from _raised(store, skip)
-
-    singles = [
-        (fresh.get(name, record.score or 0), Candidate(name, record))
-        for name, record in _readable(store, read_doubtful(store), skip)
-        if not record.label
-    ]
-    ranked: list[tuple[Any, VariantQuestion | None, Candidate]]
-    variants = [(q, c) for q, c in variants if not c.record.label or q.variant.has_new_target]
-    if lacking := _lacking(store):
-        # With no spam yet to go by, a long text is the best guess.
-        sign = 1 if lacking == "spam" else -1
-        scored = [(q.score, q, c) for q, c in variants] + [(s, None, c) for s, c in singles]
-        ranked = [
-            (
-                (
-                    not (q and q.variant.imitates),
-                    sign * score,
-                    sign * len(c.record.text or ""),
-                ),
-                q,
-                c,
-            )
-            for score, q, c in scored
-        ]
-    else:
-        singles.sort(key=lambda pair: abs(pair[0] - 0.5))
-        stake = _singles_stake(store, singles)
-        ranked = [(q.stake, q, c) for q, c in variants]
-        ranked += [(stake / rank, None, c) for rank, (_, c) in enumerate(singles, 1)]
-    for _, question, candidate in sorted(ranked, key=itemgetter(0), reverse=True):
-        yield _about(store, question, candidate) if question else candidate
-
-
-def _singles_stake(store: Store, singles: list[tuple[float, Candidate]]) -> float:
-    """Return how many wrong verdicts an hour an answer about a one-off text may put right."""
-    since = traffic_now_ms(store) - RECENT_MS
-    doubts = (min(score, 1 - score) for score, one in singles if one.record.time_ms > since)
-    return _SINGLES_SHARE * sum(doubts)
-
-
-def _about(store: Store, question: VariantQuestion, example: Candidate) -> Candidate:
-    variant = question.variant
-    example.record.variant, why = variant.id, why_asked(store, question)
-    return example._replace(why=why, campaign=variant.campaign, variant=variant.id)
-
-
-def _lacking(store: Store) -> Label | None:
-    """Return the class that keeps the model warming up, if one does."""
-    found: Any = store.redis.hmget(store.keys.metrics, ["spam_lessons", "ham_lessons"])
-    spam, ham = (int(lessons or 0) for lessons in found)
-    return None if min(spam, ham) >= WARM_UP_LESSONS else "spam" if spam < ham else "ham"
 
 
 def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
@@ -158,35 +228,9 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
                     )
                 ):
                     continue
-                candidate = Candidate(question.id or "", record, why=question.describe())
+                candidate = Candidate(
+                    question.id or "", record, why=question.describe(), matters=True
+                )
                 if question.kind == "report":
                     candidate = candidate._replace(campaign=record.campaign, variant=record.variant)
                 yield candidate
-
-
-def _audits(store: Store, count: int, rng: random.Random, skip: Container[str]) -> list[Candidate]:
-    """Draw messages at random, whatever their campaigns: anything else would bias the figures."""
-    recent, audits, passed = newest_ids(store, count=_RECENT), list[Candidate](), list[str]()
-    drawn = rng.sample(recent, min(len(recent), max(1000, 10 * count)))
-    for start in range(0, len(drawn), _PAGE):
-        for name, record in _readable(store, drawn[start : start + _PAGE], skip):
-            if len(audits) == count:
-                return audits
-            if record.label is None:
-                audits.append(Candidate(name, record, True, tuple(passed)))
-                passed.clear()
-            elif not record.audit:
-                passed.append(name)
-    return audits
-
-
-def _readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[str, Record]]:
-    """A skipped message that has a label by now is not asked about, so it can still be drawn."""
-    ids = list(dict.fromkeys(ids))
-    records = zip(ids, read_records(store, ids), strict=True)
-    return [
-        (name, record)
-        for name, record in records
-        if record and record.text not in (None, BINARY_TEXT) and record.verdict
-        if record.label or name not in skip
-    ]

@@ -30,6 +30,9 @@ _OTHERS_TO_COME = 200
 _LASTING_MS = 3 * RECENT_MS // 2
 _LONGEST_HOURS = 12
 _MOST_SUSPICIOUS = 50
+# A question matters if its answer may put so many verdicts right. So few messages as this say too
+# little of those to come, unless they bring a new target.
+WORTH_ASKING, _FEW_MESSAGES = 5, 3
 
 
 class VariantQuestion(NamedTuple):
@@ -39,6 +42,9 @@ class VariantQuestion(NamedTuple):
     stake: float  # Wrong verdicts to expect in all that an answer would reach.
     score: float
     is_urgent: bool
+    traffic: float = 0  # The messages of the next hour that an answer would reach.
+    matters: bool = False  # It is worth a person's time.
+    imitated: Variant | None = None
 
 
 def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[VariantQuestion]:
@@ -71,28 +77,37 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
         key = one.id if is_alone else (one.campaign, one.has_new_target and one.source)
         groups.setdefault(key, []).append(question)
 
-    questions = []
-    for group in groups.values():
-        best = max(group, key=lambda question: (question.variant.id in pressing, question.stake))
-        stake = sum(question.stake for question in group)
-        questions.append(
-            best._replace(
-                stake=stake
-                + _NEW_TARGET_STAKE * _is_open(best.variant) / (1 + 9 * best.variant.is_own_name)
-            )
-        )
+    imitated = read_variants(store, [*{one.imitates for one in found.values() if one.imitates}])
+    by_id = {one.id: one for one in imitated}
+    questions = [_as_one(group, pressing, by_id, now) for group in groups.values()]
     marked = sorted(_marked(questions, urgent, pressing), key=lambda question: -question.stake)
     return sorted(marked, key=lambda question: not question.is_urgent)
 
 
-def why_asked(store: Store, question: VariantQuestion) -> str:
+def _as_one(
+    group: list[VariantQuestion], pressing: set[str], imitated: Mapping[str, Variant], now: int
+) -> VariantQuestion:
+    """Return the one question that stands for a group, with the whole group's stake."""
+    best = max(group, key=lambda question: (question.variant.id in pressing, question.stake))
+    variant, variants = best.variant, [question.variant for question in group]
+    stake, size = sum(question.stake for question in group), sum(one.size for one in variants)
+    is_new_target = _is_open(variant) and not variant.is_own_name
+    return best._replace(
+        stake=stake + _NEW_TARGET_STAKE * _is_open(variant) / (1 + 9 * variant.is_own_name),
+        traffic=sum(one.at_stake * _share_left(one, now) for one in variants),
+        matters=is_new_target or (stake >= WORTH_ASKING and size > _FEW_MESSAGES),
+        imitated=imitated.get(variant.imitates or ""),
+    )
+
+
+def why_asked(question: VariantQuestion) -> str:
     """Say why review asks about a variant."""
     one = question.variant
     what = f"{one.size:,} message{'s' * (one.size > 1)} {one.describe()}."
-    for imitated in read_variants(store, [one.imitates] if one.imitates else []):
-        return f"An imitation of the template {imitated.describe()}: {what}"
+    if question.imitated:
+        return f"An imitation of the template {question.imitated.describe()}: {what}"
     if one.reason == CAMPAIGN:
-        return f"Blocked by a ruling on another variant, and still running: {what}"
+        return f"Reached by a spam ruling on another variant, and still running: {what}"
     if _is_open(one):
         return f"A trusted wording with a new target: {what}"
     if question.is_urgent:
@@ -146,6 +161,14 @@ def _doubt(variant: Variant, score: float) -> float:
 
 def _to_come(variant: Variant, now: int) -> float:
     """Return about how many messages are to come. A variant tends to last as long as it has."""
-    age_ms = max(RECENT_MS / 2, variant.last_seen - variant.first_seen)
-    hours = min(_LONGEST_HOURS, age_ms / RECENT_MS)
-    return variant.at_stake * hours * math.exp(min(0, variant.last_seen - now) / (age_ms / 2))
+    hours = min(_LONGEST_HOURS, _age_ms(variant) / RECENT_MS)
+    return variant.at_stake * hours * _share_left(variant, now)
+
+
+def _share_left(variant: Variant, now: int) -> float:
+    """Return the share of its traffic to expect of a variant that has been quiet for a while."""
+    return math.exp(min(0, variant.last_seen - now) / (_age_ms(variant) / 2))
+
+
+def _age_ms(variant: Variant) -> float:
+    return max(RECENT_MS / 2, variant.last_seen - variant.first_seen)

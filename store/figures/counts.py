@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from smsfilter.store.messages.entries import Decision
+from smsfilter.store.messages.entries import SHADOW, WARM_UP, Decision
 from smsfilter.store.server.connection import Store, decoded
 
 HOURS_KEPT = 90 * 24
@@ -55,6 +55,13 @@ class CountWrites(Struct):
 def read_totals(store: Store) -> list[Count]:
     """Return the counts since the last reset."""
     return _counts(None, store.redis.hgetall(store.keys.counts), {})
+
+
+def read_blocked_share(store: Store) -> float | None:
+    """Return the share of the verdicts since the last reset that the figures count as blocks."""
+    counts = [count for count in read_totals(store) if count.reason != WARM_UP]
+    blocked = sum(c.messages for c in counts if c.verdict == "spam" or c.reason == SHADOW)
+    return blocked / total if (total := sum(count.messages for count in counts)) else None
 
 
 def read_counts(store: Store, hours: int, customer: str | None = None) -> list[Count]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,10 @@ LOW_COVERAGE = 0.5
 FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
 # A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
 STALLED_S, STALLED_SHARE = 60, 0.1
+_NAMED = 3
+
+# A thousandth of the score, with its ham and its spam. Those of audits are weighted.
+Bin = tuple[int, int | float, int | float]
 
 _SUSPICIOUS = (
     "Campaigns that look like abuse and have no ruling: {:,}. Each is a new flood from many "
@@ -27,12 +32,12 @@ _SUSPICIOUS = (
     "See `smsfilter campaigns list`, or answer in `smsfilter review`."
 )
 _SHADOW = (
-    "Shadow mode: nothing is blocked, and the figures count what would have been. "
+    "Shadow mode: nothing is blocked{}, and the figures count what would have been. "
     "To block, run `smsfilter policy set mode block`, or `mode rules` for only your own rules."
 )
 _RULES_ONLY = (
-    "Rules mode: only rules and rulings block. Any other spam is delivered, and the figures count "
-    "it as blocked. To block it, run `smsfilter policy set mode block`."
+    "Rules mode: only rules and rulings block{}. Any other spam is delivered, and the figures "
+    "count it as blocked. To block it, run `smsfilter policy set mode block`."
 )
 _HOLDING = (
     "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
@@ -97,6 +102,7 @@ class Metrics(Totals, frozen=True):
     audit_recall_high: float | None = None
     audit_f1: float | None = None
     audit_auc: float | None = None
+    audit_false_positive_rate: float | None = None
     audit_tp: int = 0
     audit_fp: int = 0
     audit_tn: int = 0
@@ -144,10 +150,14 @@ class Metrics(Totals, frozen=True):
             return None
         return _SHORTENED.format(_shown_span(self.label_horizon_s or 0))
 
-    def notices(self) -> list[str]:
-        """Say what needs a look, and why the filter blocks less than its scores would."""
+    def notices(self, except_for: str = "") -> list[str]:
+        """Say what needs a look, and why the filter blocks less than its scores would.
+
+        `except_for` names any customers whose own mode blocks more than the namespace's.
+        """
+        but = f", except for {except_for}" if except_for else ""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
-        found += [_SHADOW] * self.shadow + [_RULES_ONLY] * self.rules_only
+        found += [_SHADOW.format(but)] * self.shadow + [_RULES_ONLY.format(but)] * self.rules_only
         found += [_HOLDING] * self.holding
         found += filter(None, [self.retention_notice])
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
@@ -215,10 +225,27 @@ def sample_history(store: Store, span_ms: int, steps: int) -> list[Metrics | Non
     return [convert(decoded(one[0][1]), Metrics, strict=False) if one else None for one in found]
 
 
-def read_spread(store: Store) -> dict[str, list[tuple[int, int, int]]]:
+def oldest_point(store: Store, span_ms: int) -> Metrics | None:
+    """Return the history's first point within the last span."""
+    seconds, _ = store.redis.time()
+    found: Any = store.redis.xrange(store.keys.history, 1000 * seconds - span_ms, count=1)
+    return convert(decoded(found[0][1]), Metrics, strict=False) if found else None
+
+
+def read_spread(store: Store) -> dict[str, list[Bin]]:
     """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
-    return json.decode(stored, type=dict[str, list[tuple[int, int, int]]])
+    return json.decode(stored, type=dict[str, list[Bin]])
+
+
+def some_customers(names: Sequence[str]) -> str:
+    """Name a few customers, and count the rest. Return "" for none.
+
+    >>> some_customers(["acme"]), some_customers([*"abcde"])
+    ('customer acme', 'customers a, b, c and 2 more')
+    """
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return f"customer{'s' * (len(names) > 1)} {', '.join(names[:_NAMED])}{more}" * bool(names)
 
 
 def shown_threshold(threshold: float) -> str:

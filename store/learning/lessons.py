@@ -86,6 +86,7 @@ class Lesson(_Step, tag=1):
     replaces: Label | None = None  # What the model holds of this message so far.
     parties: tuple[int, ...] = ()  # Whom else `erase` finds it by, as `party_key` has them.
     unaudit: bool = False  # See `Entry.unaudit`.
+    off_budget: bool = False  # See `Entry.off_budget`.
 
 
 class Report(_Step, tag=2):

@@ -69,6 +69,7 @@ class GivenAnswer(Struct):
     was: Label | None  # The message's label before.
     is_ruling: bool
     audited: list[str]  # The ids that it added to the audit figures.
+    is_undone: bool = False  # Then `at` is the time of the undo, which a worker may not have yet.
 
 
 def read_answer(store: Store, message_id: str) -> tuple[GivenAnswer | None, str]:

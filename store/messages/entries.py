@@ -15,6 +15,7 @@ from smsfilter.store.messages.message import (
     FIELDS,
     LENIENT,
     Message,
+    Name,
     describe_problem,
     field_values,
     validator,
@@ -43,21 +44,18 @@ SUSPECT = "suspect"
 _TYPES = FIELD_TYPES | {
     "file_row": Annotated[int, LENIENT, Field(ge=1, lt=2**31)],
     "ordered_as": Annotated[str, LENIENT, Field(pattern=r"^[0-9]{1,15}-[0-9]{1,18}$")],
+    "ruled_by": Annotated[Name, LENIENT],
     "erases": Annotated[int, LENIENT, Field(ge=1, lt=2**32)],
     "unaudit": Annotated[bool, LENIENT],
+    "off_budget": Annotated[bool, LENIENT],
     "so_far": Annotated[bool, LENIENT],
     "grows": Annotated[bool, LENIENT],
 }
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 KNOWN_FIELDS = frozenset(_FIELD_NAMES)
 _validate = validator(_TYPES)
-_MARKS = (
-    "file_row",
-    "so_far",
-    "grows",
-    "unaudit",
-    "erases",
-)  # What our own producers add to a message.
+# What our own producers add to a message.
+_MARKS = ("file_row", "so_far", "grows", "unaudit", "off_budget", "erases", "ruled_by")
 _mark_values = attrgetter(*_MARKS)
 
 
@@ -80,8 +78,11 @@ class Entry(Message):
     grows: bool = False
     # An `undo` that leaves the label, and takes the message out of the audit figures.
     unaudit: bool = False
+    # An audit that the budget for blocked ham must not count: see `producer/review/audits.py`.
+    off_budget: bool = False
     # A `forget` that names no message, but the `party_key` of a person whose lessons must all go.
     erases: int = 0
+    ruled_by: str = ""  # Who made this ruling, for the history.
 
     @property
     def order(self) -> str:
@@ -193,7 +194,7 @@ def entry_fields(message: Message) -> list[str]:
             fields += (name, "1" if value is True else str(value))
     if isinstance(message, Entry) and any(marks := _mark_values(message)):
         for name, value in zip(_MARKS, marks, strict=True):
-            fields += (name, str(int(value))) if value else ()
+            fields += (name, "1" if value is True else str(value)) if value else ()
     return fields
 
 

@@ -19,7 +19,7 @@ from smsfilter.store.commit import (
     commit_verdicts,
     tidy,
 )
-from smsfilter.store.figures.counts import CountWrites
+from smsfilter.store.figures.counts import CountWrites, read_blocked_share
 from smsfilter.store.figures.totals import Totals
 from smsfilter.store.learning.lessons import Lessons, Regraded
 from smsfilter.store.learning.log import LogEntry, encode_content
@@ -66,6 +66,7 @@ class Committer:
         self._tidying: Call[None] | None = None
         self._untidy_bytes = 0
         self._has_new_figures = False
+        self._blocked_share: float | None = None  # Of all traffic. It weights the audits.
         self._was_holding = False  # As the figures last said.
         self.has_regraded = False  # Set by a commit that appends a `Regraded`.
         self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
@@ -172,8 +173,9 @@ class Committer:
 
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(VerdictChanges, RecordWrites([], [], []), None, Effects())
-        changes.figures = self._figures(with_spread=with_spread)
         self.wait()
+        self._blocked_share = read_blocked_share(self._store)
+        changes.figures = self._figures(with_spread=with_spread)
         self._send(changes)
 
     def wait(self) -> None:
@@ -245,12 +247,16 @@ class Committer:
     def _figures(self, *, with_spread: bool) -> FigureWrites:
         replica, self._has_new_figures = self._reader.replica, False
         self._was_holding = replica.filter.hold.level > 0
-        figures = replica.figures() | status(replica.filter, self._policies.rulebook.terms)
+        figures = replica.figures(self._blocked_share) | status(
+            replica.filter, self._policies.rulebook.terms
+        )
         defined = ((name, repr(value)) for name, value in figures.items() if value is not None)
         return FigureWrites(
             [text for pair in defined for text in pair],
             [name for name, value in figures.items() if value is None],
-            encode_json(replica.grader.spread()).decode() if with_spread else None,
+            encode_json(replica.grader.spread(self._blocked_share)).decode()
+            if with_spread
+            else None,
         )
 
 

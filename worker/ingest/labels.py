@@ -154,6 +154,7 @@ class Labels:
             record.changed_by = entry.entry_id
         if label == "spam" or label == "ham":
             self._grade(lesson, record, entry.audit)
+            lesson.off_budget = entry.off_budget
             record.label, record.audit = label, record.audit or entry.audit
         else:
             self._withdraw(lesson, record)

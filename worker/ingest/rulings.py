@@ -51,7 +51,9 @@ def take_ruling(
     variant = replace(variant, signature=signature, ruling=None)
     label = entry.label if entry.label == "spam" or entry.label == "ham" else None
     while not (plan := plan_ruling(store, variant, label, entry.id, entry.order)).is_outdated:
-        with write_ruling(store, plan, "a late label") as call:
+        with write_ruling(
+            store, plan, entry.ruled_by or "a program, through the input stream"
+        ) as call:
             if call.reply():
                 break
     return True

@@ -126,8 +126,8 @@ class Replica:
         new.reports.reopen(lambda key: model.memory.get(key) is None)
         self._replace(new, self.lineage.inherited(snapshot.lineage, snapshot.position, at))
 
-    def figures(self) -> Figures:
-        return self.grader.figures() | {
+    def figures(self, blocked_share: float | None = None) -> Figures:
+        return self.grader.figures(blocked_share) | {
             "ready": int(self.model.ready),
             "spam_lessons": self.model.spam_lessons,
             "ham_lessons": self.model.ham_lessons,

@@ -3,57 +3,76 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from smsfilter.store.figures.shares import interval
+from smsfilter.store.figures.shares import Confusion, quality_of, weights_of
 
 Figures = dict[str, float | None]
 
 
 def figures(
-    is_spam: NDArray[np.bool_], blocked: NDArray[np.bool_], scores: NDArray[np.float64]
+    is_spam: NDArray[np.bool_],
+    blocked: NDArray[np.bool_],
+    scores: NDArray[np.float64],
+    blocked_share: float | None = None,
 ) -> Figures:
     """Work out every figure from the labels, the verdicts and the scores.
+
+    For audits, `blocked_share` weights the figures, but not the four counts: see `quality_of`.
 
     >>> found = figures(np.array([True, False]), np.array([False, False]), np.array([0.4, 0.1]))
     >>> found["precision"], found["recall"], found["auc"]
     (None, 0.0, 1.0)
     """
-    tp = int(np.count_nonzero(is_spam & blocked))
-    fp = int(np.count_nonzero(blocked)) - tp
-    fn = int(np.count_nonzero(is_spam)) - tp
-    tn = len(is_spam) - tp - fp - fn
+    counts = confusion(is_spam, blocked)
+    quality, (if_delivered, if_blocked) = (
+        quality_of(counts, blocked_share),
+        weights_of(counts, blocked_share),
+    )
+    tp, fp = counts.tp * if_blocked, counts.fp * if_blocked
+    fn, tn = counts.fn * if_delivered, counts.tn * if_delivered
     return {
-        "precision": _share(tp, tp + fp),
-        "recall": _share(tp, tp + fn),
+        "precision": quality.precision.value,
+        "recall": quality.recall.value,
         "f1": _share(2 * tp, 2 * tp + fp + fn),
-        "auc": auc(scores[is_spam], scores[~is_spam]),
+        "auc": auc(is_spam, scores, np.where(blocked, if_blocked, if_delivered)),
         "accuracy": _share(tp + tn, len(is_spam)),
-        "false_positive_rate": _share(fp, fp + tn),
-        "tp": tp,
-        "fp": fp,
-        "tn": tn,
-        "fn": fn,
+        "false_positive_rate": quality.false_positive_rate.value,
+        **counts._asdict(),
     }
 
 
-def intervals(found: Figures) -> Figures:
+def confusion(is_spam: NDArray[np.bool_], blocked: NDArray[np.bool_]) -> Confusion:
+    """Count messages by their labels and their verdicts."""
+    tp = int(np.count_nonzero(is_spam & blocked))
+    fp, fn = int(np.count_nonzero(blocked)) - tp, int(np.count_nonzero(is_spam)) - tp
+    return Confusion(tp, fp, fn, len(is_spam) - tp - fp - fn)
+
+
+def intervals(counts: Confusion, blocked_share: float | None) -> Figures:
     """Return the ends of the 95% intervals for the precision and the recall."""
-    ends: Figures = {}
-    for name, mistakes in (("precision", "fp"), ("recall", "fn")):
-        right, wrong = int(found["tp"] or 0), int(found[mistakes] or 0)
-        ends[f"{name}_low"], ends[f"{name}_high"] = interval(right, right + wrong)
-    return ends
+    precision, recall, _ = quality_of(counts, blocked_share)
+    return {
+        "precision_low": precision.low,
+        "precision_high": precision.high,
+        "recall_low": recall.low,
+        "recall_high": recall.high,
+    }
 
 
-def auc(spam_scores: NDArray[np.float64], ham_scores: NDArray[np.float64]) -> float | None:
-    """The share of spam-ham pairs in the right order; a tie counts half.
+def auc(
+    is_spam: NDArray[np.bool_], scores: NDArray[np.float64], weights: NDArray[np.float64]
+) -> float | None:
+    """Return the weighted share of spam-ham pairs that are in the right order. A tie counts half.
 
     river's RollingROCAUC gives 0 for ties and for a window of one class.
     """
-    ham_scores = np.sort(ham_scores)
-    below = np.searchsorted(ham_scores, spam_scores, side="left").sum()
-    not_above = np.searchsorted(ham_scores, spam_scores, side="right").sum()
-    return _share(int(below + not_above), 2 * len(spam_scores) * len(ham_scores))
+    order = np.argsort(scores[~is_spam])
+    ham_scores = scores[~is_spam][order]
+    ham_up_to = np.concatenate([[0], np.cumsum(weights[~is_spam][order])])
+    below = ham_up_to[np.searchsorted(ham_scores, scores[is_spam], side="left")]
+    not_above = ham_up_to[np.searchsorted(ham_scores, scores[is_spam], side="right")]
+    in_order = (weights[is_spam] * (below + not_above)).sum()
+    return _share(float(in_order), float(2 * weights[is_spam].sum() * ham_up_to[-1]))
 
 
-def _share(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def _share(part: float, whole: float) -> float | None:
+    return min(1.0, part / whole) if whole else None

@@ -8,7 +8,7 @@ from smsfilter.worker.metrics.drift import DriftDetector
 from smsfilter.worker.metrics.figures import Figures
 from smsfilter.worker.metrics.window import Graded, Window
 
-_NOT_FOR_AUDITS = ("accuracy", "false_positive_rate", "unsure")
+_NOT_FOR_AUDITS = ("accuracy", "unsure")
 
 
 class Grader:
@@ -46,15 +46,16 @@ class Grader:
             self.window.regrade(key, verdict)
             self.audits.regrade(key, verdict)
 
-    def figures(self) -> Figures:
+    def figures(self, blocked_share: float | None = None) -> Figures:
+        """Return both windows' figures. `blocked_share`, of all traffic, weights the audits."""
         return self.window.figures() | {
             f"audit_{name}": value
-            for name, value in self.audits.figures().items()
+            for name, value in self.audits.figures(blocked_share).items()
             if name not in _NOT_FOR_AUDITS
         }
 
-    def spread(self) -> dict[str, object]:
-        return {"window": self.window.spread(), "audit": self.audits.spread()}
+    def spread(self, blocked_share: float | None = None) -> dict[str, object]:
+        return {"window": self.window.spread(), "audit": self.audits.spread(blocked_share)}
 
     def _grade(self, lesson: Lesson, published: tuple[VerdictName, float] | None) -> bool:
         """Return whether this message showed a drift."""

@@ -1,12 +1,15 @@
 """The rolling window: the newest graded messages."""
 
-from collections import Counter, OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
+from operator import countOf, itemgetter
 
 import numpy as np
+from numpy.typing import NDArray
 
+from smsfilter.store.figures.shares import weights_of
 from smsfilter.store.messages.entries import VerdictName
-from smsfilter.worker.metrics.figures import Figures, figures, intervals
+from smsfilter.worker.metrics.figures import Figures, confusion, figures, intervals
 
 Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.
 
@@ -41,20 +44,32 @@ class Window:
     def contents(self) -> list[Graded]:
         return list(self._graded.values())
 
-    def spread(self) -> list[tuple[int, int, int]]:
-        """For each thousandth of the score that has any: its number, its ham and its spam."""
-        counts = Counter(
-            (int(score * 1000), is_spam) for _, is_spam, _, score in self._graded.values()
-        )
+    def spread(self, blocked_share: float | None = None) -> list[tuple[int, float, float]]:
+        """Return each thousandth of the score that has any messages, with its ham and its spam."""
+        is_spam, blocked, scores = self._columns()
+        weights = weights_of(confusion(is_spam, blocked), blocked_share)
+        counts = defaultdict[tuple[int, bool], float](int)
+        for spam, is_blocked, score in zip(
+            is_spam.tolist(), blocked.tolist(), scores.tolist(), strict=True
+        ):
+            counts[int(score * 1000), spam] += weights[is_blocked]
         bins = sorted({number for number, _ in counts})
         return [(number, counts[number, False], counts[number, True]) for number in bins]
 
-    def figures(self) -> Figures:
+    def figures(self, blocked_share: float | None = None) -> Figures:
+        """Return the figures. For audits, pass the share of all traffic that is blocked."""
+        is_spam, blocked, scores = self._columns()
+        return {
+            **figures(is_spam, blocked, scores, blocked_share),
+            **intervals(confusion(is_spam, blocked), blocked_share),
+            "unsure": countOf(map(itemgetter(2), self._graded.values()), "unsure"),
+            "window": len(self._graded),
+        }
+
+    def _columns(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.float64]]:
+        """Return whether each message is spam, whether it was blocked, and its score."""
         _, is_spam, verdicts, scores = (
             zip(*self._graded.values(), strict=True) if self._graded else [()] * 4
         )
         blocked = np.array([verdict == "spam" for verdict in verdicts], dtype=bool)
-        found = figures(np.array(is_spam, dtype=bool), blocked, np.array(scores, dtype=float))
-        return (
-            found | intervals(found) | {"unsure": verdicts.count("unsure"), "window": len(verdicts)}
-        )
+        return np.array(is_spam, dtype=bool), blocked, np.array(scores, dtype=float)

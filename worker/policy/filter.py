@@ -152,7 +152,7 @@ class Filter:
 
     def _keep_budget(self, lesson: Lesson, score: float | None, results: Results) -> None:
         """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
-        if lesson.label != "ham" or lesson.unaudit:
+        if lesson.label != "ham" or lesson.unaudit or lesson.off_budget:
             self.budgets.remove(lesson.key)
             return
         if lesson.late or score is None:

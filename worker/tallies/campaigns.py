@@ -60,8 +60,9 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
         verdicts,
         judged.ids,
     )
-    for figures, personal, senders, recipients, hosts, customers, verdicts, ids in zip(
-        numbers, from_numbers, *map(groups.lists, columns), strict=True
+    in_shadow = groups.sums([int(one.reason == SHADOW) for one in judged.decisions])
+    for figures, personal, shadowed, senders, recipients, hosts, customers, verdicts, ids in zip(
+        numbers, from_numbers, in_shadow, *map(groups.lists, columns), strict=True
     ):
         named_hosts = (host.removeprefix("www.") for host in chain.from_iterable(hosts))
         named_customers = (name[:_LONGEST_NAME] for name in customers if name)
@@ -73,6 +74,7 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
             _commonest(named_hosts) if any(hosts) else {},
             _commonest(named_customers) if any(customers) else {},
             {verdict: verdicts.count(verdict) for verdict in {*verdicts}},
+            shadowed,
             ids[:_SAMPLES],
             firsts.get(figures[0], []),
         )

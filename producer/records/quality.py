@@ -1,0 +1,64 @@
+"""The one table of quality that `metrics` and the console lead with."""
+
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, Metrics
+
+
+class Row(NamedTuple):
+    """One figure, in words."""
+
+    name: str
+    figure: str
+    interval: str = ""
+    counts: str = ""
+
+
+class QualityTable(NamedTuple):
+    """The figures that describe the traffic, with their title and any advice on reading them."""
+
+    title: str
+    rows: list[Row]
+    advice: str | None
+
+
+def quality_table(metrics: Metrics) -> QualityTable:
+    """Return the audits' figures if few messages get a label, and otherwise those of all labels.
+
+    When few do, the labels are mostly corrections, and their precision says little of the traffic.
+    """
+    is_audited = metrics.coverage_is_low
+    prefix = "audit_" * is_audited
+    m = {name.removeprefix(prefix): v for name, v in asdict(metrics).items() if prefix in name}
+    tp, fp, fn, tn = m["tp"], m["fp"], m["fn"], m["tn"]
+
+    def row(name: str, rests_on: int, counts: str) -> Row:
+        value, low, high = m[name], m[f"{name}_low"], m[f"{name}_high"]
+        is_known = rests_on >= FEWEST_TO_SHOW and value is not None
+        ends = "" if low is None else f"{low:.2f} to {high:.2f}"
+        return Row(name, f"{value:.3f}" if is_known else "too few", ends, counts)
+
+    if is_audited:
+        recall = row("recall", fn + tn, f"{fn:,} spam in {fn + tn:,} delivered")
+    else:
+        recall = row("recall", tp + fn, f"{tp:,} of {tp + fn:,}")
+    rows = [row("precision", tp + fp, f"{tp:,} of {tp + fp:,}" + " blocked" * is_audited), recall]
+    if all(one.figure != "too few" for one in rows):
+        rows += [
+            Row(name.upper(), f"{m[name]:.3f}") for name in ("f1", "auc") if m[name] is not None
+        ]
+        if (share := m["false_positive_rate"]) is not None:
+            rows.append(Row("ham blocked", f"{share:.2%}", "", f"{fp:,} found"))
+    title = f"Last {m['window']:,} {'audited' if is_audited else 'graded'}"
+    return QualityTable(title, rows, _advice(metrics) if is_audited else None)
+
+
+def _advice(metrics: Metrics) -> str:
+    return (
+        f"Label coverage is low ({metrics.label_coverage:.0%}), so these figures come from "
+        "audits: the messages that `smsfilter review` draws at random. Of all the last "
+        f"{metrics.window:,} labels, {metrics.fp:,} were on blocked ham "
+        f"and {metrics.fn:,} on missed spam."
+    )
