@@ -44,13 +44,13 @@ def run_flood(stage: Stage, client: Client) -> Flood:
 
 def print_flood(flood: Flood, pause_s: float) -> None:
     say(f"A flood begins: {_SCAMS:,} scams from {_NUMBERS} numbers, among one-time codes.", "bold")
-    _print_wave(flood.before)
+    print_wave(flood.before)
     time.sleep(pause_s)
     say("It is noticed, raises an alert and goes to the top of review.", "bold")
     console.print(campaigns_table([flood.noticed]), "", sep="\n")
     time.sleep(pause_s)
     say(f"One ruling settles it: smsfilter campaigns label {flood.noticed.id} spam", "bold")
-    _print_wave(flood.after)
+    print_wave(flood.after)
 
 
 def _wave(client: Client, rng: random.Random) -> dict[str, dict[str, int]]:
@@ -70,7 +70,7 @@ def _wave(client: Client, rng: random.Random) -> dict[str, dict[str, int]]:
     return {kind: dict(verdicts) for kind, verdicts in found.items()}
 
 
-def _print_wave(wave: dict[str, dict[str, int]]) -> None:
+def print_wave(wave: dict[str, dict[str, int]]) -> None:
     table = plain_table("", "blocked", "delivered")
     for kind, verdicts in wave.items():
         blocked = verdicts.get("spam", 0)

@@ -4,6 +4,7 @@ import random
 import socket
 from threading import Event, Thread
 
+from smsfilter.cli.demo.phishing import bank_alert, phishing_copy
 from smsfilter.cli.output import say
 from smsfilter.config.network import HostAndPort
 from smsfilter.producer import Client, Message, SmsFilterError
@@ -11,7 +12,7 @@ from smsfilter.store.messages.entries import Entry
 from smsfilter.store.server.connection import Store
 from smsfilter.web.app import run_server
 
-_PAUSE_S, _LABELLED_SHARE = 0.2, 0.7
+_PAUSE_S, _LABELLED_SHARE, _BANK_SHARE = 0.2, 0.7, 0.2
 
 
 def serve_live(store: Store, listener: socket.socket, entries: list[Entry]) -> None:
@@ -38,7 +39,10 @@ def _replay(client: Client, entries: list[Entry], done: Event) -> None:
         words = (entry.text or "").split(" ")
         text = " ".join(words[: rng.randint((len(words) + 1) // 2, len(words))]) or " "
         label = entry.label if rng.random() < _LABELLED_SHARE else None
+        messages = [Message(text, label=label)]
+        if rng.random() < _BANK_SHARE:
+            messages.append(rng.choice([bank_alert, bank_alert, phishing_copy])(rng))
         try:
-            client.send_many([Message(text, label=label)])
+            client.send_many(messages)
         except SmsFilterError:
             return  # The console says what is wrong.

@@ -9,6 +9,7 @@ from rich.live import Live
 
 from smsfilter.cli.demo.flood import print_flood, run_flood
 from smsfilter.cli.demo.live import serve_live
+from smsfilter.cli.demo.phishing import print_phishing, run_phishing
 from smsfilter.cli.demo.stage import Stage, throw_away_stage
 from smsfilter.cli.metrics_view import metrics_view, plain_table
 from smsfilter.cli.output import COLOURS, console, figure, note, print_json, say
@@ -91,16 +92,17 @@ def _print_results(stage: Stage, is_sample: bool, as_json: bool) -> None:
     metrics = read_metrics(stage.store)
     with Client(settings=stage.store.settings) as client:
         verdicts = {text: client.classify(text) for text in EXAMPLES}
-        flood = run_flood(stage, client)
+        flood, phishing = run_flood(stage, client), run_phishing(client)
     if as_json:
         examples = [
             {"text": text, "verdict": v.verdict, "score": v.score} for text, v in verdicts.items()
         ]
-        print_json({"metrics": metrics, "examples": examples, "flood": flood})
+        print_json({"metrics": metrics, "examples": examples, "flood": flood, "phishing": phishing})
     else:
         console.print("", metrics_view(metrics), "", sep="\n")
         _print_examples(verdicts, is_sample)
         console.print()
+        print_phishing(phishing)
         print_flood(flood, pause_s=2 * console.is_terminal)
         console.print(_NEXT.lstrip(), end="\n\n")
 
