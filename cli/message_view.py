@@ -10,6 +10,7 @@ from smsfilter.cli.output import COLOURS, console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.records.preview import in_words
 from smsfilter.producer.records.story import Story
+from smsfilter.store.messages.lines import reason_in_short
 from smsfilter.store.messages.records import Record, read_records
 from smsfilter.store.processes.probes import Explained, Preview, previewed
 from smsfilter.store.server.connection import Store
@@ -23,6 +24,8 @@ def print_line(message_id: str, record: Record) -> None:
     verdict = click.style(f"{record.verdict or 'report':6}", COLOURS.get(record.verdict or ""))
     parties = f"{record.sender or '-'} > {record.recipient or '-'}"
     text = (record.text or "(forgotten)")[:_SHOWN_LENGTH]
+    if record.verdict == "unsure":
+        verdict += f"  ({reason_in_short(record.verdict, record.reason)})"
     verdict += "  (delivered)" * record.was_delivered
     click.echo(
         f"{shown_time(record.time_ms)}  {verdict}  {printable(f'{message_id}  {parties}  {text}')}"
@@ -41,7 +44,7 @@ def print_story(store: Store, message_id: str, record: Record, story: Story) -> 
         "Verdict": record.verdict and f"{record.verdict}, score {record.score:.4f}",
         "Delivered": record.was_delivered
         and "yes: the filter was down, so the verdict came too late",
-        "Decided by": story.line and f"line {story.line}: {story.decided_by}",
+        "Why": story.decided_by,
         "Campaign": campaign and f"{campaign.id}. {campaign.describe()}",
         "Variant": _variant(store, record.variant),
         "Imitates": _variant(store, record.imitates),

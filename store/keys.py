@@ -56,6 +56,7 @@ class Keys(NamedTuple):
     ledger: str = "in:ledger"
     input_meter: str = "in:bytes"  # See lua/lib/meter.lua.
     records_meter: str = "records:bytes"
+    dismissed: str = "dead:dismissed"  # See `store.messages.dead.Dismissed`.
     dead_meter: str = "dead:bytes"
     order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
     reindexed: str = "records:order:reindexed"  # Ids that messages have taken from reports.

@@ -1,10 +1,12 @@
 import os
+import shutil
 from contextlib import ExitStack
 from itertools import islice
 
 import corpora
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
 from servers import Server
 from support import SAMPLE, Site, word
 from traffic import endless
@@ -18,6 +20,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+expect.set_options(timeout=20_000)
 
 # A bare machine has neither the public corpora nor a browser, and `make test` skips nothing.
 ONLY_IN_TEST_ALL = {"corpus_files", "browser"}
@@ -89,3 +92,30 @@ def traffic(tmp_path_factory):
     path, rows = tmp_path_factory.mktemp("traffic") / "in.tsv", [*islice(endless(SAMPLE), 5000)]
     path.write_text("".join(f"{word(spam)}\t{text}\n" for text, spam in rows), encoding="utf-8")
     return path, rows
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (shutil.which("chromium") and shutil.which("firefox-esr")):
+        pytest.skip("run scripts/install-peers")
+    with sync_playwright() as playwright:
+        yield (
+            lambda name: (
+                playwright.chromium.launch(executable_path=shutil.which(name))
+                if name == "chromium"
+                else playwright.firefox.launch(
+                    channel="moz-firefox", executable_path=shutil.which(name)
+                )
+            )
+        )
+
+
+@pytest.fixture
+def page(browser, request, cleanup):
+    started, problems = cleanup.enter_context(browser(getattr(request, "param", "chromium"))), []
+    page = started.new_page(viewport={"width": 1280, "height": 800}, ignore_https_errors=True)
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
+    page.on("request", lambda r: "://127.0.0.1:" in r.url or problems.append(r.url))
+    yield page
+    assert problems == []

@@ -167,8 +167,11 @@ class Site:
     def metrics(self):
         return self.client.metrics()
 
+    def filter(self):
+        return current_filter(self.store())
+
     def model(self):
-        return current_filter(self.store()).model
+        return self.filter().model
 
     def window(self):
         return current_state(self.store()).window

@@ -17,6 +17,7 @@ from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, read_history, read_m
 from smsfilter.store.messages.entries import ID_TAKEN, WARM_UP_LESSONS, Entry
 from smsfilter.store.messages.message import erase_private_fields
 from smsfilter.store.messages.records import read_records
+from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.processes import probes
 from smsfilter.store.processes.probes import Ask, Probe
 from smsfilter.store.server.connection import Store
@@ -62,6 +63,18 @@ async def _ask(request: Request, store: TheStore) -> Ask:
 TheAsk = Annotated[Ask, Depends(_ask)]
 
 
+async def _author(
+    request: Request,
+    by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
+) -> str:
+    """Return the author for the history. A token names nobody, so it has the caller's address."""
+    caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
+    return f"{by} ({caller})" if by else caller
+
+
+TheAuthor = Annotated[str, Depends(_author)]
+
+
 def json_response(document: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(document), status, media_type="application/json")
 
@@ -98,12 +111,14 @@ def reply_to_one(answer: Answer) -> tuple[object, int]:
 
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
-def send_labels(body: LabelsIn, store: TheStore) -> Queued:
+def send_labels(body: LabelsIn, store: TheStore, by: TheAuthor) -> Queued:
     """Say what a message really was, or pass on a subscriber's report; or each in a list."""
     items: list[Any] = body if isinstance(body, list) else [body]
     entries = [item.entry for item in items if not isinstance(item, BadItem)]
     if items and not entries:
         raise HTTPException(422, f"item 0: {items[0].reason}")
+    for entry in entries:
+        entry.ruled_by = by if entry.scope else ""
     checked = check_labels(store, entries)
     refusals = (one.refusal for one in checked)
     reasons = [item.reason if isinstance(item, BadItem) else next(refusals) for item in items]
@@ -148,7 +163,9 @@ def get_metrics(
         "warm_up_lessons": WARM_UP_LESSONS,
         "fewest_to_show": FEWEST_TO_SHOW,
         "coverage_is_low": metrics.coverage_is_low,
-        "notices": metrics.notices(),
+        "notices": metrics.notices(
+            "customers with a mode of their own" * bool(read_policy(store).blocking_more())
+        ),
         "history": read_history(store, history) if history else [],
         "spread": read_spread(store),
     }

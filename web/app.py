@@ -27,12 +27,13 @@ from smsfilter.store.server.connection import REDIS_ERRORS, Store
 from smsfilter.web import api, customers_api, operator_api, policy_api, sms_api
 from smsfilter.web.console import (
     campaigns,
-    control,
     customers,
     data,
     messages,
     overview,
+    policy,
     review,
+    rules,
     sign_in,
 )
 from smsfilter.web.console.pages import error_page
@@ -61,7 +62,7 @@ def create_app(store: Store) -> FastAPI:
     app.include_router(policy_api.router)
     app.include_router(customers_api.router)
     app.include_router(sign_in.router, include_in_schema=False)
-    for pages in (overview, messages, review, campaigns, customers, control, data):
+    for pages in (overview, messages, review, campaigns, customers, rules, policy, data):
         app.include_router(pages.router, include_in_schema=False, dependencies=[sign_in.SIGNED_IN])
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (*REDIS_ERRORS, SmsFilterError, HTTPException, RequestValidationError):

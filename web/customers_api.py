@@ -8,8 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from smsfilter.producer.editors.customers import CustomerEditor, ShownCustomer, ShownNotice
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheStore
-from smsfilter.web.policy_api import author_of
+from smsfilter.web.api import TheAuthor, TheStore
 from smsfilter.web.schemas import REFUSALS, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
@@ -52,7 +51,7 @@ def show_customer(name: str, store: TheStore) -> Any:
 def dismiss_notices(
     name: str,
     store: TheStore,
-    by: Annotated[str, Depends(author_of)],
+    by: TheAuthor,
     body: DismissalIn,
 ) -> Any:
     """Dismiss a customer's notices, and return them as they were."""

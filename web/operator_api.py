@@ -17,14 +17,14 @@ from smsfilter.producer.records.export import labelled_rows
 from smsfilter.producer.records.report import Summary, make_report
 from smsfilter.producer.records.story import explained
 from smsfilter.producer.review import labelling as answering
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.outlook import Outlook
+from smsfilter.producer.review.picking import Review
 from smsfilter.producer.sending.receipts import wait_until_done
 from smsfilter.store.messages import dead
 from smsfilter.store.messages.entries import Entry
 from smsfilter.store.processes.probes import Explained
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheAsk, TheStore, queue
-from smsfilter.web.policy_api import author_of
+from smsfilter.web.api import TheAsk, TheAuthor, TheStore, queue
 from smsfilter.web.schemas import (
     REFUSALS,
     EraseIn,
@@ -74,12 +74,18 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
     """Questions for a person, the most useful first. A few are drawn at random."""
     return [
         ToReview(**structs.asdict(candidate.record) | candidate._asdict())
-        for candidate in pick(store, _SHOWN, random.Random())
+        for candidate in Review(store).pick(_SHOWN, random.Random())
     ]
 
 
+@router.get("/review/outlook", response_model=model_of(Outlook))
+def review_outlook(store: TheStore) -> Any:
+    """How many questions and audits matter. With none of either, review is done."""
+    return to_builtins(Review(store).outlook())
+
+
 @router.post("/review", status_code=202, responses={409: {"description": "It has another answer."}})
-def answer_review(body: ReviewIn, store: TheStore) -> Queued:
+def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
     """Label one of those, or `undo` that. Send its `audit`, `drawn_before` and `campaign` back."""
     written, is_ruling = list[str](), bool(body.campaign or body.scope)
 
@@ -90,8 +96,11 @@ def answer_review(body: ReviewIn, store: TheStore) -> Queued:
         if body.label == "forget":
             send([body.entry])
         else:
-            about: Any = {"audit": body.audit, "drawn": body.drawn_before, "is_ruling": is_ruling}
-            answering.answer(store, send, body.id, body.label, **about)
+            asked = answering.Asked(body.id, body.audit, body.drawn_before, is_ruling)
+            if body.label == "undo":
+                answering.undo(store, send, asked, by)
+            else:
+                answering.answer(store, send, asked, body.label, by)
     except answering.AnsweredError as error:
         if error.label != body.label:  # Otherwise it is a retry, or as good as one.
             raise HTTPException(409, str(error)) from None
@@ -116,9 +125,7 @@ def dead_letters(store: TheStore) -> list[dict[str, str]]:
 
 
 @router.post("/erase", response_model=_Erased)
-def erase_number(
-    body: EraseIn, store: TheStore, ask: TheAsk, by: Annotated[str, Depends(author_of)]
-) -> Any:
+def erase_number(body: EraseIn, store: TheStore, ask: TheAsk, by: TheAuthor) -> Any:
     """Erase everything that a number sent, was sent or reported, and the texts that contain it.
 
     `done` says that a worker has. `left` says what stays, and how to remove that.

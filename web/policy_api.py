@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query, Request
+from fastapi import APIRouter, Depends, Query
 from msgspec import structs, to_builtins
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, create_model
 
@@ -16,7 +16,7 @@ from smsfilter.store.policy.terms import Terms
 from smsfilter.store.processes.probes import Previewed, previewed
 from smsfilter.store.variants.campaigns import Campaign
 from smsfilter.web.access import require_teaching
-from smsfilter.web.api import TheAsk, TheStore, json_response
+from smsfilter.web.api import TheAsk, TheAuthor, TheStore, json_response
 from smsfilter.web.schemas import MAX_BATCH, REFUSALS, VARIANTS_A_PAGE, model_of
 
 router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(require_teaching)])
@@ -82,24 +82,15 @@ class RulingIn(BaseModel):
     dry_run: bool = Field(False, description="Only say what it would reach and spare.")
 
 
-async def author_of(
-    request: Request,
-    by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
-) -> str:
-    """Return the author for the history. A token names nobody, so it has the caller's address."""
-    caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
-    return f"{by} ({caller})" if by else caller
-
-
-async def _policy(store: TheStore, by: Annotated[str, Depends(author_of)]) -> PolicyEditor:
+async def _policy(store: TheStore, by: TheAuthor) -> PolicyEditor:
     return PolicyEditor(store, by, timeout_s=0)  # One try: the caller can repeat it.
 
 
-async def _rules(store: TheStore, by: Annotated[str, Depends(author_of)]) -> RuleEditor:
+async def _rules(store: TheStore, by: TheAuthor) -> RuleEditor:
     return RuleEditor(store, by, timeout_s=0)
 
 
-async def _campaigns(store: TheStore, by: Annotated[str, Depends(author_of)]) -> CampaignEditor:
+async def _campaigns(store: TheStore, by: TheAuthor) -> CampaignEditor:
     return CampaignEditor(store, by, timeout_s=0)
 
 

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from smsfilter.producer.clients.answers import Answer, as_sent
-from smsfilter.store.figures.metrics import Metrics
+from smsfilter.store.figures.metrics import Bin, Metrics
 from smsfilter.store.messages.entries import BadEntryError, Entry, VerdictName, new_entry
 from smsfilter.store.messages.message import (
     FIELD_TYPES,
@@ -208,7 +208,7 @@ MetricsOut = create_model(
     coverage_is_low=(bool, ...),
     notices=(list[str], ...),
     history=(list[MetricsPoint], ...),  # type: ignore[valid-type]
-    spread=(dict[str, list[tuple[int, int, int]]], ...),
+    spread=(dict[str, list[Bin]], ...),
 )
 
 
@@ -255,6 +255,8 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
     why: str | None
     campaign: str | None = Field(description="The answer is a ruling, in this campaign.")
     variant: str | None = Field(description="The variant that the ruling will be on.")
+    matters: bool = Field(description="It is worth a person's time. Those that are come first.")
+    at_stake: float = Field(description="About how many messages of the next hour it decides.")
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:

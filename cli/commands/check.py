@@ -58,6 +58,6 @@ def check(text: str, explains: bool, as_json: bool, **flags: Any) -> None:
         return
     reason = f", {found.reason}" if found.reason else ""
     say(f"{found.verdict} (score {found.score:.4f}{reason})", f"bold {COLOURS[found.verdict]}")
-    say(f"Decided by line {found.line}: {found.decided_by}.")
+    say(f"Why: {found.decided_by}.")
     if explains:
         print_explanation(found)

@@ -16,6 +16,7 @@ from smsfilter.cli.options import (
 )
 from smsfilter.cli.output import note, note_state, print_json, say
 from smsfilter.config.errors import SmsFilterError
+from smsfilter.producer.editors.policy import this_user
 from smsfilter.producer.editors.reach import preview_on_message, reach_of
 from smsfilter.producer.review.labelling import check_labels
 from smsfilter.producer.sending.input_writer import InputWriter
@@ -66,6 +67,7 @@ def label(
             scope="campaign" if is_ruling else None,
         )
     )
+    entry.ruled_by = this_user() if is_ruling else ""
     with open_store(flags) as store:
         [(_, record, refusal)] = check_labels(store, [entry])
         if refusal:

@@ -19,7 +19,8 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import console, note, print_json, warm_up_line
 from smsfilter.producer.editors.customers import attention_lines
 from smsfilter.store.figures.counts import HOURS_KEPT, Count, read_counts, summed
-from smsfilter.store.figures.metrics import Metrics, read_metrics
+from smsfilter.store.figures.metrics import Metrics, read_metrics, some_customers
+from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.server.connection import Store
 
 _Reading = tuple[Metrics, list[Count], list[str]]
@@ -42,25 +43,30 @@ def metrics(watch: bool, hours: int, customer: str | None, as_json: bool, **flag
 
         def read() -> _Reading:
             figures, counts = read_metrics(store), summed(read_counts(store, hours, customer))
-            return figures, counts, attention_lines(store, figures.customers_needing_attention)
+            notices = attention_lines(store, figures.customers_needing_attention)
+            return (
+                figures,
+                counts,
+                notices + figures.notices(some_customers(read_policy(store).blocking_more())),
+            )
 
-        first = now, _, attention = read()
+        first = now, _, notices = read()
         if as_json and not now.ready:
             note(warm_up_line(now.spam_lessons, now.ham_lessons))
         if as_json and now.out_of_memory:
             note(now.out_of_memory.description)
-        for notice in (*attention, *now.notices()) if as_json else ():
+        for notice in notices if as_json else ():
             note(notice)
         if watch and console.is_terminal and not as_json:
             with Live(console=console, auto_refresh=False) as live:
                 for reading in _readings(store, read):
                     live.update(metrics_view(*reading, hours), refresh=True)
-        for figures, counts, attention in _readings(store, read) if watch else [first]:
+        for figures, counts, notices in _readings(store, read) if watch else [first]:
             if as_json:
                 document = asdict(figures) | {"counts": tuple(counts)}
                 print_json({name: value for name, value in document.items() if value != ()})
             else:
-                console.print(metrics_view(figures, counts, attention, hours))
+                console.print(metrics_view(figures, counts, notices, hours))
             sys.stdout.flush()
 
 

@@ -16,7 +16,8 @@ from smsfilter.cli.options import (
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.editors.policy import PolicyEditor
-from smsfilter.store.figures.metrics import read_metrics
+from smsfilter.store.figures.metrics import read_metrics, some_customers
+from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.policy.terms import Terms, check_key, shown_value
 
 
@@ -45,6 +46,7 @@ def show(customer: str | None, as_json: bool, **flags: Any) -> None:
     """Show the policy, with the values that customers have of their own."""
     with open_store(flags) as store:
         shown, metrics = PolicyEditor(store).show(customer), read_metrics(store)
+        notices = metrics.notices(some_customers(read_policy(store).blocking_more()))
     if as_json:
         print_json(asdict(shown.terms) | {"customers": shown.customers})
         return
@@ -56,7 +58,7 @@ def show(customer: str | None, as_json: bool, **flags: Any) -> None:
         for key, value in values.items():
             table.add_row(key, shown_value(key, value), printable(name))
     console.print(table)
-    for notice in metrics.notices() if metrics.workers and not customer else ():
+    for notice in notices if metrics.workers and not customer else ():
         note(notice)
 
 
@@ -85,7 +87,10 @@ def set_(
             _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
         customers = {} if customer else PolicyEditor(store).show().customers
     if others := [name for name, own in customers.items() if check_key(key) in own]:
-        note(f"Customers that keep a value of their own: {len(others):,}. See `policy show`.")
+        note(
+            f"This leaves out {some_customers(others)}, with a value of their own. To include "
+            f"one, run `smsfilter policy unset {key} --customer NAME`."
+        )
 
 
 @policy.command(epilog=example("smsfilter policy unset mode --customer acme"))

@@ -10,6 +10,7 @@ from smsfilter.cli.metrics_view import plain_table
 from smsfilter.cli.options import customer_option, example, json_option, open_store, server_options
 from smsfilter.cli.output import console, note, print_json, say
 from smsfilter.config.terminal import printable
+from smsfilter.producer.editors.customers import warning_if_unknown
 from smsfilter.producer.files.writer import atomic_file
 from smsfilter.producer.records.report import Share, Summary, Volume, make_report
 
@@ -30,6 +31,8 @@ def report(days: int, customer: str | None, out: Path | None, as_json: bool, **f
         raise click.BadParameter("it is empty", param_hint="--customer")
     with open_store(flags) as store:
         made = make_report(store, days, customer)
+        if not made.total.messages and (warning := warning_if_unknown(store, customer)):
+            note(warning)
     if out:
         from smsfilter.web.console.templating import report_file
 
@@ -50,7 +53,7 @@ def _print(made: Summary) -> None:
     if made.total.messages:
         tables += [
             _volumes("Reason", made.by_reason),
-            _volumes("Customer", made.by_customer[:_MAX_ROWS]),
+            _volumes("Customer", made.customers_in_short(_MAX_ROWS)),
         ]
     tables += [campaigns_table(made.campaigns)] * bool(made.campaigns)
     console.print(*(part for table in tables for part in (table, "")), sep="\n")
@@ -64,12 +67,10 @@ def _print(made: Summary) -> None:
         f"{made.blocked_ham:,} blocked were ham, and {made.missed_spam:,} delivered were spam."
     )
     console.print("", _shares("Audited, or labelled on arrival", made.fair_quality), sep="\n")
-    if made.quality != made.fair_quality:
-        console.print("", _shares("All labelled, mistakes above all", made.quality), sep="\n")
 
 
 def _volumes(title: str, rows: Sequence[Volume]) -> Table:
-    table = plain_table(title, "messages", "blocked", "unsure", "ham", "shadow")
+    table = plain_table(title, "messages", "blocked", "unsure", "ham", "of unsure, shadow")
     for row in rows:
         figures = row.messages, row.spam, row.unsure, row.ham, row.shadow
         table.add_row(printable(row.name), *(f"{figure:,}" for figure in figures))

@@ -185,12 +185,14 @@ class _Policy:
         self.show, self.history = _on_a_thread(editor.show), _on_a_thread(editor.history)
         self.set, self.unset = _on_a_thread(editor.set), _on_a_thread(editor.unset)
         self.preview, self.proposed = _on_a_thread(editor.preview), _on_a_thread(editor.proposed)
+        self.proposed_unset = _on_a_thread(editor.proposed_unset)
 
 
 class _Rules:
     def __init__(self, editor: RuleEditor) -> None:
         self.add, self.add_many = _on_a_thread(editor.add), _on_a_thread(editor.add_many)
         self.list, self.remove = _on_a_thread(editor.list), _on_a_thread(editor.remove)
+        self.show, self.restore = _on_a_thread(editor.show), _on_a_thread(editor.restore)
         self.check, self.add_checked = _on_a_thread(editor.check), _on_a_thread(editor.add_checked)
         self.preview, self.proposed = _on_a_thread(editor.preview), _on_a_thread(editor.proposed)
 

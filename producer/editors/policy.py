@@ -7,6 +7,7 @@ import socket
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from msgspec import Struct
@@ -67,7 +68,7 @@ class Editor:
         self._store, self._by, self._timeout_s = store, by, timeout_s
 
     def _change(self, by: str | None) -> PolicyChange:
-        return PolicyChange(check_words("author", by) if by else self._by or _this_user())
+        return PolicyChange(check_words("author", by) if by else self._by or this_user())
 
     def _read(self) -> StoredPolicy:
         with self._store.plain_errors():
@@ -108,15 +109,22 @@ class PolicyEditor(Editor):
 
     def proposed(self, key: str, value: object, customer: str | None) -> Preview:
         """Check a value as `set` does, and return the probe that previews it."""
-        key, customer = check_key(key), _customer(customer)
-        checked = check_value(key, value)
+        key = check_key(key)
+        return self._proposed(key, check_value(key, value), _customer(customer))
+
+    def proposed_unset(self, key: str, customer: str | None) -> Preview:
+        """Return the probe that previews `unset`."""
+        return self._proposed(check_key(key), None, _customer(customer))
+
+    def _proposed(self, key: str, checked: object, customer: str | None) -> Preview:
         _with_value(self._read(), key, checked, customer)
         return Preview(None, {key: checked}, customer)
 
     def history(self, last: int = 1000) -> list[HistoryEntry]:
         """Return the newest changes of the policy and the rules, oldest first."""
         with self._store.plain_errors():
-            return stored.read_history(self._store, last) if last > 0 else []
+            newest = islice(stored.history_back(self._store), max(0, last))
+            return [entry for _, entry in newest][::-1]
 
     def _put(self, key: str, value: object, customer: str | None, by: str | None) -> Terms:
         policy, change = self._read(), self._change(by)
@@ -226,14 +234,34 @@ class RuleEditor(Editor):
         return added
 
     def remove(self, id: str, *, by: str | None = None) -> Rule:
-        """Remove the rule with this id, and return it."""
-        with self._store.plain_errors():
-            [rule] = stored.read_rules(self._store, [check_words("id", id)])
-        if not rule:
-            raise NoSuchRuleError("no rule has this id; `smsfilter rules list` shows the ids")
-        change = self._change(by)
+        """Remove the rule with this id, and return it with its hits."""
+        rule, change = self.show(id), self._change(by)
         change.remove(rule.id)
         change.history.append(f"removed rule {rule.id}: {rule.describe()}")
+        self._write(change)
+        return rule
+
+    def show(self, id: str) -> Rule:
+        """Return the rule with this id, with its hits."""
+        store = self._store
+        with store.plain_errors():
+            [rule] = stored.read_rules(store, [check_words("id", id)])
+            hits: Any = rule and store.redis.hget(store.keys.rule_hits, rule.id)
+        if not rule:
+            raise NoSuchRuleError("no rule has this id; `smsfilter rules list` shows the ids")
+        return replace(rule, hits=int(hits or 0))
+
+    def restore(self, old: Rule) -> Rule:
+        """Put a rule back as it was, with its age, its author and its hits."""
+        given = ("action", "kind", "value", "customer", "note", "expires_at")
+        checked, problems = self.check([{name: getattr(old, name) for name in given}])
+        if problems:
+            raise BadPolicyError(problems[0])
+        rule = replace(checked[0], added_at=old.added_at, added_by=old.added_by)
+        change = self._change(None)
+        change.add(rule)
+        change.hits = {rule.id: old.hits} if old.hits > 0 else {}
+        change.history.append(f"restored rule {rule.id}: {rule.describe(in_full=True)}")
         self._write(change)
         return rule
 
@@ -323,7 +351,8 @@ def _refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
         )
 
 
-def _this_user() -> str:
+def this_user() -> str:
+    """Return who runs this process, for the history."""
     try:
         user = getpass.getuser()
     except (KeyError, OSError):  # A container's user may have no name.

@@ -8,7 +8,7 @@ from msgspec import Struct, structs
 
 from smsfilter.producer.editors.policy import Editor
 from smsfilter.producer.records.export import kept_lessons
-from smsfilter.producer.records.mentions import Mentions
+from smsfilter.producer.records.mentions import Mentions, plainly
 from smsfilter.producer.records.search import Party
 from smsfilter.producer.sending.input_writer import InputWriter
 from smsfilter.store.customers.stored import all_customers, changed, swap_customers
@@ -22,8 +22,9 @@ from smsfilter.store.messages.records import (
     is_made_up,
     message_key,
 )
-from smsfilter.store.policy.senders import party_keys
+from smsfilter.store.policy.senders import is_number, party_keys
 from smsfilter.store.policy.stored import all_rules
+from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.store.processes.probes import Ask, KeptLesson, NoWorkerError
 from smsfilter.store.server.connection import Store, decoded
 from smsfilter.store.variants.campaigns import Example, read_campaigns, read_examples
@@ -117,6 +118,7 @@ class Erasure(Editor):
         old_lessons: bool = False,
     ) -> None:
         super().__init__(store, by)
+        number = plainly(number) if is_number(plainly(number)) else number
         self._party = Party(store, number)
         self._mentions = Mentions(number, self._party.regions())
         self._keys = party_keys(*self._party.spellings())
@@ -141,6 +143,10 @@ class Erasure(Editor):
             or "certain" in map(self._mentions.find, (rule.value, rule.note))
             for rule in all_rules(store)
         )
+        is_known = self._ids or self._letters or self._variants or self.traces.lessons
+        may_be_meant = doubtful or old_lessons or self.traces.old_lessons or self.traces.rules
+        if not (is_number(number) or "@" in number or is_known or may_be_meant):
+            raise BadPolicyError("that is not a phone number, and no message is from or to it")
 
     def carry_out(self) -> str:
         """Send the labels that erase it, note that in the history, and return the last's id."""

@@ -21,6 +21,7 @@ _LONG_ENOUGH = 10  # So many digits are not the same by chance.
 _JOINS = r"./*_\-\u2010-\u2015\u2212"
 _GAP = rf"[\s(){_JOINS}]{{0,3}}"  # Between two digits of one number.
 _NEARBY = 12  # How many characters on each side of some digits say what they are part of.
+_QUOTATION_MARKS = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u201e\xab\xbb", "'''" + '"' * 5)
 _other_digit = re.compile(r"[^\D0-9]")
 _invisible = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe0f\ufeff]")
 _plus_before = re.compile(r"\+[ (]?$")
@@ -31,9 +32,12 @@ _digits_after = re.compile(rf"(?:[{_JOINS},:]|( ))\d")
 
 def folded(text: str) -> str:
     """Write a text in one way: in lower case, with plain spaces, letters and digits."""
-    if text.isascii():
-        return text.lower()
-    text = _invisible.sub("", unicodedata.normalize("NFKC", text).casefold())
+    return text.lower() if text.isascii() else plainly(text).casefold().translate(_QUOTATION_MARKS)
+
+
+def plainly(text: str) -> str:
+    """Return a pasted text without direction marks, and with plain spaces, letters and digits."""
+    text = _invisible.sub("", unicodedata.normalize("NFKC", text))
     return _other_digit.sub(lambda found: str(int(found[0])), text)
 
 

@@ -6,6 +6,7 @@ A stored campaign has the example and the figures of everyone who uses its wordi
 import math
 import re
 
+from smsfilter.store.messages.entries import SHADOW
 from smsfilter.store.messages.records import Record
 from smsfilter.store.variants.campaigns import MINUTE_MS, RECENT_MS, Campaign
 
@@ -35,6 +36,7 @@ class OwnCampaign:
         total.score += ((record.score or 0) - total.score) / total.size
         if record.was_blocked or record.verdict != "spam":
             total.verdicts[record.verdict] = total.verdicts.get(record.verdict, 0) + 1
+        total.shadowed += record.reason == SHADOW
         total.customers[record.customer or ""] = total.size
         if self._known_hosts:
             words = {word.removeprefix("www.") for word in _dotted_word.findall(text.lower())}

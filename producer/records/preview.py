@@ -6,9 +6,11 @@ from smsfilter.store.processes.probes import Moved, Preview, Previewed
 
 def in_words(change: Preview, found: Previewed) -> list[str]:
     """Return the sentences that say what a change would do to the newest messages."""
-    lines = [
-        f"Of the newest {found.messages:,} messages, {found.blocked_before:,} are blocked now."
-    ]
+    are_blocked = "are blocked now"
+    if found.in_shadow_mode:
+        is_all = found.in_shadow_mode == found.messages
+        are_blocked = f"{'would be' if is_all else 'are or would be'} blocked now"
+    lines = [f"Of the newest {found.messages:,} messages, {found.blocked_before:,} {are_blocked}."]
     for moved, way in (
         (found.blocked, "more would be blocked"),
         (found.delivered, "of those would be delivered"),
@@ -27,7 +29,9 @@ def in_words(change: Preview, found: Previewed) -> list[str]:
             f"But {found.in_shadow_mode:,} of the messages are in shadow mode: they are counted "
             "here as if it were off, and none of them is really blocked."
         )
-    if found.spam_threshold > change.values.get("spam_threshold", 1):
+    if (
+        wanted := change.values.get("spam_threshold")
+    ) is not None and found.spam_threshold > wanted:
         in_force = shown_threshold(found.spam_threshold)
         lines.append(f"The budget for blocked ham would keep the threshold in force at {in_force}.")
     if found.replaced:

@@ -32,6 +32,7 @@ for _, rule in ipairs(change.rules) do
     else
       call('ZREM', K.rule_expiry, id)
     end
+    if change.hits[id] then call('HSET', K.rule_hits, id, change.hits[id]) end
   end
 end
 if has_changed then note_change(change.by, change.history, rule_ids) end

@@ -54,6 +54,11 @@ local function add_counts(campaign, update)
     campaign[field] = campaign[field] + update[field]
   end
   campaign.size = campaign.size + #update.firsts
+  if update.shadowed > 0 then campaign.shadowed = (campaign.shadowed or 0) + update.shadowed end
+  for _, id in ipairs(update.firsts) do
+    campaign.first_ids = campaign.first_ids or {}
+    if #campaign.first_ids < MAX_LISTED then table.insert(campaign.first_ids, id) end
+  end
   for _, field in ipairs({'hosts', 'customers', 'verdicts'}) do add_listed(campaign[field], update[field]) end
   for _, parties in ipairs({'senders', 'recipients'}) do add_distinct(campaign, parties, update[parties]) end
 end

@@ -1,11 +1,14 @@
 """Dead letters: refused entries, kept with their reasons."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 
+from smsfilter.store.messages.entries import entry_order
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 
 _PAGE = 20  # A letter can have 256 KiB.
+_UP_TO = "up to"
 _SEND_AGAIN = "Requeued, it would fail again. Send it anew"
 # By the start of a reason: whether requeueing can help, and what to do.
 _ADVICE = {
@@ -38,6 +41,36 @@ def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[
             assert isinstance(letter_id, bytes)
             before = f"({letter_id.decode()}"
             yield decoded(fields) | {"dead_letter": letter_id.decode()}
+
+
+class Dismissed:
+    """The dead letters that need nobody any more. They are kept like the others.
+
+    Redis has a hash of their ids, whose field "up to" stands for all of them up to that id.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._ids = store, decoded(store.redis.hgetall(store.keys.dismissed))
+        self._up_to = entry_order(self._ids.pop(_UP_TO, "0-0"))
+
+    def __contains__(self, letter_id: str) -> bool:
+        return letter_id in self._ids or entry_order(letter_id) <= self._up_to
+
+    def others(self, most: int) -> list[str]:
+        """Return the ids of the newest dead letters that have not been dismissed."""
+        ids = (letter["dead_letter"] for letter in read_dead_letters(self._store))
+        newer = takewhile(lambda name: entry_order(name) > self._up_to, ids)
+        return [*islice((name for name in newer if name not in self._ids), most)]
+
+    def add(self, letter_id: str, *, with_older: bool) -> None:
+        """Dismiss a dead letter, and perhaps all that came before it."""
+        redis, key, order = self._store.redis, self._store.keys.dismissed, entry_order(letter_id)
+        if not with_older:
+            redis.hset(key, letter_id, "")
+        elif order > self._up_to:
+            redis.hset(key, _UP_TO, letter_id)
+            if covered := [name for name in self._ids if entry_order(name) <= order]:
+                redis.hdel(key, *covered)
 
 
 def requeue(store: Store, ids: Sequence[str]) -> int:

@@ -1,4 +1,4 @@
-"""Which line of the contract's table gave a verdict, in words."""
+"""Why a message got its verdict: the line of the contract's table, and the reason in words."""
 
 from smsfilter.store.figures.metrics import shown_threshold
 from smsfilter.store.messages import entries as reasons
@@ -22,28 +22,46 @@ def deciding_line(
     imitated: Variant | None,
     thresholds: tuple[float, float] | None = None,
 ) -> tuple[int, str]:
-    """Return the line's number and its words. `thresholds` are unsure's and spam's, if known."""
+    """Return the line's number, and words such as "blocked by the rule for evil.example".
+
+    `thresholds` are unsure's and spam's, if they are known.
+    """
     blocks = as_graded(verdict.verdict, verdict.reason) == "spam"
     reason = verdict.shadowed or verdict.reason
     if verdict.rule:
-        about = rule.describe() if rule else "which has since been removed"
-        line, words = 1 if blocks else 2, f"rule {verdict.rule}, {about}"
-        if rule and rule.action == "reserve":
-            words += "; the message is not from a customer who holds that name"
+        line, why = 1 if blocks else 2, f"by {_rule_in_words(verdict.rule, rule)}"
     elif verdict.was_ruled and verdict.is_reached:
-        line, words = 5, f"a ruling on another variant of campaign {verdict.campaign}"
+        line, why = 5, f"by a ruling on another variant of campaign {verdict.campaign}"
     elif verdict.was_ruled:
-        line, words = 3, f"the ruling on campaign {verdict.campaign}"
-        words += f", variant {verdict.variant}" if verdict.variant else ""
+        line, why = 3, f"by the ruling on campaign {verdict.campaign}"
+        why += f", variant {verdict.variant}" if verdict.variant else ""
     elif reason == reasons.IMITATION:
-        line, words = 6, f"it imitates the established variant {verdict.imitates}"
-        words += f", {imitated.describe()}" if imitated else ""
+        line, why = 6, "because it imitates the established "
+        why += f"template {imitated.describe()}" if imitated else f"variant {verdict.imitates}"
     elif reason in _BY_REASON:
-        line, words = _BY_REASON[reason]
+        line, why = _BY_REASON[reason][0], f"because {_BY_REASON[reason][1]}"
     elif verdict.verdict == "ham":
-        line, words = 7, "the score is below the unsure threshold"
-        words += f", {thresholds[0]:g}" if thresholds else ""
+        line, why = 7, "because the score is below the unsure threshold"
+        why += f", {thresholds[0]:g}" if thresholds else ""
     else:
-        line, words = 7, f"the score {'reaches' if blocks else 'is below'} the spam threshold"
-        words += f" in force, {shown_threshold(thresholds[1])}" if thresholds else " of that time"
-    return line, words + "; it would be blocked, but for the mode" * (verdict.reason == SHADOW)
+        line, why = 7, f"because the score {'reaches' if blocks else 'is below'} the spam threshold"
+        why += f" in force, {shown_threshold(thresholds[1])}" if thresholds else " of that time"
+    if verdict.reason == SHADOW:
+        return line, f"delivered only because of the mode; it would be blocked {why}"
+    return line, f"{'blocked' if blocks else 'delivered'} {why}"
+
+
+def reason_in_short(verdict: str | None, reason: str | None) -> str | None:
+    """Return a verdict's reason in a few words, for a list. An `unsure` always has one."""
+    if reason == SHADOW:
+        return "would be blocked"
+    return reason or ("doubtful score" if verdict == "unsure" else None)
+
+
+def _rule_in_words(rule_id: str, rule: Rule | None) -> str:
+    if not rule:
+        return f"rule {rule_id}, which has since been removed"
+    if rule.action == "reserve":
+        return f"the rule that reserves the sender {rule.value} for {rule.customer} (id {rule.id})"
+    whose = f", for customer {rule.customer}" if rule.customer else ""
+    return f"the rule for {rule.value} ({rule.action} {rule.kind}{whose}; id {rule.id})"

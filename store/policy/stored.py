@@ -12,11 +12,12 @@ from msgspec.structs import asdict, replace
 
 from smsfilter.config.settings import Settings
 from smsfilter.store.policy.rules import Rule
-from smsfilter.store.policy.terms import Terms
+from smsfilter.store.policy.terms import MODES, Terms
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 
 PAGE = 1000  # Rules in one call.
+_HISTORY_PAGE = 200
 _decode_rule = json.Decoder(Rule).decode
 
 
@@ -55,6 +56,12 @@ class StoredPolicy(Struct):
     def customers(self) -> dict[str, Terms]:
         return {customer: self.terms(customer) for customer in self.live if customer}
 
+    def blocking_more(self) -> list[str]:
+        """Return the customers whose own mode blocks more than the namespace's does."""
+        rank = MODES.index(self.terms().mode)
+        own = ((name, values.get("mode")) for name, values in self.live.items() if name)
+        return sorted(name for name, mode in own if mode in MODES[rank + 1 :])
+
 
 class PolicyChange(Struct):
     """What one call of `change_policy` writes."""
@@ -63,6 +70,7 @@ class PolicyChange(Struct):
     history: list[str] = field(default_factory=list)  # Lines to add, if anything changes.
     values: list[tuple[str, str]] = field(default_factory=list)  # Field and JSON, or "" to unset.
     rules: list[tuple[str, str, int]] = field(default_factory=list)  # Id, JSON or "", and expiry.
+    hits: dict[str, int] = {}  # By id, those that rules had before they were removed.
     configured: str | None = None
     event: str | None = None  # A random name for something that changes only the history.
 
@@ -143,13 +151,15 @@ def changed_since(store: Store, version: str) -> list[str] | None:
     ]
 
 
-def read_history(store: Store, count: int) -> list[HistoryEntry]:
-    """Return the newest changes, oldest first."""
-    found: Any = store.redis.xrevrange(store.keys.policy_history, count=count)
-    return [
-        HistoryEntry(int(entry_id.partition(b"-")[0]), **decoded(fields))
-        for entry_id, fields in reversed(found)
-    ]
+def history_back(store: Store, before: str | None = None) -> Iterator[tuple[str, HistoryEntry]]:
+    """Yield the changes from the newest back, each with its stream id to go on from."""
+    while page := store.redis.xrevrange(
+        store.keys.policy_history, f"({before}" if before else "+", count=_HISTORY_PAGE
+    ):
+        for entry_id, fields in page:
+            assert isinstance(entry_id, bytes)
+            before = entry_id.decode()
+            yield before, HistoryEntry(int(before.partition("-")[0]), **decoded(fields))
 
 
 def now_ms(store: Store) -> int:

@@ -35,6 +35,7 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 KEYS = Terms.__struct_fields__
+MODES: tuple[Mode, ...] = ("shadow", "rules", "block")  # Each blocks more than the one before.
 
 
 class Match(Struct, frozen=True, array_like=True):

@@ -35,6 +35,7 @@ class Update(Struct):
     hosts: dict[str, int]
     customers: dict[str, int]
     verdicts: dict[str, int]
+    shadowed: int
     samples: list[str]  # The ids of a few, one of which may become the example.
     firsts: list[str]  # The ids of messages that came before it was founded.
     signature: str = ""
@@ -62,6 +63,8 @@ class Campaign(Struct):
     suspicious: bool = False
     ruling: Label | None = None  # One that holds for all of it, or for its largest variant.
     has_rulings: bool = False  # On any of its variants.
+    shadowed: int = 0  # Of its `unsure` verdicts, so many would have been blocks but for the mode.
+    first_ids: list[str] = []  # Its messages from before it had an id. Their records lack it.
 
     def describe(self) -> str:
         parties = f" from {self.senders:,} sender{'s' * (self.senders > 1)}" * bool(self.senders)

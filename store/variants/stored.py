@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct, json
 
 from smsfilter.store.messages.message import Label
+from smsfilter.store.messages.records import Record
 from smsfilter.store.policy.stored import PAGE
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
@@ -48,6 +49,12 @@ def read_variants(store: Store, ids: Sequence[str]) -> list[Variant]:
 def ruling_of(store: Store, variant_id: str | None) -> Ruling | None:
     found = read_variants(store, [variant_id] if variant_id else [])
     return found[0].ruling if found else None
+
+
+def variant_id_of(store: Store, message_id: str, record: Record) -> str | None:
+    """Return the id of a message's variant. The record of a campaign's first message lacks it."""
+    found: Any = record.variant or store.redis.hget(store.keys.variant_examples, message_id)
+    return found.decode() if isinstance(found, bytes) else found
 
 
 def variants_of(store: Store, campaign: str) -> list[Variant]:

@@ -166,6 +166,9 @@ def test_the_demo_leaves_the_users_server_alone(site):
     shown = site.json("demo")
     assert shown["metrics"]["learned"] == len(SAMPLE)
     assert [example["verdict"] for example in shown["examples"]] == ["ham", "ham", "spam", "spam"]
+    phishing = shown["phishing"]
+    assert ("spam" in phishing["verdicts"]["alerts"], phishing["reason"]) == (False, "imitation")
+    assert phishing["verdicts"]["copies"] == {"spam": 100}
     assert site.redis.dbsize() == 0
 
 

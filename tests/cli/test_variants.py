@@ -130,5 +130,5 @@ def test_an_imitation_names_what_it_imitates(taught, ids):
     check = "check", CODE.format(host="mybank-help.top", n=1), "--sender", "+447700900009"
     for command in (check, ("find", "--id", "copy1")):
         said = " ".join(taught.run(*command).stdout.split())
-        assert f"line 6: it imitates the established variant {ids['bank']}, from mybank" in said
+        assert "blocked because it imitates the established template from mybank" in said
         assert taught.json(*command)["imitates"] == ids["bank"]

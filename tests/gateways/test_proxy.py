@@ -28,7 +28,7 @@ from pdus import (
 from servers import free_port, wait_for
 from support import HAM, SPAM, certificate
 
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 from smsfilter.store.figures.counts import summed
 
 REFUSED, BINARY = 0x45, bytes.fromhex("0270009cf1e28b00aa17c4d9")
@@ -145,7 +145,9 @@ def test_binary_is_not_scored_but_is_counted_and_its_parties_rules_apply(taught,
         ("unsure", "binary", 1),
         ("spam", "rule", 1),
     }
-    assert not [one for one in pick(taught.store(), 300, random.Random(0)) if one.record.customer]
+    assert not [
+        one for one in Review(taught.store()).pick(300, random.Random(0)) if one.record.customer
+    ]
 
 
 def test_the_type_of_number_counts(taught, centre, proxy):

@@ -51,7 +51,9 @@ def test_find_by_each_field_with_numbers_in_any_spelling(taught):
     [line] = json_lines(taught.run("find", "--sender", ANN, "--limit", 1, "--json").stdout)
     assert (line["id"], line["text"], line["sent_at"]) == ("b", SPAM, hour_ago)
     shown = taught.run("find", "--id", "a").stdout
-    assert all(words in shown for words in ("line 7: the score reaches", "Towards spam", "acme"))
+    assert all(
+        words in shown for words in ("blocked because the score reaches", "Towards spam", "acme")
+    )
     assert "a time is" in taught.run("find", "--since", "lately", status=1).stderr
 
 

@@ -3,7 +3,6 @@
 import os
 import random
 import re
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,8 +12,9 @@ from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from browsing import in_both, press, start
 from copied_template import message, rulings, send_template_and_copies
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from servers import free_port, wait_for
 from support import HAM, SAMPLE, SPAM, certificate, foreign, labelled
 
@@ -24,52 +24,7 @@ HOSTILE = '<img src=x onerror="document.title=1"> <a href="https://x.example">ht
 ARABIC = "رمز التحقق الخاص بك هو 482913. لا تشاركه مع أحد!"
 ANN = "+447700900123"
 PAGES = ["", "messages", "campaigns", "review", "rules", "policy", "report", "data", "dead", "try"]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (shutil.which("chromium") and shutil.which("firefox-esr")):
-        pytest.skip("run scripts/install-peers")
-    with sync_playwright() as playwright:
-        yield (
-            lambda name: (
-                playwright.chromium.launch(executable_path=shutil.which(name))
-                if name == "chromium"
-                else playwright.firefox.launch(
-                    channel="moz-firefox", executable_path=shutil.which(name)
-                )
-            )
-        )
-
-
-@pytest.fixture
-def page(browser, request, cleanup):
-    started, problems = cleanup.enter_context(browser(getattr(request, "param", "chromium"))), []
-    page = started.new_page(viewport={"width": 1280, "height": 800}, ignore_https_errors=True)
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
-    page.on("request", lambda r: "://127.0.0.1:" in r.url or problems.append(r.url))
-    yield page
-    assert problems == []
-
-
-in_both = pytest.mark.parametrize("page", ["chromium", "firefox-esr"], indirect=True)
-
-
-def start(site, **settings):
-    worker, url = site.worker(), str(site.serve(**settings).base_url)
-    worker.until_ready()
-    site.settle_tallies()
-    return url
-
-
-def press(page, name):
-    page.evaluate("sessionStorage.clear()")  # Or two quick presses in one place are a double click.
-    with page.expect_navigation():
-        page.locator("main :is(a, button)").filter(
-            has_text=re.compile(rf"^\s*{name}")
-        ).first.click()
+PAGES += ["customers", "history"]
 
 
 def labels(site):
@@ -87,7 +42,7 @@ def test_find_explain_and_correct_a_message_and_undo_each_step(taught, page):
     expect(page.locator("#found tbody tr")).to_have_count(2)
     page.reload()
     page.locator("#found tbody a").first.click()
-    expect(page.locator("#line")).to_contain_text("Line 7: the score reaches")
+    expect(page.locator("#line")).to_contain_text("Blocked because the score reaches")
     expect(page.locator("#why mark.spam", has_text="Claim")).to_be_visible()
     page.go_back()
     expect(page.get_by_label("Recipient")).to_have_value("0044 7700 900123")
@@ -115,8 +70,8 @@ def test_find_explain_and_correct_a_message_and_undo_each_step(taught, page):
 
 def test_a_ruling_on_a_variant_is_previewed_applied_and_undone(taught, page):
     ids, url = send_template_and_copies(taught), start(taught)
-    for turn in range(10):  # One turn in ten shows an audit.
-        page.goto(f"{url}/review?turn={turn}")
+    for turn in range(10):  # Some turns show an audit.
+        page.goto(f"{url}/review?turn={turn}&more=1")
         if page.locator("#reach").count():
             break
     expect(page.locator("#reach")).to_contain_text("A spam ruling reaches 1 variant, and spares 3")
@@ -197,50 +152,6 @@ def test_a_threshold_is_previewed_applied_and_undone_by_keyboard_alone(taught, p
     assert taught.client.policy.show().terms.spam_threshold == 0.9
 
 
-@in_both
-def test_review(site, page):
-    site.client.send_many(Message(SAMPLE[n][0], name) for n, name in enumerate("abc"))
-    url = start(site)
-    page.goto(f"{url}/review")
-    asked, other = page.locator("#question").inner_text(), page.context.browser.new_page()
-    other.goto(page.url)
-    press(page, "Spam")
-    expect(page.locator("#note")).to_contain_text("Labelled that one spam")
-    press(other, "Ham")
-    expect(other.locator("#note")).to_contain_text("already answered this as spam")
-    assert [*labels(site).values()] == ["spam"]
-    page.keyboard.press("u")
-    expect(page.locator("#question")).to_have_text(asked)
-    assert labels(site) == {}
-
-    page.set_viewport_size({"width": 375, "height": 200})
-    page.keyboard.press("s")
-    page.wait_for_timeout(500)
-    assert labels(site) == {}
-    page.set_viewport_size({"width": 375, "height": 800})
-    for count in (1, 2, 3):
-        with page.expect_navigation():
-            page.keyboard.press("n")
-        expect(page.locator("main")).to_contain_text(f"You have passed over {count}.")
-    press(page, "See them again")
-    with page.expect_navigation():
-        page.keyboard.press("h")
-    assert [*labels(site).values()] == ["ham"]
-
-
-def test_a_double_click_labels_one_message(site, page):
-    """Not in Firefox, whose automation cannot click while a page unloads."""
-    site.client.send_many(Message(SAMPLE[n][0], name) for n, name in enumerate("abc"))
-    page.goto(f"{start(site)}/review")
-    for answered in (1, 2):  # The first note moves the buttons. After that, they stay in place.
-        page.evaluate("sessionStorage.clear()")
-        box = page.get_by_role("button", name="Spam").bounding_box()
-        with page.expect_navigation():
-            page.mouse.dblclick(box["x"] + 20, box["y"] + 20, delay=30)
-        page.wait_for_timeout(500)
-        assert len(labels(site)) == answered
-
-
 def test_live_tables_keep_a_selection(taught, page):
     taught.client.send_many([SPAM] * 5)
     page.goto(f"{start(taught)}/campaigns")
@@ -313,6 +224,7 @@ def test_behind_tls_under_a_prefix_with_a_token(taught, page, cleanup):
     page.goto(f"https://127.0.0.1:{port}/sms/message?id=a")
     for token in ("send-token", "teach-token"):
         assert HAM not in page.content()
+        page.get_by_label("Your name").fill("Ann")
         page.get_by_label("Token").fill(token)
         press(page, "Sign in")
     expect(page.locator("#text")).to_have_text(HAM)
@@ -345,6 +257,7 @@ def test_signing_out_empties_every_other_tab(taught, page):
         return tab
 
     def sign_in(tab):
+        tab.get_by_label("Your name").fill("Ann")
         tab.get_by_label("Token").fill("teach-token")
         press(tab, "Sign in")
 

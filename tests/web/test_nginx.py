@@ -72,6 +72,7 @@ def test_its_own_forms_work_and_those_of_other_sites_do_not(site, page, cleanup)
     site.settle()
     console, others = behind_nginx(site, MANUALS_LINE, cleanup)
     page.goto(f"{console}data")
+    page.get_by_label("Your name").fill("Ann")
     page.get_by_label("Token").fill("teach-token")
     assert submit(page, "Sign in").status == 303
 
@@ -94,6 +95,7 @@ def test_a_proxy_that_hides_the_host_is_told_what_to_add(site, page, cleanup):
         site, "location /sms/ { proxy_pass http://127.0.0.1:8000/; }", cleanup
     )
     page.goto(console)
+    page.get_by_label("Your name").fill("Ann")
     page.get_by_label("Token").fill("teach-token")
     refusal = submit(page, "Sign in")
     assert refusal.status == 403

@@ -16,7 +16,7 @@ FROM_A_PAGE = {"sec-fetch-site": "same-origin"}
 
 def sign_in(http):
     http.cookies.clear()
-    answer = http.post("/sign-in", data={"token": TOKEN}, headers=FROM_A_PAGE)
+    answer = http.post("/sign-in", data={"token": TOKEN, "name": "Ann"}, headers=FROM_A_PAGE)
     assert answer.status_code == 303
     return answer.headers["set-cookie"].partition(";")[0]
 
@@ -53,7 +53,7 @@ def test_the_producers_acl_can_sign_in_erase_and_sign_out_at_maxmemory(tmp_path,
     cookie = sign_in(http)
     http.post("/erase", data={"number": "+447700900123", "confirmed": "yes"}, headers=FROM_A_PAGE)
     assert re.search(r"Queued.*apart from these: No worker answered", http.get("/data").text)
-    assert [entry.by for entry in site.client.policy.history()] == ["the console, from 127.0.0.1"]
+    assert site.client.policy.history()[0].by == "Ann (the console, from 127.0.0.1)"
     assert status(http, cookie) == 200
     http.post("/sign-out", headers=FROM_A_PAGE)
     assert status(http, cookie) == 401

@@ -1,5 +1,6 @@
 """The pages of campaigns and their variants, and the ruling on a variant."""
 
+from collections.abc import Callable
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -7,7 +8,10 @@ from fastapi import APIRouter, Request, Response
 from smsfilter.producer.editors.campaigns import CampaignEditor, NoSuchCampaignError
 from smsfilter.producer.editors.reach import RulingLabel, reach_of
 from smsfilter.producer.editors.variant_list import listed, standings
+from smsfilter.producer.records.mentions import folded
 from smsfilter.store.messages.records import read_records
+from smsfilter.store.variants.campaigns import Campaign
+from smsfilter.store.variants.variant import campaign_of
 from smsfilter.web.api import TheStore
 from smsfilter.web.console.pages import (
     Form,
@@ -23,12 +27,45 @@ from smsfilter.web.console.templating import link
 
 router = APIRouter()
 
+_ORDERS: dict[str, Callable[[Campaign], float]] = {
+    "busiest": lambda _: 0,  # As they are listed, with the suspicious ones first.
+    "largest": lambda one: -one.size,
+    "newest": lambda one: -one.first_seen,
+    "most blocked": lambda one: -one.verdicts.get("spam", 0) - one.shadowed,
+    "most senders": lambda one: -one.senders,
+}
+
 
 @router.get("/campaigns")
-def campaigns(request: Request, store: TheStore, show: str = "", offset: Offset = 0) -> Response:
-    found = CampaignEditor(store).list()
-    found = [one for one in found if not show or (one.ruling or "open") == show]
-    return render(request, "campaigns", show=show, **paged(found, offset))
+def campaigns(
+    request: Request,
+    store: TheStore,
+    show: str = "",
+    search: str = "",
+    sort: str = "busiest",
+    offset: Offset = 0,
+) -> Response:
+    words = folded(search).replace('"', " ").split()
+    found = [
+        one
+        for one in CampaignEditor(store).list()
+        if (not show or (one.ruling or "open") == show) and _has_words(one, words)
+    ]
+    found.sort(key=_ORDERS.get(sort, _ORDERS["busiest"]))
+    shown: Any = {"show": show, "search": search, "sort": sort, "orders": [*_ORDERS]}
+    return render(request, "campaigns", **shown, **paged(found, offset))
+
+
+def _has_words(campaign: Campaign, words: list[str]) -> bool:
+    """Return whether each word is in a campaign's id, example, hosts or customers."""
+    if not words:
+        return True
+    known = folded(
+        " ".join([campaign.id, campaign.example or "", *campaign.hosts, *campaign.customers])
+    )
+    return all(
+        word.removeprefix("www.") in known or campaign_of(word) == campaign.id for word in words
+    )
 
 
 @router.get("/campaign")

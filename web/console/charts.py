@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from smsfilter.producer.records.report import Volume, volumes
 from smsfilter.store.figures.counts import Count
-from smsfilter.store.figures.metrics import Metrics
+from smsfilter.store.figures.metrics import Bin, Metrics
 
 
 class Chart(NamedTuple):
@@ -44,9 +44,16 @@ def verdict_bars(counts: Sequence[Count], hours: int) -> Chart:
     return Chart(paths, f"{top:,}", "0", _shown(names[0]), "now", tips)
 
 
-def rate_line(points: Sequence[Metrics | None]) -> Chart:
-    top = _round_up(max(point.throughput for point in points if point))
-    path = _line(points, lambda point: point.throughput / top)
+def rate_line(points: Sequence[Metrics | None], oldest: Metrics | None) -> Chart:
+    """Draw the mean rate since the point before, so that a burst between two points shows."""
+    known = [point for point in points if point]
+    rates = {
+        id(new): max(0, new.scored - old.scored)
+        / max(1, ((new.updated_at or 0) - (old.updated_at or 0)) / 1000)
+        for old, new in pairwise([oldest or known[0], *known])
+    }
+    top = _round_up(max(rates.values()))
+    path = _line(points, lambda point: rates[id(point)] / top)
     return Chart({"line rate": path}, f"{top:,}", "0", _start_of(points), "now")
 
 
@@ -69,7 +76,7 @@ def quality_lines(points: Sequence[Metrics | None], prefix: str) -> Chart:
     return Chart(paths, "1.0", f"{floor:.1f}", _start_of(points), "now")
 
 
-def roc_curve(spread: Sequence[tuple[int, int, int]]) -> Chart | None:
+def roc_curve(spread: Sequence[Bin]) -> Chart | None:
     """The share of ham is drawn as its root, since the left edge matters most."""
     ham, spam = ([0, *accumulate(row[side] for row in reversed(spread))] for side in (1, 2))
     if not (ham[-1] and spam[-1]):

@@ -6,19 +6,21 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
+from smsfilter.producer.editors.customers import warning_if_unknown
 from smsfilter.producer.records.erasing import LATER_COPIES, Erasure
 from smsfilter.producer.records.report import make_report
 from smsfilter.producer.sending.receipts import wait_until_done
 from smsfilter.store.messages import dead
+from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, author_of, go_to, render
+from smsfilter.web.console.changes import customer_in
+from smsfilter.web.console.pages import STREAM_ID, Form, Note, author_of, go_to, render
 from smsfilter.web.console.templating import report_file
 from smsfilter.web.operator_api import ERASE_PATIENCE_S, export_labelled
 
 router = APIRouter()
 
 _LETTERS = 25
-_STREAM_ID = r"^\d{1,15}-\d{1,15}$"
 
 
 @router.get("/report")
@@ -29,9 +31,10 @@ def report(
     customer: str = "",
     download: bool = False,
 ) -> Response:
-    made = make_report(store, days, customer.strip() or None)
+    made = make_report(store, days, customer_in(store, customer))
     if not download:
-        return render(request, "report", report=made)
+        warning = None if made.total.messages else warning_if_unknown(store, made.customer)
+        return render(request, "report", report=made, warning=warning)
     saved_as = {"content-disposition": 'attachment; filename="smsfilter-report.html"'}
     return Response(report_file(made), headers=saved_as, media_type="text/html")
 
@@ -40,24 +43,33 @@ def report(
 def dead_letters(
     request: Request,
     store: TheStore,
-    before: Annotated[str | None, Query(pattern=_STREAM_ID)] = None,
+    before: Annotated[str | None, Query(pattern=STREAM_ID)] = None,
 ) -> Response:
     letters = [*islice(dead.read_dead_letters(store, before), _LETTERS + 1)]
     rows = [(letter, *dead.advice_on(letter)) for letter in letters[:_LETTERS]]
     older = letters[_LETTERS - 1]["dead_letter"] if len(letters) > _LETTERS else None
-    return render(request, "dead", rows=rows, older=older)
+    return render(request, "dead", rows=rows, older=older, dismissed=dead.Dismissed(store))
 
 
 @router.post("/requeue")
 def requeue(request: Request, form: Form, store: TheStore) -> Response:
-    if not (re.match(_STREAM_ID, form["id"]) and dead.requeue(store, [form["id"]])):
+    if not (re.match(STREAM_ID, form["id"]) and dead.requeue(store, [form["id"]])):
         raise HTTPException(404, "this dead letter is gone")
     return go_to(request, "dead", Note("Requeued."))
 
 
+@router.post("/dismiss-dead")
+def dismiss_dead_letter(request: Request, form: Form, store: TheStore) -> Response:
+    """Stop a dead letter from needing anyone. With `older`, do the same for those before it."""
+    if not re.match(STREAM_ID, form["id"]):
+        raise HTTPException(404, "this dead letter is gone")
+    dead.Dismissed(store).add(form["id"], with_older=bool(form["older"]))
+    return go_to(request, form["back"], Note("Dismissed. Dead letters stay on their list."))
+
+
 @router.get("/data")
 def data(request: Request) -> Response:
-    return render(request, "data", number="", found=None)
+    return render(request, "data", number="", found=None, problem=None)
 
 
 @router.post("/export")
@@ -69,7 +81,10 @@ def export(form: Form, store: TheStore, ask: TheAsk) -> Response:
 @router.post("/erase")
 def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Response:
     """A form that is posted, so that the number stays out of the browser's history."""
-    erasure = Erasure(store, form["number"], ask, author_of(request))
+    try:
+        erasure = Erasure(store, form["number"], ask, author_of(request))
+    except BadPolicyError as error:
+        return render(request, "data", 422, number=form["number"], found=None, problem=str(error))
     found, left = erasure.traces.found(), erasure.traces.left()
     if not form["confirmed"]:
         return render(request, "data", number=form["number"], found=found, left=left)

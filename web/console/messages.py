@@ -1,5 +1,6 @@
 """Find messages, see why one got its verdict, and correct it."""
 
+import re
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -9,7 +10,14 @@ from smsfilter.producer.editors.campaigns import CampaignEditor, NoSuchCampaignE
 from smsfilter.producer.records import search
 from smsfilter.producer.records.story import explained, story_of
 from smsfilter.producer.review.labelling import check_labels
-from smsfilter.store.messages.entries import BINARY_TEXT, new_entry
+from smsfilter.store.messages.entries import (
+    BINARY_TEXT,
+    CAMPAIGN,
+    BadEntryError,
+    as_graded,
+    entry_order,
+    new_entry,
+)
 from smsfilter.store.messages.message import Message
 from smsfilter.store.messages.records import Record, read_records
 from smsfilter.store.policy.rules import new_rule
@@ -18,7 +26,7 @@ from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.store.processes.probes import Ask, NoWorkerError
 from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
+from smsfilter.web.console.pages import STREAM_ID, WAITS, Form, Note, go_to, render, send_and_wait
 from smsfilter.web.console.templating import link
 from smsfilter.web.operator_api import SEARCH_PATIENCE_S
 
@@ -97,23 +105,52 @@ def label(request: Request, form: Form, store: TheStore) -> Response:
     [(_, record, refusal)] = check_labels(store, [entry])
     if refusal or not record:
         raise HTTPException(404, refusal or "this message has expired")
-    is_done = send_and_wait(store, [entry])
+    back = link("message", id=entry.id)
+    seen = form["seen"] if re.match(STREAM_ID, form["seen"]) else "0-0"
+    if entry_order(record.labelled_by or "0-0") > entry_order(seen):
+        theirs = f"labelled it {record.label}" if record.label else "withdrawn its label"
+        return go_to(request, back, Note(f"Not changed: someone else has {theirs}.", None, True))
+    sent = send_and_wait(store, [entry])
     words = "Its label is withdrawn." if entry.label == "undo" else f"Labelled {entry.label}."
     if entry.label == "ham" and record.verdict == "spam" and not record.is_released:
         words += " It is released, so that a gateway which kept it can deliver it."
-    undo = "label", {"id": entry.id, "label": record.label or "undo"}
-    note = Note(words + " That waits for a worker." * (not is_done), undo, not is_done)
-    return go_to(request, link("message", id=entry.id), note)
+    undo = "label", {"id": entry.id, "label": record.label or "undo", "seen": sent.last_id}
+    note = Note(words + WAITS * (not sent.is_done), undo, not sent.is_done)
+    if winner := _what_still_wins(store, record, entry.label):
+        note.words, note.link, note.is_warning = f"{note.words} {winner[0]}", winner[1], True
+    return go_to(request, back, note)
+
+
+def _what_still_wins(
+    store: Store, record: Record, label: str | None
+) -> tuple[str, tuple[str, str]] | None:
+    """Return words and a link for a rule or a ruling that decides such messages against a label."""
+    was_spam = as_graded(record.verdict or "ham", record.reason) == "spam"
+    if label != ("ham" if was_spam else "spam"):
+        return None
+    outcome = f"so the next such message is {'blocked' if was_spam else 'delivered'} too"
+    if rule := read_rules(store, [record.rule or ""])[0]:
+        words = f"But the rule to {rule.describe()} still wins over any label, {outcome}."
+        return words, (link("rules", search=rule.id), "Open the rule")
+    if CAMPAIGN in (record.reason, record.shadowed):
+        words = f"But a ruling decided this message. While it stands it wins, {outcome}."
+        return words, (link("campaign", id=record.variant or record.campaign), "Open the ruling")
+    return None
 
 
 @router.get("/try")
 def try_form(request: Request) -> Response:
-    return render(request, "try", form=dict.fromkeys(("text", "sender", "customer"), ""), why=None)
+    form = dict.fromkeys(("text", "sender", "customer"), "")
+    return render(request, "try", form=form, why=None, problem=None)
 
 
 @router.post("/try")
 def try_text(request: Request, form: Form, ask: TheAsk) -> Response:
     """A form that is posted, so that the text stays out of the browser's history."""
     text = form["text"].replace("\r\n", "\n")
-    message = new_entry(Message(text, sender=form["sender"], customer=form["customer"]))
-    return render(request, "try", form=form, why=explained(ask, message))
+    try:
+        message = new_entry(Message(text, sender=form["sender"], customer=form["customer"]))
+        return render(request, "try", form=form, why=explained(ask, message), problem=None)
+    except (BadEntryError, NoWorkerError) as error:
+        status = 422 if isinstance(error, BadEntryError) else 503
+        return render(request, "try", status, form=form, why=None, problem=str(error))

@@ -1,21 +1,26 @@
 """The overview: is it working, what did it block, and does anything need me?"""
 
+import time
 from itertools import dropwhile
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
 from smsfilter.producer.editors.customers import NAMED_IN_A_SUMMARY, CustomerEditor
+from smsfilter.producer.records.quality import quality_table
 from smsfilter.producer.records.report import total_of, volumes
+from smsfilter.producer.review.audits import audits_left
 from smsfilter.store.figures.counts import HOURS_KEPT, read_counts
 from smsfilter.store.figures.metrics import (
-    FEWEST_TO_SHOW,
     Metrics,
+    oldest_point,
     read_metrics,
     read_spread,
     sample_history,
+    some_customers,
     warm_up_progress,
 )
+from smsfilter.store.messages.dead import Dismissed
 from smsfilter.store.messages.entries import WARM_UP_LESSONS
 from smsfilter.store.policy.stored import read_policy
 from smsfilter.store.processes.workers import has_live_worker
@@ -23,10 +28,11 @@ from smsfilter.store.server.connection import Store
 from smsfilter.web.api import TheStore
 from smsfilter.web.console import charts
 from smsfilter.web.console.pages import render
+from smsfilter.web.console.templating import titled
 
 router = APIRouter()
 
-_STEPS, _MAX_ROWS = 120, 6
+_STEPS, _MAX_ROWS, _LETTERS = 120, 6, 20
 
 
 class Need(NamedTuple):
@@ -35,6 +41,7 @@ class Need(NamedTuple):
     level: str  # bad, warn or info.
     words: str
     page: str | None = None
+    dead_letter: str | None = None  # The newest one. To dismiss it dismisses the older ones too.
 
 
 @router.get("/")
@@ -45,12 +52,12 @@ def overview(
     minutes: Annotated[int, Query(ge=20, le=1440)] = 20,
 ) -> Response:
     metrics, counts = read_metrics(store), read_counts(store, hours)
-    mode, is_live = read_policy(store).terms().mode, has_live_worker(store)
+    policy, is_live = read_policy(store), has_live_worker(store)
+    mode, except_for = policy.terms().mode, some_customers(policy.blocking_more())
     points = [*dropwhile(lambda point: not point, sample_history(store, 60_000 * minutes, _STEPS))]
-    if points and not points[-1] and is_live:  # This step has only just begun.
+    if points and is_live:  # The last step is not over yet.
         points[-1] = metrics
-    audited = metrics.audit_tp + min(metrics.audit_fp, metrics.audit_fn)
-    prefix = "audit_" * (metrics.coverage_is_low and audited >= FEWEST_TO_SHOW)
+    prefix = "audit_" * metrics.coverage_is_low
     blocks = {
         "reason": volumes(counts, lambda count: count.reason or ""),
         "customer": volumes([c for c in counts if c.customer], lambda count: count.customer or ""),
@@ -64,37 +71,39 @@ def overview(
         "overview",
         m=metrics,
         mode=mode,
-        state=_state(metrics, mode, is_live),
-        needs=_needs(store, metrics, is_live),
+        state=_state(metrics, mode, except_for, is_live),
+        needs=_needs(store, metrics, except_for, is_live),
         attention=CustomerEditor(store).needing_attention(NAMED_IN_A_SUMMARY),
         hours=hours,
         minutes=minutes,
         total=total_of(counts),
         blocks=blocks,
         bars=charts.verdict_bars(counts, hours),
-        rate=points and charts.rate_line(points),
+        since=time.strftime("%Y-%m-%d %H:00", time.gmtime(time.time() - 3600 * (hours - 1))),
+        figures=quality_table(metrics),
+        rate=points and charts.rate_line(points, oldest_point(store, 60_000 * minutes)),
         quality=points and charts.quality_lines(points, prefix),
         roc=charts.roc_curve(read_spread(store)["audit" if prefix else "window"]),
         prefix=prefix,
-        fewest=FEWEST_TO_SHOW,
     )
 
 
-def _state(metrics: Metrics, mode: str, is_live: bool) -> tuple[str, str]:
+def _state(metrics: Metrics, mode: str, except_for: str, is_live: bool) -> tuple[str, str]:
     if metrics.out_of_memory:
         return "bad", "Redis is out of memory"
     if not is_live:
         return "bad", "No worker is running"
     if not metrics.ready:
         return "warn", "Warming up"
+    but = f", except for {except_for}" * bool(except_for)
     if mode == "shadow":
-        return "warn", "Running in shadow mode"
+        return "warn", f"Running in shadow mode{but}"
     if mode == "rules":
-        return "warn", "Blocking by rules and rulings only"
+        return "warn", f"Blocking by rules and rulings only{but}"
     return ("warn", "Holding back") if metrics.holding else ("good", "Running and blocking")
 
 
-def _needs(store: Store, m: Metrics, is_live: bool) -> list[Need]:
+def _needs(store: Store, m: Metrics, except_for: str, is_live: bool) -> list[Need]:
     needs = [Need("bad", group.describe()) for group in m.groups if group.is_stalled]
     if not is_live:
         needs.insert(0, Need("bad", "Messages get no verdicts. Start one: `smsfilter worker`"))
@@ -109,12 +118,13 @@ def _needs(store: Store, m: Metrics, is_live: bool) -> list[Need]:
             "run `smsfilter produce labelled.csv`."
         )
         needs.append(Need("warn", words, "review"))
-    for words in m.notices():
+    for words in m.notices(except_for):
         page = "review" if "review" in words else "policy"
-        needs.append(Need("warn", words, None if words == m.retention_notice else page))
-    if letters := store.redis.xlen(store.keys.dead):
-        needs.append(Need("info", f"Entries that were refused: {letters:,}.", "dead"))
-    if m.ready and m.coverage_is_low and m.audit_window < FEWEST_TO_SHOW:
+        needs.append(Need("warn", titled(words), None if words == m.retention_notice else page))
+    if letters := Dismissed(store).others(_LETTERS):
+        count = f"{len(letters)}" + " or more" * (len(letters) == _LETTERS)
+        needs.append(Need("info", f"Entries that were refused: {count}.", "dead", letters[0]))
+    if audits_left(m):
         words = (
             "Few messages have labels, so the quality is unknown. Some answers in Review will tell."
         )

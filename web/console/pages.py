@@ -2,24 +2,30 @@
 
 import base64
 from contextlib import suppress
-from typing import Annotated, Any
-from urllib.parse import parse_qsl
+from http import HTTPStatus
+from typing import Annotated, Any, NamedTuple, TypeVar
+from urllib.parse import parse_qsl, urlsplit
 from zlib import crc32
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, HTTPException, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
-from msgspec import Struct, msgpack
+from msgspec import DecodeError, Struct, json, msgpack
 
 from smsfilter.config.network import has_tokens
 from smsfilter.producer.sending.receipts import wait_until_done
 from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.records import read_records
 from smsfilter.store.server.connection import Store
 from smsfilter.web.api import queue
-from smsfilter.web.console.templating import link, templates
+from smsfilter.web.console.templating import templates, titled
 
 _PATIENCE_S, _NOTE_S = 2, 30
 _LONGEST_COOKIE = 4000
 ROWS_A_PAGE = 50
+STREAM_ID = r"^\d{1,15}-\d{1,15}$"
+WAITS = " It waits in the queue until a worker takes it."
+
+Parsed = TypeVar("Parsed")
 
 
 class Note(Struct, array_like=True):
@@ -28,6 +34,15 @@ class Note(Struct, array_like=True):
     words: str
     undo: tuple[str, dict[str, str]] | None = None
     is_warning: bool = False
+    quotes: str | None = None  # A message's id. Its text is shown, and is never in the cookie.
+    link: tuple[str, str] | None = None  # An address of the console, and the words for it.
+
+
+class Sent(NamedTuple):
+    """What became of some labels."""
+
+    last_id: str  # In the input stream.
+    is_done: bool  # A worker has taken them, so the next page shows them.
 
 
 class _Form(dict[str, str]):
@@ -43,6 +58,14 @@ Form = Annotated[dict[str, str], Depends(_form)]  # A field that is missing is e
 Offset = Annotated[int, Query(ge=0)]
 
 
+def from_json(field: str, kind: type[Parsed]) -> Parsed:
+    """Read a hidden field that a page has filled with JSON."""
+    try:
+        return json.decode(field, type=kind)
+    except DecodeError:
+        raise HTTPException(422, "the form is damaged") from None
+
+
 def paged(found: list[Any], offset: int) -> dict[str, Any]:
     """Return one page of rows, with what the pager needs."""
     rows = found[offset : offset + ROWS_A_PAGE]
@@ -50,13 +73,19 @@ def paged(found: list[Any], offset: int) -> dict[str, Any]:
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> Response:
-    settings, note = request.app.state.store.settings, None
+    store: Store = request.app.state.store
+    settings, note, quoted = store.settings, None, None
     cookie = cookie_name(request, "note")
     if "x-refresh" not in request.headers:
         with suppress(ValueError):  # There is none.
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
-    frame = {"namespace": settings.namespace, "can_sign_out": has_tokens(settings), "note": note}
+    if note and note.quotes and status == HTTPStatus.OK:  # So the reader is signed in.
+        [record] = read_records(store, [note.quotes])
+        quoted = record and record.text
+    frame: dict[str, Any] = {"namespace": settings.namespace, "note": note, "quoted": quoted}
+    frame |= {"can_sign_out": has_tokens(settings), "name": getattr(request.state, "name", "")}
+    frame |= {"posted_from": request.method == "POST" and _page_of_the_form(request)}
     is_signed_in = getattr(request.state, "is_signed_in", False)
     frame |= {"here": _address_of(request), "signed_in_at": is_signed_in and _way_back(request)}
     page = templates.get_template(f"{template}.html").render(frame | values)
@@ -72,12 +101,20 @@ def _address_of(request: Request) -> str:
 
 def _way_back(request: Request) -> str:
     """Return the address to come back to after signing in. A form is never posted again."""
-    return "./" + _address_of(request) * (request.method == "GET")
+    return "./" + _address_of(request) if request.method == "GET" else _page_of_the_form(request)
+
+
+def _page_of_the_form(request: Request) -> str:
+    """Return the address of the page from which a form was posted."""
+    came_from = urlsplit(request.headers.get("referer", ""))
+    return own_address(f"{came_from.path.rpartition('/')[2]}?{came_from.query}")
 
 
 def author_of(request: Request) -> str:
-    """Return who made a change, for the history. A token names nobody, so it is an address."""
-    return f"the console, from {request.client.host}" if request.client else "the console"
+    """Return who made a change, for the history: the name given at sign-in, and an address."""
+    where = f"the console, from {request.client.host}" if request.client else "the console"
+    name = getattr(request.state, "name", "")
+    return f"{name} ({where})" if name else where
 
 
 def own_address(address: str) -> str:
@@ -98,19 +135,23 @@ def go_to(request: Request, address: str, note: Note | None = None) -> Response:
 
 
 def error_page(request: Request, status: int, detail: Any) -> Response:
+    """Show why a page failed. If a form failed, go back to it, and say why there."""
     if status == 401:
-        back = _address_of(request) if request.method == "GET" else link("")
-        return render(request, "sign_in", 401, back=back, problem=None)
+        return render(request, "sign_in", 401, back=_way_back(request).removeprefix("./"))
     if isinstance(detail, list):
         detail = f"{detail[0]['loc'][-1]}: {detail[0]['msg']}"
+    if request.method == "POST" and "referer" in request.headers:
+        note = Note(f"That did not work: {titled(detail).rstrip('.')}.", is_warning=True)
+        return go_to(request, _page_of_the_form(request).removeprefix("./"), note)
     return render(
         request, "error", status, problem=detail, retries=status == 503 and request.method == "GET"
     )
 
 
-def send_and_wait(store: Store, entries: list[Entry]) -> bool:
-    """Queue labels, and return whether a worker has taken them, so that the next page shows it."""
-    return wait_until_done(store, queue(store, entries)[-1], _PATIENCE_S)
+def send_and_wait(store: Store, entries: list[Entry]) -> Sent:
+    """Queue labels, and give a worker a moment to take them."""
+    last_id = queue(store, entries)[-1]
+    return Sent(last_id, wait_until_done(store, last_id, _PATIENCE_S))
 
 
 def cookie_name(request: Request, kind: str) -> str:

@@ -1,76 +1,44 @@
-"""The pages that change verdicts: the rules and the policy."""
+"""The pages of the policy and of the history. Each change is previewed, and can be undone."""
 
-from contextlib import suppress
-from typing import Any
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
 
-from fastapi import APIRouter, Request, Response
-from msgspec.structs import replace
+from fastapi import APIRouter, Query, Request, Response
+from msgspec import json
 
 from smsfilter.producer.editors.customers import warning_if_unknown
-from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
-from smsfilter.producer.records.preview import in_words
-from smsfilter.store.figures.metrics import read_metrics
-from smsfilter.store.messages.records import read_records
-from smsfilter.store.policy.rules import KINDS, Rule
-from smsfilter.store.policy.stored import read_policy
-from smsfilter.store.policy.terms import BadPolicyError, check_key, shown_value
-from smsfilter.store.processes.probes import Ask, NoWorkerError, Preview, previewed
-from smsfilter.store.server.connection import Store
+from smsfilter.producer.editors.policy import PolicyEditor
+from smsfilter.producer.records.mentions import folded
+from smsfilter.store.figures.metrics import read_metrics, some_customers
+from smsfilter.store.policy.stored import StoredPolicy, history_back, read_policy
+from smsfilter.store.policy.terms import MODES, BadPolicyError, check_key, shown_value
+from smsfilter.store.processes.probes import Preview
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, Offset, author_of, go_to, paged, render
-from smsfilter.web.console.templating import link
+from smsfilter.web.console.changes import customer_in, effect_of
+from smsfilter.web.console.pages import (
+    ROWS_A_PAGE,
+    STREAM_ID,
+    Form,
+    Note,
+    author_of,
+    from_json,
+    go_to,
+    render,
+)
+from smsfilter.web.console.templating import TITLES, link, titled
 
 router = APIRouter()
 
-_HISTORY = 20
-_RULE_FIELDS = ("kind", "value", "customer", "expires_in", "note", "back")
+_LATEST = 8
 
 
-@router.get("/rules")
-def rules(
-    request: Request, store: TheStore, ask: TheAsk, search: str = "", offset: Offset = 0
-) -> Response:
-    """Show the rules. With a `value` in the query, first show a preview of that rule."""
-    given = {name: request.query_params.get(name, "") for name in _RULE_FIELDS}
-    shown: dict[str, Any] = {"problem": None, "rule": None, "effect": None}
-    if given["value"]:
-        try:
-            change = RuleEditor(store).proposed(_rule_fields(given))
-            shown |= {"rule": change.rule, "effect": _effect(store, ask, change)}
-            shown["problem"] = warning_if_unknown(
-                store, change.rule.named_customer if change.rule else None
-            )
-        except BadPolicyError as error:
-            shown["problem"] = str(error)
-    wanted = search.strip().casefold()
-    found = [
-        r
-        for r in RuleEditor(store).list()[::-1]
-        if not wanted or wanted in r.describe(in_full=True).casefold()
-    ]
-    kinds = [f"{action} {kind}" for action in KINDS for kind in KINDS[action]]
-    return render(
-        request, "rules", given=given, kinds=kinds, search=search, **shown, **paged(found, offset)
-    )
+class Edit(NamedTuple):
+    """One change of a value. None stands for no value of its own."""
 
-
-@router.post("/add-rule")
-def add_rule(request: Request, form: Form, store: TheStore) -> Response:
-    fields = _rule_fields(form) | {"expires_at": form["expires_at"] or None}
-    [rule] = RuleEditor(store, author_of(request), timeout_s=0).add_many([fields])
-    back = form["back"] or "rules"
-    words = f"Added the rule: {rule.describe(in_full=True)}."
-    undo = "remove-rule", {"id": rule.id, "back": back}
-    if old := rule.replaced:
-        words += f" It replaces {old.describe()}."
-        undo = _to_add(replace(rule, note=old.note, expires_at=old.expires_at), back)
-    return go_to(request, back, Note(words, undo))
-
-
-@router.post("/remove-rule")
-def remove_rule(request: Request, form: Form, store: TheStore) -> Response:
-    rule, back = RuleEditor(store, author_of(request), timeout_s=0).remove(form["id"]), form["back"]
-    return go_to(request, back, Note(f"Removed the rule: {rule.describe()}.", _to_add(rule, back)))
+    customer: str | None
+    key: str
+    seen: str | float | None  # What the page showed. If that has changed, the edit is refused.
+    value: str | float | None
 
 
 @router.get("/policy")
@@ -82,66 +50,111 @@ def policy(
     key: str = "",
     value: str = "",
 ) -> Response:
-    """Show the policy. With a `key` in the query, first show a preview of its new value."""
-    editor, whose = PolicyEditor(store), customer.strip() or None
+    """Show the policy. With a `key`, first preview its new `value`, or with none its reset."""
+    stored, whose = read_policy(store), customer_in(store, customer)
     shown: dict[str, Any] = {"problem": None, "effect": None, "key": key, "value": value}
     if key:
         try:
-            shown["effect"] = _effect(store, ask, editor.proposed(key, value, whose))
+            change = _proposed(PolicyEditor(store), key, value.strip(), whose)
+            shown |= {"effect": effect_of(store, ask, change), **_ways_to_apply(stored, change)}
         except BadPolicyError as error:
-            shown["problem"] = str(error)
-    stored = read_policy(store)
+            shown["problem"] = titled(str(error))
     return render(
         request,
         "policy",
         customer=whose or "",
+        warning=None if whose in stored.live else warning_if_unknown(store, whose),
         terms=stored.terms(whose),
         own=stored.live.get(whose, {}),
         customers={name: values for name, values in stored.live.items() if name},
+        blocking_more=stored.blocking_more(),
+        including=_as_json(_resets(stored, stored.blocking_more())),
         m=read_metrics(store),
-        history=editor.history(_HISTORY)[::-1],
+        history=[entry for _, entry in islice(history_back(store), _LATEST)],
         **shown,
     )
 
 
 @router.post("/set-policy")
 def set_policy(request: Request, form: Form, store: TheStore) -> Response:
-    """Set a key of the policy, or unset it if the form has no value."""
-    editor, whose = PolicyEditor(store, author_of(request), timeout_s=0), form["customer"] or None
-    key = check_key(form["key"])
-    before = read_policy(store).live.get(whose, {}).get(key, "")
-    value = form["value"]
-    terms = editor.set(key, value, customer=whose) if value else editor.unset(key, customer=whose)
-    words = f"{key} is now {shown_value(key, getattr(terms, key))}" + f" for {whose}" * bool(whose)
-    undo = "set-policy", {"key": key, "value": str(before), "customer": form["customer"]}
-    return go_to(request, link("policy", customer=whose), Note(f"{words}.", undo))
+    """Make some edits, unless someone else has changed any of those values meanwhile."""
+    editor = PolicyEditor(store, author_of(request), timeout_s=0)
+    edits, before = from_json(form["edits"], list[Edit]), read_policy(store)
+    back = link("policy", customer=form["customer"])
+    for edit in edits:
+        if before.live.get(edit.customer, {}).get(check_key(edit.key)) != edit.seen:
+            words = f"Not changed: someone else has just changed it. {_state(before, edit)}"
+            return go_to(request, back, Note(words, is_warning=True))
+    for customer, key, _, value in edits:
+        if value is None:
+            editor.unset(key, customer=customer)
+        else:
+            editor.set(key, value, customer=customer)
+    after = read_policy(store)
+    words = " ".join(_state(after, edit) for edit in edits[:1])
+    if others := [edit.customer or "" for edit in edits[1:]]:
+        words += f" This also changed {some_customers(others)}."
+    back_again = [edit._replace(seen=edit.value, value=edit.seen) for edit in edits]
+    undo = "set-policy", {"edits": _as_json(back_again), "customer": form["customer"]}
+    return go_to(request, back, Note(words, undo))
 
 
-def _rule_fields(given: dict[str, str]) -> dict[str, Any]:
-    action, _, kind = given["kind"].partition(" ")
-    optional = {name: given[name].strip() or None for name in ("customer", "expires_in", "note")}
-    return {"action": action, "kind": kind, "value": given["value"], **optional}
+@router.get("/history")
+def history(
+    request: Request,
+    store: TheStore,
+    search: str = "",
+    before: Annotated[str | None, Query(pattern=STREAM_ID)] = None,
+) -> Response:
+    words = folded(search).split()
+    matching = (
+        (entry_id, entry)
+        for entry_id, entry in history_back(store, before)
+        if all(
+            word in folded(f"{entry.by} {entry.change} {titled(entry.change)}") for word in words
+        )
+    )
+    found = [*islice(matching, ROWS_A_PAGE + 1)]
+    older = found[ROWS_A_PAGE - 1][0] if len(found) > ROWS_A_PAGE else None
+    entries = [entry for _, entry in found[:ROWS_A_PAGE]]
+    return render(request, "history", entries=entries, search=search, before=before, older=older)
 
 
-def _to_add(rule: Rule, back: str) -> tuple[str, dict[str, str]]:
-    kept = {
-        name: str(getattr(rule, name) or "") for name in ("value", "customer", "note", "expires_at")
+def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) -> Preview:
+    if not value:
+        return editor.proposed_unset(key, customer)
+    is_percent = check_key(key) == "max_blocked_ham" and "%" not in value  # As the page shows it.
+    return editor.proposed(key, value + "%" * is_percent, customer)
+
+
+def _ways_to_apply(stored: StoredPolicy, change: Preview) -> dict[str, Any]:
+    """Return a change's title and its edits; for a mode, also the customers that it leaves out."""
+    [(key, value)], customer = change.values.items(), change.customer
+    edit = Edit(customer, key, stored.live.get(customer, {}).get(key), value)
+    after = stored.with_values(change.values, customer)
+    is_milder = MODES.index(after.terms().mode) < MODES.index(stored.terms().mode)
+    left_out = after.blocking_more() if is_milder else []
+    new = shown_value(key, getattr(after.terms(customer), key))
+    return {
+        "change": f"{TITLES[key]} {'back to ' * (value is None)}{new}",
+        "edits": _as_json([edit]),
+        "left_out": left_out,
+        "edits_for_all": _as_json([edit, *_resets(stored, left_out)]),
     }
-    return "add-rule", {"kind": f"{rule.action} {rule.kind}", "back": back, **kept}
 
 
-def _effect(store: Store, ask: Ask, change: Preview) -> dict[str, Any]:
-    with suppress(NoWorkerError):
-        found = previewed(ask, change)
-        ids = found.blocked.examples + found.delivered.examples
-        examples = [pair for pair in zip(ids, read_records(store, ids), strict=True) if pair[1]]
-        is_risky = bool(found.blocked.labelled_ham)
-        return {
-            "lines": in_words(change, found),
-            "examples": examples,
-            "is_risky": is_risky,
-        }
-    lines = ["With no worker running, its effect is unknown."]
-    if change.rule and change.rule.replaced:
-        lines.append(f"It would replace {change.rule.replaced.describe()}.")
-    return {"lines": lines, "examples": [], "is_risky": True}
+def _resets(stored: StoredPolicy, customers: list[str]) -> list[Edit]:
+    """Return the edits that give these customers the namespace's mode."""
+    return [Edit(name, "mode", stored.live[name]["mode"], None) for name in customers]
+
+
+def _state(stored: StoredPolicy, edit: Edit) -> str:
+    """Say what value an edit's key has now."""
+    key = check_key(edit.key)
+    whose = f" for customer {edit.customer}" if edit.customer else ""
+    value = getattr(stored.terms(edit.customer), key)
+    return f"{TITLES[key]} is now {shown_value(key, value)}{whose}."
+
+
+def _as_json(edits: list[Edit]) -> str:
+    return json.encode(edits).decode()

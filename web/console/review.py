@@ -1,26 +1,41 @@
-"""Review: one question at a time."""
+"""Review: one question at a time, until none is worth a person's time."""
 
 import random
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
+from urllib.parse import urlencode
 from zlib import crc32
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from msgspec import DecodeError, json
 
 from smsfilter.producer.editors.reach import preview_on_message, reach_of
-from smsfilter.producer.review import labelling as answering
-from smsfilter.producer.review.picking import pick
-from smsfilter.store.learning.questions import read_answer
+from smsfilter.producer.review import labelling
+from smsfilter.producer.review.candidates import Candidate, readable
+from smsfilter.producer.review.labelling import AnsweredError, Asked
+from smsfilter.producer.review.picking import Review
+from smsfilter.store.messages.entries import Entry
+from smsfilter.store.messages.message import Label
 from smsfilter.store.processes.probes import NoWorkerError
+from smsfilter.store.server.connection import Store
+from smsfilter.store.variants.stored import variant_id_of
+from smsfilter.store.variants.variant import campaign_of
 from smsfilter.web.api import TheAsk, TheStore
-from smsfilter.web.console.pages import Form, Note, go_to, render, send_and_wait
+from smsfilter.web.console.pages import (
+    WAITS,
+    Form,
+    Note,
+    author_of,
+    from_json,
+    go_to,
+    render,
+    send_and_wait,
+)
 from smsfilter.web.console.templating import link
 
 router = APIRouter()
 
-_AT_A_TIME, _MOST_PASSED = 10, 300
+_MOST_PASSED = 300
+_LONGEST_QUERY = 6000  # Proxies refuse an address of 8 KiB.
 
 
 class _Passed:
@@ -37,6 +52,16 @@ class _Passed:
         return f"{crc32(message_id.encode()):x}"
 
 
+class _Sender:
+    """Sends an answer's labels, and notes whether they are still waiting for a worker."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self.is_waiting = store, False
+
+    def __call__(self, entries: list[Entry]) -> None:
+        self.is_waiting = not send_and_wait(self._store, entries).is_done
+
+
 @router.get("/review")
 def next_question(
     request: Request,
@@ -44,51 +69,85 @@ def next_question(
     ask: TheAsk,
     passed: str = "",
     turn: Annotated[int | None, Query(ge=0)] = None,
+    more: str = "",
 ) -> Response:
+    """Show a question. With `more`, go on to the questions that do not matter."""
     if turn is None:  # It seeds the draw of audits, so that a reload shows the same question.
-        return go_to(request, link("review", passed=passed, turn=random.randrange(10**9)))
-    rng, skip = random.Random(turn), _Passed(passed, answering.under_way(store))
-    questions = pick(store, _AT_A_TIME, rng, skip)
-    audits = [question for question in questions if question.audit]
-    asked = audits if audits and not rng.randrange(_AT_A_TIME) else questions
-    question = asked[0] if asked else None
+        return go_to(
+            request, link("review", passed=passed, turn=random.randrange(10**9), more=more)
+        )
+    skip = _Passed(passed, labelling.under_way(store))
+    review = Review(store, skip)
+    question = _asked_again(request, store, review) or review.next_one(random.Random(turn))
+    is_stopped = bool(question and not (question.matters or more))
     with_it = ".".join([*skip.marks, skip.mark(question.id)]) if question else ""
     details = None
-    if question and question.campaign:
+    if question and question.campaign and not is_stopped:
         with suppress(NoWorkerError):
             details = preview_on_message(store, question.id, question.variant, "spam", ask)
     return render(
         request,
         "review",
-        question=question,
+        question=None if is_stopped else question,
+        outlook=review.outlook(),
         reach=details and reach_of(store, details, "spam"),
         passed=len(skip.marks),
-        back=link("review", passed=passed, turn=turn),
-        onward=link("review", passed=passed, turn=turn + 1),
-        passing=link("review", passed=with_it, turn=turn + 1),
+        going_on=is_stopped and link("review", passed=passed, turn=turn, more=1),
+        back=link("review", passed=passed, turn=turn, more=more),
+        onward=link("review", passed=passed, turn=turn + 1, more=more),
+        passing=link("review", passed=with_it, turn=turn + 1, more=more),
     )
 
 
 @router.post("/answer")
 def answer(request: Request, form: Form, store: TheStore) -> Response:
-    send, label = partial(send_and_wait, store), form["label"]
-    if label == "undo" and read_answer(store, form["id"])[0]:
-        answering.answer(store, send, form["id"], "undo")
-        return go_to(request, form["back"], Note("Undone."))
-    if label != "spam" and label != "ham":
-        raise HTTPException(422, "there is no such answer to give or to undo")
+    if form["label"] not in ("spam", "ham"):
+        raise HTTPException(422, "there is no such answer")
+    label: Label = "spam" if form["label"] == "spam" else "ham"
+    drawn, send = from_json(form["drawn"] or "[]", list[str]), _Sender(store)
+    asked = Asked(form["id"], bool(form["audit"]), drawn, bool(form["campaign"]))
     try:
-        drawn = json.decode(form["drawn"] or "[]", type=list[str])
-        about: Any = {
-            "audit": bool(form["audit"]),
-            "drawn": drawn,
-            "is_ruling": bool(form["campaign"]),
-        }
-        answering.answer(store, send, form["id"], "spam" if label == "spam" else "ham", **about)
-    except DecodeError:
-        raise HTTPException(422, "the form is damaged") from None
-    except answering.AnsweredError as error:
-        return go_to(request, form["onward"], Note(f"Not sent: {error}.", is_warning=True))
-    words = f"Ruled that variant {label}." if form["campaign"] else f"Labelled that one {label}."
-    undo = "answer", {"id": form["id"], "label": "undo", "back": form["back"]}
-    return go_to(request, form["onward"], Note(words, undo))
+        given = labelling.answer(store, send, asked, label, author_of(request))
+    except AnsweredError as error:
+        note = Note(f"Not sent: {error}.", is_warning=True, quotes=asked.id)
+        return go_to(request, form["onward"], note)
+    words = f"Ruled its variant {label}." if asked.is_ruling else f"Labelled {label}."
+    undo = "undo-answer", {"id": asked.id, "at": str(given.at), "back": form["back"]}
+    note = Note(words + WAITS * send.is_waiting, undo, send.is_waiting, quotes=asked.id)
+    return go_to(request, form["onward"], note)
+
+
+@router.post("/undo-answer")
+def undo_answer(request: Request, form: Form, store: TheStore) -> Response:
+    """Take an answer back, and ask its question again."""
+    send, given_at, name = _Sender(store), from_json(form["at"], int), form["id"]
+    try:
+        asked = labelling.undo(store, send, Asked(name), author_of(request), given_at)
+    except AnsweredError as error:
+        note = Note(f"Not undone: {error}.", is_warning=True, quotes=name)
+        return go_to(request, form["back"], note)
+    kind = "ruling" if asked.is_ruling else "audit" if asked.audit else "label"
+    address = f"{form['back']}&{urlencode({'again': name, 'as': kind})}"
+    for earlier in asked.drawn_before:
+        if len(address) < _LONGEST_QUERY:
+            address += f"&{urlencode({'drawn': earlier})}"
+    return go_to(request, address, Note("Undone." + WAITS * send.is_waiting, None, send.is_waiting))
+
+
+def _asked_again(request: Request, store: Store, review: Review) -> Candidate | None:
+    """Return the question that the address names after an undo. The queue may have moved on."""
+    query = request.query_params
+    for name, record in readable(store, query.getlist("again")[:1], ()):
+        listed, kind = review.about(name), query.get("as")
+        variant = variant_id_of(store, name, record) if kind == "ruling" else None
+        return Candidate(
+            name,
+            record,
+            audit=kind == "audit",
+            drawn_before=tuple(query.getlist("drawn")),
+            why=listed.why if listed and kind != "audit" else None,
+            campaign=variant and campaign_of(variant),
+            variant=variant,
+            matters=True,
+        )
+    return None

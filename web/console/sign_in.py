@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from functools import partial
+from urllib.parse import quote, unquote
 
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
@@ -16,7 +17,7 @@ from smsfilter.web.console.pages import Form, cookie_name, go_to, render, set_co
 
 router = APIRouter()
 
-_SIGNED_IN_S = 12 * 3600
+_SIGNED_IN_S, _LONGEST_NAME = 12 * 3600, 60
 
 
 def _require_signing_in(request: Request, store: TheStore) -> None:
@@ -27,6 +28,7 @@ def _require_signing_in(request: Request, store: TheStore) -> None:
     ):
         raise HTTPException(401)
     request.state.is_signed_in = has_tokens(settings)
+    request.state.name = "" if has_the_token else unquote(secret.partition(".")[2])
 
 
 SIGNED_IN = Depends(_require_signing_in)
@@ -34,13 +36,20 @@ SIGNED_IN = Depends(_require_signing_in)
 
 @router.post("/sign-in")
 def sign_in(request: Request, form: Form, store: TheStore) -> Response:
-    settings = store.settings
-    if access_of(settings, f"Bearer {form['token']}") != "teach":
+    """Start a session. Its cookie ends with the name, so the name cannot change during it."""
+    settings, name, problem = store.settings, " ".join(form["name"].split()), None
+    if not settings.teach_token:
+        problem = (
+            "This server has no teaching token. Set SMSFILTER_TEACH_TOKEN, and start it again."
+        )
+    elif access_of(settings, f"Bearer {form['token']}") != "teach":
         problem = "That is not the teaching token."
-        if not settings.teach_token:
-            problem = "This server has none. Set SMSFILTER_TEACH_TOKEN, and start it again."
-        return render(request, "sign_in", 401, back=form["back"], problem=problem)
-    response, secret = go_to(request, form["back"]), secrets.token_urlsafe(32)
+    elif not (name.isprintable() and 0 < len(name) <= _LONGEST_NAME):
+        problem = f"Give your name, in up to {_LONGEST_NAME} characters. The history will show it."
+    if problem:
+        return render(request, "sign_in", 401, back=form["back"], problem=problem, typed=name)
+    response = go_to(request, form["back"])
+    secret = f"{secrets.token_urlsafe(32)}.{quote(name, safe='')}"
     _replace_session(store, _secret_in(request), secret)
     set_cookie(request, response, "session", secret, _SIGNED_IN_S)
     return response

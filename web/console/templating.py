@@ -1,5 +1,6 @@
 """The templates, and the filters that they use. Everything in them is escaped unless marked."""
 
+import re
 import time
 from importlib.resources import files
 from urllib.parse import urlencode
@@ -12,8 +13,20 @@ from smsfilter.producer.editors.variant_list import age
 from smsfilter.producer.records.report import Summary
 from smsfilter.store.customers.customer import NO_CUSTOMER
 from smsfilter.store.customers.notices import shown_share
-from smsfilter.store.figures.metrics import shown_threshold
+from smsfilter.store.figures.metrics import shown_threshold, some_customers
+from smsfilter.store.messages.lines import reason_in_short
 from smsfilter.store.policy.terms import shown_value
+
+TITLES = {
+    "mode": "Mode",
+    "spam_threshold": "Spam threshold",
+    "unsure_threshold": "Unsure threshold",
+    "max_blocked_ham": "Budget for blocked ham",
+    "holds": "Holds",
+    "imitations": "Imitations",
+    "region": "Region",
+}
+_key_or_command = re.compile(rf"`[^`]*`|\b(?:{'|'.join(TITLES)})\b")
 
 
 def link(page: str, /, **values: object) -> str:
@@ -24,6 +37,15 @@ def link(page: str, /, **values: object) -> str:
     """
     query = urlencode({name: value for name, value in values.items() if value not in (None, "")})
     return (page or "./") + f"?{query}" * bool(query)
+
+
+def titled(words: str) -> str:
+    """Put the names that the console gives the policy's keys in place of the keys themselves.
+
+    >>> titled("set spam_threshold to 0.8; see `policy set spam_threshold`")
+    'set spam threshold to 0.8; see `policy set spam_threshold`'
+    """
+    return _key_or_command.sub(lambda found: TITLES.get(found[0], "").lower() or found[0], words)
 
 
 def _short_time(unix_ms: int) -> str:
@@ -41,7 +63,10 @@ templates = Environment(
 templates.globals |= {
     "age": age,
     "link": link,
+    "reason_in_short": reason_in_short,
     "shown_value": shown_value,
+    "some_customers": some_customers,
+    "TITLES": TITLES,
     "NO_CUSTOMER": NO_CUSTOMER,
 }
 templates.filters |= {
@@ -51,6 +76,7 @@ templates.filters |= {
     "share": shown_share,
     "threshold": shown_threshold,
     "time": shown_time,
+    "titled": titled,
     "short_time": _short_time,
     "sentence": lambda words: words[:1].upper() + words[1:].rstrip(".") + ".",
 }

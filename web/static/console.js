@@ -3,8 +3,11 @@
 
 const REFRESH_MS = 2000;
 const DOUBLE_CLICK_MS = 500;
+const FINGER_PX = 60; // The two taps of a double tap can be this far apart.
 
+// A table waits while someone selects from it. The status never does, since it would mislead.
 function isInUse(part) {
+  if (part.dataset.live === "always") return false;
   const selection = getSelection();
   const isSelected = !selection.isCollapsed && selection.getRangeAt(0).intersectsNode(part);
   return isSelected || part.contains(document.activeElement);
@@ -75,6 +78,12 @@ addEventListener("DOMContentLoaded", () => {
   if (document.querySelector("[data-live], [data-retries]")) setTimeout(keepLive, REFRESH_MS);
 });
 
+// A page that answers a posted form takes its form's address, so that Back and reload post nothing.
+addEventListener("DOMContentLoaded", () => {
+  const address = document.body.dataset.postedFrom;
+  if (address) history.replaceState(null, "", address);
+});
+
 // A form is posted once. The second click of a double click can also land on the next page.
 let isPosting = false;
 addEventListener("pageshow", () => (isPosting = false));
@@ -86,16 +95,19 @@ addEventListener("submit", (event) => {
 addEventListener("click", (event) => {
   if (!event.detail || !event.target.closest("[method=post] :is(button, a)")) return; // Or a key.
   const [at, x, y] = JSON.parse(sessionStorage.getItem("click") ?? "[0, 0, 0]");
-  const isSecond = Date.now() - at < DOUBLE_CLICK_MS && Math.hypot(event.x - x, event.y - y) < 8;
+  const isSecond = Date.now() - at < DOUBLE_CLICK_MS && Math.hypot(event.x - x, event.y - y) < FINGER_PX;
   if (isSecond) event.preventDefault();
   else sessionStorage.setItem("click", JSON.stringify([Date.now(), event.x, event.y]));
 });
 
-// A key answers only a question that is on the screen.
+// A key answers only a question that is on the screen. On a layout with no Latin letters, a key
+// counts as the letter that an English keyboard has in its place.
 addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const key = event.key.toLowerCase();
+  const isLatin = /^[ -~]+$/.test(event.key) && event.key !== "Process"; // That is an input method.
+  const key = (isLatin ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
   const place = document.getElementById("question")?.getBoundingClientRect();
-  const isSeen = place && place.top >= 0 && place.top + Math.min(place.height, 60) <= innerHeight;
+  const bottom = document.querySelector(".answers")?.getBoundingClientRect().top;
+  const isSeen = place && Math.min(place.bottom, bottom) - Math.max(place.top, 0) >= 40;
   if (isSeen || key === "u") document.querySelector(`[data-key="${CSS.escape(key)}"]`)?.click();
 });

@@ -5,7 +5,7 @@ import time
 from itertools import count
 
 from smsfilter.producer import Message
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 
 HOUR_MS = 3_600_000
 # The shipped sample teaches the model that the first of these is spam, and the second ham.
@@ -73,4 +73,4 @@ def variant_of(site, message):
 
 def questions(site):
     """Return what review asks, without its audits."""
-    return [one for one in pick(site.store(), 100, random.Random(0)) if not one.audit]
+    return [one for one in Review(site.store()).pick(100, random.Random(0)) if not one.audit]

@@ -3,6 +3,7 @@
 import json
 import random
 import time
+from operator import itemgetter
 
 import pytest
 from servers import wait_for
@@ -10,7 +11,7 @@ from support import HAM, SAMPLE, foreign, word
 
 from smsfilter.producer import BadPolicyError, Message
 from smsfilter.producer.editors.campaigns import AmbiguousRulingError
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 from smsfilter.store.variants import campaigns as stored
 from smsfilter.worker import admin
 
@@ -39,7 +40,7 @@ def decided(site, *messages):
 
 
 def review(site):
-    return pick(site.store(), 20, random.Random(0))
+    return Review(site.store()).pick(20, random.Random(0))
 
 
 def test_a_flood_is_one_campaign_on_three_workers_and_is_noticed_and_settled(taught):
@@ -70,10 +71,10 @@ def test_a_flood_is_one_campaign_on_three_workers_and_is_noticed_and_settled(tau
     assert json.loads(taught.redis.hget("{sms}:campaigns", first.id))["example"] == first.example
     assert "smsfilter_suspicious_campaigns 1.0" in http.get("/metrics").text
 
-    questions = http.get("/v1/review").json()
+    questions = [one._asdict() for one in Review(taught.store()).pick(100, random.Random(0))]
     assert [q["campaign"] for q in questions if not q["audit"]][:2] == [first.id, second.id]
-    assert sum("changed phones" in q["text"] for q in questions if not q["audit"]) == 1
-    assert sum(q["audit"] for q in questions) <= 2
+    assert sum("changed phones" in q["record"].text for q in questions if not q["audit"]) == 1
+    assert itemgetter("campaign", "matters")(http.get("/v1/review").json()[0]) == (first.id, True)
     learned = taught.metrics().learned
     for _ in range(2):
         ruled = http.post(f"/v1/campaigns/{first.id}/label", json={"label": "spam"}).json()
@@ -93,7 +94,7 @@ def test_a_ruling_in_the_stream_holds_from_its_place_outlasts_the_model_and_can_
     assert decided(taught, scam(1, id="second")) == [("spam", "campaign")]
     [campaign] = [one for one in taught.client.campaigns.list() if one.ruling]
     assert (campaign.size, campaign.example_id) == (2, "first")
-    assert "line 3" in taught.run("check", scam(2).text).stdout
+    assert "blocked by the ruling" in taught.run("check", scam(2).text).stdout
 
     _, before = admin.reset(taught.store())
     taught.redis.delete("{sms}:campaigns:signatures")

@@ -17,7 +17,7 @@ import pytest
 from variant_contract import Contract
 from variant_traffic import HOSTS, HOUR_MS, Traffic
 
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 
 SEEDS = range(int(os.environ.get("FOUR_RULES_SEEDS", "4")))
 START_MS = int(1000 * time.time()) - 48 * HOUR_MS
@@ -109,7 +109,7 @@ class Trial:
     def _check_questions(self, delivered_copies):
         """Review asks about each copy that got through, or about one that would settle it too."""
         contract, flow_of = self.contract, self.traffic.flow_of
-        questions = pick(self.site.store(), 1000, random.Random(0))
+        questions = Review(self.site.store()).pick(1000, random.Random(0))
         asked = {flow_of.get(one.id) for one in questions if one.why} - {None}
         for flow in filter(contract.is_unanswered_copy, delivered_copies):
             is_asked = any(

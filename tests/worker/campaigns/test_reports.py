@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from support import SAMPLE, foreign
 
 from smsfilter.producer import BadEntryError, Message
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 from smsfilter.store.learning.lessons import Lesson, ModelSettings, Report
 from smsfilter.store.policy.terms import Policy
 from smsfilter.worker.campaigns import hearing
@@ -34,7 +34,7 @@ def taught_by(site, *messages, **settings):
 
 
 def asked(site):
-    return [c for c in pick(site.store(), 100, random.Random(0)) if c.why]
+    return [c for c in Review(site.store()).pick(100, random.Random(0)) if c.why]
 
 
 def test_three_reporters_teach_once_and_move_no_figure(taught):

@@ -7,7 +7,7 @@ import pytest
 from variant_traffic import HOUR_MS, WORDINGS
 
 from smsfilter.producer import Message
-from smsfilter.producer.review.picking import pick
+from smsfilter.producer.review.picking import Review
 
 START_MS = int(1000 * time.time()) - 6 * HOUR_MS
 LONG_RUN = (0, 0, 0, 2, 4)  # Hours. It establishes a variant.
@@ -60,7 +60,7 @@ def test_review_asks_about_a_new_target_that_came_before_its_wording_was_establi
     send(taught, "Alpha", ["kite.com"], 20 * [5])
     copies += send(taught, "Beta", ["qzv.xyz"])
     assert taught.record(copies[-1])["reason"] == "new target"
-    questions = pick(taught.store(), 100, random.Random(0))
+    questions = Review(taught.store()).pick(100, random.Random(0))
     assert taught.record(copies[-1])["variant"] in {one.variant for one in questions}
 
 

@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from support import HAM, SAMPLE, SPAM, as_bytes, labelled, word
 
 from smsfilter.producer import Message
-from smsfilter.producer.review.picking import Candidate, pick
+from smsfilter.producer.review.labelling import Asked, answer
+from smsfilter.producer.review.picking import Review
+from smsfilter.producer.sending.input_writer import InputWriter
 from smsfilter.worker.ingest.batch import Batch
 from smsfilter.worker.ingest.pipeline import Pipeline
 from smsfilter.worker.learning.log_reader import caught_up
@@ -122,7 +124,7 @@ def test_learn_teaches_a_text(site):
     assert (site.record(taught["id"])["label"], site.metrics().spam_lessons) == ("spam", 1)
 
 
-def test_with_low_coverage_the_audit_figures_come_first(taught):
+def test_with_low_coverage_only_the_audit_figures_are_shown(taught):
     assert "coverage" not in taught.run("metrics").stdout
     taught.client.send_many([Message(SPAM, f"u{n}") for n in range(900)])
     taught.client.label("u0", "ham")
@@ -131,9 +133,9 @@ def test_with_low_coverage_the_audit_figures_come_first(taught):
     metrics, shown = taught.metrics(), taught.run("metrics").stdout
     assert (metrics.label_coverage, metrics.audit_window, metrics.audit_precision) == (0.102, 1, 1)
     assert "coverage is low (10%)" in shown
-    assert shown.index("1 audited") < shown.index(f"{metrics.window} graded")
+    assert ("1 audited" in shown, "graded" in shown) == (True, False)
     assert re.search(r"audited.*\n *precision +too few +0.21 to 1.00 +1 of 1", shown)
-    assert "1.000" not in shown.partition(f"{metrics.window} graded")[0]
+    assert "1.000" not in shown
 
 
 def test_an_audit_counts_the_reported_messages_that_it_draws(taught):
@@ -141,11 +143,11 @@ def test_an_audit_counts_the_reported_messages_that_it_draws(taught):
     taught.drain()
     asked = {f"sample{n}" for n in range(len(SAMPLE))} | {"u0"}  # The variant's example.
     candidates = [
-        found for found in pick(taught.store(), 200, random.Random(0), asked) if found.audit
+        found for found in Review(taught.store(), asked).pick(200, random.Random(0)) if found.audit
     ]
-    taught.client.send_many(
-        label for found in candidates for label in found.labelled(taught.store(), "ham")
-    )
+    store = taught.store()
+    for found in candidates:
+        answer(store, InputWriter(store).send, Asked.of(found), "ham", "Ann")
     taught.drain()
     assert taught.metrics().learned == len(SAMPLE) + len(candidates)
     assert 1.6 < taught.metrics().audit_window / len(candidates) < 2.1
@@ -228,11 +230,11 @@ def test_a_message_is_scored_with_a_label_for_an_earlier_one_of_its_batch(site):
 
 
 def test_an_audit_does_not_undo_a_correction_made_after_the_draw(taught):
-    candidate = Candidate("sample1", None, True, ("sample0",))
+    store, asked = taught.store(), Asked("sample1", True, ["sample0"])
     corrected = word(not SAMPLE[0][1])
     taught.client.label("sample0", corrected)
     taught.drain()
-    taught.client.send_many(candidate.labelled(taught.store(), "ham"))
+    answer(store, InputWriter(store).send, asked, word(SAMPLE[1][1]), "Ann")
     taught.drain()
     assert (taught.record("sample0")["label"], taught.record("sample0")["audit"]) == (
         corrected,

@@ -34,7 +34,7 @@ def test_unfamiliar_traffic_is_held_through_a_restart_until_it_is_labelled(taugh
     assert reasons(taught, 2) == ["unfamiliar", "spam"]
 
     checked = taught.run("check", texts[0])
-    assert "line 7" in checked.stdout
+    assert "does not know this traffic" in checked.stdout
     assert "Holding back" in checked.stderr
     assert "Holding back" in taught.run("metrics").stdout
 

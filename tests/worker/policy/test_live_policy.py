@@ -257,5 +257,5 @@ def test_no_value_of_a_new_field_makes_a_dead_letter(site):
 
 def test_a_change_for_everyone_says_that_some_customers_keep_their_own_value(site):
     site.client.policy.set("mode", "block", customer="acme")
-    assert "of their own: 1" in site.run("policy", "set", "mode", "shadow").stderr
+    assert "leaves out customer acme" in site.run("policy", "set", "mode", "shadow").stderr
     assert "of their own" not in site.run("policy", "set", "region", "GB").stderr

@@ -98,7 +98,7 @@ def test_adding_a_rule_again_says_what_it_replaces(site):
         "/add-rule", data=form, headers={"Origin": str(http.base_url)}, follow_redirects=True
     )
     assert said in html.unescape(page.text)
-    assert 'name="note" value="ticket 9"' in page.text  # Undo puts it back.
+    assert '"note":"ticket 9"' in html.unescape(page.text)  # Undo puts it back.
 
 
 @pytest.mark.slow
