@@ -7,7 +7,7 @@ import msgspec
 from rich.console import Console
 
 from smsfilter.config.terminal import printable
-from smsfilter.store.figures.metrics import Metrics, warm_up_progress
+from smsfilter.store.figures.metrics import HOLDING, Metrics, warm_up_progress
 
 console = Console(markup=False, highlight=False, emoji=False)
 error_console = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -42,7 +42,7 @@ def note_state(metrics: Metrics) -> None:
     for group in metrics.groups:
         if group.is_stalled:
             note(group.describe())
-    for notice in metrics.notices() if metrics.holding else ():
-        note(notice)
+    if metrics.holding:
+        note(HOLDING)
     if not metrics.ready:
         note(warm_up_line(metrics.spam_lessons, metrics.ham_lessons))

@@ -18,7 +18,7 @@ from smsfilter.config.terminal import printable, shown_time
 from smsfilter.producer.editors.policy import PolicyEditor
 from smsfilter.store.figures.metrics import read_metrics, some_customers
 from smsfilter.store.policy.stored import read_policy
-from smsfilter.store.policy.terms import Terms, check_key, shown_value
+from smsfilter.store.policy.terms import Terms, check_key, check_value, shown_value
 
 
 @click.group(epilog=example("smsfilter policy set mode shadow"))
@@ -86,7 +86,9 @@ def set_(
         else:
             _report(PolicyEditor(store).set(key, value, customer=customer), key, customer, as_json)
         customers = {} if customer else PolicyEditor(store).show().customers
-    if others := [name for name, own in customers.items() if check_key(key) in own]:
+    key = check_key(key)
+    new = check_value(key, value)
+    if others := [name for name, own in customers.items() if own.get(key, new) != new]:
         note(
             f"This leaves out {some_customers(others)}, with a value of their own. To include "
             f"one, run `smsfilter policy unset {key} --customer NAME`."

@@ -66,7 +66,7 @@ def _print(made: Summary) -> None:
         f"Corrections, in the {made.records:,} messages that are still kept: "
         f"{made.blocked_ham:,} blocked were ham, and {made.missed_spam:,} delivered were spam."
     )
-    console.print("", _shares("Audited, or labelled on arrival", made.fair_quality), sep="\n")
+    console.print("", _shares(made.quality_title, made.fair_quality), sep="\n")
 
 
 def _volumes(title: str, rows: Sequence[Volume]) -> Table:

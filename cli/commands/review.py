@@ -56,6 +56,9 @@ def review(**flags: Any) -> None:
                         last, given_at = labelled.pop()
                         undo(store, sender.send, Asked.of(last), this_user(), given_at)
                         again.append(last)
+                        say("Undone.", "yellow")
+                    else:
+                        say("There is no answer to undo.", "yellow")
             except AnsweredError as error:
                 say(f"Not sent: {error}.", "yellow")
         else:

@@ -12,11 +12,22 @@ from smsfilter.store.policy.terms import BadPolicyError
 _path = re.compile(r"(?<![/:])[/?#].*")
 
 
+def stored_forms(typed: str, region: str | None) -> tuple[str, str, str]:
+    """Return what was typed as plain words, as a rule's domain and as a rule's number.
+
+    The last two are empty if it is no such thing.
+    """
+    words = folded(typed).strip().strip('",;')
+    return (
+        words,
+        _as_stored("domain", _path.sub("", words), region),
+        _as_stored("sender", words, region),
+    )
+
+
 def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule]:
     """Return the rules that have these words or this id, or that cover this number or host."""
-    wanted = folded(typed).strip()
-    host = _as_stored("domain", _path.sub("", wanted), region)
-    number = _as_stored("sender", wanted, region)
+    wanted, host, number = stored_forms(typed, region)
     digits = digits_of(wanted).lstrip("0") if is_number(wanted.rstrip("*")) else ""
 
     def matches(rule: Rule) -> bool:

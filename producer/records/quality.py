@@ -56,9 +56,13 @@ def quality_table(metrics: Metrics) -> QualityTable:
 
 
 def _advice(metrics: Metrics) -> str:
-    return (
+    words = (
         f"Label coverage is low ({metrics.label_coverage:.0%}), so these figures come from "
-        "audits: the messages that `smsfilter review` draws at random. Of all the last "
-        f"{metrics.window:,} labels, {metrics.fp:,} were on blocked ham "
-        f"and {metrics.fn:,} on missed spam."
+        "audits: the messages that `smsfilter review` draws at random."
     )
+    if metrics.fp or metrics.fn:
+        words += (
+            f" Among the last {metrics.window:,} labelled messages are {metrics.fp:,} ham that "
+            f"counted as blocked, and {metrics.fn:,} missed spam."
+        )
+    return words

@@ -15,6 +15,7 @@ from smsfilter.store.figures.counts import (
     hour_name,
     read_counts,
 )
+from smsfilter.store.figures.metrics import LOW_COVERAGE
 from smsfilter.store.figures.shares import Confusion, quality_of
 from smsfilter.store.messages.entries import SHADOW, WARM_UP, as_graded
 from smsfilter.store.messages.records import Record, is_made_up, pages_back
@@ -75,6 +76,11 @@ class Summary(Struct):
     fair_quality: list[Share]  # Of messages that came with their labels, or were audited.
     quality: list[Share]  # Of all labelled messages.
     volumes_from_records: bool  # The hourly counts cannot tell this customer from others.
+    is_audited: bool  # Few messages have labels, so `fair_quality` is of the audits alone.
+
+    @property
+    def quality_title(self) -> str:
+        return "Audited" if self.is_audited else "Audited, or labelled on arrival"
 
     def customers_in_short(self, most: int) -> list[Volume]:
         """Return the first customers, and one row for the rest, so that the table adds up."""
@@ -112,6 +118,10 @@ def make_report(store: Store, days: int, customer: str | None) -> Summary:
         campaigns = [one for one in shared.values() if one.last_seen >= since_ms]
     else:
         campaigns = [one.total() for one in own.values()]
+    groups = Counter[str]()
+    for (group, _, _), amount in tally.items():
+        groups[group] += amount
+    is_audited = bool(groups["audited"]) and groups["all"] < LOW_COVERAGE * groups["traffic"]
     return Summary(
         store.settings.namespace,
         days,
@@ -125,9 +135,10 @@ def make_report(store: Store, days: int, customer: str | None) -> Summary:
         records=kept,
         blocked_ham=tally["late", "ham", True],
         missed_spam=tally["late", "spam", False],
-        fair_quality=_quality(tally, "fair"),
+        fair_quality=_quality(tally, "audited" if is_audited else "fair"),
         quality=_quality(tally, "all"),
         volumes_from_records=shares_counts,
+        is_audited=is_audited,
     )
 
 
@@ -182,7 +193,7 @@ def _graded(message_id: str, record: Record) -> list[_Kind]:
 def _quality(tally: Counter[_Kind], group: str) -> list[Share]:
     tp, fn, fp, tn = (tally[group, label, b] for label in ("spam", "ham") for b in (True, False))
     blocked_share = None
-    if group == "fair" and any(kind[0] == "audited" for kind in tally):
+    if group != "all" and any(kind[0] == "audited" for kind in tally):
         blocked, delivered = tally["traffic", "", True], tally["traffic", "", False]
         blocked_share = blocked / (blocked + delivered)
     shares = {"Precision": (tp, tp + fp), "Recall": (tp, tp + fn), "Ham blocked": (fp, fp + tn)}

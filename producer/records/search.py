@@ -196,6 +196,8 @@ def _tests(store: Store, query: Query) -> list[Test]:
             _time_ms(query.since) if query.since else 0,
             _time_ms(query.until, is_end=True) if query.until else 2**53,
         )
+        if span.start > span.stop:
+            raise BadPolicyError("the time for since is later than that for until")
         tests.append(lambda record: record.time_ms in span)
     return tests
 
@@ -212,7 +214,8 @@ def _equals(name: str, value: str) -> Test:
 
 def _of_party(store: Store, role: str, given: str) -> Test:
     """Test a sender or a recipient. A `*` makes a prefix, as does a number that is too short."""
-    plain = plainly(given).strip()
+    if is_number(plain := plainly(given).strip().strip('",;')):
+        given = plain
     is_start = is_number(plain) and plain[0] in "+0" and len(digits_of(plain)) < _SHORTEST_WHOLE
     party = Party(store, given.strip().removesuffix("*"))
     if plain.endswith("*") or is_start:
@@ -230,7 +233,7 @@ def _of_words(given: str) -> list[Test]:
             return lambda record: phrase.search(folded(record.text or ""))
         return lambda record: word in folded(record.text or "")
 
-    given = folded(check_words("text", given))
+    given = folded(check_words("text", given)).removesuffix("...")  # As a text that was cut ends.
     is_one_number = is_number(given) and len(digits_of(given)) >= SHORTEST_NUMBER
     words = [given] if is_one_number else [a or b for a, b in _phrase_or_word.findall(given)]
     return [*map(has, sorted(words, key=len, reverse=True))]
@@ -244,7 +247,7 @@ def _time_ms(given: str, *, is_end: bool = False) -> int:
     >>> _time_ms("2030-01-31 09:00"), _time_ms("1896080400")
     (1896080400000, 1896080400000)
     """
-    given = given.strip()
+    given = given.strip().removesuffix("UTC").strip()
     try:
         if re.fullmatch(r"\d{10}|\d{13}", given):
             return int(given.ljust(13, "0"))

@@ -18,12 +18,12 @@ from smsfilter.producer.review.variant_questions import (
 from smsfilter.store.figures.metrics import read_metrics
 from smsfilter.store.learning.questions import read_doubtful, read_fresh_scores, read_questions
 from smsfilter.store.messages.entries import UNFAMILIAR, WARM_UP_LESSONS, entry_order
-from smsfilter.store.messages.records import read_records
+from smsfilter.store.messages.records import newest_ids, read_records
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import RECENT_MS, traffic_now_ms
 from smsfilter.store.variants.stored import ruling_of
 
-_PAGE = 200
+_PAGE, _LOOKED_AT_FOR_A_HOLD = 200, 2000
 # One question in ten is an audit, and one in three until the first audits are done.
 _QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
 # Doubtful one-off texts count together, as if they were a campaign. An answer about one of them
@@ -55,7 +55,7 @@ class Review:
     def __init__(self, store: Store, skip: Container[str] = ()) -> None:
         """`skip` has the ids of messages not to ask about."""
         self._store, self._skip, self._metrics = store, skip, read_metrics(store)
-        self._held = self._unsettled = 0  # Texts that were held, and those still in doubt.
+        self._unsettled: set[str] = set()  # Held variants and texts that still pass for spam.
         self._questions = [*_once_each(self._in_order())]
         is_early = bool(audits_left(self._metrics))
         self._questions_an_audit = _QUESTIONS_A_FIRST_AUDIT if is_early else _QUESTIONS_AN_AUDIT
@@ -94,9 +94,9 @@ class Review:
                 for label, count in lessons.items()
             ]
             questions = min(questions, sum(one.total - one.done for one in progress))
-        if metrics.holding and self._held:
-            settled = self._held - self._unsettled
-            progress.append(Progress("Holding back, held texts settled", settled, self._held))
+        if metrics.holding and (held := len(_lately_held(self._store) | self._unsettled)):
+            settled = held - len(self._unsettled)
+            progress.append(Progress("Holding back, held texts settled", settled, held))
         if left:
             progress.append(Progress("First audits", FIRST_AUDITS - left, FIRST_AUDITS))
             audits = draw_audits(self._store, metrics, random.Random(0), self._skip)
@@ -131,7 +131,6 @@ class Review:
             _Scored(fresh.get(name, record.score or 0), Candidate(name, record))
             for name, record in readable(store, read_doubtful(store), self._skip)
         ]
-        self._held = sum(one.was_held for one in variants + singles)
         yield from (
             self._asked(one, True) for one in variants if one.variant and one.variant.is_urgent
         )
@@ -139,7 +138,10 @@ class Review:
 
         variants = [one for one in variants if _is_open(one)]
         singles = [one for one in singles if _is_open(one)]
-        self._unsettled = sum(map(self._keeps_the_hold, variants + singles))
+        self._unsettled = {
+            one.variant.variant.id if one.variant else one.candidate.id
+            for one in filter(self._keeps_the_hold, variants + singles)
+        }
         if not self._metrics.ready:
             yield from (self._asked(one, True) for one in self._for_warm_up(variants + singles))
             return
@@ -186,6 +188,13 @@ class Review:
             matters=matters,
             at_stake=round(one.variant.traffic, 1),
         )
+
+
+def _lately_held(store: Store) -> set[str]:
+    """Return the ids of the variants and one-off texts that were held among the newest messages."""
+    ids = newest_ids(store, count=_LOOKED_AT_FOR_A_HOLD)
+    records = zip(ids, read_records(store, ids), strict=True)
+    return {one.variant or name for name, one in records if one and one.reason == UNFAMILIAR}
 
 
 def _is_open(one: _Scored) -> bool:

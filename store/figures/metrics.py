@@ -39,11 +39,11 @@ _RULES_ONLY = (
     "Rules mode: only rules and rulings block{}. Any other spam is delivered, and the figures "
     "count it as blocked. To block it, run `smsfilter policy set mode block`."
 )
-_HOLDING = (
+HOLDING = (
     "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
     "scores may be wrong. Such messages are `unsure`, and are delivered. Label some of this "
-    "traffic, spam and ham, with `smsfilter review` or `smsfilter produce`: the hold then ends "
-    "by itself."
+    "traffic, spam and ham, with `smsfilter review` or `smsfilter produce`. Once review is done, "
+    "no more is needed: the hold ends by itself, when the spam that comes is familiar again."
 )
 _SHORTENED = (
     "Retention is shortened to fit Redis's memory: records now go back {}. An older message "
@@ -158,7 +158,7 @@ class Metrics(Totals, frozen=True):
         but = f", except for {except_for}" if except_for else ""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
         found += [_SHADOW.format(but)] * self.shadow + [_RULES_ONLY.format(but)] * self.rules_only
-        found += [_HOLDING] * self.holding
+        found += [HOLDING] * self.holding
         found += filter(None, [self.retention_notice])
         in_force, base = self.spam_threshold or 0, self.base_spam_threshold
         if base is not None and in_force > base:

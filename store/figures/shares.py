@@ -31,17 +31,24 @@ class Quality(NamedTuple):
     false_positive_rate: Estimate
 
 
-def estimate(part: int, whole: int) -> Estimate:
+def estimate(part: int, whole: int, *, is_corrected: bool = False) -> Estimate:
     """Return a share with Wilson's interval.
+
+    For a few dozen messages and a share near 1, that interval misses the truth more often than one
+    time in twenty. `is_corrected` widens it by the correction for continuity.
 
     >>> [round(figure, 3) for figure in (*estimate(5, 5), *estimate(5, 10))]
     [1.0, 0.566, 1.0, 0.5, 0.237, 0.763]
+    >>> [round(figure, 3) for figure in estimate(5, 10, is_corrected=True)]
+    [0.5, 0.201, 0.799]
     """
-    if not whole:
-        return Estimate()
-    spread, middle = _Z * math.sqrt(part * (whole - part) / whole + _Z**2 / 4), part + _Z**2 / 2
-    low, high = (round((middle + way) / (whole + _Z**2), 9) + 0.0 for way in (-spread, spread))
-    return Estimate(part / whole, low, high)
+
+    def end(way: int) -> float:
+        count = min(whole, max(0, part + way * is_corrected / 2))
+        spread = _Z * math.sqrt(count * (whole - count) / whole + _Z**2 / 4)
+        return round((count + _Z**2 / 2 + way * spread) / (whole + _Z**2), 9) + 0.0
+
+    return Estimate(part / whole, end(-1), end(1)) if whole else Estimate()
 
 
 def quality_of(counts: Confusion, blocked_share: float | None = None) -> Quality:
@@ -60,7 +67,7 @@ def quality_of(counts: Confusion, blocked_share: float | None = None) -> Quality
         return Quality(precision, estimate(tp, tp + fn), estimate(fp, fp + tn))
     spam = _blocked_part(precision, estimate(fn, fn + tn), blocked_share)
     ham = _blocked_part(estimate(fp, tp + fp), estimate(tn, fn + tn), blocked_share)
-    return Quality(precision, spam, ham)
+    return Quality(estimate(tp, tp + fp, is_corrected=True), spam, ham)
 
 
 def weights_of(counts: Confusion, blocked_share: float | None) -> tuple[float, float]:

@@ -26,6 +26,7 @@ MAX_RULES = 500_000
 _MAX_DURATION = timedelta(days=3650)
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 24 * 3600, "w": 7 * 24 * 3600}
 _spreadsheet_number = re.compile(r"\d[.,]\d+E\+\d+|\d{7,}\.0", re.IGNORECASE)
+_duration = re.compile(r"(\d+(?:\.\d+)?) ?([smhdw]|(?:second|minute|hour|day|week)s?)")
 _not_text = re.compile("[\ud800-\udfff\x00]")
 
 
@@ -147,8 +148,8 @@ def duration_ms(duration: str | float | timedelta) -> int:
     (5400000, 2000)
     """
     if isinstance(duration, bool) or not isinstance(duration, int | float | timedelta):
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", str(duration).strip().lower())
-        seconds = float(found[1]) * _UNITS[found[2]] if found else 0
+        found = re.fullmatch(_duration, str(duration).strip().lower())
+        seconds = float(found[1]) * _UNITS[found[2][0]] if found else 0
     else:
         seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     if not 0 < seconds <= _MAX_DURATION.total_seconds():

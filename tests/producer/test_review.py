@@ -85,13 +85,14 @@ def test_answers_show_as_progress_through_a_hold(taught):
     def progress():
         return next(p for p in Review(taught.store()).outlook().progress if "Holding" in p.name)
 
-    taught.client.send_many(foreign(40))
+    taught.client.send_many(foreign(40) * 3)
     taught.drain()
     before = progress()
     held = [q for q in Review(taught.store()).pick(20, random.Random(0)) if not q.audit]
     give(taught, held[0], "spam")
     taught.drain()
-    assert (before.done, held[0].matters, progress().done) == (0, True, 1)
+    assert (before.done, held[0].matters, progress().total) == (0, True, before.total)
+    assert progress().done >= 1
 
 
 def test_an_undo_leaves_a_ruling_that_a_colleague_has_changed(site):

@@ -21,6 +21,9 @@ def test_messages(site):
     cases = [
         ({"recipient": "\u202a+44 7700 900123\u202c"}, "a"),
         ({"recipient": "\uff0b\uff14\uff14\uff17\uff17\uff10\uff10900123"}, "a"),
+        ({"recipient": '"+447700900123",'}, "a"),
+        ({"until": "2026-03-01 12:00:01 UTC"}, "a"),
+        ({"text": "I won't be la\u2026"}, "ab"),
         ({"recipient": "+44*"}, "ab"),
         ({"recipient": "+4477"}, "a"),
         ({"recipient": "07800*"}, "b"),
@@ -50,7 +53,7 @@ def test_rules(site):
             "https://pay.FEE.example/x": domain,
             domain.id: domain,
             "+43 664 1234567": prefix,
-            "case 7": name,
+            '"case 7"': name,
         }.items():
             assert matching(site.client.rules.list(), typed, region) == [rule], typed
     assert matching(site.client.rules.list(), "coffee.example", None) == []

@@ -274,7 +274,7 @@ def test_the_history_pages_and_campaigns_are_searched_and_sorted(taught, page):
     press(page, "See the history")
     press(page, "Older")
     expect(page.locator("#history p")).to_have_count(10)
-    page.goto(f"{url}/history?search=user7+host7.example")
+    page.goto(f"{url}/history?search=https://www.host7.example/x")
     expect(page.locator("#history p")).to_have_count(1)
 
     for query, first in (("sort=largest", "WINNER"), ("search=WWW.parcel-fee.example", "parcel")):

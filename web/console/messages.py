@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from smsfilter.producer.editors.campaigns import CampaignEditor, NoSuchCampaignError
+from smsfilter.producer.editors.customers import warning_if_unknown
 from smsfilter.producer.records import search
 from smsfilter.producer.records.story import explained, story_of
 from smsfilter.producer.review.labelling import check_labels
@@ -50,6 +51,7 @@ def find(
     except BadPolicyError as error:
         found, after, problem = [], None, str(error)
     shown: Any = {"given": given, "found": found, "before": before, "after": after}
+    shown["warning"] = None if found or problem else warning_if_unknown(store, given["customer"])
     return render(request, "messages", 422 if problem else 200, problem=problem, **shown)
 
 
@@ -128,7 +130,8 @@ def _what_still_wins(
     was_spam = as_graded(record.verdict or "ham", record.reason) == "spam"
     if label != ("ham" if was_spam else "spam"):
         return None
-    outcome = f"so the next such message is {'blocked' if was_spam else 'delivered'} too"
+    fate = {"spam": "is blocked", "unsure": "would be blocked"}.get(record.verdict or "")
+    outcome = f"so the next such message {fate if was_spam else 'is delivered'} too"
     if rule := read_rules(store, [record.rule or ""])[0]:
         words = f"But the rule to {rule.describe()} still wins over any label, {outcome}."
         return words, (link("rules", search=rule.id), "Open the rule")

@@ -8,9 +8,10 @@ from msgspec import json
 
 from smsfilter.producer.editors.customers import warning_if_unknown
 from smsfilter.producer.editors.policy import PolicyEditor
+from smsfilter.producer.editors.rule_search import stored_forms
 from smsfilter.producer.records.mentions import folded
 from smsfilter.store.figures.metrics import read_metrics, some_customers
-from smsfilter.store.policy.stored import StoredPolicy, history_back, read_policy
+from smsfilter.store.policy.stored import HistoryEntry, StoredPolicy, history_back, read_policy
 from smsfilter.store.policy.terms import MODES, BadPolicyError, check_key, shown_value
 from smsfilter.store.processes.probes import Preview
 from smsfilter.web.api import TheAsk, TheStore
@@ -106,14 +107,14 @@ def history(
     search: str = "",
     before: Annotated[str | None, Query(pattern=STREAM_ID)] = None,
 ) -> Response:
-    words = folded(search).split()
-    matching = (
-        (entry_id, entry)
-        for entry_id, entry in history_back(store, before)
-        if all(
-            word in folded(f"{entry.by} {entry.change} {titled(entry.change)}") for word in words
-        )
-    )
+    words, *values = stored_forms(search, read_policy(store).terms().region)
+
+    def matches(entry: HistoryEntry) -> bool:
+        line = folded(f"{entry.by} {entry.change} {titled(entry.change)}")
+        has_words = all(word in line for word in words.split())
+        return has_words or any(value in line for value in values if value)
+
+    matching = (pair for pair in history_back(store, before) if matches(pair[1]))
     found = [*islice(matching, ROWS_A_PAGE + 1)]
     older = found[ROWS_A_PAGE - 1][0] if len(found) > ROWS_A_PAGE else None
     entries = [entry for _, entry in found[:ROWS_A_PAGE]]

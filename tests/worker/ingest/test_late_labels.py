@@ -134,7 +134,7 @@ def test_with_low_coverage_only_the_audit_figures_are_shown(taught):
     assert (metrics.label_coverage, metrics.audit_window, metrics.audit_precision) == (0.102, 1, 1)
     assert "coverage is low (10%)" in shown
     assert ("1 audited" in shown, "graded" in shown) == (True, False)
-    assert re.search(r"audited.*\n *precision +too few +0.21 to 1.00 +1 of 1", shown)
+    assert re.search(r"audited.*\n *precision +too few +0.05 to 1.00 +1 of 1", shown)
     assert "1.000" not in shown
 
 
