@@ -55,7 +55,8 @@ class Review:
     def __init__(self, store: Store, skip: Container[str] = ()) -> None:
         """`skip` has the ids of messages not to ask about."""
         self._store, self._skip, self._metrics = store, skip, read_metrics(store)
-        self._unsettled: set[str] = set()  # Held variants and texts that still pass for spam.
+        # The ids of the variants and texts that were held, and how many still pass for spam.
+        self._held, self._unsettled = set[str](), 0
         self._questions = [*_once_each(self._in_order())]
         is_early = bool(audits_left(self._metrics))
         self._questions_an_audit = _QUESTIONS_A_FIRST_AUDIT if is_early else _QUESTIONS_AN_AUDIT
@@ -94,8 +95,8 @@ class Review:
                 for label, count in lessons.items()
             ]
             questions = min(questions, sum(one.total - one.done for one in progress))
-        if metrics.holding and (held := len(_lately_held(self._store) | self._unsettled)):
-            settled = held - len(self._unsettled)
+        if metrics.holding and (held := len(self._held | _lately_held(self._store))):
+            settled = held - self._unsettled
             progress.append(Progress("Holding back, held texts settled", settled, held))
         if left:
             progress.append(Progress("First audits", FIRST_AUDITS - left, FIRST_AUDITS))
@@ -136,12 +137,11 @@ class Review:
         )
         yield from _raised(store, self._skip)
 
+        held = (one for one in variants + singles if one.was_held)
+        self._held = {one.variant.variant.id if one.variant else one.candidate.id for one in held}
         variants = [one for one in variants if _is_open(one)]
         singles = [one for one in singles if _is_open(one)]
-        self._unsettled = {
-            one.variant.variant.id if one.variant else one.candidate.id
-            for one in filter(self._keeps_the_hold, variants + singles)
-        }
+        self._unsettled = sum(map(self._keeps_the_hold, variants + singles))
         if not self._metrics.ready:
             yield from (self._asked(one, True) for one in self._for_warm_up(variants + singles))
             return
@@ -191,10 +191,9 @@ class Review:
 
 
 def _lately_held(store: Store) -> set[str]:
-    """Return the ids of the variants and one-off texts that were held among the newest messages."""
-    ids = newest_ids(store, count=_LOOKED_AT_FOR_A_HOLD)
-    records = zip(ids, read_records(store, ids), strict=True)
-    return {one.variant or name for name, one in records if one and one.reason == UNFAMILIAR}
+    """Return the ids of the variants that were held lately, also those that are ruled by now."""
+    records = read_records(store, newest_ids(store, count=_LOOKED_AT_FOR_A_HOLD))
+    return {one.variant for one in records if one and one.variant and one.reason == UNFAMILIAR}
 
 
 def _is_open(one: _Scored) -> bool:

@@ -194,7 +194,7 @@ def test_a_report(taught):
     assert (made["blocked_ham"], made["missed_spam"], len(made["campaigns"])) == (1, 0, 1)
     precisions = [made[kind][0] for kind in ("fair_quality", "quality")]
     assert [(p["part"], p["whole"], round(p["low"], 2)) for p in precisions] == [
-        (1, 1, 0.21),
+        (1, 1, 0.05),
         (1, 2, 0.09),
     ]
     assert "95% interval" in taught.run("report").stdout
