@@ -162,7 +162,7 @@ def test_the_commands(taught):
 
     checked = taught.json("check", SPAM, "--sender", "447700900123")
     assert (checked["verdict"], checked["line"], checked["rule"]) == ("ham", 2, rule["id"])
-    assert "line 7: the score reaches" in run("check", SPAM, "--customer", "acme").stdout
+    assert "blocked because the score reaches" in run("check", SPAM, "--customer", "acme").stdout
 
     Path("rules.json").write_text(run("rules", "list", "--json").stdout)
     run("rules", "remove", rule["id"])
