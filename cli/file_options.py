@@ -81,4 +81,6 @@ def exit_if_skipped(*files: MessageFile) -> None:
     if skipped := sum(file.counts["skipped"] for file in files):
         shown = f" (the first {_MAX_REPORTED} are listed)" if skipped > _MAX_REPORTED else ""
         note(f"Bad rows skipped: {skipped:,}{shown}.")
+        for file in (file for file in files if file.has_unread_rest):
+            note(f"{file.source.name} was not read to its end, so more messages may be missing.")
         raise click.exceptions.Exit(ROWS_SKIPPED)

@@ -68,6 +68,7 @@ def find_columns(
         sample, columns.text, found.values(), labels
     )
     columns.party_and_direction = _find_other_party(sample, found)
+    _note_unused_party(sample, columns)
     return columns
 
 
@@ -128,6 +129,20 @@ def _find_other_party(sample: Sample, found: dict[str, int | None]) -> tuple[int
         return None
     ways = [i for i in sample.under("direction") if sample.words(i) <= INCOMING | OUTGOING]
     return next(zip(sample.under("other party"), ways, strict=False), None)
+
+
+def _note_unused_party(sample: Sample, columns: Columns) -> None:
+    """Say so if a column such as `address` is left out, since nothing gives its direction."""
+    found = columns.by_field
+    parties = [index for index in (found["sender"], found["recipient"]) if index is not None]
+    if columns.party_and_direction or any(map(sample.filled, parties)):
+        return
+    columns.notices += [
+        f"Its column {sample.describe(index)} is left out, since nothing says whether it has "
+        "senders or recipients. To use it, add --sender-column or --recipient-column."
+        for index in sample.under("other party")[:1]
+        if sample.filled(index) and index not in found.values()
+    ]
 
 
 def _find_text(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from smsfilter.producer.files.headings import NAMES, heading
+from smsfilter.producer.files.headings import HEADINGS, NAMES, heading
 from smsfilter.producer.files.labels import FLAGS, WORDS, Labels, fold
 from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.table import Row, Table
@@ -10,6 +10,7 @@ from smsfilter.producer.files.table import Row, Table
 _LABEL_NAMES = {*NAMES["label"], *NAMES["vague label"]}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
+_WIDE = 8  # Columns.
 
 
 def below_header(table: Table, options: ReadOptions, labels: Labels) -> Table:
@@ -60,6 +61,9 @@ def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
     """A heading does not fill its own column, as "SMS" may."""
     names = _headings(row)
     telling = names & wanted or (names & _LABEL_NAMES and names & {*NAMES["id"]})
+    # In a wide table, a few known headings among many distinct ones say enough.
+    if len(names) >= _WIDE and not any(name.isdecimal() for name in names):
+        telling = telling or names & HEADINGS
     if not telling or any(len(cell) > _MAX_HEADING_LENGTH for cell in row.cells):
         return False
     others = [other for other in rows[:50] if other is not row]

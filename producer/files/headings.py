@@ -8,9 +8,9 @@ from smsfilter.store.messages.message import FIELDS
 _OTHER_NAMES = {
     "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
     "sms text, message text, text message, message body, message content, sms message, "
-    "sms body, sms content, short message, msgdata, teks, v2",
+    "sms body, sms content, short message, main text, msgdata, teks, v2",
     "label": "labels, spam, is spam, spam or ham, spam ham, ham spam, target, y, v1",
-    "id": "message id, msg id, sms id, sid, message sid, sms sid",
+    "id": "message id, messageid, msg id, sms id, sid, message sid, sms sid",
     "sender": "from, originator, sender id, sender number, from number, source addr, "
     "source address, source number, sender address, sender phone",
     "recipient": "to, recipient number, to number, destination, destination number, "

@@ -15,7 +15,7 @@ from smsfilter.producer.files.options import ReadOptions
 from smsfilter.producer.files.sample import Sample
 from smsfilter.producer.files.scratch import Repeats
 from smsfilter.producer.files.source import Source, naming
-from smsfilter.producer.files.table import Row
+from smsfilter.producer.files.table import REST_UNREAD, Row
 from smsfilter.producer.files.writer import (
     EXPORT_COLUMNS,
     RESULT_COLUMNS,
@@ -53,6 +53,7 @@ class MessageFile:
         self._on_bad_row = on_bad_row
         self._running_hash = hashlib.blake2b(digest_size=12)
         self.counts: Counter[str] = Counter()  # By the kinds in `COUNTS`.
+        self.has_unread_rest = False  # A bad row kept an unknown number of others from being read.
         self.repeats: Repeats | None = None  # Set by whoever needs to know rows when they recur.
         self._name = "standard input" if path == "-" else path
         with naming(self._name), ExitStack() as opened:
@@ -84,6 +85,7 @@ class MessageFile:
                     read = self._read(row)
                 except BadEntryError as error:
                     self.counts["skipped"] += 1
+                    self.has_unread_rest |= str(error).endswith(REST_UNREAD)
                     self._on_bad_row(f"{self.source.name}, {unit} {row.line}: skipped: {error}")
                     continue
                 entry = read.entry

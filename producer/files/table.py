@@ -10,6 +10,7 @@ from smsfilter.config.errors import SmsFilterError
 
 MAX_COLUMNS = 1000
 TOO_WIDE = f"it has more than {MAX_COLUMNS:,} columns"
+REST_UNREAD = "the rest could not be read"  # Ends the problem of a row at which a reader stops.
 _SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_LENGTH = 20_000, 200_000, 2**22
 _EXACT = 1e15  # Beyond this, a spreadsheet's numbers lack their last digits.
 

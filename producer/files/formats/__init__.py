@@ -10,6 +10,7 @@ from smsfilter.producer.files.formats import (
     sms_backup,
     spreadsheets,
 )
+from smsfilter.producer.files.formats.others import refuse_other_formats
 from smsfilter.producer.files.header import below_header
 from smsfilter.producer.files.labels import Labels
 from smsfilter.producer.files.options import ReadOptions
@@ -44,4 +45,5 @@ def _read_text(text: Text, name: str, options: ReadOptions, labels: Labels) -> T
         return sms_backup.read(text)
     if kannel.is_a_log(text.start):
         return kannel.read(text)
+    refuse_other_formats(text.start)
     return delimited.read(text, name, options, labels)

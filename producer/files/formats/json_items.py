@@ -1,4 +1,4 @@
-"""JSON Lines, and JSON arrays. The objects' keys are the columns."""
+"""JSON Lines, and JSON arrays, bare or under "messages". The objects' keys are the columns."""
 
 import io
 import json
@@ -9,7 +9,15 @@ from typing import Any, TextIO
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.producer.files.headings import NAMES, heading
-from smsfilter.producer.files.table import MAX_COLUMNS, Row, Table, as_cell, read_ahead, with_data
+from smsfilter.producer.files.table import (
+    MAX_COLUMNS,
+    REST_UNREAD,
+    Row,
+    Table,
+    as_cell,
+    read_ahead,
+    with_data,
+)
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
 from smsfilter.store.messages.message import FIELDS
 
@@ -20,6 +28,10 @@ _TOO_DEEP, _SAMPLE_ITEMS = "it is nested too deeply", 20_000
 # Numbers keep their digits. pandas writes NaN for what is missing.
 _decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 _array = re.compile(r'\s*\[\s*(?:\{\s*["}]|"|\]\s*$)')
+# An API's page, such as Twilio's, up to the start of its array. Only plain values come before that.
+_page = re.compile(
+    r'\s*\{\s*(?:"\w+"\s*:\s*(?:"[^"]*"|[\w.+-]+)\s*,\s*)*"messages"\s*:\s*\[(?=\s*[{\]])'
+)
 _object_line = re.compile(r'\s*\{\s*"')
 _between = re.compile(r"[\s,]*")
 
@@ -33,12 +45,16 @@ def is_json(start: str) -> bool:
     if re.match(r'\s*\[\s*\[\s*[\[{"\d]', start):
         raise SmsFilterError("it is JSON with nested arrays; give one object a message")
     lines = [*islice(filter(str.strip, start.split("\n")), 20)]
-    return 2 * sum(bool(_object_line.match(line)) for line in lines) > len(lines)
+    if 2 * sum(bool(_object_line.match(line)) for line in lines) > len(lines):
+        return True
+    if re.match(r'(?:.*\n){1,5}\{\s*"\w+"\s*:', start) and '"messages"' in start:
+        raise SmsFilterError("it is JSON with other lines above it; take those out")
+    return False
 
 
 def read(text: Text, always: Iterable[str] = _CONTRACT_FIELDS) -> Table:
     """Some columns are `always` there, since a later item may be the first to have them."""
-    is_array = bool(_array.match(text.start))
+    is_array = bool(_array.match(text.start) or _page.match(text.start))
     items_of = _array_items if is_array else _line_items
     items = [*islice(items_of(io.StringIO(text.start)), _SAMPLE_ITEMS)]
     objects = [item for _, item in items if isinstance(item, dict)]
@@ -77,7 +93,8 @@ def _line_items(text: TextIO) -> Iterator[Item]:
 def _array_items(text: TextIO) -> Iterator[Item]:
     """Decode one item after another, with at least a line's length of the file in hand."""
     buffer, number = text.read(2 * MAX_LINE_LENGTH), 0
-    at, has_more = buffer.index("[") + 1, True
+    page = _page.match(buffer)
+    at, has_more = page.end() if page else buffer.index("[") + 1, True
     while True:
         if has_more and len(buffer) - at < MAX_LINE_LENGTH:
             more = text.read(MAX_LINE_LENGTH)
@@ -85,7 +102,8 @@ def _array_items(text: TextIO) -> Iterator[Item]:
         gap = _between.match(buffer, at)
         at, number = gap.end() if gap else at, number + 1
         try:
-            if buffer[at : at + 1] == "]" and not buffer[at + 1 :].strip():
+            if buffer[at : at + 1] == "]":  # Nothing but the end of a page may follow.
+                _decoder.decode(('{"messages": [' if page else "[") + buffer[at:])
                 return
             value, at = _decoder.raw_decode(buffer, at)
         except (ValueError, RecursionError) as error:
@@ -96,7 +114,7 @@ def _array_items(text: TextIO) -> Iterator[Item]:
             )
             yield (
                 number,
-                ValueError(cause if number == 1 else f"{cause}; the rest could not be read"),
+                ValueError(cause if number == 1 else f"{cause}; {REST_UNREAD}"),
             )
             return
         yield number, {"text": value} if isinstance(value, str) else value

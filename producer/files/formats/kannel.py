@@ -14,7 +14,10 @@ _event = re.compile(rf"({_TIME}) (Log (?:begins|ends)|[A-Za-z -]{{1,60}}?(?= \[S
 _field = re.compile(r"\[(SVC|from|to|flags):([^]]{0,200})\]")
 _content = re.compile(r"\d+:(.*)\] \[udh:\d+:[0-9A-Fa-f]*\]\s*")
 _BINARY, _UCS_2 = "1", "2"
-_DOTS = "Kannel logs each byte beyond ASCII as a dot, unless the message is in UCS-2."
+_NOTICES = (
+    "Kannel logs each byte beyond ASCII as a dot, unless the message is in UCS-2.",
+    "Its times are read as UTC. Kannel logs local time, unless it has `access-log-time = gmt`.",
+)
 
 
 def is_a_log(start: str) -> bool:
@@ -25,7 +28,7 @@ def is_a_log(start: str) -> bool:
 
 def read(text: Text) -> Table:
     sample = with_data(read_ahead(_rows(io.StringIO(text.start))))
-    return Table("Kannel access log", _rows(text.stream), sample, [*_NAMES], notices=[_DOTS])
+    return Table("Kannel access log", _rows(text.stream), sample, [*_NAMES], notices=[*_NOTICES])
 
 
 def _rows(stream: TextIO) -> Iterator[Row]:

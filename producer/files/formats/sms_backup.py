@@ -1,19 +1,37 @@
-"""The XML of the Android app SMS Backup & Restore."""
+"""The XML of the Android app SMS Backup & Restore.
+
+Phones write rows that are not well formed. So each message is parsed as a document of its own, and
+a broken one costs only itself. A recovering parser would guess instead, and could give a message
+only a part of its text.
+"""
 
 import re
-from collections.abc import Iterator
-from typing import TextIO
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple, TextIO
 
 from smsfilter.config.errors import SmsFilterError
-from smsfilter.producer.files.formats.xml_events import BrokenXmlError, xml_events
-from smsfilter.producer.files.table import Row, Table
+from smsfilter.producer.files.formats.xml_events import BrokenXmlError, Event, xml_events
+from smsfilter.producer.files.table import REST_UNREAD, Row, Table
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, Text
 
 _NAMES = ("body", "address", "type", "date")
+_MMS_NAMES = ("address", "msg_box", "date")
 _NO_BACKUP = "it is HTML or XML, and no phone's backup; save it as CSV"
 _CHUNK = 2**20
+_END = "</smses>"
+_start_of_a_message = re.compile(r"(?=<[sm]ms\s)")
 _references = re.compile(r"(?:&#\d{1,7};)+")
 _not_in_xml = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_unescaped = re.compile(r"<(?![A-Za-z_/?!])|&(?!#?\w+;)")  # As in "<#> Your code" or "R & B".
+
+
+class _Piece(NamedTuple):
+    """Some of the file's text. All of it belongs to one message, or to what comes before them."""
+
+    message: tuple[int, int]  # Its number, which is 0 before the first, and its first line.
+    text: str
 
 
 def read(text: Text) -> Table:
@@ -21,37 +39,77 @@ def read(text: Text) -> Table:
 
 
 def _rows(stream: TextIO) -> Iterator[Row]:
-    events, picture = xml_events(_mended(stream), "utf-8"), Row(0, [""])
-    is_a_backup = False
-    try:
-        if not (is_a_backup := next(events).value == "smses"):
-            raise SmsFilterError(_NO_BACKUP)
-        for kind, name, found, line in events:
-            if (kind, name) == ("start", "sms"):
-                yield Row(line, [found.get(key, "") for key in _NAMES])
-            elif (kind, name) == ("start", "mms"):  # Group chats and RCS are kept so too.
-                picture = Row(
-                    line, ["", *(found.get(key, "") for key in ("address", "msg_box", "date"))]
-                )
-            elif (kind, name) == ("start", "part") and found.get("ct") == "text/plain":
-                picture.cells[0] = (picture.cells[0] + found.get("text", ""))[:MAX_LINE_LENGTH]
-            elif (kind, name) == ("end", "mms") and picture.cells[0]:
-                yield picture
-    except BrokenXmlError as error:
-        if not is_a_backup:
-            raise SmsFilterError(_NO_BACKUP) from None
-        yield Row(error.line, [], "its XML is broken or cut short here; the rest could not be read")
+    ending, number, line = "", 0, 1
+
+    def encoded(pieces: Iterable[_Piece]) -> Iterator[bytes]:
+        nonlocal ending
+        for piece in pieces:
+            ending = (ending + piece.text).rstrip()[-len(_END) :]
+            yield piece.text.encode()
+
+    is_broken = False
+    for (number, line), pieces in groupby(_pieces(stream), attrgetter("message")):
+        chunks = encoded(pieces)
+        try:
+            events, is_broken = xml_events(chunks, "utf-8"), False
+            if not number and next(events).value != "smses":
+                raise SmsFilterError(_NO_BACKUP)
+            if number and (cells := _cells(events)):
+                yield Row(line, cells)
+        except BrokenXmlError:
+            if not number:
+                raise SmsFilterError(_NO_BACKUP) from None
+            is_broken = True
+        for _ in chunks:  # What follows the message may be the end of the file.
+            pass
+        if is_broken:
+            yield Row(line, [], "its XML is broken or cut short")
+    if number and ending != _END:
+        yield Row(line, [], f"the file is cut short after this; {REST_UNREAD}")
 
 
-def _mended(stream: TextIO) -> Iterator[bytes]:
-    """The app writes what XML forbids: an emoji as two references, and control characters."""
+def _cells(events: Iterator[Event]) -> list[str] | None:
+    """Read one message. Return None for an MMS with no text. Group chats and RCS are MMS too."""
+    _, name, found, _ = next(events)
+    if name == "sms":
+        return [found.get(key, "") for key in _NAMES]
+    text = ""
+    for kind, name, part, _ in events:
+        if (kind, name) == ("start", "part") and part.get("ct") == "text/plain":
+            text = (text + part.get("text", ""))[:MAX_LINE_LENGTH]
+        elif (kind, name) == ("end", "mms"):
+            break
+    return [text, *(found.get(key, "") for key in _MMS_NAMES)] if text else None
+
+
+def _pieces(stream: TextIO) -> Iterator[_Piece]:
+    """Yield the mended text, cut before each message."""
+    message, line = (0, 1), 1
+    for chunk in _chunks(stream):
+        for index, text in enumerate(_start_of_a_message.split(_mended(chunk))):
+            message = (message[0] + 1, line) if index else message
+            line += text.count("\n")
+            yield _Piece(message, text)
+
+
+def _chunks(stream: TextIO) -> Iterator[str]:
+    """Yield the text in chunks that end after a space, so that no reference is cut in two."""
     held = ""
     while more := stream.read(_CHUNK):
         chunk = held + more
-        end = max(len(chunk.rstrip("&#;0123456789")), len(chunk) - _CHUNK)  # Not within references.
+        end = chunk.rfind(" ", len(held)) + 1 or max(len(chunk.rstrip("&#;0123456789")), len(held))
         chunk, held = chunk[:end], chunk[end:]
-        yield _not_in_xml.sub("\ufffd", _references.sub(_joined, chunk)).encode()
-    yield held.encode()
+        yield chunk
+    yield held
+
+
+def _mended(chunk: str) -> str:
+    """Mend what the app writes and XML forbids.
+
+    That is an emoji as two references, a control character, and a bare `<` or `&`.
+    """
+    chunk = _unescaped.sub(lambda found: f"&#{ord(found[0])};", chunk)
+    return _not_in_xml.sub("\ufffd", _references.sub(_joined, chunk))
 
 
 def _joined(found: re.Match[str]) -> str:

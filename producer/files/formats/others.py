@@ -1,0 +1,49 @@
+"""Refuse formats that are not read. As plain text or CSV, their syntax would be learned."""
+
+import re
+from itertools import islice
+
+from smsfilter.config.errors import SmsFilterError
+
+_LINES = 200
+_comment = re.compile(r"\s*(?:$|#|%|--(?!-)|/\*)")
+_sql = re.compile(
+    r"\s*(?:CREATE\s+TABLE\s+(?:IF NOT EXISTS\s+)?\S+\s*\(|DROP\s+TABLE\s+(?:IF EXISTS\s+)?\S+;"
+    r"|INSERT\s+INTO\s+\S+\s*(?:\(|VALUES\b)|COPY\s+\S+\s+\(.*\)\s+FROM\s+stdin;)",
+    re.IGNORECASE,
+)
+_sql_setting = re.compile(r"\s*(?:SET|USE|PRAGMA|SELECT|BEGIN|START|CREATE|ALTER|LOCK)\b.*;\s*$")
+_arff = re.compile(r"\s*@relation\s", re.IGNORECASE)
+_yaml_key = re.compile(r"(\s*(?:- +)?)[\w-]+:(?: |$)")
+_yaml_rest = re.compile(r"---|\s+\S|- ")  # A document's start, an item, or more of a value.
+
+
+def refuse_other_formats(start: str) -> None:
+    """Raise an error that names the format, if a file's start is plainly SQL, ARFF or YAML."""
+    lines = [*islice((line for line in start.split("\n") if not _comment.match(line)), _LINES)]
+    if not lines:
+        return
+    first_statement = next((line for line in lines if not _sql_setting.match(line)), "")
+    if _sql.match(first_statement):
+        name = "an SQL dump; export the table"
+    elif _arff.match(lines[0]):
+        name = "in Weka's ARFF format; save it"
+    elif _is_yaml(lines):
+        name = "YAML; save it"
+    else:
+        return
+    raise SmsFilterError(
+        f"it is {name} as CSV or JSON, or read each line as a message with --plain"
+    )
+
+
+def _is_yaml(lines: list[str]) -> bool:
+    """Messages such as "MyBank: your code" look like keys too, but they are never nested."""
+    keys = [*map(_yaml_key.match, lines)]
+    is_nested = any(key and key[1] for key in keys) or (
+        lines[0].rstrip().endswith((":", "---"))
+        and any(line.lstrip().startswith("- ") for line in lines)
+    )
+    return is_nested and all(
+        key or _yaml_rest.match(line) for key, line in zip(keys[:-1], lines, strict=False)
+    )
