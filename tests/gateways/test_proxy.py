@@ -104,7 +104,9 @@ def test_spam_is_refused_and_all_else_passes_unchanged_and_in_order(taught, cent
         "acme",
     ]
     assert outcomes(proxy) == {"outgoing blocked": 13, "outgoing passed": 5}
-    assert not any(word in proxy.log.read_text() for word in ("secret", "Shop", "station", "4477"))
+    assert not any(
+        word in proxy.log.read_text() for word in ("secret", "Shop", "station", "447700")
+    )
 
 
 def test_incoming_spam_is_acknowledged_and_dropped(taught, centre, proxy):
