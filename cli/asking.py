@@ -1,4 +1,4 @@
-"""Ask about the model: a live worker if there is one, since loading the model takes seconds."""
+"""Ask questions about the model. A live worker is preferred, as loading takes seconds."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class Asker:
-    """Answers probes. With `flags`, this command's own thresholds and trusted senders apply."""
+    """Answers probes through a live worker, or else by loading the model in this process.
+
+    If `flags` is given, this command's own thresholds and trusted senders apply.
+    """
 
     def __init__(self, store: Store, flags: Collection[str] | None = None) -> None:
         self._store, self._flags = store, flags

@@ -51,7 +51,7 @@ file_options = together(
 
 
 def take_read_options(flags: dict[str, Any]) -> ReadOptions:
-    """Take them out of a command's flags, which leaves the settings."""
+    """Remove the file-reading options from `flags` and return them. The settings remain."""
     if flags["label"] and flags.get("no_labels"):
         raise click.UsageError("--label and --no-labels exclude each other")
     names = [field.name for field in fields(ReadOptions) if field.name in flags]

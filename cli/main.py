@@ -89,7 +89,8 @@ def cli() -> None:
 def main() -> None:
     # Nothing here gains from BLAS threads, and each worker would start one for every core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)  # Or Python goes through every import's and batch's objects often.
+    # Collect garbage less often, or Python keeps scanning the objects of imports and batches.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=_in_utf_8(stream.encoding), errors="backslashreplace")
@@ -113,15 +114,19 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or exiting fails again.
+        # Discard any unwritten output, or Python's flush at exit would fail again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         is_quiet = isinstance(error, BrokenPipeError)  # As in `smsfilter verdicts | head`.
         status = 1 if is_quiet else _fail(str(error), 1)
-    gc.freeze()  # Nor need it go through them all on the way out.
+    gc.freeze()  # Spare the garbage collector a scan of every object at exit.
     sys.exit(status)
 
 
 def _in_utf_8(encoding: str) -> str:
-    """Take an ASCII locale, as cron and bare containers have, to mean that none was chosen."""
+    """Return UTF-8 in place of ASCII, and any other encoding unchanged.
+
+    An ASCII locale, as in cron or a bare container, is taken to mean that none was chosen.
+    """
     return "utf-8" if codecs.lookup(encoding).name == "ascii" else encoding
 
 

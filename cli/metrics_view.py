@@ -22,7 +22,7 @@ def metrics_view(
     notices: Sequence[str] | None = None,
     hours: int = 0,
 ) -> RenderableType:
-    """Lay out the metrics, under these notices or else their own."""
+    """Lay out the metrics below `notices`, which default to the metrics' own notices."""
     parts: list[RenderableType] = []
     if metrics.out_of_memory:
         parts += [Text(printable(metrics.out_of_memory.description), "red"), ""]
@@ -42,7 +42,7 @@ def metrics_view(
 
 
 def plain_table(*headings: str, left: int = 1) -> Table:
-    """The first `left` columns are words; the rest are figures."""
+    """Return a borderless table. Its first `left` columns align left, and the rest right."""
     table = Table(box=None, pad_edge=False, header_style="bold")
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="left" if index < left else "right", overflow="fold")

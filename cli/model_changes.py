@@ -1,4 +1,4 @@
-"""What `model` and `reset` say about a model."""
+"""Print the result of a `model` or `reset` command that has changed the model."""
 
 from smsfilter.cli.output import print_json, say
 from smsfilter.worker.admin import Changed

@@ -34,7 +34,7 @@ def example(*lines: str) -> str:
 
 
 def confirmed(question: str) -> bool:
-    """Ask on standard error. With nobody there to answer, that is a no."""
+    """Ask a yes-or-no question on standard error. Return False if nobody can answer."""
     try:
         return click.confirm(question, err=True)
     except click.Abort:
@@ -42,12 +42,12 @@ def confirmed(question: str) -> bool:
 
 
 def typed_text(value: str) -> str:
-    """Return a text from the command line. An ASCII locale leaves its UTF-8 undecoded."""
+    """Decode a command-line argument as UTF-8, which Python does not do in an ASCII locale."""
     return value.encode(errors="surrogateescape").decode(errors="surrogateescape")
 
 
 def _somebody(value: str) -> str:
-    """An empty reporter counts as none, and a report would then pass for the operator's label."""
+    """Refuse an empty reporter, or the report would be taken for the operator's own label."""
     if not value.strip():
         raise click.BadParameter("it is empty; for a withheld number, give a word such as withheld")
     return typed_text(value)
@@ -124,7 +124,7 @@ threshold_options = together(
 def open_store(flags: dict[str, Any]) -> Iterator[Store]:
     store = Store(load_settings(**flags))
     with store.plain_errors():
-        # First, so that a failure is the only line. A failover is waited for.
+        # Connect before printing, so that an error is the only output. This waits out a failover.
         InputWriter(store).patiently(lambda: None)
         kind = "" if store.settings.redis_url else " (embedded)"
         note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")
@@ -132,7 +132,7 @@ def open_store(flags: dict[str, Any]) -> Iterator[Store]:
 
 
 def patiently(store: Store, read: Callable[[], Result]) -> Result:
-    """Read until Redis answers, for a command that should outlast a restart of it."""
+    """Retry `read` until Redis answers, so that a command survives a restart of Redis."""
     backoff, has_said = Backoff(0.1, 1), False
     while True:
         try:

@@ -36,7 +36,7 @@ def warm_up_line(spam: int, ham: int) -> str:
 
 
 def note_state(metrics: Metrics) -> None:
-    """What someone who has just sent something should know."""
+    """Warn of a missing worker, a stalled consumer group, a hold or a model that is warming up."""
     if not metrics.workers:
         note("No worker is running, so this waits in the stream. Start one: smsfilter worker")
     for group in metrics.groups:

@@ -25,8 +25,9 @@ from smsfilter.producer.editors.rule_import import Conflict, ImportPlan, plan_im
 from smsfilter.producer.files.rules.listed import Listed, RuleFile
 from smsfilter.store.policy.rules import KINDS, MAX_RULES, Rule, check_words, duration_ms
 
-_MAX_REPORTED, _MAX_SHOWN = 100, 20  # Of the lines that give no rule; of a dry run's rules.
-_MAX_ALIKE = 20  # Of a list's lines that are passed over for one reason.
+# The most problems that are reported one by one, and the most rules that a dry run shows.
+_MAX_REPORTED, _MAX_SHOWN = 100, 20
+_MAX_ALIKE = 20  # The most lines of a block list that are reported for the same problem.
 
 
 @click.command(

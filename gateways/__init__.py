@@ -1,1 +1,1 @@
-"""Ways into SMS gateways: an SMPP proxy, and a script for Jasmin. They hold no model."""
+"""Integrations with SMS gateways: an SMPP proxy and a Jasmin script. Neither holds a model."""

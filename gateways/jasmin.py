@@ -30,7 +30,8 @@ def is_spam(routable: object) -> bool:
     def as_part(params: dict[str, Any]) -> dict[str, object]:
         from smpp.pdu.pdu_encoding import DataCodingEncoder  # Jasmin's own dependency.
 
-        coding = params.get("data_coding") or 0  # A number from its HTTP API, else an object.
+        # data_coding is a number if the message came by Jasmin's HTTP API, and otherwise an object.
+        coding = params.get("data_coding") or 0
         features = getattr(params.get("esm_class"), "gsmFeatures", ())
         sar = [params.get(f"sar_{n}") for n in ("msg_ref_num", "total_segments", "segment_seqnum")]
         data = as_bytes(params.get("short_message")) + as_bytes(params.get("message_payload"))
@@ -44,7 +45,8 @@ def is_spam(routable: object) -> bool:
         }
 
     def type_of_number(params: dict[str, Any], name: str) -> int:
-        is_from_http = isinstance(params.get("data_coding"), int)  # Its connector sets the types.
+        # For a message from Jasmin's HTTP API, the connector sets the types of number.
+        is_from_http = isinstance(params.get("data_coding"), int)
         return int(getattr(params.get(name), "name", "") == "INTERNATIONAL" and not is_from_http)
 
     def is_receipt(pdu: Any) -> bool:
@@ -58,10 +60,11 @@ def is_spam(routable: object) -> bool:
 
     def ask(routable: Any) -> bool:
         pdus, user = [routable.pdu], getattr(routable, "user", None)
-        while hasattr(pdus[-1], "nextPdu"):  # Its HTTP API has cut a long text into parts.
+        # Jasmin's HTTP API cuts a long text into a chain of PDUs.
+        while hasattr(pdus[-1], "nextPdu"):
             pdus.append(pdus[-1].nextPdu)
         params = pdus[0].params
-        # Jasmin runs the script for a price query too. Only that has this misspelt parameter.
+        # Jasmin also runs the script for price queries, which alone have the misspelt `source_add`.
         if "source_add" in params or (not user and is_receipt(pdus[0])):
             return False
         body = {
@@ -73,7 +76,8 @@ def is_spam(routable: object) -> bool:
             "sender_ton": type_of_number(params, "source_addr_ton"),
             "recipient_ton": type_of_number(params, "dest_addr_ton"),
             "has_port": params.get("destination_port") is not None,
-            "wait_s": timeout_s * 0.8,  # So the filter knows when a message goes out unchecked.
+            # The filter gives up before this script does, so it knows if a message goes unchecked.
+            "wait_s": timeout_s * 0.8,
         }
         url = urlsplit(address)
         connect = (

@@ -46,7 +46,10 @@ TheStore = Annotated[Store, Depends(_store)]
 
 
 async def _ask(request: Request, store: TheStore) -> Ask:
-    """Only a few threads wait for workers, so that a flood of probes starves no other route."""
+    """Return a function that sends a probe to a worker, or gives 429 if too many are waiting.
+
+    The limit keeps a flood of probes from taking the threads that other routes need.
+    """
     room: Semaphore = request.app.state.probing
 
     def ask(probe: Probe) -> bytes:
@@ -67,7 +70,10 @@ async def _author(
     request: Request,
     by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
 ) -> str:
-    """Return the author for the history. A token names nobody, so it has the caller's address."""
+    """Return who made a change, for the history.
+
+    The result includes the caller's address, because a token does not identify a person.
+    """
     caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
     return f"{by} ({caller})" if by else caller
 
@@ -129,7 +135,10 @@ def send_labels(body: LabelsIn, store: TheStore, by: TheAuthor) -> Queued:
 
 
 def queue(store: Store, entries: list[Entry]) -> list[str]:
-    """Try once, and return the stream ids. The caller can repeat it, and should not wait."""
+    """Write entries to the input stream, and return their stream ids.
+
+    A failure gives 503 at once, because the HTTP caller can retry and should not have to wait.
+    """
     written, is_confirmed, obstacle = InputWriter(store).offer(entries)
     if len(written) < len(entries) or not is_confirmed:
         raise HTTPException(503, obstacle)
@@ -146,7 +155,7 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     if not teaches:
         erase_private_fields(record)
         record.reports = None
-    # A rule's value can be a party.
+    # `decided_by` needs the teaching token, because it can quote a rule's sender or recipient.
     why = {"line": story.line, "decided_by": story.decided_by if teaches else None}
     return RecordOut(**msgspec.structs.asdict(record) | why | {"id": id, "sent_at": record.time_ms})
 
@@ -174,7 +183,7 @@ def get_metrics(
 
 @router.get("/metrics", dependencies=[Depends(may_teach)], response_class=Response)
 async def prometheus_metrics(request: Request) -> Response:
-    """For Prometheus. It answers while Redis is down too, with `smsfilter_redis_up 0`."""
+    """Return the Prometheus metrics. While Redis is down, they show `smsfilter_redis_up 0`."""
     state = request.app.state
     page = await to_thread.run_sync(state.exporter.render, limiter=state.monitoring)
     return Response(page, media_type=CONTENT_TYPE_LATEST)
@@ -182,7 +191,7 @@ async def prometheus_metrics(request: Request) -> Response:
 
 @router.get("/healthz")
 async def health() -> dict[str, str]:
-    """200 while this process answers, even if only with degraded verdicts."""
+    """Return 200 while this process is serving, even if all of its verdicts are degraded."""
     return {"status": "ok"}
 
 

@@ -94,7 +94,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
 
 
 def run_server(store: Store, listener: socket.socket) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Serve the API and the console until SIGTERM or Ctrl-C."""
     app = create_app(store)
 
     class Protocol(ShortcutProtocol):

@@ -10,7 +10,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from smsfilter.config.network import names_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
-_SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16  # Any one message is a small body.
+# A request with a single message always counts as small. Only so many large bodies are read at
+# once.
+_SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16
 _TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
 _OTHER_SITE = "requests from other sites are refused"
 _OTHER_SITE_OR_PROXY = (
@@ -48,7 +50,9 @@ class Guard:
             nonlocal received
             message = await receive()
             before, received = received, received + len(message.get("body", b""))
-            if before <= _SMALL_BODY_BYTES < received:  # The rest waits in the sender's buffers.
+            # A large body waits for a free slot. Meanwhile the rest of it stays in the sender's
+            # buffers.
+            if before <= _SMALL_BODY_BYTES < received:
                 await turn.enter_async_context(self._room)
             if received > MAX_BODY_BYTES:
                 raise HTTPException(413, _TOO_LARGE)
@@ -66,7 +70,7 @@ class Guard:
 
 
 def headers_of(scope: Scope) -> Headers:
-    """Return a request's headers. Of two with one name, the first holds, as in Starlette."""
+    """Return a request's headers. If a name is repeated, its first value wins, as in Starlette."""
     return {
         name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"][::-1]
     }
@@ -90,7 +94,10 @@ def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, s
 
 
 def _follows_a_link(scope: Scope, headers: Headers) -> bool:
-    """An alert or a chat may link to a page of the console. Showing one changes nothing."""
+    """Return whether the request is a browser opening a console page.
+
+    Other sites, such as an alert or a chat, may link to a page, because showing it changes nothing.
+    """
     is_a_page = scope["method"] == "GET" and not scope["path"].startswith(("/v1/", "/metrics"))
     return is_a_page and headers.get("sec-fetch-dest") == "document"
 

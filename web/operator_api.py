@@ -62,7 +62,7 @@ _Erased = create_model(
 
 @router.get("/messages")
 def find_messages(asked: Annotated[_Search, Query()], store: TheStore) -> FoundPage:
-    """The kept messages that match, newest first. A page can be short and yet not the last."""
+    """The kept messages that match, newest first. More pages may follow even a short page."""
     query = search.Query(**asked.model_dump(exclude={"limit", "before"}))
     found, before = search.find_page(store, query, asked.limit, asked.before, SEARCH_PATIENCE_S)
     shown = [RecordOut(**search.as_shown(one.id, one.record)) for one in found]
@@ -80,13 +80,16 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
 
 @router.get("/review/outlook", response_model=model_of(Outlook))
 def review_outlook(store: TheStore) -> Any:
-    """How many questions and audits matter. With none of either, review is done."""
+    """How many questions and audits are worth a person's time. Review is done when both are 0."""
     return to_builtins(Review(store).outlook())
 
 
 @router.post("/review", status_code=202, responses={409: {"description": "It has another answer."}})
 def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
-    """Label one of those, or `undo` that. Send its `audit`, `drawn_before` and `campaign` back."""
+    """Answer a question from `GET /v1/review`, or `undo` an answer.
+
+    Send back the question's `audit`, `drawn_before` and `campaign`.
+    """
     written, is_ruling = list[str](), bool(body.campaign or body.scope)
 
     def send(entries: list[Entry]) -> None:
@@ -102,7 +105,8 @@ def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
             else:
                 answering.answer(store, send, asked, body.label, by)
     except answering.AnsweredError as error:
-        if error.label != body.label:  # Otherwise it is a retry, or as good as one.
+        # Repeating the existing answer is no conflict, so that a retry succeeds.
+        if error.label != body.label:
             raise HTTPException(409, str(error)) from None
     return Queued(queued=len(written))
 
@@ -128,7 +132,7 @@ def dead_letters(store: TheStore) -> list[dict[str, str]]:
 def erase_number(body: EraseIn, store: TheStore, ask: TheAsk, by: TheAuthor) -> Any:
     """Erase everything that a number sent, was sent or reported, and the texts that contain it.
 
-    `done` says that a worker has. `left` says what stays, and how to remove that.
+    `done` says whether a worker has finished erasing. `left` says what stays, and how to remove it.
     """
     erasure = Erasure(
         store, body.number, ask, by, doubtful=body.doubtful, old_lessons=body.old_lessons

@@ -75,7 +75,10 @@ class RuleIn(BaseModel):
 
 
 class RulingIn(BaseModel):
-    """A ruling, or `undo` to take one back. A misspelt `dry_run` is refused, or it would rule."""
+    """A ruling, or `undo` to withdraw one.
+
+    Unknown fields are refused, because a misspelt `dry_run` would otherwise make a real ruling.
+    """
 
     model_config = ConfigDict(extra="forbid")
     label: Literal["spam", "ham", "undo"]
@@ -114,13 +117,16 @@ def policy_history(policy: ThePolicy, last: Annotated[int, Query(ge=1, le=10_000
 
 @router.put("/policy/{key}", response_model=_TermsOut)
 def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None = None) -> Any:
-    """Give a key a value. It decides every message that is sent after the answer."""
+    """Set a key of the policy. The value applies to every message sent after the response."""
     return to_builtins(policy.set(key, body.value, customer=body.whose(customer)))
 
 
 @router.delete("/policy/{key}", response_model=_TermsOut)
 def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> Any:
-    """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+    """Unset a key of the policy.
+
+    A customer falls back to the namespace's value, and the namespace to the workers' settings.
+    """
     return to_builtins(policy.unset(key, customer=customer))
 
 
@@ -183,7 +189,10 @@ def show_campaign(
     offset: _Offset = 0,
     limit: _Limit = VARIANTS_A_PAGE,
 ) -> Any:
-    """A campaign with a page of its variants, the largest first. A variant's id puts it on top."""
+    """A campaign with a page of its variants, the largest first.
+
+    If `id` names a variant, that variant comes first.
+    """
     details = campaigns.show(id)
     return _with_page(details, listed(details.variants, id, standing), offset, limit)
 
@@ -192,7 +201,9 @@ def show_campaign(
 def label_campaign(
     id: str, body: RulingIn, campaigns: TheCampaigns, limit: _Limit = VARIANTS_A_PAGE
 ) -> Any:
-    """Rule on a variant, or on a campaign's example's. `reaches` and `spares` list every id.
+    """Rule on a variant. A campaign's id stands for the variant of its example message.
+
+    `reaches` and `spares` list the ids of all such variants, whatever `limit` is.
 
     The ruling decides every message that is sent after the answer.
     """

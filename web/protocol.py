@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with limits on requests and a short way to `POST /v1/messages`.
+"""uvicorn's HTTP protocol, with limits on requests and a fast path for `POST /v1/messages`.
 
 This is the only module that uses uvicorn's internals, for which pyproject.toml caps its version.
 """
@@ -17,7 +17,7 @@ from smsfilter.web.guard import SECURITY_HEADERS
 from smsfilter.web.shortcut import Shortcut
 
 UPLOAD_S = 10
-# Longer than load balancers keep a connection idle, or they would use one just as it is closed.
+# This exceeds load balancers' idle timeouts, so that they never reuse a closing connection.
 KEEP_ALIVE_S = 620
 _MAX_HEAD_BYTES, _PIECE_BYTES = 64 * 1024, 16 * 1024
 _REFUSAL = b"HTTP/1.1 %b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
@@ -55,7 +55,8 @@ class TimedProtocol(HttpToolsProtocol):
             super().data_received(piece)
             if self._head_bytes >= _MAX_HEAD_BYTES and not self.transport.is_closing():
                 self._refuse(b"431 Request Header Fields Too Large")
-        if self._is_in_request and not self._timer:  # Most requests arrive whole, and need none.
+        # Only an incomplete request needs a timer, and most requests arrive whole.
+        if self._is_in_request and not self._timer:
             self._timer = self.loop.call_later(UPLOAD_S, self._refuse, b"408 Request Timeout")
 
     def on_message_begin(self) -> None:
@@ -77,7 +78,7 @@ class TimedProtocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def shutdown(self) -> None:
-        """Do not wait for a request that has yet to arrive whole: nothing of it has been done."""
+        """Shut down without waiting for an incomplete request, which has had no effect yet."""
         if self._timer:
             self.transport.close()
         else:
@@ -101,7 +102,10 @@ class ShortcutProtocol(TimedProtocol):
     _is_held = False  # The newest request is for the shortcut, which needs its whole body.
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        """uvicorn calls this once a request has its head, and all before it have their replies."""
+        """Give a request to the shortcut if it can take it, and otherwise to the application.
+
+        uvicorn calls this once the request's headers are in and all earlier requests are answered.
+        """
         scope: Any = cycle.scope
         if not self.shortcut.is_for(scope) or cycle.waiting_for_100_continue:
             super()._start_asgi_task(cycle, app)
@@ -114,7 +118,8 @@ class ShortcutProtocol(TimedProtocol):
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
-        if self._is_held and self.flow.read_paused:  # It is large, so the application must read it.
+        # The body is too large for uvicorn's buffer, so the application must read it.
+        if self._is_held and self.flow.read_paused:
             self._is_held = False
             super()._start_asgi_task(self.cycle, self.app)
 

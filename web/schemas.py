@@ -74,7 +74,7 @@ AnswerOut = model_of(Answer)
 
 
 class BadItem(NamedTuple):
-    """An item of a list that is not as it should be. It fails alone."""
+    """An invalid item of a list. It is refused without failing the other items."""
 
     given: object
     reason: str
@@ -124,7 +124,7 @@ class TextIn(_Checked):
 
 
 class MessageIn(_AllFields):  # type: ignore[misc]
-    """A message. One with a label needs the teaching token."""
+    """A message. Sending a message with a label needs the teaching token."""
 
     text: _Words
     label: Annotated[Label | None, fold_label] = None

@@ -1,7 +1,7 @@
-"""A short way through the one route that gateways call for every message.
+"""A fast path for `POST /v1/messages`, which gateways call for every message.
 
 A task, the middleware and FastAPI's routing cost several times as much as a verdict. So a request
-that is in order is answered by a callback. Any other goes the usual way, which words its error.
+that is valid is answered by a callback. Any other goes to FastAPI, which reports its error.
 """
 
 import time
@@ -38,7 +38,10 @@ class Shortcut:
         return bool(scope["path"] == "/v1/messages" and scope["method"] == "POST")
 
     def take(self, scope: Scope, body: bytearray, respond: Callable[[int, bytes], None]) -> bool:
-        """Return whether the request is in order. If so, `respond` will get a status and JSON."""
+        """Start answering a request if it is valid and authorised, and return whether it is.
+
+        If this returns True, `respond` will be called with the status and the JSON body.
+        """
         started_at, headers = time.monotonic(), headers_of(scope)
         access = access_of(self._settings, headers.get("authorization", ""))
         if not access or refusal_of(scope, headers, self._has_tokens):
@@ -61,7 +64,8 @@ def _entries_in(body: bytearray) -> tuple[list[Entry], bool]:
     try:
         try:
             given = _decode(body)
-        except DecodeError:  # Perhaps only of an unusual type, such as an id that is a number.
+        # The body may still be valid, with a field of an unusual type, such as a numeric id.
+        except DecodeError:
             return [_validate(json.decode(body)).entry], False
         messages = given if isinstance(given, list) else [given]
         if len(messages) <= MAX_BATCH and all(message.text for message in messages):

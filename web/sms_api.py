@@ -48,7 +48,10 @@ class SmsIn(BaseModel):
 
 @router.post("/v1/sms", response_model=AnswerOut, dependencies=[Depends(may_teach)])
 async def send_sms(body: SmsIn, request: Request) -> Response:
-    """Get the verdict of a message that is still in bytes. A part's is that of the text so far."""
+    """Get the verdict of a message given as raw SMPP bytes.
+
+    A part of a multipart message gets the verdict of the text that has arrived so far.
+    """
     sender = body.sender and with_type_of_number(body.sender, body.sender_ton)
     recipient = body.recipient and with_type_of_number(body.recipient, body.recipient_ton)
     payloads = [

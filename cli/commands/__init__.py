@@ -1,1 +1,1 @@
-"""One thin module a command. Each is imported only when it runs."""
+"""The commands, one module each. A module is imported only when its command runs."""

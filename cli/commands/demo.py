@@ -22,7 +22,8 @@ def demo(path: str | None, serve: bool, port: int, as_json: bool, **flags: Any) 
     Without FILE it uses a model-written sample, which shows the workings and not the accuracy.
     """
     for signal_number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(signal_number, lambda number, _: sys.exit(128 + number))  # And so clean up.
+        # Exiting by an exception lets the demo stop its server and delete its files.
+        signal.signal(signal_number, lambda number, _: sys.exit(128 + number))
     sample = str(files("smsfilter.cli.demo") / "sample.tsv")
     with open_file(path or sample, take_read_options(flags)) as file:
         run_demo(file, is_sample=path is None, as_json=as_json, port=port if serve else None)

@@ -49,7 +49,8 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
             refuse_overwriting(scores, *files)
         out = stack.enter_context(atomic_file(scores, "wb")) if scores else None
 
-        has_ids = files[0].columns.by_field["id"] is not None  # The reader's own never repeat.
+        # Only ids from the file can repeat. The ids that the reader generates never do.
+        has_ids = files[0].columns.by_field["id"] is not None
         results = evaluator.test_then_train((row.entry for row in files[0]), ids_may_repeat=has_ids)
         if test:
             for _ in results:

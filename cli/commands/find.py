@@ -36,7 +36,7 @@ _ABOUT = {
 
 
 def _not_empty(value: str) -> str:
-    """A script's unset variable must not list everyone's messages."""
+    """Refuse an empty option, so that a script's unset variable cannot list every message."""
     if not value.strip():
         raise click.BadParameter("it is empty")
     return typed_text(value)

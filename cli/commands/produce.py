@@ -68,10 +68,12 @@ def produce(
 
 
 def _remember_earlier_rows(store: Store) -> None:
-    """Do a worker's part of the upgrade from the first release, if no worker has yet."""
+    """Remember the rows sent under release 0.1, if no worker has done this upgrade step yet."""
     if may_lack_earlier_rows(store) and store.redis.exists(store.keys.state, store.keys.input):
         from smsfilter.worker.learning.log_reader import caught_up
-        from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows  # It is slow.
+
+        # This module is slow to import.
+        from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows
 
         configure_logging("warning")
         remember_earlier_rows(store, lambda: caught_up(store))
@@ -123,7 +125,7 @@ def _progress_bar(file: MessageFile) -> Iterator[Progress]:
 
 
 class _WorkerWatch:
-    """Says once that there is nobody to wait for."""
+    """Prints a note, at most once, if no worker is running while the command waits."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

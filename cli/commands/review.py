@@ -24,7 +24,7 @@ _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
 _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit  (or 1 to 5)"
 _KEYS_BY_DIGIT = dict(zip("12345", "shnuq", strict=True))  # For keyboards with no Latin letters.
 _AT_A_TIME = 10
-_LISTED = 3  # Of the variants that an answer reaches, and of those that it spares.
+_LISTED = 3  # How many reached variants, and how many spared variants, are listed for a question.
 
 
 @click.command(epilog=example("smsfilter review"))
@@ -38,7 +38,8 @@ def review(**flags: Any) -> None:
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
     with open_store(flags) as store:
         sender, asker = InputWriter(store), Asker(store)
-        labelled: list[tuple[Candidate, int]] = []  # Each with the time of its answer.
+        # The questions that were answered, each with the time of its answer.
+        labelled: list[tuple[Candidate, int]] = []
         again: list[Candidate] = []
         candidates = _candidates(store)
         while candidate := again.pop() if again else next(candidates, None):
@@ -68,7 +69,7 @@ def review(**flags: Any) -> None:
 
 
 def _candidates(store: Store) -> Iterator[Candidate]:
-    """Yield the questions. Before each few, say how much is left, if that has changed."""
+    """Yield the questions. Before each batch, print how much is left, if that has changed."""
     seen, rng, said = set[str](), random.Random(), ""
     while True:
         review = Review(store, seen)

@@ -30,7 +30,8 @@ def serve(host: str, port: int, **flags: Any) -> None:
     outlive_the_terminal()
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn passes it on once it is done.
+    # uvicorn raises SIGTERM again after it has shut down. Exit with 0 then.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with listen_for_http(settings, HostAndPort(host, port)) as listener:
         store = Store(settings)
         structlog.get_logger().info(

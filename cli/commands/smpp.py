@@ -107,7 +107,10 @@ def _is_itself(upstream: HostAndPort, own: HostAndPort) -> bool:
 
 
 def _listen_for_metrics(settings: Settings, given: HostAndPort | None) -> socket.socket:
-    """A second proxy on a host must not need a setting to start."""
+    """Open the socket for the metrics, on a free port if the default address fails.
+
+    This lets a second proxy start on the same host without any setting.
+    """
     try:
         return listen_for_http(settings, given or _METRICS)
     except SmsFilterError as error:

@@ -43,7 +43,7 @@ def worker(drain: bool, compile_only: bool, **flags: Any) -> None:
 
     from smsfilter.worker.daemon import (
         Worker,
-    )  # Slow, so only once signals and settings are in order.
+    )  # This import is slow, so it comes after the signal handlers and the settings.
 
     tune_for_serving()
     Worker(store, stop, drain=drain).run()

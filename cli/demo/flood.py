@@ -1,4 +1,4 @@
-"""The demo's flood: it begins, is noticed, gets one ruling and is blocked, while codes flow on."""
+"""The demo's flood of scams, which one ruling blocks while one-time codes still pass."""
 
 import random
 import time
@@ -24,7 +24,7 @@ _SCAMS, _CODES, _NUMBERS = 1000, 200, 200
 
 
 class Flood(Struct):
-    """What became of two waves: for the scams and for the codes, how many got each verdict."""
+    """The verdict counts of scams and codes before and after the ruling, and the campaign."""
 
     before: dict[str, dict[str, int]]
     noticed: Campaign

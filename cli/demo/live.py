@@ -1,4 +1,4 @@
-"""Keep the demo's console fed, by replaying the messages that it was taught."""
+"""Replay the messages that the demo was taught, so that its console shows live traffic."""
 
 import random
 import socket
@@ -35,7 +35,7 @@ def _replay(client: Client, entries: list[Entry], done: Event) -> None:
     rng = random.Random(0)
     while not done.wait(_PAUSE_S):
         entry = rng.choice(entries)
-        # Part of a known text is harder than all of it, and leaves something to review.
+        # Send only the start of the text. That is harder to score, so review gets some questions.
         words = (entry.text or "").split(" ")
         text = " ".join(words[: rng.randint((len(words) + 1) // 2, len(words))]) or " "
         label = entry.label if rng.random() < _LABELLED_SHARE else None

@@ -1,4 +1,4 @@
-"""The demo's phishing: a bank's template flows on, while its copy is stopped with no label."""
+"""The demo's phishing: a bank's alerts pass, and their copies are blocked without a label."""
 
 import random
 import time
@@ -20,11 +20,11 @@ _HOURS_BEFORE, _EACH = 6, 100
 
 
 class Phishing(Struct):
-    """For the bank's alerts and for their copies: how many got each verdict, and one text."""
+    """The verdict counts and an example text, for the bank's alerts and for their copies."""
 
     verdicts: dict[str, dict[str, int]]
     examples: dict[str, str]
-    reason: str | None  # Of the last copy's verdict.
+    reason: str | None  # The reason for the last copy's verdict.
 
 
 def bank_alert(rng: random.Random, hours_ago: float = 0) -> Message:
@@ -34,13 +34,13 @@ def bank_alert(rng: random.Random, hours_ago: float = 0) -> Message:
 
 
 def phishing_copy(rng: random.Random) -> Message:
-    """Return the same wording with another link, from one of a reseller's phone numbers."""
+    """Return the bank's alert with another link, sent from a reseller's phone number."""
     text = _ALERT.format(code=rng.randrange(10**5, 10**6), host=_FAKE)
     return Message(text, sender=f"+447700900{rng.randrange(1000):03}", customer="reseller")
 
 
 def run_phishing(client: Client) -> Phishing:
-    """Send the bank's last few hours, which establish its template, and then both kinds."""
+    """Establish the bank's template with backdated alerts, then send new alerts and copies."""
     rng = random.Random(0)
     client.send_many(bank_alert(rng, _HOURS_BEFORE * (1 - n / _EACH)) for n in range(_EACH))
     sent = {

@@ -42,7 +42,7 @@ _REFRESH_S = {True: 0.1, False: 0.5}
 
 
 def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | None) -> None:
-    """With a port, it ends by serving the console there."""
+    """Run the demo on a file. If `port` is given, finish by serving the console on that port."""
     with ExitStack() as stack:
         stage = stack.enter_context(throw_away_stage())
         store = stage.store
@@ -64,7 +64,7 @@ def run_demo(file: MessageFile, *, is_sample: bool, as_json: bool, port: int | N
 
 
 def _teach(stage: Stage, file: MessageFile, refresh: Callable[[], None]) -> list[Entry]:
-    """Return the last messages that were sent."""
+    """Send the file's messages, wait for the worker, and return the last messages sent."""
     rows = len(file.table.sample)
     rate = max(rows / _LENGTH_S[console.is_terminal], 20) if rows < _MAX_PACED else None
     last: deque[Entry] = deque(maxlen=_MAX_PACED)

@@ -31,12 +31,15 @@ class Stage(NamedTuple):
 
 @contextmanager
 def throw_away_stage() -> Iterator[Stage]:
-    """The user's own settings are not read, so their server and their model are out of reach."""
+    """Start a temporary server and worker, and remove both afterwards.
+
+    The user's settings are not read, so the demo cannot touch the user's server or model.
+    """
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="smsfilter-demo-")))
         settings = Settings.model_construct(data_dir=folder.resolve())
         cleanup.callback(EmbeddedServer(settings.data_folder()).stop)
-        with redirect_stderr(io.StringIO()):  # That it starts empty is no news.
+        with redirect_stderr(io.StringIO()):  # Hide the notice that the new server starts empty.
             store = Store(settings)
         with (folder / "worker.log").open("wb") as log:
             worker = subprocess.Popen(

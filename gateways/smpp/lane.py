@@ -19,7 +19,8 @@ class Peer:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self._writer, self._is_ended = reader, writer, False
-        self._replied = 0  # Bytes, since it last took them.
+        # The bytes of the proxy's own responses since `drain_replies` last waited for the peer.
+        self._replied = 0
 
     def write(self, data: bytes) -> None:
         if data and not (self._is_ended or self._writer.is_closing()):
@@ -31,20 +32,29 @@ class Peer:
         self.write(data)
 
     async def drain_replies(self) -> None:
-        """Wait only if our own responses pile up. It may not read until it has written more."""
+        """Wait for the peer to read, but only if the proxy's own responses have piled up.
+
+        Always waiting is unsafe, because a peer may not read until it has written more.
+        """
         if self._replied > _MAX_WAITING_BYTES:
             await self.drain()
             self._replied = 0
 
     async def drain(self) -> None:
-        """Wait until it has taken most of what was written. If it is gone, its reader says so."""
+        """Wait until the peer has taken most of what was written.
+
+        Errors are ignored here, because `reader` reports a lost connection.
+        """
         with suppress(OSError, RuntimeError):
             await self._writer.drain()
 
     def end(self) -> None:
-        """Write no more. Closing outright could reset the connection, and lose some of it."""
+        """Stop writing, and close only the writing half of the connection where that is possible.
+
+        A full close could reset the connection and lose data that was already written.
+        """
         was_ended, self._is_ended = self._is_ended, True
-        if not self._writer.can_write_eof():  # TLS.
+        if not self._writer.can_write_eof():  # A TLS connection cannot be half-closed.
             self._writer.close()
         elif not (was_ended or self._writer.is_closing()):
             self._writer.write_eof()
@@ -58,7 +68,8 @@ class _Run:
     """PDUs that came together, and the decision on which of them go no further."""
 
     pdus: list[Pdu]
-    stopped: asyncio.Task[set[int]] | None  # By `id`, since a client may repeat a PDU exactly.
+    # Gives the `id()` of each PDU to stop. Values would not do: a client may repeat a PDU exactly.
+    stopped: asyncio.Task[set[int]] | None
     size: int
     timer: asyncio.TimerHandle | None = None
 
@@ -79,7 +90,7 @@ class Lane:
         return not self._runs
 
     def add(self, pdus: list[Pdu], deciding: Coroutine[Any, Any, set[int]] | None = None) -> None:
-        """Forward these once it is their turn, apart from those that `deciding` stops."""
+        """Forward `pdus` after all earlier PDUs, except those whose `id()` `deciding` returns."""
         if not (deciding or self._runs):
             self._forward(pdus)
             return
@@ -93,7 +104,7 @@ class Lane:
             run.timer = asyncio.get_running_loop().call_later(_OVERTAKE_S, self._overtake, run)
 
     async def until_room(self) -> None:
-        """Wait while too much waits here or in a peer's buffer, so that TCP slows the source."""
+        """Wait while this lane or a peer's buffer is too full, so that TCP slows the source."""
         await self._until(lambda: self._size <= _MAX_WAITING_BYTES)
         await self.target.drain()
         await self.source.drain_replies()

@@ -21,14 +21,17 @@ _MAX_CALLERS = 32
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # They are the proxy's.
+        return nullcontext()  # The proxy handles signals itself.
 
 
 @asynccontextmanager
 async def monitoring(
     settings: Settings, exporter: Exporter, listener: socket.socket
 ) -> AsyncIterator[None]:
-    """Serve both from the proxy's own event loop, so that health is that of the relaying."""
+    """Serve `/metrics` and `/healthz` while the context is open.
+
+    They run on the event loop that relays PDUs, so the health check fails if that loop hangs.
+    """
 
     async def health(_: Request) -> Response:
         return JSONResponse({"status": "ok"})

@@ -45,7 +45,8 @@ def why_unreachable(upstream: HostAndPort, error: OSError) -> str:
 
 def _with_certificate(context: ssl.SSLContext, path: Path, key: Path | None) -> ssl.SSLContext:
     try:
-        context.load_cert_chain(path, key, password="")  # A daemon must not stop to ask for one.
+        # The empty password keeps OpenSSL from prompting for one, which would hang a daemon.
+        context.load_cert_chain(path, key, password="")
     except OSError as error:
         files = f"{path} and {key}" if key else path
         raise SmsFilterError(

@@ -20,7 +20,7 @@ _HEADER, _TLV = struct.Struct(">4I"), struct.Struct(">2H")
 _PAYLOAD, _SAR = 0x0424, (0x020C, 0x020E, 0x020F)
 _PORT, _RECEIPTED_MESSAGE_ID = 0x020B, 0x001E
 _HAS_HEADER, _RECEIPT = 0x40, 0x2C  # Bits of esm_class.
-_LONGEST_NAME = 128  # SMPP allows an address 64 bytes. What follows is not kept.
+_LONGEST_NAME = 128  # Longer names are cut to this length. SMPP allows an address 64 bytes.
 _DISTRIBUTION_LIST = 2
 # A response has an empty message id, and submit_multi's a count of failed addresses as well.
 _RESPONSE_BODIES = {REPLACE_SM: b"", SUBMIT_MULTI: b"\0\0"}
@@ -35,8 +35,8 @@ class Status(IntEnum):
     OK = 0x00
     BAD_LENGTH = 0x02
     NOT_BOUND = 0x04
-    REFUSED = 0x45  # Gateways take it as final.
-    SUBMIT_LATER = 0x58  # They try again after these two.
+    REFUSED = 0x45  # Gateways do not retry after this status.
+    SUBMIT_LATER = 0x58  # Gateways retry after this status and after DELIVER_LATER.
     DELIVER_LATER = 0x64
 
 
@@ -72,7 +72,7 @@ class Framer:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes, self._buffer = max_bytes, bytearray()
-        # One whose length is impossible. After it, nobody can tell where a PDU begins.
+        # The first PDU with an impossible length. The start of any later PDU cannot be found.
         self.broken: Pdu | None = None
 
     def feed(self, data: bytes) -> list[Pdu]:
@@ -99,7 +99,8 @@ class Content(Struct, gc=False):
     recipients: tuple[str, ...]
     payload: Payload
     data_coding: int
-    is_receipt: bool  # It has the marks of one. Only the upstream's are believed.
+    # Whether the PDU looks like a delivery receipt. A client's submit is scored even if it does.
+    is_receipt: bool
 
 
 def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Content:
@@ -125,7 +126,8 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         _, _, data_coding, _, length = fields.after_times(5)
         data = fields.take(length)
 
-    # Only one of the two should have a text, but nothing that a centre may deliver goes unread.
+    # Only one of short_message and message_payload should have a text. Both are read, because a
+    # message centre may deliver either.
     options = fields.options()
     more = b"".join([value for tag, value in options if tag == _PAYLOAD])
     data, more = (data, more) if data else (more, b"")
@@ -138,7 +140,7 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         place=Place(*map(marks.__getitem__, _SAR)) if marks.keys() >= {*_SAR} else None,
         has_port=_PORT in marks,
     )
-    if more:  # One odd byte would garble all of a UCS-2 text.
+    if more:  # Pad the first text to an even length, or the UCS-2 text after it would be garbled.
         payload.data += (
             b" " * (len(payload.data) % 2) + read_payload(more, data_coding, alphabet).data
         )

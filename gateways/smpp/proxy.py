@@ -46,7 +46,8 @@ class Proxy:
             ["cause"],
             registry=registry,
         )
-        for cause in ("upstream", "limit"):  # Or an alert would miss the first.
+        # Start each counter at 0, or an alert would miss its first increase.
+        for cause in ("upstream", "limit"):
             self._turned_away.labels(cause)
         Gauge("smsfilter_smpp_connections", "Connected clients.", registry=registry).set_function(
             lambda: len(self._clients)
@@ -88,7 +89,10 @@ class Proxy:
             await asyncio.wait(tasks, timeout=_CLOSING_S)
 
     async def _accept(self, listener: socket.socket) -> None:
-        """Count a client before its TLS handshake, which asyncio's own server would not."""
+        """Accept clients, up to the limit on connections.
+
+        A client counts from before its TLS handshake, which asyncio's own server does not allow.
+        """
         listener.setblocking(False)
         while True:
             try:
@@ -127,7 +131,8 @@ class Proxy:
                 session = self._clients[task] = Session(client, upstream, self._shared)
                 cause = await session.run()
                 log.info("closed", customer=session.customer, cause=cause)
-        except Exception as error:  # Not its words, which could quote a message.
+        # Log only the error's type, because its text could quote a message.
+        except Exception as error:
             log.error("a session crashed", error=type(error).__name__)
         finally:
             client.abort()

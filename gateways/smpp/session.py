@@ -31,22 +31,25 @@ class Shared:
     options: ProxyOptions
     decider: SmsDecider
     outcomes: Counter  # By direction and outcome.
-    # By message id, the data_coding of the newest submits where it is not 0. replace_sm has none.
+    # The data_coding of recent submits, by message id, unless it is 0. A replace_sm has no
+    # data_coding of its own, so it is looked up here.
     codings: OrderedDict[str, int] = field(default_factory=OrderedDict)
     is_stopping: bool = False
 
 
 class Session:
-    """Relays PDUs both ways, and answers only for the messages that it stops."""
+    """Relays PDUs both ways. It sends its own response only to a message that it stops."""
 
     def __init__(self, client: Peer, upstream: Peer, shared: Shared) -> None:
         self._shared, self._options = shared, shared.options
         self._outgoing, self._incoming = Lane(client, upstream), Lane(upstream, client)
         self.customer: str | None = None  # The system_id, once a bind has succeeded.
-        self._bind: Pdu | None = None  # One that the upstream has yet to answer.
+        self._bind: Pdu | None = None  # The bind that the upstream has yet to answer.
         self._bind_answered = asyncio.Event()
-        self._has_sent_others = False  # Requests besides binds and messages.
-        self._codings: dict[int, int] = {}  # As `Shared` has them, but by sequence number.
+        # Whether the client has sent any request other than binds and messages.
+        self._has_sent_others = False
+        # The data_coding of unanswered submits, by sequence number. See `Shared.codings`.
+        self._codings: dict[int, int] = {}
         self._began_at = self._heard_at = time.monotonic()
 
     async def run(self) -> str:
@@ -58,7 +61,8 @@ class Session:
             done, _ = await asyncio.wait([*relays, watch], return_when=asyncio.FIRST_COMPLETED)
             for lane in lanes if watch in done else ():
                 lane.target.end()
-            # One that has closed only its writing end still reads the responses.
+            # A peer that has closed only its writing end can still read the responses that it is
+            # owed.
             is_owed = any(la.unanswered and r in done for la, r in zip(lanes, relays, strict=True))
             await asyncio.wait(relays, timeout=GRACE_S if is_owed else _LINGER_S)
             return done.pop().result()
@@ -105,7 +109,8 @@ class Session:
             self._heard_at = time.monotonic()
         for pdu in pdus:
             if is_client and self._bind and self._needs_the_bind(pdu):
-                # It would otherwise reach the upstream unscored, just after its bind succeeds.
+                # Wait for the bind's response. Otherwise a message could reach the upstream
+                # unscored, just after the bind succeeds.
                 self._pass_on(lane, onward, to_score)
                 onward, to_score = [], []
                 await self._bind_answered.wait()
@@ -150,14 +155,15 @@ class Session:
             content = read_content(pdu, self._options.alphabet, replaced)
         except MalformedError:
             self._count(lane, "malformed")
-            # A centre does not send again what is refused, and the client may well understand it.
+            # A malformed PDU from the upstream is forwarded: the message centre would not resend it
+            # after a refusal, and the client may well understand it.
             return pdu.nack() if is_client else []
         # No client's submit is a receipt, whatever it claims.
         if content.is_receipt and (not is_client or pdu.command == smpp.DELIVER_SM):
             self._count(lane, "unscored")
             return []
         if content.data_coding and is_client and not is_replacing:
-            if len(self._codings) >= _MAX_CODINGS:  # Nobody answered them.
+            if len(self._codings) >= _MAX_CODINGS:  # The upstream never answered these submits.
                 self._codings.clear()
             self._codings[pdu.sequence] = content.data_coding
         return [
@@ -166,14 +172,15 @@ class Session:
         ]
 
     async def _stop_spam(self, lane: Lane, messages: list[tuple[Pdu, Sms]]) -> set[int]:
-        """Answer for the spam among these, and return the `id` of each PDU that goes no further.
+        """Respond to the PDUs that carry spam, and return their `id()`s so that they are dropped.
 
         A PDU is never changed, so one that is spam for any of its recipients is stopped for all.
         """
         pdus = {id(pdu): pdu for pdu, _ in messages}
         try:
             answers = await self._shared.decider.answers([sms for _, sms in messages])
-        except Exception as error:  # Not its words, which could quote a message.
+        # Log only the error's type, because its text could quote a message.
+        except Exception as error:
             log.error("passing messages unscored", error=type(error).__name__)
             self._count(lane, "degraded", len(pdus))
             return set()
@@ -197,7 +204,8 @@ class Session:
             codings[pdu.first_field()] = data_coding
             if len(codings) > _MAX_CODINGS:
                 codings.popitem(last=False)
-        # If a nack could be for another PDU, a second bind might take the first one's success.
+        # A generic_nack answers the bind only if the client has sent no other kind of request.
+        # Otherwise a second bind could be credited with the first bind's success.
         is_nack = pdu.command == smpp.GENERIC_NACK and not self._has_sent_others
         if self._bind and (is_nack or pdu.command ^ smpp.RESPONSE in smpp.BINDS):
             if pdu.status == Status.OK and not is_nack:

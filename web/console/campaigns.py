@@ -72,7 +72,7 @@ def _has_words(campaign: Campaign, words: list[str]) -> bool:
 def campaign(
     request: Request, id: str, store: TheStore, standing: str = "", offset: Offset = 0
 ) -> Response:
-    """Given a variant's id, the page lists that variant first."""
+    """Show a campaign and its variants. If `id` names a variant, that variant comes first."""
     details = CampaignEditor(store).show(id)
     return render(
         request,

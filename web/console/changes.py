@@ -13,7 +13,10 @@ _EVERYONE = ("everyone", "everybody", "all")
 
 
 def customer_in(store: Store, typed: str) -> str | None:
-    """Return the customer that a form names. "everyone" is none, unless a customer is called so."""
+    """Return the customer that a form names, or None for all customers.
+
+    A word such as "everyone" means all customers, unless a customer has that name.
+    """
     name = typed.strip()
     means_everyone = name.casefold() in _EVERYONE and not read_customers(store, [name])
     return None if means_everyone else name or None

@@ -12,14 +12,15 @@ from smsfilter.store.figures.metrics import Bin, Metrics
 
 
 class Chart(NamedTuple):
-    """Paths by their CSS class, with the words at the top and the bottom, and at each end."""
+    """A chart's SVG paths by CSS class, and the labels at the ends of its two axes."""
 
     paths: dict[str, str]
     high: str
     low: str
     start: str
     end: str
-    tips: Sequence[tuple[float, float, str]] = ()  # A stretch's left edge, its width and its words.
+    # The tooltips. Each has the left edge and the width of its area, and its text.
+    tips: Sequence[tuple[float, float, str]] = ()
 
 
 def verdict_bars(counts: Sequence[Count], hours: int) -> Chart:
@@ -45,7 +46,10 @@ def verdict_bars(counts: Sequence[Count], hours: int) -> Chart:
 
 
 def rate_line(points: Sequence[Metrics | None], oldest: Metrics | None) -> Chart:
-    """Draw the mean rate since the point before, so that a burst between two points shows."""
+    """Chart the messages scored per second.
+
+    Each point is the mean since the previous point, so that a burst between two points shows.
+    """
     known = [point for point in points if point]
     rates = {
         id(new): max(0, new.scored - old.scored)
@@ -58,7 +62,7 @@ def rate_line(points: Sequence[Metrics | None], oldest: Metrics | None) -> Chart
 
 
 def quality_lines(points: Sequence[Metrics | None], prefix: str) -> Chart:
-    """`prefix` is "audit_" for the audit figures."""
+    """Chart precision, recall and AUC over time. A `prefix` of "audit_" picks the audit figures."""
     names = ("precision", "recall", "auc")
     values = [getattr(point, prefix + name) for point in points if point for name in names]
     floor = math.floor(10 * min([0.9, *(value for value in values if value is not None)])) / 10
@@ -77,7 +81,10 @@ def quality_lines(points: Sequence[Metrics | None], prefix: str) -> Chart:
 
 
 def roc_curve(spread: Sequence[Bin]) -> Chart | None:
-    """The share of ham is drawn as its root, since the left edge matters most."""
+    """Chart the ROC curve, or return None unless there is both ham and spam.
+
+    The x axis is the square root of the share of ham, because low shares matter most.
+    """
     ham, spam = ([0, *accumulate(row[side] for row in reversed(spread))] for side in (1, 2))
     if not (ham[-1] and spam[-1]):
         return None
@@ -89,7 +96,7 @@ def roc_curve(spread: Sequence[Bin]) -> Chart | None:
 
 
 def _line(points: Sequence[Metrics | None], height: Callable[[Metrics], float | None]) -> str:
-    """A missing point or an undefined figure leaves a gap.
+    """Return an SVG path through the points, with a gap at each missing point or value.
 
     >>> _line([Metrics(), None, Metrics()], lambda _: 1)
     'M0.00 0.00h0M100.00 0.00h0'

@@ -60,7 +60,7 @@ def requeue(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/dismiss-dead")
 def dismiss_dead_letter(request: Request, form: Form, store: TheStore) -> Response:
-    """Stop a dead letter from needing anyone. With `older`, do the same for those before it."""
+    """Remove a dead letter from the overview's notices. With `older`, remove older ones too."""
     if not re.match(STREAM_ID, form["id"]):
         raise HTTPException(404, "this dead letter is gone")
     dead.Dismissed(store).add(form["id"], with_older=bool(form["older"]))
@@ -80,7 +80,10 @@ def export(form: Form, store: TheStore, ask: TheAsk) -> Response:
 
 @router.post("/erase")
 def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Response:
-    """A form that is posted, so that the number stays out of the browser's history."""
+    """Show what is kept about a number, and erase it once the user confirms.
+
+    The form uses POST, so that the number stays out of the browser's history.
+    """
     try:
         erasure = Erasure(store, form["number"], ask, author_of(request))
     except BadPolicyError as error:

@@ -126,7 +126,7 @@ def label(request: Request, form: Form, store: TheStore) -> Response:
 def _what_still_wins(
     store: Store, record: Record, label: str | None
 ) -> tuple[str, tuple[str, str]] | None:
-    """Return words and a link for a rule or a ruling that decides such messages against a label."""
+    """Return a warning and a link if a rule or a ruling will keep overriding this label."""
     was_spam = as_graded(record.verdict or "ham", record.reason) == "spam"
     if label != ("ham" if was_spam else "spam"):
         return None
@@ -149,7 +149,10 @@ def try_form(request: Request) -> Response:
 
 @router.post("/try")
 def try_text(request: Request, form: Form, ask: TheAsk) -> Response:
-    """A form that is posted, so that the text stays out of the browser's history."""
+    """Show a text's verdict and its explanation.
+
+    The form uses POST, so that the text stays out of the browser's history.
+    """
     text = form["text"].replace("\r\n", "\n")
     try:
         message = new_entry(Message(text, sender=form["sender"], customer=form["customer"]))

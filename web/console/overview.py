@@ -41,7 +41,8 @@ class Need(NamedTuple):
     level: str  # bad, warn or info.
     words: str
     page: str | None = None
-    dead_letter: str | None = None  # The newest one. To dismiss it dismisses the older ones too.
+    # The id of the newest dead letter. Dismissing it also dismisses the older ones.
+    dead_letter: str | None = None
 
 
 @router.get("/")
@@ -55,7 +56,8 @@ def overview(
     policy, is_live = read_policy(store), has_live_worker(store)
     mode, except_for = policy.terms().mode, some_customers(policy.blocking_more())
     points = [*dropwhile(lambda point: not point, sample_history(store, 60_000 * minutes, _STEPS))]
-    if points and is_live:  # The last step is not over yet.
+    # The chart's last interval is not over yet, so it shows the current metrics.
+    if points and is_live:
         points[-1] = metrics
     prefix = "audit_" * metrics.coverage_is_low
     blocks = {

@@ -29,7 +29,10 @@ Parsed = TypeVar("Parsed")
 
 
 class Note(Struct, array_like=True):
-    """What a form did, to show once. With `undo`, the address and the fields that take it back."""
+    """A notice of what a form did, shown once on the next page.
+
+    `undo`, if set, holds the address and the fields of a form that reverses the change.
+    """
 
     words: str
     undo: tuple[str, dict[str, str]] | None = None
@@ -39,10 +42,10 @@ class Note(Struct, array_like=True):
 
 
 class Sent(NamedTuple):
-    """What became of some labels."""
+    """The result of sending labels to the input stream."""
 
-    last_id: str  # In the input stream.
-    is_done: bool  # A worker has taken them, so the next page shows them.
+    last_id: str  # The stream id of the last label.
+    is_done: bool  # Whether a worker has applied the labels, so that the next page shows them.
 
 
 class _Form(dict[str, str]):
@@ -77,10 +80,11 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     settings, note, quoted = store.settings, None, None
     cookie = cookie_name(request, "note")
     if "x-refresh" not in request.headers:
-        with suppress(ValueError):  # There is none.
+        with suppress(ValueError):  # The cookie is missing or holds no valid note.
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
-    if note and note.quotes and status == HTTPStatus.OK:  # So the reader is signed in.
+    # Status 200 means that the reader is signed in, and so may see the message's text.
+    if note and note.quotes and status == HTTPStatus.OK:
         [record] = read_records(store, [note.quotes])
         quoted = record and record.text
     frame: dict[str, Any] = {"namespace": settings.namespace, "note": note, "quoted": quoted}
@@ -118,13 +122,13 @@ def author_of(request: Request) -> str:
 
 
 def own_address(address: str) -> str:
-    """Return an address that a request gave, as one of the console's own and never another site."""
+    """Turn an address from a request into a console address, so it cannot lead to another site."""
     page, _, query = address.partition("?")
     return f"./{page if page.isalpha() else ''}" + f"?{query}" * bool(query)
 
 
 def go_to(request: Request, address: str, note: Note | None = None) -> Response:
-    """Send the browser on after a form, so that a reload or Back never posts it again."""
+    """Redirect the browser after a form, so that a reload or Back never posts it again."""
     response = RedirectResponse(own_address(address), 303)
     if note:
         packed = base64.urlsafe_b64encode(msgpack.encode(note)).decode()
@@ -155,7 +159,10 @@ def send_and_wait(store: Store, entries: list[Entry]) -> Sent:
 
 
 def cookie_name(request: Request, kind: str) -> str:
-    """Cookies ignore ports, and two consoles on one host must not sign each other out."""
+    """Return a cookie name that is specific to this Redis server and namespace.
+
+    Cookies ignore ports, so two consoles on one host would otherwise sign each other out.
+    """
     store: Store = request.app.state.store
     return (
         f"smsfilter-{kind}-{crc32(f'{store.address.name} {store.settings.namespace}'.encode()):x}"
@@ -163,7 +170,7 @@ def cookie_name(request: Request, kind: str) -> str:
 
 
 def set_cookie(request: Request, response: Response, kind: str, value: str, seconds: int) -> None:
-    """With no path, it belongs to the page's folder: whatever prefix the console is under."""
+    """Set a console cookie. It has no path, so it applies under any prefix of the console."""
     is_secure = request.headers.get("origin", request.url.scheme).startswith("https")
     name = cookie_name(request, kind)
     response.set_cookie(name, value, seconds, path=None, secure=is_secure, httponly=True)

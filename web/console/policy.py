@@ -34,7 +34,7 @@ _LATEST = 8
 
 
 class Edit(NamedTuple):
-    """One change of a value. None stands for no value of its own."""
+    """A change of one policy value. None means that the value is unset, and so inherited."""
 
     customer: str | None
     key: str
@@ -51,7 +51,7 @@ def policy(
     key: str = "",
     value: str = "",
 ) -> Response:
-    """Show the policy. With a `key`, first preview its new `value`, or with none its reset."""
+    """Show the policy. With a `key`, preview its new `value`, or its reset if `value` is empty."""
     stored, whose = read_policy(store), customer_in(store, customer)
     shown: dict[str, Any] = {"problem": None, "effect": None, "key": key, "value": value}
     if key:
@@ -124,7 +124,8 @@ def history(
 def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) -> Preview:
     if not value:
         return editor.proposed_unset(key, customer)
-    is_percent = check_key(key) == "max_blocked_ham" and "%" not in value  # As the page shows it.
+    # The page shows max_blocked_ham as a percentage, so a bare number is read as one.
+    is_percent = check_key(key) == "max_blocked_ham" and "%" not in value
     return editor.proposed(key, value + "%" * is_percent, customer)
 
 

@@ -39,7 +39,10 @@ _LONGEST_QUERY = 6000  # Proxies refuse an address of 8 KiB.
 
 
 class _Passed:
-    """The messages that were passed over, as the address has them, and those just answered."""
+    """The messages not to ask about: those that the reviewer skipped or has just answered.
+
+    The page's address carries the skipped messages, as hashes of their ids.
+    """
 
     def __init__(self, given: str, answered: set[str]) -> None:
         self.marks, self._answered = [*filter(None, given.split("."))][-_MOST_PASSED:], answered
@@ -71,8 +74,9 @@ def next_question(
     turn: Annotated[int | None, Query(ge=0)] = None,
     more: str = "",
 ) -> Response:
-    """Show a question. With `more`, go on to the questions that do not matter."""
-    if turn is None:  # It seeds the draw of audits, so that a reload shows the same question.
+    """Show a question. With `more`, include questions rated as not worth a person's time."""
+    # `turn` seeds the random choice of audits, so that a reload shows the same question.
+    if turn is None:
         return go_to(
             request, link("review", passed=passed, turn=random.randrange(10**9), more=more)
         )

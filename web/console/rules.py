@@ -106,7 +106,10 @@ def _editor(request: Request, store: Store) -> RuleEditor:
 
 
 def _changed_by_another(store: Store, rule_id: str, seen: str) -> Note | None:
-    """Return a warning unless a rule is as a form saw it: added at that time, or with "" absent."""
+    """Return a warning if a rule has changed since the form was shown.
+
+    `seen` is the rule's `added_at` at that time, or "" if the rule did not exist.
+    """
     [rule] = read_rules(store, [rule_id])
     if seen == (str(rule.added_at) if rule else ""):
         return None

@@ -36,7 +36,7 @@ SIGNED_IN = Depends(_require_signing_in)
 
 @router.post("/sign-in")
 def sign_in(request: Request, form: Form, store: TheStore) -> Response:
-    """Start a session. Its cookie ends with the name, so the name cannot change during it."""
+    """Start a session. The user's name is part of its secret, so the name cannot be changed."""
     settings, name, problem = store.settings, " ".join(form["name"].split()), None
     if not settings.teach_token:
         problem = (
@@ -67,7 +67,7 @@ def sign_out(request: Request, store: TheStore) -> Response:
 
 @router.get("/session", dependencies=[SIGNED_IN])
 async def check_session() -> Response:
-    """Tell an open page that its session goes on. Otherwise the answer is 401."""
+    """Return 204 if the session is still valid, and otherwise 401."""
     return Response(status_code=204)
 
 
@@ -84,10 +84,14 @@ def _replace_session(store: Store, old_secret: str, new_secret: str | None) -> N
         lasts_ms=1000 * _SIGNED_IN_S,
         most=MAX_SESSIONS,
     )
-    InputWriter(store).confirmed(start, timeout_s=0)  # Or a failover could undo a sign-out.
+    # Wait for Redis to confirm the write, or a failover could undo a sign-out.
+    InputWriter(store).confirmed(start, timeout_s=0)
 
 
 def _session_name(settings: Settings, secret: str) -> str:
-    """Return a session's name in Redis. No cookie can be made from it, and a new token voids it."""
+    """Return a session's name in Redis, which is an HMAC of its secret under the teaching token.
+
+    The cookie cannot be derived from the name, and changing the token ends every session.
+    """
     token = settings.teach_token.get_secret_value() if settings.teach_token else ""
     return hmac.new(token.encode(), secret.encode(), "sha256").hexdigest()

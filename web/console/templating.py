@@ -40,7 +40,7 @@ def link(page: str, /, **values: object) -> str:
 
 
 def titled(words: str) -> str:
-    """Put the names that the console gives the policy's keys in place of the keys themselves.
+    """Replace the policy's keys in a text with their console titles, except within backticks.
 
     >>> titled("set spam_threshold to 0.8; see `policy set spam_threshold`")
     'set spam threshold to 0.8; see `policy set spam_threshold`'
