@@ -21,7 +21,7 @@ from smsfilter.study.options import StudyOptions
 
 MULTINOMIAL, LOGISTIC = "multinomial-nb", "logistic-regression"
 
-# scikit-learn's own words, except that a Chinese character is a word by itself.
+# scikit-learn's default token pattern, except that each Chinese character is a token.
 _TOKEN = r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]{2,}"
 _DIMENSIONS, _MAX_TERMS = 100, 20_000
 _ALPHAS = [0.01, 0.03, 0.1, 0.3, 1.0]
@@ -85,7 +85,10 @@ class BatchModels:
         }
 
     def log_odds(self, messages: Messages) -> dict[str, NDArray[np.float64]]:
-        """Not probabilities, which round to 0 and 1 and so would spoil the AUC."""
+        """Return each model's log-odds of spam for the messages.
+
+        Probabilities would round to 0 and 1, which would distort the AUC.
+        """
         x = self._vectoriser.transform(messages.texts)
         return {name: _log_odds(model, x) for name, model in self._fitted.items()}
 

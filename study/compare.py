@@ -1,4 +1,4 @@
-"""The study: which model, at which threshold, for these messages?"""
+"""Compare models on labelled messages, and suggest a threshold."""
 
 import math
 from collections.abc import Callable
@@ -51,7 +51,7 @@ class Study:
 
     @property
     def repeated(self) -> int:
-        """The held-out texts that also occur in training, and so flatter every model."""
+        """The number of held-out texts that also occur in training, which inflate every result."""
         known = set(self.train.texts)
         return sum(text in known for text in self.test.texts)
 
@@ -115,7 +115,7 @@ def _row(
 
 
 def mcnemar(one_is_right: NDArray[np.bool_], other_is_right: NDArray[np.bool_]) -> float:
-    """The exact test: if the two were equally good, would their disagreements split like this?"""
+    """Return the p-value of McNemar's exact test that two models are equally accurate."""
     wins, disagreements = (
         (one_is_right & ~other_is_right).sum(),
         (one_is_right ^ other_is_right).sum(),
@@ -126,7 +126,7 @@ def mcnemar(one_is_right: NDArray[np.bool_], other_is_right: NDArray[np.bool_]) 
 def choose_threshold(
     is_spam: NDArray[np.bool_], scores: NDArray[np.float64], rate: float
 ) -> Threshold:
-    """The lowest threshold from 0.5 up that blocks at most this share of the ham."""
+    """Return the lowest threshold from 0.5 up that blocks at most the share `rate` of the ham."""
     ham = np.sort(scores[~is_spam])[::-1]
     first_to_pass, scale = ham[int(rate * len(ham))], 10**_THRESHOLD_DIGITS
     value = min(1.0, max(0.5, (math.floor(first_to_pass * scale) + 1) / scale))

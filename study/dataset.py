@@ -44,7 +44,7 @@ class Messages:
 
 
 def split(messages: Messages, train_size: float, seed: int) -> tuple[Messages, Messages]:
-    """The split that scikit-learn's `train_test_split` gives, so that results can be compared."""
+    """Split the messages with scikit-learn's `train_test_split`, so results can be compared."""
     if len(messages) < MIN_MESSAGES or min(messages.spam, messages.ham) < MIN_PER_CLASS:
         raise SmsFilterError(
             f"a study needs at least {MIN_MESSAGES} labelled messages, with {MIN_PER_CLASS} of "

@@ -31,7 +31,7 @@ from smsfilter.worker.policy.trial import status
 
 _BATCH = 1000
 
-Evaluated = tuple[Verdict, LateLabel | None]  # With the message's first label.
+Evaluated = tuple[Verdict, LateLabel | None]  # A message's verdict and its first label.
 
 
 class Evaluator:
@@ -45,7 +45,7 @@ class Evaluator:
         self._retention = settings.retention_messages or SharedSettings().retention_messages
         self._filter = Filter(Model(ModelSettings().overridden_by(settings)))
         self.refused = 0  # Entries that would be dead letters.
-        self.unlabelled = 0  # Messages that got no label, then or later.
+        self.unlabelled = 0  # Messages that got no label, on arrival or later.
 
     def test_then_train(
         self, entries: Iterable[Entry], *, ids_may_repeat: bool = True

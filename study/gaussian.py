@@ -15,7 +15,10 @@ class SparseGaussianNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.priors, self.var_smoothing = priors, var_smoothing
 
     def fit(self, x: Any, y: NDArray[np.bool_]) -> Self:
-        """The log-odds are a quadratic in each feature, so the zeros add up to one constant."""
+        """Fit the log-odds as a quadratic in each feature.
+
+        In this form, zero features contribute only to one constant, so the matrix can stay sparse.
+        """
         self.classes_ = np.array([False, True])
         floor = max(self.var_smoothing * mean_variance_axis(x, 0)[1].max(), 1e-30)
         priors = self.priors or [1 - y.mean(), y.mean()]

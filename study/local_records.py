@@ -7,7 +7,7 @@ from smsfilter.store.messages.records import Record, decode_record, encode_json
 
 
 class LocalRecords:
-    """The newest records."""
+    """A scratch database that keeps the newest `limit` message records."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit

@@ -1,4 +1,4 @@
-"""The online models, after one pass over the training part. Each gives probabilities of spam."""
+"""Train the online models in one pass, and get their probabilities of spam for held-out texts."""
 
 import numpy as np
 from numpy.typing import NDArray

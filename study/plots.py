@@ -1,4 +1,4 @@
-"""The study's plots, as PNG. None has a message's text in it, so none needs a particular font."""
+"""Draw the study's plots as PNG. No plot shows message text, so no special font is needed."""
 
 import io
 from typing import Any

@@ -52,7 +52,7 @@ class SpamClassifier(base.Classifier):
         return {ham: 1 - score, spam: score}
 
     def predict_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> Any:
-        """None before the first lesson, as with river's own classifiers."""
+        """Return the likelier class, or None before the first lesson, as river's classifiers do."""
         return super().predict_one(x) if self._model.lessons else None  # type: ignore[arg-type]
 
     def _fields(self, x: str | Mapping[Any, Any]) -> tuple[str, str, str | None]:

@@ -34,14 +34,17 @@ _piece = regex.compile(
 
 
 class Explanation(Struct):
-    """Why a text got its score. The pushes of `pieces` and `signs` add up to `log_odds`."""
+    """The contributions ("pushes") to a text's score.
+
+    The pushes of `pieces` and `signs` add up to `log_odds`.
+    """
 
     log_odds: float
     pieces: list[Push]  # Joined, they are the text as the model read it.
-    signs: list[Push]  # What belongs to no one word.
+    signs: list[Push]  # Contributions that belong to no single word, such as the base rate.
 
     def words(self) -> list[Push]:
-        """Each word once, strongest first."""
+        """Return each distinct word with its total push, strongest first."""
         totals: dict[str, float] = defaultdict(float)
         for piece in self.pieces:
             totals[piece.text] += piece.push
@@ -55,7 +58,8 @@ def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
     scored = _assess(model, cleaned, kernels.SCORE, sender)
     (start, end, mended), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
     cleaned = "".join(map(chr, scored.mended[:mended].tolist())) or cleaned
-    shown = shown if len(shown) == len(cleaned) else cleaned  # With the text's own digits.
+    # Show the text's original digits instead of the folded ones, if the lengths match.
+    shown = shown if len(shown) == len(cleaned) else cleaned
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]
     shares = space.pushes[:size]

@@ -15,10 +15,12 @@ class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=Fa
     label: int
     text: str
     cleaned: str
-    learned_at: int  # The model's count of lessons at the time.
-    place: int  # Its turn in a rebuild. A correction keeps the turn of the label that it replaces.
+    learned_at: int  # How many lessons the model had learned before this lesson.
+    # The lesson's position in the order of a rebuild. A correction keeps the position of the label
+    # that it replaces.
+    place: int
     sender: str | None = None
-    is_fair: bool = False  # It has a sender, and was labelled on arrival.
+    is_fair: bool = False  # True if the message has a sender and arrived with a label.
     parties: tuple[int, ...] = ()  # Its recipient and its reporters, as `party_key` has them.
 
 
@@ -30,7 +32,10 @@ class Ring(Struct):
 
 
 class Memory:
-    """A ring for each class, so that a run of one class never pushes the other out."""
+    """The replay memory, which keeps the newest lessons in one ring buffer per class.
+
+    The buffers are separate so that many lessons of one class never evict the other class.
+    """
 
     def __init__(self, capacity: int, rings: tuple[Ring, Ring] | None = None) -> None:
         self._capacity = capacity
@@ -53,7 +58,7 @@ class Memory:
         return found[0] if found else None
 
     def of_parties(self, keys: Set[int]) -> list[Remembered]:
-        """Return the lessons that were sent by, sent to or reported by one of these."""
+        """Return the lessons whose sender, recipient or reporter has its `party_key` in `keys`."""
         senders = {one for one in {old.sender for old in self} if one and party_key(one) in keys}
         return [old for old in self if old.sender in senders or not keys.isdisjoint(old.parties)]
 
@@ -78,7 +83,10 @@ class Memory:
         self._rings[lesson.label].slots[slot] = None
 
     def pick(self, label: int, fraction: float, newest: int) -> Remembered | None:
-        """The lesson that lies this fraction of the way back through a class's newest ones."""
+        """Return the lesson `fraction` of the way back through a class's `newest` lessons.
+
+        Return None if the class has no lessons or the lesson there was removed.
+        """
         ring = self._rings[label]
         if not ring.slots:
             return None

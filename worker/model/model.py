@@ -29,9 +29,11 @@ from smsfilter.worker.model.text.folding import readable
 MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
 
 _FADES_PER_HALF_LIFE, _MIN_FADE_INTERVAL = 8, 100
-# While a class has few lessons, each new one sends the model over the old ones more often.
+# While a class has few lessons, each new lesson triggers more replays of old lessons.
 _MAX_REPLAYS, _EXTRA_REPLAYS_UNTIL = 12, 2500
-_GOLDEN_RATIO = 0.6180339887498949  # Its multiples spread evenly, with no random state to store.
+# Multiples of this number, modulo 1, choose the lessons to replay. They spread evenly and need no
+# random state to be stored.
+_GOLDEN_RATIO = 0.6180339887498949
 _CLASSES = {"ham": HAM, "spam": SPAM}
 
 
@@ -41,11 +43,12 @@ class Assessment(Struct, frozen=True, gc=False):
     score: float
     lessons: int
     ready: bool
-    operation: int | None  # Its place in the run. A label that taught nothing has none.
+    # The index of the step's operation in the kernel's run. None for a label that taught nothing.
+    operation: int | None
 
 
 class Assessments(NamedTuple):
-    """The same for many steps, as columns, with the kernel's run."""
+    """The `Assessment` fields of many steps, one list per field, with the kernel's run."""
 
     scores: list[float]
     lessons: list[int]
@@ -72,7 +75,10 @@ class ModelState(Struct):
 
 
 class Model:
-    """The classifier. The same lessons in the same order give the same one, however batched."""
+    """The spam classifier.
+
+    The same lessons in the same order give the same model, however they are batched.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
@@ -83,8 +89,9 @@ class Model:
         self.lessons = 0
         self._judged = Judged()
         self._replays = 0
-        self._senders_kept_from = 0  # A lesson's `place`.
-        self._taught = [0, 0]  # The labels in force, by class.
+        # Lessons whose `place` is below this value may have been stored without their sender.
+        self._senders_kept_from = 0
+        self._taught = [0, 0]  # How many labels of each class were learned and not withdrawn.
         self._fade_interval = max(_MIN_FADE_INTERVAL, settings.half_life // _FADES_PER_HALF_LIFE)
         self._fade: float = 0.5 ** (self._fade_interval / settings.half_life)
 
@@ -103,8 +110,8 @@ class Model:
     def may_lack_sender(self, lesson: Remembered) -> bool:
         """Return whether a lesson names no party, though its message may have had a sender.
 
-        The first release kept no senders. The second kept them, but not which lessons it had
-        from the first.
+        The first release stored no senders. The second release stored senders, but did not record
+        which lessons it had inherited from the first.
         """
         return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
@@ -123,7 +130,10 @@ class Model:
         return program.run(self.parameters, self.is_two_stage).scores.item()
 
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:
-        """Score and learn in order. A step that is not late is assessed before its label counts."""
+        """Score and learn the steps in order.
+
+        A message that arrives with its label is scored before the label is learned.
+        """
         steps = [*steps]
         lessons = {at: step for at, step in enumerate(steps) if isinstance(step, Lesson)}
         cleaned = readable([step.text or "" for step in steps])
@@ -190,7 +200,7 @@ class Model:
         self.assess([""])
 
     def checksum(self) -> str:
-        """Workers that have applied the same log have the same one."""
+        """Return a hash of the model, which is equal on workers that have applied the same log."""
         digest = hashlib.sha256(self.parameters.table.data)
         digest.update(msgpack.encode((self.parameters.totals.tolist(), self.memory.copy_rings())))
         digest.update(msgpack.encode(self.senders.stored_weights()))
@@ -252,7 +262,10 @@ class Model:
         return program.run(self.parameters, self.is_two_stage)
 
     def _plan(self, program: Program, lesson: Lesson, whole: str) -> int | None:
-        """Add a lesson's operations. Return the place of the one that learns it, if any does."""
+        """Add a lesson's operations to the program.
+
+        Return the index of the operation that learns the lesson, or None if nothing is learned.
+        """
         text = (lesson.text or "")[:MAX_LESSON_LENGTH]
         cleaned = whole if text == (lesson.text or "") else readable([text])[0]
         if isinstance(lesson, Erasure):
@@ -260,7 +273,8 @@ class Model:
             return None
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
-            self._drop(known)  # Its id has expired, and now names another message.
+            # The old message's id has expired and was reused for a different text.
+            self._drop(known)
             known = None
         if lesson.late and label == (known.label if known else self._unremembered(lesson)):
             return None
@@ -296,7 +310,10 @@ class Model:
         return learned
 
     def _plan_replays(self, program: Program, class_size: int) -> None:
-        """The classes take turns, so labels that come sorted or one-sided do no harm."""
+        """Add replays of remembered lessons to the program, alternating between ham and spam.
+
+        Alternating keeps labels that arrive sorted, or mostly of one class, from skewing the model.
+        """
         for _ in range(min(_MAX_REPLAYS, 1 + _EXTRA_REPLAYS_UNTIL // class_size)):
             self._replays += 1
             turn, label = divmod(self._replays, 2)
@@ -321,16 +338,20 @@ class Model:
         self._taught[label] = max(0, self._taught[label] - 1)
 
     def _unremembered(self, lesson: Lesson) -> int | None:
-        """The class that the message was learned as, if the memory can have dropped it since."""
+        """Return the class of the replaced label, if the replay memory may have evicted it.
+
+        Return None if the lesson replaces no label, or if the replay memory has never evicted a
+        lesson of that class.
+        """
         label = _CLASSES.get(lesson.replaces or "")
         return label if label is not None and self.memory.has_dropped_any(label) else None
 
     def _oldest(self) -> int:
-        """The latest that a lesson can have been learned if the memory no longer has it."""
+        """Return the highest `learned_at` possible for a lesson evicted from the replay memory."""
         return max(0, self.lessons - self.settings.replay_memory)
 
     def _weight(self, learned_at: int) -> float:
-        """What is left of a lesson's counts."""
+        """Return the fraction of a lesson's counts that remains after fading."""
         interval = self._fade_interval
         return self._fade ** (self.lessons // interval - learned_at // interval)
 

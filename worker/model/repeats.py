@@ -8,7 +8,7 @@ _MOST_TEXTS, _MOST_CHARACTERS = 2**14, 2**21
 
 
 class Judged:
-    """The log-odds and familiarity of the texts that were scored since the model last changed."""
+    """A cache of each scored text's log-odds and familiarity, cleared when the model changes."""
 
     def __init__(self) -> None:
         self.values = np.full((_MOST_TEXTS, 2), np.nan)  # The kernel fills in the rows.

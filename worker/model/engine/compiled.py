@@ -27,7 +27,8 @@ class _ForgivingCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            # numba's own method would first import all that compiling needs: 0.2 s and 50 MB.
+            # numba's `load_overload` is bypassed because it first imports everything that compiling
+            # needs, which costs 0.2 s and 50 MB.
             rtsys.initialize(target_context)
             return self._load_overload(sig, target_context)
         except Exception:  # Unpickling can raise anything.
@@ -41,13 +42,14 @@ class _ForgivingCache(FunctionCache):
 
 
 def subroutine(function: Function) -> Function:
-    """Let kernels call a function. From Python it stays a plain one."""
+    """Make a function callable from kernels. Called from Python, it runs uncompiled."""
     return register_jitable(**_SUBROUTINE_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    # numba would notice a change in the kernel's own file, but not in the files that it uses.
+    # numba's cache notices edits to the kernel's own file, but not to the files that it imports. A
+    # hash of all those files in the name makes any edit invalidate the cache.
     function.__qualname__ += f"_{version_of(function.__module__)}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(

@@ -16,21 +16,25 @@ from smsfilter.worker.model.stages.senders import NO_SENDER, learn_sender, with_
 from smsfilter.worker.model.text.characters import Characters
 from smsfilter.worker.model.text.cleaning import DISGUISED
 
-# INSPECT judges a text whole and leaves its features' pushes in the workspace.
+# INSPECT scores a whole text and leaves each feature's share of the log-odds in the workspace.
 # RECALL scores a lesson as if it had not been learned.
 SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL = range(8)
 
-# Honest senders have no reason to hide their words, and no lesson is needed to know that.
+# Added to the log-odds of a disguised text. The value is fixed, not learned, because legitimate
+# senders have no reason to hide their words.
 DISGUISE_LOG_ODDS = 1.5
-# The best of many passages looks worse than the message is.
+# Subtracted from a passage's log-odds, because the most spam-like of many passages overstates how
+# spam-like the whole message is.
 PASSAGE_PENALTY = 3.5
 # A new label that the model got wrong is repeated until the model agrees with it.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
-# A withdrawn label that left no trace of its own gives way to what the other lessons say.
+# If a withdrawn lesson has no unique features, its gradient steps cannot be reversed. If the other
+# lessons contradict its label, the model is instead trained towards the opposite label, for up to
+# MAX_STEPS_BACK steps or until the error is below RESTORED.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
-LOW_SCORE = 0.1  # Below it, nobody asks how familiar a message is.
-SURE = 6.0  # From these log-odds, nobody asks whether its words were cut.
-NEGLIGIBLE = 1e-5  # An error that is not worth a step.
+LOW_SCORE = 0.1  # Below this score, familiarity is computed only for long texts and spam lessons.
+SURE = 6.0  # At or above these log-odds, split words ("Fr ee") are not looked for.
+NEGLIGIBLE = 1e-5  # An error this small causes no gradient step.
 
 _DISGUISED = ord(DISGUISED)
 
@@ -45,10 +49,10 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     mended: Characters
-    # Where the text that decided the last score starts and ends; and, if that is in the mended
-    # form, how long that is.
+    # The start and end of the span that decided the last score, then the length of the mended text
+    # if the span lies in the mended text (otherwise 0).
     judged: NDArray[np.int64]
-    odds: NDArray[np.float64]  # That score's log-odds, before its sender counted and after.
+    odds: NDArray[np.float64]  # The last score's log-odds, before and after the sender stage.
 
 
 @kernel
@@ -65,11 +69,16 @@ def run(
     familiarities: NDArray[np.float64],
     judged: NDArray[np.float64],
 ) -> None:
-    """An operation is its code times two, plus its label. Each has a text and a weight.
+    """Run a batch of operations on the model, in order.
 
-    `senders` has what is known of each one's sender, or is empty if none has any. A new lesson's
-    weight is 1 if it came with its message, and otherwise 0. If there is `judged`, all are to be
-    scored, and a weight is the text's row in that: see `repeats.Judged`.
+    Each operation is encoded as its code times two plus its label, and has a text and a weight.
+
+    `senders` has a row about each operation's sender, or is empty if there are no senders. A new
+    lesson's weight is 1 if the sender stage should learn from it (the message arrived with a
+    label), and otherwise 0.
+
+    If the score cache `judged` is not empty, every operation must be SCORE, and each weight is the
+    text's row in the cache: see `repeats.Judged`.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
@@ -165,7 +174,7 @@ def _look_closer(
 ) -> tuple[float, bool]:
     """Return the highest log-odds of a text, its mended form and their best passages.
 
-    Also return whether the workspace now holds another text than this one.
+    Also return whether the workspace was overwritten with another text's features.
     """
     length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
     if length:
@@ -200,7 +209,7 @@ def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole:
 
 @subroutine
 def _retract(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
-    """Take a lesson that has left the first stage out of the second."""
+    """Remove a lesson from the second stage, after its counts were removed from the first."""
     features, vectors = space.features, space.vectors
     evidence, _ = _judge(model, True, space, text)
     is_retracted = unlearning.retract(model, features, vectors, evidence)

@@ -19,14 +19,15 @@ _NONE_JUDGED, _NO_SENDERS = np.zeros((0, 2)), np.zeros((0, 3), np.int64)
 
 
 class Run(NamedTuple):
-    """A program as the kernel took it, and what each operation gave."""
+    """The arrays that were passed to the kernel, and the result of each operation."""
 
     texts: Characters
     ends: NDArray[np.int64]
     operations: NDArray[np.int64]
     scores: NDArray[np.float64]  # 0 where nothing was scored.
-    familiarities: NDArray[np.float64]  # 1 where that was not worked out.
-    senders: NDArray[np.int64]  # What was known of each one's sender. Empty if none has any.
+    familiarities: NDArray[np.float64]  # 1 where familiarity was not computed.
+    # A `Known` row for each operation's sender. Empty if no operation has a sender.
+    senders: NDArray[np.int64]
 
 
 class Program:
@@ -36,7 +37,7 @@ class Program:
         self.texts: list[str] = []
         self.operations: list[int] = []
         self.weights: list[float] = []
-        self.senders: dict[int, Known] = {}  # By the operation's place.
+        self.senders: dict[int, Known] = {}  # Keyed by the operation's index.
 
     @classmethod
     def scoring(cls, texts: list[str]) -> "Program":
@@ -58,7 +59,7 @@ class Program:
         judged: NDArray[np.float64] | None = None,
         senders: NDArray[np.int64] | None = None,
     ) -> Run:
-        """Run the operations. `senders` may say what is known of each one's sender."""
+        """Run the operations. `senders`, if given, has a `Known` row for each operation."""
         size = len(self.texts)
         operations = np.array(self.operations, np.int64)
         if senders is None:

@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[3]
-# Parsing the files would slow every start. `make lint` forbids relative imports.
+# Imports are found by a regex, because parsing the files would slow every start. Only absolute
+# imports need to match: `make lint` forbids relative ones.
 _IMPORT = re.compile(
     r"^ *(?:from (smsfilter[\w.]*) import (\([^)]*\)|.*)|import (smsfilter[\w.]*))", re.MULTILINE
 )
@@ -34,7 +35,7 @@ def _imports_of(module: str) -> frozenset[str]:
     candidates = set()
     for parent, names, whole in _IMPORT.findall(_source_of(module) or ""):
         candidates.add(parent or whole)
-        if parent and _path_of(parent).is_dir():  # What comes from a package may be a module.
+        if parent and _path_of(parent).is_dir():  # A name imported from a package may be a module.
             candidates |= {f"{parent}.{name}" for name in re.findall(r"\w+", names)}
     return frozenset(name for name in candidates if _source_of(name) is not None)
 

@@ -16,7 +16,10 @@ _MANTISSA_BITS = 23
 
 @subroutine
 def log(x: np.float32) -> np.float32:
-    """The natural logarithm, to float32's precision. The C library's is one call a value."""
+    """Return the natural logarithm, to float32's precision.
+
+    The C library's `log` needs one call per value, which prevents vectorising.
+    """
     bits = _f(x).view(np.int32)
     exponent = np.int32(bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
     near_one = np.int32(bits - (exponent << _MANTISSA_BITS)).view(np.float32)
@@ -28,7 +31,10 @@ def log(x: np.float32) -> np.float32:
 
 @subroutine
 def dot(a: Floats, b: Floats, size: int) -> float:
-    """Four sums side by side, in a fixed order: a compiler's own varies with the processor."""
+    """Return the dot product of the first `size` values, added up as four partial sums.
+
+    The order of additions is fixed, because the order a compiler chooses varies by processor.
+    """
     s0 = s1 = s2 = s3 = _f(0)
     for quad in range(size >> 2):
         i = 4 * quad

@@ -20,8 +20,8 @@ from smsfilter.worker.model.stages.parameters import (
 
 # The classes share the smoothing in proportion to their mass, so an unseen feature is neutral.
 SMOOTHING = 0.1
-# From this many lessons on, smoothing grows with them. Traffic repeats itself, and a thousand
-# copies of one message must not turn its every quirk into certain proof.
+# Beyond this many lessons, smoothing grows in proportion to the number of lessons. Traffic repeats
+# itself, and a thousand copies of one message must not make each of its features conclusive.
 MATURE_LESSONS = 4000
 
 _f = np.float32
@@ -40,7 +40,7 @@ def weigh_evidence(model: Parameters, features: Features, vectors: Vectors) -> f
 def log_ratios(
     model: Parameters, column: int, smoothing: float, known: Floats, size: int, out: Floats
 ) -> None:
-    """How much more of each feature spam has than ham, for their sizes."""
+    """Write to `out` each feature's smoothed log-ratio of spam to ham, adjusted for class size."""
     spam_total, ham_total = model.totals[column + SPAM] + 1e-3, model.totals[column + HAM] + 1e-3
     per_spam, per_ham = _f(1 + ham_total / spam_total), _f(1 + spam_total / ham_total)
     lessons = model.totals[LESSONS + HAM] + model.totals[LESSONS + SPAM]
@@ -52,9 +52,9 @@ def log_ratios(
 
 @subroutine
 def familiarity(features: Features, vectors: Vectors) -> float:
-    """The share of a message's features that spam lessons had, after `weigh_evidence`.
+    """Return the share of a message's features seen in spam. Call `weigh_evidence` first.
 
-    Each weighs as the square of its rarity, since any text has the common ones.
+    Each feature is weighted by its squared IDF, because every text has the common features.
     """
     seen = everything = 1e-9
     for i in range(features.size[0]):
@@ -71,7 +71,7 @@ def prior(model: Parameters) -> float:
 
 @subroutine
 def count(model: Parameters, features: Features, vectors: Vectors, label: int) -> None:
-    """Learn a lesson: first its document frequencies, then its TF-IDF values under them."""
+    """Learn a lesson: update the document frequencies, then add its TF-IDF values using them."""
     size = features.size[0]
     model.totals[LESSONS + label] += 1
     model.totals[SEEN + label] += size
@@ -91,7 +91,8 @@ def count(model: Parameters, features: Features, vectors: Vectors, label: int) -
 def leave_out(features: Features, vectors: Vectors, label: int, weight: float) -> None:
     """Take a lesson's own counts out of what was looked up, as if it had not been learned.
 
-    Its TF-IDF values were not kept, so it gives back an even share of each feature's mass.
+    The lesson's TF-IDF values were not stored, so each feature's mass is reduced by the same
+    fraction as its count of lessons.
     """
     seen, mass = vectors.known[SEEN + label], vectors.known[MASS + label]
     for i in range(features.size[0]):
@@ -116,7 +117,7 @@ def uncount(
 
 @subroutine
 def _fill_tf_idf(model: Parameters, features: Features, vectors: Vectors) -> float:
-    """Term frequencies times smoothed inverse document frequencies. Return the vector's length."""
+    """Fill in each feature's TF-IDF, with a smoothed IDF. Return the vector's Euclidean norm."""
     lessons = _f(1 + model.totals[LESSONS + HAM] + model.totals[LESSONS + SPAM])
     size, counts, tf_idf = features.size[0], features.counts, vectors.tf_idf
     spam, ham = vectors.known[SEEN + SPAM], vectors.known[SEEN + HAM]

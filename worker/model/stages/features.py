@@ -36,12 +36,14 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Features(NamedTuple):
-    """Room for one message at a time."""
+    """Reusable buffers that hold the features of one message at a time."""
 
-    forms: NDArray[np.uint32]  # The text between two blanks, as it is compared.
+    forms: NDArray[np.uint32]  # The text in normalised form, with a blank at each end.
     kinds: NDArray[np.uint8]
-    seen: NDArray[np.uint8]  # A bit a row; clear between messages.
-    size: NDArray[np.int64]  # One number: how many of the following are in use.
+    # One bit per table row, set if the message has that feature. Cleared between messages.
+    seen: NDArray[np.uint8]
+    # A single number: how many items of `rows`, `counts` and `places` are in use.
+    size: NDArray[np.int64]
     rows: NDArray[np.uint32]
     counts: NDArray[np.float32]
     places: NDArray[np.int32]  # The character that each feature is credited to.
@@ -107,7 +109,10 @@ def _hash(family: int, value: int) -> int:
 
 @subroutine
 def _add(out: Features, size: int, hashed: int, count: float, place: int) -> int:
-    """Write the feature in any case, and keep it only if it is new: that needs no branch."""
+    """Append a feature unless the message already has it, and return the new size.
+
+    The feature is always written, and the size grows only if it is new. This avoids a branch.
+    """
     row = row_of(hashed)
     byte, bit = row >> np.uint64(3), row & np.uint64(7)
     seen = out.seen[byte]
@@ -162,7 +167,10 @@ def _add_words(out: Features, size: int, end: int) -> int:
 
 @subroutine
 def _add_numbers_and_marks(out: Features, size: int, end: int, text: Characters) -> int:
-    """A number's length tells a code from a short code or a phone number."""
+    """Add features for numbers, amounts of money and the marks that cleaning inserted.
+
+    A number's length is a feature because it separates codes, short codes and phone numbers.
+    """
     digits = 0
     for i in range(1, end + 1):
         kind = out.kinds[i]
@@ -189,7 +197,7 @@ def _is_beside_a_digit(out: Features, i: int, end: int) -> bool:
 
 @subroutine
 def _add_shapes(out: Features, size: int, end: int) -> int:
-    """What stands between blanks, by kinds of character: "Rs.499!" and "Rp.50!" are both Aa.00!"""
+    """Add each token's pattern of character kinds: "Rs.499!" and "Rp.50!" both give "Aa.00!"."""
     shape = last = repeats = 0
     for i in range(1, end + 1):
         if out.forms[i] != _BLANK:
@@ -205,7 +213,7 @@ def _add_shapes(out: Features, size: int, end: int) -> int:
 
 @subroutine
 def _add_outline(out: Features, size: int, end: int) -> int:
-    """The message at a glance: its length, its capitals and digits, how it opens and closes."""
+    """Add whole-message features: length, capitals, digits, and the first and last characters."""
     length = capitals = digits = 0
     for i in range(1, end):
         length += out.kinds[i] != MARK

@@ -21,20 +21,26 @@ from smsfilter.worker.model.stages.parameters import (
     Vectors,
 )
 
-FIRST_BIAS = -0.5  # Knowing nothing, let a message through.
-BAYES_SCALE = 0.7  # The trust in the first stage before anything is learned about it.
-BAYES_DAMPING = 100  # In features. The first stage is too sure of a very short message.
+FIRST_BIAS = -0.5  # The initial bias is negative so that an untrained model lets messages through.
+BAYES_SCALE = 0.7  # The initial weight of the first stage's evidence.
+# Scales down the first stage's evidence for messages with few features, where that stage is
+# overconfident. The unit is a number of features.
+BAYES_DAMPING = 100
 RATIO_SMOOTHING = 1.0
 RATIO_DAMPING = 600.0  # Keeps a message of weak features from being scaled up to a strong one.
 RATE, FIRST_STEP_DAMPING = 0.6, 0.02
-SHARED_RATE = 0.1  # For the bias and the first stage's weight, which every message moves.
+# The learning rate of the bias and the first stage's weight, which every message updates.
+SHARED_RATE = 0.1
 
 _f = np.float32
 
 
 @subroutine
 def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> float:
-    """Fill in the two inputs and their scales, after `bayes.weigh_evidence`."""
+    """Return the second stage's log-odds, and fill in its two input vectors and their scales.
+
+    Call `bayes.weigh_evidence` first.
+    """
     size, counts, known = features.size[0], features.counts, vectors.known
     text, ratio, tf_idf, scales = vectors.text, vectors.ratio, vectors.tf_idf, vectors.scales
     log_ratios(model, SEEN, RATIO_SMOOTHING, known, size, ratio)
@@ -56,7 +62,7 @@ def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: 
 
 @subroutine
 def fill_pushes(vectors: Vectors, size: int, is_two_stage: bool, pushes: Floats) -> None:
-    """Each feature's share of the log-odds that were last worked out."""
+    """Write to `pushes` each feature's share of the most recently computed log-odds."""
     known, scales = vectors.known, vectors.scales
     for i in range(size):
         pushes[i] = _f(scales[EVIDENCE]) * vectors.tf_idf[i] * vectors.evidence[i]

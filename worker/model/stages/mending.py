@@ -1,4 +1,4 @@
-"""Close up words that were cut into pieces, as in "Fr ee". The lessons are the dictionary."""
+"""Rejoin words that were split, as in "Fr ee", using the lessons' words as the dictionary."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,10 @@ from smsfilter.worker.model.stages.features import Features, hash_word, row_of
 from smsfilter.worker.model.stages.parameters import HAM, SEEN, SPAM, Parameters
 from smsfilter.worker.model.text.characters import SPACE, UPPER, Characters
 
-_KNOWN = 1.5  # Lessons that a word must have been in.
-_FEWEST_CUTS, _MAX_PIECES = 2, 4  # One may be chance, as in "any one".
+_KNOWN = 1.5  # A word is known if it appeared in at least this many lessons.
+# A text needs at least _FEWEST_CUTS splits to be mended, because a single split may be innocent, as
+# in "any one". A word is rejoined from at most _MAX_PIECES pieces.
+_FEWEST_CUTS, _MAX_PIECES = 2, 4
 _START, _END = range(2)
 
 
@@ -21,7 +23,7 @@ def mend(
     words: NDArray[np.int32],
     out: Characters,
 ) -> int:
-    """Write the mended form of the text that was read, and return its length; or else 0."""
+    """Write the text with split words rejoined to `out`. Return its length, or 0 if unmended."""
     count = unknown = 0
     for i in range(1, len(text) + 2):
         is_letter, was_letter = features.kinds[i] <= UPPER, features.kinds[i - 1] <= UPPER
@@ -49,7 +51,11 @@ def mend(
 
 @subroutine
 def _last_piece(model: Parameters, features: Features, words: NDArray[np.int32], first: int) -> int:
-    """The last of the most pieces that make a word which is better known than one of them."""
+    """Return the index of the last piece of the longest word that starts at piece `first`.
+
+    Pieces are joined only if the result is a known word that appeared in more lessons than its
+    rarest piece.
+    """
     last, joined = first, hash_word(0, features, words[first, _START], words[first, _END])
     rarest = _seen(model, joined)
     for piece in range(first + 1, min(len(words), first + _MAX_PIECES)):

@@ -1,4 +1,4 @@
-"""The numbers that the model learns, and the room that its kernels work in."""
+"""The numbers that the model learns, and the buffers that its kernels work in."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from smsfilter.worker.model.stages.features import ROWS, Features
 HAM, SPAM = 0, 1
 
 # A row of `table` is one feature. Add HAM or SPAM to SEEN and to MASS.
-SEEN = 0  # The lessons that had the feature.
-MASS = 2  # The sum of its TF-IDF values in them.
+SEEN = 0  # The number of lessons that had the feature.
+MASS = 2  # The sum of the feature's TF-IDF values in those lessons.
 TEXT_WEIGHT = 4  # Each weight is followed by the sum of its squared gradients.
 RATIO_WEIGHT = 6
 COLUMNS = 8
 TABLE_BYTES = ROWS * COLUMNS * 4
 
-# `totals` has the sums of the first four columns in the same places, and then:
+# `totals` starts with the sums of the table's first four columns. Its other indexes follow.
 BIAS = 4
 BAYES_WEIGHT = 6
 LESSONS = 8  # Add HAM or SPAM.
@@ -30,7 +30,9 @@ EVIDENCE, TEXT, RATIO = range(3)
 
 _CACHE_LINE = 64
 _NEGLIGIBLE = 1e-6
-_FADED_OUT = 0.3  # Of one lesson. Or features seen once, such as codes, would fill the table.
+# A feature's row is cleared when its count of lessons fades below this value. Otherwise features
+# seen once, such as codes, would fill the table.
+_FADED_OUT = 0.3
 
 
 class Parameters(NamedTuple):
@@ -38,11 +40,11 @@ class Parameters(NamedTuple):
 
     table: Floats
     totals: NDArray[np.float64]
-    senders: NDArray[np.float64]  # The third stage's: see senders.py.
+    senders: NDArray[np.float64]  # The third stage's weights: see senders.py.
 
     @classmethod
     def empty(cls, senders: NDArray[np.float64]) -> "Parameters":
-        """Aligned, so that reading a row never takes two trips to memory."""
+        """Return zeroed parameters, with the table aligned so that no row spans two cache lines."""
         block = np.zeros(TABLE_BYTES + _CACHE_LINE, np.uint8)
         start = -block.ctypes.data % _CACHE_LINE
         table = block[start : start + TABLE_BYTES].view(np.float32).reshape(ROWS, COLUMNS)
@@ -52,12 +54,12 @@ class Parameters(NamedTuple):
 class Vectors(NamedTuple):
     """One value for each feature of the message at hand."""
 
-    known: Floats  # Its row of the table, a column at a time.
+    known: Floats  # Each feature's row of the table, indexed as [column, feature].
     tf_idf: Floats
-    evidence: Floats  # Its log-likelihood ratio in the first stage.
+    evidence: Floats  # Each feature's log-likelihood ratio in the first stage.
     text: Floats  # The second stage's two inputs.
     ratio: Floats
-    scales: NDArray[np.float64]  # What each of the three sums is multiplied by.
+    scales: NDArray[np.float64]  # The multipliers of the EVIDENCE, TEXT and RATIO sums.
 
     @classmethod
     def for_features(cls, features: Features) -> "Vectors":
@@ -78,7 +80,7 @@ def look_up(model: Parameters, features: Features, vectors: Vectors) -> None:
 
 @subroutine
 def fade(model: Parameters, factor: float) -> None:
-    """Old evidence counts less, and what has all but gone frees its place."""
+    """Multiply old counts and weights by `factor`, and clear the rows whose counts are tiny."""
     table = model.table
     for row in range(ROWS):
         is_kept = (table[row, SEEN + HAM] + table[row, SEEN + SPAM]) * factor >= _FADED_OUT

@@ -30,7 +30,7 @@ def is_long(features: Features, length: int) -> bool:
 def find_passage(
     features: Features, pushes: Floats, length: int, sums: Floats, cuts: NDArray[np.int32]
 ) -> tuple[int, int]:
-    """The run of words, at most one SMS long, whose features push hardest towards spam."""
+    """Return the start and end of the most spam-like run of words that fits in one SMS."""
     sums[: length + 1] = 0
     for i in range(features.size[0]):
         if features.places[i] != WHOLE_MESSAGE:
@@ -53,7 +53,10 @@ def find_passage(
 
 @subroutine
 def _find_cuts(features: Features, length: int, cuts: NDArray[np.int32]) -> int:
-    """Where each word starts and the text ends, with the width before it. Return how many."""
+    """Fill `cuts` with the start of each word and the end of the text. Return their number.
+
+    Each position is stored with the width of the text before it.
+    """
     count = taken = 0
     for at in range(length + 1):
         before, after = features.kinds[at], features.kinds[at + 1]

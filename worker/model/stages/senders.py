@@ -1,10 +1,11 @@
 """The third stage: what a sender's labelled history and its shape add to the text's log-odds.
 
-It is a logistic regression with six inputs, learned by Newton's method one lesson at a time. A
-message with no sender skips it, and the stages before it never hear of senders.
+The stage is a logistic regression with six inputs, learned by Newton's method one lesson at a time.
+A message with no sender skips this stage, and the earlier stages do not use senders.
 
-Its weights learn only from messages that came with their labels. Late labels are of the spam that
-comes from phone numbers, and seldom of the chat: from those it would learn to block chat.
+The weights learn only from messages that arrived with their labels. For phone-number senders, late
+labels cover the spam but seldom the ordinary chat, so learning from late labels would teach the
+stage to block chat.
 """
 
 import math
@@ -23,17 +24,20 @@ from smsfilter.worker.model.text.links import LINK
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
 
 NO_SENDER = 0
-_NAME, _SHORT_CODE, _NUMBER = 1, 2, 3  # The shapes, which are also their places among the inputs.
+# The kinds of sender ("shapes"). Each value is also that shape's index among the inputs.
+_NAME, _SHORT_CODE, _NUMBER = 1, 2, 3
 _HISTORY, _TEXT, _TEXT_IF_MIXED, _INPUTS = 0, 4, 5, 6
 _FIRST_HISTORY_WEIGHT, _FIRST_VARIANCE = 0.7, 0.5
 _DRIFT = 1e-5  # Added to each variance with each lesson, so that the weights can follow a change.
-_SUREST = 12.0  # Log-odds beyond these say no more.
-# A sender can be forged. So however good its history, a text with log-odds above one of these keeps
-# some of the excess. The first is for a text with a link or a number to call.
+_SUREST = 12.0  # As an input to this stage, the text's log-odds are clipped to ± this value.
+# Senders can be forged, so a good history cannot fully clear a spam-like text. If the text's
+# log-odds exceed a threshold, at least the fraction _KEPT of the excess remains. The threshold is
+# _DOUBT_WITH_CONTACT for a text with a link or a phone number, and otherwise _DOUBT.
 _DOUBT_WITH_CONTACT, _DOUBT, _KEPT = 1.0, 3.75, 0.4
 _LINK, _SHORTEST_PHONE = ord(LINK), PHONE_DIGITS.start
 
-Weights = NDArray[np.float64]  # The weights, the inputs at hand, spare room, and the covariance.
+# The rows are the weights, the current inputs, scratch space and the covariance matrix.
+Weights = NDArray[np.float64]
 Known = tuple[int, int, int]  # A sender's shape, its ham lessons and its spam lessons.
 _WEIGHTS, _AT_HAND, _SPARE, _COVARIANCE = range(4)
 SHAPE = (_COVARIANCE + _INPUTS, _INPUTS)
@@ -55,7 +59,7 @@ class SenderStage:
                 del self._lessons[label][sender]
 
     def known(self, sender: str | None) -> Known:
-        """Return what the kernel needs to know of a sender, which is in its canonical form."""
+        """Return a canonical sender's shape and its counts of ham and spam lessons."""
         if not sender:
             return NO_SENDER, 0, 0
         if not sender[1:].isdecimal():
@@ -74,7 +78,7 @@ class SenderStage:
         return [self.weights[_WEIGHTS].tolist(), *self.weights[_COVARIANCE:].tolist()]
 
     def restore_weights(self, stored: list[list[float]]) -> None:
-        """Raises ValueError if they have the wrong size."""
+        """Load the output of `stored_weights`. Raise ValueError if it has the wrong size."""
         self.weights[[_WEIGHTS, *range(_COVARIANCE, SHAPE[0])]] = np.reshape(stored, (-1, _INPUTS))
 
 

@@ -1,8 +1,8 @@
-"""Take a withdrawn lesson's steps back out of the second stage.
+"""Reverse a withdrawn lesson's gradient steps in the second stage.
 
 Every step on a lesson moved the weights along that lesson's own inputs. So the sum of the steps'
-errors, and the sum of their squares, are enough to walk back. Neither is stored: both can be read
-off the features that no other lesson has, since nothing else has moved those.
+errors and the sum of their squares are enough to reverse the steps. Neither sum is stored: both are
+recovered from the features unique to the lesson, whose weights no other lesson has changed.
 """
 
 import math
@@ -33,9 +33,9 @@ from smsfilter.worker.model.stages.parameters import (
 
 @subroutine
 def retract(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> bool:
-    """Walk back, once the lesson's counts are gone and its inputs are filled in.
+    """Reverse a lesson's gradient steps. First remove its counts and fill in its inputs.
 
-    Return False if it has left no feature of its own to read the way from.
+    Return False if the lesson has no unique feature from which to recover the steps.
     """
     size, known, totals = features.size[0], vectors.known, model.totals
     errors, squares = _read_steps(vectors, size)
@@ -44,7 +44,8 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
     trusted = evidence * bayes_scale(size)
     others = max(0.0, totals[BAYES_WEIGHT + 1] - squares * trusted**2)
     rate = SHARED_RATE * _mean_rate(others, totals[BAYES_WEIGHT + 1], 1.0)
-    totals[BAYES_WEIGHT] += rate * errors * trusted  # The bias needs none: replays set it right.
+    # The bias is not reversed, because later replays correct it.
+    totals[BAYES_WEIGHT] += rate * errors * trusted
     _retract(known, TEXT_WEIGHT, vectors.text, vectors.scales[TEXT], errors, squares, size)
     _retract(known, RATIO_WEIGHT, vectors.ratio, vectors.scales[RATIO], errors, squares, size)
     store_weights(model, features, vectors)
@@ -55,8 +56,9 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
 def is_outvoted(vectors: Vectors, size: int, label: int, evidence: float) -> bool:
     """Return whether the lessons that are left speak against a text's withdrawn label.
 
-    A class has at most as many copies of the text as of its rarest feature there. Where that
-    settles nothing, the first stage does.
+    The count of the text's rarest feature in a class is an upper bound on that class's copies of
+    the text, and the class with the higher bound wins. If both bounds are zero, the first stage's
+    evidence decides.
     """
     same = other = math.inf
     for i in range(size):
@@ -100,7 +102,7 @@ def _retract(
 
 @subroutine
 def _mean_rate(before: float, after: float, damping: float) -> float:
-    """Average AdaGrad's factor over the steps that took a sum of squares from one to the other."""
+    """Return AdaGrad's mean step factor while the sum of squares grew from `before` to `after`."""
     return 2 / (math.sqrt(before + damping) + math.sqrt(after + damping))
 
 

@@ -1,7 +1,7 @@
 """Tell a bare host, such as "usps-help.top", from a missing space, such as "done.call".
 
-Hundreds of top-level domains are also words. The more an ending is like a word, the more the rest
-must be like a host.
+Hundreds of top-level domains are also words. The more a top-level domain (an "ending") looks like a
+word, the more the name before it must look like a host.
 """
 
 import re
@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from smsfilter.store.hosts import is_public_suffix, top_level_domains
 
 # ruff: noqa: SIM905
-# These endings make a host of any name: "t.co", "10086.cn".
+# Any name before one of these endings counts as a host: "t.co", "10086.cn".
 _CERTAIN = frozenset("com net org gov edu biz info xyz co uk cn ru tr io ly".split())
-# These are sold cheaply to anyone, and seldom start a sentence.
+# These endings are sold cheaply to anyone, and seldom start a sentence.
 _POPULAR = frozenset(
     "app asia bid bond buzz cam cfd cloud club cyou dev digital icu ink link live loan mobi pro "
     "monster online quest sbs shop site space store support tech top vip wang website xin".split()
@@ -75,6 +75,8 @@ def is_host(labels: Sequence[str], *, has_path: bool, is_announced: bool) -> boo
         return False
     if is_word(ending):
         return written.islower() and (is_announced or bool(_made_up.fullmatch(name)))
-    if len(ending) == 2:  # In capitals, or after so little, it is an abbreviation.
+    # A two-letter ending in capitals, or after a name of under three characters, is an
+    # abbreviation.
+    if len(ending) == 2:
         return not written.isupper() and len(name) > 2
     return len(name) > 1

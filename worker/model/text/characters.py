@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from smsfilter.worker.model.text import cleaning, lookalikes, scripts, styles
 
-# The kinds up to DIGIT make up words. UNSPACED and WIDE scripts put no spaces between theirs.
+# LOWER, UPPER and DIGIT make up words. UNSPACED and WIDE scripts put no spaces between words.
 LOWER, UPPER, DIGIT, UNSPACED, WIDE, CURRENCY, OTHER, SPACE, MARK = range(9)
 KIND_SHIFT = 24
 FORM_MASK = (1 << KIND_SHIFT) - 1
@@ -27,7 +27,7 @@ _KINDS = {
     r"[\s\x1c-\x1f]": SPACE,
     f"[{cleaning.MARKS}]": MARK,
 }
-# Not a hint yet: a combining mark is one only on a Latin letter or a digit.
+# Flags a combining mark. Triage turns it into a hint only after a Latin letter or a digit.
 COMBINING = 128
 _HINTS = {
     r"\p{NFKC_QC=N}|\p{NFKC_QC=M}": cleaning.NFKC,
@@ -41,7 +41,7 @@ Characters = NDArray[np.uint32]
 
 
 def code_points(texts: Sequence[str]) -> tuple[Characters, NDArray[np.int64]]:
-    """The texts one after another, and where each one ends."""
+    """Return the texts' code points joined in one array, and the offset where each text ends."""
     ends = np.array([*accumulate(map(len, texts))], np.int64)
     return np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32), ends
 
@@ -77,7 +77,10 @@ def _everything() -> str:
 
 
 def _plain_form(letter: str) -> str:
-    """Lower case with no accent, since senders drop accents at will. I, l and 1 look alike."""
+    """Return a letter in lower case, and without its accent if it is Latin or Greek.
+
+    Senders drop accents at will. "l" becomes "i", because I, l and 1 look alike.
+    """
     lower = letter.lower()[0]
     if not regex.match(r"[\p{Latin}\p{Greek}]", lower):
         return lower

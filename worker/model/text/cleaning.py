@@ -8,7 +8,7 @@ MARKS = links.MARKS + DISGUISED
 
 # Hints: bits that say which steps a text may need.
 BLANKS, LINKS, NUMBERS, SPELLING = 1, 2, 4, 8
-NFKC, STYLES, LOOKALIKES = 16, 32, 64  # These are for `unmask`, which comes first.
+NFKC, STYLES, LOOKALIKES = 16, 32, 64  # These hints are for `unmask`, which runs before `repair`.
 BROKEN_LINKS, STAND_INS = 128, 256
 
 
@@ -30,7 +30,8 @@ def repair(text: str, hints: int) -> str:
         text, is_strewn = spelling.drop_symbols(text)
         text, is_spaced = spelling.join_letters(text)
         is_disguised |= is_strewn or is_spaced
-    # One repair can lay bare the need for the next.
+    # If a step changed the text, the later steps run even without their hints, because one repair
+    # can expose another disguise.
     if hints & STAND_INS or text != given:
         text, is_respelled = spelling.restore_letters(text)
         is_disguised |= is_respelled

@@ -1,4 +1,4 @@
-"""Fold a text to its template: the form that it shares with all that differ only in codes.
+"""Fold a text to its template, which is shared by all texts that differ only in codes.
 
 Every digit becomes 2, which stands for no letter, and every random word in a link's path becomes a
 row of x. The model reads the template, so one cleaning and one score serve all of its messages.
@@ -24,7 +24,7 @@ _SHORTEST_CODE = 4  # A shorter word in a path is as likely to be a name.
 _LONG_NUMBER = 4  # A word with so many digits in a row may hold a number to call.
 _among_letters = re.compile(r"2(?<=[A-Za-zÀ-ɏ]2)2?[A-Za-zÀ-ɏ]")
 _DIGIT = re.compile(r"\d")
-# With other digits, these could be an escape or an IP address in a link.
+# Matches folded digits that may originally have been an escape or an IP address in a link.
 _may_be_a_host = re.compile(r"2(?:[xX]|[.。]2+[.。]2+[.。]2|(?<=[%@]2)|(?<=[/\\]{2}2))")
 
 
@@ -50,9 +50,9 @@ def fold(texts: Sequence[str]) -> list[str]:
 
 
 def clean_templates(templates: Sequence[str]) -> list[str | None]:
-    """Clean templates. Give None for one that cannot stand for its texts.
+    """Clean each template, or return None for it if its texts must be cleaned one by one.
 
-    That is so if its digits may be part of a link's host, or may stand for letters.
+    A template gets None if its digits may be part of a link's host, or may stand for letters.
     """
     return [
         cleaned if _is_safe(template, cleaned) else None
@@ -71,12 +71,12 @@ def _is_safe(template: str, cleaned: str) -> bool:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    # Cleaning can join a digit to letters, which it may then stand for.
+    # Cleaning can move a digit between letters, where the digit may stand for a letter.
     return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
 def may_be_folded(host: str) -> bool:
-    """Return whether a host in a template may be another host in each of its texts."""
+    """Return whether folding may have changed a host, so that the original hosts may differ."""
     return "2" in host or "xx" in host
 
 
@@ -88,7 +88,8 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
             continue
         for place in range(at, end):
             out[place] = _TWO if _is_digit(texts[place]) else texts[place]
-        dot = -1  # Of the last "a.b", if only letters have followed.
+        # The index of the dot in the last "a.b" if only letters have followed it, otherwise -1.
+        dot = -1
         start = at
         while at < end:
             if texts[at] == _SLASH and 0 <= dot < at - 2:
@@ -101,7 +102,7 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
 @subroutine
 def _may_spell(text: Characters) -> bool:
     """Return whether some word has a digit or two between letters, and is not plainly a code."""
-    digits = 0  # In a row.
+    digits = 0  # The number of consecutive digits, counting "@" and "$" as digits.
     follows_letter = is_spelled = is_code = is_link = False
     for at in range(len(text) + 1):
         code = text[at] if at < len(text) else _BLANK
@@ -122,7 +123,10 @@ def _may_spell(text: Characters) -> bool:
 
 @subroutine
 def _fold_path(texts: Characters, start: int, end: int, out: Characters) -> int:
-    """Fold a plain path, and return where it ends. Any other may hide a link, and is left alone."""
+    """Replace the random words in a link's path with x's, and return the path's last index.
+
+    A path with unusual characters is left unchanged, because it may hide another link.
+    """
     stop = start
     while stop < end and (_is_in_word(texts[stop]) or texts[stop] in _PATH_SIGNS):
         stop += 1

@@ -1,4 +1,4 @@
-"""Find what is written like a link, and the host that each would open. `links.py` is the way in."""
+"""Find link-like text and the host that it would open. Callers should use `links.py`."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from smsfilter.worker.model.text.scripts import WITHOUT_SPACES
 _LONGEST_HOST, _LONGEST_CACHED = 253, 256
 _ANNOUNCING = (": ", "visit ", "via ", "click ")
 
-# Only a word with one of these can hold a link: an ending, an address, a scheme or an escape.
+# A word can hold a link only if it has a top-level domain, an IP address, a scheme or an escape.
 _clue = re.compile(
     r"[.。．｡:%](?:(?<=[^:%.][.。．｡])(?:[^\s\d.\u2e80-\ud7ff]|\w{1,4}[.。]\w{1,4}[.。]\d)"
     r"|(?<=:)[/\\]|(?<=%)[0-9A-Fa-f]{2})"
@@ -39,7 +39,7 @@ _any_script = regex.compile(r"(?:[^\p{P}\p{Z}\0-\x7f]|[\w.\-]){1,253}+")
 _ignorable = regex.compile(r"\p{DI}+")
 _path = re.compile(r"(?::\d{1,5})?(/[!-~]{0,16}|%2[Ff]|\?\w+=)", re.ASCII)
 _short = re.compile(r"[^/]{4,12}/[\w-]{3,14}\W?")
-# Most words with a clue are one plain link or one missing space, and need no more than this.
+# A fast path: most words that match `_clue` are one plain link or one missing space.
 _simple = re.compile(
     r"(https?://)?((?:[A-Za-z0-9][A-Za-z0-9-]{0,62}+\.){1,3}[A-Za-z]{2,24}+)(/[\w/?=&#-]*+)?[.,!)]?",
     re.ASCII,
@@ -51,13 +51,13 @@ _ipv4 = re.compile(r"(?<![^.])(?:(?:0[xX][0-9a-fA-F]+|[0-9]+)\.){3}(?:0[xX][0-9a
 class Candidate(NamedTuple):
     """Something that is written like a host."""
 
-    start: int  # In its word. A scheme counts as its start.
-    written: str  # With plain dots and no escapes.
-    host: str | None  # What it opens, or None if it is taken for no link.
+    start: int  # The offset in the candidate's word, at the scheme if there is one.
+    written: str  # The host as written, with plain dots and no escapes.
+    host: str | None  # The host that a browser would open, or None if this is not a link.
     is_short: bool = False
 
     def readings(self) -> set[str]:
-        """Return each host that it could be, with or without the words that are glued to it."""
+        """Return each host that the candidate could be, with or without adjoining words."""
         if "_" not in self.written and self.written in (self.host, ""):
             return set()
         labels = self.written.split(".")

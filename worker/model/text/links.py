@@ -1,7 +1,8 @@
 """The one reader of links, for the model, campaigns and rules. Nothing is fetched or resolved.
 
-Cleaning mends links and marks them by kind, so that an unseen link counts like others of its shape.
-`links_in` then says where a text leads, and `hosts_named` what a rule on a domain may match.
+Cleaning repairs broken links and marks each link by kind, so that an unseen link scores like others
+of its kind. `links_in` returns a text's links, and `hosts_named` returns the hosts that a rule on a
+domain may match.
 """
 
 import re
@@ -31,7 +32,7 @@ class Link(NamedTuple):
     """Where a link leads."""
 
     host: str  # As a browser would open it: lower case, punycode, and IPv4 in dotted decimal.
-    domain: str  # The host's registrable domain. An IP address is its own.
+    domain: str  # The host's registrable domain. For an IP address, the address itself.
 
 
 def links_in(text: str, cleaned: str) -> tuple[Link, ...]:
@@ -53,7 +54,8 @@ def links_in(text: str, cleaned: str) -> tuple[Link, ...]:
 def hosts_named(text: str, cleaned: str) -> set[str]:
     """Return the hosts of a text's links, and of all else that could be read as a host.
 
-    A rule on a domain looks at these, since "evil.Top" is no missing space if evil.top is blocked.
+    Rules on a domain match these hosts: if evil.top is blocked, "evil.Top" must count as that host
+    and not as a missing space.
 
     >>> sorted(hosts_named("Mail a@b.com or evil.Top", "Mail a@b.com or evil.Top"))
     ['b.com', 'evil.top']
@@ -111,12 +113,12 @@ def _hosts(text: str) -> list[str]:
 
 
 def _skeleton(host: str) -> str:
-    """Return what stays of a host when cleaning takes its digits for letters or a phone number."""
+    """Return a key for comparing hosts that ignores cleaning's changes to digits and dashes."""
     return "" if is_address(host) else host.translate(_RESPELLED)
 
 
 def _forms(text: str, cleaned: str) -> tuple[str, str]:
-    """Return a text as it came, where a look-alike host is not yet the real one, and as mended."""
+    """Return the original text, with look-alike hosts intact, and the cleaned text unmarked."""
     mended = unmarked(cleaned)
     return text if text == mended else " ".join(text.split()), mended
 

@@ -18,8 +18,8 @@ FOREIGN = rf"[{_FOREIGN}]"
 _foreign, _latin = regex.compile(FOREIGN), regex.compile(r"\p{Latin}")
 _LETTER = rf"[\p{{Latin}}{_FOREIGN}]"
 
-# Honest mixtures: a unit, a borrowed word with its ending, and Greek in SMS's own alphabet, which
-# has only the capitals that Latin lacks.
+# Legitimate mixtures of alphabets: a unit, a borrowed word with a Russian ending, and Greek in the
+# SMS alphabet, which has only the Greek capitals that Latin lacks.
 _HONEST = (
     r"μ\p{Latin}{1,3}|\p{Latin}{3,}+(?:ы|ки|ка|ку|ов|ами|ом)|[A-Z]*+[ΓΔΘΛΞΠΣΦΨΩ][A-ZΓΔΘΛΞΠΣΦΨΩ]*+"
 )
@@ -35,14 +35,15 @@ _not_for_latin = re.compile("H+|(?<![LlFf])f*+F[Ff]*+(?![Ll])")
 _not_for_home = re.compile("H+|(?<![LlFf])[lFf]*+L[LlFf]*")
 _HONEST_MARK = "\ufdd4"
 
-# Where two letters pass for one Latin letter, the first is meant. So В is B, and Ο is O.
+# If two letters resemble the same Latin letter, the one listed first is used. So Latin B maps to
+# Cyrillic В, and Latin O to Greek Ο.
 _RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
 _LAST_ALPHABET = 0x20000
 _GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
 
 
 def _as_latin(letter: str) -> str | None:
-    """The Latin letter that a foreign one passes for. One with an accent passes for none."""
+    """Return the Latin letter that a foreign letter resembles, or None (always, if accented)."""
     folded = str(disarm.normalize_confusables(letter))
     is_twin = len(folded) == 1 and folded in ascii_letters and not decomposition(letter)
     return folded if is_twin else None
@@ -97,7 +98,8 @@ def unmix(text: str) -> tuple[str, bool]:
         masked = _honest.sub(lambda word: _HONEST_MARK * len(word[0]), text)
         kinds = masked.translate(_KINDS[alphabet])
     natives, mixed = every_kind.count("F"), _mixed.findall(kinds)
-    if mixed:  # Which is home? The side with more letters that the other cannot imitate.
+    # The text's real alphabet is the one with more letters that the other cannot imitate.
+    if mixed:
         is_latin = "".join(mixed).count("L") >= natives
     elif natives or 2 * every_kind.count("f") > every_kind.count("L") + every_kind.count("l"):
         return text, False
@@ -113,5 +115,5 @@ def unmix(text: str) -> tuple[str, bool]:
         source = text if "F" in word[0] or "H" in word[0] else as_latin
         pieces += (folded[done:start], source[start:end])
         done = end
-    # One mixed word is a slip of the keyboard's layout, or a unit such as "μg".
+    # A single mixed word is not a disguise: it is a keyboard-layout slip or a unit such as "μg".
     return "".join([*pieces, folded[done:]]), len(mixed) > 1

@@ -2,5 +2,5 @@
 
 EAST_ASIAN = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}"
 SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-# These put no spaces between words. Korean does.
+# These scripts put no spaces between words. Hangul is left out because Korean uses spaces.
 WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}" + SOUTH_EAST_ASIAN

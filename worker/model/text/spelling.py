@@ -20,20 +20,23 @@ _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
 _UNSPACED = f"[{WITHOUT_SPACES}]"
 _spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
 _gap_in_script = regex.compile(rf"(?<={_UNSPACED}){_GAP}(?=\S)|(?<=\S){_GAP}(?={_UNSPACED})")
-# Honest texts have brackets, slashes, dashes and the marks of a sentence there, and little else.
+# A symbol that is suspicious between Chinese characters. Legitimate texts have brackets, slashes,
+# dashes and sentence punctuation there, and little else.
 _SYMBOL = r"(?![,.!?:;、。\"'“”‘’/…\p{Ps}\p{Pe}<>])[\p{S}\p{P}]"
 _symbols_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}){{1,2}}(?=\p{{Han}})")
 _any_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}|[/. ]){{1,3}}+(?=\p{{Han}})")
 STREWN = 3
-_WORD, _LONG_WORD = 4, 6  # In letters. One long word spelled out is a disguise, as are two others.
-_SPELLED_WORD = 2 * _WORD - 1  # With its gaps.
+# Word lengths, in letters. A text is disguised if it spaces out one word of _LONG_WORD letters or
+# two words of _WORD letters.
+_WORD, _LONG_WORD = 4, 6
+_SPELLED_WORD = 2 * _WORD - 1  # The length of a spaced-out word, including its gaps.
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 STAND_INS = str.maketrans("0134578@$", "oieastbas")
 _stand_in_inside = re.compile(rf"[{_LATIN}][013457@$]{{1,2}}[{_LATIN}]")
 _word = re.compile(
     rf"(?<![{_LATIN}0-9@$])([{_LATIN}]*+[0-9@$][{_LATIN}0-9@$]*)"
-)  # With a stand-in.
+)  # Matches a word that has a digit, "@" or "$", which may stand for a letter.
 # A code, a price or a quantity: "X92K", "$5", "150p", "Rp50rb".
 _figure = re.compile(r".*?(?:[269]|\d{4})|(?:\$?\d\d++\D{0,2}|[\d@$]++|\D{0,2}[1-9]0\D{0,2})$")
 _code = re.compile(r"(?=[^a-z]*+$).*?\d[A-Z]\d")
@@ -70,16 +73,17 @@ def join_letters(text: str) -> tuple[str, bool]:
         if not is_disguised and len(run[0]) < _SPELLED_WORD:
             return run[0]
         word = "".join(filter(str.isalnum, run[0]))
-        if word.isdigit():  # A price, a time or an address; `join_numbers` knows a phone's.
+        # The digits may be a price, a time or an address. `join_numbers` handles phone numbers.
+        if word.isdigit():
             return word if " " in run[0] and len(word) >= _WORD else run[0]
-        # Short words in a row are everyday Russian, Portuguese and texting.
+        # Runs of one-letter words are normal in Russian, Portuguese and text-speak.
         return word if is_disguised or (len(word) >= _WORD and word.isascii()) else run[0]
 
     return _spaced.sub(join, text), is_disguised
 
 
 def drop_symbols(text: str) -> tuple[str, bool]:
-    """Take out symbols that are strewn between Chinese characters. Also return whether there were.
+    """Remove symbols scattered between Chinese characters. Also return whether any were removed.
 
     >>> drop_symbols("代*开~发#票,优^惠"), drop_symbols("上海-北京,周一/周三/周五")
     (('代开发票,优惠', True), ('上海-北京,周一/周三/周五', False))
@@ -121,7 +125,11 @@ def restore_letters(text: str) -> tuple[str, bool]:
 
 
 def _is_respelled(word: str) -> bool:
-    """Codes, links and mail addresses mix digits and letters without hiding anything."""
+    """Return whether a word uses digits or signs for letters, as in "pr1ze".
+
+    Codes, links and mail addresses do not count: they mix digits and letters without hiding
+    anything.
+    """
     return bool(_stand_in_inside.search(word)) and not (
         "/" in word or "." in word.strip(".") or _figure.match(word) or _code.match(word)
     )

@@ -15,18 +15,21 @@ _STYLED = (
     r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24ff\u2776-\u2793\ua720-\ua7ff"
     r"\U0001d400-\U0001d7ff\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 )
-# Persian, Hindi, Thai and emoji need joiners and marks. These scripts never do inside a word.
+# Cased and Chinese letters never need joiners or marks inside a word, unlike Persian, Hindi, Thai
+# and emoji.
 _PLAIN = r"[\p{Cased}\p{Han}]"
 
-# A text with none of these, and no mark on a Latin letter, needs at most NFKC.
+# A text with no UNUSUAL character, and no mark on a Latin letter, needs at most NFKC.
 UNUSUAL = rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|[\uff21-\uff3a\uff41-\uff5a]"
 _hidden = regex.compile(rf"{_HIDDEN}+")
 _hidden_in_word = regex.compile(
     rf"{_PLAIN}[{_HIDDEN}--[\xad\p{{Bidi_Control}}]]+{_PLAIN}", regex.V1
 )
 _stray_marks = regex.compile(rf"(?:{_DIACRITIC}|(?<=[\p{{Latin}}0-9])\p{{M}})\p{{M}}*")
-_marked_latin = regex.compile(r"(?![ẹọẸỌ][\u0300\u0301])\p{Latin}\p{M}")  # Those are Yoruba's.
-_word = regex.compile(r"(?<![\p{L}\p{M}])\p{L}*+\p{M}[\p{L}\p{M}]*")  # With a mark.
+# Matches a Latin letter with a combining mark, except the combinations that Yoruba uses.
+_marked_latin = regex.compile(r"(?![ẹọẸỌ][\u0300\u0301])\p{Latin}\p{M}")
+# Matches a word that has a combining mark.
+_word = regex.compile(r"(?<![\p{L}\p{M}])\p{L}*+\p{M}[\p{L}\p{M}]*")
 _styled = regex.compile(_STYLED)
 _flag = regex.compile(r"\p{RI}{2}")
 _half_a_flag = regex.compile(r"(?<!\p{RI})(?:\p{RI}{2})*\p{RI}(?!\p{RI})")
@@ -36,8 +39,8 @@ _east_asian = regex.compile(f"[{EAST_ASIAN}]")
 
 _MARKS_IN_A_DISGUISE = 3
 
-# Sorting a run of marks takes quadratic time, and one character can unfold into eighteen. Beyond
-# these numbers they add nothing to a text.
+# Limits on consecutive combining marks and on long ligatures; any more add nothing to a text. NFKC
+# takes quadratic time to sort a run of marks, and can expand one character into eighteen.
 _MOST_MARKS, _MOST_LIGATURES = 12, 2
 _MARK = r"[\p{M}\uff9e\uff9f]"
 _too_many_marks = regex.compile(rf"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
@@ -64,7 +67,8 @@ def unstyle(text: str) -> tuple[str, bool]:
     """
     # East Asian keyboards type full-width Latin letters; elsewhere they are a style.
     disguised = bool(_wide_word.search(text)) and not _east_asian.search(text)
-    if not _half_a_flag.search(text):  # Otherwise the flags' letters are spelling words.
+    # An unpaired flag letter means that the flag letters spell words, so they are then kept.
+    if not _half_a_flag.search(text):
         text = _flag.sub("⚑", text)
     disguised |= bool(_hidden_in_word.search(text))
     text = _hidden.sub("", text)
@@ -89,6 +93,6 @@ def _plain_letter(styled: str) -> str:
 
 
 def _without_accents_if_marked(found: regex.Match[str]) -> str:
-    """In a word with stray marks, the marks that happened to compose are stray too."""
+    """Decompose a word that has stray marks on Latin letters, so its accents are removed too."""
     word = found[0]
     return unicodedata.normalize("NFD", word) if _marked_latin.search(word) else word

@@ -103,7 +103,11 @@ def _look(
 
 @subroutine
 def _hints(text: Characters, characters: Characters) -> int:
-    """Each of the first five variables has a bit for each of the latest characters, newest last."""
+    """Return the hints: bits that say which cleaning steps a text may need.
+
+    `letters`, `digits`, `stand_ins`, `unspaced` and `stops` each hold one bit per recent character,
+    with the newest character in the lowest bit.
+    """
     letters = digits = stand_ins = unspaced = stops = 0
     hints = word = chain = dots = strewn = 0
     previous, is_loose = _BLANK, True  # A word is loose unless a dot ties it to the one before.
@@ -122,7 +126,8 @@ def _hints(text: Characters, characters: Characters) -> int:
             hints |= STAND_INS
         if _is_spaced(letters | digits) or unspaced == 0b101010101 or strewn == STREWN:
             hints |= SPELLING
-        # The digits since the last letter or long gap. Enough of them, but not in a row?
+        # `chain` counts the digits since the last letter or long gap. Enough digits for a phone
+        # number, if not all consecutive, may be a number written in groups.
         chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
         if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
             hints |= NUMBERS
@@ -169,14 +174,14 @@ def _is_break(word: int, previous: int, code: int, following: int) -> bool:
 
 @subroutine
 def _has_stand_in(letters: int, stand_ins: int) -> bool:
-    """As in "w1n" or "pr00f"."""
+    """Return whether one or two digits or signs stand between letters, as in "w1n" or "pr00f"."""
     one = (letters & 0b101 == 0b101) & (stand_ins & 0b10 != 0)
     return one | (letters & 0b1001 == 0b1001) & (stand_ins & 0b110 == 0b110)
 
 
 @subroutine
 def _is_spaced(filled: int) -> bool:
-    """Four single characters, with gaps of one, two or three."""
+    """Return whether the latest characters are four single ones, evenly spaced 1 to 3 apart."""
     one, two = filled & 0x1FF == 0b010101010, filled & 0xFFF == 0b010010010010
     return one | two | (filled & 0x7FFF == 0b010001000100010)
 
