@@ -2,7 +2,7 @@
 
 
 class SmsFilterError(Exception):
-    """Something the user can put right. Its message is one line, with no password and no SMS."""
+    """An error that the user can fix. Its message is one line, with no password and no SMS."""
 
 
 class NewerFormatError(SmsFilterError):

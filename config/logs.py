@@ -7,7 +7,7 @@ import structlog
 
 
 class _StandardError(structlog.WriteLogger):
-    """A daemon outlives its terminal, or whoever read its log."""
+    """A logger that ignores write errors, since a daemon can outlive its terminal or log reader."""
 
     def msg(self, message: str) -> None:
         with suppress(OSError):

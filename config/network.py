@@ -30,7 +30,8 @@ class HostAndPort(NamedTuple):
         host, _, port = given.strip().rpartition(":")
         if not (port.isascii() and port.isdigit() and int(port) < 2**16) or "/" in host:
             raise ValueError("it must be HOST:PORT, such as 127.0.0.1:2775")
-        host.encode("idna")  # As a look-up would, this refuses what cannot be a name.
+        # This raises an error for an invalid host name, as a DNS look-up would.
+        host.encode("idna")
         return cls(host.strip("[]") or "127.0.0.1", int(port))
 
     @classmethod
@@ -69,7 +70,10 @@ def is_loopback(host: str) -> bool:
 
 @lru_cache(maxsize=16)
 def names_loopback(host_header: str) -> bool:
-    """Check a request's Host. Another site can point its own name at 127.0.0.1."""
+    """Return whether a request's Host header names a loopback address.
+
+    The header needs checking because another site can point its own name at 127.0.0.1.
+    """
     try:
         return is_loopback(urlsplit(f"//{host_header}").hostname or "")
     except ValueError:

@@ -49,13 +49,13 @@ class Settings(BaseSettings):
     data_dir: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    # A worker writes these four to the policy, where they have changed: see `Configured`.
+    # A worker writes these four settings to the policy if they have changed: see `Configured`.
     spam_threshold: float = Field(0.9, ge=0, le=1)
     unsure_threshold: float = Field(0.5, ge=0, le=1)
     max_blocked_ham: Share = 0.005
     trusted_senders: Annotated[frozenset[str], NoDecode] = frozenset()
 
-    # These three are stored with the model. Left unset, they are whatever it has.
+    # These three settings are stored with the model. If one is unset, the stored value applies.
     model: ModelKind | None = None
     half_life: int | None = Field(None, ge=100)
     replay_memory: int | None = Field(None, ge=100, le=1_000_000)
@@ -64,7 +64,8 @@ class Settings(BaseSettings):
     takeover_s: float = Field(30, ge=1)
     snapshot_lessons: int = Field(50_000, ge=1)
 
-    # These belong to the namespace. Left unset, they are whatever it has: see `SharedSettings`.
+    # These settings belong to the namespace. If one is unset, the namespace's value applies: see
+    # `SharedSettings`.
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     retention_messages: int | None = Field(None, ge=1)
     retention_s: float | None = Field(None, gt=0)
@@ -127,7 +128,7 @@ class Settings(BaseSettings):
 
 
 def byte_limit(given: int | None, count: int, bytes_each: int, least: int) -> int:
-    """Return a limit in bytes. Left unset, it grows with the limit on the count."""
+    """Return the given limit in bytes, or else `count * bytes_each`, but at least `least`."""
     return given or max(least, count * bytes_each)
 
 
@@ -143,7 +144,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
     try:
         return Settings(**(_read_file(config) | EnvSettingsSource(Settings)() | given))
     except ValidationError as error:
-        # Never the input: it may be a URL with its password.
+        # The error must never quote the input, which may be a URL with a password.
         problem = error.errors(include_input=False)[0]
         cause = problem["msg"].removeprefix("Value error, ")
         if not problem["loc"]:
@@ -168,7 +169,10 @@ def _read_file(path: Path | None) -> dict[str, Any]:
 
 
 def _refuse_misspelt_variables() -> None:
-    """Only near misses: Kubernetes sets SMSFILTER_* variables of its own."""
+    """Refuse an SMSFILTER_* variable whose name is close to a setting's, but not the same.
+
+    Other unknown names are ignored, because Kubernetes sets SMSFILTER_* variables of its own.
+    """
     for variable in os.environ:
         name = variable.removeprefix(PREFIX).lower()
         if variable.startswith(PREFIX) and name not in Settings.model_fields:

@@ -18,10 +18,10 @@ class Publication(Struct):
 
     position: int
     total: int
-    ids: list[str]  # The commit's verdicts and records that belong to it.
-    totals: Totals  # To add.
+    ids: list[str]  # The ids of the commit's verdicts and records that belong to this entry.
+    totals: Totals  # The amounts to add to the totals.
     clears_metrics: bool
-    counts: CountWrites  # Of its own verdicts.
+    counts: CountWrites  # The counts of this entry's verdicts.
     questions: list[str]  # JSON.
     has_regraded: bool  # The commit's content is a `Regraded` to append.
     released: list[str]  # Ids of blocked messages that have been labelled ham.
@@ -29,9 +29,9 @@ class Publication(Struct):
 
 
 class Observed(Struct):
-    """What a worker has seen of the traffic, for the other workers' hold."""
+    """The traffic that a worker has seen, shared so that other workers can decide on a hold."""
 
-    hold_begun_by: str  # As it was when the batch began.
+    hold_begun_by: str  # Who had last begun a hold when this batch began.
     new: list[str] = []
     begins_hold: bool = False
 
@@ -49,7 +49,7 @@ class NewRecords(Struct):
 
     ids: list[str] = []
     records: list[str] = []  # JSON.
-    size: int = 0  # Of those, in bytes.
+    size: int = 0  # The size of `records`, in bytes.
 
 
 class VerdictWrites(Struct):
@@ -70,20 +70,23 @@ class Changes(Struct):
     consumer: str
     records: RecordWrites
 
-    entries: list[str] = []  # Input entries to acknowledge,
-    span: tuple[str, str] | None = None  # which lie between these two.
-    finishes_span: bool = False  # With them, every entry between the two is done.
+    entries: list[str] = []  # The ids of the input entries to acknowledge.
+    span: tuple[str, str] | None = None  # The two stream ids between which `entries` lie.
+    finishes_span: bool = False  # True if this commit leaves no entry in `span` unfinished.
 
     to_erase: list[str] = []  # Ids of forgotten messages.
-    no_messages: list[str] = []  # New records of reports, or texts so far.
-    totals: Totals = Totals()  # To add. The script counts verdicts and dead letters itself.
+    # New records that are of reports or of incomplete multipart messages.
+    no_messages: list[str] = []
+    # The amounts to add to the totals. The script counts verdicts and dead letters itself.
+    totals: Totals = Totals()
 
 
 class LabelChanges(Changes):
-    """A part's first commit, which puts its lessons in the log."""
+    """The first commit for a part of a batch. It appends that part's lessons to the log."""
 
-    generation: int = 0  # Where the model was last replaced, as the planner assumed.
-    steps: int = 0  # How many the new entry of the log has. With none, nothing is appended.
+    # The log position at which the planner assumed that the model was last replaced.
+    generation: int = 0
+    steps: int = 0  # The number of steps in the new log entry. If it is 0, no entry is appended.
     forgotten: list[str] = []  # Keys of messages.
     waiting: list[str] = []  # Ids whose label came before the message.
     no_longer_waiting: list[str] = []
@@ -91,11 +94,15 @@ class LabelChanges(Changes):
 
 
 class VerdictChanges(Changes):
-    """The commit that gives messages their verdicts. Without labels, it is a part's only one."""
+    """The commit that gives messages their verdicts.
+
+    If a part of a batch has no labels, this is its only commit.
+    """
 
     new: NewRecords = field(default_factory=NewRecords)
     verdicts: VerdictWrites = field(default_factory=VerdictWrites)
-    counts: CountWrites | None = None  # Of the verdicts that are not the publication's.
+    # The counts of the verdicts that do not belong to `publication`.
+    counts: CountWrites | None = None
     observed: Observed | None = None
     refused: list[tuple[str, str]] = []  # Entry id and reason.
     publication: Publication | None = None
@@ -103,9 +110,9 @@ class VerdictChanges(Changes):
 
 
 class Committed(NamedTuple):
-    """What came of a commit, and the log as it left it."""
+    """The result of a commit, and the state of the log after it."""
 
-    conflict: str | None  # Why nothing was written, if that is so.
+    conflict: str | None  # The reason why nothing was written, or None if the commit succeeded.
     has_published: bool
     head: int
     chain: str

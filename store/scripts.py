@@ -69,7 +69,7 @@ class Script(Generic[Arguments, Reply]):
 
     @cached_property
     def source(self) -> str:
-        """Its file, with the prelude and the helpers that it includes."""
+        """The script's Lua source, with the prelude and the helpers that it includes."""
         shebang, _, body = self._with_includes.partition("\n")
         keys = ", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(self._key_names, 1))
         return f"{shebang}\nlocal K = {{{keys}}}\n{_PRELUDE}{body}"

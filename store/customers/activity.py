@@ -12,11 +12,13 @@ class Activity(Struct, omit_defaults=True, gc=False):
     """Counts of messages. They are fractions where older messages count for less."""
 
     messages: float = 0
-    blocked: float = 0  # These include what only the mode has kept from being blocked.
-    spared: float = 0  # Their scores would block, but a hold or an established source spared them.
+    # This includes messages that would have been blocked, had the mode allowed it.
+    blocked: float = 0
+    # Messages whose scores would block them, but which a hold or an established source let through.
+    spared: float = 0
     suspended: float = 0  # Messages that `block customer` stopped. No other count has them.
     to_new_domains: float = 0  # Messages that led to a domain that was new for the customer.
-    to_new_numbers: float = 0  # The same, for call-back numbers.
+    to_new_numbers: float = 0  # Messages with a call-back number that was new for the customer.
     senders: Counts = {}
     targets: Counts = {}
     # Like `targets`, for messages that were not `ham`, and without the customer's own domains.
@@ -47,7 +49,7 @@ class Activity(Struct, omit_defaults=True, gc=False):
         return copy
 
     def keep_commonest(self, most: int) -> None:
-        """Drop all but so many senders and targets. Countries are too few to need a limit."""
+        """Keep only the `most` commonest senders and targets. Countries are too few to limit."""
         self.senders, self.targets, self.doubted_targets = (
             commonest(counts, most) if len(counts) > most else counts
             for counts in (self.senders, self.targets, self.doubted_targets)

@@ -17,10 +17,13 @@ from smsfilter.store.variants.targets import is_phone_number
 NO_CUSTOMER = "(no customer)"  # Messages that name no customer are watched under this name.
 PERIOD_MS, HOUR_MS = 300_000, 3_600_000
 
-_LATEST_PERIODS, _KEPT_PERIODS = 2, 12  # Those that are compared with the usual; an hour of them.
+# How many of the newest periods are compared with the usual traffic, and how many are kept (an
+# hour).
+_LATEST_PERIODS, _KEPT_PERIODS = 2, 12
 _USUAL_MS = 7 * 24 * HOUR_MS  # In this time, a message's weight in the usual falls to 37%.
 NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
-FIRST_MESSAGES = 20  # Until a new customer has a history, it is compared with these.
+# Until a new customer has a history, this many of its first messages serve as its usual traffic.
+FIRST_MESSAGES = 20
 _REGROWTH = 10
 
 
@@ -30,9 +33,10 @@ class Customer(Struct, omit_defaults=True, gc=False):
     name: str
     first_seen: int = 0
     last_seen: int = 0
-    periods: dict[int, Activity] = {}  # By their numbers since 1970.
-    usual: Activity = field(default_factory=Activity)  # All that came before the latest periods.
-    usual_periods: float = 0  # How many periods with messages that is.
+    periods: dict[int, Activity] = {}  # The key is the period's number, counted from 1970.
+    # The customer's usual traffic: everything that it sent before the latest periods.
+    usual: Activity = field(default_factory=Activity)
+    usual_periods: float = 0  # How many periods with messages `usual` covers.
     notices: list[Notice] = []
 
     def add(self, activity: Activity, last_sent_at: int, all_countries: Counts) -> list[Notice]:
@@ -46,7 +50,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         if age < _KEPT_PERIODS:
             self.periods.setdefault(period, Activity()).add(activity)
             self.periods[period].keep_commonest(NAMES_A_PERIOD)
-        if age >= _LATEST_PERIODS:  # These messages come too late to be news.
+        if age >= _LATEST_PERIODS:  # These messages are too old to raise a notice.
             self._make_usual(activity, is_suspicious=False)
             return []
         latest = total_of(self.periods[number] for number in self._latest_periods())
@@ -59,7 +63,8 @@ class Customer(Struct, omit_defaults=True, gc=False):
             found += find_rare_countries(latest, others)
         if not (found or self.usual.messages) and latest.messages >= FIRST_MESSAGES:
             first = latest.scaled(FIRST_MESSAGES / latest.messages)
-            first.blocked = first.spared = 0  # Spam in so few messages must not pass for usual.
+            # Spam among a customer's first few messages must not count as usual for it.
+            first.blocked = first.spared = 0
             self._make_usual(first, is_suspicious=False)
         return [notice for notice in found if self._keep(notice, last_sent_at)]
 
@@ -81,7 +86,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         return sorted(recent, key=lambda one: (one.is_dismissed, -one.last_seen, -one.messages))
 
     def open_notices(self, now_ms: int) -> list[Notice]:
-        """Return the notices that wait for a person."""
+        """Return the notices of the last day that nobody has dismissed."""
         return [one for one in self.recent_notices(now_ms) if not one.is_dismissed]
 
     def forget(self, names: set[str]) -> None:
@@ -125,18 +130,19 @@ class Customer(Struct, omit_defaults=True, gc=False):
         self.last_seen = max(self.last_seen, time_ms)
 
     def _make_usual(self, activity: Activity, *, is_suspicious: bool) -> None:
-        """Add a period to the usual.
+        """Add a period's activity to the customer's usual traffic.
 
-        A period that raised a notice counts for no more than an average one. So a flood hardly
-        changes what is usual, while a lasting change does in time. So does a daily mailing, once
-        its notice has been dismissed, since a repeated notice is not suspicious.
+        A period that raised a notice counts for no more than an average period. So a flood hardly
+        changes the usual traffic, while a lasting change does in time. A daily mailing also becomes
+        usual once its notice has been dismissed, because a repeated notice does not make a period
+        suspicious.
         """
         new = new_names(activity.targets, self.usual.targets) if self.usual.messages else {}
         activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
         activity.to_new_domains = sum(new.values()) - activity.to_new_numbers
         average = (self.usual.messages + 1) / (self.usual_periods + 1)
         self.usual.add(activity, min(1, average / (activity.messages or 1)) if is_suspicious else 1)
-        self.usual.doubted_targets = {}  # Nothing is compared with them.
+        self.usual.doubted_targets = {}  # No check reads the usual traffic's doubted targets.
         self.usual.keep_commonest(_USUAL_NAMES)
         self.usual_periods += 1
 

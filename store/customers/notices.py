@@ -18,22 +18,25 @@ NoticeKind = Literal["blocked", "target", "country"]
 SHOWN_FOR_MS = 24 * 3_600_000  # A notice is shown for so long after its last sign.
 
 _LEAST_ODDS_RATIO = 5  # A share has jumped if it has doubled, and its odds have grown this much.
-_LEAST_USUAL_SHARE = 0.01  # So that a few messages in a thousand are no jump, however unusual.
+# A lower usual share is raised to this, so that a few messages in a thousand never count as a jump.
+_LEAST_USUAL_SHARE = 0.01
 
 
 class _Bar(NamedTuple):
-    """What it takes for a jump to raise a notice."""
+    """The thresholds that a jump in a share must reach to raise a notice."""
 
-    messages: int  # At least so many show the sign.
+    messages: int  # The fewest messages that must show the sign.
     surprise: float  # A log-likelihood ratio: each 2.3 makes chance ten times less likely.
-    # Before its first message, a customer is taken to have sent so many, with one showing the sign.
+    # A customer is assumed to start with a history of this many messages, one of which showed the
+    # sign.
     assumed_history: int = 1
 
 
 _BLOCKED, _SPARED = _Bar(4, 12, assumed_history=5), _Bar(30, 12, assumed_history=5)
 _COUNTRY = _Bar(10, 20)
 _TARGET, _DOUBTED_TARGET = _Bar(20, 12), _Bar(3, 4)
-# A new customer's country is rare if it gets so many messages, and under 1% of so many of others'.
+# A new customer's country is rare if the customer sends it at least 50 messages, while it gets
+# under 1% of the other customers' messages, of which there must be at least 200.
 _TO_A_RARE_COUNTRY, _ENOUGH_OF_OTHERS = 50, 200
 
 
@@ -88,7 +91,8 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
         if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
             yield notice("country", country, count, usual_count)
     for target, count in new_names(latest.targets, usual.targets).items():
-        # A reseller sends new targets all the time, so all its new ones count as usual here.
+        # A reseller sends new targets all the time, so a customer's usual count of messages to any
+        # new target is added to this target's usual count.
         usual_count = usual.targets.get(target, 0)
         usually_new = usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
         alike = usual_count + usually_new
@@ -106,9 +110,10 @@ def find_rare_countries(latest: Activity, others: Counts) -> Iterator[Notice]:
 
 
 def new_names(latest: Counts, usual: Counts) -> Counts:
-    """Return the targets or countries that just got over twice their messages of the last week.
+    """Return the targets or countries whose latest count is over twice that of the last week.
 
-    So sending to a host or a country a few times beforehand does not hide it.
+    A name need not be unseen, so sending to a host or a country a few times beforehand does not
+    hide it.
     """
     return {name: count for name, count in latest.items() if count > 2 * usual.get(name, 0)}
 
@@ -125,7 +130,10 @@ def shown_share(share: float | None) -> str:
 
 
 def _surprise(count: float, messages: float, usual_share: float) -> float:
-    """Return how unlikely so many of these messages are by chance, or 0 for a small jump."""
+    """Return the log-likelihood ratio of `count` in `messages` against the usual share.
+
+    The higher it is, the less likely the count is by chance. A small jump gives 0.
+    """
     share, usual = min(1, count / messages), max(usual_share, _LEAST_USUAL_SHARE)
     if share < 2 * usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):
         return 0

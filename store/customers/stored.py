@@ -1,4 +1,4 @@
-"""Customers in Redis. A writer reads them, changes them, and stores those that nobody else has."""
+"""Customers in Redis. A write succeeds only if nobody changed the customer since it was read."""
 
 import hashlib
 import math
@@ -21,10 +21,13 @@ class Swap(Struct, array_like=True):
     """A customer to store, if the stored one is still the one that was read."""
 
     name: str
-    old_sha1: str  # Of the JSON that was read, or of nothing if there was none.
+    old_sha1: str  # The SHA-1 of the JSON that was read, or of empty bytes if there was none.
     new: str
-    rank: float  # The lowest are dropped first. It is about the time of the last message.
-    noticed_at: int  # The last sign of a notice that is not dismissed, or else 0.
+    # Roughly the time of the customer's last message. Customers with the lowest rank are dropped
+    # first.
+    rank: float
+    # The latest `last_seen` of any notice that is not dismissed, or 0 if there is none.
+    noticed_at: int
 
 
 def all_customers(store: Store) -> Iterator[Customer]:

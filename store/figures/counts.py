@@ -14,7 +14,8 @@ from smsfilter.store.server.connection import Store, decoded
 HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
 CUSTOMER_LENGTH = 64  # A longer name is cut.
-OTHER_CUSTOMERS = "(other)"  # Stands for those that a full hash has no room to name.
+# The name under which customers are counted once a hash has no room for more names.
+OTHER_CUSTOMERS = "(other)"
 _kind_of = itemgetter(0, 1, 2)  # A decision's verdict, reason and rule.
 
 
@@ -40,7 +41,7 @@ class CountWrites(Struct):
     def of(
         cls, times: Sequence[int], customers: Sequence[str | None], decisions: Sequence[Decision]
     ) -> "CountWrites":
-        """Count messages, given as columns."""
+        """Count messages, given as parallel lists with one item for each message."""
         hours = [sent_at // _HOUR_MS for sent_at in times]
         found = Counter(zip(hours, map(_kind_of, decisions), customers, strict=True))
         counts = cls()
@@ -58,7 +59,10 @@ def read_totals(store: Store) -> list[Count]:
 
 
 def read_blocked_share(store: Store) -> float | None:
-    """Return the share of the verdicts since the last reset that the figures count as blocks."""
+    """Return the share of verdicts since the last reset that were blocks.
+
+    Blocks that only the mode prevented are included. Warm-up verdicts are left out.
+    """
     counts = [count for count in read_totals(store) if count.reason != WARM_UP]
     blocked = sum(c.messages for c in counts if c.verdict == "spam" or c.reason == SHADOW)
     return blocked / total if (total := sum(count.messages for count in counts)) else None

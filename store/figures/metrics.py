@@ -19,11 +19,13 @@ from smsfilter.store.server.memory import OutOfMemory, check_room, read_memory
 # Below this share of labelled messages, the window describes what people reported, not the traffic.
 LOW_COVERAGE = 0.5
 FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
-# A group has stalled if its oldest entry is this old, or it has this share of `max_backlog` left.
+# A consumer group has stalled if its oldest unfinished entry is this old, or if its unfinished
+# entries reach this share of `max_backlog`.
 STALLED_S, STALLED_SHARE = 60, 0.1
 _NAMED = 3
 
-# A thousandth of the score, with its ham and its spam. Those of audits are weighted.
+# A histogram bin: the score in thousandths, the ham count and the spam count. For audits, the
+# counts are weighted.
 Bin = tuple[int, int | float, int | float]
 
 _SUSPICIOUS = (
@@ -59,7 +61,7 @@ class Group:
     name: str
     stream: str
     unread: int
-    age_s: float  # Of the oldest.
+    age_s: float  # The age of the group's oldest unfinished entry.
     is_stalled: bool
 
     def describe(self) -> str:
@@ -121,8 +123,8 @@ class Metrics(Totals, frozen=True):
     throughput: float = 0
     label_coverage: float | None = None
     label_horizon_s: int | None = None
-    spam_threshold: float | None = None  # In force,
-    base_spam_threshold: float | None = None  # and as the policy has it.
+    spam_threshold: float | None = None  # The spam threshold in force.
+    base_spam_threshold: float | None = None  # The spam threshold that the policy sets.
     unsure_threshold: float | None = None
     max_blocked_ham: float | None = None
     shadow: int = 0
@@ -175,7 +177,10 @@ _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
 
 
 def read_metrics(store: Store) -> Metrics:
-    """Return the metrics. If this user may, refresh what changes without a worker first."""
+    """Return the metrics.
+
+    First refresh the figures that change without a worker, if the Redis user is allowed to.
+    """
     try:
         check_room(store)
         refresh_metrics(store, zeros=_ZEROS)
@@ -208,7 +213,7 @@ def refresh_metrics(store: Store, *, zeros: list[str]) -> None:
 
 
 def read_history(store: Store, count: int) -> list[Metrics]:
-    """The newest points, oldest first."""
+    """Return the newest `count` points of the metrics history, oldest first."""
     points = store.redis.xrevrange(store.keys.history, count=count) or []
     return [convert(decoded(fields), Metrics, strict=False) for _, fields in reversed(points)]
 
@@ -233,7 +238,7 @@ def oldest_point(store: Store, span_ms: int) -> Metrics | None:
 
 
 def read_spread(store: Store) -> dict[str, list[Bin]]:
-    """For "window" and "audit": each thousandth of the score, with its ham and its spam."""
+    """Return the histograms of ham and spam scores, under the keys "window" and "audit"."""
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
     return json.decode(stored, type=dict[str, list[Bin]])
 
@@ -259,7 +264,7 @@ def shown_threshold(threshold: float) -> str:
 
 
 def _shown_span(seconds: int) -> str:
-    """Return a length of time in the largest unit of which it has two.
+    """Format a duration in the largest unit that fits into it at least twice.
 
     >>> _shown_span(100), _shown_span(7200), _shown_span(300_000)
     ('100 s', '2 hours', '3 days')

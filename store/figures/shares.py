@@ -7,7 +7,7 @@ _Z = 1.959964  # 95% of a normal distribution lies within this many standard dev
 
 
 class Estimate(NamedTuple):
-    """A share and the ends of its 95% interval. All three are None if no message bears on it."""
+    """A share and the ends of its 95% interval. All three are None if there are no messages."""
 
     value: float | None = None
     low: float | None = None

@@ -1,4 +1,4 @@
-"""The totals in the metrics hash. Scripts, `metrics` and Prometheus all take their names here."""
+"""The totals in the metrics hash. Scripts, `metrics` and Prometheus use the names given here."""
 
 from msgspec import Struct
 

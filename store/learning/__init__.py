@@ -1,1 +1,1 @@
-"""The log of lessons, the snapshots that it continues, and the labels to look at."""
+"""The log of lessons, the snapshots of the model, and the labels that need review."""

@@ -45,7 +45,7 @@ class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_dead_bytes: int = 0
 
     def limits(self) -> dict[str, float]:
-        """Return the values that apply, with those that follow from others worked out."""
+        """Return the limits that apply. An unset limit in bytes is derived from its count limit."""
         return structs.asdict(self) | {
             "retention_bytes": byte_limit(
                 self.retention_bytes, self.retention_messages, 1000, 10**9
@@ -62,9 +62,11 @@ class _Step(Message, forbid_unknown_fields=True):
     id: str = ""
     campaign: str | None = None
     targets: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()  # Of its links.
-    founded_with: str | None = None  # If it founded its campaign, the id of the text's first copy.
-    is_uncounted: bool = False  # It is only tried, or it is the start of a long message.
+    hosts: tuple[str, ...] = ()  # The hosts of the text's links.
+    # If this message founded its campaign, this is the id of the text's first copy.
+    founded_with: str | None = None
+    # True for a text that is only being tried out, or for the first parts of a long message.
+    is_uncounted: bool = False
 
 
 class Unlabelled(_Step, tag=0):
@@ -81,10 +83,11 @@ class Lesson(_Step, tag=1):
     late: bool = False
     # The verdict to grade and its score, unless the same entry of the log gives that verdict.
     published: tuple[VerdictName, float] | None = None
-    odds: float = 1  # Of that verdict: see `Verdict.odds`.
+    odds: float = 1  # The `Verdict.odds` of the verdict in `published`.
     first: bool = True  # The window has not seen this message before.
-    replaces: Label | None = None  # What the model holds of this message so far.
-    parties: tuple[int, ...] = ()  # Whom else `erase` finds it by, as `party_key` has them.
+    replaces: Label | None = None  # The label that the model has learned for this message so far.
+    # The `party_key` of each further person by whom `erase` can find this lesson.
+    parties: tuple[int, ...] = ()
     unaudit: bool = False  # See `Entry.unaudit`.
     off_budget: bool = False  # See `Entry.off_budget`.
 
@@ -94,7 +97,8 @@ class Report(_Step, tag=2):
 
     key: int = 0
     labelled: Label | None = None  # The operator's label on the same message.
-    is_of_real_template: bool = False  # Then it raises a question, and teaches nothing.
+    # If True, the report raises a question for review, and teaches nothing.
+    is_of_real_template: bool = False
     late: ClassVar[bool] = True
 
 
@@ -116,19 +120,19 @@ class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):
 
 
 class Reset(Struct, tag="reset", forbid_unknown_fields=True):
-    """An empty model and empty metrics."""
+    """An order to start again with an empty model and empty metrics."""
 
     settings: ModelSettings
 
 
 class Load(Struct, tag="load", forbid_unknown_fields=True):
-    """The model in a snapshot takes over: an import or a rollback."""
+    """An order to replace the model with a snapshot's, for an import or a rollback."""
 
     snapshot: str
 
 
 class Rebuild(Struct, tag="rebuild", forbid_unknown_fields=True):
-    """A new model learns what the replay memory holds."""
+    """An order to train a new model on the lessons in the replay memory."""
 
     settings: ModelSettings
 
@@ -140,10 +144,11 @@ class Configure(Struct, tag="configure", forbid_unknown_fields=True):
 
 
 class Regraded(Struct, tag="regraded", forbid_unknown_fields=True):
-    """The verdicts that some labelled messages really got, by their keys.
+    """The verdicts that some labelled messages really got, by message key.
 
-    Workers grade a message by what the log alone would make of it. Its variant and the hold are not
-    in the log, so whoever publishes another verdict tells the others, whose figures then agree.
+    Workers grade a message by the verdict that follows from the log alone. But variants and holds
+    are not in the log, and can change a verdict. A worker that publishes a different verdict logs
+    this entry, so that all workers' figures agree.
     """
 
     verdicts: dict[int, VerdictName]

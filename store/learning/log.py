@@ -18,7 +18,7 @@ Content = Lessons | Regraded | Change
 
 
 class Cursor(NamedTuple):
-    """How far a worker has applied the log, and proof that it is this log."""
+    """How far a worker has applied the log, with a hash that identifies the log it applied."""
 
     position: int
     chain: str
@@ -41,7 +41,8 @@ class LogState(Struct):
     head: int = 0
     chain: str = ""
     published: int = 0
-    replaced_at: int = 0  # The last entry after which the model owes nothing to the earlier ones.
+    # The position of the last entry that replaced the model. Earlier entries no longer affect it.
+    replaced_at: int = 0
     skips: int = 0
 
 
@@ -69,7 +70,10 @@ def read_log(store: Store, cursor: Cursor) -> tuple[list[LogEntry], int, int]:
 
 
 def decode_content(version: str, content: bytes) -> Content:
-    """Decode an entry. To pass over one that is not understood would fork the model."""
+    """Decode a log entry, or raise NewerFormatError if this release does not understand it.
+
+    Skipping such an entry would make this worker's model differ from the others'.
+    """
     if version not in _DECODERS:
         raise NewerFormatError(f"the log has an entry of version {version}")
     try:
@@ -81,9 +85,10 @@ def decode_content(version: str, content: bytes) -> Content:
 def log_change(
     store: Store, change: Change, *, first_after: int | None = None, seen: int | None = None
 ) -> bool:
-    """Append a change. With `first_after`, start the log with it, unless that has been done.
+    """Append a change to the log, and return whether it was appended.
 
-    New settings are refused, with False, if others have been logged after the position `seen`.
+    With `first_after`, the change starts the log, unless the log has been started already. New
+    settings are refused if other settings have been logged after the position `seen`.
     """
     return append_change(
         store,

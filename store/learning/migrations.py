@@ -67,7 +67,8 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
         return Regraded(dict.fromkeys(old["keys"], "unsure"))
     for step in old.get("steps", ()):
         step.pop("is_established", None)
-        step.pop("campaign", None)  # With no targets, it would count in the wrong variant.
+        # These steps have no targets, so with a campaign they would count in the wrong variant.
+        step.pop("campaign", None)
         if step.get("label") == "forget" and step.get("key", 0) < PARTY_KEYS:
             step["type"] = Erasure.__struct_config__.tag
     new: Lessons | Change = convert(old, Lessons | Change)

@@ -16,10 +16,11 @@ class Question(Struct, frozen=True):
     """A message to review. It is answered once its label is changed or confirmed."""
 
     kind: Literal["conflict", "report"]
-    about: int  # Names the near-copies. A newer question about them replaces this one.
-    id: str | None  # None says that there is nothing more to ask about them.
-    label: Label | None = None  # The operator's, when the question arose.
-    spam: int = 0  # How many labels, or how many reporters, say each.
+    # Identifies a group of near-copies. A newer question about the group replaces this one.
+    about: int
+    id: str | None  # The message's id, or None if there is nothing more to ask about the group.
+    label: Label | None = None  # The operator's label at the time when the question arose.
+    spam: int = 0  # `spam` and `ham` count the labels, or the reporters, on each side.
     ham: int = 0
 
     def describe(self) -> str:
@@ -51,14 +52,14 @@ def add_doubtful(store: Store, *, ids: list[str], most: int) -> None:
 
 
 def read_fresh_scores(store: Store) -> dict[str, float]:
-    """Return, by id, how the model scored some doubtful texts when it last had time to."""
+    """Return, by id, the latest scores that the model has given to some doubtful texts."""
     stored: Any = store.redis.get(store.keys.fresh_scores)
     return json.decode(stored or "{}", type=dict[str, float])
 
 
 @script
 def write_fresh_scores(store: Store, *, scores: bytes) -> None:
-    """Replace them with this JSON."""
+    """Replace the scores that `read_fresh_scores` returns with this JSON."""
 
 
 class GivenAnswer(Struct):
@@ -68,8 +69,9 @@ class GivenAnswer(Struct):
     at: int  # Unix ms.
     was: Label | None  # The message's label before.
     is_ruling: bool
-    audited: list[str]  # The ids that it added to the audit figures.
-    is_undone: bool = False  # Then `at` is the time of the undo, which a worker may not have yet.
+    audited: list[str]  # The ids that this answer added to the audit figures.
+    # If True, `at` is the time of the undo, which a worker may not have applied yet.
+    is_undone: bool = False
 
 
 def read_answer(store: Store, message_id: str) -> tuple[GivenAnswer | None, str]:
@@ -80,4 +82,4 @@ def read_answer(store: Store, message_id: str) -> tuple[GivenAnswer | None, str]
 
 @script
 def swap_answer(store: Store, *, id: str, old: str, new: str) -> bool:
-    """Replace an answer's JSON, or "" for none, unless someone else has just done so."""
+    """Store `new` as an answer's JSON if Redis still holds `old`. "" stands for no answer."""

@@ -24,7 +24,7 @@ _LEASE_MS = 10_000
 ROUTINE = "routine"
 _HOUR_S, _DAY_S = 3600, 24 * 3600
 _MAX_AGE_S = 7 * _DAY_S
-_MEMORY_SHARE = 0.15  # Of a server that is short of memory.
+_MEMORY_SHARE = 0.15  # The share of memory that snapshots may use on a server that is short of it.
 
 
 class CorruptSnapshotError(SmsFilterError):
@@ -40,13 +40,13 @@ class Manifest(msgspec.Struct, frozen=True):
     lessons: int
     size: int
     sha256: str
-    # Where it stands in the log. An imported model stands nowhere.
+    # The snapshot's place in the log. Both fields are None for an imported model.
     position: int | None = None
     chain: str | None = None
 
 
 def list_snapshots(store: Store) -> list[Manifest]:
-    """Newest first. A manifest that cannot be read describes no snapshot."""
+    """Return the snapshots' manifests, newest first, skipping any that cannot be decoded."""
     manifests = []
     for stored in store.redis.hvals(store.keys.snapshots):
         try:
@@ -90,7 +90,10 @@ class SnapshotLease:
         reason: str,
         spare: Collection[str] = (),
     ) -> Manifest | None:
-        """Store the data and drop old snapshots, except `spare`. None if the lease was lost."""
+        """Store a snapshot and delete old ones, except those named in `spare`.
+
+        Return the new manifest, or None if the lease was lost.
+        """
         for index, start in enumerate(range(0, len(data), _CHUNK_BYTES)):
             if not self._write_chunk(index, data[start : start + _CHUNK_BYTES]):
                 return None
@@ -122,20 +125,27 @@ class SnapshotLease:
 
 @script
 def write_chunk(store: Store, *, name: str, index: int | None, chunk: bytes, lease_ms: int) -> bool:
-    """Take or renew the lease and, with an index, write that chunk. False without the lease."""
+    """Take or renew the lease, and write the chunk if `index` is given.
+
+    Return False if the caller could not get the lease.
+    """
 
 
 @script
 def finish_snapshot(
     store: Store, *, name: str, manifest: str, cursor: Cursor | None, drop: list[str], trim_to: int
 ) -> bool:
-    """Write the manifest, and drop old snapshots and the log's start. False without the lease."""
+    """Write the manifest, delete old snapshots and trim the start of the log.
+
+    Return False if the caller does not hold the lease.
+    """
 
 
 def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> set[str]:
-    """Of snapshots given newest first: two to start from, and a few spaced out to roll back to.
+    """Return the names of the snapshots to keep, given their manifests newest first.
 
-    Beyond `most_bytes`, only those two and the one from the latest change are kept.
+    Two snapshots for workers to start from are always kept, as is the one from the latest change. A
+    few more, spaced out in time, are kept for rollbacks if they fit in `most_bytes`.
     """
     recent = [old for old in manifests if manifests[0].created_at - old.created_at < _MAX_AGE_S]
     of_changes = [old for old in recent if old.reason != ROUTINE][:3]
@@ -151,7 +161,10 @@ def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> se
 
 
 def _starting_points(manifests: list[Manifest]) -> list[Manifest]:
-    """If the newest is corrupt, a worker starts from the one before it."""
+    """Return the two newest snapshots that have a log position.
+
+    A worker starts from the second if the newest is corrupt.
+    """
     return [manifest for manifest in manifests if manifest.position is not None][:2]
 
 

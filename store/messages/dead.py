@@ -34,7 +34,7 @@ def advice_on(letter: dict[str, str]) -> tuple[bool, str]:
 
 
 def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[str, str]]:
-    """Yield them newest first, each with its own stream id as `dead_letter`."""
+    """Yield the dead letters, newest first, each with its own stream id as `dead_letter`."""
     before = f"({before}" if before else "+"
     while page := store.redis.xrevrange(store.keys.dead, max=before, count=_PAGE):
         for letter_id, fields in page:
@@ -44,9 +44,10 @@ def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[
 
 
 class Dismissed:
-    """The dead letters that need nobody any more. They are kept like the others.
+    """The set of dead letters that have been dismissed. Dismissing one does not delete it.
 
-    Redis has a hash of their ids, whose field "up to" stands for all of them up to that id.
+    Redis has a hash of their ids. Its field "up to" holds an id, and every dead letter up to that
+    id is dismissed.
     """
 
     def __init__(self, store: Store) -> None:
@@ -63,7 +64,7 @@ class Dismissed:
         return [*islice((name for name in newer if name not in self._ids), most)]
 
     def add(self, letter_id: str, *, with_older: bool) -> None:
-        """Dismiss a dead letter, and perhaps all that came before it."""
+        """Dismiss a dead letter and, if `with_older` is set, all that came before it."""
         redis, key, order = self._store.redis, self._store.keys.dismissed, entry_order(letter_id)
         if not with_older:
             redis.hset(key, letter_id, "")

@@ -6,4 +6,4 @@ from smsfilter.store.server.connection import Store
 
 @script
 def note_delivered(store: Store, *, ids: list[str]) -> None:
-    """Note these ids, so that their records say so once they have their verdicts."""
+    """Mark these messages as delivered. Their records show it once they get their verdicts."""

@@ -54,7 +54,7 @@ _TYPES = FIELD_TYPES | {
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 KNOWN_FIELDS = frozenset(_FIELD_NAMES)
 _validate = validator(_TYPES)
-# What our own producers add to a message.
+# The extra fields that our own producers add to a message.
 _MARKS = ("file_row", "so_far", "grows", "unaudit", "off_budget", "erases", "ruled_by")
 _mark_values = attrgetter(*_MARKS)
 
@@ -68,19 +68,24 @@ class Entry(Message):
 
     id: str = ""
     entry_id: str = ""  # Its id in the input stream, once it is there.
-    # Set for a file's row. For a late label: which it is of the rows with that id and label.
+    # Nonzero if the entry is a file's row. For a late label, it numbers the row among the file's
+    # rows with the same id and label.
     file_row: int = 0
-    # For a label that stands for an earlier ruling, the place that the ruling has among labels.
+    # If this label stands for an earlier ruling, this is that ruling's place in the order of
+    # labels.
     ordered_as: str = ""
-    # The first parts of a long message. Only its record gets the verdict, and nothing counts it.
+    # True for the first parts of an incomplete long message. The verdict is only written to its
+    # record, and is not counted.
     so_far: bool = False
-    # A refused long message, whose id comes again with each later part. Its record takes the text.
+    # True for a refused long message that is sent again, under the same id, with each later part.
+    # Its record is updated with the longer text.
     grows: bool = False
     # An `undo` that leaves the label, and takes the message out of the audit figures.
     unaudit: bool = False
     # An audit that the budget for blocked ham must not count: see `producer/review/audits.py`.
     off_budget: bool = False
-    # A `forget` that names no message, but the `party_key` of a person whose lessons must all go.
+    # For a `forget` that names no message: the `party_key` of a person whose lessons must all be
+    # erased.
     erases: int = 0
     ruled_by: str = ""  # Who made this ruling, for the history.
 
@@ -104,11 +109,13 @@ class Verdict(Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
     campaign: str | None = None
-    shadowed: str | None = None  # The reason of a block that the mode prevented. Also left out.
-    variant: str | None = None  # This field and the next three are left out too.
+    # The reason for a block that the mode prevented. The verdict stream leaves it out.
+    shadowed: str | None = None
+    variant: str | None = None  # The verdict stream leaves out this field and the next three.
     imitates: str | None = None  # The established variant that the message passes itself off as.
     is_reached: bool = False  # The ruling that decided is on another variant.
-    odds: float = 1  # By this factor its source and targets raised its odds of being spam.
+    # The factor by which the message's source and targets raised its odds of being spam.
+    odds: float = 1
 
     @property
     def was_ruled(self) -> bool:
@@ -199,7 +206,7 @@ def entry_fields(message: Message) -> list[str]:
 
 
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
-    """Return the verdict that the figures count: `spam`, if only the mode kept it from that."""
+    """Return the verdict that the figures count. A block that the mode prevented is `spam`."""
     return "spam" if reason == SHADOW else verdict
 
 

@@ -49,7 +49,7 @@ def _at_most(limit: int) -> AfterValidator:
 
 @BeforeValidator
 def fold_label(value: object) -> object:
-    """Take a label in any case, and a blank one as none."""
+    """Lower-case and strip a label. A blank label becomes None."""
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     return value.strip().lower() or None if isinstance(value, str) else value
@@ -57,7 +57,7 @@ def fold_label(value: object) -> object:
 
 @WrapValidator
 def _or_absent(value: object, check: Callable[[object], object]) -> object:
-    """Take a bad value as none. The first release ignored these fields, whatever they held."""
+    """Turn an invalid value into None, because the first release accepted anything here."""
     try:
         return check(value)
     except (ValueError, OverflowError):
@@ -66,7 +66,10 @@ def _or_absent(value: object, check: Callable[[object], object]) -> object:
 
 @WrapValidator
 def _or_its_hash(value: object, check: Callable[[object], object]) -> object:
-    """Take a bad value as a name of its own. Without one, a report would pass for a label."""
+    """Replace an invalid reporter with its hash.
+
+    If the reporter were dropped, the report would be taken for an operator's label.
+    """
     try:
         return check(value)
     except ValueError:
@@ -75,13 +78,14 @@ def _or_its_hash(value: object, check: Callable[[object], object]) -> object:
 
 @BeforeValidator
 def _as_unix_ms(value: object) -> object:
-    """Also take seconds, a datetime or its ISO 8601 form. One with no zone is in UTC."""
+    """Convert Unix seconds, a datetime or ISO 8601 text to Unix ms. The default zone is UTC."""
     if isinstance(value, bytes | str):
         text = value.decode() if isinstance(value, bytes) else value
         value = datetime.fromisoformat(text) if "-" in text else float(text)
     if isinstance(value, datetime):
         value = 1000 * value.replace(tzinfo=value.tzinfo or UTC).timestamp()
-    if isinstance(value, int | float) and 10**9 <= value < 10**10:  # Seconds, or else early 1970.
+    # A number in this range is taken as seconds. As milliseconds it would be in early 1970.
+    if isinstance(value, int | float) and 10**9 <= value < 10**10:
         value *= 1000
     return round(value) if isinstance(value, float) else value
 

@@ -7,12 +7,13 @@ from smsfilter.store.server.connection import Store
 
 
 class Added(NamedTuple):
-    """The stream ids of the entries that there was room for, and who is furthest behind."""
+    """The stream ids of the entries that were added, and the consumer group furthest behind."""
 
     entry_ids: list[str]
     stream: str
     group: bytes
-    limit: str  # The setting that leaves no room for more, if there is none.
+    # If there is no room for more entries, this names the setting whose limit was reached.
+    limit: str
 
 
 class Progress(NamedTuple):
@@ -24,11 +25,12 @@ class Progress(NamedTuple):
 
 
 class TakenOver(NamedTuple):
-    """What a look at the other workers' entries gave."""
+    """The result of an attempt to take over other workers' entries."""
 
     taken: int
-    lost: int  # Deleted by someone else before they were processed.
-    lacks_subscription: bool  # The caller's own has been dropped, or was never made.
+    lost: int  # How many entries someone else deleted before they were processed.
+    # True if the calling worker's subscription has been dropped, or was never made.
+    lacks_subscription: bool
 
 
 @script
@@ -38,7 +40,7 @@ def add_entries(store: Store, *, entries: list[list[str]], limits: dict[str, int
 
 @script
 def add_forgets(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
-    """Add entries that only forget. They have room of their own, also when memory is full."""
+    """Add `forget` entries. They have their own allowance, even when memory is full."""
 
 
 @script
@@ -65,4 +67,4 @@ def take_over(
 
 @script
 def note_attempt(store: Store, *, trying: str, life: str) -> int:
-    """Note a try that may crash this worker. Return how many earlier ones never came back."""
+    """Record an attempt that may crash this worker. Return how many earlier ones never ended."""

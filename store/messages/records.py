@@ -24,7 +24,8 @@ class Record(Message):
     label: Label | None = None  # The label in force.
     entry: str = ""  # The stream entry that made the record.
 
-    verdict: VerdictName | None = None  # Absent until published, like the next ten.
+    # This field and the next ten are absent until the verdict is published.
+    verdict: VerdictName | None = None
     score: float | None = None
     model: int | None = None
     reason: str | None = None
@@ -37,29 +38,37 @@ class Record(Message):
     odds: float = 1
 
     taught_at: int = 0  # The log position of its latest lesson.
-    arrived_with: LateLabel | None = None  # The label on the message's latest copy,
-    arrived_by: str | None = None  # and that copy's entry, unless it was the first.
+    arrived_with: LateLabel | None = None  # The label on the message's latest copy.
+    # The stream entry of the latest copy, unless that copy was the first.
+    arrived_by: str | None = None
     # The label on its first copy, once a later copy has brought another: see `label_on_arrival`.
     first_arrived_with: LateLabel | Literal["none"] | None = None
     labelled_by: str | None = None  # The newest late label's entry; an older one is overruled.
     changed_by: str | None = None  # The late label's entry that last changed the label.
 
-    forgotten: int | None = None  # The fingerprint of an erased text.
-    # Only a label has come, or only reports, and they wait here for their message.
+    # If the message was forgotten, this is the fingerprint of its erased text.
+    forgotten: int | None = None
+    # Set if a label, or only reports, came before the message. They wait in this record until it
+    # arrives.
     early: LateLabel | Literal["report"] | None = None
     early_reports: dict[str, Label] | None = None  # By reporter.
 
-    is_report: bool = False  # A forwarded text, and no message. It never gets a verdict.
-    is_so_far: bool = False  # Of a text so far, which is not kept: see `Entry.so_far`.
-    is_reported: bool = False  # So the model may have learned it, though it has no label.
-    reports: dict[str, Label] | None = None  # The first few, by reporter.
+    # True if this is a text that a subscriber forwarded. It is not a message, and never gets a
+    # verdict.
+    is_report: bool = False
+    # True for an incomplete long message, whose text is not kept: see `Entry.so_far`.
+    is_so_far: bool = False
+    # True if it was reported. The model may then have learned it, even if it has no label.
+    is_reported: bool = False
+    reports: dict[str, Label] | None = None  # The labels of the first few reports, by reporter.
     was_delivered: bool = False  # A gateway let it through, since no verdict came in time.
     is_released: bool = False  # It was blocked, and then labelled ham.
     is_confirmed: bool = False  # The operator has given it its label a second time.
 
     in_file: bool = False  # A file's row labelled it, so a `Taught` outlives this record.
     file_labels: dict[str, int] | None = None  # How many late labels of each kind files gave it.
-    is_revived: bool = False  # It was taught before it got this verdict.
+    # True if the model had learned the message before it got this verdict.
+    is_revived: bool = False
 
     def published(self, message_id: str) -> Verdict | None:
         if self.verdict is None or self.score is None or self.model is None:
@@ -137,7 +146,7 @@ class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
 
     @classmethod
     def forgotten(cls) -> "Taught":
-        """Return one that says nothing else."""
+        """Return a `Taught` that says only that the message was forgotten."""
         return cls(None, None, None, 0, is_forgotten=True)
 
     @classmethod
@@ -166,7 +175,8 @@ class RecordWrites(msgspec.Struct):
     ids: list[str]
     assumed: list[_JsonOrNone]
     new: list[_JsonOrNone]
-    taught: dict[str, tuple[str, str]] = {}  # For some of them, the key and the JSON of a `Taught`.
+    # For some of the ids, the key and the JSON of a `Taught`.
+    taught: dict[str, tuple[str, str]] = {}
 
 
 class RecordSet:
@@ -175,14 +185,15 @@ class RecordSet:
     def __init__(self, store: Store, ids: Iterable[str] = ()) -> None:
         self._store = store
         self.by_id: dict[str, Record] = {}
-        self._stored: dict[str, _JsonOrNone] = {}  # As Redis has them, once commits have landed.
+        # Each record's JSON, as Redis will hold it once this worker's commits have been applied.
+        self._stored: dict[str, _JsonOrNone] = {}
         self.read([*ids])
 
     def read(self, ids: list[str]) -> None:
         self.take(ids, _read_json(self._store, ids))
 
     def take(self, ids: list[str], found: list[bytes | None]) -> None:
-        """Take the reply to `read_command`."""
+        """Update these records from Redis's reply to `read_command`."""
         for name, stored in zip(ids, found, strict=True) if self.by_id or any(found) else ():
             if stored:
                 self.by_id[name], self._stored[name] = decode_record(stored), stored.decode()
@@ -221,7 +232,7 @@ def message_key(message_id: str) -> int:
 
 
 def id_for_key(key: int) -> str:
-    """Make up an id for a lesson of which the model's key is all that is left."""
+    """Make up an id for a lesson whose real id is gone, from its key in the model."""
     return f"{_KEY_AS_ID}{key:016x}"
 
 
@@ -233,7 +244,8 @@ def is_made_up(message_id: str) -> bool:
 def forgotten_before(store: Store, position: int) -> list[int]:
     """Return the keys of the messages that were forgotten up to this position of the log."""
     keys: Any = store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)
-    return [int(key) for key in keys if int(key) >= 0]  # The others are texts.
+    # Negative keys stand for texts, not messages.
+    return [int(key) for key in keys if int(key) >= 0]
 
 
 def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:
@@ -262,7 +274,7 @@ class Page(NamedTuple):
 
 
 def pages_back(store: Store, before: int | None = None, since_ms: int = 0) -> Iterator[Page]:
-    """Yield the records from the newest back, in pages that keep Redis for about a millisecond."""
+    """Yield pages of records, from the newest back. A page takes Redis about a millisecond."""
     while True:
         first, ids, oldest_ms = index_page(store, before=before, count=SCAN_PAGE)
         if not ids:

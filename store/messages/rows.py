@@ -23,17 +23,20 @@ is_running_hash = re.compile("[0-9a-f]{24}").fullmatch  # The id of a row that h
 
 
 def row_content(text: str, sender: str | None) -> bytes:
-    """Return what the running hash and a row's name are made of."""
+    """Return the bytes that are hashed for a row's name and for the file's running hash."""
     return f"{len(text)} {text}{sender or ''}\n".encode(errors="replace")
 
 
 def text_key(text_fingerprint: int) -> str:
-    """Return a text's key among those of forgotten messages, where no id can have it."""
+    """Return the key that marks a text as forgotten. It is negative, unlike a message's key."""
     return str(-text_fingerprint)
 
 
 def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
-    """Return what is known of these rows, by id. One with no id is forgotten if its text is."""
+    """Return the `Taught` of each known row, by id.
+
+    A row that had no id of its own counts as forgotten if its text has been forgotten.
+    """
     by_key = {str(message_key(row.id)): row for row in rows}
     texts = [
         text_key(fingerprint(row.text)) if row.text and is_running_hash(row.id) else ""

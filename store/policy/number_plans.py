@@ -76,7 +76,7 @@ def can_start_a_number(start: str) -> bool:
 
 
 def can_start_a_mobile(start: str) -> bool:
-    """Do as `can_start_a_number` does, for mobile numbers only."""
+    """Return whether some country has mobile numbers that start with this plus and digits."""
     return _can_start(start, _MOBILE)
 
 

@@ -30,7 +30,7 @@ from smsfilter.store.policy.text_values import (
 
 ANY_MAILBOX = "*@"  # Before a domain, it stands for every mail address there.
 _SHORTEST_PREFIX, _AREA_DIGITS = 3, 3
-_LONGEST_NAME = 11  # Networks carry no longer name as a sender.
+_LONGEST_NAME = 11  # Networks carry no sender name that is longer than this.
 
 _mail_address = re.compile(r"[^\s@,;<>\"]+@[\w.-]+")
 _wildcard = re.compile(r"\d{3}[xX]{2,}$|\d(?:[?%#_]+|\.{2,}|…)$|\w\?{2}|^%|[A-Za-z]%$")
@@ -56,7 +56,8 @@ def check_party(value: str, region: str | None, *, is_recipient: bool) -> str:
             + f". For a sender with that very name, write {value.title()}"
             * may_be_a_name
         )
-    return value  # It keeps its capital, so that a list of the rules can be imported again.
+    # The name keeps its capital letter, so that an exported list of rules can be imported again.
+    return value
 
 
 def check_prefix(value: str, region: str | None, *, needs_country: bool = False) -> str:
@@ -133,7 +134,7 @@ def _check_whole_number(value: str, region: str | None) -> str:
 
 
 def _check_name(name: str, as_typed: str | None = None) -> None:
-    """Refuse what is written as a pattern, a link or a list, since no sender is named so."""
+    """Refuse a name that looks like a pattern, a link or a list. No sender has such a name."""
     if is_regular_expression(as_typed or name) or _wildcard.search(name):
         raise BadPolicyError(
             "that is a regular expression or has a wildcard; the only patterns are a prefix, as "
@@ -154,9 +155,10 @@ def _check_name(name: str, as_typed: str | None = None) -> None:
 
 
 def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
-    """Refuse a prefix that has no plus, unless `start`, as which it is read, is what it must mean.
+    """Refuse a prefix that has no plus if its digits could mean something other than `start`.
 
-    `start` is either the digits themselves, which then match short codes, or begins with a plus.
+    `start` is how the prefix was read: either the bare digits, which then match short codes, or the
+    start of a phone number with a plus.
     """
     trunk, code = trunk_prefix(region), str(country_code(region))
     if trunk.startswith("0") and digits.startswith(trunk):
@@ -164,7 +166,7 @@ def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
     # Belarus has the trunk prefix 8, and dials a 0 after it.
     national = f"+{code}{re.sub(f'^{trunk}0?', '', digits) if trunk else digits}"
     area = national[: 1 + len(code) + _AREA_DIGITS]
-    # Where numbers are dialled with a 0, people leave that out only of mobiles' numbers.
+    # Where numbers are dialled with a leading 0, people omit the 0 only from mobile numbers.
     may_be_national = can_start_a_mobile(area) or (trunk != "0" and can_start_a_number(area))
     meant = national if may_be_national else None
     if start == digits:

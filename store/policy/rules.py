@@ -31,7 +31,7 @@ _not_text = re.compile("[\ud800-\udfff\x00]")
 
 
 class Replaced(Struct, frozen=True, gc=False):
-    """What a rule had before it was added again."""
+    """The note, expiry and origin that a rule had before adding it again replaced them."""
 
     note: str | None
     expires_at: int | None
@@ -49,18 +49,20 @@ class Replaced(Struct, frozen=True, gc=False):
 class Rule(Struct, frozen=True, gc=False):
     """A rule that blocks or allows messages, whatever their scores, or reserves a sender's name."""
 
-    id: str  # It follows from the next five, so a rule that is added twice is there once.
+    # The id is a hash of the next five fields, so a rule that is added twice is stored once.
+    id: str
     action: Action
     kind: Kind
     value: str
-    is_prefix: bool = False  # Its value ends with the `*` that made it one.
+    is_prefix: bool = False  # True if `value` ends with a `*` that makes it a prefix.
     # The only customer whose messages it applies to. For a reservation, the name's holder.
     customer: str | None = None
     note: str | None = None
     expires_at: int | None = None  # Unix ms, like `added_at`.
     added_at: int = 0
     added_by: str = ""
-    hits: int = 0  # Counted in a key of their own, and filled in for a list.
+    # Hits are counted in a separate Redis key, and are filled in here when rules are listed.
+    hits: int = 0
     replaced: Replaced | None = None  # Never stored: it is filled in for whoever adds the rule.
 
     def describe(self, *, in_full: bool = False) -> str:
@@ -90,7 +92,10 @@ class Rule(Struct, frozen=True, gc=False):
 
 
 def identified(rule: Rule) -> Rule:
-    """Return a rule with its id. Values that differ only in case share one, except customers."""
+    """Return a copy of a rule with its id set.
+
+    Values that differ only in case get the same id, unless they name a customer.
+    """
     value = rule.value if rule.kind == "customer" else rule.value.casefold()
     name = repr((rule.action, rule.kind, value, rule.is_prefix, rule.customer))
     return replace(rule, id=hashlib.blake2b(name.encode(), digest_size=6).hexdigest())

@@ -21,11 +21,16 @@ _not_a_digit = re.compile(r"\D")
 SHORTEST_NUMBER = 7  # Anything shorter is a short code.
 _LONGEST_NUMBER = 20
 PARTY_KEYS = 2**32  # A `party_key` is below this, and no message's key is.
-_LONGEST_OF_A_SHORT_CODE = 4  # A prefix of so few bare digits is no phone number's.
-_LONGEST_AT_HOME = 10  # Where bare digits could be either, more than these have a country code.
+# A prefix with no plus and at most this many digits is read as the start of a short code.
+_LONGEST_OF_A_SHORT_CODE = 4
+# If a number with no plus could be national or international, more digits than this suggest a
+# country code.
+_LONGEST_AT_HOME = 10
 # How a number is read depends on its start and its length. So numbers that differ only in their
 # last digits share one answer from phonenumbers, which takes 20 to 100 µs for each.
-_SHARED_DIGITS, _OWN_DIGITS = 6, 4  # At most the last six, and never the first four.
+# Numbers that share an answer may differ in at most their last six digits, and never in their first
+# four.
+_SHARED_DIGITS, _OWN_DIGITS = 6, 4
 
 
 def canonical(name: str, region: str | None = None) -> str:
@@ -66,7 +71,7 @@ def each_canonical(
 
 
 def canonical_prefix(prefix: str, region: str | None = None) -> str:
-    """Return the start of some senders, in the form that `canonical` gives those.
+    """Return a sender prefix in the form that `canonical` gives to whole senders.
 
     >>> [canonical_prefix(start, "GB") for start in ("0044 (0)70", "070", "4470", "806", "PROMO")]
     ['+4470', '+4470', '+4470', '806', 'promo']

@@ -38,7 +38,10 @@ class Configured(Struct, frozen=True):
 
 
 class StoredPolicy(Struct):
-    """The policy's values. A customer's overrule the namespace's, which overrule the settings."""
+    """The policy's values.
+
+    A customer's values override the namespace's values, which override the workers' settings.
+    """
 
     configured: Configured = Configured()
     live: dict[str | None, dict[str, Any]] = {}  # By customer. None is the namespace.
@@ -70,7 +73,7 @@ class PolicyChange(Struct):
     history: list[str] = field(default_factory=list)  # Lines to add, if anything changes.
     values: list[tuple[str, str]] = field(default_factory=list)  # Field and JSON, or "" to unset.
     rules: list[tuple[str, str, int]] = field(default_factory=list)  # Id, JSON or "", and expiry.
-    hits: dict[str, int] = {}  # By id, those that rules had before they were removed.
+    hits: dict[str, int] = {}  # For each rule id, the hits that the rule had before it was removed.
     configured: str | None = None
     event: str | None = None  # A random name for something that changes only the history.
 
@@ -98,11 +101,12 @@ class Versions(NamedTuple):
 
     now_ms: int
     policy: str
-    signatures: int  # How many the shared list has ever had.
+    signatures: int  # How many campaign signatures have ever been added to the shared list.
     hold_begun_by: str  # Changes whenever a worker begins to hold.
-    observed: int  # How many observations of the traffic there have been,
-    observations: list[str] | None  # and the newest, unless the caller has them.
-    head: int  # Of the log.
+    observed: int  # How many observations of the traffic there have been.
+    # The newest observations, or None if the caller already has them.
+    observations: list[str] | None
+    head: int  # The position of the log's newest entry.
     variants: int  # The number of the newest write to any variant.
 
 
@@ -142,7 +146,7 @@ def list_rules(store: Store) -> list[Rule]:
 
 
 def changed_since(store: Store, version: str) -> list[str] | None:
-    """Return the ids of the rules that have changed, if that is still known."""
+    """Return the ids of the rules changed since a version, or None if that is no longer known."""
     changes: Any = store.redis.xrange(store.keys.policy_changes, version) if version else []
     if not changes or changes[0][0].decode() != version:
         return None

@@ -50,14 +50,14 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
     """The policy as it applies to some messages. With it, a replay needs no rules and no clock."""
 
     terms: Terms = Terms()
-    customers: dict[str, Terms] = {}  # Those that have terms of their own.
+    customers: dict[str, Terms] = {}  # The customers that have terms of their own.
     matches: dict[str, Match] = {}  # By the message's id.
 
     def terms_for(self, customer: str | None) -> Terms:
         return self.customers.get(customer, self.terms) if customer else self.terms
 
     def narrowed_to(self, messages: Sequence[Message]) -> "Policy":
-        """Return a policy that decides these messages alike, and says nothing of any other."""
+        """Return a copy with only the customers and the matches that these messages need."""
         customers = {message.customer for message in messages} if self.customers else ()
         ids = {message.id for message in messages} if self.matches else ()
         return Policy(

@@ -10,7 +10,9 @@ from smsfilter.store.hosts import browser_host, is_address, is_public_suffix, to
 from smsfilter.store.policy.senders import SHORTEST_NUMBER, digits_of, is_number, to_keep
 from smsfilter.store.policy.terms import BadPolicyError
 
-FEWEST_DIGITS, MOST_DIGITS = 5, 20  # Of a number in the text. Four are a year, or a one-time code.
+# The length of a number that a rule looks for in texts. Four digits would match years and one-time
+# codes.
+FEWEST_DIGITS, MOST_DIGITS = 5, 20
 ANY_UNDER = "*."  # Before a public suffix, it stands for every domain under that suffix.
 TOO_WIDE = "would match nearly everything"
 _FEWEST_LETTERS = 4
@@ -87,7 +89,7 @@ def check_domain(value: str, region: str | None) -> str:
     if "*" in written:
         raise BadPolicyError("that is not a domain; a * can stand only at the start, as in *.top")
     host = "" if _not_in_a_host.search(written) else browser_host(written) or ""
-    # Without a scheme, "1.2.3" is a slip, though a browser would make an address of it.
+    # Without a scheme, "1.2.3" is taken as a typo, though a browser would read it as an IP address.
     if is_address(host) and (host == written or "//" in mended):
         return host
     if not _domain.fullmatch(host):

@@ -35,14 +35,15 @@ class Preview(Struct, tag=True):
 
     rule: Rule | None = None
     values: dict[str, Any] = {}
-    customer: str | None = None  # Whose values they are.
+    customer: str | None = None  # The customer that `values` are for, or None for the namespace.
 
 
 class ListLessons(Struct, tag=True):
     """Asks for a page of the replay memory. The answer is a list of `KeptLesson`."""
 
     after: int = -1  # The last `turn` of the page before.
-    parties: tuple[int, ...] = ()  # If any, only the lessons with one of these `party_keys`.
+    # If this is not empty, only lessons with one of these `party_keys` are listed.
+    parties: tuple[int, ...] = ()
 
 
 class Describe(Struct, tag=True):
@@ -67,7 +68,7 @@ class Push(Struct):
 
 
 class Explained(Struct):
-    """A tried text's verdict, with what pushed its score each way."""
+    """The verdict for a text that was tried out, with what raised and lowered its score."""
 
     verdict: VerdictName
     score: float
@@ -77,12 +78,12 @@ class Explained(Struct):
     campaign: str | None
     variant: str | None
     imitates: str | None
-    line: int  # Of the contract's table.
+    line: int  # The number of the line in the contract's table that decided the verdict.
     decided_by: str
     log_odds: float
-    pieces: list[Push]  # Joined, the text as the model read it.
+    pieces: list[Push]  # Joined together, these pieces are the text as the model read it.
     words: list[Push]
-    signs: list[Push]  # What belongs to no one word.
+    signs: list[Push]  # The features that do not belong to any single word.
     lessons: tuple[int, int]  # Spam and ham.
     notices: list[str]
 
@@ -109,16 +110,20 @@ class Previewed(Struct):
 
     messages: int
     blocked_before: int
-    blocked: Moved  # Newly so.
+    blocked: Moved  # The messages that the change would newly block.
     delivered: Moved
-    reworded: int  # Moved between `ham` and `unsure`.
-    spam_threshold: float  # In force afterwards. The budget can keep it above the policy's.
-    # So many are in shadow mode. The figures above count their verdicts as if the mode blocked.
+    reworded: int  # How many verdicts would move between `ham` and `unsure`.
+    # The threshold in force after the change. The budget for blocked ham can keep it above the
+    # policy's value.
+    spam_threshold: float
+    # How many of the messages are in shadow mode. The figures above count their verdicts as if the
+    # mode were `block`.
     in_shadow_mode: int = 0
-    # Of the others, so many would be blocked but for the mode: without the change, and with it.
+    # Among the messages not in shadow mode, how many only the mode keeps from being blocked, before
+    # and after the change.
     spared_before: int = 0
     spared_after: int = 0
-    replaced: Replaced | None = None  # If the rule is there already.
+    replaced: Replaced | None = None  # Set if the rule exists already.
 
 
 class KeptLesson(Struct, array_like=True):
@@ -148,12 +153,13 @@ def previewed(ask: Ask, change: Preview) -> Previewed:
 
 
 def ask(store: Store, probe: Probe) -> bytes:
-    """Return some worker's answer."""
+    """Send a probe to one live worker, and return its answer as JSON."""
     workers, reply_to = live_workers(store), channel_of(store, f"answer:{secrets.token_hex(8)}")
     random.shuffle(workers)
     timeout_s = _PREVIEW_TIMEOUT_S if isinstance(probe, Preview) else _TIMEOUT_S
     sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + timeout_s
-    redis = store.redis  # Once nobody holds it, it closes even its busy connections.
+    # Keep a reference: a client that is garbage-collected closes even its busy connections.
+    redis = store.redis
     try:
         with closing(redis.pubsub()) as subscription:
             subscription.subscribe(reply_to)

@@ -21,7 +21,7 @@ def given_values(settings: Settings) -> Values:
 
 
 def limits_in_force(store: Store) -> Values:
-    """Return `SharedSettings.limits()` as scripts apply them: none until a worker has started."""
+    """Return the `SharedSettings.limits()` that scripts apply, or {} if no worker has started."""
     return convert(decoded(store.redis.hgetall(store.keys.settings)), Values, strict=False)
 
 

@@ -51,7 +51,8 @@ class Presence:
         """Return a message that waits on the channel, if one does."""
         try:
             found = self._subscription.get_message() if self._subscription else None
-        except REDIS_ERRORS:  # The next takeover notices, and renews it.
+        # The next `take_over` notices that the subscription is gone, and it is then renewed.
+        except REDIS_ERRORS:
             self.close()
             return None
         return found["data"] if found and found["type"] == "message" else None
@@ -67,7 +68,7 @@ def channel_of(store: Store, name: str) -> str:
 
 
 def live_workers(store: Store) -> list[str]:
-    """Return the names of the workers heard lately. Each starts with its host's."""
+    """Return the names of the workers with a recent heartbeat. Each starts with a host name."""
     seconds, _ = store.redis.time()
     names: Any = store.redis.zrangebyscore(store.keys.workers, 1000 * seconds - SILENT_MS, "+inf")
     return [name.decode() for name in names]

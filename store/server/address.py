@@ -9,7 +9,8 @@ from redis.connection import parse_url
 from smsfilter.config.errors import SmsFilterError
 
 _DEFAULT_PORTS = {"": 6379, "cluster": 6379, "sentinel": 26379}
-# Any other option would change the shape of replies, or have a client repeat a write.
+# Only these URL options are used. Any other would change the shape of replies, or make a client
+# repeat a write.
 _OPTIONS = {"path", "db", "username", "password", "client_name"}
 _OPTIONS |= {"socket_connect_timeout", "sentinel_username", "sentinel_password"}
 _OPTIONS |= {f"ssl_{name}" for name in ("ca_certs", "ca_path", "certfile", "keyfile", "password")}
@@ -38,7 +39,7 @@ def parse_address(url: str) -> Address:
     try:
         return _parse(url.strip())
     except ValueError:
-        # Not the cause's own words: they can quote a piece of the password.
+        # The original error is left out, because it can quote a piece of the password.
         raise SmsFilterError(
             "redis_url is not a Redis URL: expected redis://[:PASSWORD@]HOST[:PORT][/DB], "
             "rediss://, unix://, redis+cluster:// or redis+sentinel://HOST,HOST/SERVICE, "
@@ -64,11 +65,13 @@ def _parse(url: str) -> Address:
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",") if host]
     if len(nodes) > 1 and not topology:
         raise ValueError
-    query = parts.query.replace("+", "%2B")  # In a password or a path it is no space.
+    # A plus in a password or a path must not be decoded as a space.
+    query = parts.query.replace("+", "%2B")
     options = parse_url(f"{scheme}://{credentials}@{path}?{query}")
     names = {pair.partition("=")[0] for pair in query.split("&") if pair}
     for unknown in names - _OPTIONS - _OVERRIDDEN:
-        if "password=" in query:  # It may be the rest of one.
+        # The unknown option may be the rest of a password, so it must not be shown.
+        if "password=" in query:
             raise ValueError
         raise SmsFilterError(f"redis_url has an option that smsfilter does not take: {unknown}")
     options = {name: value for name, value in options.items() if name in _OPTIONS}

@@ -103,7 +103,8 @@ class Request:
     """
 
     def __init__(self, store: Store, *commands: Sequence[object]) -> None:
-        self._client = store.redis  # Once nobody holds it, it closes even its busy connections.
+        # Keep a reference: a client that is garbage-collected closes even its busy connections.
+        self._client = store.redis
         self._pool = self._client.connection_pool
         self._connection = self._pool.get_connection()
         self._replies_due = len(commands)
@@ -120,7 +121,8 @@ class Request:
         self.close()
 
     def close(self) -> None:
-        if self._replies_due:  # The connection's next user would take it for their own.
+        # The connection's next user would mistake an unread reply for its own.
+        if self._replies_due:
             self._connection.disconnect()
         self._pool.release(self._connection)
 

@@ -17,7 +17,7 @@ _MANIFEST = "appendonly.aof.manifest"
 
 
 class Sizes(Struct):
-    """The files that Redis would load, at one time."""
+    """The sizes, at one moment, of the files that Redis would load."""
 
     rewrites: int = 0
     files: dict[str, int] = {}
@@ -53,12 +53,14 @@ class DataFiles:
             )
 
     def note(self, *, even_if_shrunk: bool = False) -> None:
-        """Note the sizes as they are now, unless that would hide a loss."""
+        """Record the files' sizes. If they have shrunk, do so only with `even_if_shrunk`."""
         with suppress(OSError):
             noted, now = self._noted(), self.sizes()
             if now.files == noted.files or (_bytes_lost(noted, now) and not even_if_shrunk):
                 return
-            for name in now.files:  # Or a power cut could leave them shorter than noted.
+            # Flush the files first, or a power cut could leave them shorter than the recorded
+            # sizes.
+            for name in now.files:
                 with (self._folder / name).open("rb") as file:
                     os.fsync(file.fileno())
             draft = self._note.with_suffix(f".{os.getpid()}")

@@ -38,11 +38,12 @@ class EmbeddedServer:
         self.folder = data_dir / "redis"
         self.socket = self.folder / "redis.sock"
         if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
-            # Not $TMPDIR: two terminals must agree on the path.
+            # $TMPDIR is not used, because two terminals must agree on the path.
             digest = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
             self.socket = Path(f"/tmp/smsfilter-{os.getuid()}/{digest}.sock")
         self.files = DataFiles(self.folder)
-        self._stopped = self.folder / "stopped"  # It was stopped on purpose.
+        # This file exists if the server was stopped on purpose.
+        self._stopped = self.folder / "stopped"
         self._launched: subprocess.Popen[bytes] | None = None
         self._socket_id = 0
 
@@ -81,7 +82,7 @@ class EmbeddedServer:
             self.start()
 
     def check(self) -> bool:
-        """Note the sizes of its files. Return whether its socket is still where it was."""
+        """Record the sizes of the data files, and return whether the same socket is still there."""
         self.files.note()
         with suppress(FileNotFoundError):
             return self.socket.stat().st_ino == self._socket_id
@@ -165,7 +166,7 @@ class EmbeddedServer:
 
 @cache
 def embedded_server(data_dir: Path) -> EmbeddedServer:
-    """Return a folder's server. When this process ends, it notes what it has written there."""
+    """Return a data folder's server. Its files' sizes are recorded when this process exits."""
     server = EmbeddedServer(data_dir)
     atexit.register(server.files.note)
     return server

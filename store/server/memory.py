@@ -14,7 +14,8 @@ from smsfilter.store.server.connection import Store, decoded
 Cause = Literal["backlog", "unread", "others", "model", "retention", "unknown"]
 Parts = dict[Cause, float]  # Estimated bytes. Where INFO is forbidden, "others" is missing.
 
-# Waiting entries are the cause from this share on, since they have then used up the headroom.
+# Waiting entries are reported as the cause once they reach both this share of the memory and this
+# size, since they have then used up the headroom.
 _WAITING_SHARE, _WAITING_BYTES = 0.15, 500_000
 _HOLDERS: dict[Cause, str] = {
     "backlog": "messages that wait for a worker",
@@ -67,8 +68,10 @@ def _cause(parts: Parts) -> Cause:
 class MemoryState(NamedTuple):
     """What scripts have noted of the server's memory."""
 
-    max_bytes: float | None  # Its limit or, where INFO is forbidden, the room that was found.
-    fit_to: float | None  # The bytes that retention shares out, once memory has been short.
+    # The server's memory limit or, where INFO is forbidden, the room that it was found to have.
+    max_bytes: float | None
+    # The bytes that retention may use in all. It is None until memory has been short.
+    fit_to: float | None
     parts: Parts | None  # What takes the memory up, while it is full.
 
 
@@ -82,7 +85,10 @@ def read_memory(store: Store) -> MemoryState:
 
 
 def sure_record_bytes(store: Store) -> float:
-    """Return the bytes of records that stay however short memory is: see `least_records` in Lua."""
+    """Return how many bytes of records are kept even when memory is short.
+
+    See `least_records` in the Lua scripts.
+    """
     max_bytes = read_memory(store).max_bytes
     return max(2**20, min(max_bytes / 10, 50 * 2**20)) if max_bytes else math.inf
 
@@ -97,7 +103,7 @@ def check_room(store: Store) -> None:
 
 @script
 def try_write(store: Store) -> None:
-    """Do nothing, or raise OutOfMemoryError."""
+    """Raise OutOfMemoryError if Redis would refuse a write. Nothing is written."""
 
 
 @script

@@ -22,7 +22,8 @@ _CLIENT: dict[str, Any] = {
     "protocol": 2,
     "retry": Retry(NoBackoff(), 0),  # A client that retries by itself repeats writes.
     "socket_timeout": 5,
-    "max_connections": 2**20,  # One for each thread that is in a call. redis-py stops at 100.
+    # Each thread that is in a call needs a connection, and redis-py's default limit is 100.
+    "max_connections": 2**20,
 }
 _CONNECT_TIMEOUT: dict[str, Any] = {"socket_connect_timeout": 2}
 _RECOUNT_S, _LONG_AGO_S = 1, 3
@@ -59,12 +60,16 @@ class Primary:
         self._counted_at = 0.0
 
     def count_replicas(self) -> int:
-        """Call this before a write. It raises a ConnectionError if the server has been replaced."""
+        """Return how many replicas are online. Call this before a write.
+
+        Raise a ConnectionError if another server has become the primary.
+        """
         known, age_s = self._replicas, time.monotonic() - self._counted_at
         if known is not None and age_s < _RECOUNT_S:
             return known
         replicas = self._online_replicas(known)
-        # After the count, so that a replica which has just been promoted cannot go unnoticed.
+        # Ask the Sentinels after counting, so that a replica that has just been promoted cannot go
+        # unnoticed.
         if replicas != known or age_s > _LONG_AGO_S:
             self._ask_sentinels()
         self._replicas, self._counted_at = replicas, time.monotonic()
@@ -106,7 +111,7 @@ class Primary:
         if info := self._info("replication"):
             replicas = [found for found in info.values() if isinstance(found, dict)]
             return sum(replica.get("state") == "online" for replica in replicas)
-        try:  # WAIT counts them too, but only those that are up to date.
+        try:  # Without INFO, WAIT can count the replicas, but only those that are up to date.
             if known is None:
                 return int(self.redis.execute_command("WAIT", _ALL_REPLICAS, _STRAGGLER_MS))
             return max(known, int(self.redis.execute_command("WAIT", 0, 0)))
@@ -130,7 +135,10 @@ def sentinels_of(address: Address) -> Sentinels | None:
 
 
 def _raise_unless_forbidden(error: exceptions.ResponseError) -> None:
-    """Let pass the refusal of a command that a managed server forbids or has removed."""
+    """Re-raise an error, unless it says that the command is forbidden or unknown.
+
+    Managed servers forbid or remove some commands.
+    """
     if not (isinstance(error, exceptions.NoPermissionError) or "unknown command" in str(error)):
         raise error
 
@@ -142,7 +150,8 @@ def _refuse_unsafe(address: Address, info: dict[str, Any]) -> None:
             f"{address.name} is Redis {version}; smsfilter needs {MINIMUM_VERSION}.0 or later"
         )
     policy = info.get("maxmemory_policy", "")
-    if policy.startswith("allkeys"):  # The others evict only keys with a TTL, and ours have none.
+    # The other policies evict only keys with a TTL, and our keys have none.
+    if policy.startswith("allkeys"):
         raise SmsFilterError(
             f"{address.name} has maxmemory-policy {policy}, which can delete waiting messages; "
             "set it to noeviction"

@@ -36,9 +36,10 @@ class _View(NamedTuple):
     primary: Node
     is_down: bool
     quorum: int
-    is_choosing: bool  # It has begun a failover, and has yet to promote a replica.
-    replicas: int  # Those that it knows, online or not.
-    sentinels: int  # The same, with itself.
+    # True if this Sentinel has begun a failover, and has yet to promote a replica.
+    is_choosing: bool
+    replicas: int  # How many replicas this Sentinel knows, online or not.
+    sentinels: int  # How many Sentinels this Sentinel knows, online or not, including itself.
 
 
 class Sentinels:
@@ -51,7 +52,8 @@ class Sentinels:
         self._clients: dict[Node, Redis] = {}
         self._failed_at: dict[Node, float] = {}
         self.replicas = 0  # How many servers could be promoted, as of the last `primary`.
-        self.have_all_answered = True  # The last time that they were asked.
+        # Whether every Sentinel answered the last time that they were asked.
+        self.have_all_answered = True
 
     def primary(self) -> Node:
         """Return the primary's address. While there is none, raise NoPrimaryError."""
@@ -113,7 +115,8 @@ class Sentinels:
         failures: list[exceptions.RedisError] = [exceptions.ConnectionError("no Sentinel answers")]
         for view, others in self._answers(nodes, self._ask, failures):
             views.append(view)
-            nodes += [other for other in others if other not in nodes]  # They are asked too.
+            # The loop goes on to ask these Sentinels too.
+            nodes += [other for other in others if other not in nodes]
         if not views:
             self._failed_at.clear()
             raise most_telling(failures)
@@ -123,7 +126,7 @@ class Sentinels:
     def _ask(self, node: Node) -> tuple[_View, list[Node]]:
         client = self._clients.get(node) or Redis(*node, **self._options)
         self._clients[node] = client
-        # All in one go, so that the answers agree.
+        # The three questions go in one round trip, so that their answers agree.
         with client.pipeline(transaction=False) as questions:
             questions.sentinel_master(self._service, return_responses=True)
             questions.sentinel_get_master_addr_by_name(self._service, return_responses=True)

@@ -12,7 +12,8 @@ from smsfilter.store.policy.stored import PAGE, now_ms
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-MAX_CAMPAIGNS, MAX_SIGNATURES = 10_000, 20_000  # Campaigns with a ruling are kept besides.
+# Campaigns with a ruling are kept in addition to these limits.
+MAX_CAMPAIGNS, MAX_SIGNATURES = 10_000, 20_000
 MINUTE_MS, RECENT_MS = 60_000, 3_600_000
 
 # An entry of the list of signatures: its number, its campaign and the signature.
@@ -36,35 +37,39 @@ class Update(Struct):
     customers: dict[str, int]
     verdicts: dict[str, int]
     shadowed: int
-    samples: list[str]  # The ids of a few, one of which may become the example.
-    firsts: list[str]  # The ids of messages that came before it was founded.
+    samples: list[str]  # The ids of a few messages, one of which may become the campaign's example.
+    firsts: list[str]  # The ids of messages that came before the campaign was founded.
     signature: str = ""
     urgent_at: int = 0  # When a variant that needs a person at once was last seen.
-    is_kept: bool = False  # It has an established variant.
+    is_kept: bool = False  # True if the campaign has an established variant.
 
 
 class Campaign(Struct):
     """A group of near-identical messages."""
 
     id: str
-    example: str | None = None  # Absent once it has been forgotten, until another member comes.
+    # An example text. After it is forgotten, this is None until another message joins the campaign.
+    example: str | None = None
     example_id: str | None = None
     size: int = 0
     rate: float = 0  # Messages a minute.
     recent: float = 0  # Messages in about the last hour.
     first_seen: int = 0  # Unix ms, by `sent_at`.
     last_seen: int = 0
-    senders: int = 0  # Distinct ones, to within about 1%.
+    senders: int = 0  # The number of distinct senders, to within about 1%.
     recipients: int = 0
     hosts: dict[str, int] = {}
     customers: dict[str, int] = {}
     verdicts: dict[str, int] = {}
-    score: float = 0  # The mean of its newest members'.
+    score: float = 0  # The mean score of the campaign's newest messages.
     suspicious: bool = False
-    ruling: Label | None = None  # One that holds for all of it, or for its largest variant.
-    has_rulings: bool = False  # On any of its variants.
-    shadowed: int = 0  # Of its `unsure` verdicts, so many would have been blocks but for the mode.
-    first_ids: list[str] = []  # Its messages from before it had an id. Their records lack it.
+    # The ruling that holds for the whole campaign, or else for its largest variant.
+    ruling: Label | None = None
+    has_rulings: bool = False  # True if any of the campaign's variants has a ruling.
+    shadowed: int = 0  # How many of the `unsure` verdicts were blocks that only the mode prevented.
+    # The ids of the messages from before the campaign had an id. Their records do not name the
+    # campaign.
+    first_ids: list[str] = []
 
     def describe(self) -> str:
         parties = f" from {self.senders:,} sender{'s' * (self.senders > 1)}" * bool(self.senders)
@@ -72,7 +77,10 @@ class Campaign(Struct):
 
 
 class Example(Struct):
-    """Whose message a campaign's example is. That outlasts its record, so that `erase` finds it."""
+    """The id, sender and recipient of a campaign's example message.
+
+    They outlast the message's record, so that `erase` can still find the example.
+    """
 
     example_id: str | None = None
     example_sender: str | None = None
@@ -80,15 +88,18 @@ class Example(Struct):
 
 
 class Signatures(NamedTuple):
-    """The answer to a proposal."""
+    """The reply of `add_signatures` to a worker that proposes new signatures."""
 
     is_taken: bool
     written: int  # How many entries the list has ever had.
-    entries: list[Shared]  # Some of those that the caller lacks.
+    entries: list[Shared]  # Some of the list's entries that the caller does not have yet.
 
 
 def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campaign]:
-    """Return these campaigns in order, without any that are gone; or else all, busiest first."""
+    """Return the campaigns with these ids in order, skipping any that are gone.
+
+    With no `ids`, return all campaigns: suspicious ones first, and then the busiest.
+    """
     stored: Iterable[Any]
     if ids is None:
         stored = dict(store.redis.hscan_iter(store.keys.campaigns, count=PAGE)).values()

@@ -20,12 +20,14 @@ _MOST_WITHDRAWN = 8
 class RulingPlan(NamedTuple):
     """A ruling that has yet to be written, and what it will do."""
 
-    variant: Variant  # With the new ruling.
+    variant: Variant  # The variant, with the new ruling set.
     old: Ruling | None
-    variants: list[Variant]  # All of the campaign's, as they will be.
-    reaches: list[str]  # The ids of the variants that it decides. For an undo, those that it did.
+    variants: list[Variant]  # All of the campaign's variants, as they will be after the ruling.
+    # The ids of the variants that the ruling decides. For an undo, those that the undone ruling
+    # decided.
+    reaches: list[str]
     labels: list[tuple[str, str]]  # Late labels for the model: each a message's id and a label.
-    named: str | None  # The id of the message that it names.
+    named: str | None  # The id of the message that the ruling names.
 
     @property
     def is_outdated(self) -> bool:
@@ -47,7 +49,8 @@ def plan_ruling(
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
-    is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"  # Or scores say nothing yet.
+    # Until the model is ready, its scores mean nothing.
+    is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"
     is_real = any(one.is_called_ham for one in others.vouched) or any(
         one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
     )

@@ -12,7 +12,8 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.variant import Ruling, Variant
 
-# How many established variants are kept, and how many others. Ruled ones are kept besides.
+# The most established variants to keep, and the most others. Variants with a ruling are kept in
+# addition.
 MAX_ESTABLISHED, MAX_OTHERS = 60_000, 30_000
 _decode = json.Decoder(Variant).decode
 
@@ -24,8 +25,8 @@ class VariantUpdate(Struct, gc=False):
     size: int = 0
     delivered: int = 0
     blocked: int = 0
-    scores: float = 0  # Their sum.
-    since: int = 0  # When the first of those messages was sent.
+    scores: float = 0  # The sum of the counted messages' scores.
+    since: int = 0  # When the first of the counted messages was sent.
     sample: str | None = None  # The id of a message that may become the example.
     labels: dict[str, Label | bool] = {}  # By the message's key. False withdraws a label.
     absorbed: list[str] = []  # The ids of the one-off variants that this one replaces.

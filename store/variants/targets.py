@@ -30,7 +30,7 @@ def is_domain(target: str) -> bool:
 
 
 def needs_source(target: str) -> bool:
-    """Return whether a target counts only together with the source that sends it."""
+    """Return whether a target is too general to identify anyone without the message's source."""
     return target in SHARED_HOSTS or target in (ANY_DOMAIN, ANY_NUMBER)
 
 
@@ -55,7 +55,7 @@ def pattern_of(targets: Iterable[str], steady: Targets) -> Targets:
 
 
 def raised(score: float, odds: float) -> float:
-    """Return a score whose odds an unknown target has multiplied.
+    """Return a score after multiplying its odds by `odds`, as an unknown target does.
 
     >>> raised(0.5, 9)
     0.9

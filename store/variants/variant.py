@@ -23,13 +23,17 @@ Source = tuple[str | None, str | None]
 
 
 class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The operator's word on a variant. An undone ruling stays, so that no older one comes back."""
+    """The operator's label for a whole variant.
+
+    An undone ruling is kept with no label, so that an older ruling cannot take effect again.
+    """
 
     order: str  # A stream id. Of two rulings, the later one holds.
     label: Label | None = None
     message: str | None = None  # The id of the message that it labelled, to teach the model.
     replaced: Label | None = None  # That message's earlier label, which an undo restores.
-    # The earlier rulings that labelled other messages, whose own labels may not be back yet.
+    # Earlier rulings that labelled other messages. Those messages' own labels may not have been
+    # restored yet.
     withdrawn: tuple["Ruling", ...] = ()
 
 
@@ -44,28 +48,32 @@ class Variant(Struct, omit_defaults=True, gc=False):
     size: int = 0
     first_seen: int = 0  # Unix ms, by `sent_at`, like the other times.
     last_seen: int = 0
-    delivered: int = 0  # What was blocked, or would have been but for the mode, is not counted.
+    # Messages that were blocked, or that only the mode kept from being blocked, are not counted
+    # here.
+    delivered: int = 0
     first_delivered: int = 0
     last_delivered: int = 0
     labels: dict[str, Label] | None = None  # By the message's key.
     ruling: Ruling | None = None
 
-    # It brought a new target into a wording that was trusted, so a person must look at it.
+    # True if the variant brought a new target into a trusted wording, so a person must review it.
     is_questioned: bool = False
-    is_own_name: bool = False  # That target is named after its own source, as a newcomer's is.
+    # True if the new target is named after the variant's own source, as is usual for a newcomer.
+    is_own_name: bool = False
     is_reported_ham: bool = False
-    familiar: Targets = ()  # Those of its targets that the wording's owners use elsewhere.
+    # The variant's targets that the sources of the campaign's established variants use elsewhere.
+    familiar: Targets = ()
     imitates: str | None = None  # The id of the variant that its newest message imitated.
-    reason: str | None = None  # Of its newest verdict.
-    odds: float = 1  # Of its newest verdict: see `Verdict.odds`.
+    reason: str | None = None  # The reason for the variant's newest verdict.
+    odds: float = 1  # The `Verdict.odds` of the variant's newest verdict.
 
-    # Only Redis keeps these up to date.
+    # The next fields are kept up to date only in Redis, not in a worker's copy.
     example_id: str | None = None
     recent: float = 0  # Messages in about the hour before `last_seen`.
-    at_stake: float = 0  # About how many are to come in the next hour.
-    score: float = 0  # The mean of its newest messages' scores,
-    blocked: float = 0  # and the share of those that were blocked.
-    signature: str = ""  # Its campaign's, if it is one to keep.
+    at_stake: float = 0  # About how many messages are expected in the next hour.
+    score: float = 0  # The mean score of the variant's newest messages.
+    blocked: float = 0  # The share of the variant's newest messages that were blocked.
+    signature: str = ""  # The campaign's signature, if this variant is to be kept.
 
     @property
     def campaign(self) -> str:
@@ -122,7 +130,7 @@ class Variant(Struct, omit_defaults=True, gc=False):
 
     @property
     def is_kept(self) -> bool:
-        """Whether it outlasts its campaign's other variants, since someone relies on it."""
+        """Whether the variant is ruled or established, and so outlasts its campaign's others."""
         return bool(self.ruled or self.is_established)
 
     def label_counts(self) -> tuple[int, int]:

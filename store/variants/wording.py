@@ -9,7 +9,8 @@ from smsfilter.store.messages.entries import CAMPAIGN, RULE, TRUSTED_SENDER
 from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 
-_BULK = 50  # So many messages with a new target need a person at once, whoever sends them.
+# A variant with a new target and this many messages needs review at once, whoever sends it.
+_BULK = 50
 _SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
 
 
@@ -19,13 +20,17 @@ class Wording:
     def __init__(self, variants: Iterable[Variant]) -> None:
         self.established: list[Variant] = []
         self.owners: set[Source] = set()
-        self.customers: set[str | None] = set()  # The owners'.
+        self.customers: set[str | None] = set()  # The customers of the established variants.
         self.targets: set[str] = set()
-        self.references: set[Targets] = set()  # Established variants' numbers, where some vary.
+        # The call-back numbers of each established variant that has a number which varies between
+        # messages.
+        self.references: set[Targets] = set()
         self.ruled_spam: list[Variant] = []
-        # The model has learned these as ham, and so will score their copies as ham too.
+        # The variants that were called or reported ham. The model has learned them as ham, so it
+        # will score their copies as ham too.
         self.vouched: list[Variant] = []
-        self.listed: set[str] = set()  # The ids of the variants in any of those lists.
+        # The ids of the variants in `established`, `ruled_spam` or `vouched`.
+        self.listed: set[str] = set()
         for variant in variants:
             self.add(variant)
 
@@ -50,10 +55,11 @@ class Wording:
             self.references.add(tuple(filter(is_phone_number, variant.targets)))
 
     def reaches(self, ruled: Variant, other: Variant) -> bool:
-        """Return whether a `spam` ruling on one variant blocks another.
+        """Return whether a `spam` ruling on one variant also blocks another.
 
-        With no established variant, it reaches the whole campaign. Otherwise it reaches its own
-        source and its new targets. It never reaches what is established or has been called ham.
+        If no variant is established, the ruling blocks the whole campaign. Otherwise it blocks the
+        variants with the same source, or with one of the ruled variant's new targets. It never
+        blocks a variant that is established, has its own ruling or has been called ham.
         """
         if other.ruled or other.is_established or other.is_called_ham:
             return False
