@@ -1,1 +1,1 @@
-"""Near-copies: how they are recognised, and what their labels and reports add up to. No I/O."""
+"""Recognise near-copies of a text, and combine their labels and reports. No I/O."""

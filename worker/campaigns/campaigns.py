@@ -13,11 +13,11 @@ from smsfilter.worker.policy.steps import Steps
 
 
 class Campaigns:
-    """Puts messages in their campaigns. By itself it agrees with no other worker on their ids."""
+    """Puts messages in their campaigns. This class does not share their ids with other workers."""
 
     def __init__(self) -> None:
         self.grouper, self.clock = Grouper(), TrafficClock()
-        # The ids of the newest messages, by their tags. One may yet be a campaign's first.
+        # The ids of the newest messages, by tag. Any of them may become a campaign's first message.
         self._ids = np.full(2 * SINGLES, None, object)
         self._tags = 1
         self._pinned: set[str] = set()
@@ -61,7 +61,8 @@ class Campaigns:
         unsigned = [name for name in new if not signatures[name]]
         signatures |= zip(unsigned, self.grouper.signatures_of(unsigned), strict=True)
         new = [name for name in new if name not in self._pinned]
-        if len(self._pinned) + len(new) > PINNED:  # Start again, with those that matter most.
+        # If too many campaigns would be pinned, start again with the most important ones.
+        if len(self._pinned) + len(new) > PINNED:
             new, self._pinned = variants.campaigns_to_keep()[-PINNED * 3 // 4 :], set()
         self._pinned.update(new)
         self.grouper.pin((name, signatures.get(name, "")) for name in new)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 class TrafficClock:
     """Tells replayed traffic, in which every message is old, from a few delayed messages."""
 
-    MESSAGES = 50  # It goes by so many of the newest.
+    MESSAGES = 50  # The lag is measured over this many of the newest messages.
 
     def __init__(self) -> None:
         self._delays: deque[int] = deque(maxlen=self.MESSAGES)
 
     def note(self, times: Sequence[int], now_ms: int) -> None:
-        """Take note of when some messages were sent."""
+        """Record the delay of each message, given the times at which they were sent."""
         self._delays.extend([now_ms - (time or now_ms) for time in times])
 
     @property
@@ -23,5 +23,5 @@ class TrafficClock:
 
     @property
     def is_sure(self) -> bool:
-        """Whether there have been enough messages to put the clock back."""
+        """Whether enough messages have been seen to rely on `lag_ms`."""
         return len(self._delays) == self.MESSAGES

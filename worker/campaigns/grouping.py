@@ -1,7 +1,7 @@
 """Group near-identical messages as they come.
 
-A text that is seen once is remembered by this worker alone. When a near-copy follows, the two
-found a campaign. Workers keep the same list of campaigns' signatures, in the same order, and each
+A text that is seen once is remembered by this worker alone. When a near-copy follows, the two start
+a campaign. All workers keep the same list of campaigns' signatures, in the same order. A worker
 proposes its additions to that list before it uses them.
 """
 
@@ -19,7 +19,8 @@ from smsfilter.worker.model.engine.compiled import kernel, subroutine
 from smsfilter.worker.model.stages.features import mix
 
 SINGLES, PINNED = 2**15, 2**15
-_SPARE = 2048  # Rows beyond those in use, so that a refused proposal has overwritten none of them.
+# Each table has this many spare rows, so that a refused proposal overwrites no row in use.
+_SPARE = 2048
 _ID = 2**48 - 1
 _Ints = NDArray[np.int64]
 
@@ -27,14 +28,14 @@ _Ints = NDArray[np.int64]
 class Grouped(NamedTuple):
     """What `Grouper.group` found for some texts."""
 
-    campaigns: list[int]  # 0 for none.
-    # For a text that founds a campaign, the tag of the text that came first; otherwise 0.
+    campaigns: list[int]  # Each text's campaign, or 0 if the text is in none.
+    # For a text that starts a campaign, the tag of its earlier near-copy. For other texts, 0.
     firsts: list[int]
     proposed: list[tuple[str, str]]  # Ids and signatures, to add to the shared list.
 
 
 class Grouper:
-    """Finds each text's campaign. Its memory is fixed: the oldest signatures make way."""
+    """Finds each text's campaign. Memory is fixed, since new signatures replace the oldest."""
 
     def __init__(self) -> None:
         self._known, self._singles, self._pinned = (
@@ -44,16 +45,16 @@ class Grouper:
 
     @property
     def position(self) -> tuple[int, int]:
-        """How many signatures the shared list has had, and how many single texts there were."""
+        """How many signatures have been added to the shared list, and to the texts seen once."""
         return self._known.written, self._singles.written
 
     def warm_up(self) -> None:
         """Load or compile the kernels now, and not when the first message waits for them."""
         self.pin(self.group(*sign_texts(["hello"] * 2), np.ones(2, np.int64)).proposed)
-        self._known.find(sign_texts(["hello"])[0][0])  # As reports do.
+        self._known.find(sign_texts(["hello"])[0][0])  # Reports use this kernel.
 
     def move_to(self, position: tuple[int, int]) -> None:
-        """Take back the latest call of `group`, or put it in force again."""
+        """Undo or redo the latest call of `group`, by returning to a saved `position`."""
         self._known.move_to(position[0])
         self._singles.move_to(position[1])
 
@@ -64,7 +65,7 @@ class Grouper:
             self._known.add_all(*_arrays([entry[1:] for entry in entries]))
 
     def pin(self, campaigns: Iterable[tuple[str, str]]) -> None:
-        """Keep these campaigns' signatures, so that they keep their ids however long they rest."""
+        """Keep these campaigns' signatures, so that their ids survive any time without traffic."""
         if pairs := [pair for pair in campaigns if pair[1]]:
             self._pinned.add_all(*_arrays(pairs))
 
@@ -82,9 +83,9 @@ class Grouper:
         *,
         remembers: bool = True,
     ) -> Grouped:
-        """Group texts in order, by what `sign_texts` returned for them. Those are not changed.
+        """Find each text's campaign, in order, from the arrays that `sign_texts` returned.
 
-        A text's tag is a number above 0 by which the caller knows it.
+        The arrays are not changed. A tag is a number above 0 by which the caller identifies a text.
         """
         if not len(signatures) == len(is_signed) == len(tags):  # The kernel checks no bounds.
             raise ValueError("each text needs a signature, a flag and a tag")
@@ -114,7 +115,10 @@ def _group(
     found: _Ints,
     *tables: Any,
 ) -> None:
-    """The loop is a step of its own, since a kernel would count references for every text."""
+    """Rebuild the tables from their arrays, and call `_group_each`.
+
+    The loop is in a separate subroutine, since a kernel would count references for every text.
+    """
     known, singles = NearCopies(*tables[:5]), NearCopies(*tables[5:10])
     pinned, shared = NearCopies(*tables[10:]), np.empty(HASHES, np.uint16)
     _group_each(signatures, is_signed, tags, remembers, found, known, singles, pinned, shared)
@@ -132,7 +136,10 @@ def _group_each(
     pinned: NearCopies,
     shared: Signatures,
 ) -> None:
-    """Fill in `found` with each text's campaign and, below that, the tag of any that it joins."""
+    """Write each text's campaign to `found[0]`.
+
+    If a text starts a campaign, write the tag of its earlier near-copy to `found[1]`.
+    """
     for i in range(len(tags)):
         if not is_signed[i]:
             continue
@@ -140,7 +147,8 @@ def _group_each(
         row = find(known, signature)
         if row >= 0:
             found[0, i] = known.numbers[row]
-            if remembers and age(known, row) > known.size // 2:  # It is still in use.
+            # The campaign is still active, so add its signature again before it is overwritten.
+            if remembers and age(known, row) > known.size // 2:
                 add(known, known.signatures[row], known.numbers[row])
             continue
         row = find(pinned, signature)
@@ -165,7 +173,8 @@ def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Sig
     """
     campaign = 0
     for place in range(HASHES):
-        # Where they differ, the lower hash is of a part that only one has, such as a name.
+        # Keep the higher hash. A lower one comes from a part that only one text has, such as a
+        # name.
         shared[place] = max(second[place], first[place])
         campaign = mix(campaign, shared[place])
     row = scan(known, shared)

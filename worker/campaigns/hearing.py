@@ -1,4 +1,4 @@
-"""From subscribers' reports to questions for review, and to lessons."""
+"""Turn subscribers' reports into questions for review, and into lessons."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -24,14 +24,16 @@ class Hearing:
 
     def __init__(self, reports: Reports, memory: Memory) -> None:
         self._reports, self._memory = reports, memory
-        self._overruling: deque[int] = deque(maxlen=200)  # The keys of some lessons.
+        # The keys of the lessons that have recently overruled a report.
+        self._overruling: deque[int] = deque(maxlen=200)
 
     def hear(
         self, reports: Sequence[Report]
     ) -> Iterator[tuple[Report, Question | None, Lesson | None]]:
-        """Yield each report, with its question if it was heard, and its lesson if it teaches.
+        """Yield each report with its question for review and its lesson. Either may be None.
 
-        The caller must learn a lesson before it takes the next report, which that may overrule.
+        The caller must learn each lesson before it takes the next report, because the lesson may
+        overrule that report.
         """
         cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
         for report, read, signature in zip(reports, cleaned, signatures(cleaned), strict=True):
@@ -43,8 +45,8 @@ class Hearing:
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
         """Return whether the operator gave the other label to a near-copy with the same links.
 
-        This signs the lessons themselves. That is slow, so the lessons that have overruled reports
-        before are tried first.
+        This computes the signatures of the lessons, which is slow. So the lessons that have
+        overruled reports before are tried first.
         """
         other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
         for lessons in (filter(None, map(self._memory.get, self._overruling)), self._memory):

@@ -1,4 +1,7 @@
-"""Does a message with a new target claim to come from the owner of its wording?"""
+"""Detect a message with a new target that pretends to come from its wording's owner.
+
+An owner is a source that has an established variant in the campaign.
+"""
 
 import re
 import unicodedata
@@ -37,13 +40,17 @@ class NamedWording(Wording):
     """A wording whose established variants can be found by name, since there may be thousands."""
 
     def __init__(self, variants: Iterable[Variant]) -> None:
-        self.by_sender: dict[str, Variant] = {}  # By its skeleton, like the next.
+        # This dict and `_by_name` are keyed by the `skeleton` of a name.
+        self.by_sender: dict[str, Variant] = {}
         self._by_name: dict[str, list[Variant]] = {}
         self._lengths: set[int] = set()
         super().__init__(variants)
 
     def named_in(self, places: Iterable[str], words: Iterable[str]) -> Iterator[Variant]:
-        """Yield the established variants with a name that is one of the words, or in a place."""
+        """Yield the established variants whose name is in `words`, or inside one of `places`.
+
+        A place is a sender name or a link's host.
+        """
         names = {*words}
         for place in places:
             whole = skeleton(place)
@@ -101,7 +108,7 @@ def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant 
 
 
 def has_name(place: str, name: str) -> bool:
-    """Return whether a host or a sender has a name, or a look-alike of it, in it.
+    """Return whether `place`, a host or a sender, contains `name` or a look-alike of it.
 
     >>> [has_name(host, "MyBank") for host in ("my-bank.top", "myb4nk-login.net", "other.com")]
     [True, True, False]
@@ -114,7 +121,7 @@ def has_name(place: str, name: str) -> bool:
 
 
 def is_named_after(domain: str, source: Source) -> bool:
-    """Return whether a domain is plainly its source's own: it has no other name in it.
+    """Return whether a domain is named after its source, with no other word added.
 
     >>> [is_named_after(one, (None, "acme post")) for one in ("acme.com", "acmepost-fee.top")]
     [True, False]
@@ -139,7 +146,9 @@ def is_named_in(domain: str, text: str) -> bool:
 
 
 def can_name_domains(text: str) -> bool:
-    """Return whether a text is in Latin letters. Others do not spell a name as its domain does.
+    """Return whether at least half of a text's letters are ASCII.
+
+    A text in another script does not spell a business's name as its domain does.
 
     >>> can_name_domains("Café: see a.com"), can_name_domains("您的快递已到 a.com/parcel")
     (True, False)
@@ -186,7 +195,10 @@ def _is_a_name(name: str) -> bool:
 
 
 def _is_same_business(variant: Variant, owner: Variant) -> bool:
-    """Return whether an owner's account has only changed its sender, or renamed itself."""
+    """Return whether a variant comes from the owner's customer and has no unrelated domain.
+
+    In that case the owner has only changed its sender, or renamed itself.
+    """
     return bool(variant.customer and variant.customer == owner.customer) and all(
         one in owner.targets or is_named_after(one, variant.source)
         for one in filter(is_domain, variant.targets)
@@ -205,7 +217,8 @@ def _speaks_for_itself(message: Step, variant: Variant) -> bool:
 def _began_together(message: Step, variant: Variant, owner: Variant) -> bool:
     """Return whether a variant began before the owner's was established, and over an hour ago.
 
-    Of two businesses that share a wording, one is established first. The other is no copy of it.
+    When two businesses share a wording, one is established first. That does not make the other an
+    imitation.
     """
     began_at = variant.first_delivered
     has_lasted = (message.sent_at or 0) - began_at > _HOUR_MS

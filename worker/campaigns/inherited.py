@@ -1,6 +1,7 @@
 """Long-running templates from 0.2.0, which kept their senders and hosts only as hashes.
 
-Each is a placeholder among its campaign's variants, until a message shows whose it is.
+Each such template is kept as a placeholder variant in its campaign, until a message with a matching
+sender and targets takes over its history.
 """
 
 from zlib import crc32

@@ -1,4 +1,4 @@
-"""Ranks how familiar a message is against the spam that the model was taught most recently."""
+"""Rank a message's familiarity to the model among that of the most recent spam lessons."""
 
 import math
 from collections.abc import Sequence
@@ -20,19 +20,21 @@ from smsfilter.worker.model.text.characters import Characters, character_table
 TAUGHT = 0.97  # A message that is this familiar has been taught, or very nearly.
 _REFERENCE, _RECALLED = 250, 1000
 _GROWN = 250  # A model is young until it has been taught this many different spam texts.
-# The most that a young model takes off a familiarity: for its own growth, and for a weak score.
+# A young model lowers each familiarity: by up to `_GROWTH` because the model is still growing, and
+# by up to `_WEAK_SCORE` more if the message's score is weak.
 _GROWTH, _WEAK_SCORE = 0.05, 0.8
 _STRONG_LOG_ODDS = 4.6  # A score of 0.99.
-# A model is no longer young once late labels have confirmed so many of its would-be blocks, since
-# those are of the live traffic. A would-be block that was ham takes half of them back.
+# A would-be block is a score of at least `_WOULD_BLOCK`. A model is no longer young once late
+# labels, which describe live traffic, have confirmed `_CONFIRMED` would-be blocks as spam. A
+# would-be block that is labelled ham lowers that count by half of `_CONFIRMED`.
 _CONFIRMED, _WOULD_BLOCK = 12, 0.9
 
 
 class Reference(Struct):
-    """The newest spam lessons that were no near-copies of each other, as a snapshot has them."""
+    """The newest spam lessons, without near-copies, in the form that a snapshot stores."""
 
     written: int
-    familiarities: list[float]  # Each as it was just before its lesson was learned.
+    familiarities: list[float]  # Each lesson's familiarity just before the model learned it.
     signatures: bytes
     confirmed: int = 0  # See `_CONFIRMED`.
 
@@ -41,8 +43,8 @@ class Findings(NamedTuple):
     """For each operation of a run, how its text compared with the lessons before it."""
 
     signatures: Signatures  # Filled in only for the texts that were ranked.
-    # Its familiarity's rank among those of the reference, from 0 to 1. For spam of a kind that the
-    # model knows, any rank is as likely as any other. It is -1 if it was not ranked.
+    # The rank of each text's familiarity among those of the reference, from 0 to 1, or -1 if the
+    # text was not ranked. For spam of a kind that the model knows, all ranks are equally likely.
     ranks: NDArray[np.float64]
 
 
@@ -51,8 +53,9 @@ class Likeness:
 
     def __init__(self, model: Model, reference: Reference | None) -> None:
         self._spam = NearCopies.empty(_REFERENCE)
-        self._familiarities = np.zeros(_REFERENCE)  # By the rows of `_spam`.
-        self._confirmed = np.zeros(1, np.int64)  # One number.
+        self._familiarities = np.zeros(_REFERENCE)  # Indexed by the rows of `_spam`.
+        # An array of one element, for the kernel to update.
+        self._confirmed = np.zeros(1, np.int64)
         if reference:
             self._spam = NearCopies.from_bytes(_REFERENCE, reference.signatures, reference.written)
             self._familiarities[:], self._confirmed[0] = (
@@ -79,7 +82,7 @@ class Likeness:
 
 
 def check_reference(reference: Reference) -> None:
-    """Raise ValueError unless the kernel, which checks no bounds, can work with it."""
+    """Raise ValueError if a reference's sizes or counts are wrong. The kernel checks no bounds."""
     sizes = len(reference.familiarities), len(reference.signatures)
     if reference.written < 0 or sizes != (_REFERENCE, 2 * HASHES * _REFERENCE):
         raise ValueError("its reference has the wrong size")
@@ -102,7 +105,10 @@ def _follow(
     known_familiarities: NDArray[np.float64],
     *table: Any,
 ) -> None:
-    """Its arguments are plain arrays, since numba takes several times as long to unpack tuples."""
+    """Rank each text of a run, and add new spam lessons to the reference.
+
+    The arguments are plain arrays, since numba takes several times as long to unpack tuples.
+    """
     spam = NearCopies(*table)
     for i in range(len(operations)):
         is_spam = operations[i] & 1 == SPAM
@@ -123,8 +129,9 @@ def _follow(
 def _discount(written: int, confirmed: int, score: float) -> float:
     """Return how much to take off a message's familiarity because the model is young.
 
-    A young model grows so fast that every text is more familiar to it than the reference was. It
-    also finds foreign ham nearly as familiar as its own spam, but gives that ham weaker scores.
+    A young model grows so fast that every text is more familiar to it than the reference was. Such
+    a model also finds ham of a kind it has never seen nearly as familiar as the spam it has
+    learned, but gives that ham weaker scores.
     """
     youth = max(0.0, 1 - written / _GROWN) * (1 - confirmed / _CONFIRMED)
     log_odds = math.log(max(score, 0.5) / max(1 - score, 1e-9))

@@ -18,11 +18,12 @@ _Cells = NDArray[np.int32]
 class NearCopies(NamedTuple):
     """The newest signatures, each in a row with a number. A new one replaces the oldest.
 
-    A search compares every row, unless the table is indexed. Then it compares only the rows that
-    share a band (a few places) with the signature, and may miss a distant copy.
+    A search compares every row, unless the table is indexed. An indexed search compares only the
+    rows that share a band (a few positions) with the signature, and may miss a distant copy.
 
-    Python uses the methods. A kernel takes `*table`, since numba is slow to unpack a tuple, makes
-    the table again, and uses the functions `find`, `scan`, `add` and `age`.
+    Python code calls the methods. A kernel takes the fields as `*table`, since numba is slow to
+    unpack a tuple. The kernel rebuilds the table from them, and calls the functions `find`, `scan`,
+    `add` and `age`.
 
     >>> from smsfilter.worker.campaigns.signature import signatures
     >>> code, copy, other = signatures(["Your code is 12", "YOUR code is 9!", "See you at lunch"])
@@ -32,9 +33,9 @@ class NearCopies(NamedTuple):
     """
 
     signatures: Signatures
-    numbers: _Ints  # Whatever the owner knows each row by, such as its campaign.
-    cells: _Cells  # The index: for a band's hash, the row that had it last.
-    counter: _Ints  # One number, which is `written`.
+    numbers: _Ints  # The number that the caller gave each row, such as its campaign.
+    cells: _Cells  # The index, which maps a band's hash to the newest row with that band.
+    counter: _Ints  # An array of one element, which holds `written`.
     size: int  # How many of the newest signatures can be found.
 
     @classmethod
@@ -70,7 +71,7 @@ class NearCopies(NamedTuple):
         return self.counter.item()
 
     def move_to(self, written: int) -> None:
-        """Go on as if this many signatures had been added."""
+        """Set the count of added signatures, which decides the row that is written next."""
         self.counter[0] = written
 
     def find(self, signature: Signatures) -> int:
@@ -78,7 +79,10 @@ class NearCopies(NamedTuple):
         return _find(signature, *self)
 
     def add(self, signature: Signatures, *, if_new: bool = False) -> int:
-        """Add a signature, and return its row. With `if_new`, a near-copy is left out, with -1."""
+        """Add a signature, and return its row.
+
+        With `if_new`, add nothing and return -1 if the table already has a near-copy.
+        """
         return _add(signature, if_new, *self)
 
     def add_all(self, signatures: Signatures, numbers: _Ints) -> None:
@@ -97,7 +101,7 @@ class NearCopies(NamedTuple):
 
 
 def are_near(signatures: Signatures, signature: Signatures) -> NDArray[np.bool_]:
-    """Return whether each of some signatures is a near-copy of the other."""
+    """Return, for each of `signatures`, whether it is a near-copy of `signature`."""
     agreements: _Ints = (signatures == signature).sum(axis=1)
     return agreements >= NEAR
 
@@ -174,11 +178,15 @@ def _band(signature: Signatures, number: int) -> int:
 
 @subroutine
 def _check(hashed: int) -> int:
-    """More bits of a band's hash. With them in its cell, few rows are fetched in vain."""
+    """Return extra bits of a band's hash, which are stored in its index cell.
+
+    A search compares these bits first, so it fetches few rows that do not match.
+    """
     return hashed >> 32 & 0x7FFF
 
 
-# These two are called for one signature at a time, and numba takes named arguments soonest.
+# `_find` and `_add` are called once per signature, so they list the table's fields as separate
+# parameters. That is the form that numba accepts fastest.
 @kernel
 def _find(
     signature: Signatures,

@@ -1,4 +1,4 @@
-"""Subscribers' reports: which are heard, and when enough of them agree to teach a text."""
+"""Decide which subscribers' reports count, and when enough of them agree to teach a text."""
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable
@@ -29,12 +29,12 @@ class Group(Struct, frozen=True, array_like=True):
     asked_at: int
     said: dict[
         int, tuple[Label, int]
-    ] = {}  # By the reporter's fingerprint, with a hash of the links.
+    ] = {}  # Each reporter's label and hash of the links, by the reporter's fingerprint.
     taught: tuple[int, Label] | None = None  # The key and the label of its lesson.
 
 
 class ReportsState(Struct):
-    """`Reports` as plain data, for a snapshot. It holds no text and no number."""
+    """`Reports` as plain data, for a snapshot. It holds no message text and no phone number."""
 
     groups: list[Group] = []
     written: int = 0
@@ -42,11 +42,12 @@ class ReportsState(Struct):
 
 
 class Reports:
-    """Hears reports in the log's order, so that every worker teaches the same one."""
+    """Counts reports in the log's order, so that every worker learns from the same report."""
 
     def __init__(self, state: ReportsState) -> None:
-        self._groups = [*state.groups]  # By the rows of `_texts`.
-        self._heard = OrderedDict(state.heard)  # When each reporter last was.
+        self._groups = [*state.groups]  # Indexed by the rows of `_texts`.
+        # The times of each reporter's latest counted reports.
+        self._heard = OrderedDict(state.heard)
         signatures = b"".join(group.signature for group in self._groups)
         self._texts = NearCopies.from_bytes(_MAX_GROUPS, signatures, state.written)
 
@@ -56,7 +57,10 @@ class Reports:
     def hear(
         self, report: Report, signature: Signatures, hosts: int, is_overruled: Callable[[], bool]
     ) -> tuple[Question | None, bool]:
-        """Return what to ask of a person, if the report was heard, and whether to teach it now."""
+        """Count a report. Return a question for review, and whether to teach the report now.
+
+        The question is None if the report is a repeat, or its reporter is over the hourly limit.
+        """
         assert report.label == "spam" or report.label == "ham"
         name, now = report.reporter or "", report.sent_at or 0
         reporter = fingerprint(name) // PARTY_KEYS * PARTY_KEYS + party_key(name)
@@ -66,7 +70,7 @@ class Reports:
             return None, False
         row = row if row >= 0 else self._new_group(report, signature)
         group = self._groups[row]
-        # The newest are kept, so that later reporters can always outvote earlier ones.
+        # Only the newest reports are kept, so that later reporters can always outvote earlier ones.
         said = dict([*(group.said | {reporter: (report.label, hosts)}).items()][-_MAX_IN_A_GROUP:])
         labels = [label for label, _ in said.values()]
         question = replace(group.question, spam=labels.count("spam"), ham=labels.count("ham"))
@@ -86,7 +90,7 @@ class Reports:
         return replace(question, id=None) if is_settled else question, teaches
 
     def erase(self, party: int) -> None:
-        """Forget that a reporter, given by its `party_key`, said anything."""
+        """Delete all the reports of a reporter, who is given by `party_key`."""
         for reporter in [one for one in self._heard if one % PARTY_KEYS == party]:
             del self._heard[reporter]
         for row, group in enumerate(self._groups):
@@ -95,7 +99,7 @@ class Reports:
                 self._groups[row] = replace(group, said=said)
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
-        """Let the next reports teach again what a new model lacks."""
+        """Reset the groups whose lessons a new model lacks, so reports can teach them again."""
         for row, group in enumerate(self._groups):
             if group.taught is not None and is_lost(group.taught[0]):
                 self._groups[row] = replace(group, said={}, taught=None)
@@ -111,7 +115,7 @@ class Reports:
         return True
 
     def _new_group(self, report: Report, signature: Signatures) -> int:
-        """Return its row. When all are taken, it replaces the oldest."""
+        """Start a group for a report, and return its row. A full table drops its oldest group."""
         row = self._texts.add(signature)
         question = Question("report", report.key, report.id, report.labelled)
         group = Group(self._texts.to_bytes(row), question, report.sent_at or 0)
@@ -120,7 +124,11 @@ class Reports:
 
 
 def _is_agreed(label: Label, hosts: int, said: list[tuple[Label, int]]) -> bool:
-    """Where most reported other link hosts than these, this may be the real text that they copy."""
+    """Return whether enough reporters, and a majority, gave this label to the text.
+
+    The report's link hosts must also be the commonest among the reports with that label. Otherwise
+    the reported message may be the real text that a scam copies.
+    """
     by_hosts = Counter(theirs for their_label, theirs in said if their_label == label)
     is_typical = by_hosts[hosts] == max(by_hosts.values())
     return (

@@ -1,8 +1,8 @@
 """A text's signature: MinHash over the 5-grams of its cleaned letters.
 
-Two signatures agree in about the share of their places that their texts share of their 5-grams.
-Case, spacing, punctuation, the digits of numbers, what a link says and a greeting by name make no
-difference. So a copy that leads somewhere else has the same signature as the template.
+The share of positions at which two signatures agree is about the share of 5-grams that their texts
+have in common. Case, spacing, punctuation, the digits of numbers, what a link says and a greeting
+by name make no difference. So a copy with another link has the same signature as the template.
 """
 
 import hashlib
@@ -29,16 +29,17 @@ from smsfilter.worker.model.text.characters import (
 )
 from smsfilter.worker.model.text.links import LINK
 
-HASHES = 64  # Of 16 bits each, which a processor works out side by side.
-NEAR = 35  # Near-copies agree in this many places.
+HASHES = 64  # A signature has this many 16-bit hashes, which a processor computes in parallel.
+NEAR = 35  # The signatures of near-copies agree in at least this many positions.
 _GRAM, _BITS = 5, 12  # The last five characters fit in one number.
 _LINK, _ASCII = ord(LINK), 128
 _DOT, _SLASH, _QUERY, _COMMA = b"./?,"
 _LINK_GRAMS = 8  # Every link counts as the same few letters.
-_FEWEST_LETTERS = 12  # With fewer around its links, a text is known by their hosts too.
+# If a text has fewer letters than this outside its links, the links' hosts are hashed too.
+_FEWEST_LETTERS = 12
 _LONGEST_GREETING = 36
 
-Signatures = NDArray[np.uint16]  # One, or one in each row.
+Signatures = NDArray[np.uint16]  # One signature, or a matrix with a signature in each row.
 _u16 = np.uint16
 _MULTIPLIERS, _OFFSETS = np.frombuffer(
     hashlib.shake_128(b"signature").digest(4 * HASHES), "<u2"
@@ -129,7 +130,10 @@ def _hash_letters(
 
 @subroutine
 def _greeting(text: Characters, characters: Characters) -> int:
-    """Return the length of an opening such as "Dear Ann Lee," or 0. It would split short texts."""
+    """Return the length of a greeting such as "Dear Ann Lee,", or 0 if there is none.
+
+    Signatures skip the greeting, or short texts that differ only in the name would not match.
+    """
     words = 0
     for i in range(min(_LONGEST_GREETING, len(text) - _LONGEST_GREETING // 3)):
         kind = characters[text[i]] >> KIND_SHIFT

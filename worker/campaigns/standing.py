@@ -41,14 +41,21 @@ class Standing(Struct, gc=False):
     variant: Variant | None = None
     ruling: Label | None = None
     is_established: bool = False
-    is_reached: bool = False  # A spam ruling on another variant reaches it.
+    # Whether a spam ruling on another variant also applies to this message.
+    is_reached: bool = False
     imitates: Variant | None = None
-    has_new_target: bool = False  # In a trusted wording, and nobody has answered for it yet.
-    is_own_name: bool = False  # That target is a domain that is named after its own source.
-    is_known_source: bool = False  # Its named source is established, and it leads nowhere unknown.
-    odds: float = 1  # By this factor its source and targets raise its odds of being spam.
-    may_have_odds: bool = False  # Another text of the same variant could have such a factor.
-    is_from_spammer: bool = False  # The operator has called most of its source's variants spam.
+    # Whether the message has a new target in a trusted wording, which nobody has reviewed yet.
+    has_new_target: bool = False
+    # Whether the new target is a domain named after the message's source.
+    is_own_name: bool = False
+    # Whether the message's named source is established, and the message has no unknown link or new
+    # target.
+    is_known_source: bool = False
+    odds: float = 1  # The factor by which the source and targets raise the message's odds of spam.
+    # Whether another text of the same variant could have `odds` above 1.
+    may_have_odds: bool = False
+    # Whether the operator has called more of the source's variants spam than ham.
+    is_from_spammer: bool = False
 
 
 class Standings:
@@ -56,9 +63,11 @@ class Standings:
 
     def __init__(self) -> None:
         self.variants = Variants()
-        # The newest messages that are in no campaign, by id. One may yet turn out to be a first.
+        # The newest messages that are in no campaign, by id. Any of them may become a campaign's
+        # first message.
         self._singles: OrderedDict[str, Sighting] = OrderedDict()
-        self.urgent: dict[str, Variant] = {}  # By campaign: the newest that a person must see.
+        # For each campaign, the newest variant that urgently needs review.
+        self.urgent: dict[str, Variant] = {}
 
     def of(self, message: Step, *, will_count: bool) -> Standing:
         """Return a message's standing. Pass `will_count` only if `count` will be called next."""
@@ -97,8 +106,8 @@ class Standings:
     ) -> tuple[float, float] | None:
         """Return the span of `sent_at` in which more such messages would have the same standing.
 
-        They would change no standing either, so they can be counted later and in bulk. Return None
-        if the very next one might change something.
+        Those messages would not change any standing, so they can be counted later and in bulk.
+        Return None if the very next message might change a standing.
         """
         if not (variant := standing.variant):
             return -math.inf, math.inf
@@ -121,7 +130,7 @@ class Standings:
         )
 
     def rests_on(self, message: Step) -> tuple[Hashable, ...]:
-        """Return the things in `Variants.changed` that can change a message's standing."""
+        """Return the keys in `Variants.changed` that a message's standing depends on."""
         return message.campaign, source_of(message.customer, message.sender), *message.targets
 
     def add_singles(self, singles: Iterable[Sighting]) -> None:
@@ -201,7 +210,7 @@ class Standings:
         if not new or variant.is_called_ham:
             return
         into.imitates = imitated(message, variant, wording)
-        # Until some variant is established, the real targets are those that were called ham.
+        # Until some variant is established, only the targets of variants called ham are trusted.
         into.has_new_target = bool(wording.established) or any(
             not any(_has_target(other, variant, target) for other in wording.vouched)
             for target in new
@@ -218,7 +227,8 @@ class Standings:
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            # That an owner's other templates lead anywhere does not make every domain its own.
+            # `ANY_DOMAIN` is always new: an owner with varying domains in another template does not
+            # own every domain.
             if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
@@ -233,7 +243,8 @@ class Standings:
         if unknown or (into.variant and spam > ham):
             into.may_have_odds, history = True, (spam + 1) / (ham + 1)
             into.odds = odds_against(message, unknown, into.variant, history, variants)
-        into.is_from_spammer = spam > ham and any(source)  # With neither, it could be anyone's.
+        # A source with neither a customer nor a sender name could be anyone, so it is no spammer.
+        into.is_from_spammer = spam > ham and any(source)
         if source[1] and source in variants.established_sources:
             is_called_spam = into.variant and into.variant.label_counts()[1]
             has_link = not all(map(is_phone_number, unknown))

@@ -10,9 +10,13 @@ from smsfilter.store.variants.variant import Source, Variant
 from smsfilter.worker.campaigns.imitation import can_name_domains, is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
-FEWEST_KNOWN_TARGETS = 10  # With fewer established, the filter has seen too little to suspect any.
-_LINK_ODDS, _NUMBER_ODDS = 16, 4  # So a score of 0.36, or of 0.69, counts as 0.9.
-_MOST_WITH_LINK, _MOST_WITHOUT = 300, 36  # So a score below 0.03, or 0.2, never blocks.
+# No target is suspect until established variants have this many different targets.
+FEWEST_KNOWN_TARGETS = 10
+# These factors raise a score of 0.36 with a link, or of 0.69 with a number, to 0.9.
+_LINK_ODDS, _NUMBER_ODDS = 16, 4
+# These caps on the factor mean that a score below 0.03 with an unknown link, or below 0.2 without
+# one, never blocks.
+_MOST_WITH_LINK, _MOST_WITHOUT = 300, 36
 _LONG = 50  # People do not send the same text of this many characters by chance.
 BURST_MESSAGES, BURST_MS = 3, 3_600_000
 
@@ -22,7 +26,8 @@ def unknown_targets(message: Step, source: Source, variants: Variants) -> list[s
 
     def is_known(target: str) -> bool:
         users = variants.sources_by_target.get(target, ())
-        # Many senders share a source of phone numbers, so a shared host says nothing of any.
+        # All phone numbers share one source, so a shared host is known only for a named sender that
+        # has used it.
         return bool(source[1] and source in users) if needs_source(target) else bool(users)
 
     return [

@@ -11,8 +11,9 @@ from smsfilter.worker.model.text.links import LINK, links_in
 _MAX_TARGETS = 8
 _may_have_number = re.compile(r"\d(?:\d{8}|\d\)|\d{3}(?<=[oltOLT] \d{4}))")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
-# Cleaning has closed up most numbers that were written in groups. A short code looks like any
-# one-time code, so it counts only after a word that leads to it. The lookahead is for speed.
+# Cleaning has removed the gaps from most numbers that were written in groups. A short code looks
+# like any one-time code, so it counts only after "to", "call", "text" or "dial". The lookahead is
+# for speed.
 _number = re.compile(
     r"(?=[\d\s+(])(?:\+?\d*\s?\(\d{2,5}\)[ -]?\d[\d -]{4,10}\d"
     r"|\+?(?<![\d.,*•xX])\d{9,15}(?!\d|[.,]\d)"
@@ -60,7 +61,9 @@ def as_targets(domains: Iterable[str], numbers: Iterable[str], region: str | Non
         )
         found.add(canonical(digits, region) if len(digits) >= SHORTEST_NUMBER else digits)
     targets = sorted(found)
-    if rest := targets[_MAX_TARGETS:]:  # They still tell this variant from any other.
+    # Replace the excess targets with their hash, so that different targets remain different
+    # variants.
+    if rest := targets[_MAX_TARGETS:]:
         targets[_MAX_TARGETS:] = [f"({len(rest)} more, {crc32(repr(rest).encode()):x})"]
         targets.sort()
     return tuple(targets)

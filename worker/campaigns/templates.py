@@ -1,4 +1,4 @@
-"""Remember what follows from each recent template, since bulk traffic repeats them."""
+"""Cache each recent template's cleaned text, signature and targets. Bulk traffic repeats them."""
 
 import re
 from collections.abc import Sequence
@@ -22,18 +22,21 @@ _digit = re.compile(r"\d")
 class Template(Struct, gc=False):
     """What all the texts that fold to one form have in common: see `model/folding.py`."""
 
-    text: str  # Folded; or else the only text that it stands for, if folding that is not safe.
+    text: str  # The folded text, or the original text if that cannot be folded safely.
     cleaned: str
     signature: bytes
-    is_signed: bool  # It is long enough to tell its near-copies by.
+    is_signed: bool  # Whether the text is long enough to recognise its near-copies.
     domains: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
-    targets: Targets = ()  # Without its numbers.
-    # For each number to call back, its start, and the part of each text that has the rest of it.
+    targets: Targets = ()  # The targets other than numbers to call back.
+    # For each number to call back: a fixed prefix, and the slice of a message's text that holds the
+    # rest of the number.
     numbers: tuple[tuple[str, slice], ...] = ()
-    # Its `text`, if more than a score and a campaign can bear on its verdict. Otherwise empty.
+    # A copy of `text` if the template has a link or a number, or is binary. Otherwise empty, since
+    # only the score and the campaign of such a text affect its verdict.
     particulars: str = ""
-    _hosts_named: set[str] | None = None  # These two are worked out only for rules.
+    # This field and the next are computed only when a rule needs them.
+    _hosts_named: set[str] | None = None
     _is_respelled: bool | None = None
 
     @property
@@ -52,7 +55,7 @@ class Template(Struct, gc=False):
         return self._hosts_named
 
     def targets_of(self, text: str, region: str | None) -> Targets:
-        """Return the targets of one of its texts, with that text's own numbers."""
+        """Return the targets of a text with this template, including that text's own numbers."""
         return as_targets(
             self.domains, [start + text[rest] for start, rest in self.numbers], region
         )
@@ -67,7 +70,8 @@ class Templates:
     def clear(self) -> None:
         # Python keys the hash of a string at random, so nobody can craft a collision.
         self._by_folded: dict[str, Template | None] = {}  # None if folding is not safe.
-        self._by_text: dict[str, Template] = {}  # For those.
+        # The templates of texts that cannot be folded safely.
+        self._by_text: dict[str, Template] = {}
         self._characters = 0
 
     def of_each(self, texts: Sequence[str]) -> list[Template]:
@@ -122,7 +126,10 @@ def signatures_of(templates: Sequence[Template]) -> tuple[Signatures, NDArray[np
 
 
 def _place_of(number: re.Match[str], template: Template) -> tuple[str, slice]:
-    """Return a number's plus, and where its digits are in the text. Cleaning keeps their order."""
+    """Return a number's leading "+", if any, and the slice of the text that holds its digits.
+
+    The digits are located by counting, since cleaning keeps their order.
+    """
     plus = "+" * number[0].startswith("+")
     if template.cleaned == template.text:
         return "", slice(*number.span())

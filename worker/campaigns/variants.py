@@ -25,12 +25,13 @@ from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
 
 _HOUR_MS = 3_600_000
-_SLACK = 1.2  # Variants are evicted in bulk, once there are this many times too many.
+# Variants are evicted in bulk, once their number has grown by a fifth of `MAX_OTHERS`.
+_SLACK = 1.2
 _NO_WORDING = NamedWording([])
 
 
 class Sighting(Struct, gc=False):
-    """One message, as far as it matters to its variant."""
+    """The facts about one message that its variant counts."""
 
     id: str
     customer: str | None
@@ -38,8 +39,8 @@ class Sighting(Struct, gc=False):
     targets: Targets
     sent_at: int
     score: float
-    is_blocked: bool  # Or it would have been, but for the mode.
-    label: tuple[int, Label] | None = None  # With the message's key.
+    is_blocked: bool  # Also true if only the policy's mode kept the message from being blocked.
+    label: tuple[int, Label] | None = None  # The message's key and its label.
 
     @property
     def source(self) -> Source:
@@ -51,19 +52,20 @@ class Repeats(NamedTuple):
 
     size: int
     blocked: int
-    scores: float  # Their sum.
+    scores: float  # The sum of the messages' scores.
     since: int
     last_seen: int
-    sample: str  # The id of one of them.
+    sample: str  # The id of one of the messages.
 
 
 class Variants:
-    """All the variants that a worker knows. Its changes wait in `take_updates` to be written."""
+    """All the variants that a worker knows. `take_updates` returns the changes to be written."""
 
     def __init__(self) -> None:
         self.by_id: dict[str, Variant] = {}
         self.version = 0  # The number of the newest write in Redis that this copy has.
-        self.signatures: dict[str, str] = {}  # Of the campaigns that must not be forgotten.
+        # The signatures of the campaigns that must not be forgotten.
+        self.signatures: dict[str, str] = {}
         self._newly_kept: set[str] = set()
         self._by_source: dict[tuple[str, Source], SourceVariants] = {}
         self._by_campaign: dict[str, dict[str, Variant]] = {}
@@ -71,7 +73,8 @@ class Variants:
         self._established: set[str] = set()
         self._judged: dict[tuple[Source, bool], tuple[set[str], set[str]]] = {}
         self.established_sources = Counter[Source]()
-        self.sources_by_target: dict[str, Counter[Source]] = {}  # Of established variants.
+        # For each target, the sources whose established variants have that target.
+        self.sources_by_target: dict[str, Counter[Source]] = {}
         self._updates: dict[str, VariantUpdate] = {}
         self._hurried: set[str] = set()
         self._evict_at = 0.0
@@ -96,7 +99,10 @@ class Variants:
         return found
 
     def judged(self, source: Source, *, has_targets: bool) -> tuple[int, int]:
-        """Count a source's variants, with targets or without, that were called ham, and spam."""
+        """Return how many of a source's variants were called ham, and how many spam.
+
+        `has_targets` selects the variants with targets, or the variants without.
+        """
         ham, spam = self._judged.get((source, has_targets), ((), ()))
         return len(ham), len(spam)
 
@@ -109,7 +115,7 @@ class Variants:
         return (theirs and theirs.find(targets)) or new_variant(campaign, source, targets)
 
     def place(self, campaign: str, source: Source, targets: Targets) -> Variant:
-        """Do as `find` does for a message that will be counted, and learn which targets vary."""
+        """Return the variant of a message that will be counted, and learn which targets vary."""
         theirs = self._by_source.get((campaign, source))
         if not theirs:
             return new_variant(campaign, source, targets)
@@ -157,7 +163,7 @@ class Variants:
             self.label(variant, *seen.label)
 
     def count_repeats(self, variant_id: str, repeats: Repeats) -> None:
-        """Add messages that took the decision of an earlier one, and so changed no standing."""
+        """Count messages that reused an earlier message's decision, and so changed no standing."""
         if not (variant := self.by_id.get(variant_id)):
             return
         update, delivered = self._update_of(variant), repeats.size - repeats.blocked
@@ -172,12 +178,15 @@ class Variants:
         update.sample = update.sample or repeats.sample
 
     def take_changed(self) -> set[Hashable]:
-        """Return what has changed since the last call, for dropping decisions that rest on it."""
+        """Return the campaigns, sources and targets whose standing changed since the last call.
+
+        The caller drops the cached decisions that depend on them.
+        """
         changed, self.changed = self.changed, set()
         return changed
 
     def label(self, variant: Variant, key: int, label: Label | None) -> None:
-        """Put the label of one of a variant's messages in force, or with None withdraw it."""
+        """Set the label of one of a variant's messages. A label of None withdraws it."""
         labels, name = variant.labels or {}, f"{key:x}"
         if labels.get(name) == label or not variant.size:
             return
@@ -237,7 +246,7 @@ class Variants:
         return [*dict.fromkeys(one.campaign for one in kept)][::-1]
 
     def adopt(self, found: Iterable[Variant]) -> None:
-        """Take in variants as Redis has them, and keep what has yet to be written there."""
+        """Merge in variants read from Redis, keeping the local changes that are not written yet."""
         for theirs in found:
             if theirs.signature and theirs.is_kept:
                 self.signatures[theirs.campaign] = theirs.signature
@@ -263,7 +272,7 @@ class Variants:
         return update
 
     def _merge(self, varying: Variant, one_offs: list[Variant]) -> Variant:
-        """Let a variant take the place of some others, and their history. Ruled ones stay."""
+        """Replace `one_offs` with `varying`, which takes over their history. Ruled ones stay."""
         update = self._update_of(varying)
         for one in (one for one in one_offs if not one.ruled):
             size, delivered = varying.size + one.size, varying.delivered + one.delivered
@@ -279,8 +288,9 @@ class Variants:
     def _split(self, varying: Variant, targets: Targets) -> Variant:
         """Give a target that keeps coming back a variant of its own.
 
-        It may be a popular merchant, which must not be cut off, or it may be a scam's host. So it
-        keeps the standing that it had, and is put in question.
+        The target may be a popular merchant, which must not be cut off, or it may be a scam's host.
+        So the new variant of an established, named sender stays established, but is marked for
+        review.
         """
         variant = new_variant(varying.campaign, varying.source, targets)
         if varying.is_established and varying.name:
@@ -372,7 +382,7 @@ def _standing_of(one: Variant) -> tuple[object, ...]:
 
 
 def _what_labels_say(variant: Variant) -> tuple[bool, ...]:
-    """Return all that a variant's standing takes from its labels."""
+    """Return the facts about a variant's labels that its standing depends on."""
     ham, spam = variant.label_counts()
     return ham > spam, spam > ham, spam > 0, ham >= ESTABLISHED_LABELS
 

@@ -15,12 +15,13 @@ from smsfilter.store.variants.targets import (
 )
 from smsfilter.store.variants.variant import Variant
 
-# After so many messages whose targets never came again, those targets are taken to vary. It takes
-# more for domains from phone numbers, since many businesses can share that source.
+# Targets are taken to vary after this many messages whose targets never came again. The higher
+# limit applies to domains sent from phone numbers, since many businesses can share that source.
 _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
-_COMPARED = 24  # The newest variants, among which to look for those messages.
-# A value gains this much each time that it comes, and loses 1 each time that another does. So it
-# reaches the lead that makes it steady only if it is in over a quarter of the messages.
+_COMPARED = 24  # Only this many of the newest variants are searched for such one-off messages.
+# The leading value of a varying target gains `_GAIN` each time it appears, and loses 1 each time
+# another value does. At `_STEADY_LEAD` it counts as steady. A value reaches that lead only if it is
+# in over a quarter of the messages.
 _GAIN, _STEADY_LEAD = 3, 24
 
 
@@ -49,7 +50,7 @@ class SourceVariants:
         return bool(self.by_targets)
 
     def find(self, targets: Targets) -> Variant | None:
-        """Return the variant with these very targets, or else with varying ones that they fit."""
+        """Return the variant with exactly these targets, or else one whose pattern they fit."""
         if found := self.by_targets.get(targets):
             return found
         for varying in self._varying:
@@ -75,7 +76,7 @@ class SourceVariants:
         return targets, []
 
     def note_varying(self, varying: Variant, targets: Targets) -> Targets | None:
-        """Take note of a message's varying targets. Once they are steady, return a new variant's.
+        """Count a message's varying targets, and return a new variant's targets if they recur.
 
         Where a domain and a number both vary, only the domain is watched.
         """

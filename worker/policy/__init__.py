@@ -1,1 +1,1 @@
-"""From a score to a verdict. No I/O."""
+"""Turn a message's score into a verdict. No I/O."""

@@ -1,4 +1,4 @@
-"""The budget for blocked ham: the threshold that recent ham allows."""
+"""The budget for blocked ham: raise the spam threshold until few recent ham scores reach it."""
 
 import math
 from bisect import bisect_left, insort
@@ -13,7 +13,7 @@ _MOST_FOR_ONE = 0.95
 
 
 class Budget:
-    """The scores that the newest fairly drawn ham got, each before it was learned."""
+    """The scores of the newest ham from an unbiased sample, each from before it was learned."""
 
     def __init__(self, scores: Iterable[tuple[int, float]] = ()) -> None:
         self._by_key = OrderedDict([*scores][-RECENT:])
@@ -41,7 +41,7 @@ class Budget:
     def threshold(self, terms: Terms, spent: int = 0) -> float:
         """Return the spam threshold in force, which is never below the policy's own.
 
-        `spent` is how many of these ham are blocked in another way already.
+        `spent` is how many of these ham messages are already blocked in another way.
 
         >>> budget = Budget(enumerate([0.1] * 197 + [0.92, 0.95, 0.99]))
         >>> [round(budget.threshold(Terms(max_blocked_ham=share)), 2) for share in (0, 0.005, 0.1)]
@@ -58,7 +58,7 @@ class Budget:
 
 
 class Budgets:
-    """The budget for plain scores, and that for scores which a source and targets have raised."""
+    """Two budgets: one for plain scores, and one for scores raised by a source and targets."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Budgets:
         self.threshold = self.plain.threshold
 
     def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold for a raised score. Such blocks use what plain scores leave."""
+        """Return the threshold for raised scores, from the budget that plain scores leave."""
         return self.raised.threshold(terms, spent=self.plain.spent(terms))
 
     def add(self, key: int, score: float, odds: float) -> None:

@@ -12,10 +12,10 @@ Lasting = tuple[Decision, float, float]
 
 
 class Decided:
-    """The decisions that still hold. Each is dropped as soon as something that it rests on changes.
+    """A cache of decisions. Each is dropped as soon as something that it depends on changes.
 
-    That happens at a place in the stream, and never at the end of a batch or by the clock. So the
-    size of a batch changes no verdict.
+    A decision is dropped at a position in the stream, never at the end of a batch or by the clock.
+    So the size of a batch changes no verdict.
     """
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class Decided:
         self._resting_on: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
         self._kept = 0
         self._context: object = None
-        self.hold_level = 0.0  # As it was when the decisions on high scores were made.
+        self.hold_level = 0.0  # The hold's level when the decisions on high scores were made.
 
     def keep(self, key: Hashable, lasting: Lasting, rests_on: Iterable[Hashable]) -> None:
         if self._kept >= _MOST:

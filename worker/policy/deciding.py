@@ -1,4 +1,4 @@
-"""Decide a run of scored messages in order, each kind of message once."""
+"""Decide a run of scored messages in order. Messages that are alike share one decision."""
 
 from collections.abc import Hashable
 from itertools import repeat
@@ -22,9 +22,12 @@ from smsfilter.worker.policy.verdicts import decide
 if TYPE_CHECKING:
     from smsfilter.worker.policy.filter import Filter
 
-# In a key, these stand for any score below both thresholds, and for any score during warm-up.
+# In a decision's cache key, `_LOW` replaces any score below both thresholds, and `_NOT_READY`
+# replaces any score during warm-up.
 _LOW, _NOT_READY = -1.0, -2.0
-BUDGET_AND_HOLD = "the budget and the hold"  # What a decision on any other score rests on.
+# Cached decisions on scores other than `_LOW` depend on this key, and are dropped when the budget
+# or the hold changes.
+BUDGET_AND_HOLD = "the budget and the hold"
 
 
 class Deciding:
@@ -40,18 +43,18 @@ class Deciding:
         *,
         observes: bool,
     ) -> None:
-        """Without `observes`, the hold is asked about messages, but is not told of them."""
+        """If `observes` is false, the hold applies to these messages but does not observe them."""
         self._observes = observes
         self._filter, self._steps, self._policy = spam_filter, steps, policy
         self._assessed, self._found = assessed, found
         self._standings, self._decided = spam_filter.standings, spam_filter.decided
         # Rows with equal keys are alike. A row with no key is decided alone.
         self._keys: list[Hashable] = [None] * len(steps)
-        self._singles_from = 0  # The rows before this one have been shown to the standings.
+        self._singles_from = 0  # The rows before this index have been handled by `note_singles`.
         self._counts = False
         self.decisions: list[Decision] = []
         self.are_repeats = [True] * len(steps)
-        self.observations: list[str] = []  # For the other workers' holds.
+        self.observations: list[str] = []  # Observations to share with other workers' holds.
         self.begins_hold = False
 
     def reuse_decisions(self) -> None:
@@ -80,7 +83,7 @@ class Deciding:
                 self._keys[row] = None
 
     def decide_up_to(self, end: int) -> None:
-        """Decide the rows before this one that have no decision yet. They are all messages."""
+        """Decide the undecided rows before `end`, all of which must be messages."""
         start, known, times = len(self.decisions), self._decided.by_key.get, self._steps.times
         self.decisions += (
             found[0] if (found := known(key)) and found[1] <= time < found[2] else self._decide(row)
@@ -122,7 +125,7 @@ class Deciding:
         self.decisions.append(Decision("ham", campaign=""))
 
     def note_singles(self, end: int) -> None:
-        """Have `Standings` remember the messages before this row that are in no campaign."""
+        """Have `Standings` remember the messages before row `end` that are in no campaign."""
         steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
         rows = range(self._singles_from, end if self._counts else 0)
         self._standings.add_singles(
@@ -149,8 +152,8 @@ class Deciding:
     def show_to_hold(self, row: int, message: Step, *, is_suspect: bool = False) -> bool:
         """Let the hold observe a would-be block, and then return whether it holds the message.
 
-        A message whose own score would not block is no evidence for a hold: it is unlike the
-        model's spam in any traffic.
+        A message whose own score would not block is no evidence for a hold, because such a message
+        is unlike the model's spam whatever the traffic is.
         """
         at, hold = self._assessed.operations[row], self._filter.hold
         if at is None or (rank := self._found.ranks.item(at)) < 0:
@@ -158,7 +161,7 @@ class Deciding:
         terms = self._policy.terms if message.late else self._policy.terms_for(message.customer)
         is_evidence = self._observes and self._assessed.scores[row] >= terms.spam_threshold
         if not is_evidence and rank > hold.level:
-            return False  # It is neither evidence nor held, so its links need no look.
+            return False  # The message is neither evidence nor held, so skip checking its links.
         domains = [one for one in message.targets if is_domain(one)]
         if has_strangers_links(
             message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect
@@ -197,7 +200,7 @@ class Deciding:
     def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
-            return  # Its odds could lift another low score to a block.
+            return  # Do not cache: the same odds could raise another low score to a block.
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):
             rests_on = self._standings.rests_on(message)

@@ -1,4 +1,4 @@
-"""Steps in, verdicts out: the model, with all that stands between its scores and a block."""
+"""Turn steps into verdicts, with the model and all the checks that are applied to its scores."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -29,16 +29,18 @@ from smsfilter.worker.policy.verdicts import by_thresholds
 
 
 class Results(Struct):
-    """What some steps gave."""
+    """The verdicts, observations and questions that `Filter.take` produced from some steps."""
 
     judged: Judged = field(default_factory=Judged)
     # By id, the verdicts and scores that follow from the log alone, for grading: see `Regraded`.
     by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
-    odds: dict[str, float] = field(default_factory=dict)  # Their `Verdict.odds`, unless that is 1.
-    observations: list[str] = field(default_factory=list)  # For the other workers' holds.
+    # By id, each graded message's `Verdict.odds`, unless that is 1.
+    odds: dict[str, float] = field(default_factory=dict)
+    # Observations to share with other workers' holds.
+    observations: list[str] = field(default_factory=list)
     begins_hold: bool = False
     questions: list[Question] = field(default_factory=list)
-    reports: int = 0  # That were heard.
+    reports: int = 0  # How many reports were counted.
 
 
 class Filter:
@@ -71,10 +73,11 @@ class Filter:
     def take(
         self, steps: Steps, policy: Policy, results: Results | None = None, *, observes: bool = True
     ) -> Results:
-        """Take steps in order.
+        """Score and decide the messages among some steps, and learn the labels, in order.
 
-        Only the worker that screened the steps counts the messages in their variants. Without
-        `observes`, another worker has told the hold of them, or they are only tried.
+        Only the worker that screened the steps counts the messages in their variants. Pass
+        `observes=False` if another worker has already shown the messages to the hold, or if they
+        are only being tried out.
         """
         results = results or Results()
         objects = steps.objects
@@ -103,8 +106,12 @@ class Filter:
     def _judge(
         self, steps: Steps, policy: Policy, results: Results, observes: bool, has_labels: bool
     ) -> None:
-        """Take steps that are no reports. With `has_labels`, a later step may grade any of them."""
-        likeness, objects = self.likeness, steps.objects  # Before the model changes.
+        """Score, decide and learn from steps, none of which is a report.
+
+        With `has_labels`, a later step may grade any of these messages.
+        """
+        # `likeness` is built on first use, which must happen before the model changes.
+        likeness, objects = self.likeness, steps.objects
         lessons = {row: step for row, step in objects.items() if isinstance(step, Lesson)}
         cleaned = [one.cleaned for one in steps.templates] or readable(steps.texts)
         assessed = self.model.take(cleaned, steps.senders, lessons)
@@ -127,7 +134,8 @@ class Filter:
                 deciding.note_singles(row + 1)
                 self._take_label(step, assessed.scores[row], assessed.ready[row], results)
                 deciding.after_a_label()
-                if step.late and assessed.ready[row]:  # So late labels alone can end a hold.
+                # The hold observes late labels too, so that they alone can end a hold.
+                if step.late and assessed.ready[row]:
                     deciding.show_to_hold(row, step)
         results.judged.extend(deciding.finish())
         results.observations += deciding.observations
@@ -151,7 +159,11 @@ class Filter:
             results.questions += _conflicts(lesson, variant)
 
     def _keep_budget(self, lesson: Lesson, score: float | None, results: Results) -> None:
-        """Only ham that was fairly drawn counts. Other labels tend to be those of mistakes."""
+        """Update the budgets for blocked ham with a label.
+
+        Only ham from an unbiased sample counts, since other labels tend to be of the filter's
+        mistakes.
+        """
         if lesson.label != "ham" or lesson.unaudit or lesson.off_budget:
             self.budgets.remove(lesson.key)
             return

@@ -1,12 +1,14 @@
 """The hold on unfamiliar traffic.
 
-A model that has never seen a legitimate business message takes it for spam. No single message
-shows that, but the traffic does: far too many of its would-be blocks are less familiar than the
-model's own spam was. Each is ranked against that spam (see `campaigns/likeness.py`). For each of
-some levels, Page's CUSUM test weighs whether too many ranks lie below it. What ranks below the
-highest such level, or not far above it, is held.
+A model that has never seen a legitimate business message takes it for spam. No single message shows
+that, but the traffic does: far too many of the messages that the model would block are less
+familiar to it than its spam lessons were.
 
-Businesses and scams both look foreign to such a model, but their senders and links differ. A
+Each such would-be block is ranked against those lessons (see `campaigns/likeness.py`). For each of
+several rank levels, Page's CUSUM test checks whether too many ranks lie below that level. A message
+is held if it ranks below the highest level that raises an alarm, or not far above it.
+
+Businesses and scams both look unfamiliar to such a model, but their senders and links differ. A
 message for which `has_strangers_links` is true is never held, and is no evidence for a hold.
 """
 
@@ -23,25 +25,34 @@ from smsfilter.worker.campaigns.imitation import (
 from smsfilter.worker.campaigns.near_copies import NearCopies
 from smsfilter.worker.campaigns.signature import Signatures, from_text, to_text
 
-# Each test has a level, and looks for this share of would-be blocks lying below it as foreign ones.
+# Each test is a rank level and a share. The test detects that this share of the would-be blocks is
+# unfamiliar traffic that ranks below the level.
 _TESTS = sorted(
     [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)]
     + [(0.03, 0.15), (0.1, 0.2), (0.2, 0.25)]
 )
-# For each: its level, and the evidence of a rank below that and of one above, in log-odds.
+# For each test: its level, the evidence that a rank below the level adds, and the evidence that a
+# rank above it adds. Evidence is in log-odds.
 _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for at, share in _TESTS]
-_ALARM, _MOST = 7.0, 14.0  # Two wholly foreign messages begin a hold, and some dozens end it.
-_MARGIN = 1.5  # Some foreign messages rank above the level.
+# With these limits on the evidence, two wholly unfamiliar messages begin a hold, and some dozens of
+# familiar ones end it.
+_ALARM, _MOST = 7.0, 14.0
+# The hold reaches this multiple of a test's level, since some unfamiliar messages rank above the
+# level.
+_MARGIN = 1.5
 _REMEMBERED = 100
 
 _ABBREVIATION = 4  # A domain's name of up to this length is a shortener's, or a brand's initials.
 
 
 class Hold:
-    """Watches the would-be blocks. Workers share their observations through Redis."""
+    """Decides which ranks to hold, by observing the messages that would be blocked.
+
+    Workers share their observations through Redis.
+    """
 
     def __init__(self, observed: int = 0, observations: Sequence[str] = ()) -> None:
-        """`observations` are the newest of all that have been `observed`, newest first."""
+        """`observed` is the total so far, and `observations` has the latest ones, newest first."""
         self.observed = observed - len(observations)
         self.level = 0.0  # Ranks up to this one are held.
         self._evidence = [0.0] * len(_TESTS)
@@ -81,11 +92,12 @@ def has_strangers_links(
     *,
     is_suspect: bool = False,
 ) -> bool:
-    """Return whether a phone number or a mail address sent links that nobody puts their name to.
+    """Return whether a phone number or mail address sent only links unrelated to any named owner.
 
     A business sends under a name or a short code, or else links to a domain that it is named for.
-    A name is no excuse if the message `is_suspect`, since no established variant has its links.
-    `sender` is canonical, and `domains` are the registrable domains of the text's links.
+    If the message `is_suspect`, named senders are checked too, since no established variant has the
+    message's links. `sender` is canonical, and `domains` are the registrable domains of the text's
+    links.
 
     >>> text = "Acme Post: your parcel waits at https://{}/p1"
     >>> has_strangers_links("+12025550143", None, text.format("redeliver.top"), ["redeliver.top"])
@@ -107,7 +119,7 @@ def has_strangers_links(
 
 
 def _may_be_named(domain: str, letters: str, customer_words: list[str]) -> bool:
-    """Return whether a domain's name is the text's, the customer's, or too short to tell."""
+    """Return whether a domain's name is in the text or the customer, or is too short to judge."""
     if domain[-1:].isdigit() or ":" in domain:
         return False  # It is an IP address.
     name = domain.partition(".")[0].replace("-", "")

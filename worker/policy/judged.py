@@ -26,7 +26,8 @@ class Judged(Struct):
     scores: list[float] = []
     models: list[int] = []  # The model's count of lessons when it scored.
     are_labelled: list[bool] = []
-    are_repeats: list[bool] = []  # It took an earlier decision, so its variant has yet to count it.
+    # Whether each message reused an earlier decision, and so is not yet counted in its variant.
+    are_repeats: list[bool] = []
 
     @classmethod
     def of_one(cls, message: Step, decision: Decision, score: float) -> "Judged":

@@ -28,7 +28,7 @@ class Parties:
         return bool(self._names or self._prefixes or self._mail_domains)
 
     def put(self, rule: Rule, region: str | None, *, is_there: bool) -> None:
-        """Add a rule or take it out. Its value is read again, since the region may be new."""
+        """Add a rule if `is_there`, or else remove it. Its value is read for the given region."""
         if rule.value.startswith(ANY_MAILBOX):
             self._mail_domains.put(rule.value.removeprefix(ANY_MAILBOX), rule.id, is_there=is_there)
             return
@@ -60,7 +60,7 @@ class Parties:
 
     @cached_property
     def _lengths(self) -> tuple[int, dict[str, set[int]]]:
-        """The shortest prefix's length, and all prefixes' lengths by their starts that long."""
+        """The shortest prefix's length N, and the prefixes' lengths by their first N characters."""
         prefixes, lengths = [*map(str, self._prefixes)], dict[str, set[int]]()
         width = min(map(len, prefixes), default=0)
         for prefix in prefixes:
@@ -97,5 +97,5 @@ def _looks_of(name: str) -> tuple[str, ...]:
 
 
 def _without_gaps(name: str) -> str:
-    """Close up a short code that is written in groups, which `canonical` leaves as it is."""
+    """Remove the gaps from a short code written in groups, which `canonical` does not do."""
     return digits_of(name) or name if "+" not in name and is_number(name) else name

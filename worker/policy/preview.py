@@ -1,7 +1,7 @@
 """Preview a rule, or other values of the policy, on the kept messages.
 
 Each message is screened, scored and decided as if it were sent again now: once with the rulebook in
-force, and once with a changed one. Nothing here decides anything by itself.
+force, and once with a changed one. This module has no decision logic of its own.
 """
 
 from collections.abc import Generator, Iterable
@@ -19,9 +19,10 @@ _EXAMPLES, _RULES_A_TURN = 8, 2000
 
 
 def changed_rulebook(rulebook: Rulebook, change: Preview) -> Generator[None, None, Rulebook]:
-    """Return a rulebook as a change would leave it. This pauses while it indexes many rules."""
+    """Return a copy of a rulebook with a change applied. Yield between batches of rules."""
     policy = rulebook.stored.with_values(change.values, change.customer)
-    is_new_region = "region" in change.values  # Then every rule's number is read anew.
+    # A new region changes how the rules' numbers are read, so every rule is indexed again.
+    is_new_region = "region" in change.values
     changed = Rulebook() if is_new_region else rulebook.overlay()
     changed.set_policy(policy)
     rules = [*rulebook.rules.values()] if is_new_region else []
@@ -43,11 +44,12 @@ class Previewer:
         campaigns: Campaigns,
         now_ms: int,
     ) -> None:
-        """`rulebooks` are the one in force and the changed one."""
+        """`rulebooks` holds the current rulebook, and then the changed rulebook."""
         self._change, self._rulebooks, self._now_ms = change, rulebooks, now_ms
         self._filter, self._campaigns = spam_filter, campaigns
         rule = change.rule
-        # A reservation's customer is the only one whose messages it does not block.
+        # A reservation blocks every customer except its own, so its preview is not limited to that
+        # customer.
         self._customer = rule.customer if rule and rule.action != "reserve" else change.customer
         threshold = spam_filter.budgets.threshold(rulebooks[1].stored.terms(self._customer))
         self.result = Previewed(0, 0, Moved(), Moved(), 0, threshold)
@@ -81,7 +83,8 @@ class Previewer:
         result, in_force = self.result, self._rulebooks[0]
         mode = in_force.customers.get(record.customer or "", in_force.terms).mode
         if mode == "shadow" and "mode" not in self._change.values:
-            # Nothing is blocked either way, so count what would be, as the figures do.
+            # Shadow mode blocks nothing, so count the messages that would be blocked, as the
+            # figures do.
             before, after = (as_graded(one.verdict, one.reason) for one in (old, new))
             result.in_shadow_mode += 1
         else:

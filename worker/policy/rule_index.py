@@ -19,7 +19,8 @@ from smsfilter.worker.policy.steps import Steps
 
 _SHORTEST_TO_SPELL = 7
 _beside_a_letter = re.compile(r"[013457](?:[a-z]|(?<=[a-z].))")
-# It has two letters, and is not all in capitals as a code is.
+# Matches a word that may use digits as letters. The word must have two letters and, unlike a code,
+# not be all in capitals.
 _word_with_digits = re.compile(
     r"\b(?=\w{0,19}[a-z])(?=(?:\d?\d?[A-Za-z]){2})[A-Za-z013457]{3,20}\b"
 )
@@ -29,7 +30,7 @@ _later_groups = re.compile(r"(?:[ \u2013-]\d+)*")
 # With dots or slashes between its groups, a short number is an amount or a date.
 _grouped_code = re.compile(r"\d+(?:[ \u2013-]{1,2}\d+)*|\d(?:\.\d)+")
 
-RegionOf = Callable[[str | None], str | None]  # Takes a customer.
+RegionOf = Callable[[str | None], str | None]  # Returns the region of a customer.
 Found = Iterator[tuple[int, str]]  # Rows of messages, each with the id of a rule.
 
 
@@ -40,12 +41,13 @@ class RuleIndex:
         self.reservations = Reservations()
         self._parties = {"sender": Parties(), "recipient": Parties()}
         self._customers, self._domains, self._suffixes = Ids(), Ids(), Ids()
-        self._in_text = Ids()  # By a number, or a phrase's hash.
-        # The first is small enough for the processor's cache. Few texts need the second.
+        self._in_text = Ids()  # Rule ids, keyed by a number or by a phrase's hash.
+        # `_scanner` is small enough for the processor's cache. Few texts need the larger
+        # `_spelled_scanner`.
         self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
 
     def put(self, rules: Sequence[Rule], region_of: RegionOf, *, is_there: bool) -> None:
-        """Add rules, or take them out."""
+        """Add the rules to the index if `is_there`, or else remove them."""
         on_text = []
         for rule in rules:
             if rule.action == "reserve":
@@ -106,7 +108,7 @@ class RuleIndex:
                     )
 
     def _by_customer(self, messages: Steps) -> Found:
-        """A rule's value has no blanks around it, though a message's customer may."""
+        """Yield the matches of rules on customers, ignoring blanks around a message's customer."""
         named = filter(None, {*messages.customers})
         blocked = {name: ids for name in named if (ids := self._customers.get(name.strip()))}
         for row, customer in enumerate(messages.customers) if blocked else ():
@@ -116,7 +118,7 @@ class RuleIndex:
     def _by_domain(self, messages: Steps) -> Found:
         """Look up each host that a text names, and each domain that the host is under.
 
-        Only real links count for an ending: `*.top` must not match "paid AED.Top up".
+        A rule on a suffix matches only real links: `*.top` must not match "paid AED.Top up".
         """
         for row, template in enumerate(messages.templates):
             if not (hosts := template.hosts_named(messages.texts[row])):
@@ -159,9 +161,10 @@ def _as_letters(word: re.Match[str]) -> str:
 
 
 def _spelled_out(text: str) -> str:
-    """Return a text with each letter as a word, unless it is so short that chance may spell it.
+    """Return a text with spaces between its letters, or "" if it is short and may occur by chance.
 
-    A disguise can lose the gaps between words. In a disguised text, these letters match anywhere.
+    A disguised text can lose the gaps between its words. With each letter as a word, a rule's value
+    can match anywhere in such a text.
     """
     return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
 

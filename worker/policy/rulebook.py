@@ -12,7 +12,8 @@ from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.policy.rule_index import RuleIndex
 from smsfilter.worker.policy.steps import Steps
 
-_PRECEDENCE = {"allow": 0, "reserve": 1, "block": 2}  # The highest that applies decides.
+# If several rules match a message, the action with the highest number decides.
+_PRECEDENCE = {"allow": 0, "reserve": 1, "block": 2}
 
 
 class Rulebook:
@@ -22,7 +23,7 @@ class Rulebook:
         self.stored = StoredPolicy()
         self._everyone = Policy()
         self.rules: MutableMapping[str, Rule] = {}
-        self._indexes = [RuleIndex()]  # Only a copy for a preview has a second one.
+        self._indexes = [RuleIndex()]  # Only a rulebook made by `overlay` has a second index.
 
     @property
     def terms(self) -> Terms:
@@ -58,7 +59,8 @@ class Rulebook:
     def overlay(self) -> "Rulebook":
         """Return a rulebook that shares these rules, and can be given more, or another policy.
 
-        That leaves this rulebook as it is. Making one is quick, however many rules there are.
+        Changes to the new rulebook do not affect this one. The call is quick, however many rules
+        there are.
         """
         other = copy(self)
         other.rules, other._indexes = ChainMap({}, self.rules), [*self._indexes, RuleIndex()]
@@ -92,7 +94,7 @@ class Rulebook:
         return {messages.ids[row]: _match(rules[name]) for _, name, row in sorted(applying)}
 
     def _reserved_for_others(self, messages: Steps, now_ms: int) -> Iterator[tuple[int, str]]:
-        """Yield each row whose sender only other customers hold, with one reservation's id."""
+        """Yield each row whose sender is reserved only for other customers, with a rule's id."""
         held: dict[str | None, tuple[set[str | None], str]] = {}
         for sender in filter(None, {*messages.senders}):
             ids = [name for index in self._indexes for name in index.reservations.find(sender)]

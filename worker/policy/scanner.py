@@ -24,8 +24,9 @@ from smsfilter.worker.model.text.characters import (
 )
 
 NUMBER, PHRASE = 1, 2
-# Marks the hash of a phrase's first words. It changes their bits in the filter, and not the number
-# that holds those, so both tests take one trip to memory.
+# XORed into the hash of a phrase's first words, to mark that the phrase continues. The mark changes
+# which bits of the Bloom filter are tested, but not which 64-bit number holds them. So testing for
+# a whole phrase and for the start of one takes one memory access.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
 _COMMA = ord(",")
 _BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
@@ -39,8 +40,8 @@ _Ints = NDArray[np.int64]
 class Scanner:
     """Finds the places in texts that may match a rule, so that only those are checked in full.
 
-    It is a Bloom filter, from which nothing can be taken out. So a place that matches a removed
-    rule is still found, and the full check then lets it pass.
+    The scanner is a Bloom filter, from which nothing can be removed. So a place that matches a
+    removed rule is still found, and the full check then discards it.
     """
 
     def __init__(self, size: int) -> None:
@@ -65,7 +66,11 @@ class Scanner:
 def _scan(
     texts: Characters, ends: _Ints, characters: Characters, bits: _Ints, kinds: int, adds: bool
 ) -> list[Place]:
-    """When it `adds`, each text is a rule's value, and its last place is the whole of it."""
+    """Return the places in the texts that may match a rule.
+
+    With `adds`, each text is a rule's value to add to the filter, and the last place returned for a
+    text covers the whole value.
+    """
     places = []
     longest = 0
     for i in range(len(ends)):
@@ -112,7 +117,10 @@ def _note(found: _Ints, count: int, start: int, end: int, hashed: int) -> int:
 
 @subroutine
 def _form(code: int, characters: Characters) -> int:
-    """The model's form of a letter, and the value of a digit. Unicode has digits in runs of ten."""
+    """Return the model's form of a letter, or the value of a digit.
+
+    The value is found by counting back, since Unicode has digits in runs of ten.
+    """
     if characters[code] >> KIND_SHIFT != DIGIT:
         return int(characters[code] & FORM_MASK)
     if code < 128:
@@ -132,7 +140,10 @@ def _kind(code: int, characters: Characters) -> int:
 def _numbers(
     text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
 ) -> int:
-    """Note each group of digits that may end a rule's number, from the first group of its run."""
+    """Record in `found` each group of digits that may end a rule's number, and return the count.
+
+    Each recorded place starts at the first group in its run of digits.
+    """
     count = start = digits = in_group = tail = 0
     gap = _MAX_GAP + 1
     for at in range(len(text) + 1):
@@ -160,7 +171,10 @@ def _numbers(
 
 @subroutine
 def _split(text: Characters, characters: Characters, words: _Ints) -> int:
-    """Fill in the words. In a script with no spaces, each character is one."""
+    """Split a text into `words`, and return their count.
+
+    In a script with no spaces, each character is a word.
+    """
     count = start = hashed = 0
     for at in range(len(text) + 1):
         code = int(text[at]) if at < len(text) else 0
@@ -172,7 +186,7 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
             before, after = _kind(text[at - 1], characters), _kind(text[at + 1], characters)
             if (
                 before == after == DIGIT if code == _COMMA else after < DIGIT
-            ):  # "1,000" and "won't".
+            ):  # Keep "1,000" and "won't" as single words.
                 continue
         if at > start:
             count = _note(words, count, start, at, hashed)
@@ -184,7 +198,8 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
 
 @subroutine
 def _phrases(words: _Ints, bits: _Ints, adds: bool, found: _Ints) -> int:
-    for first in range(len(words)):  # With no branch, the processor fetches these side by side.
+    # This loop has no branch, so the processor can do its memory reads in parallel.
+    for first in range(len(words)):
         hashed = mix(PHRASE, words[first, 2])
         words[first, 3] = _has(bits, hashed) | _has(bits, hashed ^ _GOES_ON)
     count = 0

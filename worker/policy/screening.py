@@ -1,4 +1,4 @@
-"""What comes before scoring: each step's parties, template, targets, campaign and rules."""
+"""Screen steps before scoring: find their parties, templates, targets, campaigns and rules."""
 
 from collections.abc import Sequence
 
@@ -29,8 +29,9 @@ def screen(
 ) -> Policy:
     """Finish screening steps, and return the policy with the rules that match them.
 
-    Call `read_steps` first, and then put the new messages in their campaigns. Any other step only
-    has its campaign looked up here, so that it neither founds one nor adds to it.
+    Call `read_steps` first, and then put the new messages in their campaigns. For any other step
+    this function only looks up the campaign, so that the step neither starts a campaign nor adds to
+    one.
     """
     objects, unknown = steps.objects, []
     for row, step in objects.items():

@@ -16,8 +16,8 @@ _as_they_came = attrgetter("id", "text", "sender", "recipient", "customer", "sen
 class Steps(Struct):
     """Messages and labels in the order of the stream. Row N of each column belongs to step N.
 
-    An ordinary message is nothing but its row. A step that came from the planner or from the log
-    also has its object, in `objects`.
+    An ordinary message is stored only as a row of the columns. A step that came from the planner or
+    from the log also has a `Step` object, in `objects`.
     """
 
     ids: list[str]
@@ -26,7 +26,7 @@ class Steps(Struct):
     recipients: list[str | None]
     customers: list[str | None]
     times: list[int]  # When each was sent, in Unix ms.
-    objects: dict[int, Step] = {}  # By row, in order.
+    objects: dict[int, Step] = {}  # Keyed by row, in the order of the rows.
 
     # Screening fills in the rest.
     templates: list[Template] = []  # Empty for steps from the log, which nobody screens again.
@@ -38,7 +38,7 @@ class Steps(Struct):
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> Self:
-        """Return steps as columns, with whatever screening has found of them before."""
+        """Return steps as columns, keeping the campaigns, targets and hosts they already have."""
         ids, texts, senders, recipients, customers, times = (
             zip(*map(_as_they_came, steps), strict=True) if steps else [()] * 6
         )

@@ -1,4 +1,4 @@
-"""From a score to a verdict. The stream, `check`, `evaluate` and `/v1/explain` all decide here."""
+"""Turn a score into a verdict, for the stream, `check`, `evaluate` and `/v1/explain`."""
 
 from typing import Literal
 
@@ -10,7 +10,8 @@ from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing
 from smsfilter.worker.policy.budget import Budgets
 
-# Why a message would be blocked, if the hold on unfamiliar traffic has a say in that.
+# The reason that a message would be blocked, or None if the hold on unfamiliar traffic does not
+# apply to it.
 Holdable = Literal["score", "suspect"] | None
 
 
@@ -74,7 +75,7 @@ def _mode_blocks(terms: Terms, reason: str | None) -> bool:
 def _by_score(
     score: float, terms: Terms, standing: Standing, budgets: Budgets
 ) -> tuple[VerdictName, str | None, Holdable]:
-    """Return the verdict of the thresholds, unless the message's standing speaks against it."""
+    """Return the verdict that the thresholds give a score, adjusted for the message's standing."""
     holds = terms.holds == "on"
     odds = standing.odds if holds else 1
     if odds > 1 and raised(score, odds) >= budgets.raised_threshold(terms):
