@@ -58,7 +58,7 @@ def _change(
 
 
 def _published(store: Store) -> LogReader:
-    """Do a worker's part, so that a change shows at once even with none running."""
+    """Apply the log and publish its results, so that a change shows even with no worker."""
     reader = caught_up(store, Quarantine(store))
     Pipeline(store, "a command", reader).catch_up()
     return reader

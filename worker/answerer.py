@@ -23,10 +23,12 @@ from smsfilter.worker.policy.filter import Filter
 from smsfilter.worker.policy.preview import Previewer, changed_rulebook
 from smsfilter.worker.policy.trial import try_message
 
-_SHARE_OF_TIME = 0.2  # While messages come, so that probes never crowd them out.
+# While messages are arriving, probes get at most this share of a worker's time.
+_SHARE_OF_TIME = 0.2
 _RECENT, _PAGE, _LESSONS = 10_000, 250, 2000
 
-Work = Generator[None, None, object]  # It pauses after each page, and returns the answer.
+# The work on one probe: a generator that pauses after each page and returns the answer.
+Work = Generator[None, None, object]
 
 
 class Answerer:
@@ -44,7 +46,7 @@ class Answerer:
         if not (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
             return
         if not self.has_work and (sent := self._presence.next_probe()):
-            with suppress(DecodeError):  # It is from another version.
+            with suppress(DecodeError):  # The probe was sent by another version of smsfilter.
                 self._chore.start(self._answer(json.decode(sent, type=Envelope), pipeline))
         self._chore.take_turn()
 
@@ -52,7 +54,7 @@ class Answerer:
         pipeline.settle()
         spam_filter = pipeline.reader.replica.filter
         answer = yield from work_on(envelope.probe, self._store, spam_filter, pipeline.policies)
-        with suppress(ResponseError):  # An ACL forbids it.
+        with suppress(ResponseError):  # A Redis ACL may forbid publishing the answer.
             self._store.redis.publish(envelope.reply_to, json.encode(answer))
 
 

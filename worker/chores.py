@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 
 class Chore:
-    """One job at a time, which is a generator that pauses after each page of its work."""
+    """Runs one background job at a time: a generator that pauses after each page of work."""
 
     def __init__(self) -> None:
         self._job: Iterator[object] | None = None

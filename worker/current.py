@@ -1,4 +1,4 @@
-"""The model as the log has it now, for commands. Nothing is written, and no worker is needed."""
+"""Load the current model for a command, without writing to Redis or needing a worker."""
 
 from msgspec.structs import asdict
 

@@ -41,14 +41,15 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 100
-_TRICKLE = 64  # Entries. A smaller batch is live traffic, which other work must not hold up.
+# A batch with fewer entries than this is live traffic, which other work must not delay.
+_TRICKLE = 64
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
 _PAUSE_AFTER_CRASH_S = 0.5
 
 
 class Worker:
-    """The daemon: it feeds batches to a pipeline, and outlasts whatever goes wrong with one."""
+    """The daemon: it feeds batches to a pipeline, and recovers when a batch fails."""
 
     def __init__(self, store: Store, stop: Event, *, drain: bool = False) -> None:
         self._store, self._stop, self._drain = store, stop, drain
@@ -60,7 +61,8 @@ class Worker:
         self._rescorer = Rescorer(store)
         self._memory_log = MemoryLog(store)
         self._outage = Outage(stop)
-        self._pipeline: Pipeline | None = None  # With it goes the model.
+        # The pipeline holds the model, so setting it to None makes the worker reload the model.
+        self._pipeline: Pipeline | None = None
         self._has_started = self._has_joined = self._was_idle = False
         self._beat_at = 0.0
 
@@ -69,7 +71,7 @@ class Worker:
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
-        # If the kernels cannot be compiled, no retry will help.
+        # Compile the numba kernels before the retry loop, since retrying cannot fix a failure here.
         Filter(Model(ModelSettings())).warm_up()
         Scanner(1).find([])
         Grouper().warm_up()
@@ -83,14 +85,15 @@ class Worker:
             self._leave()
 
     def _handle(self, error: Exception) -> None:
-        """Recover from an error. Whatever was not committed is among the entries that are held."""
+        """Recover from an error. Uncommitted entries stay pending, to be read again."""
         if self._pipeline:
             self._pipeline.abandon()
         self._inbox.drop_what_is_ahead()
         self._inbox.may_hold_entries = True
         if isinstance(error, ConflictError):
             log.debug("reading the batch again", cause=str(error))
-            self._beat_at = 0  # Someone may have dropped them from the group.
+            # Send a heartbeat at once: the entries may have been dropped from the consumer group.
+            self._beat_at = 0
         elif isinstance(error, REDIS_ERRORS):
             self._recover(error)
         elif isinstance(error, SmsFilterError):
@@ -170,20 +173,22 @@ class Worker:
             pipeline.catch_up()
         pipeline.catch_up()
         self._heartbeat()
-        # What a killed worker left comes first, so that a restart keeps the order of lessons.
+        # Take over a killed worker's entries before reading new ones, so that a restart keeps the
+        # order of lessons.
         self._take_over()
         if not self._has_started:
             log.info("ready", worker=self._name)
         self._has_started = self._has_joined = True
 
     def _take_over(self) -> None:
-        # Early enough that the next heartbeat would not be too late.
+        # Take entries over before `takeover_s` is up, since the next check is a heartbeat away.
         takeover_s = self._store.settings.takeover_s
         self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
 
     def _try_suspects(self, read: list[RawEntry], pipeline: Pipeline) -> None:
-        """Process as many of these as the quarantine allows. The rest are read again."""
-        pipeline.catch_up()  # A crash in the log is not their fault.
+        """Process as many suspect entries as the quarantine allows. The rest are read again."""
+        # Apply the log first, so that a crash caused by a lesson is not blamed on these entries.
+        pipeline.catch_up()
         ids = [entry_id.decode() for entry_id, _ in read]
         size = self._quarantine.start_try([f"entry {entry_id}" for entry_id in ids])
         pipeline.process(parse_batch(read[:size]) or Batch.of([Refusal(ids[0], CRASHED)]))
@@ -213,7 +218,7 @@ class Worker:
         self._outage.wait(cause)
 
     def _survive(self, error: Exception) -> None:
-        # Where it happened, but not the error's own words: they could quote a message.
+        # Log the error's type and location but not its text, which could quote a message.
         where = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{where.filename}:{where.lineno}"
         log.error("crashed; reloading", error=type(error).__name__, at=place)

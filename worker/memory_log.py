@@ -1,4 +1,4 @@
-"""Log when Redis's memory shortens retention or is full, and when that ends."""
+"""Log when Redis is full or low memory shortens retention, and when either ends."""
 
 import structlog
 

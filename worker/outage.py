@@ -1,4 +1,4 @@
-"""Backing off while Redis is in trouble, and saying so once."""
+"""Wait between retries while Redis is failing, and log each cause once."""
 
 import time
 from threading import Event
@@ -13,7 +13,7 @@ _FIRST_DELAY_S, _MAX_DELAY_S = 0.05, 2.0
 
 
 class Outage:
-    """A spell of errors, from the first until a step of the worker succeeds again."""
+    """Tracks a series of errors, from the first until the worker's loop succeeds again."""
 
     def __init__(self, stop: Event) -> None:
         self._causes: set[str] = set()

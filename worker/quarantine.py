@@ -14,8 +14,9 @@ CRASHED = f"it crashed a worker {MAX_CRASHES} times"
 class Quarantine:
     """Says how many suspects to try together: all at first, and half as many after each crash.
 
-    Suspects are what a worker had in hand when it died, which is seldom their fault. A try is noted
-    in Redis beforehand, since a crash may leave no time to do so afterwards.
+    Suspects are the entries or lessons that a worker was processing when it died; they are seldom
+    the cause. Each try is recorded in Redis before it starts, since a crash may leave no time to
+    record it afterwards.
     """
 
     def __init__(self, store: Store) -> None:
@@ -23,15 +24,19 @@ class Quarantine:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """Begin a new life, after a crash. An outage is none, and is not counted as one."""
+        """Take a new `life` id after a crash, so that Redis counts the unfinished try as a crash.
+
+        The id stays the same through a Redis outage, so an outage is not counted as a crash.
+        """
         self._life = secrets.token_hex(8)
         self._notes: list[str] = []
 
     def start_try(self, suspects: Sequence[str]) -> int:
-        """Return how many of the first suspects to try now, or 0 to give up on the first."""
+        """Return how many suspects to try now, from the front. 0 means give up on the first."""
         stored: Any = self._store.redis.hkeys(self._store.keys.attempts)
         noted = {note.decode() for note in stored}
-        # The culprit is no later than the end of any try that never came back.
+        # If an earlier try never finished, the suspect that crashed it is at or before that try's
+        # last suspect.
         ends = (n for n, name in enumerate(suspects, 1) if not noted.isdisjoint(_notes_on(name)))
         end = next(ends, None)
         group = suspects if end is None else suspects[: max(1, end // 2)]
@@ -43,7 +48,7 @@ class Quarantine:
         return 0 if len(group) == 1 and crashes >= MAX_CRASHES else len(group)
 
     def end_try(self) -> None:
-        """Clear the suspects that were tried: the worker is still here."""
+        """Delete the record of this try, since its suspects did not crash the worker."""
         self._store.redis.hdel(self._store.keys.attempts, *self._notes)
 
 

@@ -1,4 +1,4 @@
-"""Score again what review may ask about, once the model has learned more."""
+"""Rescore the messages that are candidates for review, once the model has learned more."""
 
 from collections.abc import Iterator
 
@@ -12,13 +12,17 @@ from smsfilter.store.variants.stored import doubtful_variants
 from smsfilter.worker.chores import Chore
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
-_SHARE_OF_TIME = {False: 0.2, True: 0.005}  # By whether the worker is behind.
+# The share of a worker's time that rescoring may take, keyed by whether the worker is behind.
+_SHARE_OF_TIME = {False: 0.2, True: 0.005}
 _PAUSE_ONCE_READY_S, _USUAL_JOB_S = 2, 0.02
-_PAGE = 40  # While messages come, they wait for one page at most.
+_PAGE = 40  # Messages rescored in one turn. Live traffic waits for one page at most.
 
 
 class Rescorer:
-    """Without it, review would go by the scores of a model that has since been told the answers."""
+    """Refreshes the scores of review candidates after the model has learned new lessons.
+
+    Otherwise review would choose its questions by scores from before the latest labels.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -26,7 +30,7 @@ class Rescorer:
         self._chore = Chore()
 
     def rescore_if_due(self, model: Model, *, at_once: bool, is_behind: bool) -> None:
-        """Do a page of the work, or else all of it `at_once`."""
+        """Start rescoring if it is due. Then do one page, or every page if `at_once` is set."""
         chore = self._chore
         if not chore.has_job and model.lessons != self._lessons:
             pause_s = (chore.last_job_s or _USUAL_JOB_S) / _SHARE_OF_TIME[is_behind]

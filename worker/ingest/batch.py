@@ -11,7 +11,8 @@ from smsfilter.store.messages.message import MAX_NAME_BYTES, MAX_TEXT_BYTES
 
 LOST = "lost: someone deleted it from the stream before it was processed"
 
-RawEntry = tuple[bytes, list[bytes] | None]  # Its id, and its fields unless it has been deleted.
+# An entry's id and its fields. The fields are None if the entry was deleted from the stream.
+RawEntry = tuple[bytes, list[bytes] | None]
 
 _LIMITS = {b"text": MAX_TEXT_BYTES} | dict.fromkeys(
     [b"id", b"sender", b"recipient", b"customer"], MAX_NAME_BYTES
@@ -31,9 +32,9 @@ class Refusal(NamedTuple):
 class Batch(Struct):
     """Entries in the order of the stream. Row N of each column belongs to entry N.
 
-    An ordinary entry is an unlabelled message with plainly good fields, and is nothing but its row.
-    A label or an odd entry is an `Entry` in `others`, or a `Refusal` if it breaks the contract. Of
-    its row, only the two ids are used.
+    An ordinary entry is an unlabelled message whose fields are clearly valid; its row holds all its
+    data. Any other entry is stored in `others`, as an `Entry` or, if it breaks the contract, a
+    `Refusal`. For such an entry, only the columns `entry_ids` and `ids` are used.
     """
 
     entry_ids: list[str] = []
@@ -43,7 +44,7 @@ class Batch(Struct):
     recipients: list[str | None] = []
     customers: list[str | None] = []
     sent_at: list[int | None] = []
-    others: dict[int, Entry | Refusal] = {}  # By row.
+    others: dict[int, Entry | Refusal] = {}  # The entries that are not ordinary, by row number.
 
     @classmethod
     def of(cls, entries: Sequence[Entry | Refusal]) -> Self:
@@ -65,13 +66,13 @@ class Batch(Struct):
         return Batch(*columns, others)  # type: ignore[call-arg]
 
     def select(self, rows: Sequence[int]) -> "Batch":
-        """Return these rows, which are all ordinary."""
+        """Return a batch of only the given rows, which must all be ordinary entries."""
         names = self.__struct_fields__[:-1]
         columns: Any = ([*map(getattr(self, name).__getitem__, rows)] for name in names)
         return Batch(*columns)
 
     def entry(self, row: int) -> Entry | Refusal:
-        """Return any row as an object."""
+        """Return the entry in a row as an `Entry` or a `Refusal`, whether ordinary or not."""
         return self.others.get(row) or Entry(
             self.texts[row] or None,
             self.ids[row],
@@ -84,7 +85,7 @@ class Batch(Struct):
 
 
 def parse_batch(read: Sequence[RawEntry]) -> Batch:
-    """Turn a read into columns. Only an entry that is odd in some way is checked on its own."""
+    """Turn raw stream entries into columns. Only unusual entries are validated one by one."""
     if not read:
         return Batch()
     fields = _Fields([entry[1] or [] for entry in read])
@@ -113,13 +114,14 @@ def _checked(entry_id: str, fields: list[bytes] | None) -> Entry | Refusal:
 
 
 class _Fields:
-    """Takes columns out of entries, and notes in `odd` each row that needs a closer look."""
+    """Extracts columns from raw entries, and collects in `odd` the rows to validate singly."""
 
     def __init__(self, entries: list[list[bytes]]) -> None:
         layouts = [*map(tuple, map(_names, entries))]
         self._layouts = {layout: number for number, layout in enumerate({*layouts})}
         self._of_rows = [*map(self._layouts.__getitem__, layouts)] if len(self._layouts) > 1 else []
-        # With several layouts, an empty value at the end stands for each field that an entry lacks.
+        # When entries differ in their field names or order, each gets an empty value appended,
+        # which is read in place of any field that it lacks.
         self._entries = [[*fields, b""] for fields in entries] if self._of_rows else entries
         is_odd = [
             len({*layout}) < len(layout) or not _USUAL_FIELDS.issuperset(KNOWN_FIELDS & {*layout})
@@ -131,7 +133,7 @@ class _Fields:
         )
 
     def column(self, name: bytes) -> list[bytes]:
-        """Return each entry's value of a field, or nothing if none of them has that field."""
+        """Return each entry's value of a field, or an empty list if no entry has that field."""
         places = [2 * one.index(name) + 1 if name in one else -1 for one in self._layouts]
         if max(places) < 0:
             return []
@@ -153,7 +155,7 @@ class _Fields:
         return strings if all(values) else [one or None for one in strings]
 
     def times(self) -> list[int | None]:
-        """Return `sent_at`, where that is plain Unix ms."""
+        """Return each entry's `sent_at` if it is a Unix time in milliseconds, and None if not."""
         if not (values := self.column(b"sent_at")):
             return [None] * len(self._entries)
         times = [

@@ -50,9 +50,9 @@ class ConflictError(SmsFilterError):
 
 
 class Committer:
-    """Sends a worker's commits in order, and reads a reply only when it has to.
+    """Sends a worker's commits in order, and delays reading each reply until it is needed.
 
-    So any method may raise the error of an earlier commit. After any error, call `abandon`.
+    Any method may therefore raise an earlier commit's error. After any error, call `abandon`.
     """
 
     def __init__(
@@ -62,14 +62,17 @@ class Committer:
         self._reader, self._policies = reader, policies
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
-        self._waiting: tuple[VerdictChanges, bytes] | None = None  # It has yet to be sent.
+        # The commit that is prepared but not yet sent, with the content of its log entry.
+        self._waiting: tuple[VerdictChanges, bytes] | None = None
         self._tidying: Call[None] | None = None
         self._untidy_bytes = 0
         self._has_new_figures = False
-        self._blocked_share: float | None = None  # Of all traffic. It weights the audits.
-        self._was_holding = False  # As the figures last said.
+        # The share of all traffic that is blocked, which is used to weight the audits' figures.
+        self._blocked_share: float | None = None
+        self._was_holding = False  # Whether the hold was active when the figures were last written.
         self.has_regraded = False  # Set by a commit that appends a `Regraded`.
-        self.has_copies_to_erase = False  # Set by a commit that forgets; cleared by who erases.
+        # Set by a commit that forgets a message, and cleared once `Pipeline.erase_copies` is done.
+        self.has_copies_to_erase = False
 
     @property
     def is_settled(self) -> bool:
@@ -87,7 +90,7 @@ class Committer:
         return bool(changes and not {*changes.new.ids, *changes.records.ids}.isdisjoint(ids))
 
     def abandon(self) -> None:
-        """Forget all commits. The log and the pending entries will say which went through."""
+        """Stop tracking all commits. The log and the pending entries show which succeeded."""
         self._appended.clear()
         calls = [*(call for call, _ in self._sent), self._tidying]
         self._sent.clear()
@@ -114,7 +117,7 @@ class Committer:
         self._note_sent(commit_labels.start(self._store, changes=changes, content=content), changes)
 
     def next_appended(self, content: Lessons) -> LogEntry:
-        """Return the oldest entry that `commit_labels` has appended, and nobody has asked for."""
+        """Return the next log entry that `commit_labels` appended. Each is returned once."""
         if not self._appended:
             self.wait()
         appended = self._appended.popleft()
@@ -129,11 +132,14 @@ class Committer:
         *,
         is_last: bool,
     ) -> Judged:
-        """Commit verdicts with their records and counts, and return the messages that count.
+        """Commit verdicts with their records and counts, and return the messages to tally.
 
-        Every verdict goes this way. `own` are those that are not in the log. With them go the rest
-        of their part and, if the results are the outcome of a log entry, its publication. The last
-        commit of a batch also carries the figures, and waits for `send_what_waits` or `wait`.
+        Every verdict is written by this method. `own` holds the messages that are not in the log.
+        The commit also finishes the remaining entries of `part` and, if `results` is the outcome of
+        a log entry, publishes that outcome.
+
+        The last commit of a batch also carries the figures. It is not sent until `send_what_waits`
+        or `wait` is called.
         """
         outcome = results if isinstance(results, Outcome) else None
         plan = part.plan if part else None
@@ -179,15 +185,15 @@ class Committer:
         self._send(changes)
 
     def wait(self) -> None:
-        """Send any commit that waits, and read all the replies."""
+        """Send the unsent commit, if there is one, and read all the replies."""
         self.send_what_waits()
         self.read_replies()
 
     def send_what_waits(self, *, may_tidy: bool = True) -> None:
-        """Send the commit that waits, once those before it have succeeded.
+        """Send the unsent commit, if there is one, once all earlier commits have succeeded.
 
-        Retention may follow the last commit of a batch. Any earlier, it could drop a record that
-        the worker has read.
+        With `may_tidy`, old data may then be deleted. That is safe only after a batch's last
+        commit: any earlier, it could delete a record that the worker has already read.
         """
         if self._waiting:
             self.read_replies()
@@ -302,7 +308,7 @@ def _publication(
 def _note_in_records(
     verdicts: list[Verdict], outcome: Outcome | None, records: Mapping[str, Record]
 ) -> None:
-    """Give records their verdicts, and the position of their lessons. Some may have expired."""
+    """Store verdicts and lessons' log positions in their records, skipping expired records."""
     for verdict in verdicts:
         record = records.get(verdict.id)
         if record and not (record.verdict or record.early):
@@ -314,7 +320,10 @@ def _note_in_records(
 
 
 def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
-    """Return the ids of those that were blocked. Each is released once, whatever labels follow."""
+    """Mark the blocked messages in `called_ham` as released, and return their ids.
+
+    A message is released only once, whatever labels follow.
+    """
     released = []
     for name in called_ham:
         if (record := records.get(name)) and record.was_blocked and not record.is_released:
@@ -324,5 +333,8 @@ def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
 
 
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
-    """Return whether labels for these ids need not wait: they do not depend on others' verdicts."""
+    """Return whether labels for these ids may be sent before `earlier` is confirmed.
+
+    They may if `earlier` is a commit of verdicts that changes none of these messages' records.
+    """
     return isinstance(earlier, VerdictChanges) and set(ids).isdisjoint(earlier.records.ids)

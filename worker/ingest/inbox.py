@@ -13,26 +13,31 @@ from smsfilter.worker.ingest.batch import LOST, Batch, RawEntry, parse_batch
 
 log = structlog.get_logger()
 
-_MOST_TAKEN_OVER = 20_000  # In one script. The next heartbeat takes more.
+# The most entries taken over in one script call. The next heartbeat takes more.
+_MOST_TAKEN_OVER = 20_000
 _BATCH_BYTES = 2**20
 _FIRST_COUNT, _GROWTH = 64, 4
 
 
 class Inbox:
-    """One worker's place in the consumer group, with the entries that it holds there."""
+    """Reads one worker's new and pending entries from the consumer group."""
 
     def __init__(self, store: Store, consumer: str) -> None:
         self._store = store
         self._consumer = consumer
         self.presence = Presence(store, consumer)
-        # After any error, since a reply that never came may have handed entries to this worker.
+        # Whether entries may be pending for this worker. It is set after any error, since Redis may
+        # have delivered entries in a reply that was lost.
         self.may_hold_entries = True
-        # What it holds was in the hands of a worker that crashed, and may be the cause.
+        # Whether the pending entries come from a worker that crashed, and so may be the cause.
         self.holds_suspects = False
-        self._asked: Request | None = None  # For the next batch, while the worker is busy.
-        self._rest: list[RawEntry] = []  # Of a read that was too large for one batch.
-        # Redis can limit a read only by count. So the count follows the size of the last entries,
-        # and after a quiet spell it starts small: what comes next may be of any size.
+        # The request for the next batch, sent ahead while the worker is busy.
+        self._asked: Request | None = None
+        # The entries left over from a read that was too large for one batch.
+        self._rest: list[RawEntry] = []
+        # How many entries the next read asks for. Redis cannot limit a read by bytes, so the count
+        # is adapted to the size of the last entries. After a quiet period it starts small, since
+        # the next entries may be of any size.
         self._count = min(_FIRST_COUNT, store.settings.batch_size)
         self._fitting = self._count  # How many entries of the last read make a batch.
         self._was_full = False
@@ -47,7 +52,7 @@ class Inbox:
         self.presence.close()
 
     def read_held(self) -> list[RawEntry]:
-        """Return a batch of the entries that this worker holds already, which come first."""
+        """Return a batch of this worker's pending entries, which go before any new entries."""
         if not self.may_hold_entries:
             return []
         self.drop_what_is_ahead()
@@ -58,7 +63,7 @@ class Inbox:
         return held[: self._fitting]
 
     def read_new(self, wait_ms: int | None) -> Batch:
-        """Return entries that follow one another in the stream."""
+        """Return the next batch of new entries, which are consecutive in the stream."""
         if not self._rest:
             asked, self._asked = self._asked, None
             with asked or self._ask(">", wait_ms) as request:
@@ -72,7 +77,7 @@ class Inbox:
 
     @property
     def is_behind(self) -> bool:
-        """Whether another batch has been asked for already, since the last one was full."""
+        """Whether more entries are already read or requested, because the last read was full."""
         return bool(self._asked or self._rest)
 
     def read_ahead(self) -> None:
@@ -80,15 +85,16 @@ class Inbox:
         self._asked = self._ask(">")
 
     def drop_what_is_ahead(self) -> None:
-        """Forget the entries that were read ahead. They are among those that this worker holds."""
+        """Discard the entries that were read ahead. They stay pending, and are read again."""
         asked, self._asked, self._rest = self._asked, None, []
         if asked:
-            # Or Redis might hand the entries over only after the next look for them.
+            # Wait for the reply. Otherwise Redis might deliver these entries only after the worker
+            # has next checked for pending entries.
             with asked, suppress(*REDIS_ERRORS):
                 asked.receive()
 
     def take_over(self, idle_s: float) -> None:
-        """Take the entries of workers that are gone, and any that another has held this long."""
+        """Take over dead workers' entries, and any that another worker has held for `idle_s`."""
         taken, lost, lacks_subscription = queue.take_over(
             self._store,
             consumer=self._consumer,

@@ -13,11 +13,11 @@ from smsfilter.store.variants.variant import campaign_of
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
-_MAX_REPORTS = 20  # In one record.
+_MAX_REPORTS = 20  # The most reports that one message's record keeps.
 
 
 class Labels:
-    """Adds labels to a plan: as lessons, as waiting for their messages, or as changing nothing."""
+    """Adds labels to a plan. A label becomes a lesson, awaits its message, or has no effect."""
 
     def __init__(
         self, plan: Plan, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
@@ -26,7 +26,7 @@ class Labels:
 
     @cached_property
     def forgotten_texts(self) -> set[int]:
-        """The fingerprints of the texts that these records had, if they were rows with no id."""
+        """The text fingerprints of the forgotten records that came from file rows with no id."""
         records = self._records.items()
         return {r.forgotten for name, r in records if r.forgotten and is_running_hash(name)}
 
@@ -35,9 +35,10 @@ class Labels:
         record.taught_at = UNPUBLISHED
 
     def of_a_copy(self, entry: Entry, record: Record) -> None:
-        """Take the label of a message that has come before."""
+        """Apply the label on a duplicate: an entry that repeats a message already recorded."""
         if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
-            # Another worker had the later copy first. Its label overrules those that lie between.
+            # Another worker processed the later duplicate first. That duplicate's label overrules
+            # any label between the two entries in the stream.
             record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return
@@ -51,13 +52,16 @@ class Labels:
         if is_changed:
             was_confirmed = record.is_confirmed
             self._late(entry, record)
-            record.is_confirmed &= was_confirmed  # An export that is fed back answers no question.
+            # Sending an export back in does not confirm a label, since it answers no review
+            # question.
+            record.is_confirmed &= was_confirmed
         elif record.label:
-            # An unchanged label never undoes a correction. A model that lacks it learns that.
+            # A repeated label never undoes a correction. The record's current label is taught
+            # instead, if the model lacks it.
             self._label(entry, record, record.label)
 
     def late(self, entry: Entry, record: Record | None) -> None:
-        """Take a label that came in an entry of its own."""
+        """Apply a late label, which came in a separate entry from its message."""
         if not (entry.unaudit and entry.label == "undo"):
             (self._from_a_file if entry.file_row else self._late)(entry, record)
         elif record and record.audit and record.label and not record.early:
@@ -67,7 +71,7 @@ class Labels:
             self.teach(lesson, record)
 
     def report(self, entry: Entry, record: Record | None) -> None:
-        """Take a subscriber's label. It never becomes the message's, and grades nothing."""
+        """Apply a subscriber's report. It never sets the message's label or grades a verdict."""
         assert entry.reporter
         assert entry.label == "spam" or entry.label == "ham"
         if record is None or record.early:
@@ -91,7 +95,7 @@ class Labels:
             self._plan.steps.append(report)
 
     def _from_a_file(self, entry: Entry, record: Record | None) -> None:
-        """Take a file's late label, unless it has come before: then it undoes no correction."""
+        """Apply a late label from a file. A row that was sent before never undoes a correction."""
         assert entry.label is not None
         past = self._taught.get(entry.id) if record is None or record.early else None
         counts = ((past and past.file_labels) or {}) | ((record and record.file_labels) or {})
@@ -106,7 +110,8 @@ class Labels:
         assert entry.label is not None
         if record is None or record.early:
             self._wait_for_message(entry, record)
-        # Two workers can handle two labels in either order. The later one in the stream holds.
+        # Two workers can process two labels in either order. The label that is later in the stream
+        # wins.
         elif record.forgotten is None and (
             entry.label == "forget" or not _is_older(entry, record.labelled_by)
         ):
@@ -131,13 +136,14 @@ class Labels:
             file_labels=waiting.file_labels if waiting else None,
         )
         self._plan.labels.waiting.append(entry.id)
-        if entry.label == "forget":  # The replay memory can outlast the record.
+        # The replay memory may still hold the message after its record has expired.
+        if entry.label == "forget":
             key = message_key(entry.id)
             self._plan.steps.append(Lesson(id=entry.id, label="forget", key=key, late=True))
             self._plan.labels.forgotten.append(str(key))
 
     def _label(self, entry: Entry, record: Record, label: LateLabel) -> None:
-        """Put a label in force on a message that has a record."""
+        """Apply a label to a message that has a record."""
         if label != "forget":
             self.log_if_unscored(entry.id)
         is_current = self._lineage.covers(record.taught_at)
@@ -145,7 +151,8 @@ class Labels:
         is_untaught = record.label is None and not record.is_reported
         if label == "undo" and is_untaught and (is_current or not record.taught_at):
             return
-        # An audit that picks a labelled message must count it, or audits would miss the mistakes.
+        # Skip a label that the model already has, unless it is the message's first audit. Audits
+        # must count messages that were already labelled, or they would miss the mistakes.
         if label == taught and (record.audit or not entry.audit):
             return
 
@@ -172,15 +179,18 @@ class Labels:
         return lesson
 
     def log_if_unscored(self, message_id: str) -> None:
-        """Put a message of this plan in the log, since the first commit writes its record.
+        """Move a message that this plan has yet to score into the log and the first commit.
 
-        Any worker can then publish its verdict, and so grade a label that comes for it.
+        The first commit writes the message's record. With the message in the log, any worker can
+        publish its verdict, and so grade a label that comes for it.
         """
         if entry_id := self._plan.unlogged.pop(message_id, None):
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
 
     def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
-        if record.is_report:  # It has no verdict, though a message may yet come with its id.
+        # A record made by a report has no verdict to grade, though a message with its id may still
+        # arrive.
+        if record.is_report:
             lesson.first = lesson.audit = False
             return
         lesson.first = record.label is None or record.taught_at < self._lineage.reset_at
@@ -198,7 +208,9 @@ class Labels:
             self._plan.labels.forgotten.append(str(lesson.key))
             record.forgotten, record.reports = fingerprint(record.text or ""), None
             erase_private_fields(record)
-            if is_running_hash(lesson.id):  # In an edited file, its row would have another id.
+            # Also remember the text as forgotten, since its row would get another id in an edited
+            # file.
+            if is_running_hash(lesson.id):
                 self._plan.labels.forgotten.append(text_key(record.forgotten))
                 self.forgotten_texts.add(record.forgotten)
 

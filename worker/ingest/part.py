@@ -1,4 +1,4 @@
-"""One part of a batch: its ordinary messages, with the planner's steps among them."""
+"""One part of a batch: its ordinary messages, and the plan for its other entries."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,13 +15,14 @@ from smsfilter.worker.policy.steps import Steps
 
 
 class Part(Struct):
-    """The entries that one pair of commits finishes."""
+    """A slice of a batch that two commits finish: one for labels, then one for verdicts."""
 
     ordinary: Batch  # New, unlabelled messages that no other entry of the batch names.
-    plan: Plan  # Of all other entries.
-    steps: Steps  # Of both.
+    plan: Plan  # The plan for all the entries that are not ordinary.
+    steps: Steps  # The steps of the ordinary messages and of the plan, in stream order.
     policy: Policy = Policy()
-    firsts: list[tuple[str, str]] = []  # Each campaign that it founds, with its first message's id.
+    # Each campaign that this part starts, with the id of the campaign's first message.
+    firsts: list[tuple[str, str]] = []
 
     def is_apart_from(self, entries: Batch) -> bool:
         """Return whether none of these later entries names a message of the plan."""
@@ -50,7 +51,7 @@ def plan_part(
 
 
 def _as_steps(messages: Batch) -> Steps:
-    """Return ordinary messages as steps. None was sent later than it entered the stream."""
+    """Return ordinary messages as steps. A send time is capped at the entry's stream time."""
     entered = [int(name[: name.index("-")]) for name in messages.entry_ids]
     if any(messages.sent_at):
         pairs = zip(messages.sent_at, entered, strict=True)
@@ -60,7 +61,10 @@ def _as_steps(messages: Batch) -> Steps:
 
 
 def _in_order(ordinary: Steps, objects: Sequence[Step], planned: Steps, places: list[int]) -> Steps:
-    """Join the two kinds of step. `places` has the row of each one's entry, the ordinary first."""
+    """Merge the ordinary and the planned steps into stream order.
+
+    `places` gives the batch row of each step's entry, with the ordinary steps listed first.
+    """
     columns = (
         getattr(ordinary, name) + getattr(planned, name) for name in Steps.__struct_fields__[:6]
     )

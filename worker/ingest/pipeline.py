@@ -34,14 +34,17 @@ from smsfilter.worker.policy.judged import Judged
 from smsfilter.worker.policy.screening import read_steps, screen
 from smsfilter.worker.tallies.writer import TallyWriter
 
-# Entries in one script: enough to spread its fsync, and far below Lua's 8,000 values. A batch with
-# many labels has smaller parts, so that one's labels are written while another is learned.
+# The most entries in one script call: enough to share the cost of its fsync, and far below Lua's
+# limit of 8,000 values. A batch with many labels has smaller parts, so that Redis writes one part's
+# labels while the model learns another part.
 _PART, _PART_WITH_LABELS = 1024, 256
-_UNCONFIRMED_BATCHES = 3  # One at work, one whose commit waits, and one whose commit is sent.
+# Three batches can be unconfirmed at once: one being processed, one whose commit is not yet sent,
+# and one whose commit awaits its reply.
+_UNCONFIRMED_BATCHES = 3
 
 
 class Pipeline:
-    """A worker's way from entries to commits. It also publishes what other workers have left."""
+    """Turns a worker's entries into commits, and publishes log entries that others have not."""
 
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store = store
@@ -61,9 +64,9 @@ class Pipeline:
     ) -> None:
         """Finish these entries, or raise ConflictError and leave some of them pending.
 
-        `is_unbroken` says that the stream has no other entry between them. `read_next` is called
-        when Redis has time to fetch another batch. With it, the last commit may be left for the
-        next call, so that Redis writes this batch while the worker is busy with that one.
+        `is_unbroken` says that the entries are consecutive in the stream. `read_next` is called
+        when Redis has time to fetch another batch. If `read_next` is given, the last commit may be
+        left for the next call, so that Redis writes this batch while the worker processes the next.
         """
         if self._committer.is_settled:
             self._singles_before.clear()
@@ -80,7 +83,9 @@ class Pipeline:
     def abandon(self) -> None:
         """Give up the commits that are not confirmed. Their entries are pending if they failed."""
         self._committer.abandon()
-        if self._singles_before:  # Read again, a message must not pass for a copy of itself.
+        # Rewind the grouper, so that a message that is read again is not taken for its own
+        # near-copy.
+        if self._singles_before:
             grouper = self.policies.campaigns.grouper
             grouper.move_to((grouper.position[0], self._singles_before[0]))
             self._singles_before.clear()
@@ -116,12 +121,13 @@ class Pipeline:
         self._process_parts(batch, records, is_unbroken)
         if not read_next or batch.others or records.by_id:
             committer.wait()
-        while committer.has_regraded:  # So that the figures say so at once.
+        # Apply the new `Regraded` log entry now, so that the figures reflect it at once.
+        while committer.has_regraded:
             committer.has_regraded = False
             self._apply_log()
 
     def _rule(self, entry: Entry, records: RecordSet) -> None:
-        """Write a ruling if its message has come. The planner then only acknowledges it."""
+        """Store a ruling if its message has arrived. The planner then only acknowledges it."""
         record, policies = records.by_id.get(entry.id), self.policies
         if record and record.text:
             if not take_ruling(entry, record, self._store, policies, self._standings, self.tallies):
@@ -147,12 +153,15 @@ class Pipeline:
             found, versions = read_versions.after(command, self._store, observed=observed)
             if versions.observations is None or committer.is_settled:
                 break
-            committer.wait()  # Another worker's observations must not replace this one's own.
+            # Commit this worker's observations for the hold first, or the stored ones would replace
+            # them.
+            committer.wait()
         records.take(ids, found)
         self.policies.refresh(spam_filter, versions)
         if versions.head != self.reader.cursor.position or self.reader.unpublished:
             self._apply_log()
-        # A label depends on what was published of its message, and by now everything is.
+        # Read unsettled records again. A label depends on its message's published verdict, and by
+        # now the whole log is published.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
@@ -161,7 +170,8 @@ class Pipeline:
         rows = [one for one in batch.others.values() if isinstance(one, Entry) and one.file_row]
         taught = read_taught(self._store, [row for row in rows if _is_new(records, row.id)])
         size = _PART_WITH_LABELS if len(batch.others) > _PART_WITH_LABELS else _PART
-        earlier: Part | None = None  # Its labels are sent, and it has yet to be scored.
+        # The previous part, whose labels are sent but whose messages are not yet scored.
+        earlier: Part | None = None
         for start in range(0, len(batch), size):
             entries = batch.part(start, start + size)
             if earlier and not (earlier.plan.has_logged_steps and earlier.is_apart_from(entries)):
@@ -206,7 +216,7 @@ class Pipeline:
         self.policies.campaigns.pin(self._standings.variants)
 
     def _apply_log(self, up_to: int | None = None) -> None:
-        """Apply other workers' entries. Each publishes its own, unless this one is there first."""
+        """Apply other workers' log entries, and publish any that their writers have not yet."""
         if up_to == self.reader.cursor.position:
             return
         self._committer.wait()
@@ -225,7 +235,8 @@ def _is_a_ruling(entry: Entry | Refusal | None) -> TypeGuard[Entry]:
 def _split_into_runs(batch: Batch) -> list[Batch]:
     """Cut a batch into smaller ones, before each ruling and before each series of reports.
 
-    Both depend on the standing of their message's variant, so all that came before must be done.
+    Rulings and reports depend on the standing of their message's variant, so all earlier entries
+    must be processed first.
     """
     others = batch.others
     starts = [
@@ -238,7 +249,7 @@ def _split_into_runs(batch: Batch) -> list[Batch]:
 
 
 def _set_known_ids_apart(batch: Batch, records: RecordSet) -> None:
-    """Leave to the planner each message whose id has a record, or comes again in the batch."""
+    """Move to `batch.others` each message whose id has a record or is repeated in the batch."""
     known = {*records.by_id}
     if len({*batch.ids}) < len(batch):
         known.update(name for name, count in Counter(batch.ids).items() if count > 1)

@@ -12,9 +12,11 @@ class Effects(Struct):
     duplicates: int = 0
     waiting: list[str] = field(default_factory=list)  # Ids whose label came before the message.
     no_longer_waiting: list[str] = field(default_factory=list)
-    forgotten: list[str] = field(default_factory=list)  # The model's keys.
+    # The keys by which the model knows what is being forgotten.
+    forgotten: list[str] = field(default_factory=list)
     to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
-    no_messages: list[str] = field(default_factory=list)  # New records of reports, or texts so far.
+    # The ids of new records that are not messages: reports, and incomplete multipart texts.
+    no_messages: list[str] = field(default_factory=list)
     requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
     refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
 
@@ -26,22 +28,24 @@ class Effects(Struct):
 
 
 class Plan(Struct):
-    """What a run of entries means: steps for the model, between two commits.
+    """The work for some entries: steps for the model, and the commits before and after them.
 
     The first commit takes the labels, since a model may learn only what is in the log. The second
     takes the rest, with the verdicts that the steps gave.
     """
 
     span: tuple[str, str]  # The first and the last entry.
-    generation: int  # The position at which the model was last replaced.
-    is_unbroken: bool = False  # It has every entry of the stream between the two.
+    generation: int  # The log position at which the model was last replaced.
+    is_unbroken: bool = False  # Whether the plan covers every stream entry within `span`.
     labels: Effects = field(default_factory=Effects)
     rest: Effects = field(default_factory=Effects)
     steps: list[Step] = field(default_factory=list)  # In the order of the stream.
-    step_entries: list[int] = field(default_factory=list)  # For each, which of the entries made it.
-    # The messages that only this worker scores, which the log need not have. Id to entry id.
+    # For each step, the index of the entry that produced it.
+    step_entries: list[int] = field(default_factory=list)
+    # Message id to entry id, for the messages that only this worker scores and so need not log.
     unlogged: dict[str, str] = field(default_factory=dict)
-    so_far: set[str] = field(default_factory=set)  # Ids: see `Entry.so_far`.
+    # The ids of incomplete multipart messages: see `Entry.so_far`.
+    so_far: set[str] = field(default_factory=set)
 
     @property
     def has_logged_steps(self) -> bool:

@@ -30,7 +30,7 @@ def make_plan(
 ) -> Plan:
     """Plan some entries, and change `records` to what they will be, apart from new verdicts.
 
-    `taught` has what is left of files' rows whose records have expired.
+    `taught` holds what is still known about file rows whose records have expired.
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})
@@ -58,7 +58,9 @@ class _Planner:
             return
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
-            record = None  # A message takes its id back from a report, or it would get no verdict.
+            # A message replaces a report's record with the same id; otherwise it would get no
+            # verdict.
+            record = None
             if entry.id in self._plan.labels.no_messages:  # The report's record was never stored.
                 self._plan.labels.no_messages.remove(entry.id)
         if record and entry.grows and not record.early and not _is_half_done(entry, record):
@@ -98,7 +100,7 @@ class _Planner:
         self._plan.rest.refused.append(refusal)
 
     def _report(self, entry: Entry, record: Record | None) -> None:
-        """A forwarded text gets a record, so that it can be reviewed, labelled and forgotten."""
+        """Plan a report. A forwarded text gets a record, to be reviewed, labelled or forgotten."""
         if entry.text and (record is None or record.early):
             waiting, record = record, Record(*field_values(entry))
             record.id, record.label, record.entry, record.is_report = (
@@ -114,12 +116,18 @@ class _Planner:
         self._labels.report(entry, record)
 
     def _erase_copies(self, message_id: str) -> None:
-        """In both commits, since a copy is erased only once its own entry is finished."""
+        """Have both commits ask to erase a forgotten message's copies.
+
+        Both must ask, since a copy is erased only once its own entry is finished.
+        """
         self._plan.labels.to_erase.append(message_id)
         self._plan.rest.to_erase.append(message_id)
 
     def _forget_alias(self, entry: Entry) -> None:
-        """A lesson whose id had expired before the upgrade may be back under a made-up one."""
+        """Also forget any record that holds this message under an id made up from its key.
+
+        A lesson whose id had expired before the upgrade may have come back under such an id.
+        """
         alias = id_for_key(message_key(entry.id))
         if alias != entry.id and (record := self._records.get(alias)):
             self._erase_copies(alias)
@@ -131,7 +139,8 @@ class _Planner:
         record.id, record.entry = None, entry.entry_id
         past = self._past(entry) if entry.file_row else None
         if entry.so_far:
-            erase_private_fields(record)  # A `forget` of the whole message could not find it.
+            # Keep no private fields: a `forget` of the whole message could not find this record.
+            erase_private_fields(record)
             record.is_so_far = True
             self._plan.so_far.add(entry.id)
             self._plan.rest.no_messages.append(entry.id)
@@ -154,7 +163,7 @@ class _Planner:
         return past
 
     def _revive(self, entry: Entry, record: Record, past: Taught) -> None:
-        """Give a row whose record has expired a new verdict, and treat its label as a copy's."""
+        """Rescore a file row whose record has expired, and treat its label as a duplicate's."""
         record.label, record.audit, record.taught_at = past.label, past.audit, past.taught_at
         record.arrived_with = entry.label if past.arrived_with == "unknown" else past.arrived_with
         record.file_labels, record.in_file, record.is_revived = past.file_labels, True, True
@@ -166,15 +175,16 @@ class _Planner:
         self._labels.of_a_copy(entry, record)
 
     def _awaited_message(self, entry: Entry, waiting: Record) -> None:
-        entry.so_far = False  # Its label needs a text.
+        entry.so_far = False  # Keep the message's text, which the waiting label needs.
         self._new_message(entry)
         self._take_waiting(entry, waiting)
 
     def _take_waiting(self, entry: Entry, waiting: Record) -> None:
-        """Take the label and the reports that came before their text."""
+        """Apply the label and the reports that arrived before their message's text."""
         self._plan.labels.no_longer_waiting.append(entry.id)
         record, counts = self._records[entry.id], waiting.file_labels or {}
-        if waiting.scope and waiting.early != "forget":  # Now it has a variant to go by.
+        # Requeue the waiting ruling, now that its message has a variant.
+        if waiting.scope and waiting.early != "forget":
             ruling = ["id", entry.id, "label", waiting.early or "", "scope", waiting.scope]
             self._labels.log_if_unscored(entry.id)
             self._plan.labels.requeued.append([*ruling, "ordered_as", waiting.entry])
@@ -191,7 +201,9 @@ class _Planner:
     def _score(self, entry: Entry) -> None:
         step = Unlabelled(*field_values(entry))
         step.sent_at = entry.time_ms
-        if entry.label:  # A revived row, which is not finished until it has its verdict.
+        # A labelled entry here is a file row whose record had expired. It is acknowledged with its
+        # verdict, in the second commit.
+        if entry.label:
             step.label, step.audit = None, False
             self._plan.rest.entries[entry.entry_id] = self._plan.labels.entries.pop(entry.entry_id)
         self._plan.steps.append(step)

@@ -28,7 +28,7 @@ def take_ruling(
 ) -> bool:
     """Store a ruling on its message's variant. Return False if the text is too short for one.
 
-    To repeat this is harmless, and an entry never overrules a later one.
+    Applying the same ruling twice is harmless, and a ruling never overrules a later one.
     """
     message = as_screened(entry.id, record, policies, standings)
     message.campaign = message.campaign or _found_campaign(record, policies)
@@ -68,7 +68,7 @@ def _found_campaign(record: Record, policies: PolicyReader) -> str | None:
 def as_screened(
     message_id: str, record: Record, policies: PolicyReader, standings: Standings
 ) -> Unlabelled:
-    """Return a kept message with its source, its targets and any campaign. This changes nothing."""
+    """Return a stored message with its source, targets and campaign, changing no state."""
     message = replace(Unlabelled(*field_values(record)), id=message_id, label=None)
     message.sent_at = record.time_ms
     screen_to_try([message], policies.rulebook, policies.campaigns, standings, 0)

@@ -1,4 +1,4 @@
-"""Make a starting worker's settings the namespace's own: the shared ones, and the policy's."""
+"""Store a starting worker's shared settings and policy settings for the whole namespace."""
 
 from collections.abc import Collection
 
@@ -20,10 +20,12 @@ log = structlog.get_logger()
 
 
 def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
-    """Log what this worker was given, where that differs. Return False if it must be tried again.
+    """Append this worker's shared settings to the log, if they differ from those in force.
 
-    A lower value deletes what everyone shares, so every live worker must have been given it too.
-    After its start a worker changes nothing, unless the namespace has lost its settings.
+    Return False if the caller must try again.
+
+    Lowering a limit deletes shared data, so every live worker must have been given the lower value
+    too. Once started, a worker changes nothing, unless the namespace has lost its settings.
     """
     current = reader.replica.settings or SharedSettings()
     is_stored = bool(reader.replica.settings) and limits_in_force(store) == current.limits()
@@ -54,9 +56,9 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
 
 
 def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
-    """Write to the policy what differs from the settings that a worker last started with.
+    """Update the policy with the settings that have changed since a worker last started.
 
-    So a changed file takes effect, and an unchanged one never undoes a live change.
+    An edited settings file thus takes effect, and an unchanged file never undoes a live change.
     """
     if not is_starting and store.redis.exists(store.keys.policy):
         return
@@ -82,7 +84,10 @@ def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
 
 
 def as_a_new_worker_would(rulebook: Rulebook, settings: Settings, flags: Collection[str]) -> None:
-    """Apply a command's settings to its own rulebook. Those named in `flags` overrule any other."""
+    """Apply a command's settings to its local rulebook, as a starting worker would.
+
+    The settings named in `flags` overrule every other value, including a customer's.
+    """
     policy, given = rulebook.stored, settings.model_fields_set
     changed = {
         key: value

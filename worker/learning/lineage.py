@@ -9,17 +9,18 @@ _MAX_SPANS = 100
 
 
 class Lineage(Struct, frozen=True):
-    """The positions of the log that a model was taught, and what its last rebuild kept of them."""
+    """Records which log positions a model has learned, and which lessons a rebuild kept."""
 
-    epoch: str = ""  # Names the log that these positions are in.
+    epoch: str = ""  # Identifies the log that these positions refer to.
     since: int = 0  # The model has every lesson after this position, where it was last replaced.
-    spans: tuple[tuple[int, int], ...] = ()  # And those in these earlier spans of positions.
+    # The model also has the lessons in these earlier ranges of positions.
+    spans: tuple[tuple[int, int], ...] = ()
     reset_at: int = 0
     rebuilt_at: int = 0
     kept: frozenset[int] = frozenset()  # The keys of the lessons that this rebuild learned again.
 
     def covers(self, position: int) -> bool:
-        """Return whether the model was taught this position. If so, it is not taught again."""
+        """Return whether the model was taught this log position, and so need not be again."""
         return position > self.since or any(start < position <= end for start, end in self.spans)
 
     def holds(self, key: int, position: int) -> bool:
@@ -27,7 +28,10 @@ class Lineage(Struct, frozen=True):
         return self.covers(position) and (position > self.rebuilt_at or key in self.kept)
 
     def inherited(self, donor: "Lineage", up_to: int, at: int) -> "Lineage":
-        """Return the lineage once, at position `at`, the donor's model as of `up_to` takes over."""
+        """Return the lineage after the model is replaced, at log position `at`.
+
+        The new model has the lineage `donor`, and had applied the log as far as `up_to`.
+        """
         if donor.epoch != self.epoch:
             return Lineage(self.epoch, at, reset_at=self.reset_at)
         spans = list(donor.spans)

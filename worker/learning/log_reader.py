@@ -35,8 +35,10 @@ from smsfilter.worker.upgrade.grading import grade_as_published
 
 log = structlog.get_logger()
 
-_ENTRY_COST = 4  # An entry costs a replay about as much as this many lessons do.
-_USUAL_LENGTH = 256  # Longer lessons count for more, so that the log is bounded in bytes.
+_ENTRY_COST = 4  # Replaying a log entry has an overhead of about this many lessons.
+# A lesson with more characters than this counts as more work towards the next snapshot, so that the
+# log is bounded in bytes.
+_USUAL_LENGTH = 256
 _LOAD_TRIES = 3
 
 
@@ -59,7 +61,7 @@ class LogReader:
         self.unpublished: deque[Outcome] = deque()
         self._published = state.published
         self._skips = set(store.redis.zrange(store.keys.skips, 0, -1))
-        # If one of these entries is unpublished, its writer may have died of it.
+        # An unpublished log entry up to this position is a suspect: it may have crashed its writer.
         self._suspect_up_to = state.head
 
     def catch_up(self, up_to: int | None = None) -> None:
@@ -72,10 +74,11 @@ class LogReader:
                 self.apply(entry)
 
     def apply(self, entry: LogEntry, screened: Steps | None = None) -> tuple[Judged, Outcome]:
-        """Apply the next entry. Return the messages that are not in the log, and its outcome.
+        """Apply the next log entry. Return the judged unlogged messages, and the entry's outcome.
 
-        The entry's writer passes all the `screened` steps of its part, so that each message that is
-        not in the log is scored in its place. Their verdicts are no part of the outcome.
+        The worker that wrote the entry passes all its part's steps as `screened`, so that messages
+        that are not in the log are scored in stream order among the lessons. Those messages'
+        verdicts are left out of the outcome.
         """
         content = entry.content
         outcome = Outcome(
@@ -122,7 +125,8 @@ class LogReader:
 
     def _groups(self, position: int, steps: list[Step]) -> Iterator[list[Step]]:
         """Yield the steps to take: all at once or, if they are suspects, as the quarantine says."""
-        if position > self._suspect_up_to:  # Newer than this reader, so it has no skips either.
+        # An entry written after this reader started is no suspect, and has no skipped steps.
+        if position > self._suspect_up_to:
             yield steps
             return
         indexes = [i for i in range(len(steps)) if f"{position} {i}".encode() not in self._skips]
@@ -138,7 +142,7 @@ class LogReader:
             del indexes[:size]
 
     def _skip(self, position: int, index: int, step: Step) -> NoReturn:
-        """Take a step out of the log for good, and leave its record fit for a requeue."""
+        """Skip a logged step permanently, and prepare its record for a dead-letter requeue."""
         records, letter = RecordSet(self._store, [step.id]), replace(step)
         if step.late:
             erase_private_fields(letter)
@@ -174,7 +178,8 @@ class LogReader:
             return restore.load_snapshot(self._store, snapshot)
         except CorruptSnapshotError as error:
             if read_state(self._store).replaced_at > position:
-                return restore.empty(ModelSettings())  # A later entry replaces it.
+                # A later log entry replaces the model anyway, so an empty model will do until then.
+                return restore.empty(ModelSettings())
             raise restore.ModelLostError(str(error)) from None
 
 

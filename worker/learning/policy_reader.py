@@ -18,18 +18,21 @@ _FRESH_S = 0.5
 
 
 class PolicyReader:
-    """Reads what has changed of all that decides verdicts and is not in the log."""
+    """Reads changes to the state that affects verdicts but is not in the log."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._read_at = 0.0
         self._version: str | None = None
         self.rulebook, self.campaigns = Rulebook(), Campaigns()
-        self.now_ms = 0  # By the server's clock, at the last refresh.
+        self.now_ms = 0  # The time of the last refresh, by Redis's clock.
         self.hold_begun_by = ""
 
     def refresh(self, spam_filter: Filter, found: stored.Versions | None = None) -> None:
-        """Call it after reading a batch: a change then decides all that was sent after it."""
+        """Read the latest policy, campaigns, variants and hold from Redis.
+
+        Call this after reading a batch, so that a change applies to every message sent after it.
+        """
         found = refresh_filter(self._store, spam_filter, found)
         self.now_ms, self.hold_begun_by = found.now_ms, found.hold_begun_by
         self._read_at = time.monotonic()
@@ -47,7 +50,7 @@ class PolicyReader:
             self.refresh(spam_filter)
 
     def group(self, templates: Sequence[Template]) -> Grouped:
-        """Find new messages' campaigns, and agree with the other workers on any that they found."""
+        """Find new messages' campaigns, and agree on any new campaigns with the other workers."""
         while True:
             position = self.campaigns.grouper.position
             grouped = self.campaigns.group(templates)
@@ -57,7 +60,8 @@ class PolicyReader:
     def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
         grouper = self.campaigns.grouper
         with_them = grouper.position
-        grouper.move_to(position)  # Also if Redis fails.
+        # Rewind first, so that the proposed signatures are dropped even if the Redis call fails.
+        grouper.move_to(position)
         reply = add_signatures(
             self._store, after=position[0], proposed=proposed, most=MAX_SIGNATURES
         )
@@ -65,7 +69,8 @@ class PolicyReader:
             grouper.move_to(with_them)
         elif reply.entries:
             grouper.add_shared(reply.entries)
-        else:  # A failover or a flush has taken entries back.
+        # Redis has lost signatures in a failover or a flush, so rewind to those it still has.
+        else:
             grouper.move_to((reply.written, position[1]))
         return reply.is_taken
 
@@ -89,7 +94,8 @@ def refresh_filter(
         spam_filter.hold = Hold(found.observed, found.observations)
     variants = spam_filter.standings.variants
     if found.variants != variants.version:
-        has_gone_back = found.variants < variants.version  # After a failover.
+        # Redis's version can be older than this worker's after a failover.
+        has_gone_back = found.variants < variants.version
         variants.adopt(written_since(store, 0 if has_gone_back else variants.version))
         variants.version = found.variants
     return found

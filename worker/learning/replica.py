@@ -1,4 +1,4 @@
-"""Everything that follows from the log: the model, its grading and the shared settings. No I/O."""
+"""The state built from the log: the model, its grading and the shared settings. No I/O."""
 
 from collections.abc import Iterable
 
@@ -19,21 +19,22 @@ from smsfilter.worker.snapshots.file_format import Snapshot
 
 
 class Outcome(Results, kw_only=True):
-    """What applying an entry of the log gave, for one worker to publish."""
+    """The results of applying one log entry, which one of the workers publishes."""
 
     position: int
     total: int
     is_reset: bool = False
     is_indexed: bool = False  # See `FirstReleaseLessons`.
     taught: list[str] = field(default_factory=list)  # The ids of its lessons.
-    called_ham: list[str] = field(default_factory=list)  # Those of them that are late `ham` labels.
+    # The ids in `taught` whose lessons are late `ham` labels.
+    called_ham: list[str] = field(default_factory=list)
     regraded: dict[int, VerdictName] = field(default_factory=dict)  # See `Regraded`.
     learned: int = 0
     drifts: int = 0
 
     @property
     def ids(self) -> list[str]:
-        """The messages whose records publishing it changes."""
+        """The ids of the messages whose records change when this outcome is published."""
         return [*dict.fromkeys([*self.judged.ids, *self.taught])]
 
 
@@ -56,11 +57,14 @@ class Replica:
 
     @property
     def _window_size(self) -> int:
-        """The first release logged no settings, so until they are known nothing is dropped."""
+        """The size of the rolling window, or the maximum size while no settings are logged.
+
+        The first release logged no settings, and nothing may be dropped until they are known.
+        """
         return self.settings.window if self.settings else MAX_WINDOW
 
     def to_snapshot(self, position: int) -> Snapshot:
-        """Return a copy, which later lessons do not touch."""
+        """Return a copy of the replica's state, which later lessons do not change."""
         return Snapshot(
             self.model.to_state(),
             self.lineage,
@@ -117,7 +121,9 @@ class Replica:
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
         model, reports = Model.from_state(snapshot.model), self.filter.reports.to_state()
-        if not reports.written and snapshot.reports:  # As when a reset is rolled back.
+        # With no reports of its own, as when a reset is rolled back, the replica uses the
+        # snapshot's.
+        if not reports.written and snapshot.reports:
             reports = snapshot.reports
         model.withdraw(forgotten)
         new = Filter(
@@ -134,6 +140,6 @@ class Replica:
         }
 
     def _replace(self, new: Filter, lineage: Lineage) -> None:
-        # These two follow Redis, and not the log.
+        # Keep the hold and the standings, which are read from Redis and not built from the log.
         new.hold, new.standings = self.filter.hold, self.filter.standings
         self.filter, self.lineage, self.grader.drift = new, lineage, DriftDetector()

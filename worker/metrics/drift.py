@@ -8,7 +8,8 @@ _KEPT = 10_000
 class DriftDetector:
     """Notices a rise in the error rate.
 
-    ADWIN's own state could only be pickled, so this keeps the errors that rebuild it exactly.
+    ADWIN's state can be saved only by pickling, so this class keeps the sequence of errors, from
+    which that state is rebuilt exactly.
     """
 
     def __init__(self, errors: bytes = b"") -> None:

@@ -26,9 +26,9 @@ class Grader:
     def grade(
         self, lessons: Iterable[Lesson], verdicts: Mapping[str, tuple[VerdictName, float]]
     ) -> int:
-        """Return how many drifts these show.
+        """Grade the verdicts that these lessons label, and return how many drifts were found.
 
-        `verdicts` are those that the same entry of the log gives, with their scores.
+        `verdicts` holds, by message id, the verdicts and scores from the lessons' own log entry.
         """
         drifts = 0
         for lesson in lessons:
@@ -47,7 +47,10 @@ class Grader:
             self.audits.regrade(key, verdict)
 
     def figures(self, blocked_share: float | None = None) -> Figures:
-        """Return both windows' figures. `blocked_share`, of all traffic, weights the audits."""
+        """Return the figures of the rolling window and of the audits.
+
+        `blocked_share` is the share of all traffic that is blocked, and weights the audits.
+        """
         return self.window.figures() | {
             f"audit_{name}": value
             for name, value in self.audits.figures(blocked_share).items()
@@ -58,7 +61,7 @@ class Grader:
         return {"window": self.window.spread(), "audit": self.audits.spread(blocked_share)}
 
     def _grade(self, lesson: Lesson, published: tuple[VerdictName, float] | None) -> bool:
-        """Return whether this message showed a drift."""
+        """Grade one lesson's verdict, and return whether that revealed a drift."""
         is_spam, has_drifted = lesson.label == "spam", False
         graded = (lesson.key, is_spam, *published) if published else None
         if not lesson.first:

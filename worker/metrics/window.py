@@ -29,7 +29,7 @@ class Window:
             self._graded.popitem(last=False)
 
     def relabel(self, key: int, is_spam: bool) -> Graded | None:
-        """Correct a message in its place, if it is still in the window."""
+        """Correct a message's label without moving it, if it is still in the window."""
         if key in self._graded:
             self._graded[key] = (key, is_spam, *self._graded[key][2:])
         return self._graded.get(key)
@@ -45,7 +45,7 @@ class Window:
         return list(self._graded.values())
 
     def spread(self, blocked_share: float | None = None) -> list[tuple[int, float, float]]:
-        """Return each thousandth of the score that has any messages, with its ham and its spam."""
+        """Return a histogram of scores: (bin, ham, spam) for each non-empty bin of width 0.001."""
         is_spam, blocked, scores = self._columns()
         weights = weights_of(confusion(is_spam, blocked), blocked_share)
         counts = defaultdict[tuple[int, bool], float](int)

@@ -34,20 +34,22 @@ MAX_BYTES = 2**31
 
 
 class Snapshot(msgspec.Struct):
-    """A replica as plain data: the model, and what else follows from the log up to a position."""
+    """A replica as plain data: the model and the other state, as of one log position."""
 
     model: ModelState
     lineage: Lineage = Lineage()
     position: int = 0
     reference: Reference | None = None  # Without one, it is worked out from the replay memory.
-    ham_scores: list[tuple[int, float]] = []  # For the budget, by key.
-    # These belong to the namespace, and an export leaves them out.
+    # The scores of ham messages, by message key, for the budget.
+    ham_scores: list[tuple[int, float]] = []
+    # The next five fields describe the namespace and not the model, so an export omits them.
     window: list[Graded] = []
     audits: list[Graded] = []
     errors: bytes = b""
     settings: SharedSettings | None = None
     reports: ReportsState | None = None
-    raised_scores: list[tuple[int, float]] | None = None  # The same, as `suspicion.py` raises them.
+    # Like `ham_scores`, but with the scores as `suspicion.py` raises them.
+    raised_scores: list[tuple[int, float]] | None = None
 
     def for_export(self) -> "Snapshot":
         kept = self.model, self.lineage, self.position, self.reference, self.ham_scores
@@ -55,7 +57,7 @@ class Snapshot(msgspec.Struct):
 
 
 def encode(stored: Snapshot) -> bytes:
-    """Return a file's bytes."""
+    """Return a snapshot as the bytes of a model file."""
     # The table goes straight into the compressor: a copy would cost memory, and hold the GIL.
     table, model = stored.model.table, replace(stored.model, table=memoryview(b""))
     rest = msgspec.msgpack.encode(replace(stored, model=model))

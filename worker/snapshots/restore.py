@@ -1,4 +1,4 @@
-"""Find where to start applying the log: the newest sound snapshot that it continues from."""
+"""Find where to start applying the log: the newest intact snapshot that the log continues."""
 
 import structlog
 
@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 
 class ModelLostError(SmsFilterError):
-    """No sound snapshot, with the log after it, gives the model."""
+    """The model cannot be restored from any intact snapshot and the log entries after it."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(
@@ -26,7 +26,7 @@ class ModelLostError(SmsFilterError):
 
 
 def start_log(store: Store) -> None:
-    """Give a new namespace its first entry. If only the log was deleted, the model lives on."""
+    """Write the log's first entry if it has none. If a snapshot exists, the entry loads it."""
     if read_state(store).chain:
         return
     snapshots = list_snapshots(store)
@@ -48,7 +48,7 @@ def starting_point(store: Store, state: LogState) -> tuple[Snapshot, Cursor]:
                 cause = str(error)
                 log.error("snapshot not usable", cause=cause)
 
-    # An empty model is right only if the log itself goes on to replace it.
+    # Starting from an empty model is correct only if a later log entry replaces the model.
     start = _before_entry(store, 0, state)
     if start and start.position < state.replaced_at:
         return empty(ModelSettings(), state.epoch), start

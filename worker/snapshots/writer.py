@@ -26,11 +26,13 @@ from smsfilter.worker.snapshots.file_format import Snapshot
 log = structlog.get_logger()
 
 _CHANGED_S = 600
-# Even with no new lessons, so that forgotten texts age out of the log and the old snapshots.
+# A snapshot is taken this often even with no new lessons, so that forgotten texts age out of the
+# log and the old snapshots.
 _UNCHANGED_S = 24 * 3600
 _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
-# The log goes back two snapshots. At this rate, it takes about a tenth of the server's memory.
+# One lesson between snapshots is allowed for each this many bytes of Redis's memory. The log, which
+# goes back two snapshots, then takes about a tenth of that memory.
 _SERVER_BYTES_PER_LESSON = 4000
 _FEWEST_LESSONS = 2000
 
@@ -43,7 +45,8 @@ class SnapshotWriter:
         self._writer = Thread()
         self._looked_at = time.monotonic()
         self._newest: Manifest | None = None
-        self._most_work: float | None = None  # In lessons, between two snapshots.
+        # The most work, counted in lessons, that is allowed between two snapshots.
+        self._most_work: float | None = None
 
     def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:
         self._most_work = self._most_work or self._work_that_fits()
@@ -88,7 +91,10 @@ class SnapshotWriter:
         return leaving or age_s > _CHANGED_S or (is_past_it and not self._log_follows(newest))
 
     def _log_follows(self, snapshot: Manifest) -> bool:
-        """Return False if someone has deleted the log: only the workers have the model then."""
+        """Return whether the log still has the entry that follows this snapshot.
+
+        If not, someone has deleted the log, and only the workers have the current model.
+        """
         following = (snapshot.position or 0) + 1
         return bool(self._store.redis.xrange(self._store.keys.log, following, following))
 

@@ -18,7 +18,7 @@ _SAMPLES, _LISTED, _LONGEST_NAME = 5, 20, 64
 
 
 def repeats_by_variant(judged: Judged) -> Iterator[tuple[str, Repeats]]:
-    """Yield each variant's id, with those of its messages that it has yet to count."""
+    """Yield each variant's id, with the totals of its messages that are not yet counted."""
     decisions, times = judged.decisions, np.array(judged.times)
     pairs = zip(decisions, judged.are_repeats, strict=True)
     groups = Groups([one.variant if is_repeat else None for one, is_repeat in pairs])
@@ -45,7 +45,8 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
         groups.sizes,
         groups.least(times),
         last_seen,
-        groups.sums(np.exp(-ages / MINUTE_MS)),  # Each message counts the less, the older it is.
+        # A message's weight decays exponentially with its age.
+        groups.sums(np.exp(-ages / MINUTE_MS)),
         groups.sums(np.exp(-ages / RECENT_MS)),
         np.divide(groups.sums(judged.scores), groups.sizes).tolist(),
         strict=True,

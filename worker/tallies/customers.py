@@ -28,9 +28,9 @@ _LONGEST_NAME = 80
 
 
 class CustomerTally:
-    """Some decided messages, by customer.
+    """Groups decided messages by customer, and adds each customer's up by period.
 
-    A labelled message that names no customer is left out, since it is a lesson and no traffic.
+    A labelled message with no customer is left out, since it is training data and not traffic.
     """
 
     def __init__(
@@ -44,14 +44,16 @@ class CustomerTally:
         self.rows = dict(zip(groups.keys, groups.lists(by_time), strict=True))
         matched = filter(None, map(rules.get, {one.rule for one in distinct if one.rule}))
         self._suspensions = {rule.id for rule in matched if rule.kind == "customer"}
-        # A number that a wording does not repeat is a reference, or a private person's.
+        # Collect the targets of variants with several messages. Only these phone numbers are
+        # counted: any other is a reference number, or a private person's.
         known = filter(None, map(variants.get, {one.variant for one in distinct if one.variant}))
         self._repeated = {target for one in known if one.size > 1 for target in one.targets}
 
     def periods(self, customer: Customer) -> Iterator[tuple[Activity, int]]:
         """Yield a customer's messages added up by period, each with the time of its last one.
 
-        A new customer's first messages come apart, so that the rest can be compared with them.
+        A new customer's first messages are yielded separately, so that later ones can be compared
+        with them.
         """
         rows, start = self.rows[customer.name], 0
         times = [*map(self._judged.times.__getitem__, rows)]

@@ -3,7 +3,8 @@
 from smsfilter.store.messages.entries import BINARY, UNFAMILIAR, WARM_UP, Decision
 from smsfilter.worker.policy.judged import Judged
 
-_LEAST_DOUBT, _SUREST = 0.25, 0.99  # A score beyond these is not worth a question.
+# A message with a score outside this range is not worth reviewing, unless it is `unsure`.
+_LEAST_DOUBT, _SUREST = 0.25, 0.99
 
 
 def doubtful_ids(judged: Judged) -> list[str]:
@@ -13,7 +14,7 @@ def doubtful_ids(judged: Judged) -> list[str]:
 
 
 def _is_doubtful(decision: Decision, score: float) -> bool:
-    """Return whether the score decided, or nearly did, and could well be wrong."""
+    """Return whether a verdict depended on the score, or nearly did, and may well be wrong."""
     if decision.reason in (WARM_UP, UNFAMILIAR):
         return True
     is_by_score = not decision.rule and decision.reason != BINARY

@@ -31,25 +31,30 @@ log = structlog.get_logger()
 
 Reply = TypeVar("Reply")
 
-# Live messages wait for a turn, so its page is small unless they come in bulk, or not at all.
+# Page sizes. Live messages wait while a page is written, so a page has `_FEW` items, or `_MANY` if
+# the worker is idle or behind. One script call takes at most `_IN_A_SCRIPT` items.
 _FEW, _MANY, _IN_A_SCRIPT = 10, 2000, 200
 # How long messages are gathered before they are added up, by whether the worker is behind.
 _GATHER_S = {False: 0.25, True: 3.0}
 _SHARE_OF_TIME = 0.3
-_MAX_WAITING = 150_000  # Messages. Beyond them, the tallies are written however long that takes.
+# With more messages gathered than this, all tallies are written at once, however long it takes.
+_MAX_WAITING = 150_000
 
 
 class TallyWriter:
-    """Gathers decided messages, and writes them apart from the commits, in rounds.
+    """Gathers decided messages, and periodically writes their tallies, outside the commits.
 
-    A crash loses the counts that are not yet written. A variant's new standing does not wait
-    for a round, since verdicts rest on it.
+    A crash loses the counts that are not yet written. A change in a variant's standing is written
+    without waiting for the other tallies, since verdicts depend on it.
     """
 
     def __init__(
         self, store: Store, policies: PolicyReader, standings: Standings, settle: Callable[[], None]
     ) -> None:
-        """`settle` waits for the worker's commits, since an example is copied from its record."""
+        """Create a writer. `settle` must wait until the worker's commits are done.
+
+        The wait is needed because an example message is copied from its stored record.
+        """
         self._store, self._policies, self._standings, self._settle = (
             store,
             policies,
@@ -59,7 +64,8 @@ class TallyWriter:
         self._waiting, self._firsts = Judged(), defaultdict[str, list[str]](list)
         self._chore, self._page, self._gathering_since = Chore(), _MANY, 0.0
         self._hurried: list[str] = []
-        self._everyone = Activity()  # The countries of all that this worker has counted.
+        # The message counts by country, over all the customers that this worker has tallied.
+        self._everyone = Activity()
 
     @property
     def is_writing(self) -> bool:
@@ -80,7 +86,8 @@ class TallyWriter:
     def take_turn(self, *, is_idle: bool, is_behind: bool) -> None:
         """Write each variant whose standing has changed, and a page of the rest if that is due."""
         hurried = [*self._standings.variants.take_hurried()]
-        # While the worker is behind, the last batch's commit is only sent with the next batch.
+        # While the worker is behind, changed variants wait one more turn, because a batch's last
+        # commit is only sent with the next batch.
         due, self._hurried = (
             (self._hurried, hurried) if is_behind else (self._hurried + hurried, [])
         )

@@ -1,4 +1,4 @@
-"""Remember the lessons that the first release left, which kept nothing about files' rows."""
+"""Record which file rows the first release learned, since that release did not track them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,12 +37,17 @@ _MAX_REPEATS = 1000
 
 class _Row(NamedTuple):
     order: tuple[int, int]
-    text: str  # Its fingerprint: with the sender and in hex or, if that is not known, in decimal.
+    # The row's fingerprint: of its text and sender, in hex, or, if the sender is not known, of its
+    # text alone, in decimal.
+    text: str
     id: str
 
 
 def remember_earlier_rows(store: Store, get_reader: Callable[[], LogReader]) -> None:
-    """Do it once for a namespace: from its records, its waiting entries and its replay memory."""
+    """Record the rows that the first release learned, once for each namespace.
+
+    The rows are found in the records, the waiting input entries and the replay memory.
+    """
     if not may_lack_earlier_rows(store):
         return
     taught: dict[int, Taught] = {}

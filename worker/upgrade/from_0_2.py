@@ -39,7 +39,7 @@ from smsfilter.worker.campaigns.targets import targets_in
 from smsfilter.worker.campaigns.variants import Sighting, Variants
 from smsfilter.worker.model.text.triage import clean
 
-_RECORDS_A_SOURCE = 50  # In one campaign, the newest.
+_RECORDS_A_SOURCE = 50  # How many of the newest records are used for each source in each campaign.
 _SENDER_BITS = 32
 
 
@@ -53,16 +53,17 @@ class _OldRuling(Struct):
     signature: str
     message: str | None = None
     replaced: Label | None = None
-    covered: list[list[int | None]] = []  # Hashes of hosts and numbers. None is any number.
+    # Hashes of the hosts and numbers that the ruling covered. None stands for any number.
+    covered: list[list[int | None]] = []
 
 
 @script
 def rank_stored_blocks(store: Store) -> None:
-    """Rank the customers by the blocks that the counts have of them, unless they are ranked."""
+    """Rank customers by their blocked messages in the stored counts, unless already done."""
 
 
 def upgrade_campaigns(store: Store) -> None:
-    """Do nothing, unless the namespace has campaigns of 0.2.0."""
+    """Convert the campaigns and rulings of 0.2.0 into variants, if the namespace has any."""
     redis, keys = store.redis, store.keys
     old_keys = f"{keys.campaigns}:rulings", f"{keys.campaigns}:owners"
     is_new = redis.hexists(keys.policy_state, "variants") or not redis.exists(keys.campaigns)
@@ -79,10 +80,12 @@ def upgrade_campaigns(store: Store) -> None:
     for name, campaign in campaigns.items():
         upgrade.add_messages(campaign, records[name], rulings.get(name))
     upgrade.write()
-    for name in sorted(rulings, key=lambda name: rulings[name].label):  # Ham limits spam's reach.
+    # Add ham rulings first, since they limit which variants a spam ruling reaches.
+    for name in sorted(rulings, key=lambda name: rulings[name].label):
         upgrade.add_ruling(name, rulings[name])
 
-    for name in (name for name in campaigns if name != campaign_of(name)):  # "ID-copies".
+    # Delete the old campaigns whose names have the form "ID-copies".
+    for name in (name for name in campaigns if name != campaign_of(name)):
         for key in (keys.active, keys.busiest, keys.suspicious):
             redis.zrem(key, name)
         redis.hdel(keys.examples, campaigns[name].example_id or "")
@@ -95,7 +98,8 @@ class _Upgrade:
     def __init__(self, store: Store) -> None:
         self._store, self._policy, self._variants = store, read_policy(store), Variants()
         self._signatures: dict[str, str] = {}
-        # By the old campaign: the variants that its ruling was on, and the others that it decided.
+        # Both are keyed by old campaign id. `_ruled` has the variants that the campaign's ruling
+        # named, and `_decided` the other variants whose verdicts that ruling decided.
         self._ruled, self._decided = (defaultdict[str, list[Variant]](list) for _ in range(2))
 
     def add_template(
@@ -159,7 +163,11 @@ class _Upgrade:
             )
 
     def add_ruling(self, campaign_id: str, old: _OldRuling) -> None:
-        """Rule on the variant that the old ruling named, and on any that this alone would miss."""
+        """Convert an old ruling into rulings on variants.
+
+        The variant that it named gets a ruling. So does each other variant that the old ruling
+        decided, if the first ruling alone would miss it.
+        """
         [taught] = read_records(self._store, [old.message or ""])
         ruling = Ruling(
             (taught and taught.labelled_by) or "0-1", old.label, old.message, old.replaced
