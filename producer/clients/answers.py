@@ -1,4 +1,4 @@
-"""What a gateway is told of a message, whatever goes wrong."""
+"""The answer that a gateway gets for each message, even when the filter fails."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,7 @@ from smsfilter.store.messages.message import FIELDS, Message
 
 Sendable = Message | Mapping[str, Any] | str
 
-# Why the filter gave no verdict, where that is its own fault.
+# The reasons for a missing verdict that are faults of the filter, not of the message.
 TOO_LATE = "no verdict in time"
 NO_WORKER = "no worker is running"
 NO_REDIS = "Redis is unavailable"
@@ -41,7 +41,7 @@ def degraded(message_id: str, reason: str, *, queued: bool = False) -> Answer:
 
 
 def refused(given: object, reason: str) -> Answer:
-    """Answer what is no proper message, under its own id if that can be shown."""
+    """Return a degraded answer for an invalid message, with its id if that id is valid."""
     name = given.get("id") if isinstance(given, Mapping) else getattr(given, "id", None)
     try:
         return degraded(new_entry(Message(id=name, label="undo")).id, reason)
@@ -69,7 +69,10 @@ def as_sent(text: str) -> str:
 
 
 def entry_or_answer(given: Sendable) -> Entry | Answer:
-    """Check a message. An entry has been checked already."""
+    """Return a message as a valid entry, or a degraded answer if it is invalid.
+
+    An `Entry` is returned unchanged, because it has been checked already.
+    """
     if isinstance(given, Entry):
         return given
     message = as_message(given)

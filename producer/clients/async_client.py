@@ -23,7 +23,8 @@ from smsfilter.store.messages.records import Record
 from smsfilter.store.server.connection import Store
 
 Arguments = ParamSpec("Arguments")
-_MOST_TO_SHARE = 100  # A longer list of entries would hold up the other callers.
+# A longer list of entries is written separately, because it would delay the other callers.
+_MOST_TO_SHARE = 100
 
 
 class AsyncClient(Calls):
@@ -49,7 +50,11 @@ class AsyncClient(Calls):
         await self.close()
 
     async def _queue(self, entries: list[Entry]) -> None:
-        """Share a write with other calls. `Sender.send` takes a long list, or what has failed."""
+        """Queue entries in one write that is shared with concurrent calls.
+
+        A long list, and any entries that the shared write fails to queue, go through
+        `InputWriter.send` on a thread.
+        """
         backoff = self._sender.backoff()
         if len(entries) <= _MOST_TO_SHARE:
             tickets = await self._order("queue", entries, math.inf)
@@ -125,7 +130,10 @@ class _LoopOrder(Order):
         self._bridge, self._on_closed = bridge, on_closed
 
     def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
-        """While the workers make progress, `timeout` starts again, for up to `longest_s`."""
+        """Hand this order to the waiter, and start the timer that closes it after `timeout`.
+
+        The timeout restarts whenever the workers make progress, for up to `longest_s` in all.
+        """
         last_at, pause_s = time.monotonic() + longest_s, timeout
         if not waiter.take(self):
             last_at = pause_s = 0
@@ -150,7 +158,7 @@ class _LoopOrder(Order):
 
 
 class _Bridge:
-    """Joins a client's threads to one event loop, which it wakes once for many calls."""
+    """Passes callbacks from a client's threads to one event loop, with one wake-up for many."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._is_ringing = loop, False

@@ -1,4 +1,4 @@
-"""What both clients can do, written once.
+"""The methods that `Client` and `AsyncClient` share.
 
 The methods are coroutines, and leave all waiting to the few that a subclass supplies. `AsyncClient`
 waits in its event loop. `Client` blocks, so its coroutines finish without ever needing a loop.
@@ -105,7 +105,7 @@ class Calls(ABC):
     async def decide_many(
         self, messages: Iterable[Sendable], *, timeout: float | None = None
     ) -> list[Answer]:
-        """Decide each of several messages, as `decide` does. A bad one fails alone."""
+        """Decide several messages, as `decide` does. An invalid one does not affect the others."""
         items = [*map(entry_or_answer, _several(messages))]
         timeout = self._store.settings.deadline_s if timeout is None else timeout
         entries = [item for item in items if isinstance(item, Entry)]
@@ -150,7 +150,8 @@ class Calls(ABC):
 
 def only_an_id(id: str) -> Entry:
     """Return an entry that stands for the id of a record to read."""
-    str.encode(id)  # An id that cannot be sent must not fail the calls that share its round trip.
+    # Raise here if the id is not valid Unicode, or it would fail the other calls in its batch.
+    str.encode(id)
     return Entry(id=id)
 
 

@@ -43,7 +43,10 @@ class _BlockingCalls(Calls):
 def _blocking(
     method: Callable[Concatenate[Calls, Arguments], Coroutine[Any, Any, Result]],
 ) -> Callable[Concatenate["Client", Arguments], Result]:
-    """Make a plain method of one of `Calls`. It never suspends, so one step takes it to its end."""
+    """Turn a coroutine method of `Calls` into a blocking method of `Client`.
+
+    The coroutine never suspends, so a single `send` runs it to its end.
+    """
 
     @wraps(method)
     def call(self: "Client", /, *given: Arguments.args, **named: Arguments.kwargs) -> Result:

@@ -12,7 +12,8 @@ from smsfilter.store.messages.delivered import note_delivered
 from smsfilter.store.server.connection import Store
 
 _MAX_UNWRITTEN, _AT_ONCE = 100_000, 1000
-_OVER_AFTER_S = 1  # A spell has ended once verdicts have come for so long.
+# Failing open counts as over once no message has passed unfiltered for this long.
+_OVER_AFTER_S = 1
 
 
 class FailOpenLog:
@@ -32,7 +33,10 @@ class FailOpenLog:
         return bool(self._unwritten)
 
     def note(self, answers: Sequence[Answer], queued: Collection[str]) -> None:
-        """Take note of some answers. `queued` has the ids of the messages that Redis may have."""
+        """Record the messages that were answered without a verdict because of a fault.
+
+        `queued` has the ids of the messages that may have reached Redis.
+        """
         passed = [answer for answer in answers if answer.degraded and answer.reason in FAULTS]
         if not passed:
             return
@@ -46,7 +50,7 @@ class FailOpenLog:
                 )
 
     def note_verdicts(self) -> None:
-        """Take note that some messages got their verdicts."""
+        """Log the recovery, if no message has passed unfiltered for `_OVER_AFTER_S`."""
         if self._passed and time.monotonic() - self._last_at > _OVER_AFTER_S:
             passed, self._passed, self._causes = self._passed, 0, set()
             if structlog.is_configured():

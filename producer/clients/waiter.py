@@ -41,13 +41,14 @@ Goal = Literal["queue", "decide", "read", "wait"]
 
 _MIN_POLL_S, _MAX_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.05, 0.1
 _BATCH = 1000
-# Each write makes a durable Redis wait for its disk, and the worker with it. So while verdicts are
-# due, a few new messages wait this long after the last write, for company.
+# Each write makes a durable Redis, and so the worker, wait for the disk. So while verdicts are
+# pending, fewer than `_FEW` new messages wait until `_COMPANY_S` after the last write, so that more
+# messages can share the next write.
 _COMPANY_S, _FEW = 0.002, 64
 _REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
-_WORKERS_TRUSTED_S = 0.02  # For so long after a live one was seen, nobody looks again.
-_REST_S = 0.1  # Between two looks for other work, while no message comes.
-_IDLE_S = 5  # Then the thread ends, and the next message starts another.
+_WORKERS_TRUSTED_S = 0.02  # After a live worker is seen, the check is skipped for this long.
+_REST_S = 0.1  # How long the idle thread waits for a message before it checks for other work.
+_IDLE_S = 5  # The thread ends after this long without a message. The next message restarts it.
 
 
 class Order(ABC):
@@ -63,7 +64,8 @@ class Order(ABC):
 
     def close(self) -> "list[Ticket]":
         """Stop waiting, and return the tickets."""
-        # It lets go of the tickets, which refer to it: collecting such cycles causes pauses.
+        # Drop the references to the tickets, which refer back to this order. Collecting such
+        # reference cycles causes pauses.
         tickets, self.tickets, self.is_closed = self.tickets, [], True
         return tickets
 
@@ -73,7 +75,7 @@ class Ticket(Struct):
 
     entry: Entry
     order: Order
-    is_tried: bool = False  # It may be in the stream, even if Redis never said so.
+    is_tried: bool = False  # The entry may be in the stream, even if Redis never replied.
     is_written: bool = False
     is_queued: bool = False  # Written, and confirmed by a replica if there is one.
     is_settled: bool = False
@@ -98,7 +100,7 @@ class Ticket(Struct):
 
 
 class VerdictWaiter:
-    """Fills orders. It never raises."""
+    """Carries out callers' orders on one background thread. It never raises."""
 
     def __init__(self, sender: InputWriter) -> None:
         self._store, self._sender = sender.store, sender
@@ -114,7 +116,7 @@ class VerdictWaiter:
         self.progress_at = 0.0  # When the workers were last seen to finish their oldest entry.
 
     def take(self, order: Order) -> bool:
-        """Return whether the order is worth waiting for: not while Redis hangs."""
+        """Accept an order and return True, or return False if it is empty or Redis hangs."""
         hangs = time.monotonic() - self._busy_since > self._store.settings.deadline_s
         if hangs or not order.tickets:
             return False
@@ -130,7 +132,8 @@ class VerdictWaiter:
         if not any(answer.degraded for answer in answers):
             self._failed_open.note_verdicts()
             return answers
-        # The parts of a long message are delivered only with its last, and a refused one never.
+        # Leave out entries for a multipart message that is incomplete or refused. Its parts are
+        # delivered only with the last part, and never if it is refused.
         queued = {
             t.entry.id for t in tickets if t.is_tried and not (t.entry.so_far or t.entry.grows)
         }
@@ -146,7 +149,7 @@ class VerdictWaiter:
             self._failed_open.write()
 
     def _start(self) -> None:
-        if not (self._thread and self._thread.is_alive()):  # A fork leaves it behind.
+        if not (self._thread and self._thread.is_alive()):  # A thread does not survive a fork.
             self._thread = Thread(target=self._run, name="verdict waiter", daemon=True)
             self._thread.start()
 
@@ -188,7 +191,7 @@ class VerdictWaiter:
             self._answer_from_records(self._waiting)
             self._watch_workers()
             self._failed_open.write()
-        except Exception as error:  # Whatever it is, the next caller still needs this thread.
+        except Exception as error:  # This thread must survive any error, for the next caller.
             self._store.disconnect()
             is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
             self._note(self._store.describe(error) if is_known else type(error).__name__)
@@ -213,7 +216,7 @@ class VerdictWaiter:
                 ticket.give_up(NO_VERDICT_FOR_A_REPORT)
         self._waiting += [ticket for ticket in written if not ticket.is_settled]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
-        # A retry needs no room to get the verdict that it has already.
+        # A retried message may have a verdict already, so look for one even if there was no room.
         self._answer_from_records([t for t in refused if t.order.goal == "decide"])
         for ticket in refused:
             ticket.is_tried = False

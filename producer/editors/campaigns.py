@@ -1,4 +1,4 @@
-"""List campaigns, and rule on their variants. Every interface does so here."""
+"""List campaigns and rule on their variants. Every interface uses this module for that."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Variant, campaign_of
 from smsfilter.store.variants.wording import Wording
 
-_LAST_IN_ITS_MILLISECOND = 2**32  # A stream id's second number.
+# A sequence number that sorts last among the stream ids of one millisecond.
+_LAST_IN_ITS_MILLISECOND = 2**32
 _LISTED_IN_AN_ERROR = 10
 
 
@@ -37,7 +38,8 @@ class ShownVariant(Struct):
     last_seen: int
     size: int
     recent: float  # Messages in about the last hour.
-    # "reached" is blocked by a spam ruling on another variant. "new" is none of the others.
+    # "reached" means that a spam ruling on another variant blocks this variant. "new" means that no
+    # other standing applies.
     standing: Literal["established", "reached", "imitation", "new target", "new"]
     ruling: Label | None
     imitates: str | None  # The id of the variant that it passes itself off as.
@@ -46,13 +48,13 @@ class ShownVariant(Struct):
 
 
 class CampaignDetails(Campaign):
-    """A campaign with its variants, the largest first. After a ruling, also what that decides."""
+    """A campaign with its variants, the largest first, and the reach of a ruling just made."""
 
     variants: list[ShownVariant] = []  # noqa: RUF012 - msgspec copies it
     ruled: str | None = None  # The id of the variant that the ruling is on.
     reaches: list[str] = []  # noqa: RUF012 - The variants that it decides, or an undo releases.
     spares: list[str] = []  # noqa: RUF012 - The others.
-    is_whole: bool = False  # It also reaches variants that have yet to come, from any source.
+    is_whole: bool = False  # The ruling also covers future variants, from any source.
 
 
 class NoSuchCampaignError(BadPolicyError, LookupError):
@@ -80,15 +82,15 @@ class AmbiguousRulingError(BadPolicyError):
 
 
 class CampaignEditor(Editor):
-    """The campaigns. Once a ruling has returned, it decides every message that is sent."""
+    """Lists campaigns and rules on them. A ruling is in force as soon as its call returns."""
 
     def list(self) -> Sequence[Campaign]:
-        """Return them all: the suspicious ones first, and then the busiest."""
+        """Return all campaigns: the suspicious ones first, and then the busiest."""
         with self._store.plain_errors():
             return read_campaigns(self._store)
 
     def show(self, id: str) -> CampaignDetails:
-        """Return a campaign with its variants. The id may also be one of those variants'."""
+        """Return a campaign with its variants, given its id or the id of one of its variants."""
         with self._store.plain_errors():
             return self._details(campaign_of(id), self._variants(id))
 
@@ -130,7 +132,8 @@ class CampaignEditor(Editor):
         while True:
             ruled = None if label == "undo" else label
             plan = plan_ruling(store, variant, ruled, message_id, "{}-{}".format(*order))
-            if plan.old and plan.is_outdated:  # A command overrules whatever it finds.
+            # Order this ruling after the stored one, so that a command always overrules it.
+            if plan.old and plan.is_outdated:
                 milliseconds, sequence = entry_order(plan.old.order)
                 order = milliseconds, sequence + 1
             elif dry_run or InputWriter(store).confirmed(

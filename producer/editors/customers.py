@@ -18,7 +18,7 @@ from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import traffic_now_ms
 
-NAMED_IN_A_SUMMARY = 5  # Of the customers that need attention.
+NAMED_IN_A_SUMMARY = 5  # The most customers that a summary names as needing attention.
 _NAMES_SHOWN = 10
 
 
@@ -33,7 +33,9 @@ class ShownHour(Struct):
     """One hour of a customer's messages, with the commonest senders, targets and countries."""
 
     messages: float
-    blocked_share: float | None  # With what only the mode kept from being blocked. None if empty.
+    # The share of messages blocked, counting those that only the mode let through. None if the hour
+    # has no messages.
+    blocked_share: float | None
     senders: dict[str, float]
     targets: dict[str, float]
     countries: dict[str, float]
@@ -65,13 +67,14 @@ class ShownCustomer(Struct):
 
     name: str
     needs_attention: bool
-    is_suspended: bool  # A `block customer` rule stops it now, which shadow mode would prevent.
-    suspension: Rule | None  # That rule, in any mode.
+    # A `block customer` rule blocks its messages now. Always False in shadow mode.
+    is_suspended: bool
+    suspension: Rule | None  # The `block customer` rule in force, even in shadow mode.
     first_seen: int  # Unix ms, by `sent_at`.
     last_seen: int
     last_hour: ShownHour
     usual_hour: ShownHour
-    notices: list[ShownNotice]  # Of the last day, those that are not dismissed first.
+    notices: list[ShownNotice]  # The last day's notices. The open ones come first.
 
     @property
     def open_notices(self) -> list[ShownNotice]:
@@ -113,7 +116,7 @@ class CustomerEditor(Editor):
         return CustomerPage(len(found), self._shown(found, offset, limit))
 
     def needing_attention(self, limit: int) -> Sequence[ShownCustomer]:
-        """Return the first of the customers that need attention. This reads no others."""
+        """Return up to `limit` customers that need attention, without reading the other ones."""
         with self._store.plain_errors():
             return self._shown(stored.needing_attention(self._store), 0, limit)
 
@@ -144,7 +147,7 @@ class CustomerEditor(Editor):
     ) -> Sequence[ShownNotice]:
         """Dismiss a customer's notices, or only those with these ids, and return them as they were.
 
-        A dismissed notice stays so while its cause goes on, unless that grows tenfold.
+        A notice stays dismissed while its cause continues, unless the cause grows tenfold.
         """
         store, author = self._store, self._change(by).by
         notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]

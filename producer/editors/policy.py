@@ -36,7 +36,7 @@ from smsfilter.store.processes.probes import Preview, Previewed, previewed
 from smsfilter.store.server.connection import Store
 
 Duration = str | float | timedelta
-_MAX_CUSTOMERS = 10_000  # With terms of their own.
+_MAX_CUSTOMERS = 10_000  # The most customers that can have terms of their own.
 _LISTED = 20  # Of several rules that are added together, the history names this many.
 _RULE_FIELDS = {*Rule.__struct_fields__, "expires_in"}
 
@@ -84,7 +84,7 @@ class Editor:
 
 
 class PolicyEditor(Editor):
-    """The policy. Once a change has returned, it decides every message that is sent."""
+    """Shows and changes the policy. A change is in force as soon as its call returns."""
 
     def show(self, customer: str | None = None) -> Shown:
         """Return the policy. With a customer, return the terms for its messages."""
@@ -100,7 +100,10 @@ class PolicyEditor(Editor):
         return self._put(key, check_value(key, value), _customer(customer), by)
 
     def unset(self, key: str, *, customer: str | None = None, by: str | None = None) -> Terms:
-        """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+        """Remove a key's value, and return the new terms.
+
+        A customer falls back to the namespace's value, and the namespace to the workers' settings.
+        """
         return self._put(check_key(key), None, _customer(customer), by)
 
     def preview(self, key: str, value: object, *, customer: str | None = None) -> Previewed:
@@ -139,7 +142,7 @@ class PolicyEditor(Editor):
 
 
 class RuleEditor(Editor):
-    """The rules. Once a change has returned, it decides every message that is sent."""
+    """Shows and changes the rules. A change is in force as soon as its call returns."""
 
     def add(
         self,
@@ -286,7 +289,7 @@ class RuleEditor(Editor):
 def _with_value(
     policy: StoredPolicy, key: str, value: object, customer: str | None
 ) -> StoredPolicy:
-    """Return the policy with a key set, or with None unset. Refuse a policy that is not allowed."""
+    """Return the policy with a key set, or unset if `value` is None. Raise if it is invalid."""
     changed = policy.with_values({key: value}, customer)
     if len(changed.live) > _MAX_CUSTOMERS:
         raise BadPolicyError(f"at most {_MAX_CUSTOMERS:,} customers can have terms of their own")
@@ -338,7 +341,10 @@ def _history_of(rules: list[Rule], source: str) -> list[str]:
 
 
 def _customer(given: object) -> str | None:
-    """Refuse an empty customer: a script's unset variable must not change everyone's policy."""
+    """Return a checked customer name, or None if none is given.
+
+    An empty name is refused, so that a script's unset variable cannot change everyone's policy.
+    """
     return None if given is None else check_words("customer", given)
 
 

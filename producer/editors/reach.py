@@ -27,7 +27,7 @@ class Reach(NamedTuple):
     cuts_off: bool = False  # It would block an established variant.
 
     def summary(self) -> str:
-        """Say how many variants the ruling reaches and spares, and what of those yet to come."""
+        """Say how many variants the ruling reaches and spares, and if it covers future ones."""
         reached = _variants(len(self.reached))
         spared = f"{len(self.spared):,}" if self.spared else "none"
         if self.label == "undo":

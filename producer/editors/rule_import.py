@@ -28,7 +28,7 @@ class Conflict(NamedTuple):
 class ImportPlan(NamedTuple):
     """What an import would do."""
 
-    rules: dict[str, Rule]  # By id. Of two lines that give one rule, the later holds.
+    rules: dict[str, Rule]  # The rules by id. If two lines give the same rule, the later line wins.
     problems: list[tuple[int, str]]  # Lines that give no rule, each with the reason.
     existing: dict[str, Rule]  # The rules in force that would be replaced, by id.
     conflicts: list[Conflict]
@@ -73,9 +73,10 @@ class _InUse:
 
     def __init__(self, variants: Iterable[Variant]) -> None:
         self._domains = defaultdict[str, list[Variant]](list)
-        self._parents = defaultdict[str, list[Variant]](list)  # The domains above those.
+        self._parents = defaultdict[str, list[Variant]](list)  # Variants by their domains' parents.
         self._numbers = defaultdict[str, list[Variant]](list)
-        self._senders = defaultdict[str, list[Variant]](list)  # Also by each prefix, with a `*`.
+        # Variants by sender name, and by each prefix of that name followed by `*`.
+        self._senders = defaultdict[str, list[Variant]](list)
         for variant in variants:
             for target in variant.targets:
                 if is_domain(target):

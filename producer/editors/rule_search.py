@@ -15,7 +15,7 @@ _path = re.compile(r"(?<![/:])[/?#].*")
 def stored_forms(typed: str, region: str | None) -> tuple[str, str, str]:
     """Return what was typed as plain words, as a rule's domain and as a rule's number.
 
-    The last two are empty if it is no such thing.
+    The domain or the number is "" if the input is not valid as one.
     """
     words = folded(typed).strip().strip('",;')
     return (
@@ -41,7 +41,8 @@ def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule
             len(digits) >= SHORTEST_NUMBER
             and len(own := rule.value.lstrip("+0")) >= SHORTEST_NUMBER
         ):
-            return own.endswith(digits) or digits.endswith(own)  # One may lack its country code.
+            # Either number may lack its country code.
+            return own.endswith(digits) or digits.endswith(own)
         return rule.value in (number, digits)
 
     return [*filter(matches, rules)]

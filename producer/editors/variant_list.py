@@ -13,7 +13,7 @@ _UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000))
 def listed(
     variants: Sequence[ShownVariant], first: str | None, standing: str | None = None
 ) -> list[ShownVariant]:
-    """Return the variants that have this standing, or else all. The id `first` goes on top."""
+    """Return the variants with this standing, or all if none is given, with id `first` on top."""
     found = [one for one in variants if not standing or one.standing == standing]
     return sorted(found, key=lambda one: one.id != first)
 

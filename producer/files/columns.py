@@ -1,4 +1,4 @@
-"""Decide which column holds each of a message's fields. Never on a mere guess."""
+"""Decide which column holds each of a message's fields, without guessing when it is unclear."""
 
 import re
 from collections.abc import Iterable
@@ -27,10 +27,12 @@ class Columns:
     """Where a table has a message's fields."""
 
     by_field: dict[str, int | None]  # In the order of `FIELDS`.
-    spills: bool = False  # Cells after the text are more of the text.
+    spills: bool = False  # Unquoted separators have split the text across the cells after it.
     read_time: ReadTime | None = None
-    time_of_day: int | None = None  # The column that has it, if that of the times has only dates.
-    # In a phone's export: the column of the other party, and the one that says which party that is.
+    # The column with the time of day, if the `sent_at` column has only dates.
+    time_of_day: int | None = None
+    # For a phone's export: the column with the other party's number, and the column that says
+    # whether the message was received or sent.
     party_and_direction: tuple[int, int] | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -148,7 +150,7 @@ def _note_unused_party(sample: Sample, columns: Columns) -> None:
 def _find_text(
     sample: Sample, found: dict[str, int | None], is_count: bool, has_label: bool
 ) -> int | None:
-    """Return None for a file of late labels."""
+    """Return the index of the text column, or None for a file of late labels."""
     free = [index for index in sample.indexes if index not in found.values()]
     others = [index for index in free if not _is_no_text(sample, index)]
     named = [index for index in sample.under("text") if index in free]
@@ -172,7 +174,7 @@ def _find_text(
 
 
 def _is_no_text(sample: Sample, index: int) -> bool:
-    """Return whether a column only ever names the service, or is all in hexadecimal."""
+    """Return whether a column holds only service names, such as "SMS", or only hexadecimal."""
     cells = sample.filled(index)
     return bool(cells) and (
         all(cell.casefold() in SERVICES for cell in cells) or all(map(_is_hexadecimal, cells))
@@ -180,7 +182,7 @@ def _is_no_text(sample: Sample, index: int) -> bool:
 
 
 def _longest(sample: Sample, indexes: list[int]) -> list[int]:
-    """The column with the most letters, and any that come close."""
+    """Return the column with the most letters, and any with at least half as many."""
     lengths = {
         index: sum(map(str.isalpha, "".join(sample.values(index))))
         for index in indexes
@@ -231,7 +233,10 @@ def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels
 
 
 def _merely_number_rows(ids: list[str]) -> bool:
-    """Such ids start again in every file. The rows may have been shuffled or thinned out."""
+    """Return whether the ids look like row numbers, which start again in every file.
+
+    The numbers need not be consecutive, because rows may have been shuffled or removed.
+    """
     if not ids or not all(value.strip().isdecimal() and len(value) < 8 for value in ids):
         return False
     numbers = [int(value) for value in ids]

@@ -33,7 +33,7 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 
 def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
-    """The header's index among the rows. Whatever stands above it is a title."""
+    """Return the header's index among the rows, or None. Any rows above it are titles."""
     if rows and _is_pandas_default(rows[0]):
         return 0
     given = options.columns.values()
@@ -48,7 +48,7 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
     ]
     if not found and options.label and rows and _headings(rows[0]) & {*NAMES["id"]}:
         return 0  # A list of ids.
-    if found:  # A title such as "Messages" may stand above the real thing.
+    if found:  # A title such as "Messages" may stand above the real header.
         return next((index for index in found if len(_headings(rows[index])) > 1), found[0])
     if above_labels is not None and above_labels >= 0:
         cells = [cell for cell in rows[above_labels].cells if cell.strip()]
@@ -58,10 +58,13 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
 
 
 def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
-    """A heading does not fill its own column, as "SMS" may."""
+    """Return whether a row has known headings that mark it as the header.
+
+    A word such as "SMS" does not count as a heading if it also fills most of its column.
+    """
     names = _headings(row)
     telling = names & wanted or (names & _LABEL_NAMES and names & {*NAMES["id"]})
-    # In a wide table, a few known headings among many distinct ones say enough.
+    # In a wide table with many distinct names, any known heading marks the header.
     if len(names) >= _WIDE and not any(name.isdecimal() for name in names):
         telling = telling or names & HEADINGS
     if not telling or any(len(cell) > _MAX_HEADING_LENGTH for cell in row.cells):
@@ -88,7 +91,7 @@ def _is_pandas_default(row: Row) -> bool:
 
 
 def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[int]:
-    """The columns that are mostly labels: words, or with `flags` also 1 and 0 and the like."""
+    """Return the columns that hold mostly label words. With `flags`, 1, 0, yes etc. count too."""
     known = {*WORDS, *labels.chosen, *(FLAGS if flags else ())}
     found = []
     for index in range(width_of(rows)):
@@ -103,7 +106,10 @@ def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[i
 
 
 def _above_labels(rows: Sequence[Row], labels: Labels) -> int | None:
-    """The index of the row just above the first labelled one: -1 if that is the first row."""
+    """Return the index of the row above the first labelled row: -1 if no row is above it.
+
+    Return None if no labelled row is found.
+    """
     wide = [row for row in rows[:200] if len(row.cells) > 1]
     if 2 * len(wide) < len(rows[:200]):
         return None

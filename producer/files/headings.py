@@ -4,7 +4,8 @@ import re
 
 from smsfilter.store.messages.message import FIELDS
 
-# Besides its own name. Where a table has several of a row's, the earliest wins.
+# The headings that each role can have besides its own name. If a table has several headings of one
+# role, the one listed first wins.
 _OTHER_NAMES = {
     "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
     "sms text, message text, text message, message body, message content, sms message, "
@@ -20,12 +21,14 @@ _OTHER_NAMES = {
     "sent_at": "sent date, date sent, sent, sent time, send time, sending date time, message date, "
     "timestamp, time stamp, date time, datetime, date, time, submit date, submitted at, "
     "receiving date time, received at, received, date received, created at, date created, created",
-    # The rest are no fields.
+    # The remaining roles are not fields of a message.
     "time of day": "time, sent time, send time",  # Beside a column of dates.
-    "vague label": "class, category, classification, type",  # They may head anything.
+    # These headings may or may not stand above labels.
+    "vague label": "class, category, classification, type",
     "not label": "verdict, prediction, predicted, predicted label",  # Some model's results.
     "other party": "address, phone number, phone, number, msisdn",  # In a phone's own export.
-    "direction": "type, message type, msg box, folder",  # It says which party that is.
+    # This column says whether the other party is the sender or the recipient.
+    "direction": "type, message type, msg box, folder",
 }
 NAMES = {
     role: [role.replace("_", " "), *filter(None, _OTHER_NAMES.get(role, "").split(", "))]

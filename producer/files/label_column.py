@@ -12,7 +12,10 @@ _MOST_COLUMNS_FOR_A_BARE_FLAG = 3
 
 
 def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> int | None:
-    """Where no labels are wanted, this is only so that the column is not taken for the text."""
+    """Return the index of the label column, or None if there is none.
+
+    The column is found even if its labels are not wanted, so that it is not taken for the text.
+    """
     is_chosen, is_wanted = "label" in options.columns, not (options.no_labels or options.label)
     candidates = (
         [sample.chosen(options.columns["label"])] if is_chosen else _candidates(sample, labels)
@@ -36,7 +39,10 @@ def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> i
 
 
 def _candidates(sample: Sample, labels: Labels) -> list[int]:
-    """The clearer a column's heading, the less its values have to say for themselves."""
+    """Return the columns that may hold the labels.
+
+    The clearer a column's heading is, the less its values need to look like labels.
+    """
     clear, vague = sample.under("label"), sample.under("vague label")
     flagged = label_columns(sample.rows, labels, flags=True)
     worded = label_columns(sample.rows, labels, flags=False)
@@ -47,7 +53,7 @@ def _candidates(sample: Sample, labels: Labels) -> list[int]:
         or [index for index in worded if sample.headings[index] not in _NOT_LABELS]
         or [i for i in bare_flags if len(sample.words(i)) > 1 or len(sample.indexes) == 2]
     )
-    # Columns that say the same in other words leave nothing to choose.
+    # Columns whose values mean the same labels in every row count as one candidate.
     distinct = {tuple(map(labels.meaning, sample.values(i))): i for i in reversed(by_values)}
     by_heading = [index for index in clear + vague if not _is_something_else(sample, index)]
     filled = [index for index in by_heading if sample.filled(index)]
@@ -64,12 +70,16 @@ def _is_something_else(sample: Sample, index: int) -> bool:
 
 
 def _may_be_another_flag(sample: Sample, index: int) -> bool:
-    """A 1 or a 0 may as well say whether a message has been read."""
+    """Return whether a column of flags, such as 1 and 0, may mean something other than spam.
+
+    For example, it may say whether a message has been read.
+    """
     words = sample.words(index)
     if not words or not words <= FLAGS.keys():
         return False
     if sample.names:
-        is_a_gateways = sample.under("sender") and sample.under("recipient")  # Class 0 is flash.
+        # In a gateway's export, "class" may be the SMS class, where 0 means a flash message.
+        is_a_gateways = sample.under("sender") and sample.under("recipient")
         return sample.headings[index] in (("type", "class") if is_a_gateways else ("type",))
     is_constant = len(words) == 1 and len(sample.rows) > 1
     return is_constant or len(sample.indexes) > _MOST_COLUMNS_FOR_A_BARE_FLAG

@@ -47,7 +47,7 @@ class Labels:
         for value in map(fold, ham):
             if self.chosen.setdefault(value, "ham") != "ham":
                 raise SmsFilterError(f"{value!r} is in both --spam-labels and --ham-labels")
-        # Whoever says that 0 is spam has not said that 1 is.
+        # If the user reverses a flag, as in "0 is spam", drop the default meanings of all flags.
         has_own_flags = any(
             FLAGS.get(value, label) != label for value, label in self.chosen.items()
         )
@@ -57,7 +57,11 @@ class Labels:
         return self._meanings.get(value) or self._meanings.get(fold(value))
 
     def refuse_unclear(self, values: Iterable[str], where: str) -> None:
-        """A stray value is one bad row. A third class, or a third number, is a question."""
+        """Raise an error that asks what a column's unknown values mean, unless they are strays.
+
+        A stray value only makes its own row bad. A frequent unknown value, or any unknown number in
+        a numeric column, may be a third class.
+        """
         counts = Counter(fold(value) for value in values if value.strip())
         unknown = {value: count for value, count in counts.items() if value not in self._meanings}
         strays, total = sum(unknown.values()), counts.total()

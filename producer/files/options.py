@@ -1,4 +1,4 @@
-"""What a user can say about a file, where the file itself leaves it open."""
+"""The options with which a user says how to read a file."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class ReadOptions:
     sheet: str | None = None
     plain: bool = False
     no_labels: bool = False
-    label: str | None = None  # For every row.
+    label: str | None = None  # A label to give to every row.
 
 
 def column_option(name: str) -> str:

@@ -35,7 +35,8 @@ class FileRow(NamedTuple):
 
     entry: Entry
     cells: list[str]  # As in the file, with a spilled text in one cell again.
-    # For a labelled row with no id: its text and sender, hashed, and which repeat of those it is.
+    # Identifies a labelled row that has no id: a hash of its text and sender, then how many times
+    # that hash has occurred in the file so far.
     name: str | None = None
 
 
@@ -54,7 +55,8 @@ class MessageFile:
         self._running_hash = hashlib.blake2b(digest_size=12)
         self.counts: Counter[str] = Counter()  # By the kinds in `COUNTS`.
         self.has_unread_rest = False  # A bad row kept an unknown number of others from being read.
-        self.repeats: Repeats | None = None  # Set by whoever needs to know rows when they recur.
+        # A caller sets this to have repeated rows counted and recognised.
+        self.repeats: Repeats | None = None
         self._name = "standard input" if path == "-" else path
         with naming(self._name), ExitStack() as opened:
             self.source = opened.enter_context(Source(path))
@@ -121,7 +123,7 @@ class MessageFile:
         elif self.table.separator and self.is_our_export:
             cells = [*map(from_export_cell, cells)]
         fields = self._fields(cells)
-        # Before the checks, so that mending a bad label leaves the ids of later rows as they were.
+        # Hash the row before validating it, so that fixing a bad label does not change later ids.
         name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
             fields["audit"] = FLAGS.get(fold(audit)) == "spam"
@@ -134,7 +136,8 @@ class MessageFile:
                     f"it is not valid {self.table.encoding}; see --encoding"
                 ) from None
             raise
-        if entry.reporter:  # A reporter who repeats a report is not heard again.
+        # Reports need no repeat count, because a reporter's repeated report is ignored.
+        if entry.reporter:
             return FileRow(entry, cells)
         if self.repeats and entry.text:
             entry.file_row = 1
@@ -163,7 +166,10 @@ class MessageFile:
         return fields
 
     def _identify(self, fields: dict[str, Any]) -> str | None:
-        """Give a message that has no id the running hash. Return its name, if it needs one."""
+        """Add a row to the running hash, and use that hash as the id if the row has none.
+
+        Return the value for `FileRow.name`, or None if the row needs no name.
+        """
         hashed = row_content(fields["text"], fields.get("sender"))
         self._running_hash.update(hashed)
         if fields.get("id"):
@@ -180,7 +186,8 @@ class MessageFile:
         if text is not None and self.columns.spills and len(cells) > text + 1:
             end = max((index for index, cell in enumerate(cells) if cell), default=text) + 1
             return [*cells[:text], (self.table.separator or ",").join(cells[text:end])]
-        # A separator in a text would shift the cells. Other formats cannot be misread so.
+        # Extra cells mean that a separator in a text has shifted the row. This can happen only in a
+        # delimited file.
         if width and self.table.separator and any(map(str.strip, cells[self._width :])):
             raise BadEntryError(f"it has {len(cells)} cells, and the header has {width}")
         return cells

@@ -12,13 +12,16 @@ from smsfilter.producer.sending.receipts import Receipt
 
 @contextmanager
 def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt], None]]:
-    """The file's own columns, the id under which a late label finds the row, and the results."""
+    """Yield a function that writes one row with its results.
+
+    A row has the file's own columns, the id by which a late label finds it, and the results.
+    """
     refuse_overwriting(path, file)
     names = _own_names(file)
     stale = RESULT_COLUMNS if file.has_our_results else []
     kept = [index for index, name in enumerate(names) if name not in stale]
     id_column = file.columns.by_field["id"]
-    # The file's own "status", or its row numbers, must not pass for ours.
+    # Rename the file's own columns, such as "status" or "id", that clash with the added ones.
     ours = {*RESULT_COLUMNS, "id"}
     own = [
         f"{names[i]} in file" if names[i].lower() in ours and i != id_column else names[i]

@@ -36,14 +36,17 @@ class Sample:
         raise SmsFilterError(f"it has no column {given!r}; its columns are {columns}")
 
     def under(self, role: str) -> list[int]:
-        """Return the columns under a role's headings, best first. Empty ones only if all are."""
+        """Return the columns that have one of a role's headings, the best heading first.
+
+        Empty columns are left out, unless all of the matching columns are empty.
+        """
         names = NAMES[role]
         found = [index for index in self.indexes if self.headings[index] in names]
         found.sort(key=lambda index: names.index(self.headings[index]))
         return [index for index in found if self.filled(index)] or found
 
     def best(self, candidates: list[int], role: str) -> int | None:
-        """Return the first, unless another has the same heading."""
+        """Return the first candidate column. Raise if another candidate has the same heading."""
         return self.only(
             [i for i in candidates if self.headings[i] == self.headings[candidates[0]]], role
         )

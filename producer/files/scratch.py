@@ -1,4 +1,4 @@
-"""Room for what has to be remembered of a whole file, in bounded memory."""
+"""Temporary storage for facts about a whole file, in bounded memory."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ class Repeats:
         self._database = scratch_database("seen (row INTEGER PRIMARY KEY, times INTEGER)")
 
     def count(self, row: int) -> int:
-        """Return which time this is, from 1."""
+        """Count one occurrence of a fingerprint, and return its number of occurrences so far."""
         run = self._database.execute
         if run("INSERT OR IGNORE INTO seen VALUES (?, 1)", [row]).rowcount:
             return 1

@@ -20,9 +20,11 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from smsfilter.config.errors import SmsFilterError
 
 _HEAD_BYTES = 8 * 2**20
-_QUIET_S = 0.5  # A pipe that pauses for this long is a live feed, and no more of it is awaited.
+_QUIET_S = 0.5  # A pipe that pauses this long is a live feed, so `head` is not filled any further.
 _GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-_MAX_EXPANSION = 500  # Messages shrink to a fifth or so, and even a log of one text to a hundredth.
+# The most that a file may grow when unpacked. Messages compress about 5 times, and even a log of
+# one repeated text only about 100 times.
+_MAX_EXPANSION = 500
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _is_beside_the_data = re.compile(
     r"(?:^|/)(?:\.|__MACOSX|read_?me|licen[cs]e|citation)|readme$", re.I
@@ -86,7 +88,7 @@ class Source(io.RawIOBase):
         return archive
 
     def unzip(self, chosen: str | None) -> bool:
-        """If this is a zip and no workbook, go on with the table in it, and return True."""
+        """If the file is a zip but not a workbook, switch to the table inside and return True."""
         if not self.head.startswith(ZIP) or _WORKBOOK_PARTS & {
             *(archive := self.as_zip()).namelist()
         }:

@@ -33,13 +33,15 @@ class Table:
 
     format: str
     rows: Iterator[Row]  # All of them, the header and the empty ones included.
-    sample: list[Row]  # The first of those that hold data.
+    sample: list[Row]  # The first rows that hold data.
     names: list[str] = field(default_factory=list)
     unit: str = "line"  # What a row's number counts.
     header_line: int = 0
     encoding: str | None = None
     separator: str | None = None
-    ids_are_chosen: bool = False  # In JSON, "1" is an id, and so is a late label's 1.
+    # Whether ids are used even if they look like row numbers. In JSON, that is so for ids that are
+    # strings and for the ids of late labels.
+    ids_are_chosen: bool = False
     notices: list[str] = field(default_factory=list)
 
     @classmethod
@@ -64,7 +66,7 @@ def read_ahead(rows: Iterator[Row]) -> list[Row]:
 
 
 def with_data(rows: list[Row]) -> list[Row]:
-    """Leave out the bad rows. If there are no others, the file is not what it seemed."""
+    """Return the rows that have no problem. Raise if every row has one: the format is wrong."""
     good = [row for row in rows if not row.problem]
     if rows and not good:
         raise SmsFilterError(f"no row can be read, since {rows[0].problem}")

@@ -14,8 +14,9 @@ from smsfilter.producer.files.source import Source
 MAX_LINE_LENGTH, _MOST_SKIPPED = 2**20, 16
 TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 _START_BYTES, _LINES_CHECKED = 2**20, 200
-# chardet's wild guesses lie below the first. A right one leads the next reading by the second, or
-# by the third if it is the commonest encoding.
+# A guess by chardet needs at least `_LEAST_CONFIDENCE`. Its confidence must also be `_LEAD` times
+# that of the next guess that decodes differently, or `_USUAL_LEAD` times for Windows-1252, the
+# commonest encoding.
 _LEAST_CONFIDENCE, _LEAD, _USUAL_LEAD = 0.03, 1.25, 1.05
 _USUAL = "Windows-1252"
 _NAMES: dict[str | None, str] = {"ascii": "utf-8", "ISO-8859-1": _USUAL}  # As browsers read them.
@@ -26,7 +27,7 @@ class Text(NamedTuple):
 
     stream: TextIO  # A byte that does not decode is a lone surrogate, and spoils only its own row.
     start: str  # Its first whole lines, to look at beforehand.
-    is_cut: bool  # There is more than that.
+    is_cut: bool  # The file continues beyond `start`.
     encoding: str
 
 
@@ -43,9 +44,13 @@ def open_text(source: Source, encoding: str | None) -> Text:
 
 
 def _detect_encoding(head: bytes) -> str:
-    """Ask chardet. One bad byte makes it misread UTF-8, and ftfy tells when it has."""
+    """Return the encoding that chardet detects, or raise if it is unclear.
+
+    One bad byte makes chardet misread UTF-8, so ftfy is used to detect that mistake.
+    """
     telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
-    sample = head if b"\0" in head else telling or head  # Lines of ASCII would drown a few others.
+    # Use only the non-ASCII lines where possible: many ASCII lines would outweigh a few others.
+    sample = head if b"\0" in head else telling or head
     found = chardet.detect_all(
         sample,
         ignore_threshold=True,
@@ -76,7 +81,7 @@ def _is_misread_utf_8(telling: bytes) -> bool:
 
 
 def numbered_lines(text: TextIO) -> Iterator[tuple[int, str | None]]:
-    """Yield each line with its newline. One that is too long is None, and is never held whole."""
+    """Yield each line with its number. A line that is too long is None, and is not read whole."""
     number = 0
     while line := text.readline(MAX_LINE_LENGTH):
         number += 1

@@ -56,7 +56,8 @@ def _from_number(cell: str) -> int | None:
     digits, value = len(cell.partition(".")[0]), float(cell)
     if digits in _UNIX_DIGITS:
         unix_ms = round(value * 10.0 ** (13 - digits))
-        return unix_ms if unix_ms < 1000 * 2**31 else None  # A later one is such as YYMMDDhhmm.
+        # A number that would be a time after 2038 is in another format, such as YYMMDDhhmm.
+        return unix_ms if unix_ms < 1000 * 2**31 else None
     is_a_date = _SPREADSHEET_DAYS.start <= value < _SPREADSHEET_DAYS.stop
     return 1000 * round((value - _DAYS_TO_1970) * _DAY_S) if is_a_date else None
 
@@ -65,7 +66,8 @@ def _parse(cell: str, day_first: bool | None) -> datetime | None:
     from dateutil import parser, tz
 
     def zone(name: str | None, offset: int | None) -> tzinfo | None:
-        if name and offset is None:  # IST is India's, Ireland's and Israel's.
+        # A zone's name is ambiguous: IST is used in India, Ireland and Israel.
+        if name and offset is None:
             raise ValueError
         return tz.tzoffset(name, offset) if offset else None
 

@@ -30,7 +30,7 @@ WriteRow = Callable[[Sequence[object]], object]
 def atomic_file(
     path: Path, mode: str = "w", *, private: bool = False, **options: Any
 ) -> Iterator[IO[Any]]:
-    """The file appears whole or not at all. "-" is standard output."""
+    """Open a file for writing so that it appears whole or not at all. "-" is standard output."""
     if str(path) == "-":
         yield sys.stdout.buffer if "b" in mode else sys.stdout
         return
@@ -58,7 +58,10 @@ def atomic_file(
 def row_writer(
     path: Path, names: Sequence[str], *, is_ascii: bool = False, private: bool = False
 ) -> Iterator[WriteRow]:
-    """The format follows the name's ending: .json; .jsonl or .ndjson; .tsv; otherwise CSV."""
+    """Yield a function that writes one row, in the format that the path's ending names.
+
+    The endings are .json, .jsonl, .ndjson and .tsv. Other files are written as CSV.
+    """
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xls", ".gz"):
         raise SmsFilterError(f"cannot write {path}: name a .csv, .tsv or .jsonl file")
@@ -116,7 +119,7 @@ def as_text_cell(value: object) -> object:
 
 
 def as_export_cell(value: object) -> object:
-    """Also keep ids and phone numbers from being taken for numbers."""
+    """Escape a cell as `as_text_cell` does, and keep ids and phone numbers as text too."""
     return f"'{value}" if isinstance(value, str) and _is_fragile(value) else as_text_cell(value)
 
 

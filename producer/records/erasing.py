@@ -44,21 +44,22 @@ _PAGE = 100  # Of a stream, whose entries can be large.
 
 
 class Traces(Struct):
-    """How much is kept of a number. The last five counts are of what an erasure leaves."""
+    """Counts of what is stored about a number. The last five count what an erasure leaves."""
 
     sent: int = 0
     received: int = 0
     reported: int = 0
-    mentioned: int = 0  # Other messages, whose texts contain it.
+    mentioned: int = 0  # Other messages whose texts contain the number.
     waiting: int = 0  # Entries of the input.
     dead_letters: int = 0
     campaign_examples: int = 0
-    lessons: int | None = None  # In the replay memory. Only the model can say.
+    lessons: int | None = None  # Lessons in the replay memory. None if no worker answered.
     rules: int = 0
-    rulings: int = 0  # On variants that have it as a target or as a short code.
-    alike: int = 0  # Messages of numbers that only a `region` could tell from it.
+    rulings: int = 0  # Rulings on variants that have the number as a target or a short code.
+    # Messages whose number differs only by a country code, with no `region` to settle it.
+    alike: int = 0
     doubtful: int = 0  # Texts that may have its digits by chance.
-    old_lessons: int = 0  # An earlier release kept these without their senders.
+    old_lessons: int = 0  # Lessons that an earlier release kept without their senders.
 
     def found(self) -> list[str]:
         """Say what an erasure removes."""
@@ -102,9 +103,9 @@ class Traces(Struct):
 
 
 class Erasure(Editor):
-    """Looks for a number when it is made, and changes nothing until `carry_out`.
+    """Erases one phone number. The constructor only searches, and `carry_out` erases.
 
-    With `doubtful` and `old_lessons`, it also takes what those counts of `Traces` would leave.
+    With `doubtful` or `old_lessons`, it also erases what `Traces` counts under that name.
     """
 
     def __init__(
@@ -124,9 +125,10 @@ class Erasure(Editor):
         self._keys = party_keys(*self._party.spellings())
         self._takes_doubtful, self._takes_old_lessons = doubtful, old_lessons
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
-        self._doubtful = set[int]()  # By their keys, so that a message's copies count once.
+        # The keys of messages with a doubtful mention. Keys make a message's copies count once.
+        self._doubtful = set[int]()
         self._recorded = set[int]()  # The keys of the messages whose records say who sent them.
-        # In the order in which a message moves, so that none slips through between two looks.
+        # Search in the order in which a message moves, so that none is missed between searches.
         self._look_in_input()
         self._look_in_records()
         self._letters = [name for name, _ in self._matches_in(store.keys.dead)]
@@ -149,7 +151,7 @@ class Erasure(Editor):
             raise BadPolicyError("that is not a phone number, and no message is from or to it")
 
     def carry_out(self) -> str:
-        """Send the labels that erase it, note that in the history, and return the last's id."""
+        """Erase the number, note that in the history, and return the last `forget`'s stream id."""
         store = self._store
         entries = [Entry(id=name, label="forget") for name in self._ids]
         entries += [Entry(label="forget", erases=key) for key in self._keys]
@@ -196,7 +198,7 @@ class Erasure(Editor):
                 self._ids |= {name: None} if counted != "alike" else {}
 
     def _count_for(self, message_id: str, record: Record) -> str | None:
-        """Return the count of `Traces` that a record belongs in, if there is one."""
+        """Return the name of the `Traces` field that counts this record, or None."""
         party, named = self._party, [("sender", record.sender), ("recipient", record.recipient)]
         if record.reporter or record.reports or record.early_reports:
             reporters = record.reporter, *(record.reports or ()), *(record.early_reports or ())
@@ -263,7 +265,10 @@ class Erasure(Editor):
         self.traces.lessons = count
 
     def _takes_lesson(self, lesson: KeptLesson) -> bool:
-        """Return whether to erase a lesson that no record or party leads to, or else count it."""
+        """Return whether to erase a lesson that was not found by its record or by its parties.
+
+        A doubtful, alike or old lesson that is kept is counted as left behind.
+        """
         if self._is_in_text(lesson.text, id_for_key(lesson.key)):
             return True
         if lesson.key in self._recorded:

@@ -14,10 +14,10 @@ from smsfilter.store.policy.senders import (
     number_parts,
 )
 
-# A `doubtful` text has the same digits or word, which may as well be a code or a reference.
+# A mention is `doubtful` if the matching digits or word could also be a code or a reference.
 Mention = Literal["certain", "doubtful"]
 
-_LONG_ENOUGH = 10  # So many digits are not the same by chance.
+_LONG_ENOUGH = 10  # A match of at least this many digits is not a coincidence.
 _JOINS = r"./*_\-\u2010-\u2015\u2212"
 _GAP = rf"[\s(){_JOINS}]{{0,3}}"  # Between two digits of one number.
 _NEARBY = 12  # How many characters on each side of some digits say what they are part of.
@@ -72,7 +72,8 @@ class Mentions:
     def find(self, text: str | None) -> Mention | None:
         """Return how surely a text names the party, if it does at all."""
         text = folded(text or "")
-        if not self._ending.search(text):  # A quick look, for a million texts.
+        # A cheap check first, since there may be a million texts.
+        if not self._ending.search(text):
             return None
         found = {self._judge(match) for match in self._whole.finditer(text)}
         return "certain" if "certain" in found else "doubtful" if "doubtful" in found else None
@@ -100,7 +101,8 @@ class Mentions:
         is_international = digits in self._international
         if is_international and _plus_before.search(before):
             return "certain"
-        if _plus_before.search(before) or _country_before.search(before):  # Another country's.
+        # The digits follow a country code, so they may be another country's number.
+        if _plus_before.search(before) or _country_before.search(before):
             may_be_whole = is_international or digits.startswith("0")
             return "doubtful" if may_be_whole or not self._knows_country else None
         neighbours = [*filter(None, (_digits_before.search(before), _digits_after.match(after)))]

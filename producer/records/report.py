@@ -35,7 +35,8 @@ class Volume(Struct):
     unsure: int
     ham: int
     shadow: int
-    delivered: int = 0  # Also `spam`, but these had gone out while the filter was down.
+    # Messages judged `spam` that had already been delivered while the filter was down.
+    delivered: int = 0
 
 
 class Share(Struct):
@@ -70,12 +71,14 @@ class Summary(Struct):
     by_reason: list[Volume]
     by_customer: list[Volume]
     campaigns: list[Campaign]
-    records: int  # How many of those messages are still kept. The rest of the report is of them.
+    # How many of the period's messages still have records. The figures below are from those.
+    records: int
     blocked_ham: int  # Corrections: late labels that contradict a verdict.
     missed_spam: int
     fair_quality: list[Share]  # Of messages that came with their labels, or were audited.
     quality: list[Share]  # Of all labelled messages.
-    volumes_from_records: bool  # The hourly counts cannot tell this customer from others.
+    # The volumes come from records, because the hourly counts mix this customer with others.
+    volumes_from_records: bool
     is_audited: bool  # Few messages have labels, so `fair_quality` is of the audits alone.
 
     @property
@@ -173,7 +176,7 @@ def _most_blocked(found: list[Volume]) -> list[Volume]:
 
 
 def _graded(message_id: str, record: Record) -> list[_Kind]:
-    """Return the groups that a message counts in. In "traffic", its label is left out."""
+    """Return the report's groups that a message counts in. The "traffic" group ignores labels."""
     if not record.verdict or record.reason == WARM_UP:
         return []
     if record.is_revived or is_made_up(message_id):  # The model knew its label beforehand.

@@ -27,7 +27,8 @@ from smsfilter.store.policy.terms import BadPolicyError, Policy
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import read_campaigns
 
-_LAST_DIGITS = 9  # Of a number in a text. Its country code or trunk prefix comes before them.
+# A number in a text is matched by this many last digits, to skip its country code or trunk prefix.
+_LAST_DIGITS = 9
 _SHORTEST_WHOLE = 10  # With fewer digits, a number that starts with + or 0 is read as a prefix.
 _phrase_or_word = re.compile(r'"\s*([^"]*[^"\s])\s*"|([^"\s]+)')
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
@@ -56,11 +57,11 @@ class Found(NamedTuple):
 
     id: str
     record: Record
-    position: int  # To go on from, as `before`.
+    position: int  # Pass this as `before` to continue the search from here.
 
 
 class Party:
-    """A sender, recipient or reporter, to be known in any spelling."""
+    """A sender, recipient or reporter, which is recognised however it is written."""
 
     def __init__(self, store: Store, name: str) -> None:
         name = plainly(name) if is_number(plainly(name)) else name
@@ -86,7 +87,10 @@ class Party:
         return canonical(name, region) in own
 
     def is_like(self, name: str | None, customer: str | None) -> bool:
-        """Also take a number that lacks its country code, where no region says which that is."""
+        """Return whether a name may mean this party.
+
+        Unlike `is_written`, this accepts a missing country code if the customer has no region.
+        """
         if not name or not self._may_be(name):
             return False
         if self.is_written(name, customer):
@@ -112,7 +116,10 @@ class Party:
         return whole.lstrip("+").startswith(start.lstrip("+"))
 
     def _may_be(self, name: str) -> bool:
-        """A quick look, since `canonical` takes too long for a million names."""
+        """Return False if a quick check shows that a name is not this party.
+
+        This check comes first because `canonical` is too slow to run on a million names.
+        """
         if not self._digits:
             return self._folded in name.casefold()
         if name[-SHORTEST_NUMBER:].isdecimal() and name.isascii():
@@ -213,7 +220,10 @@ def _equals(name: str, value: str) -> Test:
 
 
 def _of_party(store: Store, role: str, given: str) -> Test:
-    """Test a sender or a recipient. A `*` makes a prefix, as does a number that is too short."""
+    """Return a test that matches a record's sender or recipient.
+
+    The value is a prefix if it ends in `*`, or is a short number that starts with + or 0.
+    """
     if is_number(plain := plainly(given).strip().strip('",;')):
         given = plain
     is_start = is_number(plain) and plain[0] in "+0" and len(digits_of(plain)) < _SHORTEST_WHOLE
@@ -233,7 +243,8 @@ def _of_words(given: str) -> list[Test]:
             return lambda record: phrase.search(folded(record.text or ""))
         return lambda record: word in folded(record.text or "")
 
-    given = folded(check_words("text", given)).removesuffix("...")  # As a text that was cut ends.
+    # A text that was copied from a shortened display ends in "...".
+    given = folded(check_words("text", given)).removesuffix("...")
     is_one_number = is_number(given) and len(digits_of(given)) >= SHORTEST_NUMBER
     words = [given] if is_one_number else [a or b for a, b in _phrase_or_word.findall(given)]
     return [*map(has, sorted(words, key=len, reverse=True))]

@@ -18,7 +18,8 @@ from smsfilter.store.variants.variant import campaign_of
 class Story(NamedTuple):
     """What Redis says of a message, beyond its record's own fields."""
 
-    line: int | None  # Of the contract's table. A report has none.
+    # The line of the contract's table that decided the verdict. None for a report.
+    line: int | None
     decided_by: str | None
     campaign: Campaign | None
     labels: list[str]  # In words.

@@ -1,1 +1,1 @@
-"""Pick the questions of review, and send labels."""
+"""Pick the questions to ask in review, and send the answers as labels."""

@@ -16,16 +16,20 @@ from smsfilter.store.messages.entries import WARM_UP, as_graded
 from smsfilter.store.messages.records import Record, newest_ids
 from smsfilter.store.server.connection import Store
 
-FIRST_AUDITS = 50  # These give a precision. Until they are done, review is not.
-_LESSONS_BEFORE = 100  # A younger model changes so fast that its audits would soon be out of date.
+# Review is not done until this many audits, enough to estimate precision, are answered.
+FIRST_AUDITS = 50
+# Audits are needed only after this many lessons. Before that, the model changes so fast that they
+# would soon be out of date.
+_LESSONS_BEFORE = 100
 _RECENT, _PAGE = 10_000, 200  # Audits are drawn from so many of the newest messages.
 _MOST_PASSED = 1000
-# Two audits in three are of blocked messages until there are so many, and then one in two.
+# Two audits in three are of blocked messages until this many blocked messages are audited. After
+# that, the draw aims for one in two.
 _BLOCKED_FOR_A_PRECISION = 60
 
 
 def audits_left(metrics: Metrics) -> int:
-    """Return how many more audits the first figures need. None are, if most messages get labels."""
+    """Return how many more audits the first figures need: 0 if most messages get labels."""
     lessons = metrics.spam_lessons + metrics.ham_lessons
     is_needed = metrics.ready and metrics.coverage_is_low and lessons >= _LESSONS_BEFORE
     return max(0, FIRST_AUDITS - metrics.audit_window) if is_needed else 0
@@ -34,7 +38,7 @@ def audits_left(metrics: Metrics) -> int:
 def draw_audits(
     store: Store, metrics: Metrics, rng: random.Random, skip: Container[str]
 ) -> Iterator[Candidate]:
-    """Yield audits, whatever their campaigns: to leave any message out would bias the figures."""
+    """Yield messages to audit, from any campaign. Leaving some out would bias the figures."""
     urns, passed = _Urns(store, rng, skip), list[str]()
     blocked, delivered = metrics.audit_tp + metrics.audit_fp, metrics.audit_fn + metrics.audit_tn
     while len(passed) < _MOST_PASSED:
@@ -65,7 +69,10 @@ def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
 
 
 class _Urns:
-    """The newest messages in random order, the blocked ones apart. They are read as needed."""
+    """The newest messages in random order, in two pools: blocked and delivered.
+
+    Their records are read only as they are needed.
+    """
 
     def __init__(self, store: Store, rng: random.Random, skip: Container[str]) -> None:
         self._store, self._skip, self._unread = store, skip, newest_ids(store, count=_RECENT)
@@ -73,12 +80,13 @@ class _Urns:
         rng.shuffle(self._unread)
 
     def draw(self, is_blocked: bool) -> tuple[str, Record] | None:
-        """Take a message that has not been audited out of one urn. Return None if that is empty."""
+        """Take an unaudited message from the blocked or the delivered pool, or None if empty."""
         urn = self._by_is_blocked[is_blocked]
         while self._unread and not urn:
             page, self._unread = self._unread[:_PAGE], self._unread[_PAGE:]
             for name, record in readable(self._store, page, self._skip):
-                if not record.audit and record.reason != WARM_UP:  # Those are never graded.
+                # Messages from the warm-up are never graded.
+                if not record.audit and record.reason != WARM_UP:
                     self._by_is_blocked[_is_blocked(record)].append((name, record))
         return urn.popleft() if urn else None
 

@@ -14,13 +14,14 @@ class Candidate(NamedTuple):
     id: str
     record: Record
     audit: bool = False
-    # Messages drawn just before this one, which had a label already. They count as audited along
-    # with it: to pass over them would hide the mistakes that were reported.
+    # The already labelled messages that were drawn just before this one. They count as audited
+    # along with it, because skipping them would hide the mistakes that were reported.
     drawn_before: tuple[str, ...] = ()
     why: str | None = None
-    campaign: str | None = None  # With a campaign, the answer is a ruling
-    variant: str | None = None  # on this variant of it.
-    matters: bool = False  # It is worth a person's time. Once none is, review is done.
+    campaign: str | None = None  # If this is set, the answer is a ruling.
+    variant: str | None = None  # The variant of that campaign that the ruling is on.
+    # The question is worth a person's time. Review is done when no question is.
+    matters: bool = False
     at_stake: float = 0  # About how many messages of the next hour the answer will decide.
 
 

@@ -17,7 +17,7 @@ from smsfilter.store.policy.stored import now_ms
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import ruling_of, variant_id_of
 
-_UNDER_WAY_MS = 600_000  # For so long, an answer counts though no worker has taken it.
+_UNDER_WAY_MS = 600_000  # An answer that no worker has processed counts as pending for this long.
 _MOST_DRAWN = 1000
 
 Send = Callable[[list[Entry]], object]
@@ -57,7 +57,7 @@ def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
 
 
 class Asked(NamedTuple):
-    """What an answer must know of its question. The fields are as a `Candidate` has them."""
+    """The fields of a `Candidate` that are needed to answer its question or undo the answer."""
 
     id: str
     audit: bool = False
@@ -131,7 +131,10 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
 
 
 def _labels_for(store: Store, asked: Asked, label: Label, by: str) -> list[Entry]:
-    """Build the labels for one answer. Earlier draws are read again: they may be corrected."""
+    """Build the label entries for one answer.
+
+    The messages in `drawn_before` are read again, because their labels may have been corrected.
+    """
     ids = [*asked.drawn_before[:_MOST_DRAWN], asked.id]
     records = dict(zip(ids, read_records(store, ids), strict=True))
     entries = [
@@ -178,7 +181,7 @@ def under_way(store: Store) -> set[str]:
 
 
 def _is_under_way(store: Store, given_at: float, record: Record, now: int) -> bool:
-    """Return whether no worker has taken an answer, or any later label or ruling, yet."""
+    """Return whether an answer is recent, and no worker has applied it or a later one yet."""
     if entry_order(record.labelled_by or "0-0")[0] >= given_at or now - given_at >= _UNDER_WAY_MS:
         return False
     ruling = ruling_of(store, record.variant)
@@ -192,7 +195,10 @@ def _is_reported(store: Store, message_id: str) -> bool:
 def _said_elsewhere(
     store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
 ) -> Label | None:
-    """Return a label or a ruling that this answer would overwrite, unless review asks just that."""
+    """Return the label or ruling that this answer would overwrite, or None.
+
+    Also return None if review is asking about that very label or ruling.
+    """
     ruling = ruling_of(store, record.variant)
     if (
         is_ruling

@@ -19,7 +19,7 @@ class Outlook(Struct):
 
     questions: int
     at_stake: int  # About how many messages of the next hour their answers will decide.
-    audits: int  # Those that the first figures of quality still need.
+    audits: int  # How many audits the first quality figures still need.
     progress: list[Progress]
 
     @property

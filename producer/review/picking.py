@@ -26,8 +26,8 @@ from smsfilter.store.variants.stored import ruling_of
 _PAGE, _LOOKED_AT_FOR_A_HOLD = 200, 2000
 # One question in ten is an audit, and one in three until the first audits are done.
 _QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
-# Doubtful one-off texts count together, as if they were a campaign. An answer about one of them
-# settles none of the others, but what it teaches puts about this share of them right.
+# Doubtful one-off texts are ranked together, as if they were a campaign. An answer about one text
+# does not label the others, but what the model learns from it corrects about this share of them.
 _SINGLES_SHARE = 0.1
 _LIKELY_SPAM = 0.5
 
@@ -55,7 +55,7 @@ class Review:
     def __init__(self, store: Store, skip: Container[str] = ()) -> None:
         """`skip` has the ids of messages not to ask about."""
         self._store, self._skip, self._metrics = store, skip, read_metrics(store)
-        # The ids of the variants and texts that were held, and how many still pass for spam.
+        # The ids of the held variants and texts, and how many of them still score as spam.
         self._held, self._unsettled = set[str](), 0
         self._questions = [*_once_each(self._in_order())]
         is_early = bool(audits_left(self._metrics))
@@ -157,7 +157,7 @@ class Review:
         return bool(self._metrics.holding) and one.was_held and one.score >= _LIKELY_SPAM
 
     def _for_warm_up(self, found: list[_Scored]) -> list[_Scored]:
-        """Put first what is likeliest to be of the class of which the model has fewer lessons.
+        """Sort the questions so that likely examples of the class with fewer lessons come first.
 
         With no spam yet to go by, a long text is the best guess at spam.
         """
@@ -197,7 +197,7 @@ def _lately_held(store: Store) -> set[str]:
 
 
 def _is_open(one: _Scored) -> bool:
-    """Return whether a question still needs an answer. A label does not answer for a new target."""
+    """Return whether a question still needs an answer: it has no label, or has a new target."""
     has_new_target = bool(one.variant and one.variant.variant.has_new_target)
     return has_new_target or not one.candidate.record.label
 
@@ -226,7 +226,8 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
                 and not record.is_confirmed
             ):
                 ruling = ruling_of(store, record.variant)
-                # A ruling answers for the messages before it. Reports on later ones question it.
+                # A ruling settles reports on the messages before it. A report on a later message
+                # that contradicts the ruling is still asked about.
                 if (
                     ruling
                     and ruling.label

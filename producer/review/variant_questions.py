@@ -21,17 +21,20 @@ from smsfilter.store.variants.wording import Wording
 # About how likely a variant's verdicts are to be wrong, by what is known of it.
 _LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
 _BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
-_TO_LEARN = 0.7  # What the model can learn from a blocked message that it scores low.
+_TO_LEARN = 0.7  # The weight of what the model can learn from a blocked message that it scores low.
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
-_NEW_TARGET_STAKE = 0.5  # Messages. A new target is asked about, however few it has had.
-# A scam that became established shields its campaign from the rulings on its other variants.
+# The stake, in messages, added for a new target so that even a tiny variant is asked about.
+_NEW_TARGET_STAKE = 0.5
+# The messages added to the forecast of an established variant whose campaign has rulings. If that
+# variant is a scam, it shields the campaign from the rulings on its other variants.
 _OTHERS_TO_COME = 200
 # A variant that a ruling on another one blocks is asked about once it has lasted for so long.
 _LASTING_MS = 3 * RECENT_MS // 2
 _LONGEST_HOURS = 12
 _MOST_SUSPICIOUS = 50
-# A question matters if its answer may put so many verdicts right. So few messages as this say too
-# little of those to come, unless they bring a new target.
+# A question matters if its answer may correct at least `WORTH_ASKING` verdicts and it covers more
+# than `_FEW_MESSAGES` messages, since fewer predict too little. A new target can matter at any
+# size.
 WORTH_ASKING, _FEW_MESSAGES = 5, 3
 
 
@@ -39,7 +42,7 @@ class VariantQuestion(NamedTuple):
     """A variant to ask about."""
 
     variant: Variant
-    stake: float  # Wrong verdicts to expect in all that an answer would reach.
+    stake: float  # The expected number of wrong verdicts among the messages that an answer reaches.
     score: float
     is_urgent: bool
     traffic: float = 0  # The messages of the next hour that an answer would reach.
@@ -160,7 +163,7 @@ def _doubt(variant: Variant, score: float) -> float:
 
 
 def _to_come(variant: Variant, now: int) -> float:
-    """Return about how many messages are to come. A variant tends to last as long as it has."""
+    """Estimate a variant's future messages, assuming that it lasts as long again as it has."""
     hours = min(_LONGEST_HOURS, _age_ms(variant) / RECENT_MS)
     return variant.at_stake * hours * _share_left(variant, now)
 

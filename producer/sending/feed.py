@@ -23,7 +23,7 @@ def feed(
     rate: float | None,
     on_sent: Callable[[list[FileRow], list[str]], None],
 ) -> None:
-    """`on_sent` gets each batch with its stream ids."""
+    """Send a file's rows in batches, and call `on_sent` with each batch and its stream ids."""
     if rate:
         batch_size = max(1, min(batch_size, int(rate / _BATCHES_PER_S)))
     batch: list[FileRow] = []
@@ -35,7 +35,7 @@ def feed(
             return
         if rate:
             time.sleep(max(0, due_at - time.monotonic()))
-            # A pause in the input earns no burst afterwards.
+            # After a pause in the input, do not send a burst to catch up.
             due_at = max(due_at, time.monotonic() - 1 / _BATCHES_PER_S) + len(batch) / rate
         _keep_first_ids(sender, [row for row in batch if row.name])
         on_sent(batch.copy(), sender.send([row.entry for row in batch]))

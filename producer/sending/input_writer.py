@@ -25,7 +25,8 @@ from smsfilter.store.server.sentinels import NoPrimaryError
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
 _REPLICA_WAIT_MS = 1000
-_ROOM_FOR_FORGETS = {"max_backlog": 100_000, "max_backlog_bytes": 10**7}  # Beyond the limits.
+# `forget` entries may exceed the backlog limits by this much.
+_ROOM_FOR_FORGETS = {"max_backlog": 100_000, "max_backlog_bytes": 10**7}
 WRITE_BYTES = 2**20  # A larger write would stall a durable Redis.
 
 Reply = TypeVar("Reply")
@@ -39,8 +40,8 @@ class Offer(NamedTuple):
     """What came of one try to send some entries."""
 
     written: list[str]  # The stream ids of as many entries as there was room for.
-    is_confirmed: bool  # A replica has them too, or there is none.
-    obstacle: str  # Why that is not all of them, if it is not.
+    is_confirmed: bool  # A replica has the entries too, or Redis has no replica.
+    obstacle: str  # The reason, if some entries were not written or not confirmed.
 
 
 class InputWriter:
@@ -94,7 +95,10 @@ class InputWriter:
                     backoff.wait()
 
     def confirmed(self, start: Callable[[], Call[Reply]], timeout_s: float | None = None) -> Reply:
-        """Repeat a script, which must be harmless to repeat, until it will outlive a failover."""
+        """Run a script until a replica, if there is one, confirms it, so it survives a failover.
+
+        The script must be harmless to repeat.
+        """
 
         def attempt() -> Reply:
             reply, is_confirmed = self._write(start, _REPLICA_WAIT_MS)
@@ -105,7 +109,7 @@ class InputWriter:
         return self.patiently(attempt, self.backoff(timeout_s))
 
     def backoff(self, timeout_s: float | None = None) -> Backoff:
-        """Return the pauses between tries, whose time runs from now."""
+        """Return a `Backoff` for retries, whose timeout starts now."""
         usual_s = self.store.settings.send_timeout_s
         return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, usual_s if timeout_s is None else timeout_s)
 
@@ -118,11 +122,13 @@ class InputWriter:
                 reply = call.reply()
                 return reply, primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
         except exceptions.OutOfMemoryError:
-            note_refusal(self.store)  # A large write is refused while a worker's small one passes.
+            # Record the refusal, since Redis can refuse a large write and accept a worker's small
+            # one.
+            note_refusal(self.store)
             raise
 
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
-        """Try once."""
+        """Try once to write entries, and return how many were written and confirmed."""
         add, limits = add_entries, self._limits
         if all(entry.label == "forget" for entry in entries):
             add = add_forgets

@@ -46,7 +46,7 @@ class Receipts:
         )
 
     def expect(self, rows: list[FileRow], entry_ids: list[str]) -> Iterator[Receipt]:
-        """Note a batch, and give the receipts that should not wait for the end."""
+        """Track a sent batch. While too many rows are pending, yield the oldest rows' receipts."""
         self._batches.append((rows, entry_ids))
         self._under_way += _weight(rows)
         while self._under_way > self._limit:

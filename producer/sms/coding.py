@@ -15,7 +15,8 @@ import gsmcodecs
 Alphabet = Literal["gsm", "gsm-packed", "latin-1", "utf-8"]
 
 GSM, UCS_2 = "gsm23.038", "utf-16-be"
-# These two stand in for a codec. The second is binary that is addressed to an application or a SIM.
+# These two values are used in place of a codec's name. `APPLICATION_DATA` is binary data that is
+# addressed to an application or a SIM.
 BINARY, APPLICATION_DATA = "binary", "application data"
 
 _NAMED = {
@@ -34,10 +35,10 @@ _NAMED = {
 }
 _COMPRESSED, _LANGUAGES = 0x20, 14
 _MOSTLY = 0.9
-_RUN = 20  # So many written characters in a row are no accident.
-_SAMPLE = 1000  # Characters. More tell no more about what the bytes are.
+_RUN = 20  # This many readable characters in a row are taken as text, not as chance.
+_SAMPLE = 1000  # Only this many characters are examined to decide whether bytes are text.
 _three_words = re.compile(rb"[A-Za-z]{2}[!,.:?]? [!-~]{1,20} [!-~]{0,20}[A-Za-z]{2}")
-_two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")  # Or a host.
+_two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")  # This also matches a host name.
 # In UCS-2, the first byte of a letter of an alphabet is a control code.
 _alphabet_in_ucs_2 = re.compile(rb"(?:[\0-\x09\x0e].){4}(?:[\0-\x20\x80-\xff].)*", re.DOTALL)
 _voicemail_or_card = re.compile(rb"//VVM:|MBOXUPDATE\?|STATE\?|BEGIN:V")
@@ -133,7 +134,7 @@ def _text_for_application(data: bytes) -> str | None:
 
 
 def _text_in_binary(data: bytes) -> str | None:
-    """Return the text that is marked as binary. Binary bytes around words do not hide them."""
+    """Return any text in bytes that are marked as binary, even with binary bytes around it."""
     if not data or reads_as_text(data):
         return _in_single_bytes(data)
     wide = data.decode(UCS_2, "replace")
@@ -148,7 +149,10 @@ def _in_single_bytes(data: bytes) -> str:
 
 
 def _in_gsm(data: bytes, codec: str) -> str:
-    """A phone skips an escape that its table lacks. A byte above 127 can only be Latin-1."""
+    """Decode GSM bytes. As on a phone, an escape that the table lacks is skipped.
+
+    A byte above 127 is read as Latin-1.
+    """
     letters, escaped = _tables(codec)
     first, *rest = _escape.split(data.decode("latin-1"))
     pieces = [first.translate(letters)]
@@ -167,7 +171,10 @@ def _tables(codec: str) -> tuple[list[str], dict[str, str]]:
 
 @lru_cache(maxsize=2**16)
 def _is_written(character: str) -> bool:
-    """Random bytes decode to rare Chinese and Korean characters, so only common ones count."""
+    """Return whether a character is one that people commonly write.
+
+    Rare Chinese and Korean characters do not count, because random bytes decode to them.
+    """
     if character < "\u1100" or "\u1e00" <= character < "\u2800" or character > "\uffff":
         return character.isprintable() or character in "\n\r\t"
     return any(character.encode(codec, "ignore") for codec in ("gb2312", "big5", "shift_jis")) or (

@@ -17,14 +17,15 @@ from smsfilter.producer.sms.throttle import MAX_IN_FLIGHT, Throttle
 from smsfilter.store.messages.entries import BINARY_TEXT, Entry
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
-LONGEST_WAIT_S = 30  # For workers that are busy but getting on. Clients resend after a minute.
+# The longest wait for workers that are busy but making progress. Clients resend after a minute.
+LONGEST_WAIT_S = 30
 _SHORT_BYTES = 200  # A longer message counts as several in the throttle.
 
 
 class SmsDecider:
     """Decides each part of a long message on the text so far. It never waits for the rest.
 
-    Only one text of a message counts: the whole, or else the one that was refused.
+    Each message is counted once: with its whole text, or with the text that was refused.
     """
 
     def __init__(self, client: GatewayClient, exporter: Exporter) -> None:
@@ -91,7 +92,7 @@ class SmsDecider:
     async def _keep_refused(
         self, message: LongMessage, part: Sms, refusal: Answer, due_at: float
     ) -> Answer:
-        """Put all that has come of a refused message in its one record, and return the refusal.
+        """Store all received text of a refused message in its one record, and return the refusal.
 
         A part that cannot be kept is delivered: if it were dropped, nobody could recover it.
         """
@@ -115,7 +116,10 @@ def _runs(batch: Sequence[Sms]) -> Iterator[tuple[Sequence[Sms], int]]:
 
 
 def _entry(sms: Sms, text: str | None) -> Entry:
-    """A text beyond the limit is decided on its start: refusing to score it would let it pass."""
+    """Build the entry for an SMS, cutting a text that is over the size limit.
+
+    A text that was refused for its size would be delivered without a score.
+    """
     if text is None:
         text = BINARY_TEXT
     elif len(text) > MAX_TEXT_BYTES // 4:

@@ -16,7 +16,7 @@ from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
 MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES  # More than this never fits in a text, even as UCS-2.
-_OVERHEAD_BYTES = 1000  # Of a part in memory.
+_OVERHEAD_BYTES = 1000  # The memory that a stored part takes besides its data.
 _REFUSAL_LASTS_S = 10  # The rest of a refused message follows within this time, or never.
 # The letters of a word, a host or a number, in the scripts that put spaces between words.
 _word = re.compile(r"[0-9A-Za-z\u00c0-\u0dff.-]{0,80}")
@@ -26,7 +26,7 @@ class LongMessage:
     """The parts that have come of one message, and the latest decision on them."""
 
     def __init__(self, total: int) -> None:
-        self.id = secrets.token_hex(12)  # Of its record, if it is refused.
+        self.id = secrets.token_hex(12)  # The id of the message's record, if it is refused.
         self.total, self.parts = total, dict[int, Payload]()
         self.began_at = self.last_part_at = time.monotonic()
         self.size = 0
@@ -62,8 +62,9 @@ class LongMessage:
     def takes(self, part: Payload, number: int) -> bool:
         """Return whether a part belongs to this message, and not to a new one.
 
-        References are used again, by some clients for every message. And a client gives a message
-        up once a part is refused, so only a part that comes next and soon shares that refusal.
+        A matching reference is not enough, because some clients reuse one for every message. A
+        client abandons a message once a part is refused, so a new part joins a refused message only
+        if it has a later number and arrives soon.
         """
         if held := self.parts.get(number):
             begins_anew = number == 1 and (self.is_whole or self.is_counted)
@@ -81,7 +82,7 @@ class LongMessages:
         self.size = 0
 
     def add(self, sms: Sms, place: Place) -> tuple[LongMessage, bool]:
-        """Return the part's message, and whether the part is new to it and no retry."""
+        """Store a part. Return its message, and False if the part is a repeat or else True."""
         self.expire()
         key, part = (sms.route, sms.customer, sms.sender, sms.recipient, *place[:2]), sms.payload
         message = self._by_key.get(key)

@@ -11,7 +11,8 @@ from smsfilter.producer.sms import coding
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 
 # The kinds of element in a user data header (3GPP TS 23.040, 9.2.3.24).
-_REFERENCE_BYTES = {0x00: 1, 0x08: 2}  # By the element that marks a part.
+# The length of the reference in bytes, for each kind of element that marks a part.
+_REFERENCE_BYTES = {0x00: 1, 0x08: 2}
 _SINGLE_SHIFT, _LOCKING_SHIFT = 0x24, 0x25
 _FOR_AN_APPLICATION = {0x04, 0x05, *range(0x70, 0x80)}  # Ports, and the SIM toolkit's security.
 _INTERNATIONAL = 1  # A type of number.
@@ -46,7 +47,7 @@ class Sms(Struct, gc=False):
     sender: str | None
     recipient: str | None
     customer: str | None
-    route: Hashable = None  # Parts are joined only if this is equal, like their parties.
+    route: Hashable = None  # Parts are joined only if they have the same route and parties.
 
 
 def read_payload(
@@ -85,7 +86,8 @@ def read_payload(
 def with_type_of_number(address: str, type_of_number: int) -> str:
     """Give an international number its plus, so that no region takes it for a home number.
 
-    Some clients mark every address as international, so one that cannot be stays as it is.
+    Some clients mark every address as international, so an address that cannot be an international
+    number is left unchanged.
 
     >>> [with_type_of_number(one, 1) for one in ("4740612345", "07700900123", "87121", "Shop")]
     ['+4740612345', '07700900123', '87121', 'Shop']
@@ -103,7 +105,10 @@ def _may_be_international(start: str, length: int) -> bool:
 
 
 def _starts_with_header(data: bytes, may_be_packed: bool) -> bool:
-    """Some clients set the flag on a text that has no header. Dropping its start would hide it."""
+    """Return whether the data really starts with a user data header.
+
+    Some clients set the header flag on a text that has none, and its start must not be dropped.
+    """
     if not data or data[0] >= len(data):
         return False
     header = data[: data[0] + 1]

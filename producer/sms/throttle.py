@@ -1,11 +1,12 @@
-"""Limit how much of one customer's traffic waits for verdicts, so that its burst delays only it."""
+"""Limit each customer's messages in flight, so that its burst does not delay other customers."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-MAX_IN_FLIGHT = 1000  # Short messages of one customer. A worker decides them within 0.1 s.
+# The limit for one customer, in short messages. A worker decides that many within 0.1 s.
+MAX_IN_FLIGHT = 1000
 
 
 class _Queue:

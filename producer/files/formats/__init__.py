@@ -22,7 +22,7 @@ _is_xml = re.compile(r"\s*<(?:\?xml|!doctype|!--|smses|html|table)", re.IGNORECA
 
 
 def open_table(source: Source, options: ReadOptions, labels: Labels) -> Table:
-    """Tell a file's format by its start, and not by its name."""
+    """Open a file as a table. The format is detected from the file's first bytes."""
     is_unzipped = source.unzip(options.sheet)
     names_the_member = is_unzipped and source.own_name.endswith((options.sheet or "/").lower())
     sheet = None if names_the_member else options.sheet

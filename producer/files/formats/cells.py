@@ -19,14 +19,17 @@ _row_start = re.compile(r"\n(?:spam|ham)\t", re.IGNORECASE)
 def row_reader(sample: str, separator: str, is_cut: bool) -> Callable[[TextIO], Iterator[Row]]:
     if not _uses_quotes(sample, separator, is_cut):
         return partial(unquoted_rows, separator=separator)
-    # Typed by hand, a file has a space after every separator, the header's included.
+    # A file that was typed by hand may have a space after every separator, even in the header.
     rests = [line.partition(separator)[2] for line in sample.split("\n", 20)[:20]]
     is_padded = any(rests) and all(rest.startswith(" ") for rest in rests if rest)
     return partial(_quoted_rows, separator=separator, is_padded=is_padded)
 
 
 def _uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
-    """Tab-separated files often have no quoting, and then a quotation mark is part of the text."""
+    """Return whether quotation marks in this file enclose cells.
+
+    Tab-separated files often have no quoting, and then a quotation mark is part of the text.
+    """
     if separator != "\t":
         return True
     # The sample of a long file may stop inside a quoted text.
@@ -46,7 +49,10 @@ def unquoted_rows(text: TextIO, separator: str | None) -> Iterator[Row]:
 
 
 def _quoted_rows(text: TextIO, separator: str, is_padded: bool) -> Iterator[Row]:
-    """A quotation mark that is never closed costs its own line, and not the lines after it."""
+    """Yield the rows of a file with quoted cells.
+
+    A quotation mark that is never closed makes only its own line a bad row.
+    """
     lines = _Lines(text)
     reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=is_padded)
     while True:

@@ -1,4 +1,4 @@
-"""CSV, TSV and plain text: which of them a file is."""
+"""Detect whether a file is CSV, TSV or plain text, and read it."""
 
 import io
 from collections import Counter
@@ -22,7 +22,7 @@ def read_plain(text: Text) -> Table:
 
 
 def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
-    """Try each separator. The one that gives a header, or labels, is right."""
+    """Read a file with the separator that gives a header or labels, or else as one column."""
     start = text.start
 
     def read_as(separator: str) -> Table:
@@ -67,7 +67,10 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
 
 
 def _starts_file(table: Table, start: str, is_csv: bool) -> bool:
-    """In plain text, a line further down that only says "Message" is a message."""
+    """Return whether a lone heading counts as a header: in a CSV file, or on the first line.
+
+    In plain text, a later line that only says "Message" is a message.
+    """
     return is_csv or table.header_line == len(start) - len(start.lstrip("\n")) + 1
 
 

@@ -21,7 +21,8 @@ from smsfilter.producer.files.table import (
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
 from smsfilter.store.messages.message import FIELDS
 
-Item = tuple[int, Any]  # Its line, or its number in an array; and its value, or a ValueError.
+# An item's line or its number in an array, and its value or the ValueError from parsing it.
+Item = tuple[int, Any]
 
 _CONTRACT_FIELDS = sorted(FIELDS, key=lambda name: name != "id")  # The id comes first.
 _TOO_DEEP, _SAMPLE_ITEMS = "it is nested too deeply", 20_000
@@ -37,7 +38,10 @@ _between = re.compile(r"[\s,]*")
 
 
 def is_json(start: str) -> bool:
-    """Other shapes are refused. As plain text, each of their lines would pass for a message."""
+    """Return whether a file starts as JSON Lines or as a JSON array of messages.
+
+    Raise for JSON of other shapes, whose lines would otherwise be read as plain-text messages.
+    """
     if _array.match(start) or _object_line.match(start):
         return True
     if re.match(r'(?:.*\n){1,5}\[\s*\{\s*"', start):
@@ -53,7 +57,10 @@ def is_json(start: str) -> bool:
 
 
 def read(text: Text, always: Iterable[str] = _CONTRACT_FIELDS) -> Table:
-    """Some columns are `always` there, since a later item may be the first to have them."""
+    """Read JSON as a table whose columns are the keys of its first objects.
+
+    The columns in `always` are added too, because a later item may be the first to have them.
+    """
     is_array = bool(_array.match(text.start) or _page.match(text.start))
     items_of = _array_items if is_array else _line_items
     items = [*islice(items_of(io.StringIO(text.start)), _SAMPLE_ITEMS)]
@@ -91,7 +98,7 @@ def _line_items(text: TextIO) -> Iterator[Item]:
 
 
 def _array_items(text: TextIO) -> Iterator[Item]:
-    """Decode one item after another, with at least a line's length of the file in hand."""
+    """Yield an array's items one by one, reading at least `MAX_LINE_LENGTH` characters ahead."""
     buffer, number = text.read(2 * MAX_LINE_LENGTH), 0
     page = _page.match(buffer)
     at, has_more = page.end() if page else buffer.index("[") + 1, True

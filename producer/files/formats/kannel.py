@@ -21,7 +21,11 @@ _NOTICES = (
 
 
 def is_a_log(start: str) -> bool:
-    """Its first line may be cut, or it may have another format, whose lines are then reported."""
+    """Return whether one of a file's first three lines looks like Kannel's access log.
+
+    The first line may be cut off. A log in a custom format also counts, so that its lines are
+    reported as bad rows.
+    """
     lines = start.lstrip().split("\n", 3)[:3]
     return any(_event.match(line) or ("] [msg:" in line and "] [udh:" in line) for line in lines)
 
@@ -36,7 +40,8 @@ def _rows(stream: TextIO) -> Iterator[Row]:
         event = _event.match(line or "")
         if line is None:
             yield Row(number, [], TOO_LONG)
-        elif line.strip() and not (event and re.search("^Log |DLR", event[2])):  # No receipts.
+        # Skip delivery receipts, and the lines that mark the log's start and end.
+        elif line.strip() and not (event and re.search("^Log |DLR", event[2])):
             try:
                 yield Row(number, _cells(line, event[1] if event else ""))
             except (ValueError, LookupError):
@@ -44,7 +49,10 @@ def _rows(stream: TextIO) -> Iterator[Row]:
 
 
 def _cells(line: str, time: str) -> list[str]:
-    """Return none for a binary message. The text can hold anything, so it is what is left."""
+    """Return the cells of one log line, or an empty list for a binary message.
+
+    The text can hold any character, so it is taken as what remains between the other fields.
+    """
     before, _, rest = line.partition(" [msg:")
     fields, content = dict(_field.findall(before)), _content.fullmatch(rest)
     if not (content and time):

@@ -1,4 +1,4 @@
-"""OpenDocument spreadsheets. The libraries for them hold every cell of the grid, and this none."""
+"""Read OpenDocument spreadsheets as a stream. Existing libraries hold every cell in memory."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Refuse formats that are not read. As plain text or CSV, their syntax would be learned."""
+"""Refuse unsupported formats. If read as plain text or CSV, their syntax would be learned."""
 
 import re
 from itertools import islice
@@ -38,7 +38,10 @@ def refuse_other_formats(start: str) -> None:
 
 
 def _is_yaml(lines: list[str]) -> bool:
-    """Messages such as "MyBank: your code" look like keys too, but they are never nested."""
+    """Return whether lines look like nested YAML.
+
+    Nesting is required because a message such as "MyBank: your code" also looks like a key.
+    """
     keys = [*map(_yaml_key.match, lines)]
     is_nested = any(key and key[1] for key in keys) or (
         lines[0].rstrip().endswith((":", "---"))

@@ -50,13 +50,13 @@ def read(source: Source) -> Table:
 
 
 def _cells(column: Any, classes: dict[int, str]) -> list[str]:
-    if getattr(column.type, "unit", None) == "ns":  # Python's times are not that fine.
+    if getattr(column.type, "unit", None) == "ns":  # Python's datetime has no nanoseconds.
         column = column.cast("string")
     return [classes.get(value, "") if classes else as_cell(value) for value in column.to_pylist()]
 
 
 def _class_names(schema: Any) -> dict[str, dict[int, str]]:
-    """Hugging Face's files store a label as a number, and say beside it which class that is."""
+    """Return each column's class names by number, from a Hugging Face file's metadata."""
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {

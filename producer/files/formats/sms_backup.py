@@ -1,8 +1,8 @@
 """The XML of the Android app SMS Backup & Restore.
 
-Phones write rows that are not well formed. So each message is parsed as a document of its own, and
-a broken one costs only itself. A recovering parser would guess instead, and could give a message
-only a part of its text.
+Phones write XML that is not well formed. So each message is parsed as a document of its own, and a
+broken message does not affect the others. A recovering parser would guess instead, and could give a
+message only a part of its text.
 """
 
 import re
@@ -28,9 +28,10 @@ _unescaped = re.compile(r"<(?![A-Za-z_/?!])|&(?!#?\w+;)")  # As in "<#> Your cod
 
 
 class _Piece(NamedTuple):
-    """Some of the file's text. All of it belongs to one message, or to what comes before them."""
+    """A piece of the file's text, from a single message or from before the first message."""
 
-    message: tuple[int, int]  # Its number, which is 0 before the first, and its first line.
+    # The message's number (0 before the first message) and the line on which it starts.
+    message: tuple[int, int]
     text: str
 
 

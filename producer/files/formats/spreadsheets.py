@@ -1,4 +1,4 @@
-"""Workbooks: xlsx, xls and ods. A stray cell far from the table must cost nothing."""
+"""Read xlsx, xls and ods workbooks. A stray cell far from the table must not use up memory."""
 
 import io
 import re
@@ -15,7 +15,8 @@ from smsfilter.producer.files.source import ZIP, Source
 from smsfilter.producer.files.table import MAX_COLUMNS, Row, Table, as_cell
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-_MAX_BYTES = 200 * 2**20  # Of an xls file, and of the texts of an xlsx one. Those are read whole.
+# The size limit for an xls file and for an xlsx file's shared strings, which are read whole.
+_MAX_BYTES = 200 * 2**20
 _MAX_GRID_CELLS, _MAX_GRID_BYTES = 3_000_000, 100 * 2**20
 _cell_name = re.compile(rb"\sr=.([A-Z]+)(\d+)")
 
@@ -24,7 +25,7 @@ Sheets = dict[str, Callable[[], Values]]
 
 
 def read(source: Source, sheet: str | None) -> Table | None:
-    """Return the chosen sheet, or the only one that has anything. None if it is no workbook."""
+    """Return the chosen sheet or the only non-empty one, or None if the file is no workbook."""
     if source.head.startswith(_OLD_EXCEL):
         return Table.of("xls", _chosen(partial(_xls_sheets, source), sheet))
     if not source.head.startswith(ZIP):
@@ -79,7 +80,10 @@ def _xls_sheets(source: Source) -> Sheets:
 
 
 def _xlsx_sheets(source: Source, archive: ZipFile) -> Sheets:
-    """calamine is ten times as fast as openpyxl, but holds the whole grid, empty cells too."""
+    """Open an xlsx file's sheets with calamine if their grids are small, or else with openpyxl.
+
+    calamine is ten times as fast, but holds the whole grid in memory, empty cells included.
+    """
     _refuse_if_large(
         sum(one.file_size for one in archive.infolist() if "sharedStrings" in one.filename)
     )

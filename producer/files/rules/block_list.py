@@ -1,4 +1,4 @@
-"""Read a list of values of one kind. A line that gives no rule costs only itself."""
+"""Read a list of values of one kind. A line that gives no rule does not affect the others."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -130,7 +130,10 @@ def _columns_like(sample: list[Row], kind: str) -> list[int]:
 
 
 def _unknown_header(sample: list[Row], layout: _Layout) -> Row | None:
-    """Return a table's first row if it alone has no number. It would pass for a sender's name."""
+    """Return the first row if every row but that one has a phone number as its value.
+
+    Such a row is probably a header, and would otherwise be read as a sender's name.
+    """
     if layout.value is None or len(sample) < 2 or len(sample[0].cells) < 2:
         return None
     first, *rest = (_cell(row, layout.value) for row in sample)
@@ -156,7 +159,8 @@ def _values(
         if row is unknown_header:
             problem = "it looks like a header"
         elif kind == "phrase" and any(row.cells[len(header.cells) if header else 1 :]):
-            problem = "it has too many cells"  # The start of a phrase would match too much.
+            # A rule on only the start of the phrase would match too much.
+            problem = "it has too many cells"
         elif kind not in ("domain", "phrase") and shapes.DATE.fullmatch(value):
             problem = "that is a date"
         elif layout.verdicts and any(_cell(row, at).lower() in _HARMLESS for at in layout.verdicts):
@@ -166,7 +170,10 @@ def _values(
 
 
 def _without_note(row: Row) -> Row:
-    """Cut a number from the note after it, in a file where too few lines have one to be a table."""
+    """Split a one-cell row into a phone number and the note after it.
+
+    This is for files in which too few lines have a note for the file to be read as a table.
+    """
     found = _number_and_note.fullmatch(row.cells[0].strip()) if len(row.cells) == 1 else None
     return Row(row.line, [*found.groups()]) if found else row
 

@@ -48,7 +48,7 @@ class _Exceptions:
         self._exactly: dict[str, int] = {}
 
     def add(self, host: str, line: int, *, with_subdomains: bool) -> None:
-        """Spare a host. A rule on a domain above it would block it, so those are spared too."""
+        """Exempt a host from blocking, and its parent domains, whose rules would block it too."""
         self._exactly |= dict.fromkeys(with_parents(host), line)
         if with_subdomains:
             self._with_subdomains[host.removeprefix("www.")] = line
@@ -76,7 +76,7 @@ def _rules_of(listed: Listed, is_adblock: bool, exceptions: _Exceptions) -> list
 
 
 def _of_hosts_line(listed: Listed, address: str, rest: str) -> list[Listed]:
-    """Return a rule for each name. The machine's names for itself, such as localhost, are none."""
+    """Return a rule for each name on a hosts line, except local names such as localhost."""
     names, _, note = rest.partition("#")
     hosts = [one for one in names.replace(",", " ").split() if not _own_name.fullmatch(one)]
     if _nowhere.fullmatch(address):
@@ -142,7 +142,10 @@ def _of_one_link(listed: Listed, host: str, path: str, why: str) -> Listed:
 
 
 def _has_ending(host: str) -> bool:
-    """Return whether a name ends as a host can. In an Adblock list, `banner.gif` is a pattern."""
+    """Return whether a name ends in a known top-level domain, or is an IP address.
+
+    In an Adblock list, a name such as `banner.gif` is a pattern and not a host.
+    """
     ending = host.rpartition(".")[2]
     is_known = ending in top_level_domains() or ending in ("example", "test", "invalid")
     return ("." in host and is_known) or (is_address(host) and not _nowhere.fullmatch(host))

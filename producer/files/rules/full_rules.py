@@ -10,8 +10,8 @@ from smsfilter.store.policy.rules import Rule
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
 _FIELDS = {*_COLUMNS, *Rule.__struct_fields__}
-# A column whose heading has only these words is a record of the rule, and is ignored. Any other
-# may be meant to narrow the rule, as a customer or an expiry does.
+# A column whose heading has only these words is bookkeeping, and is ignored. Any other unknown
+# column is refused, because it may be meant to narrow the rule, as a customer or an expiry does.
 _RECORD_WORDS = {
     *("added", "created", "updated", "modified", "reported", "first", "last", "seen"),
     *("at", "by", "on", "date", "timestamp", "author", "reporter", "source"),
@@ -51,7 +51,10 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields. In JSON, whose header is on line 0, a bare duration is in seconds."""
+    """Return a rule's fields, reading a bare number in `expires_in` as seconds if it is JSON.
+
+    A JSON file is recognised by its header being on line 0.
+    """
     if header and not header.line and fields.get("expires_in", "").isdecimal():
         fields["expires_in"] += "s"
     return fields

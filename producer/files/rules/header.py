@@ -4,7 +4,7 @@ from smsfilter.producer.files.headings import NAMES, heading
 from smsfilter.producer.files.rules.shapes import is_comment, is_full_rule, shape_of
 from smsfilter.producer.files.table import Row
 
-TOP_ROWS = 30  # A header is among the first so many rows that are no comments.
+TOP_ROWS = 30  # The header is looked for in this many first rows, not counting comments.
 _OTHER_HEADINGS = {
     "type": "kind",
     "for": "expires_in",
@@ -22,7 +22,8 @@ _VALUE_HEADINGS = {
     "recipient": [*NAMES["recipient"], *_PHONES],
     "phrase": ["phrase", "keyword", "word"],
 }
-# Failing those, any of these does. A heading taken for a phrase would block ordinary messages.
+# These headings are tried if no heading for the kind is found. A heading that was mistaken for a
+# phrase would block ordinary messages.
 _ANY_VALUES = {
     *(name for names in _VALUE_HEADINGS.values() for name in names),
     *NAMES["text"],
@@ -62,7 +63,7 @@ def find_header(top: list[Row], kind: str | None) -> Row | None:
     rows = [row for row in top if not is_comment(row)]
     if not rows:
         return None
-    above: list[Row] = []  # A title is above the header, and a value is not.
+    above: list[Row] = []  # The rows before the first one that holds a rule or a value.
     for row in rows:
         if is_full_rule(row) or (_width(row) > 1 and shape_of(row.cells[0])):
             break
@@ -73,7 +74,8 @@ def find_header(top: list[Row], kind: str | None) -> Row | None:
         is_as_wide = 1 < _width(rows[0]) <= _width(row) <= len(rows[0].cells)
         if is_as_wide and not is_full_rule(rows[0]) and _is_header(row, kind):
             return row
-    # A lone heading further down could be a value, unless values are domains or numbers.
+    # A one-cell heading below the first row could be a value, unless the values are domains or
+    # numbers.
     for row in above if kind in (None, "domain", "number") else above[:1]:
         if any(map(shape_of, row.cells)):
             break

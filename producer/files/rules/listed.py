@@ -13,7 +13,7 @@ class Listed(NamedTuple):
 
 
 class RuleFile(NamedTuple):
-    """A file's rules. A list may go in without its bad lines, and a file of full rules may not."""
+    """A file's rules. A list can be imported without its bad lines; a file of full rules cannot."""
 
     entries: Iterable[Listed]
     is_list: bool

@@ -5,8 +5,8 @@ import re
 from smsfilter.store.hosts import with_parents
 from smsfilter.store.variants.targets import SHARED_HOSTS
 
-# Lists of bad links name these too: shorteners, stores of files and forms, and big sites that
-# pass a visitor on. Their subdomains are shared as well, as docs.google.com is.
+# Lists of bad links also name these shared hosts: shorteners, file and form services, and big sites
+# that redirect visitors. Their subdomains, such as docs.google.com, are shared as well.
 _SHARED = SHARED_HOSTS | frozenset(
     """
     adobe.com airtable.com aka.ms amazon.com apple.com archive.org awstrack.me backblazeb2.com
@@ -24,7 +24,8 @@ _SHARED = SHARED_HOSTS | frozenset(
     x.co yahoo.com yandex.ru zoom.us
     """.split()  # noqa: SIM905 - a list would take 90 lines
 )
-# Each user of these has a subdomain, which can be blocked. A rule on the domain would block all.
+# These hosting services give each user a subdomain, which can be blocked. A rule on the domain
+# itself would block all their users.
 _HOSTING = frozenset(
     """
     000webhostapp.com amazonaws.com app.link glitch.me godaddysites.com googleusercontent.com
