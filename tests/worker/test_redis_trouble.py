@@ -107,7 +107,7 @@ def forward_and_lose_replies(listener, port, lost):
     def pump(source, target, is_reply):
         with contextlib.suppress(OSError):
             while data := source.recv(1 << 20):
-                if is_reply and next(replies) % 23 == 0:
+                if is_reply and next(replies) % 41 == 0:  # To reconnect takes about 20 replies.
                     lost.append(data)
                     break
                 target.sendall(data)

@@ -180,7 +180,8 @@ class Committer:
     def commit_figures(self, *, with_spread: bool) -> None:
         changes = self._changes(VerdictChanges, RecordWrites([], [], []), None, Effects())
         self.wait()
-        self._blocked_share = read_blocked_share(self._store)
+        if with_spread or self._reader.replica.grader.audits.contents():
+            self._blocked_share = read_blocked_share(self._store)
         changes.figures = self._figures(with_spread=with_spread)
         self._send(changes)
 
