@@ -128,7 +128,7 @@ class Labels:
             return
         audit = entry.audit or bool(waiting and waiting.audit)
         self._records[entry.id] = Record(
-            entry=entry.entry_id,
+            entry=entry.order,  # A ruling's label must keep that ruling's place among labels.
             audit=audit,
             early=entry.label,
             scope=entry.scope,

@@ -272,3 +272,15 @@ def test_erasing_a_number_leaves_nothing_of_it(taught, settle, hours, label):
     settle()
     kept = kept_of_variants(taught)
     assert (NUMBER[3:] in kept, "other.com" in kept) == (False, True)
+
+
+def test_a_rulings_label_keeps_its_place_while_it_waits_for_its_message(taught):
+    """After a failover, a command's label can come before its message has a record again."""
+    taught.add(id="a", label="spam", ordered_as="5-0")
+    taught.drain()
+    taught.client.send(CODE, id="a")
+    taught.drain()
+    assert taught.record("a")["label"] == "spam"
+    taught.add(id="a", label="undo", ordered_as="6-0")
+    taught.drain()
+    assert "label" not in taught.record("a")
