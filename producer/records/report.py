@@ -17,7 +17,7 @@ from smsfilter.store.figures.counts import (
 )
 from smsfilter.store.figures.metrics import LOW_COVERAGE
 from smsfilter.store.figures.shares import Confusion, quality_of
-from smsfilter.store.messages.entries import SHADOW, WARM_UP, as_graded
+from smsfilter.store.messages.entries import SHADOW, WARM_UP
 from smsfilter.store.messages.records import Record, is_made_up, pages_back
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import Campaign, read_campaigns
@@ -181,7 +181,7 @@ def _graded(message_id: str, record: Record) -> list[_Kind]:
         return []
     if record.is_revived or is_made_up(message_id):  # The model knew its label beforehand.
         return []
-    blocked = as_graded(record.verdict, record.reason) == "spam"
+    blocked = record.counts_as_blocked
     if not record.label:
         return [("traffic", "", blocked)]
     groups = ["all", *["fair"] * bool(record.audit or record.label_on_arrival)]

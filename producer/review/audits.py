@@ -12,7 +12,7 @@ from zlib import crc32
 from smsfilter.producer.review.candidates import Candidate, readable
 from smsfilter.store.figures.counts import read_blocked_share
 from smsfilter.store.figures.metrics import Metrics, read_metrics
-from smsfilter.store.messages.entries import WARM_UP, as_graded
+from smsfilter.store.messages.entries import WARM_UP
 from smsfilter.store.messages.records import Record, newest_ids
 from smsfilter.store.server.connection import Store
 
@@ -46,7 +46,8 @@ def draw_audits(
         if not (drawn := urns.draw(wants_blocked) or urns.draw(not wants_blocked)):
             return
         name, record = drawn
-        blocked, delivered = blocked + _is_blocked(record), delivered + (not _is_blocked(record))
+        blocked += record.counts_as_blocked
+        delivered += not record.counts_as_blocked
         if record.label:
             passed.append(name)
         else:
@@ -60,7 +61,7 @@ def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
     The budget needs a plain sample of ham. Blocked messages are drawn more often than their share,
     so it gets only as many of them as a plain draw would have given. The id decides which.
     """
-    if not _is_blocked(record):
+    if not record.counts_as_blocked:
         return False
     metrics, share = read_metrics(store), read_blocked_share(store) or 1
     blocked, delivered = metrics.audit_tp + metrics.audit_fp, metrics.audit_fn + metrics.audit_tn
@@ -87,9 +88,5 @@ class _Urns:
             for name, record in readable(self._store, page, self._skip):
                 # Messages from the warm-up are never graded.
                 if not record.audit and record.reason != WARM_UP:
-                    self._by_is_blocked[_is_blocked(record)].append((name, record))
+                    self._by_is_blocked[record.counts_as_blocked].append((name, record))
         return urn.popleft() if urn else None
-
-
-def _is_blocked(record: Record) -> bool:
-    return as_graded(record.verdict or "ham", record.reason) == "spam"

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from smsfilter.store.messages.entries import Verdict, VerdictName, sent_or_entered
+from smsfilter.store.messages.entries import Verdict, VerdictName, as_graded, sent_or_entered
 from smsfilter.store.messages.message import Label, LateLabel, Message
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Request, Store
@@ -97,6 +97,11 @@ class Record(Message):
         """The label that the message had when it got its verdict. Any other label is a late one."""
         first = self.first_arrived_with
         return None if first == "none" else first or self.arrived_with
+
+    @property
+    def counts_as_blocked(self) -> bool:
+        """Whether the verdict is `spam`, or would be but for the mode."""
+        return self.verdict is not None and as_graded(self.verdict, self.reason) == "spam"
 
     @property
     def was_blocked(self) -> bool:

@@ -15,7 +15,6 @@ from smsfilter.store.messages.entries import (
     BINARY_TEXT,
     CAMPAIGN,
     BadEntryError,
-    as_graded,
     entry_order,
     new_entry,
 )
@@ -127,7 +126,7 @@ def _what_still_wins(
     store: Store, record: Record, label: str | None
 ) -> tuple[str, tuple[str, str]] | None:
     """Return a warning and a link if a rule or a ruling will keep overriding this label."""
-    was_spam = as_graded(record.verdict or "ham", record.reason) == "spam"
+    was_spam = record.counts_as_blocked
     if label != ("ham" if was_spam else "spam"):
         return None
     fate = {"spam": "is blocked", "unsure": "would be blocked"}.get(record.verdict or "")

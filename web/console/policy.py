@@ -60,6 +60,7 @@ def policy(
             shown |= {"effect": effect_of(store, ask, change), **_ways_to_apply(stored, change)}
         except BadPolicyError as error:
             shown["problem"] = titled(str(error))
+    blocking_more = stored.blocking_more()
     return render(
         request,
         "policy",
@@ -68,8 +69,8 @@ def policy(
         terms=stored.terms(whose),
         own=stored.live.get(whose, {}),
         customers={name: values for name, values in stored.live.items() if name},
-        blocking_more=stored.blocking_more(),
-        including=_as_json(_resets(stored, stored.blocking_more())),
+        blocking_more=blocking_more,
+        including=_as_json(_resets(stored, blocking_more)),
         m=read_metrics(store),
         history=[entry for _, entry in islice(history_back(store), _LATEST)],
         **shown,

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct, json
 from msgspec.structs import replace
 
-from smsfilter.store.messages.entries import Verdict, as_graded
+from smsfilter.store.messages.entries import Verdict
 from smsfilter.store.messages.message import Label
 from smsfilter.store.messages.records import Record, message_key, pages_back, read_records
 from smsfilter.store.policy.senders import canonical
@@ -224,7 +224,7 @@ class _Upgrade:
             targets_in(text, clean([text])[0], region)[0],
             record.time_ms,
             record.score or 0,
-            as_graded(record.verdict or "unsure", record.reason) == "spam",
+            record.counts_as_blocked,
             (message_key(message_id), record.label) if record.label else None,
         )
 

@@ -57,4 +57,3 @@ class BrokenXmlError(ValueError):
 
     def __init__(self, line: int) -> None:
         super().__init__(f"its XML is broken at line {line}")
-        self.line = line
