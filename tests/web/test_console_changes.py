@@ -5,6 +5,7 @@ import pytest
 from browsing import in_both, press, start
 from links import Centre
 from playwright.sync_api import expect
+from servers import wait_for
 from support import HAM, SPAM
 
 from smsfilter.producer import Message
@@ -110,6 +111,7 @@ def test_shadow_mode_names_a_customer_that_still_blocks_and_says_would_be(taught
     press(page, "Apply without them")
     page.goto(url)
     expect(page.locator("h1")).to_have_text("Running in shadow mode, except for customer acme")
+    wait_for(lambda: taught.metrics().shadow)  # The worker writes this with its next heartbeat.
     assert "except for customer acme" in " ".join(taught.run("metrics").stdout.split())
 
     page.goto(f"{url}/policy?customer=acme")
