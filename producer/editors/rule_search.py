@@ -49,7 +49,10 @@ def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule
 
 
 def _as_stored(kind: str, typed: str, region: str | None) -> str:
-    """Return the value that a rule of this kind would store, or "" if it would refuse it."""
+    """Return a search term in the form that a block rule on a domain or a sender is stored in.
+
+    Return "" if the term is not a valid value for such a rule.
+    """
     with suppress(BadPolicyError):
         return new_rule("block", kind, typed, None, region).value
     return ""

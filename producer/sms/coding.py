@@ -134,7 +134,10 @@ def _text_for_application(data: bytes) -> str | None:
 
 
 def _text_in_binary(data: bytes) -> str | None:
-    """Return any text in bytes that are marked as binary, even with binary bytes around it."""
+    """Return the readable text in a payload whose coding says binary, or None if it has none.
+
+    The text is found even if it is only a part of the payload.
+    """
     if not data or reads_as_text(data):
         return _in_single_bytes(data)
     wide = data.decode(UCS_2, "replace")

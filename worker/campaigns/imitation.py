@@ -195,9 +195,11 @@ def _is_a_name(name: str) -> bool:
 
 
 def _is_same_business(variant: Variant, owner: Variant) -> bool:
-    """Return whether a variant comes from the owner's customer and has no unrelated domain.
+    """Return whether a new variant is from the business that owns the real template.
 
-    In that case the owner has only changed its sender, or renamed itself.
+    It is if the same customer sent both, and each of its domains is either one that the real
+    template links to or is named after its own sender or customer. Such a business has only
+    changed its sender, or renamed itself.
     """
     return bool(variant.customer and variant.customer == owner.customer) and all(
         one in owner.targets or is_named_after(one, variant.source)

@@ -26,7 +26,10 @@ class ModelLostError(SmsFilterError):
 
 
 def start_log(store: Store) -> None:
-    """Write the log's first entry if it has none. If a snapshot exists, the entry loads it."""
+    """Start the log of lessons, if Redis has none yet.
+
+    The first entry tells workers to load a stored model, or to start empty if there is none.
+    """
     if read_state(store).chain:
         return
     snapshots = list_snapshots(store)

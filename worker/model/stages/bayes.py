@@ -52,9 +52,10 @@ def log_ratios(
 
 @subroutine
 def familiarity(features: Features, vectors: Vectors) -> float:
-    """Return the share of a message's features seen in spam. Call `weigh_evidence` first.
+    """Return the share of a message's features that the model has seen in spam lessons.
 
     Each feature is weighted by its squared IDF, because every text has the common features.
+    `weigh_evidence` must have filled in `vectors` for this message.
     """
     seen = everything = 1e-9
     for i in range(features.size[0]):

@@ -43,7 +43,10 @@ _GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
 
 
 def _as_latin(letter: str) -> str | None:
-    """Return the Latin letter that a foreign letter resembles, or None (always, if accented)."""
+    """Return the Latin letter that a letter of another alphabet looks like.
+
+    Return None if it looks like no Latin letter, or if it has an accent.
+    """
     folded = str(disarm.normalize_confusables(letter))
     is_twin = len(folded) == 1 and folded in ascii_letters and not decomposition(letter)
     return folded if is_twin else None
