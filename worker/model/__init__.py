@@ -1,1 +1,1 @@
-"""From a text to a score, with no I/O. `docs/model.md` has the formulas."""
+"""The spam model, which scores texts and learns with no I/O. `docs/model.md` has the formulas."""

@@ -1,4 +1,4 @@
-"""Why a text got its score: the model's own terms, added up by word."""
+"""Explain a text's score by adding up how much each word contributes to the log-odds."""
 
 import math
 from collections import defaultdict
@@ -26,7 +26,8 @@ _MARK_NAMES = {
     DISGUISED: "is disguised",
 }
 _OUTLINE, _BASE = "length, capitals and digits", "base rate"
-# Scripts without spaces are shown in short runs.
+# `_piece` splits a text into the words that an explanation shows. Scripts without spaces, such as
+# Chinese and Thai, are split into groups of a few characters.
 _piece = regex.compile(
     rf"[{MARKS}]| |[\p{{Han}}]{{1,2}}|(?:(?=[{WITHOUT_SPACES}])\X){{1,4}}"
     rf"|[^ {MARKS}{WITHOUT_SPACES}]+"
@@ -34,17 +35,19 @@ _piece = regex.compile(
 
 
 class Explanation(Struct):
-    """The contributions ("pushes") to a text's score.
+    """A breakdown of a text's score into contributions to the log-odds, each called a "push".
 
-    The pushes of `pieces` and `signs` add up to `log_odds`.
+    The pushes of `pieces` (the words) and `signs` (everything else) add up to `log_odds`.
     """
 
     log_odds: float
-    pieces: list[Push]  # Joined, they are the text as the model read it.
-    signs: list[Push]  # Contributions that belong to no single word, such as the base rate.
+    # `pieces` holds each word and space of the cleaned text, in order, with its contribution.
+    pieces: list[Push]
+    # `signs` holds the contributions that belong to no single word, such as the base rate.
+    signs: list[Push]
 
     def words(self) -> list[Push]:
-        """Return each distinct word with its total push, strongest first."""
+        """Return each distinct word with its total contribution to the score, strongest first."""
         totals: dict[str, float] = defaultdict(float)
         for piece in self.pieces:
             totals[piece.text] += piece.push
@@ -53,12 +56,16 @@ class Explanation(Struct):
 
 
 def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
-    """Explain a text's score. The sender is in its canonical form."""
+    """Return how much each word contributes to a text's score.
+
+    `sender` must already be normalised by `store.policy.senders.canonical`.
+    """
     [cleaned], [shown] = readable([text]), clean([text])
     scored = _assess(model, cleaned, kernels.SCORE, sender)
     (start, end, mended), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
     cleaned = "".join(map(chr, scored.mended[:mended].tolist())) or cleaned
-    # Show the text's original digits instead of the folded ones, if the lengths match.
+    # The model reads every digit as "2", so the explanation shows the text with its real digits
+    # instead. That is possible only if the two versions have the same length.
     shown = shown if len(shown) == len(cleaned) else cleaned
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]

@@ -1,4 +1,4 @@
-"""The replay memory: the newest lessons of each class, as texts."""
+"""The replay memory, which keeps the newest ham and spam lessons so they can be learned again."""
 
 from collections.abc import Iterator, Set
 
@@ -15,19 +15,22 @@ class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=Fa
     label: int
     text: str
     cleaned: str
-    learned_at: int  # How many lessons the model had learned before this lesson.
-    # The lesson's position in the order of a rebuild. A correction keeps the position of the label
-    # that it replaces.
+    learned_at: int  # `learned_at` is how many lessons the model had learned before this lesson.
+    # `place` is the sort key that orders the lessons when the model is rebuilt. A corrected label
+    # keeps the `place` of the label that it replaces.
     place: int
     sender: str | None = None
-    is_fair: bool = False  # True if the message has a sender and arrived with a label.
-    parties: tuple[int, ...] = ()  # Its recipient and its reporters, as `party_key` has them.
+    # `is_fair` is True if the message has a sender and arrived with its label, rather than being
+    # labelled later. Only such lessons train the weights of the sender stage.
+    is_fair: bool = False
+    # `parties` holds the `party_key` hashes of the message's recipient and of its reporters.
+    parties: tuple[int, ...] = ()
 
 
 class Ring(Struct):
-    """One class's newest lessons. When it is full, each new one replaces the oldest."""
+    """A ring buffer of the newest lessons of one class. When full, it overwrites the oldest."""
 
-    slots: list[Remembered | None]  # A withdrawn lesson leaves a gap.
+    slots: list[Remembered | None]  # An item of `slots` is None if its lesson was withdrawn.
     written: int = 0
 
 
@@ -58,7 +61,10 @@ class Memory:
         return found[0] if found else None
 
     def of_parties(self, keys: Set[int]) -> list[Remembered]:
-        """Return the lessons whose sender, recipient or reporter has its `party_key` in `keys`."""
+        """Return the lessons whose sender, recipient or reporter is among the hashes in `keys`.
+
+        `party_key` makes the hashes.
+        """
         senders = {one for one in {old.sender for old in self} if one and party_key(one) in keys}
         return [old for old in self if old.sender in senders or not keys.isdisjoint(old.parties)]
 
@@ -66,7 +72,7 @@ class Memory:
         return self._rings[label].written > self._capacity
 
     def add(self, lesson: Remembered) -> Remembered | None:
-        """Remember a lesson, and return the one that it pushes out."""
+        """Store a lesson, and return the old lesson that was evicted to make room, if any."""
         ring, oldest = self._rings[lesson.label], None
         slot = ring.written % self._capacity
         if slot == len(ring.slots):
@@ -83,9 +89,10 @@ class Memory:
         self._rings[lesson.label].slots[slot] = None
 
     def pick(self, label: int, fraction: float, newest: int) -> Remembered | None:
-        """Return the lesson `fraction` of the way back through a class's `newest` lessons.
+        """Return one of the `newest` most recent lessons with this label, chosen by `fraction`.
 
-        Return None if the class has no lessons or the lesson there was removed.
+        A `fraction` of 0 gives the latest lesson, and one near 1 gives the oldest. Return None if
+        there are no such lessons, or if the chosen lesson was removed.
         """
         ring = self._rings[label]
         if not ring.slots:

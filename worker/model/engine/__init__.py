@@ -1,1 +1,1 @@
-"""Compile the stages, and run batches of operations through them."""
+"""Compile the model's arithmetic with numba, and run batches of scoring and learning on it."""

@@ -1,4 +1,4 @@
-"""Compiling with numba."""
+"""Decorators that compile the model's functions with numba and cache the result on disk."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +14,8 @@ from smsfilter.worker.model.engine.sources import version_of
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-# A subroutine allocates nothing, so it needs no reference counts; and Python never calls it.
+# A `@subroutine` function is compiled without reference counting, because it allocates nothing. It
+# also gets no Python wrapper, because only compiled code calls the compiled version.
 _SUBROUTINE_OPTIONS: dict[str, Any] = _OPTIONS | {
     "_nrt": False,
     "no_cpython_wrapper": True,
@@ -23,7 +24,7 @@ _SUBROUTINE_OPTIONS: dict[str, Any] = _OPTIONS | {
 
 
 class _ForgivingCache(FunctionCache):
-    """numba's cache, in which a damaged file or a full disk costs only the time to compile."""
+    """numba's disk cache, changed so that a damaged file or a full disk only causes a recompile."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -31,7 +32,8 @@ class _ForgivingCache(FunctionCache):
             # needs, which costs 0.2 s and 50 MB.
             rtsys.initialize(target_context)
             return self._load_overload(sig, target_context)
-        except Exception:  # Unpickling can raise anything.
+        # Any error counts as a cache miss, because unpickling a damaged file can raise anything.
+        except Exception:
             with suppress(OSError):
                 self.flush()
             return None
@@ -42,18 +44,18 @@ class _ForgivingCache(FunctionCache):
 
 
 def subroutine(function: Function) -> Function:
-    """Make a function callable from kernels. Called from Python, it runs uncompiled."""
+    """Make a function callable from numba-compiled code. Called from Python, it runs uncompiled."""
     return register_jitable(**_SUBROUTINE_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls, and cache it on disk."""
-    # numba's cache notices edits to the kernel's own file, but not to the files that it imports. A
-    # hash of all those files in the name makes any edit invalidate the cache.
+    """Compile a function with numba for Python to call, and cache the machine code on disk."""
+    # A hash of the function's module and its imports is added to the function's name, so that any
+    # edit invalidates numba's cache. By itself, numba does not notice edits to imported files.
     function.__qualname__ += f"_{version_of(function.__module__)}"
     compiled: Any = numba.njit(**_OPTIONS)(function)
-    with suppress(
-        RuntimeError
-    ):  # Neither the installation nor the user's cache folder is writable.
+    # numba raises RuntimeError if neither the installation nor the user's cache folder is writable.
+    # The function is then compiled on every start.
+    with suppress(RuntimeError):
         compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)

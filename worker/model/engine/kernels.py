@@ -1,4 +1,4 @@
-"""The compiled loop that runs a batch of operations on the model, in order."""
+"""The compiled loop that runs a batch of operations, such as scoring and learning, in order."""
 
 from typing import NamedTuple
 
@@ -16,31 +16,37 @@ from smsfilter.worker.model.stages.senders import NO_SENDER, learn_sender, with_
 from smsfilter.worker.model.text.characters import Characters
 from smsfilter.worker.model.text.cleaning import DISGUISED
 
-# INSPECT scores a whole text and leaves each feature's share of the log-odds in the workspace.
-# RECALL scores a lesson as if it had not been learned.
+# These are the codes of the operations that `run` performs. INSPECT scores a whole text and stores
+# each feature's share of the log-odds in `Workspace.pushes`. RECALL scores a lesson as if the model
+# had not learned it.
 SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL = range(8)
 
-# Added to the log-odds of a disguised text. The value is fixed, not learned, because legitimate
-# senders have no reason to hide their words.
+# DISGUISE_LOG_ODDS is added to the log-odds of a disguised text. The value is fixed, not learned,
+# because legitimate senders have no reason to hide their words.
 DISGUISE_LOG_ODDS = 1.5
-# Subtracted from a passage's log-odds, because the most spam-like of many passages overstates how
-# spam-like the whole message is.
+# PASSAGE_PENALTY is subtracted from the log-odds of a long text's most spam-like passage, because
+# the worst of many passages overstates how spam-like the whole message is.
 PASSAGE_PENALTY = 3.5
-# A new label that the model got wrong is repeated until the model agrees with it.
+# If the model's error on a new lesson is at least WRONG, the gradient step is repeated until the
+# error is below AGREED, for up to MAX_STEPS steps in all.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
 # If a withdrawn lesson has no unique features, its gradient steps cannot be reversed. If the other
 # lessons contradict its label, the model is instead trained towards the opposite label, for up to
 # MAX_STEPS_BACK steps or until the error is below RESTORED.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
-LOW_SCORE = 0.1  # Below this score, familiarity is computed only for long texts and spam lessons.
-SURE = 6.0  # At or above these log-odds, split words ("Fr ee") are not looked for.
-NEGLIGIBLE = 1e-5  # An error this small causes no gradient step.
+# To save time, familiarity is not computed for a text that scores below LOW_SCORE, unless the text
+# is longer than one SMS or is a spam lesson.
+LOW_SCORE = 0.1
+# If a text's log-odds are at least SURE, it is clearly spam already, so the model does not try to
+# rejoin split words such as "Fr ee".
+SURE = 6.0
+NEGLIGIBLE = 1e-5  # The gradient step is skipped if the score is within NEGLIGIBLE of the label.
 
 _DISGUISED = ord(DISGUISED)
 
 
 class Workspace(NamedTuple):
-    """The arrays that the kernel works in, so that it allocates nothing."""
+    """Preallocated arrays for the compiled `run` loop, so that the loop allocates no memory."""
 
     characters: Characters
     features: Features
@@ -49,10 +55,12 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     mended: Characters
-    # The start and end of the span that decided the last score, then the length of the mended text
-    # if the span lies in the mended text (otherwise 0).
+    # `judged` says which part of the text decided the last score, as [start, end, length]. If split
+    # words were rejoined for that score, start and end index `mended`, and length is the length of
+    # the rejoined text. Otherwise length is 0.
     judged: NDArray[np.int64]
-    odds: NDArray[np.float64]  # The last score's log-odds, before and after the sender stage.
+    # `odds` holds the log-odds of the last score, before and after the correction for the sender.
+    odds: NDArray[np.float64]
 
 
 @kernel
@@ -71,14 +79,15 @@ def run(
 ) -> None:
     """Run a batch of operations on the model, in order.
 
-    Each operation is encoded as its code times two plus its label, and has a text and a weight.
+    Each item of `operations` is an operation's code, such as SCORE, times two plus its label. Each
+    operation also has a text and an item of `weights`.
 
     `senders` has a row about each operation's sender, or is empty if there are no senders. A new
     lesson's weight is 1 if the sender stage should learn from it (the message arrived with a
     label), and otherwise 0.
 
-    If the score cache `judged` is not empty, every operation must be SCORE, and each weight is the
-    text's row in the cache: see `repeats.Judged`.
+    `judged` is a cache of scores: see `repeats.Judged`. If it is not empty, every operation must be
+    SCORE, and each weight is the index of the text's row in the cache.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
@@ -155,7 +164,10 @@ def _read(model: Parameters, space: Workspace, text: Characters) -> None:
 def _judge(
     model: Parameters, is_two_stage: bool, space: Workspace, text: Characters
 ) -> tuple[float, float]:
-    """Return the first stage's evidence and the final log-odds of the text that was read."""
+    """Return a text's naive Bayes evidence, and its log-odds before the sender's correction.
+
+    `_read` must already have loaded the text's features into `space`.
+    """
     evidence = bayes.weigh_evidence(model, space.features, space.vectors)
     if not is_two_stage:
         return evidence, evidence + bayes.prior(model)
@@ -172,9 +184,11 @@ def _suspicion(text: Characters) -> float:
 def _look_closer(
     model: Parameters, space: Workspace, text: Characters, odds: float
 ) -> tuple[float, bool]:
-    """Return the highest log-odds of a text, its mended form and their best passages.
+    """Rescore a text in ways that defeat split words and padding, and return the top log-odds.
 
-    Also return whether the workspace was overwritten with another text's features.
+    The text is scored with split words ("Fr ee") rejoined, and a long text also by its most
+    spam-like passage. The second result is True if `space` may no longer hold the original text's
+    features.
     """
     length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
     if length:
@@ -209,7 +223,10 @@ def _judge_passage(model: Parameters, space: Workspace, text: Characters, whole:
 
 @subroutine
 def _retract(model: Parameters, space: Workspace, text: Characters, label: int) -> None:
-    """Remove a lesson from the second stage, after its counts were removed from the first."""
+    """Undo what a withdrawn lesson taught the logistic regression (the second stage).
+
+    The lesson's naive Bayes counts must already have been removed.
+    """
     features, vectors = space.features, space.vectors
     evidence, _ = _judge(model, True, space, text)
     is_retracted = unlearning.retract(model, features, vectors, evidence)

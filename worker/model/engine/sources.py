@@ -1,4 +1,4 @@
-"""Find the source files that can change a kernel, so that its cache is never stale."""
+"""Hash the source files that a compiled function depends on, so numba's cache is never stale."""
 
 import hashlib
 import re
@@ -15,13 +15,13 @@ _IMPORT = re.compile(
 
 @cache
 def version_of(module: str) -> str:
-    """Return a hash that changes with any edit to this module, or to a module that it imports."""
+    """Return a hash that changes with any edit to `module`, or to a smsfilter module it imports."""
     sources = (_source_of(name) or "" for name in sorted(modules_behind(module)))
     return hashlib.sha256("\0".join(sources).encode()).hexdigest()[:12]
 
 
 def modules_behind(module: str) -> set[str]:
-    """Return this module and all of smsfilter's modules that it imports, directly or not."""
+    """Return the names of `module` and of every smsfilter module it imports, directly or not."""
     found, waiting = {module}, [module]
     while waiting:
         new = _imports_of(waiting.pop()) - found
@@ -35,7 +35,8 @@ def _imports_of(module: str) -> frozenset[str]:
     candidates = set()
     for parent, names, whole in _IMPORT.findall(_source_of(module) or ""):
         candidates.add(parent or whole)
-        if parent and _path_of(parent).is_dir():  # A name imported from a package may be a module.
+        # In `from package import name`, the name may itself be a module, so it is checked too.
+        if parent and _path_of(parent).is_dir():
             candidates |= {f"{parent}.{name}" for name in re.findall(r"\w+", names)}
     return frozenset(name for name in candidates if _source_of(name) is not None)
 

@@ -1,4 +1,4 @@
-"""Arithmetic that vectorises, and gives the same bits on every processor."""
+"""A logarithm and a dot product that compile to SIMD and give identical results on every CPU."""
 
 import math
 
@@ -18,13 +18,15 @@ _MANTISSA_BITS = 23
 def log(x: np.float32) -> np.float32:
     """Return the natural logarithm, to float32's precision.
 
-    The C library's `log` needs one call per value, which prevents vectorising.
+    The C library's `log` is not used because it needs one call per value, which stops the compiler
+    from vectorising a loop.
     """
     bits = _f(x).view(np.int32)
     exponent = np.int32(bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
     near_one = np.int32(bits - (exponent << _MANTISSA_BITS)).view(np.float32)
     s = (near_one - _f(1)) / (near_one + _f(1))
-    t = s * s  # log((1 + s) / (1 - s)) = 2s + 2s³/3 + 2s⁵/5 + ...
+    # The logarithm is computed from the series log((1 + s) / (1 - s)) = 2s + 2s³/3 + 2s⁵/5 + ...
+    t = s * s
     series = s * (_f(2) + t * (_f(2 / 3) + t * (_f(2 / 5) + t * _f(2 / 7))))
     return _f(series + _f(np.int32(exponent)) * _f(math.log(2)))
 

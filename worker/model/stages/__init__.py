@@ -1,1 +1,1 @@
-"""The formulas of the model, as subroutines of the kernel."""
+"""The formulas of the model's three stages, as functions that numba compiles into one loop."""

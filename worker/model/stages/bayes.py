@@ -18,10 +18,11 @@ from smsfilter.worker.model.stages.parameters import (
     Vectors,
 )
 
-# The classes share the smoothing in proportion to their mass, so an unseen feature is neutral.
+# SMOOTHING is naive Bayes' additive smoothing. Ham and spam share it in proportion to their total
+# TF-IDF, so a feature that was never seen favours neither class.
 SMOOTHING = 0.1
-# Beyond this many lessons, smoothing grows in proportion to the number of lessons. Traffic repeats
-# itself, and a thousand copies of one message must not make each of its features conclusive.
+# Beyond MATURE_LESSONS lessons, the smoothing grows in proportion to the number of lessons.
+# Otherwise a thousand copies of one message would make each of its features conclusive.
 MATURE_LESSONS = 4000
 
 _f = np.float32
@@ -29,7 +30,10 @@ _f = np.float32
 
 @subroutine
 def weigh_evidence(model: Parameters, features: Features, vectors: Vectors) -> float:
-    """Fill in each feature's TF-IDF and evidence. Return the message's log-likelihood ratio."""
+    """Return a message's naive Bayes evidence: the log-likelihood ratio of spam to ham.
+
+    Each feature's TF-IDF and log-ratio are also stored in `vectors`.
+    """
     size, known, evidence = features.size[0], vectors.known, vectors.evidence
     vectors.scales[EVIDENCE] = 1 / _fill_tf_idf(model, features, vectors)
     log_ratios(model, MASS, SMOOTHING, known, size, evidence)
@@ -72,7 +76,11 @@ def prior(model: Parameters) -> float:
 
 @subroutine
 def count(model: Parameters, features: Features, vectors: Vectors, label: int) -> None:
-    """Learn a lesson: update the document frequencies, then add its TF-IDF values using them."""
+    """Add a lesson to the naive Bayes counts.
+
+    The document frequencies are updated first, so that the TF-IDF values that are added to the
+    lesson's class already take this lesson into account.
+    """
     size = features.size[0]
     model.totals[LESSONS + label] += 1
     model.totals[SEEN + label] += size
@@ -90,10 +98,10 @@ def count(model: Parameters, features: Features, vectors: Vectors, label: int) -
 
 @subroutine
 def leave_out(features: Features, vectors: Vectors, label: int, weight: float) -> None:
-    """Take a lesson's own counts out of what was looked up, as if it had not been learned.
+    """Subtract a lesson's own counts from `vectors`, as if the lesson had not been learned.
 
-    The lesson's TF-IDF values were not stored, so each feature's mass is reduced by the same
-    fraction as its count of lessons.
+    The model itself is not changed. The lesson's TF-IDF values were not stored, so each feature's
+    sum of TF-IDF is reduced by the same fraction as its count of lessons.
     """
     seen, mass = vectors.known[SEEN + label], vectors.known[MASS + label]
     for i in range(features.size[0]):

@@ -1,4 +1,7 @@
-"""A cleaned text's features, hashed to rows of the model's table. Each counts once a message."""
+"""Extract a cleaned text's features, and hash each to a row of the model's table.
+
+A feature counts only once in a message, however often it occurs.
+"""
 
 from typing import NamedTuple
 
@@ -21,14 +24,19 @@ from smsfilter.worker.model.text.characters import (
 
 ROW_BITS = 20
 ROWS = 1 << ROW_BITS
-WHOLE_MESSAGE = -1  # The place of a feature that belongs to no one character.
+# In `Features.places`, WHOLE_MESSAGE marks a feature that has no position in the text, such as the
+# text's length.
+WHOLE_MESSAGE = -1
 
-# Each family of features hashes from a seed of its own.
+# Each type of feature has its own hash seed, so that equal values of two types hash differently.
 (_GRAM, _WORD, _PAIR, _SHOUTED, _NUMBER, _NUMBER_AFTER, _HOST, _SHAPE) = range(1, 9)
 (_MARK, _MONEY, _LENGTH, _CAPITALS, _DIGITS, _OPENING, _CLOSING) = range(9, 16)
-# Term frequencies. Short n-grams overlap most and say least; shapes are few and say much.
+# These are the fixed term frequencies that features get. Short n-grams are light, because they
+# overlap and each says little. Rarer signals, such as an amount of money, are heavy.
 _LIGHT, _NORMAL, _HEAVY = 1.0, 2.0, 4.0
-_GRAM_WIDTH = 4  # A Chinese, Japanese or Korean character is two wide.
+# `_GRAM_WIDTH` is the length of the longest n-gram. A Chinese, Japanese or Korean character counts
+# as two.
+_GRAM_WIDTH = 4
 _MAX_PER_CHARACTER = 10
 
 _BLANK, _DOT = ord(" "), ord(".")
@@ -38,15 +46,18 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 class Features(NamedTuple):
     """Reusable buffers that hold the features of one message at a time."""
 
-    forms: NDArray[np.uint32]  # The text in normalised form, with a blank at each end.
+    # `forms` is the text with each character normalised, and with a space added at each end.
+    forms: NDArray[np.uint32]
     kinds: NDArray[np.uint8]
-    # One bit per table row, set if the message has that feature. Cleared between messages.
+    # `seen` has one bit per row of the model's table, which is set once the message has that
+    # feature, so that no feature is added twice. The bits are cleared between messages.
     seen: NDArray[np.uint8]
-    # A single number: how many items of `rows`, `counts` and `places` are in use.
+    # `size` holds a single number: how many items of `rows`, `counts` and `places` are in use.
     size: NDArray[np.int64]
     rows: NDArray[np.uint32]
     counts: NDArray[np.float32]
-    places: NDArray[np.int32]  # The character that each feature is credited to.
+    # `places` gives each feature's position in the text, so a score can be attributed to words.
+    places: NDArray[np.int32]
 
     @classmethod
     def for_length(cls, characters: int) -> "Features":
@@ -90,7 +101,10 @@ def mix(hashed: int, value: int) -> int:
 
 @subroutine
 def hash_word(hashed: int, out: Features, start: int, end: int) -> int:
-    """Add letters to a word's hash, which starts as 0."""
+    """Return `hashed` extended with the text's characters from `start` to `end`.
+
+    Pass 0 as `hashed` to begin a new word.
+    """
     hashed = hashed or _WORD << 32
     for i in range(start, end):
         hashed = mix(hashed, out.forms[i])
@@ -109,9 +123,9 @@ def _hash(family: int, value: int) -> int:
 
 @subroutine
 def _add(out: Features, size: int, hashed: int, count: float, place: int) -> int:
-    """Append a feature unless the message already has it, and return the new size.
+    """Append a feature unless the message already has it, and return the new number of features.
 
-    The feature is always written, and the size grows only if it is new. This avoids a branch.
+    To avoid a branch, the feature is always written, and the number grows only if it is new.
     """
     row = row_of(hashed)
     byte, bit = row >> np.uint64(3), row & np.uint64(7)
@@ -124,7 +138,7 @@ def _add(out: Features, size: int, hashed: int, count: float, place: int) -> int
 
 @subroutine
 def _add_grams(out: Features, size: int, end: int) -> int:
-    """Character n-grams within a word, with the blanks around it."""
+    """Add each word's character n-grams as features, including the spaces around the word."""
     for start in range(end):
         hashed, width = _GRAM << 32, 0
         for i in range(start, min(start + _GRAM_WIDTH, end + 1)):
@@ -143,7 +157,7 @@ def _add_grams(out: Features, size: int, end: int) -> int:
 
 @subroutine
 def _add_words(out: Features, size: int, end: int) -> int:
-    """Words, pairs of words, words in capitals, and hosts: words joined by dots."""
+    """Add features for words, pairs of words, words in capitals, and hosts such as "bit.ly"."""
     word = host = previous = length = lower = upper = dots = 0
     for i in range(1, end + 1):
         kind = out.kinds[i]
@@ -167,9 +181,9 @@ def _add_words(out: Features, size: int, end: int) -> int:
 
 @subroutine
 def _add_numbers_and_marks(out: Features, size: int, end: int, text: Characters) -> int:
-    """Add features for numbers, amounts of money and the marks that cleaning inserted.
+    """Add features for numbers, amounts of money, and cleaning's link and disguise markers.
 
-    A number's length is a feature because it separates codes, short codes and phone numbers.
+    A number's length is a feature because it tells codes, short codes and phone numbers apart.
     """
     digits = 0
     for i in range(1, end + 1):

@@ -22,14 +22,19 @@ from smsfilter.worker.model.stages.parameters import (
 )
 
 FIRST_BIAS = -0.5  # The initial bias is negative so that an untrained model lets messages through.
-BAYES_SCALE = 0.7  # The initial weight of the first stage's evidence.
-# Scales down the first stage's evidence for messages with few features, where that stage is
-# overconfident. The unit is a number of features.
+# BAYES_SCALE is the initial weight of the naive Bayes evidence in the logistic regression.
+BAYES_SCALE = 0.7
+# The naive Bayes evidence of a message with k features is scaled by √(k / (k + BAYES_DAMPING)),
+# because naive Bayes is overconfident about messages with few features.
 BAYES_DAMPING = 100
 RATIO_SMOOTHING = 1.0
-RATIO_DAMPING = 600.0  # Keeps a message of weak features from being scaled up to a strong one.
+# RATIO_DAMPING is added to the squared length of the vector of spam-to-ham log-ratios before the
+# vector is normalised. Otherwise a message with only weak features would be scaled up to look
+# strong.
+RATIO_DAMPING = 600.0
 RATE, FIRST_STEP_DAMPING = 0.6, 0.02
-# The learning rate of the bias and the first stage's weight, which every message updates.
+# SHARED_RATE is the learning rate of the two weights that every lesson updates: the bias, and the
+# weight of the naive Bayes evidence.
 SHARED_RATE = 0.1
 
 _f = np.float32
@@ -37,8 +42,9 @@ _f = np.float32
 
 @subroutine
 def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> float:
-    """Return the second stage's log-odds, and fill in its two input vectors and their scales.
+    """Return the logistic regression's log-odds that a message is spam.
 
+    The regression's inputs are also stored in `vectors.text`, `vectors.ratio` and `vectors.scales`.
     Call `bayes.weigh_evidence` first.
     """
     size, counts, known = features.size[0], features.counts, vectors.known
@@ -46,7 +52,8 @@ def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: 
     log_ratios(model, SEEN, RATIO_SMOOTHING, known, size, ratio)
     for i in range(size):
         ratio[i] *= counts[i]
-        text[i] = math.sqrt(counts[i] * tf_idf[i])  # The term frequency times the root of the IDF.
+        # This input is the feature's term frequency times the square root of its IDF.
+        text[i] = math.sqrt(counts[i] * tf_idf[i])
     scales[TEXT] = 1 / math.sqrt(dot(text, text, size) + 1e-12)
     scales[RATIO] = 1 / math.sqrt(dot(ratio, ratio, size) + RATIO_DAMPING)
     trust = (1 + model.totals[BAYES_WEIGHT]) * bayes_scale(size)
@@ -75,7 +82,7 @@ def fill_pushes(vectors: Vectors, size: int, is_two_stage: bool, pushes: Floats)
 def descend(
     model: Parameters, features: Features, vectors: Vectors, evidence: float, error: float
 ) -> None:
-    """One AdaGrad step on the log loss. `error` is the score minus the label."""
+    """Update the weights by one AdaGrad step on the log loss. `error` is score minus label."""
     size, known, totals = features.size[0], vectors.known, model.totals
     for weight, gradient in ((BIAS, error), (BAYES_WEIGHT, error * evidence * bayes_scale(size))):
         totals[weight + 1] += gradient**2

@@ -8,9 +8,10 @@ from smsfilter.worker.model.stages.features import Features, hash_word, row_of
 from smsfilter.worker.model.stages.parameters import HAM, SEEN, SPAM, Parameters
 from smsfilter.worker.model.text.characters import SPACE, UPPER, Characters
 
-_KNOWN = 1.5  # A word is known if it appeared in at least this many lessons.
-# A text needs at least _FEWEST_CUTS splits to be mended, because a single split may be innocent, as
-# in "any one". A word is rejoined from at most _MAX_PIECES pieces.
+# A word counts as known if its count of lessons, which fades over time, reaches `_KNOWN`.
+_KNOWN = 1.5
+# Split words are rejoined only if a text has at least _FEWEST_CUTS splits, because a single split
+# may be innocent, as in "any one". A word is rejoined from at most _MAX_PIECES pieces.
 _FEWEST_CUTS, _MAX_PIECES = 2, 4
 _START, _END = range(2)
 
@@ -23,7 +24,10 @@ def mend(
     words: NDArray[np.int32],
     out: Characters,
 ) -> int:
-    """Write the text with split words rejoined to `out`. Return its length, or 0 if unmended."""
+    """Rejoin split words such as "Fr ee", write the new text to `out`, and return its length.
+
+    Return 0 if the text has too few split words to be changed.
+    """
     count = unknown = 0
     for i in range(1, len(text) + 2):
         is_letter, was_letter = features.kinds[i] <= UPPER, features.kinds[i - 1] <= UPPER
@@ -51,10 +55,10 @@ def mend(
 
 @subroutine
 def _last_piece(model: Parameters, features: Features, words: NDArray[np.int32], first: int) -> int:
-    """Return the index of the last piece of the longest word that starts at piece `first`.
+    """Return the index of the last fragment to join to `words[first]`, as "ee" joins "Fr".
 
-    Pieces are joined only if the result is a known word that appeared in more lessons than its
-    rarest piece.
+    The longest join wins, and `first` is returned if there is none. Fragments are joined only if
+    the result is a known word that appeared in more lessons than its rarest fragment.
     """
     last, joined = first, hash_word(0, features, words[first, _START], words[first, _END])
     rarest = _seen(model, joined)

@@ -1,4 +1,4 @@
-"""The numbers that the model learns, and the buffers that its kernels work in."""
+"""The numbers that the model learns, and the buffers that its compiled code works in."""
 
 from typing import NamedTuple
 
@@ -11,21 +11,26 @@ from smsfilter.worker.model.stages.features import ROWS, Features
 
 HAM, SPAM = 0, 1
 
-# A row of `table` is one feature. Add HAM or SPAM to SEEN and to MASS.
-SEEN = 0  # The number of lessons that had the feature.
-MASS = 2  # The sum of the feature's TF-IDF values in those lessons.
-TEXT_WEIGHT = 4  # Each weight is followed by the sum of its squared gradients.
+# These constants are the columns of `Parameters.table`, which has a row for each feature. SEEN and
+# MASS each have one column per class, such as `SEEN + SPAM`.
+
+SEEN = 0  # The SEEN columns count the lessons of each class that had the feature.
+MASS = 2  # The MASS columns sum the feature's TF-IDF values over the lessons of each class.
+# TEXT_WEIGHT and RATIO_WEIGHT are the feature's two logistic regression weights. The column after
+# each holds the sum of that weight's squared gradients, for AdaGrad.
+TEXT_WEIGHT = 4
 RATIO_WEIGHT = 6
 COLUMNS = 8
 TABLE_BYTES = ROWS * COLUMNS * 4
 
-# `totals` starts with the sums of the table's first four columns. Its other indexes follow.
+# These constants are indexes into `Parameters.totals`. Its items 0 to 3 are the sums of the SEEN
+# and MASS columns over all features.
 BIAS = 4
 BAYES_WEIGHT = 6
-LESSONS = 8  # Add HAM or SPAM.
+LESSONS = 8  # `totals[LESSONS + HAM]` and `totals[LESSONS + SPAM]` count the lessons of each class.
 TOTALS = 10
 
-# Places in `Vectors.scales`.
+# These constants are indexes into `Vectors.scales`.
 EVIDENCE, TEXT, RATIO = range(3)
 
 _CACHE_LINE = 64
@@ -36,11 +41,12 @@ _FADED_OUT = 0.3
 
 
 class Parameters(NamedTuple):
-    """What the model has learned: a row for each feature, the totals, and the third stage."""
+    """The model's learned numbers: a row per feature, model-wide totals, and the sender weights."""
 
     table: Floats
     totals: NDArray[np.float64]
-    senders: NDArray[np.float64]  # The third stage's weights: see senders.py.
+    # `senders` holds the weights of the sender stage, which `senders.py` describes.
+    senders: NDArray[np.float64]
 
     @classmethod
     def empty(cls, senders: NDArray[np.float64]) -> "Parameters":
@@ -52,14 +58,18 @@ class Parameters(NamedTuple):
 
 
 class Vectors(NamedTuple):
-    """One value for each feature of the message at hand."""
+    """Working arrays with one value for each feature of the message being scored or learned."""
 
-    known: Floats  # Each feature's row of the table, indexed as [column, feature].
+    # `known` is a copy of each feature's row of the model's table, indexed as [column, feature].
+    known: Floats
     tf_idf: Floats
-    evidence: Floats  # Each feature's log-likelihood ratio in the first stage.
-    text: Floats  # The second stage's two inputs.
+    # `evidence` is each feature's naive Bayes log-likelihood ratio of spam to ham.
+    evidence: Floats
+    text: Floats  # `text` and `ratio` are the two input vectors of the logistic regression.
     ratio: Floats
-    scales: NDArray[np.float64]  # The multipliers of the EVIDENCE, TEXT and RATIO sums.
+    # `scales` holds the three factors that scale the `evidence`, `text` and `ratio` terms of the
+    # log-odds.
+    scales: NDArray[np.float64]
 
     @classmethod
     def for_features(cls, features: Features) -> "Vectors":
@@ -80,7 +90,10 @@ def look_up(model: Parameters, features: Features, vectors: Vectors) -> None:
 
 @subroutine
 def fade(model: Parameters, factor: float) -> None:
-    """Multiply old counts and weights by `factor`, and clear the rows whose counts are tiny."""
+    """Multiply the model's counts and weights by `factor`, so that old lessons matter less.
+
+    A feature whose count of lessons becomes tiny is cleared.
+    """
     table = model.table
     for row in range(ROWS):
         is_kept = (table[row, SEEN + HAM] + table[row, SEEN + SPAM]) * factor >= _FADED_OUT

@@ -1,4 +1,4 @@
-"""Find the part of a long message that is most like spam, so that padding cannot drown it."""
+"""Find the most spam-like part of a long message, so that harmless padding cannot hide spam."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,9 @@ from smsfilter.worker.model.engine.vector import Floats
 from smsfilter.worker.model.stages.features import WHOLE_MESSAGE, Features
 from smsfilter.worker.model.text.characters import SPACE, UNSPACED, WIDE
 
-ONE_SMS = 160  # A Chinese, Japanese or Korean character counts as two.
+# A text counts as long beyond ONE_SMS characters. A Chinese, Japanese or Korean character counts as
+# two.
+ONE_SMS = 160
 _SHORTEST = 60
 _AT, _WIDTH = range(2)
 
@@ -53,9 +55,10 @@ def find_passage(
 
 @subroutine
 def _find_cuts(features: Features, length: int, cuts: NDArray[np.int32]) -> int:
-    """Fill `cuts` with the start of each word and the end of the text. Return their number.
+    """Fill `cuts` with the positions where a passage may start or end, and return their number.
 
-    Each position is stored with the width of the text before it.
+    The positions are the start of each word and the end of the text. Each is stored with the length
+    of the text before it, in which a Chinese, Japanese or Korean character counts as two.
     """
     count = taken = 0
     for at in range(length + 1):

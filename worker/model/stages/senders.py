@@ -1,4 +1,4 @@
-"""The third stage: what a sender's labelled history and its shape add to the text's log-odds.
+"""The third stage: adjust a text's log-odds by the type of its sender and the sender's labels.
 
 The stage is a logistic regression with six inputs, learned by Newton's method one lesson at a time.
 A message with no sender skips this stage, and the earlier stages do not use senders.
@@ -24,27 +24,34 @@ from smsfilter.worker.model.text.links import LINK
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS
 
 NO_SENDER = 0
-# The kinds of sender ("shapes"). Each value is also that shape's index among the inputs.
+# A sender's "shape" is its kind: a name, a short code or a phone number. Each value is also the
+# index of that shape's input in the sender stage's regression.
 _NAME, _SHORT_CODE, _NUMBER = 1, 2, 3
 _HISTORY, _TEXT, _TEXT_IF_MIXED, _INPUTS = 0, 4, 5, 6
 _FIRST_HISTORY_WEIGHT, _FIRST_VARIANCE = 0.7, 0.5
-_DRIFT = 1e-5  # Added to each variance with each lesson, so that the weights can follow a change.
-_SUREST = 12.0  # As an input to this stage, the text's log-odds are clipped to ± this value.
+# Each lesson adds `_DRIFT` to the variance of every weight, so that the weights never stop adapting
+# to changes in the traffic.
+_DRIFT = 1e-5
+# The text's log-odds are clipped to ±`_SUREST` before they are used as an input of this stage.
+_SUREST = 12.0
 # Senders can be forged, so a good history cannot fully clear a spam-like text. If the text's
 # log-odds exceed a threshold, at least the fraction _KEPT of the excess remains. The threshold is
 # _DOUBT_WITH_CONTACT for a text with a link or a phone number, and otherwise _DOUBT.
 _DOUBT_WITH_CONTACT, _DOUBT, _KEPT = 1.0, 3.75, 0.4
 _LINK, _SHORTEST_PHONE = ord(LINK), PHONE_DIGITS.start
 
-# The rows are the weights, the current inputs, scratch space and the covariance matrix.
+# A `Weights` array holds the sender stage's state. Its rows are the six weights, the current
+# message's inputs, scratch space, and then the weights' covariance matrix.
 Weights = NDArray[np.float64]
-Known = tuple[int, int, int]  # A sender's shape, its ham lessons and its spam lessons.
+# A `Known` tuple describes a sender: its kind (name, short code or phone number), its number of ham
+# lessons and its number of spam lessons.
+Known = tuple[int, int, int]
 _WEIGHTS, _AT_HAND, _SPARE, _COVARIANCE = range(4)
 SHAPE = (_COVARIANCE + _INPUTS, _INPUTS)
 
 
 class SenderStage:
-    """The stage's weights, and each sender's lessons in the replay memory."""
+    """The sender stage's weights, and each sender's counts of lessons in the replay memory."""
 
     def __init__(self) -> None:
         self.weights = np.zeros(SHAPE)
@@ -59,7 +66,10 @@ class SenderStage:
                 del self._lessons[label][sender]
 
     def known(self, sender: str | None) -> Known:
-        """Return a canonical sender's shape and its counts of ham and spam lessons."""
+        """Return a sender's kind (name, short code or number) and its ham and spam lesson counts.
+
+        `sender` must already be normalised by `store.policy.senders.canonical`.
+        """
         if not sender:
             return NO_SENDER, 0, 0
         if not sender[1:].isdecimal():
@@ -69,7 +79,7 @@ class SenderStage:
         return shape, self._ham.get(sender, 0), self._spam.get(sender, 0)
 
     def known_of_each(self, senders: Sequence[str | None]) -> NDArray[np.int64]:
-        """Return a row of what is `known` for each sender."""
+        """Return an array with a row per sender: its kind, and its ham and spam lesson counts."""
         rows = {sender: row for row, sender in enumerate({*senders})}
         known = np.fromiter(chain.from_iterable(map(self.known, rows)), np.int64, 3 * len(rows))
         return known.reshape(-1, 3)[[*map(rows.__getitem__, senders)]]
@@ -84,7 +94,7 @@ class SenderStage:
 
 @subroutine
 def with_sender(weights: Weights, known: NDArray[np.int64], odds: float, text: Characters) -> float:
-    """Return the log-odds of a text from this sender."""
+    """Return a text's log-odds `odds`, adjusted for the kind and the history of its sender."""
     moved = _move(weights, known, odds)
     if odds <= _DOUBT_WITH_CONTACT or moved >= _KEPT * (odds - _DOUBT_WITH_CONTACT):
         return moved

@@ -1,8 +1,9 @@
-"""Reverse a withdrawn lesson's gradient steps in the second stage.
+"""Reverse the gradient steps that the logistic regression took on a lesson that is withdrawn.
 
-Every step on a lesson moved the weights along that lesson's own inputs. So the sum of the steps'
-errors and the sum of their squares are enough to reverse the steps. Neither sum is stored: both are
-recovered from the features unique to the lesson, whose weights no other lesson has changed.
+Every step on a lesson moved the weights in the direction of that lesson's input vector. So two
+numbers are enough to reverse the steps: the sum of the steps' errors, and the sum of their squares.
+Neither sum is stored. Both are recovered from the weights of the features that only this lesson
+has, because no other lesson has changed those weights.
 """
 
 import math
@@ -33,9 +34,10 @@ from smsfilter.worker.model.stages.parameters import (
 
 @subroutine
 def retract(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> bool:
-    """Reverse a lesson's gradient steps. First remove its counts and fill in its inputs.
+    """Reverse the gradient steps that were taken on a lesson, and return whether that worked.
 
-    Return False if the lesson has no unique feature from which to recover the steps.
+    The caller must first remove the lesson's naive Bayes counts and score its text into `vectors`.
+    The steps are recovered from features that no other lesson has, so this fails if there are none.
     """
     size, known, totals = features.size[0], vectors.known, model.totals
     errors, squares = _read_steps(vectors, size)
@@ -44,7 +46,8 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
     trusted = evidence * bayes_scale(size)
     others = max(0.0, totals[BAYES_WEIGHT + 1] - squares * trusted**2)
     rate = SHARED_RATE * _mean_rate(others, totals[BAYES_WEIGHT + 1], 1.0)
-    # The bias is not reversed, because later replays correct it.
+    # The weight of the naive Bayes evidence is restored, but the bias is not, because later replays
+    # of other lessons correct the bias.
     totals[BAYES_WEIGHT] += rate * errors * trusted
     _retract(known, TEXT_WEIGHT, vectors.text, vectors.scales[TEXT], errors, squares, size)
     _retract(known, RATIO_WEIGHT, vectors.ratio, vectors.scales[RATIO], errors, squares, size)
@@ -54,11 +57,11 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
 
 @subroutine
 def is_outvoted(vectors: Vectors, size: int, label: int, evidence: float) -> bool:
-    """Return whether the lessons that are left speak against a text's withdrawn label.
+    """Return whether the remaining lessons contradict the label that was withdrawn from a text.
 
-    The count of the text's rarest feature in a class is an upper bound on that class's copies of
-    the text, and the class with the higher bound wins. If both bounds are zero, the first stage's
-    evidence decides.
+    A class cannot have more copies of the text than it has lessons with the text's rarest feature.
+    The class that could have more copies wins. If neither can have any, the naive Bayes evidence
+    decides.
     """
     same = other = math.inf
     for i in range(size):
@@ -102,7 +105,10 @@ def _retract(
 
 @subroutine
 def _mean_rate(before: float, after: float, damping: float) -> float:
-    """Return AdaGrad's mean step factor while the sum of squares grew from `before` to `after`."""
+    """Return the mean factor by which AdaGrad scaled a weight's steps over a period.
+
+    In that period, the weight's sum of squared gradients grew from `before` to `after`.
+    """
     return 2 / (math.sqrt(before + damping) + math.sqrt(after + damping))
 
 

@@ -1,1 +1,1 @@
-"""From a message's text to the text that the model reads: disguises undone, shapes marked."""
+"""Clean a message's text for the model: undo disguised spelling, and mark each link."""

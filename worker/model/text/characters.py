@@ -1,4 +1,8 @@
-"""What the kernels know of each character: its kind, and the form that it is compared in."""
+"""Lookup tables that describe every Unicode character to the model's compiled code.
+
+They give a character's kind (such as letter or digit), the normalised form in which it is compared,
+and the cleaning steps that it may need.
+"""
 
 import sys
 import unicodedata
@@ -12,7 +16,8 @@ from numpy.typing import NDArray
 
 from smsfilter.worker.model.text import cleaning, lookalikes, scripts, styles
 
-# LOWER, UPPER and DIGIT make up words. UNSPACED and WIDE scripts put no spaces between words.
+# These are the kinds of character. Words consist of LOWER, UPPER and DIGIT characters. UNSPACED is
+# for scripts such as Thai, and WIDE is for Chinese, Japanese and Korean.
 LOWER, UPPER, DIGIT, UNSPACED, WIDE, CURRENCY, OTHER, SPACE, MARK = range(9)
 KIND_SHIFT = 24
 FORM_MASK = (1 << KIND_SHIFT) - 1
@@ -27,7 +32,8 @@ _KINDS = {
     r"[\s\x1c-\x1f]": SPACE,
     f"[{cleaning.MARKS}]": MARK,
 }
-# Flags a combining mark. Triage turns it into a hint only after a Latin letter or a digit.
+# The COMBINING bit flags a combining mark, such as an accent. Such a mark makes `triage.py` run the
+# STYLES cleaning step if it follows an ASCII or Latin character.
 COMBINING = 128
 _HINTS = {
     r"\p{NFKC_QC=N}|\p{NFKC_QC=M}": cleaning.NFKC,
@@ -35,7 +41,8 @@ _HINTS = {
     lookalikes.FOREIGN: cleaning.LOOKALIKES,
     r"\p{M}": COMBINING,
 }
-_ASSIGNED = 0x34000  # Beyond this there are only tags and private characters.
+# From the code point `_ASSIGNED` up, Unicode has only invisible and private-use characters.
+_ASSIGNED = 0x34000
 
 Characters = NDArray[np.uint32]
 
@@ -48,7 +55,11 @@ def code_points(texts: Sequence[str]) -> tuple[Characters, NDArray[np.int64]]:
 
 @cache
 def character_table() -> Characters:
-    """For each code point, its kind shifted left, with its form in the low bits."""
+    """Return an array that gives each code point's kind (such as DIGIT) and normalised form.
+
+    The kind is shifted left by KIND_SHIFT bits. The low bits hold the character that the model
+    compares in its place, such as "e" for "É".
+    """
     forms = np.arange(sys.maxunicode + 1, dtype=np.uint32)
     kinds = np.full_like(forms, OTHER)
     everything = _everything()
@@ -63,7 +74,7 @@ def character_table() -> Characters:
 
 @cache
 def hint_table() -> NDArray[np.uint8]:
-    """For each code point, the steps of cleaning that it calls for."""
+    """Return an array of bit flags that say which cleaning steps each code point may need."""
     hints, everything = np.zeros(sys.maxunicode + 1, np.uint8), _everything()
     hints[_ASSIGNED:] = cleaning.STYLES
     for pattern, hint in _HINTS.items():
@@ -79,7 +90,8 @@ def _everything() -> str:
 def _plain_form(letter: str) -> str:
     """Return a letter in lower case, and without its accent if it is Latin or Greek.
 
-    Senders drop accents at will. "l" becomes "i", because I, l and 1 look alike.
+    Accents are removed because senders often omit them. "l" becomes "i", because I, l and 1 look
+    alike.
     """
     lower = letter.lower()[0]
     if not regex.match(r"[\p{Latin}\p{Greek}]", lower):

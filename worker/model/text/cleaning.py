@@ -1,4 +1,4 @@
-"""The steps that clean a text, in order."""
+"""Apply the steps that undo a text's disguises, such as look-alike letters, in the right order."""
 
 from smsfilter.worker.model.text import links, lookalikes, spelling, styles
 
@@ -6,9 +6,11 @@ DISGUISED = "\ufdd3"
 MARKS = links.MARKS + DISGUISED
 
 
-# Hints: bits that say which steps a text may need.
+# Each of these bit flags, called hints, says that a text may need one cleaning step.
 BLANKS, LINKS, NUMBERS, SPELLING = 1, 2, 4, 8
-NFKC, STYLES, LOOKALIKES = 16, 32, 64  # These hints are for `unmask`, which runs before `repair`.
+# These three flags select the steps of `unmask`, which undoes styled and look-alike letters before
+# `repair` runs.
+NFKC, STYLES, LOOKALIKES = 16, 32, 64
 BROKEN_LINKS, STAND_INS = 128, 256
 
 
@@ -30,8 +32,8 @@ def repair(text: str, hints: int) -> str:
         text, is_strewn = spelling.drop_symbols(text)
         text, is_spaced = spelling.join_letters(text)
         is_disguised |= is_strewn or is_spaced
-    # If a step changed the text, the later steps run even without their hints, because one repair
-    # can expose another disguise.
+    # Once a cleaning step has changed the text, the later steps run even if their bits in `hints`
+    # are not set, because one repair can expose another disguise.
     if hints & STAND_INS or text != given:
         text, is_respelled = spelling.restore_letters(text)
         is_disguised |= is_respelled
@@ -45,6 +47,9 @@ def repair(text: str, hints: int) -> str:
 
 
 def mark_lost_link(text: str, cleaned: str) -> str:
-    """End a cleaned text with a link's mark, if cleaning made its only links unreadable."""
+    """Append the link marker to `cleaned` if the original text had a link but cleaning left none.
+
+    The model then still knows that the message has a link.
+    """
     is_lost = links.LINK not in cleaned and cleaned != text and links.hosts_in(text)
     return cleaned + links.LINK if is_lost else cleaned

@@ -1,8 +1,8 @@
-"""Fold a text to its template, which is shared by all texts that differ only in codes.
+"""Turn ("fold") a text into its template, which texts that differ only in codes all share.
 
-Every digit becomes 2, which stands for no letter, and every random word in a link's path becomes a
-row of x. The model reads the template, so one cleaning and one score serve all of its messages.
-A text whose digits may stand for letters, as in "pr1ze", is left as it is.
+Every digit becomes "2", because that digit imitates no letter. Every random word in a link's path
+becomes a row of "x". The model reads the template, so messages with the same template are cleaned
+and scored only once. A text whose digits may stand for letters, as in "pr1ze", is left as it is.
 """
 
 import re
@@ -20,16 +20,21 @@ _TWO, _X, _DOT, _SLASH, _BLANK = b"2x./ "
 _NO_LETTERS, _LETTER_SIGNS = tuple(b"269"), tuple(b"@$")
 _PATH_SIGNS, _CLOSING_SIGNS = tuple(b"/?=&#_-"), tuple(b".,!)")
 _FIRST_HAN, _LAST_HAN, _WIDE_COMMA = map(ord, "一鿿，")
-_SHORTEST_CODE = 4  # A shorter word in a path is as likely to be a name.
-_LONG_NUMBER = 4  # A word with so many digits in a row may hold a number to call.
+# A word in a link's path needs `_SHORTEST_CODE` characters to count as a random code, because a
+# shorter word could easily be a name.
+_SHORTEST_CODE = 4
+# A word in a link's path is not replaced with x's if it has `_LONG_NUMBER` digits in a row, because
+# the digits may be a number to call.
+_LONG_NUMBER = 4
 _among_letters = re.compile(r"2(?<=[A-Za-zÀ-ɏ]2)2?[A-Za-zÀ-ɏ]")
 _DIGIT = re.compile(r"\d")
-# Matches folded digits that may originally have been an escape or an IP address in a link.
+# `_may_be_a_host` matches digits in a template that may be part of a link's host, such as an IP
+# address or a percent-escape. A template shows every digit as "2".
 _may_be_a_host = re.compile(r"2(?:[xX]|[.。]2+[.。]2+[.。]2|(?<=[%@]2)|(?<=[/\\]{2}2))")
 
 
 def readable(texts: Sequence[str]) -> list[str]:
-    """Return the texts as the model reads them: folded where that is safe, and cleaned.
+    """Return the texts as the model reads them: cleaned, and turned into templates where safe.
 
     >>> readable(["Code 4829, see bit.ly/3xYz", "w1n at shop4.com"]) == [
     ...     "Code 2222, see \\ufdd0\\ufdd1bit.ly/xxxx", "win at \\ufdd0shop4.com"]
@@ -41,7 +46,7 @@ def readable(texts: Sequence[str]) -> list[str]:
 
 
 def fold(texts: Sequence[str]) -> list[str]:
-    """Return each text's template, which is as long as the text."""
+    """Return each text's template, such as "Code 2222" for "Code 4829". The length is unchanged."""
     codes, ends = code_points(texts)
     folded = codes.copy()
     _fold_all(codes, ends, folded)
@@ -50,9 +55,10 @@ def fold(texts: Sequence[str]) -> list[str]:
 
 
 def clean_templates(templates: Sequence[str]) -> list[str | None]:
-    """Clean each template, or return None for it if its texts must be cleaned one by one.
+    """Return each template cleaned, or None for a template whose real digits matter.
 
-    A template gets None if its digits may be part of a link's host, or may stand for letters.
+    The digits matter if they may be part of a link's host, or may stand for letters. The caller
+    must then clean the original texts instead.
     """
     return [
         cleaned if _is_safe(template, cleaned) else None
@@ -71,12 +77,16 @@ def _is_safe(template: str, cleaned: str) -> bool:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    # Cleaning can move a digit between letters, where the digit may stand for a letter.
+    # The template is unsafe to use if cleaning left a digit newly between two letters, because the
+    # original digit may stand for a letter there.
     return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
 def may_be_folded(host: str) -> bool:
-    """Return whether folding may have changed a host, so that the original hosts may differ."""
+    """Return whether a host found in a template may differ from the host in the original text.
+
+    A template has "2" in place of every digit, and x's in place of random words.
+    """
     return "2" in host or "xx" in host
 
 
@@ -88,7 +98,8 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
             continue
         for place in range(at, end):
             out[place] = _TWO if _is_digit(texts[place]) else texts[place]
-        # The index of the dot in the last "a.b" if only letters have followed it, otherwise -1.
+        # `dot` is the index of the dot that may start a top-level domain, as in "bit.ly". It is -1
+        # unless a letter comes before that dot and only letters have followed it.
         dot = -1
         start = at
         while at < end:
@@ -101,8 +112,13 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
 
 @subroutine
 def _may_spell(text: Characters) -> bool:
-    """Return whether some word has a digit or two between letters, and is not plainly a code."""
-    digits = 0  # The number of consecutive digits, counting "@" and "$" as digits.
+    """Return whether some word may use digits as letters, as "pr1ze" does.
+
+    Such a word has one or two digits between letters. A word with a slash is taken for a link
+    instead, and a word with a 2, 6 or 9 for a code.
+    """
+    # `digits` counts consecutive digits. "@" and "$" count too, because they also imitate letters.
+    digits = 0
     follows_letter = is_spelled = is_code = is_link = False
     for at in range(len(text) + 1):
         code = text[at] if at < len(text) else _BLANK
@@ -144,7 +160,10 @@ def _fold_path(texts: Characters, start: int, end: int, out: Characters) -> int:
 
 @subroutine
 def _is_random(word: Characters) -> bool:
-    """Return whether a word mixes letters with a few digits, or has a capital after its start."""
+    """Return whether a word in a link's path looks like a random code, such as "3xYz".
+
+    Such a word mixes letters with a few digits, or has a capital after its first character.
+    """
     letters = digits = in_a_row = capitals = 0
     for at in range(len(word)):
         in_a_row = in_a_row + 1 if _is_digit(word[at]) else 0

@@ -1,4 +1,7 @@
-"""Find link-like text and the host that it would open. Callers should use `links.py`."""
+"""Find the parts of a text that look like links, and the host that each would open.
+
+Other modules should use this one through `links.py`.
+"""
 
 import re
 import unicodedata
@@ -16,22 +19,26 @@ from smsfilter.worker.model.text.scripts import WITHOUT_SPACES
 _LONGEST_HOST, _LONGEST_CACHED = 253, 256
 _ANNOUNCING = (": ", "visit ", "via ", "click ")
 
-# A word can hold a link only if it has a top-level domain, an IP address, a scheme or an escape.
+# `_clue` quickly finds the words that may contain a link: those with something like a top-level
+# domain, an IP address, a scheme or a percent-escape.
 _clue = re.compile(
     r"[.。．｡:%](?:(?<=[^:%.][.。．｡])(?:[^\s\d.\u2e80-\ud7ff]|\w{1,4}[.。]\w{1,4}[.。]\d)"
     r"|(?<=:)[/\\]|(?<=%)[0-9A-Fa-f]{2})"
 )
-# A link in another's query is percent-escaped, and sometimes twice.
+# These patterns also match an "http://" that is percent-escaped once or twice, as it is when a link
+# is nested in the query string of another link.
 _SLASH = r"(?:[/\\]|%(?:25)?2f)"
 _scheme = re.compile(rf"(https?(?::|%(?:25)?3a){_SLASH}+)", re.IGNORECASE | re.ASCII)
 _userinfo = re.compile(r"[^/\\?#]*@")
 
-# Chinese and Thai put no blank between a link and the next word, so their letters end a host.
+# `_LETTER` matches a character of a host name. It excludes scripts such as Chinese and Thai,
+# because they put no space between a link and the next word.
 _LETTER = rf"[[\p{{Alphabetic}}\p{{M}}\p{{Nd}}\p{{DI}}_\-]--[{WITHOUT_SPACES}]]"
 _ESCAPED = r"%(?:2[Dd]|3\d|[46][1-9A-Fa-f]|[57][\dAa]|[C-Fc-f]\p{AHex}(?:%[89ABab]\p{AHex})+)"
 _LABEL, _DOT = rf"(?:{_LETTER}++|{_ESCAPED})++", r"(?:[.。．｡]|%2[Ee])"
 _host = regex.compile(rf"{_LABEL}(?:{_DOT}{_LABEL})*+|\[[\p{{AHex}}:.]{{2,45}}\]", regex.V1)
-# The other alternatives pass over what has no dot, so that a search takes linear time.
+# The first group of `_dotted` captures a name with dots, such as "a.b.com". The other alternatives
+# skip over text without dots, so that a search takes linear time.
 _dotted = regex.compile(
     rf"({_LABEL}(?:{_DOT}{_LABEL})++)|{_LABEL}|%(?:25)?[0-7]\p{{AHex}}", regex.V1
 )
@@ -39,7 +46,8 @@ _any_script = regex.compile(r"(?:[^\p{P}\p{Z}\0-\x7f]|[\w.\-]){1,253}+")
 _ignorable = regex.compile(r"\p{DI}+")
 _path = re.compile(r"(?::\d{1,5})?(/[!-~]{0,16}|%2[Ff]|\?\w+=)", re.ASCII)
 _short = re.compile(r"[^/]{4,12}/[\w-]{3,14}\W?")
-# A fast path: most words that match `_clue` are one plain link or one missing space.
+# `_simple` is a fast path that avoids the full link parser. It matches the most common cases: one
+# plain link, or two words with no space after the dot between them.
 _simple = re.compile(
     r"(https?://)?((?:[A-Za-z0-9][A-Za-z0-9-]{0,62}+\.){1,3}[A-Za-z]{2,24}+)(/[\w/?=&#-]*+)?[.,!)]?",
     re.ASCII,
@@ -49,15 +57,22 @@ _ipv4 = re.compile(r"(?<![^.])(?:(?:0[xX][0-9a-fA-F]+|[0-9]+)\.){3}(?:0[xX][0-9a
 
 
 class Candidate(NamedTuple):
-    """Something that is written like a host."""
+    """A piece of text that looks like a host name, and may or may not be a real link."""
 
-    start: int  # The offset in the candidate's word, at the scheme if there is one.
-    written: str  # The host as written, with plain dots and no escapes.
-    host: str | None  # The host that a browser would open, or None if this is not a link.
+    # `start` is the index in its word at which the candidate begins, including any "http://".
+    start: int
+    # `written` is the host as the text spells it, with escapes decoded and dots made ASCII.
+    written: str
+    # `host` is the host that a browser would open, or None if the candidate is not a link.
+    host: str | None
     is_short: bool = False
 
     def readings(self) -> set[str]:
-        """Return each host that the candidate could be, with or without adjoining words."""
+        """Return the hosts that this text could name if a space is missing or a word is attached.
+
+        For example, "evil.top.Call" could name "evil.top". The result is empty if the text is
+        exactly `host`.
+        """
         if "_" not in self.written and self.written in (self.host, ""):
             return set()
         labels = self.written.split(".")
@@ -74,7 +89,10 @@ class Candidate(NamedTuple):
 
 
 def candidates(text: str) -> Iterator[tuple[int, Candidate]]:
-    """Yield each candidate in a text that has single blanks, with where its word starts."""
+    """Yield each host-like piece of a text, as the index of its word and a `Candidate`.
+
+    The text's words must be separated by single spaces.
+    """
     end = 0
     while clue := _clue.search(text, end):
         start, end = text.rfind(" ", 0, clue.start()) + 1, text.find(" ", clue.start())
@@ -115,7 +133,10 @@ _in_known_word = lru_cache(maxsize=8192)(_in_word)
 def _bare(
     part: str, at: int, offset: int, *, is_announced: bool = False, is_nested: bool = False
 ) -> list[Candidate]:
-    """Return the candidates with no scheme, in the part of a word that starts at `offset`."""
+    """Return the host-like names in `part` that have no "http://", searching from index `at`.
+
+    `part` is a slice of a word, and `offset` is the index in the word at which the slice starts.
+    """
     found: list[Candidate] = []
     if part.find(".", at) < 0 and part.isascii() and "%" not in part:
         return found
@@ -137,7 +158,10 @@ def _bare(
 
 
 def _is_file_or_mail(part: str, run: regex.Match[str], host: str, is_nested: bool) -> bool:
-    """Return whether a host with no path is a file in another link, or half an e-mail address."""
+    """Return whether a host-like name is really a file name or part of an e-mail address.
+
+    Examples are "bill.zip" in "a.com/bill.zip", and "b.com" in "help@b.com".
+    """
     start, end = run.span()
     if _mailbox.match(part, end):
         return True
@@ -167,7 +191,10 @@ def _after_scheme(written: str, has_path: bool) -> str | None:
 
 
 def _in_any_script(rest: str, at: int) -> str | None:
-    """Return the host after a scheme, if it has letters such as Chinese and a real ending."""
+    """Return the host that follows "http://", allowing letters of scripts such as Chinese.
+
+    Return None if the host has no such letters, or does not end in a real top-level domain.
+    """
     run, usual = _any_script.match(rest, at), _host.match(rest, at)
     written = run[0].rstrip(".") if run else ""
     if "." not in written or (usual and len(usual[0]) >= len(written)):
@@ -186,7 +213,9 @@ def _without_scheme(written: str, has_path: bool, is_announced: bool) -> str | N
     name = ".".join(labels)
     if labels[-1][0].isdigit():
         host = browser_host(name) if _ipv4.fullmatch(name) else None
-        # Amounts and versions, such as 1.250.000.000 and 2.1.0.4, have four parts too.
+        # Four dotted numbers may be an amount (1.250.000.000) or a version (2.1.0.4). So without a
+        # path after them, they count as an IP address only if they are spelled the standard way and
+        # the first number has at least two digits.
         is_usual = host == name and (has_path or len(labels[0]) > 1)
         return host if is_usual or (has_path and name[0] == "0") else None
     has_www = len(labels) > 2 and labels[0].lower() == "www"
@@ -218,7 +247,10 @@ def _without_next_words(labels: list[str]) -> list[str]:
 
 
 def _without_tail(labels: list[str]) -> list[str]:
-    """Cut the last label at a dash, as in "evil.top-reply". Only punycode has a dash there."""
+    """Cut a word that a dash attaches to a host's end, so "evil.top-reply" gives "evil.top".
+
+    This is safe because only punycode top-level domains ("xn--") contain a dash.
+    """
     last = labels[-1]
     if last.isalnum() or last.lower().startswith("xn--"):
         return labels

@@ -1,8 +1,8 @@
-"""The one reader of links, for the model, campaigns and rules. Nothing is fetched or resolved.
+"""Find a text's links for the model, campaigns and rules, without fetching or resolving them.
 
-Cleaning repairs broken links and marks each link by kind, so that an unseen link scores like others
-of its kind. `links_in` returns a text's links, and `hosts_named` returns the hosts that a rule on a
-domain may match.
+Text cleaning uses this module to repair broken links and to insert a marker of each link's kind, so
+that a new link scores like other links of that kind. `links_in` returns a text's links, and
+`hosts_named` returns the hosts that a rule on a domain may match.
 """
 
 import re
@@ -13,10 +13,12 @@ from smsfilter.store.hosts import browser_host, domain_of, is_address
 from smsfilter.worker.model.text.link_syntax import candidates
 from smsfilter.worker.model.text.spelling import STAND_INS
 
-# Unicode keeps these noncharacters for a program's own use; incoming text is stripped of them.
+# Cleaning inserts these marker characters before links. They are Unicode noncharacters, which
+# cleaning first strips from incoming text, so a sender cannot forge them.
 LINK, SHORT_LINK, BARE_IP = MARKS = "\ufdd0\ufdd1\ufdd2"
 
-# A dot with blanks around it is mended only before these endings, which are not words.
+# A link broken by a spaced dot, as in "evil . com" or "evil dot com", is rejoined if its top-level
+# domain is in `ENDINGS`. Other top-level domains are left out because many are also ordinary words.
 ENDINGS = ("com", "net", "org", "biz", "info", "co", "uk", "cn", "ru", "tr", "xyz", "io", "ly")
 
 _BRACKETED = r" ?[\[({] ?(?:\.|dot) ?[\])}] ?(?=\w)"
@@ -29,14 +31,19 @@ _broken_scheme = re.compile(r"h(?:xx|tt)p(s?) ?\[?:\]? ?/ ?/ ?", re.IGNORECASE)
 
 
 class Link(NamedTuple):
-    """Where a link leads."""
+    """The host and the domain that a link leads to."""
 
-    host: str  # As a browser would open it: lower case, punycode, and IPv4 in dotted decimal.
-    domain: str  # The host's registrable domain. For an IP address, the address itself.
+    # `host` is spelled as a browser would open it: lower case, punycode, and dotted-decimal IPv4.
+    host: str
+    # `domain` is the part of the host that someone registered, or the whole of an IP address.
+    domain: str
 
 
 def links_in(text: str, cleaned: str) -> tuple[Link, ...]:
-    """Return each distinct link of a text: first those that a phone would open, then mended ones.
+    """Return a text's distinct links.
+
+    Links that work as written come first. Links that appear only after cleaning, such as "evil dot
+    com", follow.
 
     >>> links_in("At https://a.com@www.b.co.uk/x", f"At {LINK}https://a.com@www.b.co.uk/x")
     (Link(host='www.b.co.uk', domain='b.co.uk'),)
@@ -52,10 +59,10 @@ def links_in(text: str, cleaned: str) -> tuple[Link, ...]:
 
 
 def hosts_named(text: str, cleaned: str) -> set[str]:
-    """Return the hosts of a text's links, and of all else that could be read as a host.
+    """Return the hosts of a text's links, and anything else in the text that could be a host.
 
-    Rules on a domain match these hosts: if evil.top is blocked, "evil.Top" must count as that host
-    and not as a missing space.
+    Rules on a domain match these hosts. For example, if evil.top is blocked, "evil.Top" must count
+    as that host and not as two words with a missing space.
 
     >>> sorted(hosts_named("Mail a@b.com or evil.Top", "Mail a@b.com or evil.Top"))
     ['b.com', 'evil.top']
@@ -70,7 +77,7 @@ def hosts_named(text: str, cleaned: str) -> set[str]:
 
 
 def join_links(text: str) -> str:
-    """Close up links that were broken to get past a filter.
+    """Repair links that were broken up to get past a filter, such as "evil[.]com".
 
     >>> join_links("hxxp://win[.]example dot com is down. Net profit is up")
     'http://win.example.com is down. Net profit is up'
@@ -81,7 +88,9 @@ def join_links(text: str) -> str:
 
 
 def mark_links(text: str) -> str:
-    """Put a mark of its kind before each link, in a text that has single blanks.
+    """Insert a marker character before each link, and a second for a shortened link or bare IP.
+
+    The text's words must be separated by single spaces.
 
     >>> mark_links("see bit.ly/3xYz") == f"see {LINK}{SHORT_LINK}bit.ly/3xYz"
     True
@@ -100,7 +109,7 @@ def mark_links(text: str) -> str:
 
 
 def hosts_in(text: str) -> list[str]:
-    """Return the hosts of the links in one form of a text.
+    """Return the hosts, without "www.", of the links in a raw or cleaned text.
 
     >>> hosts_in("Go to https://WWW.a.example/x or b.com, at home.then")
     ['a.example', 'b.com']
@@ -113,12 +122,20 @@ def _hosts(text: str) -> list[str]:
 
 
 def _skeleton(host: str) -> str:
-    """Return a key for comparing hosts that ignores cleaning's changes to digits and dashes."""
+    """Return a key that is the same for a host before and after its text is cleaned.
+
+    Cleaning can turn digits into letters and remove dashes, so the key ignores those differences.
+    All IP addresses get the same key.
+    """
     return "" if is_address(host) else host.translate(_RESPELLED)
 
 
 def _forms(text: str, cleaned: str) -> tuple[str, str]:
-    """Return the original text, with look-alike hosts intact, and the cleaned text unmarked."""
+    """Return the two versions of a text in which to look for links.
+
+    The first is the original, whose hosts still have any look-alike letters. The second is the
+    cleaned text without its link markers.
+    """
     mended = unmarked(cleaned)
     return text if text == mended else " ".join(text.split()), mended
 

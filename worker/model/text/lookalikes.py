@@ -1,7 +1,7 @@
-"""Undo look-alike letters borrowed from another alphabet, by Unicode's table of confusables.
+"""Replace look-alike letters from another alphabet, using Unicode's table of confusables.
 
-A word is folded towards the alphabet that it is really in, so Russian with Latin letters mixed
-in becomes Russian, and real Russian or Greek is left alone.
+A word is converted to the alphabet that it is really in. So Russian with Latin letters mixed in
+becomes Russian, and real Russian or Greek is left alone.
 """
 
 import re
@@ -18,25 +18,26 @@ FOREIGN = rf"[{_FOREIGN}]"
 _foreign, _latin = regex.compile(FOREIGN), regex.compile(r"\p{Latin}")
 _LETTER = rf"[\p{{Latin}}{_FOREIGN}]"
 
-# Legitimate mixtures of alphabets: a unit, a borrowed word with a Russian ending, and Greek in the
-# SMS alphabet, which has only the Greek capitals that Latin lacks.
+# `_HONEST` matches words that mix alphabets for a legitimate reason: a unit such as "μg", a Latin
+# word with a Russian ending, or Greek typed in the SMS alphabet. That alphabet has only the Greek
+# capitals that Latin lacks, so Latin capitals are used for the rest.
 _HONEST = (
     r"μ\p{Latin}{1,3}|\p{Latin}{3,}+(?:ы|ки|ка|ку|ов|ами|ом)|[A-Z]*+[ΓΔΘΛΞΠΣΦΨΩ][A-ZΓΔΘΛΞΠΣΦΨΩ]*+"
 )
 _honest = regex.compile(rf"(?<!{_LETTER})(?:{_HONEST})(?!{_LETTER})")
 _may_be_honest = re.compile("[μыквмΓΔΘΛΞΠΣΦΨΩ]")
 
-# Words are matched on their characters' kinds, which is quick:
-#   L  a Latin letter       l  one that the text's other alphabet can imitate
-#   F  a foreign letter     f  one that passes for Latin
-#   H  a letter of an honest mixture
+# For speed, these patterns match a copy of the text in which each letter is replaced by a code:
+#   "l" is a Latin letter with a look-alike in the text's other alphabet, and "L" is one without.
+#   "f" is a non-Latin letter with a Latin look-alike, and "F" is one without.
+#   "H" is a letter of a word that mixes alphabets for a legitimate reason, such as "μg".
 _mixed = re.compile("(?<![LlFf])(?:[Ll]++[Ff]|[Ff]++[Ll])[LlFf]*")
 _not_for_latin = re.compile("H+|(?<![LlFf])f*+F[Ff]*+(?![Ll])")
 _not_for_home = re.compile("H+|(?<![LlFf])[lFf]*+L[LlFf]*")
 _HONEST_MARK = "\ufdd4"
 
-# If two letters resemble the same Latin letter, the one listed first is used. So Latin B maps to
-# Cyrillic В, and Latin O to Greek Ο.
+# These strings list the letters of each alphabet. If two letters resemble the same Latin letter,
+# the earlier one replaces it. Cyrillic В and Greek Ο are put first so that they replace B and O.
 _RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
 _LAST_ALPHABET = 0x20000
 _GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
@@ -59,7 +60,7 @@ _TWINS = {
 
 
 class _Table(dict[int, str]):
-    """A table for `str.translate` that fills itself."""
+    """A table for `str.translate` that computes each character's entry on first use."""
 
     def __init__(self, look_up: Callable[[str], str]) -> None:
         self._look_up = look_up
@@ -85,7 +86,7 @@ _LETTERS = {alphabet: re.compile(f"[{alphabet}]") for alphabet in _TWINS}
 
 
 def unmix(text: str) -> tuple[str, bool]:
-    """Return the text with each word in one alphabet, and whether it was disguised.
+    """Return the text with each word in one alphabet, and whether the text was disguised.
 
     >>> unmix("Frее рrizе")  # With Cyrillic е and р.
     ('Free prize', True)
@@ -101,7 +102,8 @@ def unmix(text: str) -> tuple[str, bool]:
         masked = _honest.sub(lambda word: _HONEST_MARK * len(word[0]), text)
         kinds = masked.translate(_KINDS[alphabet])
     natives, mixed = every_kind.count("F"), _mixed.findall(kinds)
-    # The text's real alphabet is the one with more letters that the other cannot imitate.
+    # Decide whether the text is really Latin or really in the other alphabet. The alphabet with
+    # more letters that have no look-alike in the other one wins.
     if mixed:
         is_latin = "".join(mixed).count("L") >= natives
     elif natives or 2 * every_kind.count("f") > every_kind.count("L") + every_kind.count("l"):
@@ -109,7 +111,8 @@ def unmix(text: str) -> tuple[str, bool]:
     else:
         is_latin = True
 
-    # Fold the whole text, and then put back the words that cannot be folded that way.
+    # Convert the whole text to its real alphabet. Words that do not belong to that alphabet, such
+    # as "Google" in a Russian text, are then put back.
     as_latin = text.translate(_TO_LATIN)
     folded, done = as_latin if is_latin else text.translate(_TWINS[alphabet]), 0
     pieces: list[str] = []
@@ -118,5 +121,6 @@ def unmix(text: str) -> tuple[str, bool]:
         source = text if "F" in word[0] or "H" in word[0] else as_latin
         pieces += (folded[done:start], source[start:end])
         done = end
-    # A single mixed word is not a disguise: it is a keyboard-layout slip or a unit such as "μg".
+    # The text counts as disguised only if two or more words mix alphabets. One such word may be a
+    # slip of the keyboard layout, or a unit such as "μg".
     return "".join([*pieces, folded[done:]]), len(mixed) > 1

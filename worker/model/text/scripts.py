@@ -1,6 +1,7 @@
-"""Groups of scripts, each as the inside of a character class for the `regex` module."""
+"""Groups of writing systems, as strings to put between `[` and `]` in a `regex` pattern."""
 
 EAST_ASIAN = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}"
 SOUTH_EAST_ASIAN = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-# These scripts put no spaces between words. Hangul is left out because Korean uses spaces.
+# `WITHOUT_SPACES` lists the scripts that put no spaces between words. Hangul is left out because
+# Korean uses spaces.
 WITHOUT_SPACES = r"\p{Han}\p{Hiragana}\p{Katakana}" + SOUTH_EAST_ASIAN

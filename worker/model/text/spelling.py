@@ -11,7 +11,8 @@ _SINGLE = r"[\p{Cased}0-9]"
 _IN_A_WORD = r"[\p{Cased}\p{Nd}\p{M}]"
 _GAP = r"[^\p{L}\p{N}\p{M}]"
 _SIGN = r"[^\p{L}\p{N}\p{M}\s]"
-# Single characters with any signs between them, or else with the same gap each time.
+# `_spaced` matches a word spelled out one character at a time. The characters are separated by any
+# punctuation ("F.R-E.E"), or by the same separator each time ("F R E E").
 _spaced = regex.compile(
     rf"(?<!{_IN_A_WORD}|\w\w['’]){_SINGLE}"
     rf"(?:(?:{_SIGN}{{1,3}}{_SINGLE})+|({_GAP}{{1,3}}){_SINGLE}(?:\1{_SINGLE})*)(?!{_IN_A_WORD})"
@@ -20,37 +21,42 @@ _every_character_spaced = re.compile(r"(?<!\S)\S(?: \S){3,}(?!\S)")
 _UNSPACED = f"[{WITHOUT_SPACES}]"
 _spaced_script = regex.compile(rf"{_UNSPACED}((?![/,、]){_GAP})(?:{_UNSPACED}\1){{4}}{_UNSPACED}")
 _gap_in_script = regex.compile(rf"(?<={_UNSPACED}){_GAP}(?=\S)|(?<=\S){_GAP}(?={_UNSPACED})")
-# A symbol that is suspicious between Chinese characters. Legitimate texts have brackets, slashes,
-# dashes and sentence punctuation there, and little else.
+# `_SYMBOL` matches a symbol that is suspicious between Chinese characters. It excludes brackets,
+# slashes and sentence punctuation, which legitimate texts have there.
 _SYMBOL = r"(?![,.!?:;、。\"'“”‘’/…\p{Ps}\p{Pe}<>])[\p{S}\p{P}]"
 _symbols_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}){{1,2}}(?=\p{{Han}})")
 _any_in_script = regex.compile(rf"(?<=\p{{Han}})(?:{_SYMBOL}|[/. ]){{1,3}}+(?=\p{{Han}})")
 STREWN = 3
-# Word lengths, in letters. A text is disguised if it spaces out one word of _LONG_WORD letters or
-# two words of _WORD letters.
+# A text counts as disguised if it spaces out the letters ("F R E E") of one word of at least
+# _LONG_WORD letters, or of two words of at least _WORD letters.
 _WORD, _LONG_WORD = 4, 6
-_SPELLED_WORD = 2 * _WORD - 1  # The length of a spaced-out word, including its gaps.
+# `_SPELLED_WORD` is the fewest characters that a spaced-out word can have: 7, as in "F R E E".
+_SPELLED_WORD = 2 * _WORD - 1
 
 _LATIN = "A-Za-zÀ-ÖØ-öø-ɏ"
 STAND_INS = str.maketrans("0134578@$", "oieastbas")
 _stand_in_inside = re.compile(rf"[{_LATIN}][013457@$]{{1,2}}[{_LATIN}]")
-_word = re.compile(
-    rf"(?<![{_LATIN}0-9@$])([{_LATIN}]*+[0-9@$][{_LATIN}0-9@$]*)"
-)  # Matches a word that has a digit, "@" or "$", which may stand for a letter.
-# A code, a price or a quantity: "X92K", "$5", "150p", "Rp50rb".
+# `_word` matches a word that has a digit, "@" or "$", any of which may stand for a letter.
+_word = re.compile(rf"(?<![{_LATIN}0-9@$])([{_LATIN}]*+[0-9@$][{_LATIN}0-9@$]*)")
+# `_figure` matches a code, a price or a quantity, such as "X92K", "$5", "150p" or "Rp50rb". The
+# digits of such a word are not turned into letters.
 _figure = re.compile(r".*?(?:[269]|\d{4})|(?:\$?\d\d++\D{0,2}|[\d@$]++|\D{0,2}[1-9]0\D{0,2})$")
 _code = re.compile(r"(?=[^a-z]*+$).*?\d[A-Z]\d")
 _WORDS_IN_A_DISGUISE = 3
 
 _digit_groups = re.compile(r"(?<!\d)(?=\d[\d ._*-]{9})\d{1,6}(?:(?: ?[\-._*] ?| )\d{1,8}(?!\d))+")
-_not_a_phone = re.compile(  # An address, a price, or a date either way round.
+# `_not_a_phone` matches digit groups that are an IP address, a price or a date (with the year first
+# or last), and so must not be joined into a phone number.
+_not_a_phone = re.compile(
     r"\d{1,3}(?:\.\d{1,3}){3}|\d+\.\d\d?|(?:\d\d?([-.])\d\d?\1\d{4}|\d{4}-\d\d-\d\d)(?: .*)?"
 )
 PHONE_DIGITS = range(9, 16)
 
 
 def join_letters(text: str) -> tuple[str, bool]:
-    """Close up words whose letters stand apart. Also return whether that was a disguise.
+    """Join spaced-out letters, so that "F R E E" becomes "FREE".
+
+    Return the new text, and whether enough was spaced out for the text to count as disguised.
 
     >>> join_letters("F.R.E.E p r i z e for y-o-u")
     ('FREE prize for you', True)
@@ -73,10 +79,12 @@ def join_letters(text: str) -> tuple[str, bool]:
         if not is_disguised and len(run[0]) < _SPELLED_WORD:
             return run[0]
         word = "".join(filter(str.isalnum, run[0]))
-        # The digits may be a price, a time or an address. `join_numbers` handles phone numbers.
+        # Single digits are joined only if there are at least four, separated by spaces. Others may
+        # be a price, a time or an IP address. `join_numbers` handles phone numbers.
         if word.isdigit():
             return word if " " in run[0] and len(word) >= _WORD else run[0]
-        # Runs of one-letter words are normal in Russian, Portuguese and text-speak.
+        # Unless the text is disguised, only four or more ASCII characters are joined, because
+        # several one-letter words in a row are normal in Russian, Portuguese and text-speak.
         return word if is_disguised or (len(word) >= _WORD and word.isascii()) else run[0]
 
     return _spaced.sub(join, text), is_disguised
@@ -100,7 +108,9 @@ def _letters_spelled(run: str) -> int:
 
 
 def restore_letters(text: str) -> tuple[str, bool]:
-    """Turn digits that stand for letters back into letters.
+    """Turn digits that stand for letters back into letters, so that "pr1ze" becomes "prize".
+
+    Return the new text, and whether it had enough such words to count as disguised.
 
     >>> restore_letters("Cl41m y0ur fr33 pr1ze, 150p")
     ('Claim your free prize, 150p', True)
@@ -136,7 +146,7 @@ def _is_respelled(word: str) -> bool:
 
 
 def join_numbers(text: str) -> str:
-    """Close up phone numbers written in groups.
+    """Remove the spaces and punctuation between the digit groups of each phone number.
 
     >>> join_numbers("Call 0906-170 1461 by 12.03.2026 18:00")
     'Call 09061701461 by 12.03.2026 18:00'

@@ -1,4 +1,4 @@
-"""Undo disguises that work one character at a time: invisible, combining and styled ones."""
+"""Remove invisible characters and stray accents, and turn styled letters ("𝐅") into plain ones."""
 
 import re
 import unicodedata
@@ -15,11 +15,13 @@ _STYLED = (
     r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24ff\u2776-\u2793\ua720-\ua7ff"
     r"\U0001d400-\U0001d7ff\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 )
-# Cased and Chinese letters never need joiners or marks inside a word, unlike Persian, Hindi, Thai
-# and emoji.
+# `_PLAIN` matches Chinese characters and letters that have upper and lower case. An invisible
+# character between two of them is a disguise. Persian, Hindi, Thai and emoji are left out because
+# they need invisible joiners.
 _PLAIN = r"[\p{Cased}\p{Han}]"
 
-# A text with no UNUSUAL character, and no mark on a Latin letter, needs at most NFKC.
+# `UNUSUAL` matches the invisible, combining and styled characters that `unstyle` deals with. A text
+# with none of them, and no combining mark on a Latin letter, needs only NFKC normalisation.
 UNUSUAL = rf"{_HIDDEN}|{_DIACRITIC}|{_STYLED}|[\uff21-\uff3a\uff41-\uff5a]"
 _hidden = regex.compile(rf"{_HIDDEN}+")
 _hidden_in_word = regex.compile(
@@ -39,8 +41,9 @@ _east_asian = regex.compile(f"[{EAST_ASIAN}]")
 
 _MARKS_IN_A_DISGUISE = 3
 
-# Limits on consecutive combining marks and on long ligatures; any more add nothing to a text. NFKC
-# takes quadratic time to sort a run of marks, and can expand one character into eighteen.
+# Before NFKC normalisation, a text is limited to _MOST_MARKS combining marks in a row and to
+# _MOST_LIGATURES long ligatures. NFKC takes quadratic time to sort consecutive marks, and can
+# expand one ligature into eighteen characters.
 _MOST_MARKS, _MOST_LIGATURES = 12, 2
 _MARK = r"[\p{M}\uff9e\uff9f]"
 _too_many_marks = regex.compile(rf"({_MARK}{{{_MOST_MARKS}}}){_MARK}+")
@@ -51,30 +54,34 @@ _long_ligature = re.compile(
 
 
 def normalize(text: str) -> str:
-    """Return a text in NFKC, in linear time and without letting it grow much."""
+    """Return the text in Unicode's NFKC form, in linear time and without growing it much."""
     *first, rest = _long_ligature.split(text, maxsplit=_MOST_LIGATURES)
     text = "".join([*first, _long_ligature.sub("\ufffd", rest)]) if first else text
     return unicodedata.normalize("NFKC", _too_many_marks.sub(r"\1", text))
 
 
 def unstyle(text: str) -> tuple[str, bool]:
-    """Return the text in plain characters, and whether it was disguised.
+    """Return the text without invisible or styled characters, and whether it was disguised.
 
     >>> unstyle("𝐅𝐫𝐞𝐞 p\\u200br\\u0336ize")
     ('Free prize', True)
     >>> unstyle("Günaydın, नमस्ते")
     ('Günaydın, नमस्ते', False)
     """
-    # East Asian keyboards type full-width Latin letters; elsewhere they are a style.
+    # Full-width Latin letters count as a disguise only in a text with no East Asian characters,
+    # because East Asian keyboards type them normally.
     disguised = bool(_wide_word.search(text)) and not _east_asian.search(text)
-    # An unpaired flag letter means that the flag letters spell words, so they are then kept.
+    # A flag emoji is a pair of regional-indicator letters, and is replaced with "⚑". If any such
+    # letter is unpaired, the letters probably spell words, so none is replaced.
     if not _half_a_flag.search(text):
         text = _flag.sub("⚑", text)
     disguised |= bool(_hidden_in_word.search(text))
     text = _hidden.sub("", text)
     disguised |= bool(_styled_word.search(text))
     text = _styled.sub(lambda found: _plain_letter(found[0]), text)
-    text = normalize(text)  # Real accents compose here, and so are kept.
+    # NFKC merges each real accent into its letter, so real accents survive when stray combining
+    # marks are removed below.
+    text = normalize(text)
     if marked := len(_marked_latin.findall(text)):
         text = _word.sub(_without_accents_if_marked, text)
     return _stray_marks.sub("", text), disguised or marked >= _MARKS_IN_A_DISGUISE
@@ -93,6 +100,9 @@ def _plain_letter(styled: str) -> str:
 
 
 def _without_accents_if_marked(found: regex.Match[str]) -> str:
-    """Decompose a word that has stray marks on Latin letters, so its accents are removed too."""
+    """Split a word's accents from their letters if the word has a stray mark on a Latin letter.
+
+    The caller then removes the accents along with the stray marks.
+    """
     word = found[0]
     return unicodedata.normalize("NFD", word) if _marked_latin.search(word) else word

@@ -1,4 +1,4 @@
-"""A quick look at each text, so that the slow steps of cleaning run only where they may apply."""
+"""Clean texts, after a quick scan that finds which of the slow cleaning steps each may need."""
 
 from collections.abc import Sequence
 
@@ -37,7 +37,8 @@ from smsfilter.worker.model.text.links import ENDINGS
 from smsfilter.worker.model.text.spelling import PHONE_DIGITS, STREWN
 
 _UNMASK = NFKC | STYLES | LOOKALIKES
-_RESPELLS = _UNMASK | SPELLING | STAND_INS | NUMBERS  # These steps can change a host.
+# `_RESPELLS` has the flags of the cleaning steps that can change the spelling of a link's host.
+_RESPELLS = _UNMASK | SPELLING | STAND_INS | NUMBERS
 _END_OF_LATIN = 0x250
 _LINK_WORDS = tuple(int.from_bytes(word.encode()) for word in ENDINGS)
 _SHORTEST_PHONE = PHONE_DIGITS.start
@@ -51,7 +52,9 @@ _WWW, _SPELLED_DOT, _HXX = map(int.from_bytes, (b"www", b"dot", b"hxx"))
 
 
 def clean(texts: Sequence[str]) -> list[str]:
-    """Return the texts as the model reads them, with marks for links and for a disguise.
+    """Return the texts with their disguises undone.
+
+    Marker characters are inserted before each link, and at the start of a text that was disguised.
 
     >>> clean(["F R E E  c.a.s.h pr1ze"]) == ["\\ufdd3FREE cash prize"]
     True
@@ -103,14 +106,16 @@ def _look(
 
 @subroutine
 def _hints(text: Characters, characters: Characters) -> int:
-    """Return the hints: bits that say which cleaning steps a text may need.
+    """Return bit flags that say which cleaning steps a text may need.
 
-    `letters`, `digits`, `stand_ins`, `unspaced` and `stops` each hold one bit per recent character,
-    with the newest character in the lowest bit.
+    The variables `letters`, `digits`, `stand_ins`, `unspaced` and `stops` record which of the
+    latest characters were of that type. Each has one bit per character, with the newest in the
+    lowest bit.
     """
     letters = digits = stand_ins = unspaced = stops = 0
     hints = word = chain = dots = strewn = 0
-    previous, is_loose = _BLANK, True  # A word is loose unless a dot ties it to the one before.
+    # `is_loose` is False if a dot joins the current word to the word before, as "com" in "a.com".
+    previous, is_loose = _BLANK, True
     for i in range(len(text) + 1):
         code = int(text[i]) if i < len(text) else _BLANK
         kind = int(characters[code] >> KIND_SHIFT)
@@ -126,8 +131,8 @@ def _hints(text: Characters, characters: Characters) -> int:
             hints |= STAND_INS
         if _is_spaced(letters | digits) or unspaced == 0b101010101 or strewn == STREWN:
             hints |= SPELLING
-        # `chain` counts the digits since the last letter or long gap. Enough digits for a phone
-        # number, if not all consecutive, may be a number written in groups.
+        # `chain` counts the digits since the last letter or long gap. If there are enough for a
+        # phone number and they are not all adjacent, they may be a number written in groups.
         chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
         if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
             hints |= NUMBERS
@@ -154,7 +159,11 @@ def _hints(text: Characters, characters: Characters) -> int:
 
 @subroutine
 def _may_be_link(letters: int, stops: int, previous: int, code: int) -> bool:
-    """Return whether an ending, a scheme, a percent-escape or an address's "0x" stops here."""
+    """Return whether the latest characters of a text suggest a link.
+
+    The clues are a dot and two letters, the ":/" of a scheme, a percent-escape, and the "0x" of a
+    hexadecimal IP address.
+    """
     has_ending = (stops == 0b0100) & (letters & 0b11 == 0b11)
     has_scheme = (previous == _COLON) & ((code == _SLASH) | (code == _BACKSLASH))
     has_escape = (previous == _PERCENT) & (code > _SLASH) & (code < 128)
@@ -163,7 +172,10 @@ def _may_be_link(letters: int, stops: int, previous: int, code: int) -> bool:
 
 @subroutine
 def _is_break(word: int, previous: int, code: int, following: int) -> bool:
-    """Return whether a link may be broken at this sign: "a dot b", "www. a", "[.]" or "p ://"."""
+    """Return whether the character `code` may be where a link was broken up to evade a filter.
+
+    Examples are "a dot b", "www. a", "a[.]b" and "http ://".
+    """
     if word == _SPELLED_DOT or word == _WWW:
         return word == _SPELLED_DOT or code != _DOT or following == _BLANK
     if code == _COLON or code == _SLASH:
@@ -181,7 +193,11 @@ def _has_stand_in(letters: int, stand_ins: int) -> bool:
 
 @subroutine
 def _is_spaced(filled: int) -> bool:
-    """Return whether the latest characters are four single ones, evenly spaced 1 to 3 apart."""
+    """Return whether the latest characters look like a spaced-out word, such as "F R E E".
+
+    That means four single letters or digits, with equal gaps of 1 to 3 characters. `filled` has one
+    bit per recent character, which is set for a letter or a digit.
+    """
     one, two = filled & 0x1FF == 0b010101010, filled & 0xFFF == 0b010010010010
     return one | two | (filled & 0x7FFF == 0b010001000100010)
 
