@@ -1,4 +1,4 @@
-"""The metrics in Prometheus's format."""
+"""Export the filter's metrics in Prometheus's format."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ _MAX_GROUPS, _MAX_CUSTOMERS = 50, 100
 
 
 class Exporter(Collector):
-    """The metrics hash and this server's own counts, as Prometheus scrapes them."""
+    """Collects metrics for Prometheus: those stored in Redis, and this process's own counts."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -40,7 +40,10 @@ class Exporter(Collector):
         )
 
     def note(self, answers: Sequence[Answer], started_at: float) -> None:
-        """Count the answers to one request, which began at this monotonic time."""
+        """Record how long a request took, and how many answers had no verdict due to a fault.
+
+        `started_at` is the `time.monotonic()` at which the request began.
+        """
         self._time_to_verdict.observe(time.monotonic() - started_at)
         if faults := sum(answer.reason in FAULTS for answer in answers):
             self._degraded.inc(faults)

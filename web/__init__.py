@@ -1,1 +1,4 @@
-"""The HTTP API and the console. It is a producer like any other, and holds no model."""
+"""Serve the HTTP API and the console.
+
+The server holds no model. Like any other client, it gets its verdicts from workers through Redis.
+"""

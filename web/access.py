@@ -1,4 +1,7 @@
-"""Who may send, and who may teach. Whoever can label can poison the model."""
+"""Check a request's token: `send_token` may send messages, and `teach_token` may also label.
+
+Labelling has a token of its own because a caller who can label can poison the model.
+"""
 
 from typing import Annotated
 
@@ -11,7 +14,10 @@ _bearer = HTTPBearer(auto_error=False, description="send_token or teach_token, i
 
 
 async def may_teach(request: Request, _: Annotated[object, Depends(_bearer)] = None) -> bool:
-    """Refuse a caller with neither token. The teaching token may also send and read."""
+    """Return whether the caller has the teaching token. Raise 401 if it has no valid token.
+
+    The teaching token also allows everything that the sending token does.
+    """
     access = access_of(request.app.state.store.settings, request.headers.get("authorization", ""))
     if not access:
         raise HTTPException(

@@ -46,9 +46,10 @@ TheStore = Annotated[Store, Depends(_store)]
 
 
 async def _ask(request: Request, store: TheStore) -> Ask:
-    """Return a function that sends a probe to a worker, or gives 429 if too many are waiting.
+    """Return a function that sends a probe to a worker and returns the worker's reply.
 
-    The limit keeps a flood of probes from taking the threads that other routes need.
+    The function raises HTTP 429 if too many probes are already waiting, so that a flood of probes
+    cannot take the threads that other routes need.
     """
     room: Semaphore = request.app.state.probing
 
@@ -70,9 +71,9 @@ async def _author(
     request: Request,
     by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
 ) -> str:
-    """Return who made a change, for the history.
+    """Return the author of a change, as the change history will show it.
 
-    The result includes the caller's address, because a token does not identify a person.
+    The result includes the caller's IP address, because a token does not identify a person.
     """
     caller = f"HTTP from {request.client.host}" if request.client else "HTTP"
     return f"{by} ({caller})" if by else caller
@@ -91,10 +92,11 @@ def json_response(document: object, status: int = 200) -> Response:
     responses={409: {"description": ID_TAKEN}},
 )
 async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -> Response:
-    """Get the verdict of a message, or of each in a list.
+    """Get the verdict of a message, or of each message in a list.
 
-    If none comes within the deadline, or Redis is down, it is `unsure` with `degraded: true`. So is
-    a bad item of a list, with its `reason`.
+    If no verdict comes within the deadline, or Redis is down, the answer is `unsure` with
+    `degraded: true`. An invalid message in a list gets the same answer, and `reason` says what is
+    wrong with it.
     """
     started_at, state = time.monotonic(), request.app.state
     items: list[Any] = body if isinstance(body, list) else [body]
@@ -112,13 +114,13 @@ async def send_messages(body: MessagesIn, request: Request, teaches: MayTeach) -
 
 
 def reply_to_one(answer: Answer) -> tuple[object, int]:
-    """Return the document and the status for a message that did not come in a list."""
+    """Return the response body and HTTP status for a request with one message, not a list."""
     return ({"detail": ID_TAKEN}, 409) if answer.reason == ID_TAKEN else (answer, 200)
 
 
 @router.post("/v1/labels", status_code=202, dependencies=[Depends(require_teaching)])
 def send_labels(body: LabelsIn, store: TheStore, by: TheAuthor) -> Queued:
-    """Say what a message really was, or pass on a subscriber's report; or each in a list."""
+    """Send a label for an earlier message, or a subscriber's report, or a list of either."""
     items: list[Any] = body if isinstance(body, list) else [body]
     entries = [item.entry for item in items if not isinstance(item, BadItem)]
     if items and not entries:
@@ -137,7 +139,8 @@ def send_labels(body: LabelsIn, store: TheStore, by: TheAuthor) -> Queued:
 def queue(store: Store, entries: list[Entry]) -> list[str]:
     """Write entries to the input stream, and return their stream ids.
 
-    A failure gives 503 at once, because the HTTP caller can retry and should not have to wait.
+    A failed write raises HTTP 503 at once, with no retry, because the HTTP caller can retry and
+    should not have to wait.
     """
     written, is_confirmed, obstacle = InputWriter(store).offer(entries)
     if len(written) < len(entries) or not is_confirmed:
@@ -147,7 +150,7 @@ def queue(store: Store, entries: list[Entry]) -> list[str]:
 
 @router.get("/v1/messages/{id:path}", responses={404: {"description": "No such record."}})
 def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
-    """A message's verdict and label, for as long as its record is kept."""
+    """Get a message's verdict and label. They are available until the message's record expires."""
     [record] = read_records(store, [id])
     if record is None or record.early:
         raise HTTPException(404, "no worker has seen this id, or its record has expired")
@@ -155,7 +158,8 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     if not teaches:
         erase_private_fields(record)
         record.reports = None
-    # `decided_by` needs the teaching token, because it can quote a rule's sender or recipient.
+    # `decided_by` is shown only to a caller with the teaching token, because it can quote the
+    # sender or recipient that a rule names.
     why = {"line": story.line, "decided_by": story.decided_by if teaches else None}
     return RecordOut(**msgspec.structs.asdict(record) | why | {"id": id, "sent_at": record.time_ms})
 
@@ -165,7 +169,7 @@ def get_metrics(
     store: TheStore,
     history: Annotated[int, Query(ge=0, le=17_280, description="Points, 5 s apart.")] = 120,
 ) -> Response:
-    """The fields of the metrics hash, with their `history` and the `spread` of the scores."""
+    """Get the current metrics, their recent `history`, and histograms of the scores (`spread`)."""
     metrics = read_metrics(store)
     document: dict[str, Any] = msgspec.structs.asdict(metrics) | {
         "namespace": store.settings.namespace,
@@ -197,7 +201,7 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 async def readiness(request: Request, store: TheStore) -> dict[str, str]:
-    """200 if Redis answers and has room for messages, and a worker is live; otherwise 503."""
+    """Return 200 if Redis is up and has free memory, and a worker is live. Otherwise return 503."""
     metrics = await to_thread.run_sync(read_metrics, store, limiter=request.app.state.monitoring)
     if metrics.out_of_memory:
         raise HTTPException(503, metrics.out_of_memory.description)

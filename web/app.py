@@ -1,4 +1,4 @@
-"""The application, and the server that runs it."""
+"""Build the FastAPI application, and run it in a uvicorn server."""
 
 import math
 import socket
@@ -48,12 +48,14 @@ _GRACE_S, _MAX_PROBES = 5, 16
 
 
 def create_app(store: Store) -> FastAPI:
-    # FastAPI's own pages for the OpenAPI document load their scripts from another host.
+    # FastAPI's documentation pages (/docs and /redoc) are turned off, because they load their
+    # scripts from another host.
     app = FastAPI(title="smsfilter", version=version("smsfilter"), docs_url=None, redoc_url=None)
     app.state.store, app.state.exporter = store, Exporter(store)
     app.state.client = client = GatewayClient(settings=store.settings)
     app.state.decider = SmsDecider(client, app.state.exporter)
-    # Monitoring has threads of its own, so that a flood on another route cannot starve it.
+    # The monitoring routes have a thread limit of their own, so that a flood of requests to another
+    # route cannot leave them without a thread.
     app.state.monitoring, app.state.probing = CapacityLimiter(8), Semaphore(_MAX_PROBES)
     app.add_middleware(Guard, has_tokens=has_tokens(store.settings))
     app.include_router(api.router)

@@ -18,7 +18,10 @@ _NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "No customer
 
 
 class DismissalIn(BaseModel):
-    """Which notices to dismiss. A misspelt field is refused, or it would dismiss them all."""
+    """Says which of a customer's notices to dismiss.
+
+    Unknown fields are refused, because a misspelt `ids` would otherwise dismiss every notice.
+    """
 
     model_config = ConfigDict(extra="forbid")
     ids: list[str] | None = Field(None, description="Only these. The default is all of them.")
@@ -32,14 +35,14 @@ def list_customers(
     offset: Annotated[int, Query(ge=0)] = 0,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> Any:
-    """The customers that need attention first, and then the busiest."""
+    """List the customers: first those that need attention, then the rest, the busiest first."""
     page = CustomerEditor(store).page(search=search, offset=offset, limit=limit)
     return to_builtins(page.customers)
 
 
 @router.get("/customers/{name:path}", response_model=_CustomerOut, responses=_NOT_FOUND)
 def show_customer(name: str, store: TheStore) -> Any:
-    """A customer's notices, and its last hour beside a usual hour."""
+    """Get a customer's notices, and its traffic in the last hour and in a usual hour."""
     return to_builtins(CustomerEditor(store).show(name))
 
 
@@ -54,6 +57,6 @@ def dismiss_notices(
     by: TheAuthor,
     body: DismissalIn,
 ) -> Any:
-    """Dismiss a customer's notices, and return them as they were."""
+    """Dismiss a customer's notices, and return those notices as they were before the request."""
     editor = CustomerEditor(store, by, timeout_s=0)
     return to_builtins(editor.dismiss(name, body.ids, dry_run=body.dry_run))

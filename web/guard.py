@@ -1,4 +1,4 @@
-"""Refuse other sites' requests and oversized bodies, before anything reads them."""
+"""Refuse cross-site requests and oversized bodies, before they reach the application."""
 
 import asyncio
 from contextlib import AsyncExitStack
@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from smsfilter.config.network import names_loopback
 
 MAX_BODY_BYTES = 2 * 2**20
-# A request with a single message always counts as small. Only so many large bodies are read at
-# once.
+# A request body of more than `_SMALL_BODY_BYTES` counts as large, and at most `_LARGE_BODIES` large
+# bodies are read at once. A request with a single message is always below that size.
 _SMALL_BODY_BYTES, _LARGE_BODIES = 128 * 1024, 16
 _TOO_LARGE = f"the body is larger than {MAX_BODY_BYTES:,} bytes; a text is at most 16 KiB"
 _OTHER_SITE = "requests from other sites are refused"
@@ -50,8 +50,9 @@ class Guard:
             nonlocal received
             message = await receive()
             before, received = received, received + len(message.get("body", b""))
-            # A large body waits for a free slot. Meanwhile the rest of it stays in the sender's
-            # buffers.
+            # When a body turns out to be large, wait until few enough other large bodies are being
+            # read. Meanwhile the rest of the body stays in the sender's network buffers, not in
+            # this process.
             if before <= _SMALL_BODY_BYTES < received:
                 await turn.enter_async_context(self._room)
             if received > MAX_BODY_BYTES:
@@ -77,7 +78,7 @@ def headers_of(scope: Scope) -> Headers:
 
 
 def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, str] | None:
-    """Return the status and the words with which a request is refused, if it is."""
+    """Return the HTTP status and error message if a request must be refused, and otherwise None."""
     if not (has_tokens or names_loopback(headers.get("host", ""))):
         return 403, "with no token set, the Host header must be localhost or a loopback address"
     if _is_from_another_site(headers) and not _follows_a_link(scope, headers):
@@ -85,7 +86,9 @@ def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, s
     if scope["method"] not in ("POST", "PUT"):
         return None
     kind = headers.get("content-type", "").partition(";")[0].strip().lower()
-    if not scope["path"].startswith("/v1/"):  # The console's forms, which any site could post.
+    if not scope["path"].startswith("/v1/"):
+        # Any web site could post a form to the console, so a form is accepted only with a header
+        # that says which site it came from.
         if "origin" not in headers and "sec-fetch-site" not in headers:
             return 403, "the console takes forms only from a browser; programs use /v1"
     elif kind != "application/json":
@@ -96,7 +99,8 @@ def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, s
 def _follows_a_link(scope: Scope, headers: Headers) -> bool:
     """Return whether the request is a browser opening a console page.
 
-    Other sites, such as an alert or a chat, may link to a page, because showing it changes nothing.
+    Such a request is allowed even from another site, such as a link in an alert or a chat, because
+    showing a page changes nothing.
     """
     is_a_page = scope["method"] == "GET" and not scope["path"].startswith(("/v1/", "/metrics"))
     return is_a_page and headers.get("sec-fetch-dest") == "document"
@@ -105,6 +109,7 @@ def _follows_a_link(scope: Scope, headers: Headers) -> bool:
 def _is_from_another_site(headers: Headers) -> bool:
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    # Over plain HTTP, browsers send Sec-Fetch-Site only to loopback.
+    # Without Sec-Fetch-Site, compare Origin with Host instead. Over plain HTTP, browsers send
+    # Sec-Fetch-Site only to loopback addresses.
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")

@@ -1,4 +1,7 @@
-"""The routes for an operator's daily work. They show texts, so they need the teaching token."""
+"""Serve the API routes for an operator's daily work, such as search, review, export and erase.
+
+All of these routes need the teaching token, because they can show the texts of messages.
+"""
 
 import random
 from collections.abc import Iterator
@@ -46,7 +49,9 @@ _CRITERIA: dict[str, Any] = {
 }
 _Search: Any = create_model(
     "Search",
-    __config__=ConfigDict(extra="forbid"),  # A misspelt name must not list everyone's messages.
+    # Unknown query parameters are refused, because a search with a misspelt filter would otherwise
+    # list everyone's messages.
+    __config__=ConfigDict(extra="forbid"),
     limit=(int, Field(50, ge=1, le=1000)),
     before=(int | None, Field(None, ge=0, lt=2**53)),
     **_CRITERIA,
@@ -62,7 +67,10 @@ _Erased = create_model(
 
 @router.get("/messages")
 def find_messages(asked: Annotated[_Search, Query()], store: TheStore) -> FoundPage:
-    """The kept messages that match, newest first. More pages may follow even a short page."""
+    """Search the stored messages, newest first.
+
+    A page with fewer than `limit` messages may not be the last. The last page has `before: null`.
+    """
     query = search.Query(**asked.model_dump(exclude={"limit", "before"}))
     found, before = search.find_page(store, query, asked.limit, asked.before, SEARCH_PATIENCE_S)
     shown = [RecordOut(**search.as_shown(one.id, one.record)) for one in found]
@@ -71,7 +79,7 @@ def find_messages(asked: Annotated[_Search, Query()], store: TheStore) -> FoundP
 
 @router.get("/review")
 def messages_to_review(store: TheStore) -> list[ToReview]:
-    """Questions for a person, the most useful first. A few are drawn at random."""
+    """List messages for a person to label, the most useful first. A few are picked at random."""
     return [
         ToReview(**structs.asdict(candidate.record) | candidate._asdict())
         for candidate in Review(store).pick(_SHOWN, random.Random())
@@ -80,7 +88,10 @@ def messages_to_review(store: TheStore) -> list[ToReview]:
 
 @router.get("/review/outlook", response_model=model_of(Outlook))
 def review_outlook(store: TheStore) -> Any:
-    """How many questions and audits are worth a person's time. Review is done when both are 0."""
+    """Count the review questions, and the audits of random messages, that are worth answering.
+
+    Review is done when both `questions` and `audits` are 0.
+    """
     return to_builtins(Review(store).outlook())
 
 
@@ -105,7 +116,8 @@ def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
             else:
                 answering.answer(store, send, asked, body.label, by)
     except answering.AnsweredError as error:
-        # Repeating the existing answer is no conflict, so that a retry succeeds.
+        # An answer that equals the stored answer is not a conflict (409), so that a retried request
+        # succeeds.
         if error.label != body.label:
             raise HTTPException(409, str(error)) from None
     return Queued(queued=len(written))
@@ -113,13 +125,13 @@ def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
 
 @router.post("/explain", response_model=model_of(Explained))
 def try_text(body: TextIn, ask: TheAsk) -> Any:
-    """A text's verdict, with the words that decided it. The text is neither kept nor counted."""
+    """Get a text's verdict, and the words that decided it. The text is not stored or counted."""
     return to_builtins(explained(ask, body.entry))
 
 
 @router.get("/dead")
 def dead_letters(store: TheStore) -> list[dict[str, str]]:
-    """The newest dead letters, with long fields cut short, and each with `advice`."""
+    """List the newest dead letters, each with `advice` on what to do. Long fields are truncated."""
     shown = ("dead_letter", "reason", "id", "text", "label")
     return [
         {name: letter[name][:_SHOWN_LENGTH] for name in shown if name in letter}
@@ -130,9 +142,10 @@ def dead_letters(store: TheStore) -> list[dict[str, str]]:
 
 @router.post("/erase", response_model=_Erased)
 def erase_number(body: EraseIn, store: TheStore, ask: TheAsk, by: TheAuthor) -> Any:
-    """Erase everything that a number sent, was sent or reported, and the texts that contain it.
+    """Erase a phone number's data: the messages that it sent, received or reported.
 
-    `done` says whether a worker has finished erasing. `left` says what stays, and how to remove it.
+    Messages whose text contains the number are erased too. In the response, `done` says whether a
+    worker has finished erasing, and `left` says what data remains and how to remove it.
     """
     erasure = Erasure(
         store, body.number, ask, by, doubtful=body.doubtful, old_lessons=body.old_lessons
@@ -145,7 +158,10 @@ def erase_number(body: EraseIn, store: TheStore, ask: TheAsk, by: TheAuthor) -> 
 def export_labelled(
     store: TheStore, ask: TheAsk, format: Literal["csv", "jsonl"] = "csv"
 ) -> Response:
-    """The labelled messages, as a file that `produce` reads back. It needs a worker."""
+    """Download the labelled messages, as a file that `smsfilter produce` can read.
+
+    A worker must be running.
+    """
     lines = export_lines(EXPORT_COLUMNS, labelled_rows(store, ask), is_json=format == "jsonl")
 
     def chunks() -> Iterator[str]:
@@ -163,5 +179,5 @@ def get_report(
     days: Annotated[int, Query(ge=1, le=90)] = 7,
     customer: Annotated[str | None, Query(min_length=1)] = None,
 ) -> Any:
-    """The last days' volumes, blocks, campaigns, corrections and quality."""
+    """Get a report on the last `days` days: volumes, blocks, campaigns, corrections and quality."""
     return to_builtins(make_report(store, days, customer))

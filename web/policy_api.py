@@ -50,12 +50,16 @@ class ValueIn(BaseModel):
     customer: str | None = None
 
     def whose(self, in_query: str | None) -> str | None:
-        """Return the body's customer, or else the query's."""
+        """Return the customer that the request body names, or else the one in the query string."""
         return in_query if self.customer is None else self.customer
 
 
 class RuleIn(BaseModel):
-    """A rule to add. A misspelt field is refused, or a rule for one customer would hit them all."""
+    """Describes a rule to add.
+
+    Unknown fields are refused, because a misspelt `customer` would otherwise make the rule apply to
+    all customers.
+    """
 
     model_config = ConfigDict(extra="forbid")
     action: str = Field(description="block, allow or reserve")
@@ -70,12 +74,15 @@ class RuleIn(BaseModel):
     note: str | None = None
 
     def arguments(self, customer_in_query: str | None) -> dict[str, Any]:
-        """Return the arguments of `RuleEditor.add`. The body's customer overrules the query's."""
+        """Return this rule as keyword arguments for `RuleEditor.add`.
+
+        A customer in the request body takes precedence over one in the query string.
+        """
         return {"customer": customer_in_query} | self.model_dump(exclude_none=True)
 
 
 class RulingIn(BaseModel):
-    """A ruling, or `undo` to withdraw one.
+    """Gives the label of a ruling: `spam`, `ham`, or `undo` to withdraw the ruling.
 
     Unknown fields are refused, because a misspelt `dry_run` would otherwise make a real ruling.
     """
@@ -86,7 +93,8 @@ class RulingIn(BaseModel):
 
 
 async def _policy(store: TheStore, by: TheAuthor) -> PolicyEditor:
-    return PolicyEditor(store, by, timeout_s=0)  # One try: the caller can repeat it.
+    # `timeout_s=0` turns off retries of a failed write, because the HTTP caller can retry.
+    return PolicyEditor(store, by, timeout_s=0)
 
 
 async def _rules(store: TheStore, by: TheAuthor) -> RuleEditor:
@@ -104,14 +112,14 @@ TheRules = Annotated[RuleEditor, Depends(_rules)]
 
 @router.get("/policy", response_model=_PolicyOut)
 def show_policy(policy: ThePolicy, customer: str | None = None) -> Any:
-    """The policy, or the terms that apply to one customer."""
+    """Get the policy. With `customer`, get the values that apply to that customer."""
     shown = policy.show(customer)
     return structs.asdict(shown.terms) | {"customers": shown.customers}
 
 
 @router.get("/policy/history", response_model=list[model_of(HistoryEntry)])  # type: ignore[misc]
 def policy_history(policy: ThePolicy, last: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Any:
-    """The newest changes of the policy and the rules, oldest first."""
+    """List the most recent changes to the policy and the rules, oldest first."""
     return to_builtins(policy.history(last))
 
 
@@ -123,9 +131,9 @@ def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None 
 
 @router.delete("/policy/{key}", response_model=_TermsOut)
 def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> Any:
-    """Unset a key of the policy.
+    """Unset a key of the policy, for the namespace or for one customer.
 
-    A customer falls back to the namespace's value, and the namespace to the workers' settings.
+    A customer then uses the namespace's value. The namespace then uses the workers' settings.
     """
     return to_builtins(policy.unset(key, customer=customer))
 
@@ -134,13 +142,13 @@ def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> An
 def preview_policy(
     key: str, body: ValueIn, policy: ThePolicy, ask: TheAsk, customer: str | None = None
 ) -> Any:
-    """What this value would do to the newest messages. Nothing changes."""
+    """Preview how this value would change the newest messages' verdicts. Nothing is saved."""
     return to_builtins(previewed(ask, policy.proposed(key, body.value, body.whose(customer))))
 
 
 @router.post("/rules/preview", response_model=model_of(Previewed))
 def preview_rule(body: RuleIn, rules: TheRules, ask: TheAsk, customer: str | None = None) -> Any:
-    """What this rule would do to the newest messages. Nothing changes."""
+    """Preview how this rule would change the newest messages' verdicts. Nothing is saved."""
     return to_builtins(previewed(ask, rules.proposed(body.arguments(customer))))
 
 
@@ -150,7 +158,7 @@ def list_rules(
     offset: _Offset = 0,
     limit: _Limit = 1000,
 ) -> Any:
-    """The rules with their hits, oldest first."""
+    """List the rules in force, oldest first, each with its hit count."""
     return to_builtins(rules.list()[offset : offset + limit])
 
 
@@ -160,9 +168,9 @@ def add_rules(
     rules: TheRules,
     customer: str | None = None,
 ) -> Any:
-    """Add a rule, or a list of rules. If one is bad, none is added.
+    """Add a rule, or a list of rules. If any rule is invalid, none is added.
 
-    `replaced` says what a rule had before, if it was there already.
+    If a rule already existed, `replaced` in the response has its previous note and expiry.
     """
     if isinstance(body, list):
         return to_builtins(rules.add_many(one.arguments(customer) for one in body))
@@ -177,7 +185,7 @@ def remove_rule(id: str, rules: TheRules) -> Any:
 
 @router.get("/campaigns", response_model=list[_CampaignOut])  # type: ignore[valid-type]
 def list_campaigns(campaigns: TheCampaigns, offset: _Offset = 0, limit: _Limit = 100) -> Any:
-    """The suspicious campaigns first, and then the busiest."""
+    """List the campaigns: the suspicious ones first, and then the busiest."""
     return to_builtins(campaigns.list()[offset : offset + limit])
 
 
@@ -189,7 +197,7 @@ def show_campaign(
     offset: _Offset = 0,
     limit: _Limit = VARIANTS_A_PAGE,
 ) -> Any:
-    """A campaign with a page of its variants, the largest first.
+    """Get a campaign and one page of its variants, the largest variant first.
 
     If `id` names a variant, that variant comes first.
     """
@@ -201,11 +209,12 @@ def show_campaign(
 def label_campaign(
     id: str, body: RulingIn, campaigns: TheCampaigns, limit: _Limit = VARIANTS_A_PAGE
 ) -> Any:
-    """Rule on a variant. A campaign's id stands for the variant of its example message.
+    """Make a ruling on a variant. The ruling applies to messages sent after the response.
 
-    `reaches` and `spares` list the ids of all such variants, whatever `limit` is.
+    If `id` is a campaign's id, the ruling is on the variant of the campaign's example message.
 
-    The ruling decides every message that is sent after the answer.
+    `reaches` lists the ids of the variants that the ruling affects, and `spares` lists the rest.
+    `limit` does not shorten these two lists.
     """
     details = campaigns.label(id, body.label, dry_run=body.dry_run)
     return _with_page(details, listed(details.variants, details.ruled), 0, limit)
@@ -224,5 +233,5 @@ def get_counts(
     hours: Annotated[int, Query(ge=1, le=HOURS_KEPT)] = 24,
     customer: str | None = None,
 ) -> Any:
-    """The verdicts of each of the last hours, by kind, reason and customer."""
+    """Count the messages in each of the last `hours` hours, by verdict, reason and customer."""
     return json_response(read_counts(store, hours, customer))

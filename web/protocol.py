@@ -1,6 +1,7 @@
-"""uvicorn's HTTP protocol, with limits on requests and a fast path for `POST /v1/messages`.
+"""Extend uvicorn's HTTP protocol with request limits and a fast path for `POST /v1/messages`.
 
-This is the only module that uses uvicorn's internals, for which pyproject.toml caps its version.
+This is the only module that uses uvicorn's internals. Because it does, pyproject.toml sets an upper
+limit on uvicorn's version.
 """
 
 import asyncio
@@ -17,7 +18,8 @@ from smsfilter.web.guard import SECURITY_HEADERS
 from smsfilter.web.shortcut import Shortcut
 
 UPLOAD_S = 10
-# This exceeds load balancers' idle timeouts, so that they never reuse a closing connection.
+# An idle connection stays open for `KEEP_ALIVE_S` seconds. That is longer than load balancers' idle
+# timeouts, so a load balancer never reuses a connection that this server is closing.
 KEEP_ALIVE_S = 620
 _MAX_HEAD_BYTES, _PIECE_BYTES = 64 * 1024, 16 * 1024
 _REFUSAL = b"HTTP/1.1 %b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
@@ -30,7 +32,9 @@ class TimedProtocol(HttpToolsProtocol):
     """Closes a connection whose request comes too slowly, or whose headers are too large."""
 
     _timer: asyncio.TimerHandle | None = None
-    _head_bytes = 0  # Bytes since the parser last gave a whole head, or a part of a body.
+    # `_head_bytes` counts the bytes received since the parser last finished a request's headers or
+    # a chunk of its body. It is used to limit the size of the headers.
+    _head_bytes = 0
     _is_in_request = _is_in_body = False
 
     def connection_made(self, transport: Any) -> None:
@@ -42,10 +46,11 @@ class TimedProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
-        """Parse in pieces, so that the limit holds even for a head that comes in a single read.
+        """Feed received data to the parser in small pieces, and refuse headers that are too large.
 
-        The parser does not say where in a piece a request ends. So a head that follows another
-        request in the same piece may exceed the limit by the rest of that piece.
+        Using pieces enforces the size limit even when all of the headers arrive in one read. The
+        parser does not say where in a piece a request ends. So if a request starts in the middle of
+        a piece, its headers may exceed the limit by the rest of that piece.
         """
         start = 0
         while start < len(data) and not self.transport.is_closing():
@@ -55,7 +60,8 @@ class TimedProtocol(HttpToolsProtocol):
             super().data_received(piece)
             if self._head_bytes >= _MAX_HEAD_BYTES and not self.transport.is_closing():
                 self._refuse(b"431 Request Header Fields Too Large")
-        # Only an incomplete request needs a timer, and most requests arrive whole.
+        # The upload timeout is started only if a request is still incomplete after this read. Most
+        # requests arrive whole, and so need no timer.
         if self._is_in_request and not self._timer:
             self._timer = self.loop.call_later(UPLOAD_S, self._refuse, b"408 Request Timeout")
 
@@ -78,7 +84,10 @@ class TimedProtocol(HttpToolsProtocol):
         super().on_message_complete()
 
     def shutdown(self) -> None:
-        """Shut down without waiting for an incomplete request, which has had no effect yet."""
+        """Close the connection for a server shutdown, without waiting for an incomplete request.
+
+        Dropping such a request is safe, because it has had no effect yet.
+        """
         if self._timer:
             self.transport.close()
         else:
@@ -96,15 +105,18 @@ class TimedProtocol(HttpToolsProtocol):
 
 
 class ShortcutProtocol(TimedProtocol):
-    """Offers a request to the `Shortcut` before it starts a task for the application."""
+    """Tries the fast path (`Shortcut`) on each request before passing the request to FastAPI."""
 
     shortcut: ClassVar[Shortcut]
-    _is_held = False  # The newest request is for the shortcut, which needs its whole body.
+    # `_is_held` is true while the newest request is kept back until its whole body has arrived,
+    # because the fast path (`Shortcut`) needs the whole body.
+    _is_held = False
 
     def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
-        """Give a request to the shortcut if it can take it, and otherwise to the application.
+        """Give a request to the fast path (`Shortcut`) if possible, and otherwise to FastAPI.
 
-        uvicorn calls this once the request's headers are in and all earlier requests are answered.
+        uvicorn calls this method once the request's headers have arrived and all earlier requests
+        on the connection are answered.
         """
         scope: Any = cycle.scope
         if not self.shortcut.is_for(scope) or cycle.waiting_for_100_continue:
@@ -118,7 +130,8 @@ class ShortcutProtocol(TimedProtocol):
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
-        # The body is too large for uvicorn's buffer, so the application must read it.
+        # If uvicorn has paused reading, the body is too large for its buffer. The request then goes
+        # to FastAPI, which drains the buffer, instead of to the fast path.
         if self._is_held and self.flow.read_paused:
             self._is_held = False
             super()._start_asgi_task(self.cycle, self.app)

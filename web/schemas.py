@@ -1,4 +1,4 @@
-"""The API's bodies."""
+"""Define the request and response bodies of the HTTP API."""
 
 from functools import cache, reduce
 from operator import or_
@@ -45,7 +45,8 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
     415: {"description": "The body is not application/json."},
     503: {"description": "Redis or the workers are unavailable. Never for POST /v1/messages."},
 }
-# `Message`'s fields in the forms that `create_model` takes.
+# `_ALL` and `_PRIVATE` hold fields of `Message` as the (type, default) pairs that pydantic's
+# `create_model` takes.
 _DEFAULTS = structs.asdict(Message())
 _ALL: dict[str, Any] = {name: (FIELD_TYPES[name], _DEFAULTS[name]) for name in FIELDS}
 _PRIVATE: dict[str, Any] = {name: (FIELD_TYPES[name], ...) for name in PRIVATE_FIELDS}
@@ -59,7 +60,10 @@ _Words = Annotated[
 
 @cache
 def model_of(kind: Any) -> Any:
-    """Return a type with pydantic models in place of structs, for the OpenAPI document."""
+    """Return the type `kind`, with each msgspec struct in it replaced by a pydantic model.
+
+    FastAPI needs pydantic models to generate the OpenAPI document.
+    """
     if get_origin(kind) is list:
         return list[model_of(get_args(kind)[0])]  # type: ignore[misc]
     if isinstance(kind, UnionType):
@@ -74,7 +78,7 @@ AnswerOut = model_of(Answer)
 
 
 class BadItem(NamedTuple):
-    """An invalid item of a list. It is refused without failing the other items."""
+    """Stands for an invalid item of a request's list, so that the other items can still succeed."""
 
     given: object
     reason: str
@@ -91,7 +95,7 @@ def _or_bad_item(given: object, check: ValidatorFunctionWrapHandler) -> object:
 
 
 class _Checked(BaseModel):
-    """A body that becomes an entry, under the stream contract's own rules."""
+    """Validates a request body by the rules of the input stream, and converts it to an `Entry`."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
     _entry: Entry = PrivateAttr()
@@ -115,7 +119,7 @@ _PrivateFields: Any = create_model("_PrivateFields", **_PRIVATE)
 
 
 class TextIn(_Checked):
-    """A text to try."""
+    """Gives a text to score and explain. The text is not stored or counted."""
 
     text: _Words
     sender: Name | None = None
@@ -124,14 +128,14 @@ class TextIn(_Checked):
 
 
 class MessageIn(_AllFields):  # type: ignore[misc]
-    """A message. Sending a message with a label needs the teaching token."""
+    """Describes a message to get a verdict for. Setting `label` needs the teaching token."""
 
     text: _Words
     label: Annotated[Label | None, fold_label] = None
 
 
 class LabelIn(_Checked):
-    """A late label: what a message that was sent before really was."""
+    """Gives a late label, which says what a previously sent message really was."""
 
     id: Name = Field(min_length=1)
     label: Annotated[LateLabel, fold_label]
@@ -140,14 +144,17 @@ class LabelIn(_Checked):
 
 
 class ReportIn(_AllFields):  # type: ignore[misc]
-    """A subscriber's label: for the message with this id, or for a forwarded text."""
+    """Gives a subscriber's report, which labels the message with this `id` or a forwarded text."""
 
     label: Annotated[Label, fold_label]
     reporter: Name = Field(min_length=1)
 
 
 class ReviewIn(LabelIn):
-    """A reviewer's answer, with the `audit`, `drawn_before` and `campaign` of its question."""
+    """Gives the answer to a review question.
+
+    Copy `audit`, `drawn_before` and `campaign` from the question.
+    """
 
     drawn_before: list[Name] = Field([], max_length=MAX_BATCH)
     campaign: str | None = None
@@ -178,7 +185,10 @@ LabelsIn = Annotated[
 
 
 class RecordOut(_PrivateFields):  # type: ignore[misc]
-    """What is kept of a message. Only the teaching token sees its text and its parties."""
+    """Shows the stored record of a message.
+
+    The text, sender, recipient and reporter are shown only to a caller with the teaching token.
+    """
 
     id: str
     verdict: VerdictName | None
@@ -213,21 +223,21 @@ MetricsOut = create_model(
 
 
 class Refused(BaseModel):
-    """An item of a list that was not queued."""
+    """Identifies an item of the request's list that was not queued, and says why."""
 
     index: int
     reason: str
 
 
 class FoundPage(BaseModel):
-    """Some messages that match, newest first."""
+    """Holds one page of the messages that match a search, newest first."""
 
     messages: list[RecordOut]
     before: int | None = Field(description="Send it to get the next page. null is the end.")
 
 
 class EraseIn(BaseModel):
-    """A number to erase."""
+    """Names a phone number whose data is to be erased."""
 
     model_config = ConfigDict(extra="forbid")
     number: str
@@ -239,7 +249,7 @@ class EraseIn(BaseModel):
 
 
 class Queued(BaseModel):
-    """How many entries Redis has confirmed."""
+    """Says how many items of the request were queued in Redis, and which items were refused."""
 
     queued: int
     refused: list[Refused] = []
@@ -260,7 +270,10 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:
-    """Return a problem that names the field and not its value, which may be a message or huge."""
+    """Return a pydantic validation error with the field's name but without the invalid value.
+
+    The value is left out because it may be a private message text, or very large.
+    """
     place = [part for part in problem["loc"] if part not in (ONE, MANY, LABEL, REPORT)]
     is_our_rule = problem["type"] == "value_error" and bool(place) and place[-1] in FIELDS
     words = describe_problem(problem) if is_our_rule else problem["msg"]

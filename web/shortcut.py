@@ -1,7 +1,8 @@
-"""A fast path for `POST /v1/messages`, which gateways call for every message.
+"""Provide a fast path for `POST /v1/messages`, which gateways call for every message.
 
-A task, the middleware and FastAPI's routing cost several times as much as a verdict. So a request
-that is valid is answered by a callback. Any other goes to FastAPI, which reports its error.
+An asyncio task, the middleware and FastAPI's routing together cost several times as much as a
+verdict. So a valid request bypasses them, and is answered by a callback. An invalid request goes to
+FastAPI, which reports the error.
 """
 
 import time
@@ -28,7 +29,7 @@ _validate: Any = TypeAdapter(MessageIn).validator.validate_python
 
 
 class Shortcut:
-    """Answers `POST /v1/messages` as `api.send_messages` would."""
+    """Answers a valid `POST /v1/messages` as `api.send_messages` would, but bypasses FastAPI."""
 
     def __init__(self, settings: Settings, client: GatewayClient, exporter: Exporter) -> None:
         self._settings, self._client, self._exporter = settings, client, exporter
@@ -60,11 +61,15 @@ class Shortcut:
 
 
 def _entries_in(body: bytearray) -> tuple[list[Entry], bool]:
-    """Return a body's messages if all are good, and whether they came as a list."""
+    """Parse a request body, and return its messages as entries and whether it was a JSON list.
+
+    Return no entries if the body or any message in it is invalid.
+    """
     try:
         try:
             given = _decode(body)
-        # The body may still be valid, with a field of an unusual type, such as a numeric id.
+        # If the strict decoder fails, try pydantic. The body may still be valid, with a field of an
+        # unusual type, such as a numeric id.
         except DecodeError:
             return [_validate(json.decode(body)).entry], False
         messages = given if isinstance(given, list) else [given]

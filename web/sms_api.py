@@ -1,4 +1,4 @@
-"""The route for messages that are still in bytes, as a gateway's SMPP stack has them."""
+"""Serve `POST /v1/sms`, which takes a message as the raw bytes that a gateway gets over SMPP."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ _Byte = Annotated[int, Field(ge=0, le=255)]
 
 
 class PartIn(BaseModel):
-    """A short message's bytes, as SMPP has them."""
+    """Holds one SMS, or one part of a multipart message, as raw SMPP bytes in hex."""
 
     hex: Annotated[str, AfterValidator(lambda digits: bytes.fromhex(digits).hex())]
     data_coding: _Byte = 0
@@ -31,7 +31,7 @@ class PartIn(BaseModel):
 
 
 class SmsIn(BaseModel):
-    """One or more parts of one message. The others may come in later requests."""
+    """Holds one or more parts of one message. Any remaining parts may come in later requests."""
 
     parts: list[PartIn] = Field(min_length=1, max_length=255)
     alphabet: Alphabet = Field("gsm", description="What a data_coding of 0 means.")

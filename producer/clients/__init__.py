@@ -1,1 +1,1 @@
-"""The Python clients, and how they wait for verdicts."""
+"""This package has the Python clients, and the background thread that waits for their verdicts."""

@@ -1,4 +1,4 @@
-"""The answer that a gateway gets for each message, even when the filter fails."""
+"""Define the answer that a gateway gets for each message, even when the filter fails."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +11,8 @@ from smsfilter.store.messages.message import FIELDS, Message
 
 Sendable = Message | Mapping[str, Any] | str
 
-# The reasons for a missing verdict that are faults of the filter, not of the message.
+# These constants are the reasons that an answer can give when it has no verdict because the filter
+# failed, rather than because the message was invalid.
 TOO_LATE = "no verdict in time"
 NO_WORKER = "no worker is running"
 NO_REDIS = "Redis is unavailable"
@@ -21,9 +22,11 @@ FAULTS = (TOO_LATE, NO_WORKER, NO_REDIS, NO_ROOM, NO_MEMORY)
 
 
 class Answer(Struct, gc=False):
-    """A message's verdict. If the filter gave none, it is `unsure` and `degraded`: deliver it.
+    """Holds the verdict that a caller gets for one message.
 
-    `queued` says that Redis has confirmed the message, so that it has a verdict or will get one.
+    If the filter gave no verdict, `verdict` is `unsure` and `degraded` is true, and the caller
+    should deliver the message. `queued` is true if Redis has confirmed that it stored the message,
+    so the message has a verdict or will get one.
     """
 
     id: str
@@ -41,7 +44,10 @@ def degraded(message_id: str, reason: str, *, queued: bool = False) -> Answer:
 
 
 def refused(given: object, reason: str) -> Answer:
-    """Return a degraded answer for an invalid message, with its id if that id is valid."""
+    """Return the answer for an invalid message: `unsure` and `degraded`, with `reason`.
+
+    The answer has the message's id if that id is valid, and otherwise an empty id.
+    """
     name = given.get("id") if isinstance(given, Mapping) else getattr(given, "id", None)
     try:
         return degraded(new_entry(Message(id=name, label="undo")).id, reason)
@@ -56,9 +62,10 @@ def as_message(message: Sendable) -> Message:
 
 
 def as_sent(text: str) -> str:
-    r"""Return a text that the stream can hold, for one that phones really send.
+    r"""Repair a text that phones really send but that the input stream would refuse.
 
-    A picture message has none, and a text that was cut to length can end in half an emoji.
+    An empty text, as in a picture message, becomes a space. Half an emoji, left where a text was
+    cut short, becomes the Unicode replacement character.
 
     >>> as_sent(""), as_sent("Hello \ud83d"), as_sent("Hello \ud83d\ude00")
     (' ', 'Hello �', 'Hello 😀')
@@ -69,7 +76,7 @@ def as_sent(text: str) -> str:
 
 
 def entry_or_answer(given: Sendable) -> Entry | Answer:
-    """Return a message as a valid entry, or a degraded answer if it is invalid.
+    """Convert a message to an entry for the input stream, or to a degraded answer if invalid.
 
     An `Entry` is returned unchanged, because it has been checked already.
     """

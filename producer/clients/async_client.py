@@ -23,14 +23,15 @@ from smsfilter.store.messages.records import Record
 from smsfilter.store.server.connection import Store
 
 Arguments = ParamSpec("Arguments")
-# A longer list of entries is written separately, because it would delay the other callers.
+# A list of more than `_MOST_TO_SHARE` entries gets a Redis write of its own, because it would delay
+# the other callers in a shared write.
 _MOST_TO_SHARE = 100
 
 
 class AsyncClient(Calls):
-    """`Client` for asyncio: the same methods, to await. Concurrent calls share round trips.
+    """Offers the methods of `Client` as coroutines, for asyncio.
 
-    Use it in one event loop at a time.
+    Concurrent calls share round trips to Redis. Use a client in only one event loop at a time.
     """
 
     def __init__(
@@ -95,12 +96,13 @@ class AsyncClient(Calls):
 
 
 class GatewayClient(AsyncClient):
-    """The client of the SMPP proxy and of the HTTP API."""
+    """Extends `AsyncClient` with the methods that the SMPP proxy and the HTTP API need."""
 
     async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
-        """Decide checked entries, and wait for busy workers for up to `longest_s` seconds.
+        """Send validated entries and return their answers, waiting longer if the workers are busy.
 
-        The answers are degraded only once the workers have made no progress for `deadline_s`.
+        The wait ends when the workers have made no progress for the `deadline_s` setting, or after
+        `longest_s` seconds in all. An entry that has no verdict by then gets a degraded answer.
         """
         deadline_s = min(self._store.settings.deadline_s, longest_s)
         return self._waiter.answers(await self._order("decide", entries, deadline_s, longest_s))
@@ -108,7 +110,10 @@ class GatewayClient(AsyncClient):
     def decide_then(
         self, entries: Sequence[Entry], on_answers: Callable[[list[Answer]], object]
     ) -> None:
-        """Do as `decide_many` does for checked entries, but with a callback in place of a task."""
+        """Send validated entries, and call `on_answers` with their answers later.
+
+        This works like `decide_many`, but returns at once and needs no asyncio task.
+        """
         waiter = self._waiter
         order = _LoopOrder(
             "decide", entries, self._own_bridge(), lambda done: on_answers(waiter.answers(done))
@@ -117,7 +122,11 @@ class GatewayClient(AsyncClient):
 
 
 class _LoopOrder(Order):
-    """An order that calls `on_closed` in an event loop, once it is settled or its time is up."""
+    """Holds one asyncio caller's request to the `VerdictWaiter` thread.
+
+    `on_closed` is called in the event loop when every entry of the request has a result, or when
+    the request times out.
+    """
 
     def __init__(
         self,
@@ -130,9 +139,10 @@ class _LoopOrder(Order):
         self._bridge, self._on_closed = bridge, on_closed
 
     def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
-        """Hand this order to the waiter, and start the timer that closes it after `timeout`.
+        """Hand this request to the `VerdictWaiter`, and start a timer of `timeout` seconds.
 
-        The timeout restarts whenever the workers make progress, for up to `longest_s` in all.
+        The request is closed when the timer runs out. The timer restarts whenever the workers make
+        progress, for up to `longest_s` seconds in all.
         """
         last_at, pause_s = time.monotonic() + longest_s, timeout
         if not waiter.take(self):
@@ -158,18 +168,25 @@ class _LoopOrder(Order):
 
 
 class _Bridge:
-    """Passes callbacks from a client's threads to one event loop, with one wake-up for many."""
+    """Passes callbacks from a client's threads to one event loop.
+
+    Callbacks that arrive together wake the loop only once.
+    """
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._is_ringing = loop, False
-        self.sending_alone = asyncio.Lock()  # Sends that wait for room must not take all threads.
+        # `sending_alone` lets only one unshared send run at a time. Such a send can block while the
+        # input stream is full, and many of them would use up the thread pool.
+        self.sending_alone = asyncio.Lock()
         self._calls: deque[Callable[[], object]] = deque()
 
     def ring(self, call: Callable[[], object]) -> None:
         self._calls.append(call)
         if not self._is_ringing:
             self._is_ringing = True
-            with suppress(RuntimeError):  # The loop has been closed.
+            with suppress(RuntimeError):
+                # Ignoring `RuntimeError` is safe here: it means that the event loop has been
+                # closed.
                 self.loop.call_soon_threadsafe(self._answer)
 
     def _answer(self) -> None:

@@ -1,7 +1,8 @@
-"""The methods that `Client` and `AsyncClient` share.
+"""Implement the methods that `Client` and `AsyncClient` share.
 
-The methods are coroutines, and leave all waiting to the few that a subclass supplies. `AsyncClient`
-waits in its event loop. `Client` blocks, so its coroutines finish without ever needing a loop.
+The methods are coroutines. They wait only inside a few abstract methods, which each client
+implements. `AsyncClient` implements those by awaiting in its event loop. `Client` implements them
+by blocking, so its coroutines finish without an event loop.
 """
 
 import time
@@ -62,16 +63,19 @@ class Calls(ABC):
         return (await self.send_many([Message(text, **fields)]))[0]
 
     async def send_many(self, messages: Iterable[Sendable]) -> list[str]:
-        """Queue messages and late labels in order. If one is bad, none is sent."""
+        """Queue messages and late labels in order, and return their ids.
+
+        If any item is invalid, nothing is sent.
+        """
         entries = [new_entry(as_message(message)) for message in _several(messages)]
         await self._queue(entries)
         return [entry.id for entry in entries]
 
     async def label(self, /, id: str, label: LateLabel, **fields: Any) -> None:
-        """Say what a message really was.
+        """Send a label that says what an earlier message really was.
 
-        `audit=True` says that it was picked at random, `reporter` that this is a subscriber's word,
-        and `scope="campaign"` that it holds for the message's whole campaign.
+        `audit=True` says that the message was picked at random for labelling. `reporter` makes the
+        label a subscriber's report. `scope="campaign"` makes it a ruling on the message's variant.
         """
         await self.send_many([Message(id=id, label=label, **fields)])
 
@@ -94,9 +98,10 @@ class Calls(ABC):
         return verdict
 
     async def decide(self, /, text: str, *, timeout: float | None = None, **fields: Any) -> Answer:
-        """Send a message and return its answer, within `timeout` or else `deadline_s`.
+        """Send a message, and return an answer within `timeout` seconds (default: `deadline_s`).
 
-        It never raises. If the filter gives no verdict, the answer is `unsure` and `degraded`.
+        This method never raises. If the filter gives no verdict, the answer is `unsure` and
+        `degraded`.
         """
         for name in fields.keys() - FIELDS:
             return refused(fields, f"a message has no field {name}")
@@ -105,7 +110,10 @@ class Calls(ABC):
     async def decide_many(
         self, messages: Iterable[Sendable], *, timeout: float | None = None
     ) -> list[Answer]:
-        """Decide several messages, as `decide` does. An invalid one does not affect the others."""
+        """Send several messages and return an answer for each, as `decide` does for one.
+
+        An invalid message does not affect the others.
+        """
         items = [*map(entry_or_answer, _several(messages))]
         timeout = self._store.settings.deadline_s if timeout is None else timeout
         entries = [item for item in items if isinstance(item, Entry)]
@@ -117,14 +125,16 @@ class Calls(ABC):
         return await self._read(read_metrics)
 
     async def counts(self, hours: int = 24, customer: str | None = None) -> list[Count]:
-        """Return the counts of verdicts for each of the last hours, oldest first."""
+        """Return the counts of verdicts for each of the last `hours` hours, oldest first."""
         return await self._read(partial(read_counts, hours=hours, customer=customer))
 
     async def _wait(self, id: str, timeout: float) -> tuple[Record, Verdict]:
         until, asked = time.monotonic() + timeout, [only_an_id(id)]
         while True:
             [ticket] = await self._order("wait", asked, until - time.monotonic())
-            record = ticket.record or await self._record(id)  # This raises any error of Redis's.
+            # If the waiter thread found no record, read the record directly. Unlike that thread,
+            # the direct read raises any Redis error to the caller.
+            record = ticket.record or await self._record(id)
             if record and (verdict := record.published(id)):
                 return record, verdict
             if time.monotonic() >= until:
@@ -142,15 +152,20 @@ class Calls(ABC):
 
     @abstractmethod
     async def _order(self, goal: Goal, entries: Sequence[Entry], timeout: float) -> list[Ticket]:
-        """Give the waiter an order, and return its tickets once they are settled or time is up."""
+        """Ask the `VerdictWaiter` thread to carry out `goal` for the entries, and wait for it.
+
+        Return a ticket (a progress record) for each entry, once every entry has a result or
+        `timeout` seconds have passed.
+        """
 
     @abstractmethod
     async def _run(self, call: Callable[[], Result]) -> Result: ...
 
 
 def only_an_id(id: str) -> Entry:
-    """Return an entry that stands for the id of a record to read."""
-    # Raise here if the id is not valid Unicode, or it would fail the other calls in its batch.
+    """Return an `Entry` that holds only a message id, for use in reading that message's record."""
+    # Encoding the id makes invalid Unicode raise here, in the caller. Otherwise the id would fail a
+    # Redis read that is shared with other callers.
     str.encode(id)
     return Entry(id=id)
 

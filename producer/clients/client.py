@@ -1,4 +1,4 @@
-"""The Python client that blocks."""
+"""The synchronous Python client, whose methods block until they are done."""
 
 from collections.abc import Callable, Coroutine, Sequence
 from functools import wraps
@@ -45,7 +45,7 @@ def _blocking(
 ) -> Callable[Concatenate["Client", Arguments], Result]:
     """Turn a coroutine method of `Calls` into a blocking method of `Client`.
 
-    The coroutine never suspends, so a single `send` runs it to its end.
+    The coroutine never suspends, so one call of its `send(None)` runs it to the end.
     """
 
     @wraps(method)
@@ -62,8 +62,8 @@ def _blocking(
 class Client:
     """Sends messages and labels to the filter, and reads its verdicts and metrics.
 
-    It takes any setting by name; the rest come from SMSFILTER_* variables and the TOML file. One
-    client can be shared between threads.
+    Any setting can be passed as a keyword argument. The other settings come from SMSFILTER_*
+    environment variables and the TOML file. One client can be shared between threads.
     """
 
     def __init__(

@@ -12,14 +12,16 @@ from smsfilter.store.messages.delivered import note_delivered
 from smsfilter.store.server.connection import Store
 
 _MAX_UNWRITTEN, _AT_ONCE = 100_000, 1000
-# Failing open counts as over once no message has passed unfiltered for this long.
+# The filter counts as recovered once no message has been delivered without a verdict for
+# `_OVER_AFTER_S` seconds.
 _OVER_AFTER_S = 1
 
 
 class FailOpenLog:
-    """Logs when the filter fails open and when that ends, and tells Redis which messages passed.
+    """Tracks the messages that were delivered without a verdict because the filter failed.
 
-    A queued message gets its verdict later. Its record must then say that it was delivered.
+    It logs when such a failure starts and ends. It also writes the messages' ids to Redis, because
+    a queued message still gets a verdict later, and its record must then say that it was delivered.
     """
 
     def __init__(self, store: Store) -> None:
@@ -50,14 +52,20 @@ class FailOpenLog:
                 )
 
     def note_verdicts(self) -> None:
-        """Log the recovery, if no message has passed unfiltered for `_OVER_AFTER_S`."""
+        """Log that the filter works again, if an earlier failure is over.
+
+        A failure is over once no message has gone without a verdict for `_OVER_AFTER_S` seconds.
+        """
         if self._passed and time.monotonic() - self._last_at > _OVER_AFTER_S:
             passed, self._passed, self._causes = self._passed, 0, set()
             if structlog.is_configured():
                 structlog.get_logger().info("filtering again", passed_unfiltered=passed)
 
     def write(self) -> None:
-        """Tell Redis of the queued messages that have passed. After an error, call this again."""
+        """Write to Redis the ids of the queued messages that were delivered without a verdict.
+
+        If the write fails, the ids are kept, so the call can be retried.
+        """
         with self._writing:
             while self._unwritten:
                 count = min(_AT_ONCE, len(self._unwritten))

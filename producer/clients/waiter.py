@@ -1,8 +1,8 @@
 """Send messages, read records and wait for verdicts, for many callers at once.
 
-One thread does all the talking to Redis: it sends whatever has gathered as one batch, and polls
-the records of all that wait in one call. A caller only ever waits to be woken, so its deadline
-holds even when Redis hangs.
+One background thread makes all of the Redis calls. It sends the messages that have accumulated as
+one batch, and polls the records of all waiting messages in one call. A caller only ever waits to be
+woken, so its deadline holds even when Redis hangs.
 """
 
 import math
@@ -35,24 +35,34 @@ from smsfilter.store.messages.records import Record, read_records
 from smsfilter.store.processes.workers import has_live_worker
 from smsfilter.store.server.connection import REDIS_ERRORS
 
-# What a caller wants for each entry: only to queue it; to queue it and get its verdict; to read its
-# id's record once; or to wait until that record has a verdict.
+# A `Goal` is what a caller wants done with each entry. "queue" only queues the entry. "decide"
+# queues it and waits for its verdict. "read" reads the record with the entry's id once. "wait"
+# polls that record until it has a verdict.
 Goal = Literal["queue", "decide", "read", "wait"]
 
 _MIN_POLL_S, _MAX_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.05, 0.1
 _BATCH = 1000
-# Each write makes a durable Redis, and so the worker, wait for the disk. So while verdicts are
-# pending, fewer than `_FEW` new messages wait until `_COMPANY_S` after the last write, so that more
-# messages can share the next write.
+# Small writes are delayed so that more messages can share one write, because each write makes a
+# durable Redis, and so the worker, wait for the disk. While verdicts are pending and fewer than
+# `_FEW` new messages are waiting, the next write comes at least `_COMPANY_S` seconds after the
+# last.
 _COMPANY_S, _FEW = 0.002, 64
-_REPLICA_SHARE_OF_DEADLINE = 0.1  # A stalled replica must leave time for the verdict.
-_WORKERS_TRUSTED_S = 0.02  # After a live worker is seen, the check is skipped for this long.
-_REST_S = 0.1  # How long the idle thread waits for a message before it checks for other work.
-_IDLE_S = 5  # The thread ends after this long without a message. The next message restarts it.
+# A write waits for a Redis replica for at most this fraction of `deadline_s`, so that a stalled
+# replica still leaves time to get the verdict.
+_REPLICA_SHARE_OF_DEADLINE = 0.1
+# After a live worker is seen, the check for live workers is skipped for this many seconds.
+_WORKERS_TRUSTED_S = 0.02
+# The idle waiter thread blocks for `_REST_S` seconds on new messages, then checks for other work.
+_REST_S = 0.1
+# The waiter thread exits after `_IDLE_S` seconds without a message. The next message restarts it.
+_IDLE_S = 5
 
 
 class Order(ABC):
-    """One caller's entries, with a ticket for each that says how far it has got."""
+    """Holds one caller's request to the waiter thread: a goal, and the entries to apply it to.
+
+    Each entry has a `Ticket`, which tracks that entry's progress.
+    """
 
     def __init__(self, goal: Goal, entries: Sequence[Entry]) -> None:
         self.tickets = [Ticket(entry, self) for entry in entries]
@@ -60,27 +70,33 @@ class Order(ABC):
 
     @abstractmethod
     def wake(self) -> None:
-        """Tell the caller that every ticket is settled. The waiter's thread calls this."""
+        """Tell the caller that all of its entries have a result. The waiter thread calls this."""
 
     def close(self) -> "list[Ticket]":
-        """Stop waiting, and return the tickets."""
-        # Drop the references to the tickets, which refer back to this order. Collecting such
-        # reference cycles causes pauses.
+        """Stop waiting for results, and return each entry's `Ticket` with its progress so far."""
+        # The list of tickets is cleared because each ticket refers back to this object. The garbage
+        # collector would have to free those reference cycles, which causes pauses.
         tickets, self.tickets, self.is_closed = self.tickets, [], True
         return tickets
 
 
 class Ticket(Struct):
-    """What has become of one entry of an order."""
+    """Tracks the progress and the result of one entry in a caller's request (an `Order`)."""
 
     entry: Entry
     order: Order
-    is_tried: bool = False  # The entry may be in the stream, even if Redis never replied.
+    # `is_tried` means that a write was attempted, so the entry may be in the input stream even if
+    # Redis never replied.
+    is_tried: bool = False
     is_written: bool = False
-    is_queued: bool = False  # Written, and confirmed by a replica if there is one.
+    # `is_queued` means that the entry was written, and that a Redis replica, if there is one, has
+    # confirmed the write.
+    is_queued: bool = False
     is_settled: bool = False
-    answer: Answer | None = None  # Its verdict, or why it failed.
-    record: Record | None = None  # For the goals "read" and "wait".
+    # `answer` has the message's verdict, or the reason why it got none.
+    answer: Answer | None = None
+    # `record` is the message's record, for a caller that only reads a record or waits for one.
+    record: Record | None = None
 
     def settle(self, answer: Answer | None = None) -> None:
         self.answer, self.is_settled, order = answer, True, self.order
@@ -100,7 +116,10 @@ class Ticket(Struct):
 
 
 class VerdictWaiter:
-    """Carries out callers' orders on one background thread. It never raises."""
+    """Sends messages and polls for their verdicts for all callers, on one background thread.
+
+    Errors are never raised to a caller. They become degraded answers.
+    """
 
     def __init__(self, sender: InputWriter) -> None:
         self._store, self._sender = sender.store, sender
@@ -113,10 +132,16 @@ class VerdictWaiter:
         self._is_troubled = False
         self._failed_open = FailOpenLog(sender.store)
         self._finished_to: object = None
-        self.progress_at = 0.0  # When the workers were last seen to finish their oldest entry.
+        # `progress_at` is the monotonic time at which the workers were last seen to make progress,
+        # by finishing the oldest unfinished entry of the input stream.
+        self.progress_at = 0.0
 
     def take(self, order: Order) -> bool:
-        """Accept an order and return True, or return False if it is empty or Redis hangs."""
+        """Pass a caller's request to the background thread, and return whether it was accepted.
+
+        A request is refused if it has no entries, or if the thread has been stuck in Redis calls
+        for longer than `deadline_s`.
+        """
         hangs = time.monotonic() - self._busy_since > self._store.settings.deadline_s
         if hangs or not order.tickets:
             return False
@@ -127,13 +152,16 @@ class VerdictWaiter:
         return True
 
     def answers(self, tickets: list[Ticket]) -> list[Answer]:
-        """Return the answers of a closed order, and note the messages that pass with no verdict."""
+        """Return an answer for each entry of a request that has finished or timed out.
+
+        Also record which of the messages will be delivered without a verdict.
+        """
         answers = [ticket.last_word() for ticket in tickets]
         if not any(answer.degraded for answer in answers):
             self._failed_open.note_verdicts()
             return answers
-        # Leave out entries for a multipart message that is incomplete or refused. Its parts are
-        # delivered only with the last part, and never if it is refused.
+        # Entries for an incomplete or refused multipart message are not recorded as delivered. The
+        # parts of such a message are delivered only with its last part, and never if it is refused.
         queued = {
             t.entry.id for t in tickets if t.is_tried and not (t.entry.so_far or t.entry.grows)
         }
@@ -144,12 +172,13 @@ class VerdictWaiter:
         return answers
 
     def finish(self) -> None:
-        """Try once more to write which messages went out with no verdict."""
+        """Try one last time to tell Redis which messages were delivered without a verdict."""
         with suppress(*REDIS_ERRORS, SmsFilterError):
             self._failed_open.write()
 
     def _start(self) -> None:
-        if not (self._thread and self._thread.is_alive()):  # A thread does not survive a fork.
+        # The waiter thread is restarted if it is dead, because a thread does not survive a fork.
+        if not (self._thread and self._thread.is_alive()):
             self._thread = Thread(target=self._run, name="verdict waiter", daemon=True)
             self._thread.start()
 
@@ -166,7 +195,11 @@ class VerdictWaiter:
                         return
 
     def _gather(self) -> list[Ticket]:
-        """Wait for new tickets, or for the next poll, which gets rarer while nothing comes."""
+        """Wait for new entries from callers, and return their tickets as one batch.
+
+        Return an empty list when it is time to poll for verdicts instead. The pause between polls
+        grows for as long as no new entry arrives.
+        """
         self._waiting = [t for t in self._waiting if not (t.is_settled or t.order.is_closed)]
         since_s, tickets = time.monotonic() - self._sent_at, list[Ticket]()
         pause_s = min(max(_MIN_POLL_S, _POLL_SHARE_OF_WAIT * since_s), _MAX_POLL_S)
@@ -191,7 +224,8 @@ class VerdictWaiter:
             self._answer_from_records(self._waiting)
             self._watch_workers()
             self._failed_open.write()
-        except Exception as error:  # This thread must survive any error, for the next caller.
+        except Exception as error:
+            # Every error is caught, because the waiter thread must stay alive for later callers.
             self._store.disconnect()
             is_known = isinstance(error, (*REDIS_ERRORS, SmsFilterError))
             self._note(self._store.describe(error) if is_known else type(error).__name__)
@@ -216,7 +250,8 @@ class VerdictWaiter:
                 ticket.give_up(NO_VERDICT_FOR_A_REPORT)
         self._waiting += [ticket for ticket in written if not ticket.is_settled]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
-        # A retried message may have a verdict already, so look for one even if there was no room.
+        # Look for the verdicts of the messages that Redis had no room for. A message that is being
+        # retried may already have a verdict from its earlier attempt.
         self._answer_from_records([t for t in refused if t.order.goal == "decide"])
         for ticket in refused:
             ticket.is_tried = False
@@ -243,7 +278,10 @@ class VerdictWaiter:
                 ticket.settle(Answer(ticket.entry.id, *found, queued=is_queued))
 
     def _watch_workers(self) -> None:
-        """Give up on the undecided messages if no worker is live, or else note any progress."""
+        """Check that a worker is live, and note the time if the workers have made progress.
+
+        If no worker is live, every message that is waiting for a verdict gets a degraded answer.
+        """
         if time.monotonic() - self._worker_seen_at < _WORKERS_TRUSTED_S:
             return
         if not (deciding := [t for t in self._waiting if t.order.goal == "decide"]):

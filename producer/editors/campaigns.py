@@ -1,4 +1,4 @@
-"""List campaigns and rule on their variants. Every interface uses this module for that."""
+"""List campaigns and make rulings on their variants, for the CLI, HTTP, console and clients."""
 
 import math
 from collections.abc import Sequence
@@ -22,39 +22,48 @@ from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Variant, campaign_of
 from smsfilter.store.variants.wording import Wording
 
-# A sequence number that sorts last among the stream ids of one millisecond.
+# Rulings are ordered by stream ids ("MILLISECONDS-SEQUENCE"). A ruling that is made here uses this
+# sequence number, so that it sorts after every stream entry of the same millisecond.
 _LAST_IN_ITS_MILLISECOND = 2**32
 _LISTED_IN_AN_ERROR = 10
 
 
 class ShownVariant(Struct):
-    """A campaign's messages from one source with the same targets."""
+    """Describes a variant: the messages of a campaign that have the same source and targets."""
 
     id: str
     customer: str | None
-    sender: str | None  # A name or a short code. None stands for phone numbers, and for no sender.
+    # `sender` is a sender name or a short code. It is None if the messages come from ordinary phone
+    # numbers or have no sender.
+    sender: str | None
     targets: list[str]
-    first_seen: int  # Unix ms.
+    first_seen: int  # `first_seen` and `last_seen` are in Unix ms.
     last_seen: int
     size: int
-    recent: float  # Messages in about the last hour.
-    # "reached" means that a spam ruling on another variant blocks this variant. "new" means that no
-    # other standing applies.
+    recent: float  # `recent` is roughly the number of messages in the last hour.
+    # `standing` is the variant's status. "reached" means that a spam ruling on another variant also
+    # blocks this variant. "new" means that none of the other values applies.
     standing: Literal["established", "reached", "imitation", "new target", "new"]
     ruling: Label | None
-    imitates: str | None  # The id of the variant that it passes itself off as.
+    # `imitates` is the id of the variant that this variant appears to be a fraudulent copy of.
+    imitates: str | None
     example_id: str | None
     description: str
 
 
 class CampaignDetails(Campaign):
-    """A campaign with its variants, the largest first, and the reach of a ruling just made."""
+    """Describes a campaign and its variants, the largest variant first.
+
+    In the result of a ruling, `reaches` has the ids of the variants that the ruling (or its undo)
+    affects, and `spares` has the ids of the other variants.
+    """
 
     variants: list[ShownVariant] = []  # noqa: RUF012 - msgspec copies it
-    ruled: str | None = None  # The id of the variant that the ruling is on.
+    ruled: str | None = None  # `ruled` is the id of the variant that the ruling was made on.
     reaches: list[str] = []  # noqa: RUF012 - The variants that it decides, or an undo releases.
     spares: list[str] = []  # noqa: RUF012 - The others.
-    is_whole: bool = False  # The ruling also covers future variants, from any source.
+    # `is_whole` is true if the ruling also covers the campaign's future variants, from any source.
+    is_whole: bool = False
 
 
 class NoSuchCampaignError(BadPolicyError, LookupError):
@@ -67,7 +76,7 @@ class NoSuchCampaignError(BadPolicyError, LookupError):
 
 
 class AmbiguousRulingError(BadPolicyError):
-    """A ruling names only a campaign, and could be meant for more than one of its variants."""
+    """A ruling was given a campaign's id, and it is unclear which of its variants is meant."""
 
     def __init__(self, variants: list[ShownVariant]) -> None:
         listed = "; ".join(
@@ -82,7 +91,7 @@ class AmbiguousRulingError(BadPolicyError):
 
 
 class CampaignEditor(Editor):
-    """Lists campaigns and rules on them. A ruling is in force as soon as its call returns."""
+    """Lists campaigns and makes rulings on them. A ruling is in force once the call returns."""
 
     def list(self) -> Sequence[Campaign]:
         """Return all campaigns: the suspicious ones first, and then the busiest."""
@@ -102,10 +111,12 @@ class CampaignEditor(Editor):
         by: str | None = None,
         dry_run: bool = False,
     ) -> CampaignDetails:
-        """Rule on a variant, and teach the model its example. `undo` takes back both.
+        """Make a ruling on a variant, and teach the model the variant's example message.
 
-        Given a campaign's id, it rules on the variant of that campaign's example. If that would be
-        a guess, it raises AmbiguousRulingError. With `dry_run` it only says what would happen.
+        The label `undo` withdraws both the ruling and that lesson. If `id` is a campaign's id, the
+        ruling is on the variant that the campaign's example message belongs to, and
+        AmbiguousRulingError is raised if another variant could be meant. With `dry_run`, nothing
+        changes, and the result shows what would happen.
         """
         if label not in ("spam", "ham", "undo"):
             raise BadPolicyError("a ruling must be spam, ham or undo")
@@ -116,7 +127,10 @@ class CampaignEditor(Editor):
     def preview_for(
         self, message_id: str, label: Label | Literal["undo"], ask: Ask
     ) -> CampaignDetails | None:
-        """Say what a ruling that names a message would do, or None if it is in no campaign yet."""
+        """Return what a ruling on this message's variant would do, without making the ruling.
+
+        Return None if the message is not in a campaign yet.
+        """
         variant = json.decode(ask(FindVariant(message_id)), type=Variant | None)
         return self._rule(variant, label, message_id, "", dry_run=True) if variant else None
 
@@ -132,7 +146,8 @@ class CampaignEditor(Editor):
         while True:
             ruled = None if label == "undo" else label
             plan = plan_ruling(store, variant, ruled, message_id, "{}-{}".format(*order))
-            # Order this ruling after the stored one, so that a command always overrules it.
+            # If the stored ruling sorts after the new ruling, retry with a position just after the
+            # stored ruling, so that an operator's command always replaces it.
             if plan.old and plan.is_outdated:
                 milliseconds, sequence = entry_order(plan.old.order)
                 order = milliseconds, sequence + 1
@@ -153,7 +168,10 @@ class CampaignEditor(Editor):
         return found
 
     def _meant(self, id: str, label: str) -> Variant:
-        """Return the variant with this id, or the one that a ruling on this campaign means."""
+        """Return the variant that a ruling on `id` applies to. `id` names a variant or a campaign.
+
+        Raise AmbiguousRulingError if a campaign's id could mean more than one variant.
+        """
         variants = self._variants(id)
         by_id, details = {one.id: one for one in variants}, self._details(campaign_of(id), variants)
         if id in by_id:

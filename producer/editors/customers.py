@@ -18,30 +18,30 @@ from smsfilter.store.policy.terms import BadPolicyError
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import traffic_now_ms
 
-NAMED_IN_A_SUMMARY = 5  # The most customers that a summary names as needing attention.
+NAMED_IN_A_SUMMARY = 5  # A summary names at most this many of the customers that need attention.
 _NAMES_SHOWN = 10
 
 
 class NoSuchCustomerError(BadPolicyError, LookupError):
-    """No message of this customer has been counted."""
+    """The customer is unknown, because no message with this customer name has been counted."""
 
     def __init__(self) -> None:
         super().__init__("no customer has this name; `smsfilter customers list` shows the names")
 
 
 class ShownHour(Struct):
-    """One hour of a customer's messages, with the commonest senders, targets and countries."""
+    """Summarises an hour of a customer's messages, with its top senders, targets and countries."""
 
     messages: float
-    # The share of messages blocked, counting those that only the mode let through. None if the hour
-    # has no messages.
+    # `blocked_share` is the fraction of messages that were blocked, or that would have been if the
+    # policy's mode allowed it. It is None if the hour has no messages.
     blocked_share: float | None
     senders: dict[str, float]
     targets: dict[str, float]
     countries: dict[str, float]
 
     def in_short(self) -> str:
-        """Name the commonest sender, target and country."""
+        """Return a phrase that names the hour's most common sender, target and country."""
         lists = {"from": self.senders, "leading to": self.targets, "into": self.countries}
         return ", ".join(
             f"{words} {next(iter(names))}" + " and others" * (len(names) > 1)
@@ -51,42 +51,50 @@ class ShownHour(Struct):
 
 
 class ShownNotice(Struct):
-    """One reason why a customer needs attention, or did until someone dismissed it."""
+    """Describes a notice: one reason why a customer needs attention. It may have been dismissed."""
 
     id: str
     kind: NoticeKind
-    subject: str | None  # The target or the country.
+    # `subject` is the target (a domain or phone number) or the country that the notice is about.
+    subject: str | None
     why: str
-    since: int  # Unix ms, by `sent_at`.
+    since: int  # `since` and `last_seen` are in Unix ms, taken from the messages' `sent_at`.
     last_seen: int
     is_dismissed: bool
 
 
 class ShownCustomer(Struct):
-    """A customer's last hour, beside what is usual for it."""
+    """Describes a customer: its notices, its last hour of traffic, and its usual hour."""
 
     name: str
     needs_attention: bool
-    # A `block customer` rule blocks its messages now. Always False in shadow mode.
+    # `is_suspended` is true if a `block customer` rule is blocking the customer's messages. It is
+    # always false in shadow mode.
     is_suspended: bool
-    suspension: Rule | None  # The `block customer` rule in force, even in shadow mode.
-    first_seen: int  # Unix ms, by `sent_at`.
+    # `suspension` is the `block customer` rule for this customer. It is set even in shadow mode.
+    suspension: Rule | None
+    # `first_seen` and `last_seen` are in Unix ms, taken from the messages' `sent_at`.
+    first_seen: int
     last_seen: int
     last_hour: ShownHour
     usual_hour: ShownHour
-    notices: list[ShownNotice]  # The last day's notices. The open ones come first.
+    # `notices` has the notices of the last day. Those that are not dismissed come first.
+    notices: list[ShownNotice]
 
     @property
     def open_notices(self) -> list[ShownNotice]:
         return [one for one in self.notices if not one.is_dismissed]
 
     def summary(self) -> str:
-        """Return the sentences of the first two open notices, and say if there are more."""
+        """Return the text of the first two undismissed notices, and the number of any others."""
         whys = [one.why for one in self.open_notices]
         return " ".join(whys[:2] + [f"And {len(whys) - 2} more."] * (len(whys) > 2))
 
     def about_suspension(self) -> str:
-        """Say whether the customer is suspended, and until when. With no rule, return nothing."""
+        """Return a sentence on whether the customer is suspended, and until when.
+
+        Return "" if the customer has no `block customer` rule.
+        """
         if not self.suspension:
             return ""
         if not self.is_suspended:
@@ -97,17 +105,17 @@ class ShownCustomer(Struct):
 
 
 class CustomerPage(Struct):
-    """Some customers, and how many there are on all of the pages."""
+    """Holds one page of customers, and the total number of customers on all pages."""
 
     total: int
     customers: Sequence[ShownCustomer]
 
 
 class CustomerEditor(Editor):
-    """The customers that have sent messages."""
+    """Lists and shows the customers that have sent messages, and dismisses their notices."""
 
     def page(self, *, search: str = "", offset: int = 0, limit: int | None = None) -> CustomerPage:
-        """Return some of the customers whose names contain `search`, in the order of `list`."""
+        """Return a page of the customers whose names contain `search`, sorted as by `list`."""
         wanted = search.strip().casefold()
         with self._store.plain_errors():
             found = [
@@ -121,16 +129,17 @@ class CustomerEditor(Editor):
             return self._shown(stored.needing_attention(self._store), 0, limit)
 
     def list(self) -> Sequence[ShownCustomer]:
-        """Return the customers that need attention, and then the others, the busiest first.
+        """Return all customers: first those that need attention, then the rest, busiest first.
 
-        Of those that need attention, the one with the largest notice comes first, and any that is
-        suspended already comes last.
+        The customers that need attention are sorted by their largest notice, measured in messages.
+        Any of them that is already suspended comes after those that are not.
         """
         return self.page().customers
 
     def show(self, name: str) -> ShownCustomer:
         """Return one customer."""
-        # Text that is not valid UTF-8 is no customer's name, and could not be sent to Redis.
+        # Characters that UTF-8 cannot encode are replaced in `name`, because they could not be sent
+        # to Redis. No real customer's name contains them.
         with self._store.plain_errors():
             found = stored.read_customers(self._store, [name.encode(errors="replace").decode()])
         if not found:
@@ -145,9 +154,10 @@ class CustomerEditor(Editor):
         dry_run: bool = False,
         by: str | None = None,
     ) -> Sequence[ShownNotice]:
-        """Dismiss a customer's notices, or only those with these ids, and return them as they were.
+        """Dismiss all of a customer's open notices, or only the notices with these `ids`.
 
-        A notice stays dismissed while its cause continues, unless the cause grows tenfold.
+        Return those notices as they were before the call. A notice stays dismissed while its cause
+        continues, unless the cause grows tenfold.
         """
         store, author = self._store, self._change(by).by
         notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]
@@ -158,7 +168,9 @@ class CustomerEditor(Editor):
                 notice.is_dismissed |= any(notice.id == one.id for one in notices)
 
         is_done = dry_run or not notices
-        while not is_done:  # A worker may write the customer between the read and the swap.
+        # Retry until the compare-and-swap succeeds. It fails if a worker has updated the customer
+        # since the customer was read.
+        while not is_done:
             with store.plain_errors():
                 swaps = stored.changed(store, [name], mark_dismissed)
             swap = partial(stored.swap_customers.start, store, swaps=swaps, history=(author, line))
@@ -168,7 +180,7 @@ class CustomerEditor(Editor):
     def _shown(
         self, customers: Sequence[Customer], offset: int, limit: int | None
     ) -> Sequence[ShownCustomer]:
-        """Put customers in the order of `list`, and return one page of them as they are shown."""
+        """Sort customers as `list` does, and return one page of them as `ShownCustomer` objects."""
         with self._store.plain_errors():
             now, policy = traffic_now_ms(self._store), self._read()
             rules = _suspensions(
@@ -182,7 +194,11 @@ class CustomerEditor(Editor):
 
 
 def attention_lines(store: Store, total: int) -> list[str]:
-    """Say why each of the first few customers needs attention. `total` is how many do."""
+    """Return a line for each of the first few customers that need attention, saying why.
+
+    `total` is the number of customers that need attention. A last line counts any that are left
+    out.
+    """
     found = CustomerEditor(store).needing_attention(NAMED_IN_A_SUMMARY) if total else []
     lines = [f"Customer {one.name} needs attention. {one.summary()}" for one in found]
     more = f"{total - len(found):,} more customers need attention: see `smsfilter customers list`."
@@ -190,7 +206,7 @@ def attention_lines(store: Store, total: int) -> list[str]:
 
 
 def warning_if_unknown(store: Store, name: str | None) -> str | None:
-    """Return a warning if no message has had this customer's name, since it may be misspelt."""
+    """Return a warning if no recent message has this customer name, as it may be misspelt."""
     if not name or stored.read_customers(store, [name]):
         return None
     alike = [
@@ -245,9 +261,9 @@ def _shown_hour(activity: Activity) -> ShownHour:
 
 
 def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]]]:
-    """Compare a customer's last hour with its usual hour, as tables for display, by title.
+    """Return tables, keyed by title, that compare a customer's last hour with its usual hour.
 
-    A row has three texts: what is measured, its value in the last hour, and its usual value.
+    Each row has three strings: what is measured, its value in the last hour, and its usual value.
     """
     now, usual = customer.last_hour, customer.usual_hour
     tables = {
@@ -266,7 +282,7 @@ def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]
 
 
 def shown_count(count: float) -> str:
-    """Return a number of messages. An average keeps its decimals only while it is small.
+    """Format a count of messages for display. Only an average below 10 keeps its decimals.
 
     >>> shown_count(1234.5), shown_count(2.0), shown_count(0.25)
     ('1,234', '2', '0.25')

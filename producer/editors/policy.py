@@ -1,4 +1,4 @@
-"""Show and change the policy and the rules. The CLI, the HTTP API and the client all do so here."""
+"""Show and change the policy and the rules, for the CLI, the HTTP API and the Python clients."""
 
 import getpass
 import os
@@ -36,8 +36,9 @@ from smsfilter.store.processes.probes import Preview, Previewed, previewed
 from smsfilter.store.server.connection import Store
 
 Duration = str | float | timedelta
-_MAX_CUSTOMERS = 10_000  # The most customers that can have terms of their own.
-_LISTED = 20  # Of several rules that are added together, the history names this many.
+_MAX_CUSTOMERS = 10_000  # At most this many customers can have policy values of their own.
+# When many rules are added at once, the change history lists only the first `_LISTED` of them.
+_LISTED = 20
 _RULE_FIELDS = {*Rule.__struct_fields__, "expires_in"}
 
 
@@ -46,23 +47,27 @@ class NoSuchRuleError(BadPolicyError, LookupError):
 
 
 class BadRulesError(BadPolicyError):
-    """Some of several rules are not allowed, so none was added."""
+    """At least one rule in a list is invalid, so none of the rules was added."""
 
     def __init__(self, problems: dict[int, str]) -> None:
-        self.problems = problems  # By the rule's index.
+        # `problems` maps the index of each invalid rule to what is wrong with that rule.
+        self.problems = problems
         first = min(problems)
         super().__init__(f"rule {first + 1}: {problems[first]}")
 
 
 class Shown(Struct):
-    """The policy: the namespace's terms, and the values that customers have of their own."""
+    """Holds the policy for display: the values in force, and each customer's own overrides."""
 
     terms: Terms
     customers: dict[str, dict[str, Any]]
 
 
 class Editor:
-    """Changes something on behalf of `by`, or else of the user who runs this process."""
+    """Provides what the editors of the policy, rules, campaigns and customers have in common.
+
+    The change history names `by` as the author, or by default the user who runs this process.
+    """
 
     def __init__(self, store: Store, by: str | None = None, timeout_s: float | None = None) -> None:
         self._store, self._by, self._timeout_s = store, by, timeout_s
@@ -87,7 +92,7 @@ class PolicyEditor(Editor):
     """Shows and changes the policy. A change is in force as soon as its call returns."""
 
     def show(self, customer: str | None = None) -> Shown:
-        """Return the policy. With a customer, return the terms for its messages."""
+        """Return the policy. With `customer`, return the values that apply to that customer."""
         policy = self._read()
         own = {name: v for name, v in policy.live.items() if name and customer in (None, name)}
         return Shown(policy.terms(customer), own)
@@ -95,28 +100,28 @@ class PolicyEditor(Editor):
     def set(
         self, key: str, value: object, *, customer: str | None = None, by: str | None = None
     ) -> Terms:
-        """Give a key a value, for the namespace or for one customer, and return the new terms."""
+        """Set a policy key for the namespace or for one customer, and return the new terms."""
         key = check_key(key)
         return self._put(key, check_value(key, value), _customer(customer), by)
 
     def unset(self, key: str, *, customer: str | None = None, by: str | None = None) -> Terms:
-        """Remove a key's value, and return the new terms.
+        """Unset a policy key for the namespace or for one customer, and return the new terms.
 
-        A customer falls back to the namespace's value, and the namespace to the workers' settings.
+        A customer then uses the namespace's value. The namespace then uses the workers' settings.
         """
         return self._put(check_key(key), None, _customer(customer), by)
 
     def preview(self, key: str, value: object, *, customer: str | None = None) -> Previewed:
-        """Return what `set` would do to the newest messages. It needs a running worker."""
+        """Return how `set` would change the newest messages' verdicts. A worker must be running."""
         return self._ask_a_worker(self.proposed(key, value, customer))
 
     def proposed(self, key: str, value: object, customer: str | None) -> Preview:
-        """Check a value as `set` does, and return the probe that previews it."""
+        """Validate a value as `set` does, and return a probe that asks a worker for a preview."""
         key = check_key(key)
         return self._proposed(key, check_value(key, value), _customer(customer))
 
     def proposed_unset(self, key: str, customer: str | None) -> Preview:
-        """Return the probe that previews `unset`."""
+        """Return a probe that asks a worker to preview the effect of unsetting a policy key."""
         return self._proposed(check_key(key), None, _customer(customer))
 
     def _proposed(self, key: str, checked: object, customer: str | None) -> Preview:
@@ -157,8 +162,8 @@ class RuleEditor(Editor):
     ) -> Rule:
         """Add a rule, and return it.
 
-        If the rule is there already, it gets this note and expiry, and keeps its hits. The result's
-        `replaced` then says what it had before.
+        If the same rule already exists, its note and expiry are replaced, and its hit count is
+        kept. The `replaced` field of the result then has the old note and expiry.
         """
         fields = {"customer": customer, "expires_in": expires_in, "note": note}
         try:
@@ -178,13 +183,13 @@ class RuleEditor(Editor):
         expires_in: Duration | None = None,
         note: str | None = None,
     ) -> Previewed:
-        """Return what `add` would do to the newest messages. It needs a running worker."""
+        """Return how `add` would change the newest messages' verdicts. A worker must be running."""
         fields = {"customer": customer, "expires_in": expires_in, "note": note}
         given = {"action": action, "kind": kind, "value": value} | fields
         return self._ask_a_worker(self.proposed(given))
 
     def proposed(self, fields: Mapping[str, Any]) -> Preview:
-        """Check a rule as `add` does, and return the probe that previews it."""
+        """Validate a rule as `add` does, and return a probe that asks a worker for a preview."""
         checked, problems = self.check([fields])
         if problems:
             raise BadPolicyError(problems[0])
@@ -195,14 +200,20 @@ class RuleEditor(Editor):
     def add_many(
         self, rules: Iterable[Mapping[str, Any]], *, source: str = "", by: str | None = None
     ) -> Sequence[Rule]:
-        """Add rules, each given as the arguments of `add`. If one is bad, none is added."""
+        """Add several rules, each given as a mapping of the arguments of `add`.
+
+        If any rule is invalid, none is added.
+        """
         checked, problems = self.check(rules)
         if problems:
             raise BadRulesError(problems)
         return self.add_checked(checked.values(), source=source, by=by)
 
     def check(self, rules: Iterable[Mapping[str, Any]]) -> tuple[dict[int, Rule], dict[int, str]]:
-        """Return the good rules, and what is wrong with the others, both by their indexes."""
+        """Validate rules, and return two dicts: the valid rules, and the others' error messages.
+
+        Both dicts are keyed by the rule's index in `rules`.
+        """
         policy, checked, problems = self._read(), {}, {}
         regions = {name: policy.terms(name).region for name in (None, *policy.live)}
         with self._store.plain_errors():
@@ -219,7 +230,10 @@ class RuleEditor(Editor):
     def add_checked(
         self, rules: Iterable[Rule], *, source: str = "", by: str | None = None
     ) -> Sequence[Rule]:
-        """Add rules that `check` has returned. `source` names their file in the history."""
+        """Add rules that `check` has validated.
+
+        `source` is the name of the file that the rules came from, for the change history.
+        """
         change = self._change(by)
         with self._store.plain_errors():
             now, room = stored.now_ms(self._store), MAX_RULES - stored.count_rules(self._store)
@@ -237,7 +251,7 @@ class RuleEditor(Editor):
         return added
 
     def remove(self, id: str, *, by: str | None = None) -> Rule:
-        """Remove the rule with this id, and return it with its hits."""
+        """Remove the rule with this id, and return the rule with its hit count."""
         rule, change = self.show(id), self._change(by)
         change.remove(rule.id)
         change.history.append(f"removed rule {rule.id}: {rule.describe()}")
@@ -245,7 +259,7 @@ class RuleEditor(Editor):
         return rule
 
     def show(self, id: str) -> Rule:
-        """Return the rule with this id, with its hits."""
+        """Return the rule with this id, including its hit count."""
         store = self._store
         with store.plain_errors():
             [rule] = stored.read_rules(store, [check_words("id", id)])
@@ -255,7 +269,7 @@ class RuleEditor(Editor):
         return replace(rule, hits=int(hits or 0))
 
     def restore(self, old: Rule) -> Rule:
-        """Put a rule back as it was, with its age, its author and its hits."""
+        """Add a removed or replaced rule again, with its original date, author and hit count."""
         given = ("action", "kind", "value", "customer", "note", "expires_at")
         checked, problems = self.check([{name: getattr(old, name) for name in given}])
         if problems:
@@ -269,7 +283,7 @@ class RuleEditor(Editor):
         return rule
 
     def _with_replaced(self, rules: Sequence[Rule], now: int) -> Iterator[Rule]:
-        """Yield the rules, with `replaced` filled in for those that are in force already."""
+        """Yield each rule. If it would replace a rule in force, set `replaced` to describe that."""
         for start in range(0, len(rules), stored.PAGE):
             page = rules[start : start + stored.PAGE]
             found = stored.read_rules(self._store, [rule.id for rule in page])
@@ -281,7 +295,7 @@ class RuleEditor(Editor):
                     yield rule
 
     def list(self) -> Sequence[Rule]:
-        """Return the rules in force, with their hits, oldest first."""
+        """Return the rules in force, with their hit counts, oldest first."""
         with self._store.plain_errors():
             return stored.list_rules(self._store)
 
@@ -320,7 +334,10 @@ def _checked_rule(
 
 
 def _unix_ms(given: object) -> int | None:
-    """Check an `expires_at`, which `rules list --json` writes and an import reads back."""
+    """Validate a rule's `expires_at`, and return it as Unix ms, or None if it is absent.
+
+    This field appears when the output of `rules list --json` is imported again.
+    """
     if given is not None and not re.fullmatch(r"[1-9]\d{12}", str(given)):
         raise BadPolicyError("expires_at must be in Unix milliseconds")
     return None if given is None else int(str(given))
@@ -341,9 +358,10 @@ def _history_of(rules: list[Rule], source: str) -> list[str]:
 
 
 def _customer(given: object) -> str | None:
-    """Return a checked customer name, or None if none is given.
+    """Return a validated customer name, or None if no name is given.
 
-    An empty name is refused, so that a script's unset variable cannot change everyone's policy.
+    An empty name is refused. Otherwise an unset variable in a script could change the policy of all
+    customers instead of one.
     """
     return None if given is None else check_words("customer", given)
 
@@ -358,9 +376,10 @@ def _refuse_crossed_thresholds(terms: Terms, customer: str | None) -> None:
 
 
 def this_user() -> str:
-    """Return who runs this process, for the history."""
+    """Return "user@host" for this process, to name the author in the change history."""
     try:
         user = getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
+    except (KeyError, OSError):
+        # In a container, the user may have no name, so use the numeric user id.
         user = f"user {os.getuid()}"
     return f"{user}@{socket.gethostname()}"

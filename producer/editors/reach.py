@@ -1,4 +1,4 @@
-"""How far a ruling reaches, in the words that the commands and the console both show."""
+"""Describe which variants a ruling affects, in wording that the CLI and the console share."""
 
 from contextlib import suppress
 from typing import Literal, NamedTuple
@@ -17,17 +17,20 @@ RulingLabel = Literal["spam", "ham", "undo"]
 
 
 class Reach(NamedTuple):
-    """What a ruling decides, and what it leaves alone."""
+    """Lists the variants that a ruling applies to (`reached`) and those it does not (`spared`)."""
 
     label: RulingLabel
     ruled: ShownVariant
-    reached: list[ShownVariant]  # The ruled variant comes first.
-    spared: list[ShownVariant]  # The established variants come first.
+    # `reached` has the variants that the ruling applies to, starting with the one it was made on.
+    reached: list[ShownVariant]
+    # `spared` has the variants that the ruling does not apply to, with established variants first.
+    spared: list[ShownVariant]
     is_whole: bool
-    cuts_off: bool = False  # It would block an established variant.
+    # `cuts_off` is true if the ruling would block an established (trusted) variant.
+    cuts_off: bool = False
 
     def summary(self) -> str:
-        """Say how many variants the ruling reaches and spares, and if it covers future ones."""
+        """Say how many variants the ruling affects and leaves alone, and if it covers new ones."""
         reached = _variants(len(self.reached))
         spared = f"{len(self.spared):,}" if self.spared else "none"
         if self.label == "undo":
@@ -43,18 +46,19 @@ class Reach(NamedTuple):
         return words + " It blocks an established template." * self.cuts_off
 
     def groups(self) -> list[tuple[str, list[ShownVariant]]]:
-        """Return the variants that it reaches and those that it spares, each under a heading."""
+        """Return (heading, variants) pairs: the variants that the ruling affects, then the rest."""
         heading = "Changes" if self.label == "undo" else "Reaches"
         return [(heading, self.reached)] + [("Spares", self.spared)] * bool(self.spared)
 
 
 def reach_of(store: Store, details: CampaignDetails, label: RulingLabel) -> Reach:
-    """Return the reach of a ruling, from what that ruling or its dry run has returned."""
+    """Return which variants a ruling affects, given the `details` from the ruling or a dry run."""
     by_id = {one.id: one for one in details.variants}
     ruled = by_id[details.ruled or ""]
     spared = [by_id[name] for name in details.spares]
     spared.sort(key=lambda one: one.standing != "established")
-    # `details` shows the variants as they are after the ruling, and Redis as they are now.
+    # Whether the variant is established is read from Redis, which has its current state. `details`
+    # cannot tell, because it shows the variants as they would be after the ruling.
     cuts_off = label == "spam" and any(v.is_established for v in read_variants(store, [ruled.id]))
     reached = [by_id[name] for name in details.reaches]
     return Reach(label, ruled, reached, spared, details.is_whole, cuts_off)
@@ -63,9 +67,9 @@ def reach_of(store: Store, details: CampaignDetails, label: RulingLabel) -> Reac
 def preview_on_message(
     store: Store, message_id: str, variant_id: str | None, label: RulingLabel, ask: Ask
 ) -> CampaignDetails | None:
-    """Say what a ruling that names a message would do, or None if it is in no campaign yet.
+    """Return what a ruling on a message's variant would do, or None if it has no campaign yet.
 
-    The model is asked only if Redis does not have the variant that the message's record names.
+    A worker is asked to find the variant only if `variant_id` is None or is not stored in Redis.
     """
     editor = CampaignEditor(store)
     if variant_id:

@@ -14,11 +14,13 @@ from smsfilter.store.variants.stored import written_since
 from smsfilter.store.variants.targets import is_domain
 from smsfilter.store.variants.variant import Variant
 
-_LAST_DIGITS = 9  # With or without its country code, a phone number ends with the same digits.
+# Phone numbers are compared by their last `_LAST_DIGITS` digits, which are the same with or without
+# a country code.
+_LAST_DIGITS = 9
 
 
 class Conflict(NamedTuple):
-    """A rule that could block established variants, with those variants, the largest first."""
+    """Pairs an imported rule with the established variants that it could block, largest first."""
 
     line: int
     rule: Rule
@@ -26,16 +28,22 @@ class Conflict(NamedTuple):
 
 
 class ImportPlan(NamedTuple):
-    """What an import would do."""
+    """Describes what importing a file of rules would add, replace, refuse and put at risk."""
 
-    rules: dict[str, Rule]  # The rules by id. If two lines give the same rule, the later line wins.
-    problems: list[tuple[int, str]]  # Lines that give no rule, each with the reason.
-    existing: dict[str, Rule]  # The rules in force that would be replaced, by id.
+    # `rules` has the valid rules by id. If two lines give the same rule, the later line wins.
+    rules: dict[str, Rule]
+    # `problems` has the number of each line that gives no valid rule, and the reason.
+    problems: list[tuple[int, str]]
+    # `existing` has the rules in force that the import would replace, by id.
+    existing: dict[str, Rule]
     conflicts: list[Conflict]
 
 
 def plan_import(store: Store, entries: Sequence[Listed], given: Mapping[str, Any]) -> ImportPlan:
-    """Check a file's entries. `given` has the fields for any entry that lacks its own."""
+    """Validate the rules that were read from a file, and return what importing them would do.
+
+    `given` has default values for the fields that a rule in the file leaves out.
+    """
     usable = [entry for entry in entries if not entry.problem]
     checked, refused = RuleEditor(store).check({**given, **entry.fields} for entry in usable)
     problems = [(entry.line, entry.problem) for entry in entries if entry.problem]
@@ -69,13 +77,18 @@ def _blocks_more(rule: Rule, old: Rule | None) -> bool:
 
 
 class _InUse:
-    """The domains, numbers and senders' names of established variants."""
+    """Indexes established variants by domain, phone number and sender name.
+
+    The index finds the established variants that a rule could block.
+    """
 
     def __init__(self, variants: Iterable[Variant]) -> None:
         self._domains = defaultdict[str, list[Variant]](list)
-        self._parents = defaultdict[str, list[Variant]](list)  # Variants by their domains' parents.
+        # `_parents` maps a domain to the variants that link to a domain under it.
+        self._parents = defaultdict[str, list[Variant]](list)
         self._numbers = defaultdict[str, list[Variant]](list)
-        # Variants by sender name, and by each prefix of that name followed by `*`.
+        # `_senders` maps a sender name to its variants. Each prefix of the name followed by `*`,
+        # such as "Ba*" for "Bank", is also a key, so that a wildcard rule is found by one lookup.
         self._senders = defaultdict[str, list[Variant]](list)
         for variant in variants:
             for target in variant.targets:
@@ -102,7 +115,8 @@ class _InUse:
             return self._senders.get(value, ())
         if kind != "domain" or not self._domains:
             return ()
-        # A variant keeps only the registrable domain of a link, so it may use any host under that.
+        # A rule on a host such as pay.bank.com counts as blocking every variant that links to
+        # bank.com, because a variant stores only the registrable domain of its links.
         host = value.lstrip("*.")
         is_under = not self._domains.keys().isdisjoint(with_parents(host))
         own = self._domains.get(domain_of(host), ()) if is_under else ()

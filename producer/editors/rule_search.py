@@ -1,4 +1,4 @@
-"""Find rules by what an operator types, which is seldom the form that a rule stores."""
+"""Search the rules, normalising the search text, which is seldom typed as a rule stores it."""
 
 import re
 from collections.abc import Sequence
@@ -13,9 +13,9 @@ _path = re.compile(r"(?<![/:])[/?#].*")
 
 
 def stored_forms(typed: str, region: str | None) -> tuple[str, str, str]:
-    """Return what was typed as plain words, as a rule's domain and as a rule's number.
+    """Return a search text in three normalised forms: plain words, a domain and a phone number.
 
-    The domain or the number is "" if the input is not valid as one.
+    The last two are in the form that rules store. Each is "" if the text is not valid in that form.
     """
     words = folded(typed).strip().strip('",;')
     return (
@@ -26,7 +26,11 @@ def stored_forms(typed: str, region: str | None) -> tuple[str, str, str]:
 
 
 def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule]:
-    """Return the rules that have these words or this id, or that cover this number or host."""
+    """Return the rules that match a search text.
+
+    A rule matches if its id or description contains the text, or if the text is a phone number or a
+    host that the rule applies to.
+    """
     wanted, host, number = stored_forms(typed, region)
     digits = digits_of(wanted).lstrip("0") if is_number(wanted.rstrip("*")) else ""
 
@@ -41,7 +45,8 @@ def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule
             len(digits) >= SHORTEST_NUMBER
             and len(own := rule.value.lstrip("+0")) >= SHORTEST_NUMBER
         ):
-            # Either number may lack its country code.
+            # The rule's number and the searched number match if one ends with the other, because
+            # either may lack its country code.
             return own.endswith(digits) or digits.endswith(own)
         return rule.value in (number, digits)
 
@@ -49,7 +54,7 @@ def matching(rules: Sequence[Rule], typed: str, region: str | None) -> list[Rule
 
 
 def _as_stored(kind: str, typed: str, region: str | None) -> str:
-    """Return a search term in the form that a block rule on a domain or a sender is stored in.
+    """Normalise a search term as the value of a block rule of this `kind` (domain or sender).
 
     Return "" if the term is not a valid value for such a rule.
     """

@@ -1,1 +1,1 @@
-"""The console: pages that the server renders, and a thin script that keeps them live."""
+"""Serve the web console: server-rendered pages, which a small script refreshes in the browser."""

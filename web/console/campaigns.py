@@ -1,4 +1,4 @@
-"""The pages of campaigns and their variants, and the ruling on a variant."""
+"""Serve the console pages that show campaigns and variants, and that make rulings on them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -28,7 +28,9 @@ from smsfilter.web.console.templating import link
 router = APIRouter()
 
 _ORDERS: dict[str, Callable[[Campaign], float]] = {
-    "busiest": lambda _: 0,  # As they are listed, with the suspicious ones first.
+    # "busiest" keeps the order in which campaigns are listed: suspicious ones first, then the
+    # busiest.
+    "busiest": lambda _: 0,
     "largest": lambda one: -one.size,
     "newest": lambda one: -one.first_seen,
     "most blocked": lambda one: -one.verdicts.get("spam", 0) - one.shadowed,
@@ -90,7 +92,7 @@ def campaign(
 def preview_ruling(
     request: Request, id: str, label: RulingLabel, store: TheStore, back: str = ""
 ) -> Response:
-    """Show what a ruling would reach and spare, with the button that applies it."""
+    """Show which variants a ruling would and would not affect, with a button to apply it."""
     editor = CampaignEditor(store)
     details = editor.label(id, label, dry_run=True)
     reach, back = reach_of(store, details, label), back or link("campaign", id=details.id)

@@ -1,4 +1,4 @@
-"""What the pages of the rules and of the policy share: reading their forms, and previews."""
+"""Read form fields and preview changes, for both the rules page and the policy page."""
 
 from contextlib import suppress
 from typing import Any
@@ -23,7 +23,10 @@ def customer_in(store: Store, typed: str) -> str | None:
 
 
 def effect_of(store: Store, ask: Ask, change: Preview) -> dict[str, Any]:
-    """Return what a change would do to the newest messages, as the page shows it."""
+    """Preview a change of the policy or rules on the newest messages, for a page to show.
+
+    The result has the sentences to show, some example messages, and whether the change is risky.
+    """
     with suppress(NoWorkerError):
         found = previewed(ask, change)
         ids = found.blocked.examples + found.delivered.examples

@@ -1,4 +1,7 @@
-"""The geometry of the overview's charts. Each is drawn in a square of 100 by 100, and stretched."""
+"""Compute the SVG paths of the charts on the console's overview page.
+
+Each chart is drawn in a square of 100 by 100 units, which the page stretches to fit.
+"""
 
 import math
 import time
@@ -12,19 +15,20 @@ from smsfilter.store.figures.metrics import Bin, Metrics
 
 
 class Chart(NamedTuple):
-    """A chart's SVG paths by CSS class, and the labels at the ends of its two axes."""
+    """Holds a chart's SVG paths, keyed by CSS class, and the labels at the ends of its axes."""
 
     paths: dict[str, str]
     high: str
     low: str
     start: str
     end: str
-    # The tooltips. Each has the left edge and the width of its area, and its text.
+    # `tips` has the chart's tooltips. Each is the left edge and the width of the area to hover
+    # over, and the text to show.
     tips: Sequence[tuple[float, float, str]] = ()
 
 
 def verdict_bars(counts: Sequence[Count], hours: int) -> Chart:
-    """Stack the verdicts of each hour or, over more than three days, of each day."""
+    """Chart the verdicts as stacked bars: one bar an hour, or one a day if `hours` is over 72."""
     form, step_s = ("%Y-%m-%dT%H", 3600) if hours <= 72 else ("%Y-%m-%d", 86_400)
     now = int(time.time())
     names = [
@@ -48,7 +52,8 @@ def verdict_bars(counts: Sequence[Count], hours: int) -> Chart:
 def rate_line(points: Sequence[Metrics | None], oldest: Metrics | None) -> Chart:
     """Chart the messages scored per second.
 
-    Each point is the mean since the previous point, so that a burst between two points shows.
+    Each point is the mean rate since the previous point, so that a burst between two points is not
+    missed.
     """
     known = [point for point in points if point]
     rates = {
@@ -62,7 +67,10 @@ def rate_line(points: Sequence[Metrics | None], oldest: Metrics | None) -> Chart
 
 
 def quality_lines(points: Sequence[Metrics | None], prefix: str) -> Chart:
-    """Chart precision, recall and AUC over time. A `prefix` of "audit_" picks the audit figures."""
+    """Chart precision, recall and AUC over time.
+
+    With `prefix="audit_"`, chart the figures measured on audits (messages labelled at random).
+    """
     names = ("precision", "recall", "auc")
     values = [getattr(point, prefix + name) for point in points if point for name in names]
     floor = math.floor(10 * min([0.9, *(value for value in values if value is not None)])) / 10
@@ -81,9 +89,9 @@ def quality_lines(points: Sequence[Metrics | None], prefix: str) -> Chart:
 
 
 def roc_curve(spread: Sequence[Bin]) -> Chart | None:
-    """Chart the ROC curve, or return None unless there is both ham and spam.
+    """Chart the ROC curve, or return None if the scores do not include both ham and spam.
 
-    The x axis is the square root of the share of ham, because low shares matter most.
+    The x axis is the square root of the false positive rate, because low rates matter most.
     """
     ham, spam = ([0, *accumulate(row[side] for row in reversed(spread))] for side in (1, 2))
     if not (ham[-1] and spam[-1]):

@@ -1,4 +1,4 @@
-"""The pages of customers, and the dismissal of their notices."""
+"""Serve the console pages that show customers and dismiss their notices."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -39,7 +39,7 @@ def customer(request: Request, name: str, store: TheStore) -> Response:
 
 @router.post("/dismiss")
 def dismiss(request: Request, form: Form, store: TheStore) -> Response:
-    """Dismiss the notices that the page showed, and none that has come since."""
+    """Dismiss the customer's notices that the page showed. Any newer notice stays open."""
     editor = CustomerEditor(store, author_of(request), timeout_s=0)
     notices = editor.dismiss(form["name"], form["ids"].split())
     words = " ".join(f"Dismissed for {form['name']}: {one.why}" for one in notices)

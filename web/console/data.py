@@ -1,4 +1,4 @@
-"""The report, the dead letters, and data that belongs to people: export and erase."""
+"""Serve the console pages for the traffic report, dead letters, export, and erasing a number."""
 
 import re
 from itertools import islice
@@ -60,7 +60,10 @@ def requeue(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/dismiss-dead")
 def dismiss_dead_letter(request: Request, form: Form, store: TheStore) -> Response:
-    """Remove a dead letter from the overview's notices. With `older`, remove older ones too."""
+    """Stop the overview page from warning about a dead letter.
+
+    If the form sets `older`, also stop the warnings about all older dead letters.
+    """
     if not re.match(STREAM_ID, form["id"]):
         raise HTTPException(404, "this dead letter is gone")
     dead.Dismissed(store).add(form["id"], with_older=bool(form["older"]))
@@ -80,7 +83,7 @@ def export(form: Form, store: TheStore, ask: TheAsk) -> Response:
 
 @router.post("/erase")
 def erase(request: Request, form: Form, store: TheStore, ask: TheAsk) -> Response:
-    """Show what is kept about a number, and erase it once the user confirms.
+    """Show what is stored about a phone number, and erase that data once the user confirms.
 
     The form uses POST, so that the number stays out of the browser's history.
     """

@@ -1,4 +1,4 @@
-"""Find messages, see why one got its verdict, and correct it."""
+"""Serve the console pages that find messages, explain their verdicts, and label them."""
 
 import re
 from contextlib import suppress
@@ -63,7 +63,9 @@ def show(request: Request, id: str, store: TheStore, ask: TheAsk) -> Response:
         why = explained(ask, record) if record.text else None
     ids, region = [], read_policy(store).terms(record.customer).region
     for action in ("block", "allow"):
-        with suppress(BadPolicyError):  # No rule can name this sender.
+        with suppress(BadPolicyError):
+            # `new_rule` raises if the sender is not a valid value for a rule. Such a sender has no
+            # rules to show.
             if not (
                 rule := new_rule(action, "sender", record.sender or "", None, region)
             ).is_prefix:
@@ -83,9 +85,10 @@ def show(request: Request, id: str, store: TheStore, ask: TheAsk) -> Response:
 
 
 def _its_variant(store: Store, message_id: str, record: Record, ask: Ask | None) -> dict[str, Any]:
-    """Return a message's campaign, its own variant and the variant that it imitates, if kept.
+    """Return a message's campaign, its variant, and the variant that the message imitates.
 
-    The record of a campaign's first message names no variant, so a worker is asked for that.
+    Each is None if it is not stored. The record of a campaign's first message names no variant, so
+    in that case a worker is asked to find the variant.
     """
     editor, name, campaign = CampaignEditor(store), record.variant, None
     with suppress(NoSuchCampaignError):
@@ -125,7 +128,10 @@ def label(request: Request, form: Form, store: TheStore) -> Response:
 def _what_still_wins(
     store: Store, record: Record, label: str | None
 ) -> tuple[str, tuple[str, str]] | None:
-    """Return a warning and a link if a rule or a ruling will keep overriding this label."""
+    """Return a warning and a link if a rule or ruling decided this message against the label.
+
+    The label does not change that rule or ruling, so similar messages will get the same verdict.
+    """
     was_spam = record.counts_as_blocked
     if label != ("ham" if was_spam else "spam"):
         return None

@@ -1,4 +1,4 @@
-"""The overview: is it working, what did it block, and does anything need me?"""
+"""Serve the console's overview page: the filter's health, what it blocked, and what to do."""
 
 import time
 from itertools import dropwhile
@@ -36,12 +36,13 @@ _STEPS, _MAX_ROWS, _LETTERS = 120, 6, 20
 
 
 class Need(NamedTuple):
-    """Something that a person should know, and the page on which to deal with it."""
+    """Holds a notice for the operator on the overview page, and the page on which to act on it."""
 
-    level: str  # bad, warn or info.
+    level: str  # `level` is the severity: "bad", "warn" or "info".
     words: str
     page: str | None = None
-    # The id of the newest dead letter. Dismissing it also dismisses the older ones.
+    # In the notice about dead letters, `dead_letter` is the id of the newest one. Dismissing the
+    # notice dismisses that dead letter and all older ones.
     dead_letter: str | None = None
 
 
@@ -56,7 +57,8 @@ def overview(
     policy, is_live = read_policy(store), has_live_worker(store)
     mode, except_for = policy.terms().mode, some_customers(policy.blocking_more())
     points = [*dropwhile(lambda point: not point, sample_history(store, 60_000 * minutes, _STEPS))]
-    # The chart's last interval is not over yet, so it shows the current metrics.
+    # The charts' last point is replaced by the current metrics, because the interval that it stands
+    # for is not over yet.
     if points and is_live:
         points[-1] = metrics
     prefix = "audit_" * metrics.coverage_is_low

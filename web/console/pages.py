@@ -1,4 +1,4 @@
-"""What every page has in common: its frame, its forms, and the note on what was just done."""
+"""Provide what all console pages share: rendering, form parsing, redirects and flash messages."""
 
 import base64
 from contextlib import suppress
@@ -29,23 +29,27 @@ Parsed = TypeVar("Parsed")
 
 
 class Note(Struct, array_like=True):
-    """A notice of what a form did, shown once on the next page.
+    """Holds a flash message that says what a form did. It is shown once, on the next page.
 
-    `undo`, if set, holds the address and the fields of a form that reverses the change.
+    `undo`, if set, holds the URL and the fields of a form that reverses the change.
     """
 
     words: str
     undo: tuple[str, dict[str, str]] | None = None
     is_warning: bool = False
-    quotes: str | None = None  # A message's id. Its text is shown, and is never in the cookie.
-    link: tuple[str, str] | None = None  # An address of the console, and the words for it.
+    # `quotes` is the id of an SMS whose text is shown with the note. The note travels in a cookie,
+    # so it holds only the id and never the text.
+    quotes: str | None = None
+    # `link` is a link to show with the note: a console URL, and the link's text.
+    link: tuple[str, str] | None = None
 
 
 class Sent(NamedTuple):
     """The result of sending labels to the input stream."""
 
-    last_id: str  # The stream id of the last label.
-    is_done: bool  # Whether a worker has applied the labels, so that the next page shows them.
+    last_id: str  # `last_id` is the stream id of the last label that was sent.
+    # `is_done` is true if a worker has applied the labels, so the next page will show them.
+    is_done: bool
 
 
 class _Form(dict[str, str]):
@@ -57,12 +61,13 @@ async def _form(request: Request) -> _Form:
     return _Form(parse_qsl((await request.body()).decode(errors="replace")))
 
 
-Form = Annotated[dict[str, str], Depends(_form)]  # A field that is missing is empty.
+# `Form` gives a route the posted form's fields. A missing field reads as "".
+Form = Annotated[dict[str, str], Depends(_form)]
 Offset = Annotated[int, Query(ge=0)]
 
 
 def from_json(field: str, kind: type[Parsed]) -> Parsed:
-    """Read a hidden field that a page has filled with JSON."""
+    """Decode the JSON in a hidden form field as `kind`. Raise HTTP 422 if it is invalid."""
     try:
         return json.decode(field, type=kind)
     except DecodeError:
@@ -70,7 +75,7 @@ def from_json(field: str, kind: type[Parsed]) -> Parsed:
 
 
 def paged(found: list[Any], offset: int) -> dict[str, Any]:
-    """Return one page of rows, with what the pager needs."""
+    """Return the template values for one page of a list: its rows, the total, offset and size."""
     rows = found[offset : offset + ROWS_A_PAGE]
     return {"rows": rows, "total": len(found), "offset": offset, "size": ROWS_A_PAGE}
 
@@ -80,10 +85,13 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
     settings, note, quoted = store.settings, None, None
     cookie = cookie_name(request, "note")
     if "x-refresh" not in request.headers:
-        with suppress(ValueError):  # The cookie is missing or holds no valid note.
+        with suppress(ValueError):
+            # `ValueError` means that the cookie is missing or invalid, so no flash message is
+            # shown.
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
-    # Status 200 means that the reader is signed in, and so may see the message's text.
+    # The text of a quoted SMS is shown only on a page with status 200, because that status means
+    # that the user is signed in.
     if note and note.quotes and status == HTTPStatus.OK:
         [record] = read_records(store, [note.quotes])
         quoted = record and record.text
@@ -104,7 +112,10 @@ def _address_of(request: Request) -> str:
 
 
 def _way_back(request: Request) -> str:
-    """Return the address to come back to after signing in. A form is never posted again."""
+    """Return the URL to go back to after the user signs in.
+
+    For a POST request this is the page that had the form, so that the form is not posted again.
+    """
     return "./" + _address_of(request) if request.method == "GET" else _page_of_the_form(request)
 
 
@@ -115,20 +126,20 @@ def _page_of_the_form(request: Request) -> str:
 
 
 def author_of(request: Request) -> str:
-    """Return who made a change, for the history: the name given at sign-in, and an address."""
+    """Return the author of a change for the history: the user's sign-in name and IP address."""
     where = f"the console, from {request.client.host}" if request.client else "the console"
     name = getattr(request.state, "name", "")
     return f"{name} ({where})" if name else where
 
 
 def own_address(address: str) -> str:
-    """Turn an address from a request into a console address, so it cannot lead to another site."""
+    """Turn an untrusted URL into a relative console URL, which cannot lead to another site."""
     page, _, query = address.partition("?")
     return f"./{page if page.isalpha() else ''}" + f"?{query}" * bool(query)
 
 
 def go_to(request: Request, address: str, note: Note | None = None) -> Response:
-    """Redirect the browser after a form, so that a reload or Back never posts it again."""
+    """Redirect the browser after it posts a form, so that Reload or Back does not post it again."""
     response = RedirectResponse(own_address(address), 303)
     if note:
         packed = base64.urlsafe_b64encode(msgpack.encode(note)).decode()
@@ -139,7 +150,10 @@ def go_to(request: Request, address: str, note: Note | None = None) -> Response:
 
 
 def error_page(request: Request, status: int, detail: Any) -> Response:
-    """Show why a page failed. If a form failed, go back to it, and say why there."""
+    """Return a page that shows an error.
+
+    If the error came from posting a form, redirect to the form's page and show the error there.
+    """
     if status == 401:
         return render(request, "sign_in", 401, back=_way_back(request).removeprefix("./"))
     if isinstance(detail, list):
@@ -153,7 +167,7 @@ def error_page(request: Request, status: int, detail: Any) -> Response:
 
 
 def send_and_wait(store: Store, entries: list[Entry]) -> Sent:
-    """Queue labels, and give a worker a moment to take them."""
+    """Queue labels, and wait up to `_PATIENCE_S` seconds for a worker to apply them."""
     last_id = queue(store, entries)[-1]
     return Sent(last_id, wait_until_done(store, last_id, _PATIENCE_S))
 
@@ -170,7 +184,11 @@ def cookie_name(request: Request, kind: str) -> str:
 
 
 def set_cookie(request: Request, response: Response, kind: str, value: str, seconds: int) -> None:
-    """Set a console cookie. It has no path, so it applies under any prefix of the console."""
+    """Set a cookie for the console.
+
+    The cookie has no Path attribute, so it works under whatever URL prefix a proxy gives the
+    console.
+    """
     is_secure = request.headers.get("origin", request.url.scheme).startswith("https")
     name = cookie_name(request, kind)
     response.set_cookie(name, value, seconds, path=None, secure=is_secure, httponly=True)

@@ -1,4 +1,7 @@
-"""The pages of the policy and of the history. Each change is previewed, and can be undone."""
+"""Serve the console's policy page and change history page.
+
+A change of the policy is previewed first, and can be undone afterwards.
+"""
 
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
@@ -34,11 +37,13 @@ _LATEST = 8
 
 
 class Edit(NamedTuple):
-    """A change of one policy value. None means that the value is unset, and so inherited."""
+    """Describes a change of one policy key. A value of None means unset, and so inherited."""
 
     customer: str | None
     key: str
-    seen: str | float | None  # What the page showed. If that has changed, the edit is refused.
+    # `seen` is the value that the page showed. If the stored value no longer equals `seen`, the
+    # edit is refused.
+    seen: str | float | None
     value: str | float | None
 
 
@@ -51,7 +56,10 @@ def policy(
     key: str = "",
     value: str = "",
 ) -> Response:
-    """Show the policy. With a `key`, preview its new `value`, or its reset if `value` is empty."""
+    """Show the policy page. If `key` is given, also preview setting that key to `value`.
+
+    An empty `value` previews unsetting the key.
+    """
     stored, whose = read_policy(store), customer_in(store, customer)
     shown: dict[str, Any] = {"problem": None, "effect": None, "key": key, "value": value}
     if key:
@@ -79,7 +87,7 @@ def policy(
 
 @router.post("/set-policy")
 def set_policy(request: Request, form: Form, store: TheStore) -> Response:
-    """Make some edits, unless someone else has changed any of those values meanwhile."""
+    """Apply the form's policy edits, unless someone else has since changed any of those values."""
     editor = PolicyEditor(store, author_of(request), timeout_s=0)
     edits, before = from_json(form["edits"], list[Edit]), read_policy(store)
     back = link("policy", customer=form["customer"])
@@ -125,13 +133,18 @@ def history(
 def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) -> Preview:
     if not value:
         return editor.proposed_unset(key, customer)
-    # The page shows max_blocked_ham as a percentage, so a bare number is read as one.
+    # A value of `max_blocked_ham` that is typed without "%" is still read as a percentage, because
+    # the page shows that key as a percentage.
     is_percent = check_key(key) == "max_blocked_ham" and "%" not in value
     return editor.proposed(key, value + "%" * is_percent, customer)
 
 
 def _ways_to_apply(stored: StoredPolicy, change: Preview) -> dict[str, Any]:
-    """Return a change's title and its edits; for a mode, also the customers that it leaves out."""
+    """Return the template values for confirming a policy change: its title and its edits.
+
+    If the change makes the namespace's mode block less, `left_out` lists the customers whose own
+    mode still blocks more, and `edits_for_all` also unsets their modes.
+    """
     [(key, value)], customer = change.values.items(), change.customer
     edit = Edit(customer, key, stored.live.get(customer, {}).get(key), value)
     after = stored.with_values(change.values, customer)
@@ -147,12 +160,12 @@ def _ways_to_apply(stored: StoredPolicy, change: Preview) -> dict[str, Any]:
 
 
 def _resets(stored: StoredPolicy, customers: list[str]) -> list[Edit]:
-    """Return the edits that give these customers the namespace's mode."""
+    """Return edits that unset these customers' own modes, so that they use the namespace's."""
     return [Edit(name, "mode", stored.live[name]["mode"], None) for name in customers]
 
 
 def _state(stored: StoredPolicy, edit: Edit) -> str:
-    """Say what value an edit's key has now."""
+    """Return a sentence that gives the current value of the policy key that `edit` is about."""
     key = check_key(edit.key)
     whose = f" for customer {edit.customer}" if edit.customer else ""
     value = getattr(stored.terms(edit.customer), key)

@@ -1,4 +1,7 @@
-"""Review: one question at a time, until none is worth a person's time."""
+"""Serve the console's review page, which asks a person to label one message at a time.
+
+Review stops when no remaining question is worth a person's time.
+"""
 
 import random
 from contextlib import suppress
@@ -35,13 +38,14 @@ from smsfilter.web.console.templating import link
 router = APIRouter()
 
 _MOST_PASSED = 300
-_LONGEST_QUERY = 6000  # Proxies refuse an address of 8 KiB.
+# A URL stops growing at about `_LONGEST_QUERY` characters, because proxies refuse URLs of 8 KiB.
+_LONGEST_QUERY = 6000
 
 
 class _Passed:
-    """The messages not to ask about: those that the reviewer skipped or has just answered.
+    """Holds the messages not to ask about, because the reviewer skipped or just answered them.
 
-    The page's address carries the skipped messages, as hashes of their ids.
+    The skipped messages are kept in the page's URL, as hashes of their ids.
     """
 
     def __init__(self, given: str, answered: set[str]) -> None:
@@ -56,7 +60,7 @@ class _Passed:
 
 
 class _Sender:
-    """Sends an answer's labels, and notes whether they are still waiting for a worker."""
+    """Sends the labels for a review answer, and records whether a worker has yet to apply them."""
 
     def __init__(self, store: Store) -> None:
         self._store, self.is_waiting = store, False
@@ -74,8 +78,12 @@ def next_question(
     turn: Annotated[int | None, Query(ge=0)] = None,
     more: str = "",
 ) -> Response:
-    """Show a question. With `more`, include questions rated as not worth a person's time."""
-    # `turn` seeds the random choice of audits, so that a reload shows the same question.
+    """Show the next message to label.
+
+    With `more`, also show the messages that are rated as not worth a person's time.
+    """
+    # `turn` seeds the random choice of messages to audit. It is put in the URL, so that reloading
+    # the page shows the same question.
     if turn is None:
         return go_to(
             request, link("review", passed=passed, turn=random.randrange(10**9), more=more)
@@ -123,7 +131,7 @@ def answer(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/undo-answer")
 def undo_answer(request: Request, form: Form, store: TheStore) -> Response:
-    """Take an answer back, and ask its question again."""
+    """Undo a reviewer's answer, and show the same question again."""
     send, given_at, name = _Sender(store), from_json(form["at"], int), form["id"]
     try:
         asked = labelling.undo(store, send, Asked(name), author_of(request), given_at)
@@ -139,7 +147,10 @@ def undo_answer(request: Request, form: Form, store: TheStore) -> Response:
 
 
 def _asked_again(request: Request, store: Store, review: Review) -> Candidate | None:
-    """Return the question that the address names after an undo. The queue may have moved on."""
+    """Return the question whose answer was just undone, or None if the URL names none.
+
+    The question is rebuilt from the URL, because it may no longer be first in the review queue.
+    """
     query = request.query_params
     for name, record in readable(store, query.getlist("again")[:1], ()):
         listed, kind = review.about(name), query.get("as")

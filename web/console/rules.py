@@ -1,4 +1,4 @@
-"""The page of the rules. Each change is previewed, and can be undone."""
+"""Serve the console's rules page. Each change is previewed first, and can be undone afterwards."""
 
 from typing import Any
 
@@ -43,7 +43,7 @@ def rules(
     remove: str = "",
     offset: Offset = 0,
 ) -> Response:
-    """Show the rules. First preview any new rule in the query, or the removal of a rule."""
+    """Show the rules page, with a preview if the query string adds or removes a rule."""
     editor, policy = RuleEditor(store), read_policy(store)
     given = {name: request.query_params.get(name, "") for name in _FIELDS}
     shown: dict[str, Any] = dict.fromkeys(("problem", "warning", "rule", "effect"))
@@ -93,7 +93,7 @@ def remove_rule(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/restore-rule")
 def restore_rule(request: Request, form: Form, store: TheStore) -> Response:
-    """Undo the removal of a rule, or its replacement."""
+    """Restore a rule that was removed, or that was replaced by adding the same rule again."""
     old = from_json(form["rule"], Rule)
     if conflict := _changed_by_another(store, old.id, form["seen"]):
         return go_to(request, form["back"], conflict)

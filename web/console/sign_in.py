@@ -1,4 +1,7 @@
-"""Sign in with the teaching token. The browser keeps a random secret, and never the token."""
+"""Sign users in to the console with the teaching token.
+
+The browser's cookie holds a random session secret, and never the token.
+"""
 
 import hmac
 import secrets
@@ -36,7 +39,10 @@ SIGNED_IN = Depends(_require_signing_in)
 
 @router.post("/sign-in")
 def sign_in(request: Request, form: Form, store: TheStore) -> Response:
-    """Start a session. The user's name is part of its secret, so the name cannot be changed."""
+    """Check the teaching token, and start a session.
+
+    The user's name is part of the session's secret, so it cannot be changed during the session.
+    """
     settings, name, problem = store.settings, " ".join(form["name"].split()), None
     if not settings.teach_token:
         problem = (
@@ -57,7 +63,10 @@ def sign_in(request: Request, form: Form, store: TheStore) -> Response:
 
 @router.post("/sign-out")
 def sign_out(request: Request, store: TheStore) -> Response:
-    """End the session in Redis. If that fails, the browser keeps its cookie to try again with."""
+    """End the session in Redis, and then delete the browser's cookie.
+
+    If Redis fails, the cookie is kept, so that the user can try to sign out again.
+    """
     if secret := _secret_in(request):
         _replace_session(store, secret, None)
     response = go_to(request, "")
@@ -84,14 +93,15 @@ def _replace_session(store: Store, old_secret: str, new_secret: str | None) -> N
         lasts_ms=1000 * _SIGNED_IN_S,
         most=MAX_SESSIONS,
     )
-    # Wait for Redis to confirm the write, or a failover could undo a sign-out.
+    # If Redis has a replica, wait for it to confirm the write, or a failover could undo a sign-out.
     InputWriter(store).confirmed(start, timeout_s=0)
 
 
 def _session_name(settings: Settings, secret: str) -> str:
-    """Return a session's name in Redis, which is an HMAC of its secret under the teaching token.
+    """Return the name under which Redis stores a session: an HMAC of the session's secret.
 
-    The cookie cannot be derived from the name, and changing the token ends every session.
+    The cookie's secret cannot be derived from this name. The HMAC's key is the teaching token, so
+    changing the token ends every session.
     """
     token = settings.teach_token.get_secret_value() if settings.teach_token else ""
     return hmac.new(token.encode(), secret.encode(), "sha256").hexdigest()

@@ -1,4 +1,4 @@
-"""The templates, and the filters that they use. Everything in them is escaped unless marked."""
+"""Set up the console's Jinja templates and their filters. Values are HTML-escaped by default."""
 
 import re
 import time
@@ -40,7 +40,9 @@ def link(page: str, /, **values: object) -> str:
 
 
 def titled(words: str) -> str:
-    """Replace the policy's keys in a text with their console titles, except within backticks.
+    """Replace policy keys in a text with the names that the console shows for them.
+
+    Text between backticks is left unchanged.
 
     >>> titled("set spam_threshold to 0.8; see `policy set spam_threshold`")
     'set spam threshold to 0.8; see `policy set spam_threshold`'
@@ -83,6 +85,6 @@ templates.filters |= {
 
 
 def report_file(report: Summary) -> str:
-    """Return a report as one page that needs no other file."""
+    """Render a traffic report as a self-contained HTML page, with its CSS inline."""
     style = files("smsfilter.web").joinpath("static", "style.css").read_text(encoding="utf-8")
     return templates.get_template("report_file.html").render(report=report, style=style)

@@ -1,11 +1,12 @@
-// The server renders every page. This keeps the parts marked data-live current, adds the keys,
-// and empties a page whose session has ended.
+// The server renders every page of the console. This script refreshes the elements marked `data-live`,
+// handles keyboard shortcuts, and clears a page once the user's session has ended.
 
 const REFRESH_MS = 2000;
 const DOUBLE_CLICK_MS = 500;
-const FINGER_PX = 60; // The two taps of a double tap can be this far apart.
+const FINGER_PX = 60; // Two taps count as a double tap only if they are less than `FINGER_PX` pixels apart.
 
-// A table waits while someone selects from it. The status never does, since it would mislead.
+// An element is not refreshed while it has the focus or the user has selected text in it. An element with
+// data-live="always", such as the filter's status, is refreshed anyway, because stale data would mislead.
 function isInUse(part) {
   if (part.dataset.live === "always") return false;
   const selection = getSelection();
@@ -20,7 +21,7 @@ function show(problem) {
   document.body.classList.toggle("stale", Boolean(problem));
 }
 
-// Take the texts off the screen at once, and then load the page that asks for the token.
+// When the session has ended, remove the message texts from the screen at once, then load the sign-in page.
 function leave() {
   const address = document.body.dataset.signedInAt;
   document.body.replaceChildren();
@@ -40,7 +41,8 @@ async function watchSession() {
   setTimeout(watchSession, REFRESH_MS);
 }
 
-// Browsers slow the timers of hidden tabs, so the sign-in page also tells the other tabs to check.
+// The sign-in page tells the console's other tabs to check whether their session has ended. Their own
+// periodic check may come late, because browsers slow down the timers of hidden tabs.
 const tabs = new BroadcastChannel("smsfilter-session");
 addEventListener("DOMContentLoaded", () => {
   if (document.getElementById("sign-in")) tabs.postMessage("check");
@@ -70,7 +72,9 @@ async function refresh() {
 async function keepLive() {
   const startedAt = Date.now();
   if (!document.hidden) await refresh().catch(() => show("smsfilter serve does not answer. This page keeps trying."));
-  const pause = 10 * (Date.now() - startedAt); // A costly page comes less often.
+  // The pause before the next refresh grows with the time that this refresh took, so a slow page is fetched
+  // less often.
+  const pause = 10 * (Date.now() - startedAt);
   setTimeout(keepLive, Math.max(REFRESH_MS, Math.min(pause, 5 * REFRESH_MS)));
 }
 
@@ -78,13 +82,15 @@ addEventListener("DOMContentLoaded", () => {
   if (document.querySelector("[data-live], [data-retries]")) setTimeout(keepLive, REFRESH_MS);
 });
 
-// A page that answers a posted form takes its form's address, so that Back and reload post nothing.
+// If this page is the response to a posted form, replace its history entry with the URL of the form's page,
+// so that Back and Reload do not post the form again.
 addEventListener("DOMContentLoaded", () => {
   const address = document.body.dataset.postedFrom;
   if (address) history.replaceState(null, "", address);
 });
 
-// A form is posted once. The second click of a double click can also land on the next page.
+// These listeners stop a form from being posted twice. They also ignore the second click of a double click,
+// which could otherwise press a button on the next page.
 let isPosting = false;
 addEventListener("pageshow", () => (isPosting = false));
 addEventListener("submit", (event) => {
@@ -93,18 +99,21 @@ addEventListener("submit", (event) => {
   isPosting = true;
 });
 addEventListener("click", (event) => {
-  if (!event.detail || !event.target.closest("[method=post] :is(button, a)")) return; // Or a key.
+  // Only pointer clicks on a form's buttons and links are checked. `event.detail` is 0 for a key press.
+  if (!event.detail || !event.target.closest("[method=post] :is(button, a)")) return;
   const [at, x, y] = JSON.parse(sessionStorage.getItem("click") ?? "[0, 0, 0]");
   const isSecond = Date.now() - at < DOUBLE_CLICK_MS && Math.hypot(event.x - x, event.y - y) < FINGER_PX;
   if (isSecond) event.preventDefault();
   else sessionStorage.setItem("click", JSON.stringify([Date.now(), event.x, event.y]));
 });
 
-// A key answers only a question that is on the screen. On a layout with no Latin letters, a key
-// counts as the letter that an English keyboard has in its place.
+// A keyboard shortcut answers a review question only while that question is visible on the screen. On a
+// keyboard layout with no Latin letters, a key counts as the letter that an English keyboard has in its
+// place.
 addEventListener("keydown", (event) => {
   if (event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-  const isLatin = /^[ -~]+$/.test(event.key) && event.key !== "Process"; // That is an input method.
+  // The key name "Process" is not a letter: it means that an input method editor (IME) is handling the key.
+  const isLatin = /^[ -~]+$/.test(event.key) && event.key !== "Process";
   const key = (isLatin ? event.key : event.code.replace(/^Key/, "")).toLowerCase();
   const place = document.getElementById("question")?.getBoundingClientRect();
   const bottom = document.querySelector(".answers")?.getBoundingClientRect().top;
