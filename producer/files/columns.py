@@ -1,4 +1,7 @@
-"""Decide which column holds each of a message's fields, without guessing when it is unclear."""
+"""Decide which column of a table holds each field of a message, such as the text or the sender.
+
+If the choice is unclear, the user is asked to name the column.
+"""
 
 import re
 from collections.abc import Iterable
@@ -24,15 +27,20 @@ is_rounded = re.compile(r"\d(?:[.,]\d+)?E\+\d+", re.IGNORECASE).fullmatch
 
 @dataclass
 class Columns:
-    """Where a table has a message's fields."""
+    """Records which column of a table holds each field of a message."""
 
-    by_field: dict[str, int | None]  # In the order of `FIELDS`.
-    spills: bool = False  # Unquoted separators have split the text across the cells after it.
+    # `by_field` maps each message field to its column's index, or to None if the table has no such
+    # column. The keys are in the order of `FIELDS`.
+    by_field: dict[str, int | None]
+    # `spills` is True if unquoted separators, such as commas, may have split a message's text
+    # across the cells after the text column.
+    spills: bool = False
     read_time: ReadTime | None = None
-    # The column with the time of day, if the `sent_at` column has only dates.
+    # `time_of_day` is the index of the column with the time of day. It is set only if the `sent_at`
+    # column holds dates without times.
     time_of_day: int | None = None
-    # For a phone's export: the column with the other party's number, and the column that says
-    # whether the message was received or sent.
+    # `party_and_direction` is set for a file that was exported from a phone. It is the indexes of
+    # two columns: the other person's number, and whether the message was received or sent.
     party_and_direction: tuple[int, int] | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -134,7 +142,10 @@ def _find_other_party(sample: Sample, found: dict[str, int | None]) -> tuple[int
 
 
 def _note_unused_party(sample: Sample, columns: Columns) -> None:
-    """Say so if a column such as `address` is left out, since nothing gives its direction."""
+    """Add a notice for the user if a column of phone numbers, such as `address`, is ignored.
+
+    The column is ignored when nothing in the file says whether it holds senders or recipients.
+    """
     found = columns.by_field
     parties = [index for index in (found["sender"], found["recipient"]) if index is not None]
     if columns.party_and_direction or any(map(sample.filled, parties)):
@@ -150,7 +161,7 @@ def _note_unused_party(sample: Sample, columns: Columns) -> None:
 def _find_text(
     sample: Sample, found: dict[str, int | None], is_count: bool, has_label: bool
 ) -> int | None:
-    """Return the index of the text column, or None for a file of late labels."""
+    """Return the index of the text column, or None if the file has only ids and late labels."""
     free = [index for index in sample.indexes if index not in found.values()]
     others = [index for index in free if not _is_no_text(sample, index)]
     named = [index for index in sample.under("text") if index in free]
@@ -174,7 +185,10 @@ def _find_text(
 
 
 def _is_no_text(sample: Sample, index: int) -> bool:
-    """Return whether a column holds only service names, such as "SMS", or only hexadecimal."""
+    """Return whether a column holds only service names, such as "SMS", or only hexadecimal data.
+
+    Such a column is unlikely to be the messages' text.
+    """
     cells = sample.filled(index)
     return bool(cells) and (
         all(cell.casefold() in SERVICES for cell in cells) or all(map(_is_hexadecimal, cells))
@@ -182,7 +196,10 @@ def _is_no_text(sample: Sample, index: int) -> bool:
 
 
 def _longest(sample: Sample, indexes: list[int]) -> list[int]:
-    """Return the column with the most letters, and any with at least half as many."""
+    """Return the indexes of the columns that are long enough to be the messages' text.
+
+    These are the column with the most letters, and any column with at least half as many letters.
+    """
     lengths = {
         index: sum(map(str.isalpha, "".join(sample.values(index))))
         for index in indexes
@@ -215,8 +232,14 @@ def _has_words(sample: Sample, index: int) -> bool:
 
 
 def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels: Labels) -> bool:
-    """Return whether a text's own commas have cut it into the next cells, which have no heading."""
-    later = sample.names[text + 1 :]  # pandas calls a column with no heading "Unnamed: 2".
+    """Return whether the cells after the text column look like pieces of the text.
+
+    That happens when a text with commas is not quoted. The later columns must have no headings, and
+    must not hold data of their own, such as dates or labels.
+    """
+    # A heading such as "Unnamed: 2" counts as no heading, because pandas writes it for a column
+    # that has none.
+    later = sample.names[text + 1 :]
     if any(name.strip() and not name.startswith("Unnamed") for name in later):
         return False
     if any(index is not None and index > text for index in taken):

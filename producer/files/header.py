@@ -1,4 +1,4 @@
-"""Find a table's header, or that it has none."""
+"""Find which row of a table is its header, if the table has a header."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,15 @@ from smsfilter.producer.files.table import Row, Table
 _LABEL_NAMES = {*NAMES["label"], *NAMES["vague label"]}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
-_WIDE = 8  # Columns.
+_WIDE = 8  # A table with at least `_WIDE` distinct headings counts as wide.
 
 
 def below_header(table: Table, options: ReadOptions, labels: Labels) -> Table:
-    """Give a table the names in its header, if it has one."""
+    """Find the table's header row, take the column names from it, and return the table.
+
+    The header and the rows above it are dropped from `table.sample`. A table with no header is
+    returned unchanged.
+    """
     index = _find_header(table.sample, options, labels)
     if index is not None:
         table.header_line, table.names, _ = table.sample[index]
@@ -23,7 +27,7 @@ def below_header(table: Table, options: ReadOptions, labels: Labels) -> Table:
 
 
 def width_of(rows: Sequence[Row]) -> int:
-    """Return how many columns there are. A few long rows among many do not count."""
+    """Return the number of columns in the rows, ignoring the widest 0.5% of rows as outliers."""
     widths = sorted(len(row.cells) for row in rows)
     return widths[-1 - len(widths) // 200] if widths else 0
 
@@ -41,14 +45,20 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
     above_labels = _above_labels(rows, labels)
     last = _MAX_TITLE_ROWS if above_labels is None else above_labels
     if above_labels is not None and "spam" in map(heading, rows[last + 1].cells):
-        last += 1  # What looked like the first label may be a heading.
+        # Search for the header one row further, because the "spam" that looked like the first label
+        # may be the heading of the label column.
+        last += 1
 
     found = [
         index for index in range(min(last + 1, len(rows))) if _is_header(rows[index], rows, wanted)
     ]
     if not found and options.label and rows and _headings(rows[0]) & {*NAMES["id"]}:
-        return 0  # A list of ids.
-    if found:  # A title such as "Messages" may stand above the real header.
+        # With `--label`, the file may be just a list of ids, so a first row with an id heading is
+        # the header.
+        return 0
+    # Prefer a row with several headings, because a one-cell title such as "Messages" may be above
+    # the real header.
+    if found:
         return next((index for index in found if len(_headings(rows[index])) > 1), found[0])
     if above_labels is not None and above_labels >= 0:
         cells = [cell for cell in rows[above_labels].cells if cell.strip()]
@@ -91,13 +101,17 @@ def _is_pandas_default(row: Row) -> bool:
 
 
 def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[int]:
-    """Return the columns that hold mostly label words. With `flags`, 1, 0, yes etc. count too."""
+    """Return the indexes of the columns that hold mostly label words, such as "spam" and "ham".
+
+    If `flags` is True, yes/no values such as 1, 0 and "true" count as label words too.
+    """
     known = {*WORDS, *labels.chosen, *(FLAGS if flags else ())}
     found = []
     for index in range(width_of(rows)):
         values = [value for value in column(rows, index) if value.strip()]
         folded = [fold(value) if len(value) < _MAX_HEADING_LENGTH else "" for value in values]
-        # A column of priorities can be all "normal".
+        # "normal" usually means ham. But a column whose only label word is "normal" may hold
+        # priorities, so it counts only if the user has named "normal" as a label.
         if 2 * sum(value in known for value in folded) >= len(folded) > 0 and (
             {*folded} & known != {"normal"} or "normal" in labels.chosen
         ):
@@ -106,9 +120,9 @@ def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[i
 
 
 def _above_labels(rows: Sequence[Row], labels: Labels) -> int | None:
-    """Return the index of the row above the first labelled row: -1 if no row is above it.
+    """Return the index of the row just above the first row that has a label.
 
-    Return None if no labelled row is found.
+    Return -1 if the very first row has a label, and None if no row with a label is found.
     """
     wide = [row for row in rows[:200] if len(row.cells) > 1]
     if 2 * len(wide) < len(rows[:200]):
@@ -116,7 +130,8 @@ def _above_labels(rows: Sequence[Row], labels: Labels) -> int | None:
     for flags in (False, True):
         for index in label_columns(wide, labels, flags=flags):
             values = column(rows[: _MAX_TITLE_ROWS + 1], index)
-            # A column of 1 and 0 may itself be headed "spam".
+            # In a column of mostly yes/no values, such as 1 and 0, only those values count as
+            # labels, because the word "spam" may be the column's heading.
             is_flag = 2 * sum(fold(value) in FLAGS for value in values) >= len(values)
             for position, value in enumerate(values):
                 if fold(value) in FLAGS if is_flag else labels.meaning(value):

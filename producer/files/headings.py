@@ -1,11 +1,11 @@
-"""The headings that we know, in one table."""
+"""List the column headings that are recognised in users' files, and what each heading means."""
 
 import re
 
 from smsfilter.store.messages.message import FIELDS
 
-# The headings that each role can have besides its own name. If a table has several headings of one
-# role, the one listed first wins.
+# `_OTHER_NAMES` maps each kind of column, such as "text", to the headings that it can have besides
+# that name. If a table has several headings of one kind, the heading listed first here wins.
 _OTHER_NAMES = {
     "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
     "sms text, message text, text message, message body, message content, sms message, "
@@ -21,13 +21,17 @@ _OTHER_NAMES = {
     "sent_at": "sent date, date sent, sent, sent time, send time, sending date time, message date, "
     "timestamp, time stamp, date time, datetime, date, time, submit date, submitted at, "
     "receiving date time, received at, received, date received, created at, date created, created",
-    # The remaining roles are not fields of a message.
-    "time of day": "time, sent time, send time",  # Beside a column of dates.
-    # These headings may or may not stand above labels.
+    # The kinds of column from here on are not fields of a message. A "time of day" column adds the
+    # time to a separate column of dates.
+    "time of day": "time, sent time, send time",
+    # A column with a "vague label" heading may hold labels, or may hold something else.
     "vague label": "class, category, classification, type",
-    "not label": "verdict, prediction, predicted, predicted label",  # Some model's results.
-    "other party": "address, phone number, phone, number, msisdn",  # In a phone's own export.
-    # This column says whether the other party is the sender or the recipient.
+    # A "not label" column holds some model's predictions, which must not be taken for labels.
+    "not label": "verdict, prediction, predicted, predicted label",
+    # In a file exported from a phone, the "other party" column holds the other person's number.
+    "other party": "address, phone number, phone, number, msisdn",
+    # A "direction" column says whether a message was received or sent, and so whether the other
+    # person's number is the sender or the recipient.
     "direction": "type, message type, msg box, folder",
 }
 NAMES = {
@@ -36,7 +40,8 @@ NAMES = {
 }
 HEADINGS = {name for role in (*FIELDS, "vague label") for name in NAMES[role]}
 
-# Values that say which way a message went, or what carried it. The numbers are Android's.
+# `INCOMING` and `OUTGOING` are the cell values that mark a message as received or sent. Their
+# numbers are Android's message types. `SERVICES` are the values that name a messaging service.
 INCOMING = {"incoming", "inbound", "in", "inbox", "received", "receive", "mo", "1"}
 OUTGOING = {"outgoing", "outbound", "out", "outbox", "sent", "send", "mt", "draft", *"23456"}
 SERVICES = {"sms", "mms", "imessage", "rcs", "text", "notification"}

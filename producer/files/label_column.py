@@ -39,9 +39,10 @@ def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> i
 
 
 def _candidates(sample: Sample, labels: Labels) -> list[int]:
-    """Return the columns that may hold the labels.
+    """Return the indexes of the columns that may hold the labels.
 
-    The clearer a column's heading is, the less its values need to look like labels.
+    A column with a clear heading, such as "label", qualifies with values such as 1 and 0. Columns
+    with other headings are preferred if they hold label words, such as "spam" and "ham".
     """
     clear, vague = sample.under("label"), sample.under("vague label")
     flagged = label_columns(sample.rows, labels, flags=True)
@@ -53,7 +54,8 @@ def _candidates(sample: Sample, labels: Labels) -> list[int]:
         or [index for index in worded if sample.headings[index] not in _NOT_LABELS]
         or [i for i in bare_flags if len(sample.words(i)) > 1 or len(sample.indexes) == 2]
     )
-    # Columns whose values mean the same labels in every row count as one candidate.
+    # If several columns give the same label in every row, keep only the first of them, so that the
+    # user is not asked to choose between equivalent columns.
     distinct = {tuple(map(labels.meaning, sample.values(i))): i for i in reversed(by_values)}
     by_heading = [index for index in clear + vague if not _is_something_else(sample, index)]
     filled = [index for index in by_heading if sample.filled(index)]
@@ -61,7 +63,10 @@ def _candidates(sample: Sample, labels: Labels) -> list[int]:
 
 
 def _is_something_else(sample: Sample, index: int) -> bool:
-    """Return whether a column under a label's heading holds a direction or a constant."""
+    """Return whether a column holds no labels, although its heading suggests that it does.
+
+    For example, a "type" column may hold directions such as "incoming", or a single constant value.
+    """
     words, name = sample.words(index), sample.headings[index]
     is_direction = bool(words) and words <= INCOMING | OUTGOING | SERVICES
     if is_direction and (name == "type" or not any(map(str.isdigit, words))):
@@ -78,7 +83,9 @@ def _may_be_another_flag(sample: Sample, index: int) -> bool:
     if not words or not words <= FLAGS.keys():
         return False
     if sample.names:
-        # In a gateway's export, "class" may be the SMS class, where 0 means a flash message.
+        # Do not trust a "class" heading if the file has sender and recipient columns, as a
+        # gateway's export does. There it may be the SMS class, where 0 means a flash message and
+        # not ham.
         is_a_gateways = sample.under("sender") and sample.under("recipient")
         return sample.headings[index] in (("type", "class") if is_a_gateways else ("type",))
     is_constant = len(words) == 1 and len(sample.rows) > 1

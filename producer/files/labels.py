@@ -1,4 +1,4 @@
-"""What the words in a label column mean."""
+"""Translate the values in a file's label column, such as "junk" or "0", into labels."""
 
 import re
 import shlex
@@ -19,7 +19,8 @@ _WORDS = {
     "undo": "undo",
 }
 WORDS = {word: label for label, words in _WORDS.items() for word in words.split(", ")}
-# These mean spam and ham only under a heading such as "label" or "is spam".
+# `FLAGS` maps yes/no values to labels. Unlike a word such as "spam", such a value does not show by
+# itself that its column holds labels: that usually takes a heading such as "is spam".
 FLAGS = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
 
 _MAX_LISTED = 8
@@ -40,14 +41,18 @@ def fold(value: str) -> str:
 
 
 class Labels:
-    """The meanings of label values: the usual ones, and those that the user has named."""
+    """Maps the values in a label column to labels such as spam and ham.
+
+    It knows the built-in words, and the values given with `--spam-labels` and `--ham-labels`.
+    """
 
     def __init__(self, spam: Iterable[str] = (), ham: Iterable[str] = ()) -> None:
         self.chosen = {fold(value): "spam" for value in spam}
         for value in map(fold, ham):
             if self.chosen.setdefault(value, "ham") != "ham":
                 raise SmsFilterError(f"{value!r} is in both --spam-labels and --ham-labels")
-        # If the user reverses a flag, as in "0 is spam", drop the default meanings of all flags.
+        # If the user reverses a yes/no value, as with `--spam-labels 0`, drop the default meanings
+        # of all yes/no values (1, 0, true, false, yes and no).
         has_own_flags = any(
             FLAGS.get(value, label) != label for value, label in self.chosen.items()
         )
@@ -57,10 +62,11 @@ class Labels:
         return self._meanings.get(value) or self._meanings.get(fold(value))
 
     def refuse_unclear(self, values: Iterable[str], where: str) -> None:
-        """Raise an error that asks what a column's unknown values mean, unless they are strays.
+        """Raise an error that asks the user what a label column's unknown values mean.
 
-        A stray value only makes its own row bad. A frequent unknown value, or any unknown number in
-        a numeric column, may be a third class.
+        Rare unknown values raise nothing here, and only their own rows are skipped later. But
+        frequent unknown values, or any unknown number in a numeric column, may be a third class of
+        message.
         """
         counts = Counter(fold(value) for value in values if value.strip())
         unknown = {value: count for value, count in counts.items() if value not in self._meanings}
@@ -69,7 +75,8 @@ class Labels:
         if not strays or not (strays == total or is_numeric or strays >= max(5, total / 10)):
             return
 
-        # The column may hold messages, which must stay out of logs.
+        # Quote the column's values in the error only if they are few and look like labels.
+        # Otherwise they may be the texts of messages, which must stay out of logs.
         if len(counts) > _MAX_LISTED or not all(starmap(_may_be_shown, unknown.items())):
             raise SmsFilterError(
                 f"{where} has {strays:,} values that are not known labels: name the right column "
@@ -90,7 +97,10 @@ class Labels:
 
 
 def _may_be_shown(value: str, count: int) -> bool:
-    """Return whether a value looks like a label: a small number, or a word or two that recur."""
+    """Return whether a cell's value looks like a label, and so is safe to quote in an error.
+
+    The value must be a small number, or one or two words that occur in more than one row.
+    """
     return bool(_small_number.fullmatch(value) or (count > 1 and _words.fullmatch(value)))
 
 

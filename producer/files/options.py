@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 class ReadOptions:
     """The options of every command that reads a file."""
 
-    # For a message's field, its column: a heading, or a number from 1.
+    # `columns` maps a message field, such as "text", to the column that the user chose for it. The
+    # column is given as a heading, or as a number that counts from 1.
     columns: Mapping[str, str] = field(default_factory=dict)
     spam_labels: tuple[str, ...] = ()
     ham_labels: tuple[str, ...] = ()
@@ -16,7 +17,7 @@ class ReadOptions:
     sheet: str | None = None
     plain: bool = False
     no_labels: bool = False
-    label: str | None = None  # A label to give to every row.
+    label: str | None = None  # `label`, if set, is the label that every row of the file gets.
 
 
 def column_option(name: str) -> str:

@@ -1,4 +1,4 @@
-"""The one reader of message files."""
+"""Read a user's file of messages, in any supported format, as entries for the input stream."""
 
 import hashlib
 from collections import Counter
@@ -31,17 +31,24 @@ COUNTS = ("spam", "ham", "unlabelled", "late_labels", "reports", "skipped")
 
 
 class FileRow(NamedTuple):
-    """A row that was read, as an entry and as its cells."""
+    """One row of a message file: the input stream entry that was made from it, and its cells."""
 
     entry: Entry
-    cells: list[str]  # As in the file, with a spilled text in one cell again.
-    # Identifies a labelled row that has no id: a hash of its text and sender, then how many times
-    # that hash has occurred in the file so far.
+    # `cells` are the row's cells as in the file, except that a text that was split by unquoted
+    # separators is joined into one cell again.
+    cells: list[str]
+    # `name` identifies a labelled row that has no id, so that the row is recognised if it is sent
+    # again. It is a hash of the text and sender, followed by the count of that hash in the file so
+    # far.
     name: str | None = None
 
 
 class MessageFile:
-    """A user's file of messages, to iterate over once. A bad row goes to `on_bad_row`."""
+    """A user's file of messages, which can be iterated over once to get its rows.
+
+    A row that cannot be read is skipped, and `on_bad_row` is called with a description of the
+    error.
+    """
 
     def __init__(
         self,
@@ -53,9 +60,13 @@ class MessageFile:
         self._labels = Labels(options.spam_labels, options.ham_labels)
         self._on_bad_row = on_bad_row
         self._running_hash = hashlib.blake2b(digest_size=12)
-        self.counts: Counter[str] = Counter()  # By the kinds in `COUNTS`.
-        self.has_unread_rest = False  # A bad row kept an unknown number of others from being read.
-        # A caller sets this to have repeated rows counted and recognised.
+        # `counts` holds the number of rows read so far of each kind in `COUNTS`, such as "spam".
+        self.counts: Counter[str] = Counter()
+        # `has_unread_rest` is True if reading had to stop at a bad row, so that an unknown number
+        # of later rows were not read.
+        self.has_unread_rest = False
+        # A caller sets `repeats` to have identical rows numbered as they are read, so that a row
+        # can be recognised if the file is sent again.
         self.repeats: Repeats | None = None
         self._name = "standard input" if path == "-" else path
         with naming(self._name), ExitStack() as opened:
@@ -66,7 +77,8 @@ class MessageFile:
             self.columns = find_columns(self.sample, options, self._labels, ids_are_chosen)
             opened.pop_all()
         self.notices = table.notices + self.columns.notices
-        # Columns beyond the header count if nearly every row has them.
+        # `_width` is how many cells a row may fill. It is the header's width, unless about nine in
+        # ten of the sampled rows are wider than the header.
         wide = [len(row.cells) for row in table.sample]
         self._width = max(len(table.names), sorted(wide)[len(wide) // 10] if len(wide) > 1 else 0)
         self._places = [(n, at) for n, at in self.columns.by_field.items() if at is not None]
@@ -123,7 +135,8 @@ class MessageFile:
         elif self.table.separator and self.is_our_export:
             cells = [*map(from_export_cell, cells)]
         fields = self._fields(cells)
-        # Hash the row before validating it, so that fixing a bad label does not change later ids.
+        # Add the row to the running hash, from which missing ids are made, before validating the
+        # row. Then fixing a bad label in the file does not change the ids of the later rows.
         name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
             fields["audit"] = FLAGS.get(fold(audit)) == "spam"
@@ -136,7 +149,8 @@ class MessageFile:
                     f"it is not valid {self.table.encoding}; see --encoding"
                 ) from None
             raise
-        # Reports need no repeat count, because a reporter's repeated report is ignored.
+        # A subscriber's report is not checked for being a repeated row, because a repeated report
+        # from the same reporter is ignored anyway.
         if entry.reporter:
             return FileRow(entry, cells)
         if self.repeats and entry.text:
@@ -166,9 +180,10 @@ class MessageFile:
         return fields
 
     def _identify(self, fields: dict[str, Any]) -> str | None:
-        """Add a row to the running hash, and use that hash as the id if the row has none.
+        """Give a row an id if it has none. The id is a running hash of the file's rows so far.
 
-        Return the value for `FileRow.name`, or None if the row needs no name.
+        Return the key by which a labelled row with no id is recognised if it is sent again
+        (`FileRow.name`), or None for any other row.
         """
         hashed = row_content(fields["text"], fields.get("sender"))
         self._running_hash.update(hashed)
@@ -186,8 +201,8 @@ class MessageFile:
         if text is not None and self.columns.spills and len(cells) > text + 1:
             end = max((index for index, cell in enumerate(cells) if cell), default=text) + 1
             return [*cells[:text], (self.table.separator or ",").join(cells[text:end])]
-        # Extra cells mean that a separator in a text has shifted the row. This can happen only in a
-        # delimited file.
+        # Reject a CSV or TSV row that has extra cells, because an unquoted separator in its text
+        # has probably shifted its columns. Rows in other formats cannot shift like that.
         if width and self.table.separator and any(map(str.strip, cells[self._width :])):
             raise BadEntryError(f"it has {len(cells)} cells, and the header has {width}")
         return cells

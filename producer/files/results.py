@@ -1,4 +1,4 @@
-"""Write a file's rows back with what the filter made of them."""
+"""Write a copy of a message file's rows, with each message's score, verdict and status added."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,9 +12,10 @@ from smsfilter.producer.sending.receipts import Receipt
 
 @contextmanager
 def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt], None]]:
-    """Yield a function that writes one row with its results.
+    """Yield a function that writes one row of the input file to `path`, with its results.
 
-    A row has the file's own columns, the id by which a late label finds it, and the results.
+    Each output row has the input file's columns, the message's id (for labelling the message
+    later), and its score, verdict and status.
     """
     refuse_overwriting(path, file)
     names = _own_names(file)

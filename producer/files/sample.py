@@ -1,4 +1,4 @@
-"""A table's headings and first rows, to be asked about column by column."""
+"""Inspect a table's headings and first rows, to work out what each column holds."""
 
 from functools import cache
 
@@ -11,7 +11,7 @@ from smsfilter.producer.files.table import Table
 
 
 class Sample:
-    """A table's headings and first rows."""
+    """Holds a table's headings and first rows, and looks up columns and their values in them."""
 
     def __init__(self, table: Table) -> None:
         self.names, self.rows = names, rows = table.names, table.sample
@@ -23,11 +23,17 @@ class Sample:
         return [value for value in self.values(index) if value]
 
     def words(self, index: int) -> set[str]:
-        """Return a column's distinct values, in the form in which labels are compared."""
+        """Return a column's distinct non-empty values, normalised for comparison with labels.
+
+        For example, "Not_Spam" becomes "not spam".
+        """
         return {*map(fold, {*self.values(index)})} - {""}
 
     def chosen(self, given: str) -> int:
-        """Return the column that an option names."""
+        """Return the index of the column that the user named in an option such as `--text-column`.
+
+        `given` is a heading, or a column number that counts from 1.
+        """
         if heading(given) and heading(given) in self.headings:
             return self.headings.index(heading(given))
         if given.isdecimal() and int(given) - 1 in self.indexes:
@@ -36,9 +42,11 @@ class Sample:
         raise SmsFilterError(f"it has no column {given!r}; its columns are {columns}")
 
     def under(self, role: str) -> list[int]:
-        """Return the columns that have one of a role's headings, the best heading first.
+        """Return the indexes of the columns whose headings are known names for `role`.
 
-        Empty columns are left out, unless all of the matching columns are empty.
+        For example, the role "sender" matches the headings "sender" and "from". The preferred
+        heading comes first. Empty columns are left out, unless all of the matching columns are
+        empty.
         """
         names = NAMES[role]
         found = [index for index in self.indexes if self.headings[index] in names]

@@ -1,4 +1,4 @@
-"""Temporary storage for facts about a whole file, in bounded memory."""
+"""Keep data about all of a file's rows in a temporary SQLite database, to bound memory use."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ _CACHE_KIB = 64 * 1024
 
 
 def scratch_database(table: str) -> sqlite3.Connection:
-    """Open a database with one table. Past 64 MB it spills into a nameless temporary file."""
+    """Open a temporary SQLite database with one table, which `table` defines.
+
+    The database stays in memory up to 64 MB, and beyond that uses an anonymous temporary file.
+    """
     database = sqlite3.connect("")
     database.executescript(
         f"PRAGMA cache_size = -{_CACHE_KIB}; PRAGMA journal_mode = OFF; CREATE TABLE {table}"
@@ -27,13 +30,13 @@ def plain_scratch_errors() -> Iterator[None]:
 
 
 class Repeats:
-    """Counts how often each fingerprint has come so far."""
+    """Counts how many times each row of a file has occurred so far, by the row's hash."""
 
     def __init__(self) -> None:
         self._database = scratch_database("seen (row INTEGER PRIMARY KEY, times INTEGER)")
 
     def count(self, row: int) -> int:
-        """Count one occurrence of a fingerprint, and return its number of occurrences so far."""
+        """Count an occurrence of a row's hash, and return how often it has occurred so far."""
         run = self._database.execute
         if run("INSERT OR IGNORE INTO seen VALUES (?, 1)", [row]).rowcount:
             return 1

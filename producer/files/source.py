@@ -1,4 +1,4 @@
-"""The bytes of a file or of standard input, taken out of any gzip or zip around them."""
+"""Read the bytes of a file or of standard input, and unpack them if they are gzip or zip."""
 
 import gzip
 import io
@@ -20,10 +20,12 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from smsfilter.config.errors import SmsFilterError
 
 _HEAD_BYTES = 8 * 2**20
-_QUIET_S = 0.5  # A pipe that pauses this long is a live feed, so `head` is not filled any further.
+# If a pipe sends nothing for `_QUIET_S` seconds, it is treated as a live feed. Its format is then
+# detected from the bytes received so far, without waiting for more.
+_QUIET_S = 0.5
 _GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-# The most that a file may grow when unpacked. Messages compress about 5 times, and even a log of
-# one repeated text only about 100 times.
+# A compressed file is refused if it unpacks to `_MAX_EXPANSION` times its size or more. Real
+# messages compress about 5 times, and even a log of one repeated text only about 100 times.
 _MAX_EXPANSION = 500
 _WORKBOOK_PARTS = {"[Content_Types].xml", "content.xml"}
 _is_beside_the_data = re.compile(
@@ -36,11 +38,16 @@ _ERRORS = (OSError, EOFError, zlib.error, LZMAError, BadZipFile, NotImplementedE
 
 
 class Source(io.RawIOBase):
-    """A file's bytes. `head` is their start, which is then read again with the rest."""
+    """A readable stream of the bytes of a file or of standard input.
+
+    `head` holds the first bytes, for detecting the format. Reading still starts at the first byte.
+    """
 
     def __init__(self, path: str) -> None:
         self.name = "standard input" if path == "-" else path
-        self.own_name = self.name.lower().removesuffix(".gz")  # Its ending hints at its format.
+        # `own_name` is the file's name in lower case without ".gz". Its extension helps to detect
+        # the format.
+        self.own_name = self.name.lower().removesuffix(".gz")
         self.before_waiting: Callable[[], None] = lambda: None
         self._open = ExitStack()
         with self.plain_errors():
@@ -70,7 +77,7 @@ class Source(io.RawIOBase):
         super().close()
 
     def whole(self) -> IO[bytes]:
-        """Return all of the bytes as a file, for a format that is not read from its start."""
+        """Return all of the bytes as a seekable file, for formats such as zip and Parquet."""
         with self.plain_errors():
             if not self._seekable:
                 self._seekable = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -134,7 +141,9 @@ class Source(io.RawIOBase):
 
     def _read_from(self, unpacked: Any) -> None:
         def checked(data: bytes) -> bytes:
-            if isinstance(unpacked, gzip.GzipFile):  # A zip says its sizes beforehand.
+            # Only gzip data is checked for excessive expansion while it is read. A zip declares its
+            # sizes, which were checked when it was opened.
+            if isinstance(unpacked, gzip.GzipFile):
                 refuse_expansion(unpacked.tell(), self.position)
             return data
 
@@ -150,7 +159,7 @@ class _Reader(io.RawIOBase):
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """Put a file's name before any error that lacks it."""
+    """Prefix the file's name to any `SmsFilterError` from the `with` block that lacks the name."""
     try:
         yield
     except UnicodeError:

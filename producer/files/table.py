@@ -1,4 +1,4 @@
-"""What every format's reader gives: rows of cells, all of them text."""
+"""Define `Table`, which the reader of every file format returns: rows of cells, as strings."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,15 @@ from smsfilter.config.errors import SmsFilterError
 
 MAX_COLUMNS = 1000
 TOO_WIDE = f"it has more than {MAX_COLUMNS:,} columns"
-REST_UNREAD = "the rest could not be read"  # Ends the problem of a row at which a reader stops.
+# A reader that cannot continue past a bad row ends that row's error text with `REST_UNREAD`.
+REST_UNREAD = "the rest could not be read"
 _SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_LENGTH = 20_000, 200_000, 2**22
-_EXACT = 1e15  # Beyond this, a spreadsheet's numbers lack their last digits.
+# Spreadsheets keep only 15 digits, so a number of `_EXACT` or more has lost its last digits.
+_EXACT = 1e15
 
 
 class Row(NamedTuple):
-    """A row's cells and its number, or the reason why it cannot be read."""
+    """One row of a file: its line or row number, and its cells or the reason it is unreadable."""
 
     line: int
     cells: list[str]
@@ -29,18 +31,20 @@ class Row(NamedTuple):
 
 @dataclass
 class Table:
-    """A file's rows, with what was found out about its format."""
+    """A file's rows, together with its detected format, encoding, separator and column names."""
 
     format: str
-    rows: Iterator[Row]  # All of them, the header and the empty ones included.
-    sample: list[Row]  # The first rows that hold data.
+    rows: Iterator[Row]  # `rows` yields the file's rows from the start, including the header row.
+    # `sample` holds the first rows with data, which are used to work out what each column is.
+    sample: list[Row]
     names: list[str] = field(default_factory=list)
-    unit: str = "line"  # What a row's number counts.
+    # `unit` is the word before a row's number in error messages: "line", "row" or "item".
+    unit: str = "line"
     header_line: int = 0
     encoding: str | None = None
     separator: str | None = None
-    # Whether ids are used even if they look like row numbers. In JSON, that is so for ids that are
-    # strings and for the ids of late labels.
+    # If `ids_are_chosen` is True, the file's ids are used even if they look like row numbers. It is
+    # True for a JSON file whose ids are strings, or which holds only late labels.
     ids_are_chosen: bool = False
     notices: list[str] = field(default_factory=list)
 
@@ -48,13 +52,13 @@ class Table:
     def of(
         cls, format: str, rows: Iterator[Row], names: Iterable[str] = (), unit: str = "row"
     ) -> "Table":
-        """Make a table whose sample is read ahead."""
+        """Make a table from an iterator of rows, reading the first rows at once as its `sample`."""
         ahead = read_ahead(rows)
         return cls(format, chain(ahead, rows), with_data(ahead), [*names], unit)
 
 
 def read_ahead(rows: Iterator[Row]) -> list[Row]:
-    """Take the first rows that are not empty: enough to judge the columns by."""
+    """Consume and return the first non-empty rows, as a sample for identifying the columns."""
     found, cells, length = list[Row](), 0, 0
     for row in rows:
         if not row.is_empty:
@@ -66,7 +70,10 @@ def read_ahead(rows: Iterator[Row]) -> list[Row]:
 
 
 def with_data(rows: list[Row]) -> list[Row]:
-    """Return the rows that have no problem. Raise if every row has one: the format is wrong."""
+    """Return the rows that were read without an error.
+
+    Raise if every row has an error, because then the file is not in the expected format.
+    """
     good = [row for row in rows if not row.problem]
     if rows and not good:
         raise SmsFilterError(f"no row can be read, since {rows[0].problem}")
@@ -74,7 +81,7 @@ def with_data(rows: list[Row]) -> list[Row]:
 
 
 def as_cell(value: object) -> str:
-    """Write a typed value as a CSV file would have it.
+    """Convert a value, such as a number or None, to the string that a CSV cell would hold.
 
     >>> [as_cell(value) for value in (None, 7.0, float("nan"), True, 123457e12)]
     ['', '7', '', 'true', '1.23457e+17']

@@ -1,4 +1,4 @@
-"""A file's bytes as text."""
+"""Detect a file's encoding, and decode its bytes into text."""
 
 import codecs
 import io
@@ -14,20 +14,26 @@ from smsfilter.producer.files.source import Source
 MAX_LINE_LENGTH, _MOST_SKIPPED = 2**20, 16
 TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 _START_BYTES, _LINES_CHECKED = 2**20, 200
-# A guess by chardet needs at least `_LEAST_CONFIDENCE`. Its confidence must also be `_LEAD` times
-# that of the next guess that decodes differently, or `_USUAL_LEAD` times for Windows-1252, the
-# commonest encoding.
+# chardet's best guess at an encoding is accepted only if its confidence is at least
+# `_LEAST_CONFIDENCE`, and at least `_LEAD` times that of the next guess that gives a different
+# text. For Windows-1252, the commonest encoding, the smaller factor `_USUAL_LEAD` is enough.
 _LEAST_CONFIDENCE, _LEAD, _USUAL_LEAD = 0.03, 1.25, 1.05
 _USUAL = "Windows-1252"
-_NAMES: dict[str | None, str] = {"ascii": "utf-8", "ISO-8859-1": _USUAL}  # As browsers read them.
+# `_NAMES` replaces a detected encoding with a superset of it. For example, ISO-8859-1 is read as
+# Windows-1252, as browsers do.
+_NAMES: dict[str | None, str] = {"ascii": "utf-8", "ISO-8859-1": _USUAL}
 
 
 class Text(NamedTuple):
-    """A text file, to read once. Every line ends with a plain newline."""
+    """A decoded text file, which can be read once. All line endings are converted to newlines."""
 
-    stream: TextIO  # A byte that does not decode is a lone surrogate, and spoils only its own row.
-    start: str  # Its first whole lines, to look at beforehand.
-    is_cut: bool  # The file continues beyond `start`.
+    # In `stream`, a byte that cannot be decoded becomes a lone surrogate character instead of
+    # raising an error. So only the row with that byte is rejected.
+    stream: TextIO
+    # `start` holds the file's first whole lines, so that the format can be detected without
+    # consuming `stream`.
+    start: str
+    is_cut: bool  # `is_cut` is True if the file is longer than the lines in `start`.
     encoding: str
 
 
@@ -44,12 +50,14 @@ def open_text(source: Source, encoding: str | None) -> Text:
 
 
 def _detect_encoding(head: bytes) -> str:
-    """Return the encoding that chardet detects, or raise if it is unclear.
+    """Return the encoding that chardet detects in a file's first bytes, or raise if it is unclear.
 
-    One bad byte makes chardet misread UTF-8, so ftfy is used to detect that mistake.
+    One invalid byte makes chardet take UTF-8 for another encoding, so the ftfy library is used to
+    check whether the text is really UTF-8.
     """
     telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
-    # Use only the non-ASCII lines where possible: many ASCII lines would outweigh a few others.
+    # Where possible, give chardet only the lines with non-ASCII bytes. Otherwise many ASCII lines
+    # would outweigh the few lines that reveal the encoding.
     sample = head if b"\0" in head else telling or head
     found = chardet.detect_all(
         sample,
@@ -81,7 +89,10 @@ def _is_misread_utf_8(telling: bytes) -> bool:
 
 
 def numbered_lines(text: TextIO) -> Iterator[tuple[int, str | None]]:
-    """Yield each line with its number. A line that is too long is None, and is not read whole."""
+    """Yield each line of a file as a pair of its line number and its text.
+
+    For a line over `MAX_LINE_LENGTH`, the text is None, and the line is never loaded whole.
+    """
     number = 0
     while line := text.readline(MAX_LINE_LENGTH):
         number += 1

@@ -1,4 +1,4 @@
-"""Read a column of times. A time with no zone is in UTC."""
+"""Parse the dates and times in a file's column. A time with no time zone is taken as UTC."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,12 +6,14 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 
 _day_and_month = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d(?:\d\d)?(?!\d)")
-_is_a_short_date = re.compile(
-    r"\s*[12]\d[./-]\d\d[./-][0-3]\d(?!\d)"
-).match  # Modems put the year first.
+# `_is_a_short_date` matches a date such as 24/01/13, whose first number may be a two-digit year,
+# because modems write the year first.
+_is_a_short_date = re.compile(r"\s*[12]\d[./-]\d\d[./-][0-3]\d(?!\d)").match
 _number = re.compile(r"\d+(?:[.,]\d+)?")
 _SPREADSHEET_DAYS, _DAYS_TO_1970, _DAY_S = range(30_000, 80_000), 25_569, 86_400
-_UNIX_DIGITS = (10, 13, 16, 19)  # Seconds, and their thousandths, millionths and billionths.
+# A Unix time has 10 digits in seconds, 13 in milliseconds, 16 in microseconds and 19 in
+# nanoseconds.
+_UNIX_DIGITS = (10, 13, 16, 19)
 _NO_DATE = datetime(1, 1, 1)
 _LOOKED_AT = 50
 
@@ -19,11 +21,13 @@ ReadTime = Callable[[str], int | None]
 
 
 class UnclearTimeError(ValueError):
-    """Nothing in a column says whether 01/02 is in January or in February."""
+    """Raised when a column's dates do not show whether 01/02 means January 2 or February 1."""
 
 
 def time_reader(values: Sequence[str]) -> ReadTime | None:
-    """Return what turns this column's cells into Unix ms, or None if they are no times.
+    """Return a function that converts a cell of this column to a Unix time in milliseconds.
+
+    Return None if most of the column's `values` are not times.
 
     >>> time_reader(["13/01/2030 09:00", "02/01/2030"])("02/01/2030 09:00")
     1893574800000
@@ -56,7 +60,8 @@ def _from_number(cell: str) -> int | None:
     digits, value = len(cell.partition(".")[0]), float(cell)
     if digits in _UNIX_DIGITS:
         unix_ms = round(value * 10.0 ** (13 - digits))
-        # A number that would be a time after 2038 is in another format, such as YYMMDDhhmm.
+        # Reject a number that would be a Unix time after January 2038, because it is more likely to
+        # be in another format, such as YYMMDDhhmm.
         return unix_ms if unix_ms < 1000 * 2**31 else None
     is_a_date = _SPREADSHEET_DAYS.start <= value < _SPREADSHEET_DAYS.stop
     return 1000 * round((value - _DAYS_TO_1970) * _DAY_S) if is_a_date else None
@@ -66,12 +71,14 @@ def _parse(cell: str, day_first: bool | None) -> datetime | None:
     from dateutil import parser, tz
 
     def zone(name: str | None, offset: int | None) -> tzinfo | None:
-        # A zone's name is ambiguous: IST is used in India, Ireland and Israel.
+        # Reject a time zone that has a name but no offset, because names are ambiguous: IST is used
+        # in India, Ireland and Israel.
         if name and offset is None:
             raise ValueError
         return tz.tzoffset(name, offset) if offset else None
 
-    cell = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", cell)  # dateutil would reverse the sign.
+    # Turn "GMT+2" or "UTC+2" into "+2", because dateutil would read those forms as an offset of -2.
+    cell = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", "", cell)
     has_both = bool(_day_and_month.search(cell))
     if len(cell) > 60 or (has_both and day_first is None):
         return None

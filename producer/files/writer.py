@@ -21,7 +21,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 RESULT_COLUMNS = ["score", "verdict", "status"]
 EXPORT_COLUMNS = ["id", "label", "text", "sender", "recipient", "customer", "sent_at", "audit"]
-# A spreadsheet would round such a cell, drop its zeros, or take it for a date or a truth value.
+# `_is_fragile` matches a value that a spreadsheet would alter on opening the file, by rounding it,
+# dropping its leading zeros, or converting it to a date or a boolean.
 _is_fragile = re.compile(r"(?i)'*(?:0\d+|\d{12,}|\d+e\d+|\d+(?:[.,:/-]\d+)+|true|false)").fullmatch
 WriteRow = Callable[[Sequence[object]], object]
 
@@ -58,9 +59,9 @@ def atomic_file(
 def row_writer(
     path: Path, names: Sequence[str], *, is_ascii: bool = False, private: bool = False
 ) -> Iterator[WriteRow]:
-    """Yield a function that writes one row, in the format that the path's ending names.
+    """Yield a function that writes one row to `path`, in the format of the path's extension.
 
-    The endings are .json, .jsonl, .ndjson and .tsv. Other files are written as CSV.
+    The known extensions are .json, .jsonl, .ndjson and .tsv. Other files are written as CSV.
     """
     ending = path.suffix.lower()
     if ending in (".xlsx", ".xls", ".gz"):
@@ -79,7 +80,8 @@ def row_writer(
             )
             file.write("\n]\n" if is_array else "\n")
         return
-    # Without a byte-order mark, Excel reads UTF-8 as the local code page.
+    # UTF-8 output starts with a byte-order mark, because without it Excel reads the file in the
+    # computer's local code page.
     encoding = "ascii" if is_ascii else "utf-8-sig"
     with atomic_file(
         path, private=private, encoding=encoding, errors="replace", newline=""
@@ -94,15 +96,20 @@ def row_writer(
 def export_lines(
     names: Sequence[str], rows: Iterable[Sequence[object]], *, is_json: bool
 ) -> Iterator[str]:
-    """Yield what `row_writer` would write of an export, for a download."""
+    """Yield exported rows as lines of CSV or JSON Lines, for an HTTP download."""
     if is_json:
         return (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
-    as_line = csv.writer(SimpleNamespace(write=str)).writerow  # It returns what `write` does.
+    # `writerow` returns the result of the file's `write`. With `str` as `write`, `as_line`
+    # therefore returns a row as a line of CSV.
+    as_line = csv.writer(SimpleNamespace(write=str)).writerow
     return chain(["\ufeff", as_line(names)], (as_line(map(as_export_cell, row)) for row in rows))
 
 
 def _may_be_seen(file: IO[Any]) -> bool:
-    """Return whether this is a terminal, or a pipe that may end at one."""
+    """Return whether output to `file` may be shown on a terminal.
+
+    That is true of anything but a regular file, such as a terminal itself or a pipe.
+    """
     return not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 
 
@@ -119,7 +126,10 @@ def as_text_cell(value: object) -> object:
 
 
 def as_export_cell(value: object) -> object:
-    """Escape a cell as `as_text_cell` does, and keep ids and phone numbers as text too."""
+    """Prefix a cell with an apostrophe if a spreadsheet would run it as a formula or alter it.
+
+    For example, a spreadsheet would round a long id, or drop a phone number's leading zero.
+    """
     return f"'{value}" if isinstance(value, str) and _is_fragile(value) else as_text_cell(value)
 
 
@@ -128,7 +138,7 @@ def from_export_cell(cell: str) -> str:
 
 
 def from_text_cell(cell: str) -> str:
-    """Undo `as_text_cell`."""
+    """Remove the apostrophe that `as_text_cell` puts before a cell that looks like a formula."""
     return cell[1:] if cell.startswith("'") and _needs_quote(cell) else cell
 
 

@@ -1,1 +1,4 @@
-"""What an operator does with the kept records: find, explain, preview, report, export, erase."""
+"""Let an operator work with the records of past messages.
+
+The modules search, explain, export and erase records, preview a policy change, and make reports.
+"""

@@ -1,4 +1,4 @@
-"""Erase all that is kept of one phone number, and say what could not be."""
+"""Erase everything that is stored about one phone number, and list what could not be erased."""
 
 import secrets
 from collections.abc import Iterator
@@ -38,31 +38,44 @@ LATER_COPIES = (
     "forces. Your own exports and backups are yours to delete."
 )
 _ROLES = {"sender": "sent", "recipient": "received", "reporter": "reported"}
-# A refused entry may have its text in a field of any other name.
+# `_NO_TEXTS` names the fields of a stream entry that are not searched as message text. Every other
+# field is searched, because a malformed entry may have its text under any name.
 _NO_TEXTS = {*FIELDS, "entry", "reason", "truncated", "file_row"} - {"text"}
-_PAGE = 100  # Of a stream, whose entries can be large.
+_PAGE = 100  # Streams are read only `_PAGE` entries at a time, because an entry can be large.
 
 
 class Traces(Struct):
-    """Counts of what is stored about a number. The last five count what an erasure leaves."""
+    """Counts of the messages, lessons and other stored items that involve one phone number.
+
+    `rules`, `rulings`, `alike`, `doubtful` and `old_lessons` count items that an erasure leaves in
+    place. The other fields count items that it removes.
+    """
 
     sent: int = 0
     received: int = 0
     reported: int = 0
-    mentioned: int = 0  # Other messages whose texts contain the number.
-    waiting: int = 0  # Entries of the input.
+    mentioned: int = 0  # `mentioned` counts the messages that have the number only in their text.
+    waiting: int = 0  # `waiting` counts the entries in the input stream that involve the number.
     dead_letters: int = 0
     campaign_examples: int = 0
-    lessons: int | None = None  # Lessons in the replay memory. None if no worker answered.
+    # `lessons` counts the labelled messages that the model keeps and that involve the number. It is
+    # None if no worker answered the request to list them.
+    lessons: int | None = None
     rules: int = 0
-    rulings: int = 0  # Rulings on variants that have the number as a target or a short code.
-    # Messages whose number differs only by a country code, with no `region` to settle it.
+    # `rulings` counts the rulings on variants whose target or sending short code is the number.
+    rulings: int = 0
+    # `alike` counts the messages from or to a number that differs from this one only by a country
+    # code. Without the policy's `region`, it is unknown whether the two are the same number.
     alike: int = 0
-    doubtful: int = 0  # Texts that may have its digits by chance.
-    old_lessons: int = 0  # Lessons that an earlier release kept without their senders.
+    # `doubtful` counts the texts whose match with the number may be a coincidence, such as a
+    # one-time code with the same digits.
+    doubtful: int = 0
+    # `old_lessons` counts the lessons that an earlier release stored without a sender. Any of them
+    # may be from this number.
+    old_lessons: int = 0
 
     def found(self) -> list[str]:
-        """Say what an erasure removes."""
+        """Return lines for the operator that count what the erasure removes."""
         lessons = "any" if self.lessons is None else f"{self.lessons:,}"
         return [
             f"Messages: {self.sent:,} sent, {self.received:,} received, "
@@ -73,7 +86,7 @@ class Traces(Struct):
         ]
 
     def left(self) -> list[str]:
-        """Say what an erasure leaves, each with the command that removes it."""
+        """Return a line for each kind of data that is not erased, with a command to remove it."""
         lines = {
             f"Rules that name the number: {self.rules:,}. `smsfilter rules list` shows them, "
             "and `smsfilter rules remove ID` removes one.": self.rules,
@@ -92,20 +105,22 @@ class Traces(Struct):
         return [line for line, is_so in lines.items() if is_so]
 
     def outcome(self, is_done: bool) -> list[str]:
-        """Say how an erasure ended. It is a bare "Erased." only if nothing is left."""
+        """Return lines that say whether the erasure is done or queued, and what data it leaves."""
         done = "Erased" if is_done else "Queued, to be erased as soon as a worker gets to it"
         return [f"{done}, apart from these:", *left] if (left := self.left()) else [f"{done}."]
 
     def as_shown(self, is_done: bool) -> dict[str, Any]:
-        """Return how an erasure ended, for JSON."""
+        """Return the counts and the outcome of the erasure as a dict, for JSON output."""
         ending = {"done": is_done, "left": self.left(), "later_copies": LATER_COPIES}
         return structs.asdict(self) | ending
 
 
 class Erasure(Editor):
-    """Erases one phone number. The constructor only searches, and `carry_out` erases.
+    """Erases what is stored about one phone number.
 
-    With `doubtful` or `old_lessons`, it also erases what `Traces` counts under that name.
+    The constructor only searches, and `carry_out` erases. With `doubtful`, texts that may contain
+    the number only by chance are erased too. With `old_lessons`, so are all the lessons that an
+    earlier release stored without a sender.
     """
 
     def __init__(
@@ -125,10 +140,14 @@ class Erasure(Editor):
         self._keys = party_keys(*self._party.spellings())
         self._takes_doubtful, self._takes_old_lessons = doubtful, old_lessons
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
-        # The keys of messages with a doubtful mention. Keys make a message's copies count once.
+        # `_doubtful` holds the keys (hashed ids) of the messages whose texts may contain the number
+        # only by chance. A message that is found in several places is thus counted once.
         self._doubtful = set[int]()
-        self._recorded = set[int]()  # The keys of the messages whose records say who sent them.
-        # Search in the order in which a message moves, so that none is missed between searches.
+        # `_recorded` holds the keys (hashed ids) of the learned messages that still have records.
+        # Their lessons need no check of the sender, because the records are checked.
+        self._recorded = set[int]()
+        # Search the input stream first, then the records and the dead letters. Messages move in
+        # that direction, so a message that a worker processes during the search is not missed.
         self._look_in_input()
         self._look_in_records()
         self._letters = [name for name, _ in self._matches_in(store.keys.dead)]
@@ -151,7 +170,11 @@ class Erasure(Editor):
             raise BadPolicyError("that is not a phone number, and no message is from or to it")
 
     def carry_out(self) -> str:
-        """Erase the number, note that in the history, and return the last `forget`'s stream id."""
+        """Erase the number, and add a line about the erasure to the policy history.
+
+        Workers finish the erasure from `forget` entries, which this adds to the input stream.
+        Return the stream id of the last such entry.
+        """
         store = self._store
         entries = [Entry(id=name, label="forget") for name in self._ids]
         entries += [Entry(label="forget", erases=key) for key in self._keys]
@@ -173,7 +196,10 @@ class Erasure(Editor):
         self._write(change)
 
     def _is_in_text(self, text: str | None, message_id: str) -> bool:
-        """Return whether a text is to be erased for what it says, and count a doubtful one."""
+        """Return whether a message must be erased because its text contains the number.
+
+        A match that may be a coincidence is only counted, unless `--doubtful` was given.
+        """
         mention = self._mentions.find(text)
         if mention == "doubtful" and not self._takes_doubtful:
             self._doubtful.add(message_key(message_id))
@@ -198,7 +224,11 @@ class Erasure(Editor):
                 self._ids |= {name: None} if counted != "alike" else {}
 
     def _count_for(self, message_id: str, record: Record) -> str | None:
-        """Return the name of the `Traces` field that counts this record, or None."""
+        """Return how a record involves the number, or None if it does not.
+
+        The result names a counter of `Traces`: "sent", "received", "reported", "mentioned" or
+        "alike".
+        """
         party, named = self._party, [("sender", record.sender), ("recipient", record.recipient)]
         if record.reporter or record.reports or record.early_reports:
             reporters = record.reporter, *(record.reports or ()), *(record.early_reports or ())
@@ -225,7 +255,7 @@ class Erasure(Editor):
                 self.traces.campaign_examples += 1
 
     def _look_in_customers(self) -> None:
-        """Find the customers that have the number as a short code or as a number to call back."""
+        """Find the customers whose stored counts include the number as a sender or a target."""
         self._names_by_customer = {
             customer.name: names
             for customer in all_customers(self._store)
@@ -265,9 +295,11 @@ class Erasure(Editor):
         self.traces.lessons = count
 
     def _takes_lesson(self, lesson: KeptLesson) -> bool:
-        """Return whether to erase a lesson that was not found by its record or by its parties.
+        """Return whether to erase a lesson that was not already found by its id or its parties.
 
-        A doubtful, alike or old lesson that is kept is counted as left behind.
+        The lesson is erased if its text contains the number, or if it is an old lesson with no
+        sender and `--old-lessons` was given. A lesson that is kept but may involve the number is
+        counted.
         """
         if self._is_in_text(lesson.text, id_for_key(lesson.key)):
             return True

@@ -1,4 +1,4 @@
-"""The labelled messages, as rows that `produce` reads back."""
+"""Export the labelled messages as rows that `smsfilter produce` can read back."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,9 +13,10 @@ _PAGE = 500
 
 
 def labelled_rows(store: Store, ask: Ask) -> Iterator[list[str | None]]:
-    """Return rows for `EXPORT_COLUMNS`, oldest first. The searching is done before this returns.
+    """Return the labelled messages, oldest first, as rows with the columns `EXPORT_COLUMNS`.
 
-    The replay memory outlasts records, so it supplies the lessons whose records have expired.
+    A message whose record has expired is included if the model still keeps it as a lesson. The
+    messages are found before this function returns, and their rows are then read lazily.
     """
     lessons = {lesson.key: lesson for lesson in kept_lessons(ask)}
     newest_first = (

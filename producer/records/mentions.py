@@ -14,13 +14,19 @@ from smsfilter.store.policy.senders import (
     number_parts,
 )
 
-# A mention is `doubtful` if the matching digits or word could also be a code or a reference.
+# A `Mention` says how surely a text contains a given phone number or sender name. It is `doubtful`
+# if the matching digits or word could also be a one-time code or a reference.
 Mention = Literal["certain", "doubtful"]
 
-_LONG_ENOUGH = 10  # A match of at least this many digits is not a coincidence.
+# If at least `_LONG_ENOUGH` digits of a phone number match, the match is not taken for a
+# coincidence.
+_LONG_ENOUGH = 10
 _JOINS = r"./*_\-\u2010-\u2015\u2212"
-_GAP = rf"[\s(){_JOINS}]{{0,3}}"  # Between two digits of one number.
-_NEARBY = 12  # How many characters on each side of some digits say what they are part of.
+# `_GAP` matches the spaces and punctuation that may come between two digits of a phone number.
+_GAP = rf"[\s(){_JOINS}]{{0,3}}"
+# `_NEARBY` characters on each side of the matching digits are examined, to see whether the digits
+# are part of a longer number.
+_NEARBY = 12
 _QUOTATION_MARKS = str.maketrans("\u2018\u2019\u02bc\u201c\u201d\u201e\xab\xbb", "'''" + '"' * 5)
 _other_digit = re.compile(r"[^\D0-9]")
 _invisible = re.compile("[\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\u20e3\ufe0f\ufeff]")
@@ -31,18 +37,24 @@ _digits_after = re.compile(rf"(?:[{_JOINS},:]|( ))\d")
 
 
 def folded(text: str) -> str:
-    """Write a text in one way: in lower case, with plain spaces, letters and digits."""
+    """Normalise a text for searching: lower case, with ordinary spaces, digits and quotes."""
     return text.lower() if text.isascii() else plainly(text).casefold().translate(_QUOTATION_MARKS)
 
 
 def plainly(text: str) -> str:
-    """Return a pasted text without direction marks, and with plain spaces, letters and digits."""
+    """Normalise a text's Unicode, such as full-width letters, and convert its digits to 0-9.
+
+    Invisible characters are removed, such as the direction marks that come with a pasted number.
+    """
     text = _invisible.sub("", unicodedata.normalize("NFKC", text))
     return _other_digit.sub(lambda found: str(int(found[0])), text)
 
 
 class Mentions:
-    """Looks for one party in texts. A short code or a name is never more than doubtful.
+    """Searches message texts for one phone number, short code or sender name.
+
+    A match is "certain", or "doubtful" if it may be a coincidence. A match of a short code or a
+    name is always "doubtful".
 
     >>> find = Mentions("+447700900123", ["GB"]).find
     >>> find("Call +44 (0)7700 900-123"), find("Card 4000 7700 9001 23"), find("+337700900123")
@@ -50,7 +62,8 @@ class Mentions:
     """
 
     def __init__(self, name: str, regions: Collection[str | None]) -> None:
-        # The digits of each way to write the number, and whether they could be anything else.
+        # `_international` and `_national` hold the digits of each way to write the number, with and
+        # without a country code. `_national` also says whether a match is certain or doubtful.
         self._international, self._national = set[str](), dict[str, Mention]()
         self._knows_country = any(regions) or "+" in name or name.startswith("00")
         digits = digits_of(name) if is_number(name) else ""
@@ -70,9 +83,10 @@ class Mentions:
         self._whole = re.compile(rf"(?<!\d){any_country}(?:{written})(?!\d)")
 
     def find(self, text: str | None) -> Mention | None:
-        """Return how surely a text names the party, if it does at all."""
+        """Return "certain" or "doubtful" if the text has the number or name, or else None."""
         text = folded(text or "")
-        # A cheap check first, since there may be a million texts.
+        # Search for just the number's last digits first. That rules out most texts cheaply, and
+        # there may be a million texts.
         if not self._ending.search(text):
             return None
         found = {self._judge(match) for match in self._whole.finditer(text)}
@@ -93,7 +107,10 @@ class Mentions:
                 self._national.setdefault(national, "doubtful")
 
     def _judge(self, match: re.Match[str]) -> Mention | None:
-        """Decide by what stands around some matching digits whether they are the number."""
+        """Decide from the surrounding text whether some matching digits are the phone number.
+
+        Return "certain", "doubtful", or None if the digits belong to another country's number.
+        """
         if not self._national:
             return "doubtful"
         digits, (start, end) = digits_of(match[0]), match.span()
@@ -101,14 +118,18 @@ class Mentions:
         is_international = digits in self._international
         if is_international and _plus_before.search(before):
             return "certain"
-        # The digits follow a country code, so they may be another country's number.
+        # If the matching digits follow a `+` or a country code, they may be another country's
+        # number, so the match is at best doubtful.
         if _plus_before.search(before) or _country_before.search(before):
             may_be_whole = is_international or digits.startswith("0")
             return "doubtful" if may_be_whole or not self._knows_country else None
         neighbours = [*filter(None, (_digits_before.search(before), _digits_after.match(after)))]
         if len(digits) < _LONG_ENOUGH:
             is_apart = not (neighbours or before[-1:].isalpha() or after[:1].isalpha())
-        else:  # "07700 900123 24 hours" is the number, and "4000 0770 0900 123" a card's.
+        else:
+            # A long match beside other digits is certain only if it has at most two groups of
+            # digits, and a space separates it from the others. So "07700 900123 24 hours" has the
+            # phone number, but "4000 0770 0900 123" may be a card number.
             is_compact = len(re.findall(r"\d+", match[0])) <= 2
             is_apart = all(is_compact and space[1] for space in neighbours)
         if not is_apart:

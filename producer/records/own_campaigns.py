@@ -1,6 +1,7 @@
-"""One customer's share of the campaigns, added up from that customer's own records.
+"""Compute a campaign's figures for a single customer, from that customer's message records.
 
-A stored campaign has the example and the figures of everyone who uses its wording.
+The stored campaign cannot be shown instead, because its example text and its figures come from all
+the customers that send its wording.
 """
 
 import math
@@ -15,12 +16,14 @@ _dotted_word = re.compile(r"(?<![a-z0-9-])[a-z0-9-]+(?:\.[a-z0-9-]+)+")
 
 
 class OwnCampaign:
-    """Adds up one customer's messages in one campaign. They must come newest first."""
+    """Sums up one customer's messages in one campaign. Add the messages newest first."""
 
     def __init__(self, campaign_id: str, shared: Campaign | None, now_ms: int) -> None:
         shared = shared or Campaign(campaign_id)
         self._sum = Campaign(campaign_id, first_seen=now_ms, ruling=shared.ruling)
-        self._known_hosts = {*shared.hosts}  # Only a worker can tell a link from a missing space.
+        # Only the link hosts that the stored campaign already lists are counted, because only a
+        # worker can tell a real link from two words with a missing space, such as "now.call".
+        self._known_hosts = {*shared.hosts}
         self._senders, self._recipients, self._now_ms = set[str](), set[str](), now_ms
 
     def add(self, message_id: str, record: Record) -> None:

@@ -1,4 +1,4 @@
-"""Put a preview into words, for the terminal and the console."""
+"""Describe in sentences what a policy or rule change would do, for the CLI and the console."""
 
 from smsfilter.store.figures.metrics import shown_threshold
 from smsfilter.store.processes.probes import Moved, Preview, Previewed

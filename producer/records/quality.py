@@ -1,4 +1,4 @@
-"""The one table of quality that `metrics` and the console lead with."""
+"""Build the table of precision and recall that `smsfilter metrics` and the console show first."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from smsfilter.store.figures.metrics import FEWEST_TO_SHOW, Metrics
 
 
 class Row(NamedTuple):
-    """One figure, in words."""
+    """One row of the quality table: a figure such as precision, formatted for display."""
 
     name: str
     figure: str
@@ -17,7 +17,7 @@ class Row(NamedTuple):
 
 
 class QualityTable(NamedTuple):
-    """The figures that describe the traffic, with their title and any advice on reading them."""
+    """The quality figures to display, with a title and optional advice on how to read them."""
 
     title: str
     rows: list[Row]
@@ -25,9 +25,10 @@ class QualityTable(NamedTuple):
 
 
 def quality_table(metrics: Metrics) -> QualityTable:
-    """Return the audits' figures if few messages get a label, and otherwise those of all labels.
+    """Return the quality table, computed from either all labelled messages or only the audits.
 
-    When few do, the labels are mostly corrections, and their precision says little of the traffic.
+    Audits (randomly drawn messages) are used if few messages get a label. In that case most labels
+    are corrections of wrong verdicts, so they do not represent the traffic.
     """
     is_audited = metrics.coverage_is_low
     prefix = "audit_" * is_audited

@@ -1,4 +1,4 @@
-"""A report on some days: volumes, blocks, campaigns, corrections and quality."""
+"""Build a report on the last few days: volumes, blocks, campaigns, corrections and quality."""
 
 import time
 from collections import Counter
@@ -23,34 +23,43 @@ from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import Campaign, read_campaigns
 
 _TOP, _HOUR_MS, _ROUNDING = 10, 3_600_000, 1e-6
-_Kind = tuple[str, str, bool]  # A group of messages, their label, and whether they were blocked.
+# `_Kind` is the key by which the report counts messages. It is the name of a group such as
+# "audited", the messages' label, and whether they were blocked.
+_Kind = tuple[str, str, bool]
 
 
 class Volume(Struct):
-    """The verdicts of a day, a reason or a customer. `shadow` ones are among the `unsure`."""
+    """Counts of the messages with each verdict, for one day, one reason or one customer.
+
+    `shadow` counts the messages that only shadow mode kept from being blocked. They are included in
+    `unsure`.
+    """
 
     name: str
     messages: int
-    spam: int  # Blocked.
+    spam: int  # `spam` counts the messages that were actually blocked.
     unsure: int
     ham: int
     shadow: int
-    # Messages judged `spam` that had already been delivered while the filter was down.
+    # `delivered` counts the messages whose verdict was `spam`, but which a gateway had already
+    # delivered because the verdict did not come in time.
     delivered: int = 0
 
 
 class Share(Struct):
-    """One figure of quality, with its 95% interval."""
+    """A quality figure such as precision, with its counts and its 95% confidence interval."""
 
     name: str
     part: int
     whole: int
-    share: float | None  # Where audits are weighted, it is not `part` divided by `whole`.
+    # `share` is `part` divided by `whole`, except for figures from audits. Those are weighted,
+    # because blocked messages are audited more often than delivered ones.
+    share: float | None
     low: float | None
     high: float | None
 
     def shown(self) -> tuple[str, str, str]:
-        """Return the figure, its interval and its counts, for people."""
+        """Return the figure, its confidence interval and its counts, as strings for display."""
         if self.share is None:
             return "–", "–", "none"
         ends = f"{self.low:.1%} to {self.high:.1%}"
@@ -65,35 +74,45 @@ class Summary(Struct):
     namespace: str
     days: int
     customer: str | None
-    made_at: int  # Unix ms.
+    made_at: int  # `made_at` is when the report was made, in Unix ms.
     total: Volume
     by_day: list[Volume]
     by_reason: list[Volume]
     by_customer: list[Volume]
     campaigns: list[Campaign]
-    # How many of the period's messages still have records. The figures below are from those.
+    # `records` is how many of the period's messages still have records. The report's corrections
+    # and quality figures are computed from those records only.
     records: int
-    blocked_ham: int  # Corrections: late labels that contradict a verdict.
+    # `blocked_ham` and `missed_spam` count the messages whose late label contradicts the verdict.
+    blocked_ham: int
     missed_spam: int
-    fair_quality: list[Share]  # Of messages that came with their labels, or were audited.
-    quality: list[Share]  # Of all labelled messages.
-    # The volumes come from records, because the hourly counts mix this customer with others.
+    # `fair_quality` is measured only on the messages that arrived with a label or were drawn at
+    # random for an audit, so corrections of wrong verdicts do not bias it.
+    fair_quality: list[Share]
+    quality: list[Share]  # `quality` is measured on all labelled messages.
+    # `volumes_from_records` is True if the verdicts were counted from message records. That is
+    # needed when the stored hourly counts may mix this customer with other customers.
     volumes_from_records: bool
-    is_audited: bool  # Few messages have labels, so `fair_quality` is of the audits alone.
+    # `is_audited` is True if so few messages have labels that `fair_quality` is measured on the
+    # audited messages alone.
+    is_audited: bool
 
     @property
     def quality_title(self) -> str:
         return "Audited" if self.is_audited else "Audited, or labelled on arrival"
 
     def customers_in_short(self, most: int) -> list[Volume]:
-        """Return the first customers, and one row for the rest, so that the table adds up."""
+        """Return the rows of the first `most` customers, and one row that sums all the others."""
         rest = self.by_customer[most:]
         sums = map(sum, zip(*(astuple(one)[1:] for one in rest), strict=True))
         return self.by_customer[:most] + ([Volume(f"{len(rest):,} more", *sums)] if rest else [])
 
 
 def make_report(store: Store, days: int, customer: str | None) -> Summary:
-    """Return the report. A customer's report has nothing in it of any other customer."""
+    """Return the report on the last `days` days, for one customer or for all customers.
+
+    A report for one customer contains no data about any other customer.
+    """
     now_ms = round(1000 * time.time())
     since_ms, tally, kept = now_ms - days * 86_400_000, Counter[_Kind](), 0
     shared, own = {one.id: one for one in read_campaigns(store)}, dict[str, OwnCampaign]()
@@ -176,10 +195,16 @@ def _most_blocked(found: list[Volume]) -> list[Volume]:
 
 
 def _graded(message_id: str, record: Record) -> list[_Kind]:
-    """Return the report's groups that a message counts in. The "traffic" group ignores labels."""
+    """Return the keys under which a message is counted for the report's quality figures.
+
+    Each key is a group, a label, and whether the message was blocked. The group "traffic" counts
+    messages with or without a label. The groups "all", "fair", "audited" and "late" need a label.
+    """
     if not record.verdict or record.reason == WARM_UP:
         return []
-    if record.is_revived or is_made_up(message_id):  # The model knew its label beforehand.
+    # Leave out a message that the model had learned before scoring it, because its verdict is not a
+    # fair test of the model.
+    if record.is_revived or is_made_up(message_id):
         return []
     blocked = record.counts_as_blocked
     if not record.label:

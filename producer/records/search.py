@@ -1,4 +1,7 @@
-"""Find records, newest first. There is no index, so that sending costs nothing more."""
+"""Search the records of messages, newest first.
+
+A search scans the records. There is no index, because updating one would slow down every message.
+"""
 
 import re
 import time
@@ -27,9 +30,12 @@ from smsfilter.store.policy.terms import BadPolicyError, Policy
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import read_campaigns
 
-# A number in a text is matched by this many last digits, to skip its country code or trunk prefix.
+# To find a phone number in a text, only its last `_LAST_DIGITS` digits are compared. So it matches
+# with or without a country code or a leading 0.
 _LAST_DIGITS = 9
-_SHORTEST_WHOLE = 10  # With fewer digits, a number that starts with + or 0 is read as a prefix.
+# In a search by sender or recipient, a number that starts with + or 0 and has fewer than
+# `_SHORTEST_WHOLE` digits is treated as a prefix.
+_SHORTEST_WHOLE = 10
 _phrase_or_word = re.compile(r'"\s*([^"]*[^"\s])\s*"|([^"\s]+)')
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
 
@@ -37,31 +43,38 @@ Test = Callable[[Record], object]
 
 
 class Query(Struct, kw_only=True):
-    """What to look for. A message must match all that is given."""
+    """The filters of a search for messages. A message must match every filter that is set."""
 
     id: str | None = None
     sender: str | None = None
     recipient: str | None = None
     customer: str | None = None
-    text: str | None = None  # Words in any order and case, or a "phrase".
+    # `text` holds words that a message must all contain, in any order and in any case. Words in
+    # double quotes must appear as a phrase.
+    text: str | None = None
     verdict: str | None = None
     reason: str | None = None
     label: str | None = None
     campaign: str | None = None
-    since: str | None = None  # Such as 2h, or 2030-01-31 09:00 in UTC.
+    # `since` and `until` are each an age such as "2h", or a UTC time such as "2030-01-31 09:00".
+    since: str | None = None
     until: str | None = None
 
 
 class Found(NamedTuple):
-    """A record that matches."""
+    """One result of a search: a message's id, its record, and its position among the records."""
 
     id: str
     record: Record
-    position: int  # Pass this as `before` to continue the search from here.
+    # Pass `position` as the `before` argument of `search` to continue with older messages.
+    position: int
 
 
 class Party:
-    """A sender, recipient or reporter, which is recognised however it is written."""
+    """Matches a sender, recipient or reporter, however the number or name is written.
+
+    For example, in the region GB, "07700 900123" matches "+447700900123".
+    """
 
     def __init__(self, store: Store, name: str) -> None:
         name = plainly(name) if is_number(plainly(name)) else name
@@ -69,17 +82,22 @@ class Party:
         self._policy = Policy(stored.terms(), stored.customers())
         self._digits = digits_of(name) if is_number(name) else ""
         self._ending, self._folded = self._digits[-2:], self._name.casefold()
-        self._starts: dict[str | None, str] = {}  # The name as a prefix, by region.
+        # `_starts` caches, for each region, the party's number in canonical form for prefix
+        # searches.
+        self._starts: dict[str | None, str] = {}
 
     def regions(self) -> set[str | None]:
-        """Return the namespace's region and the customers' own."""
+        """Return every `region` (country) that the policy sets, for the namespace or a customer."""
         return {terms.region for terms in (self._policy.terms, *self._policy.customers.values())}
 
     def spellings(self) -> set[str]:
         return spellings(self._name, self.regions())
 
     def is_written(self, name: str | None, customer: str | None) -> bool:
-        """Return whether a name in a message of this customer means this party."""
+        """Return whether `name`, a number or sender name from a message, is this party.
+
+        A number with no country code is interpreted in the region of the message's `customer`.
+        """
         if not name or not self._may_be(name):
             return False
         region = self._policy.terms_for(customer).region
@@ -87,9 +105,10 @@ class Party:
         return canonical(name, region) in own
 
     def is_like(self, name: str | None, customer: str | None) -> bool:
-        """Return whether a name may mean this party.
+        """Return whether `name`, a number or sender name from a message, may be this party.
 
-        Unlike `is_written`, this accepts a missing country code if the customer has no region.
+        This is looser than `is_written`. If the message's `customer` has no region, two numbers
+        also match when one of them only lacks the other's country code.
         """
         if not name or not self._may_be(name):
             return False
@@ -104,14 +123,20 @@ class Party:
         )
 
     def begins(self, name: str | None, customer: str | None) -> bool:
-        """Return whether a name in a message of this customer starts with this party's name."""
+        """Return whether `name`, a message's sender or recipient, starts with the searched prefix.
+
+        The prefix is the name that this `Party` was made with. Numbers are interpreted in the
+        region of the message's `customer`.
+        """
         if not (name and self._digits):
             return bool(name and name.strip().casefold().startswith(self._folded))
         region = self._policy.terms_for(customer).region
         if not (start := self._starts.get(region)):
             start = self._starts[region] = canonical_prefix(self._name, region)
         whole = canonical(name, region)
-        if start.startswith("0"):  # A national prefix, and no region to say of which country.
+        # The prefix still starts with 0 if no region says which country it is in. Then it also
+        # matches a number of any country, by the digits after the country code.
+        if start.startswith("0"):
             return whole.startswith(start) or number_parts(whole)[2].startswith(start[1:])
         return whole.lstrip("+").startswith(start.lstrip("+"))
 
@@ -128,7 +153,11 @@ class Party:
 
 
 def search(store: Store, query: Query, before: int | None = None) -> Iterator[Found | int]:
-    """Yield what matches and, after each page, the position that the search has reached."""
+    """Yield a `Found` for each record that matches the query, newest first.
+
+    After each page of records, also yield an int: the position that the search has reached. A
+    caller can stop there, and later pass that position as `before` to continue.
+    """
     since_ms, tests = _time_ms(query.since) if query.since else 0, _tests(store, query)
     firsts = _first_messages(store, query.campaign.strip()) if query.campaign else set()
     if query.id:
@@ -149,9 +178,10 @@ def search(store: Store, query: Query, before: int | None = None) -> Iterator[Fo
 def find_page(
     store: Store, query: Query, limit: int, before: int | None, patience_s: float
 ) -> tuple[list[Found], int | None]:
-    """Return some matches, and the position to go on from unless the search has ended.
+    """Return up to `limit` matching records, and the position from which to continue the search.
 
-    Once it has found something, it looks for no longer than `patience_s`.
+    The position is None if the search has ended. After `patience_s` seconds, the search returns
+    early if it has found at least one match.
     """
     found, until = list[Found](), time.monotonic() + patience_s
     for item in search(store, query, before):
@@ -166,7 +196,7 @@ def find_page(
 
 
 def as_shown(message_id: str, record: Record) -> dict[str, Any]:
-    """Return the fields of a record that are documented."""
+    """Return a record's publicly documented fields as a dict, for output."""
     names = "text sender recipient customer verdict score model reason rule campaign variant label"
     more = "imitates audit reporter is_released was_delivered"
     fields = {name: getattr(record, name) for name in (*names.split(), *more.split())}
@@ -180,7 +210,10 @@ def _first_messages(store: Store, campaign: str) -> set[str]:
 def _put_in_campaign(
     ids: list[str], records: list[Record | None], firsts: set[str], campaign: str | None
 ) -> None:
-    """Name the campaign in the records of its first messages, which came before it had an id."""
+    """Set the campaign's id on the records of the campaign's first messages, in memory only.
+
+    Those messages arrived before the campaign had an id, so a search by campaign would miss them.
+    """
     for name in firsts.intersection(ids):
         if (record := records[ids.index(name)]) and campaign:
             record.campaign = record.campaign or campaign.strip()
@@ -220,9 +253,9 @@ def _equals(name: str, value: str) -> Test:
 
 
 def _of_party(store: Store, role: str, given: str) -> Test:
-    """Return a test that matches a record's sender or recipient.
+    """Return a function that tests whether a record's sender or recipient matches `given`.
 
-    The value is a prefix if it ends in `*`, or is a short number that starts with + or 0.
+    `given` is treated as a prefix if it ends in `*`, or is a short number that starts with + or 0.
     """
     if is_number(plain := plainly(given).strip().strip('",;')):
         given = plain
@@ -243,7 +276,8 @@ def _of_words(given: str) -> list[Test]:
             return lambda record: phrase.search(folded(record.text or ""))
         return lambda record: word in folded(record.text or "")
 
-    # A text that was copied from a shortened display ends in "...".
+    # Drop a trailing "..." from the search text, because the user may have copied the text from a
+    # display that shortened it.
     given = folded(check_words("text", given)).removesuffix("...")
     is_one_number = is_number(given) and len(digits_of(given)) >= SHORTEST_NUMBER
     words = [given] if is_one_number else [a or b for a, b in _phrase_or_word.findall(given)]
@@ -251,9 +285,10 @@ def _of_words(given: str) -> list[Test]:
 
 
 def _time_ms(given: str, *, is_end: bool = False) -> int:
-    """Read a time: so long ago, in ISO 8601, or in Unix seconds or milliseconds.
+    """Parse a time from a search filter, and return it in Unix ms.
 
-    As the end of a span, a date with no time means the end of that day.
+    The time is an age such as "2h", an ISO 8601 time, or a Unix time in seconds or milliseconds.
+    With `is_end`, a date with no time means the end of that day.
 
     >>> _time_ms("2030-01-31 09:00"), _time_ms("1896080400")
     (1896080400000, 1896080400000)

@@ -1,4 +1,4 @@
-"""Why one message got its verdict, and what has been said of it since."""
+"""Explain why one message got its verdict, and list the labels and reports that it has had."""
 
 from typing import NamedTuple
 
@@ -16,13 +16,16 @@ from smsfilter.store.variants.variant import campaign_of
 
 
 class Story(NamedTuple):
-    """What Redis says of a message, beyond its record's own fields."""
+    """The background of one message: what decided its verdict, its campaign, and its labels."""
 
-    # The line of the contract's table that decided the verdict. None for a report.
+    # `line` is the number of the row that decided the verdict, in the table "From score to verdict"
+    # of docs/contract.md. It is None for a subscriber's report, which has no verdict.
     line: int | None
     decided_by: str | None
     campaign: Campaign | None
-    labels: list[str]  # In words.
+    # `labels` describes the message's labels and reports in sentences, such as "It was labelled
+    # spam later."
+    labels: list[str]
 
 
 def story_of(store: Store, message_id: str, record: Record) -> Story:
@@ -36,7 +39,7 @@ def story_of(store: Store, message_id: str, record: Record) -> Story:
 
 
 def explained(ask: Ask, message: Message) -> Explained:
-    """Return what the model makes of a message now."""
+    """Ask a worker to score a message with the current model, and return its explanation."""
     tried = Message(message.text, sender=message.sender)
     tried.recipient, tried.customer = message.recipient, message.customer
     return json.decode(ask(Explain(tried)), type=Explained)

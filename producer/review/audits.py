@@ -1,7 +1,8 @@
 """Draw audits: messages that are picked at random, to measure the quality of all the traffic.
 
-Few messages are blocked, so a plain draw would take hundreds of answers to give a precision.
-Blocked and delivered messages are therefore drawn separately, and the figures weight them.
+Few messages are blocked, so a uniform sample would need hundreds of answers to estimate precision.
+Blocked and delivered messages are therefore sampled separately, and the quality figures are
+weighted to make up for that.
 """
 
 import random
@@ -16,20 +17,25 @@ from smsfilter.store.messages.entries import WARM_UP
 from smsfilter.store.messages.records import Record, newest_ids
 from smsfilter.store.server.connection import Store
 
-# Review is not done until this many audits, enough to estimate precision, are answered.
+# Review is not done until `FIRST_AUDITS` audits (randomly drawn messages) have been labelled. That
+# is enough for a first estimate of precision.
 FIRST_AUDITS = 50
-# Audits are needed only after this many lessons. Before that, the model changes so fast that they
-# would soon be out of date.
+# Audits are required only once the model has `_LESSONS_BEFORE` lessons. Before that, the model
+# changes so fast that the audits' results would soon be out of date.
 _LESSONS_BEFORE = 100
-_RECENT, _PAGE = 10_000, 200  # Audits are drawn from so many of the newest messages.
+# Audits are drawn from the newest `_RECENT` messages, whose records are read `_PAGE` at a time.
+_RECENT, _PAGE = 10_000, 200
 _MOST_PASSED = 1000
-# Two audits in three are of blocked messages until this many blocked messages are audited. After
-# that, the draw aims for one in two.
+# Two audits in three are drawn from blocked messages, until `_BLOCKED_FOR_A_PRECISION` blocked
+# messages have been audited. After that, the aim is equal numbers of blocked and delivered ones.
 _BLOCKED_FOR_A_PRECISION = 60
 
 
 def audits_left(metrics: Metrics) -> int:
-    """Return how many more audits the first figures need: 0 if most messages get labels."""
+    """Return how many more audits are needed for a first estimate of the filter's quality.
+
+    Return 0 if most messages get labels anyway, or if the model has too few lessons so far.
+    """
     lessons = metrics.spam_lessons + metrics.ham_lessons
     is_needed = metrics.ready and metrics.coverage_is_low and lessons >= _LESSONS_BEFORE
     return max(0, FIRST_AUDITS - metrics.audit_window) if is_needed else 0
@@ -38,7 +44,10 @@ def audits_left(metrics: Metrics) -> int:
 def draw_audits(
     store: Store, metrics: Metrics, rng: random.Random, skip: Container[str]
 ) -> Iterator[Candidate]:
-    """Yield messages to audit, from any campaign. Leaving some out would bias the figures."""
+    """Yield randomly drawn messages for a person to label as audits.
+
+    No campaign is excluded from the draw, because that would bias the quality figures.
+    """
     urns, passed = _Urns(store, rng, skip), list[str]()
     blocked, delivered = metrics.audit_tp + metrics.audit_fp, metrics.audit_fn + metrics.audit_tn
     while len(passed) < _MOST_PASSED:
@@ -56,10 +65,10 @@ def draw_audits(
 
 
 def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
-    """Return whether the budget for blocked ham must leave out this audit of a ham.
+    """Return whether the budget for blocked ham must ignore this audited ham message.
 
-    The budget needs a plain sample of ham. Blocked messages are drawn more often than their share,
-    so it gets only as many of them as a plain draw would have given. The id decides which.
+    The budget needs a uniform sample of ham, but audits oversample blocked messages. So only as
+    many blocked messages count as a uniform sample would contain. A hash of the id chooses which.
     """
     if not record.counts_as_blocked:
         return False
@@ -70,9 +79,9 @@ def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
 
 
 class _Urns:
-    """The newest messages in random order, in two pools: blocked and delivered.
+    """Holds the newest messages in random order, in two queues: blocked and delivered.
 
-    Their records are read only as they are needed.
+    Audits are drawn from these queues. The messages' records are read only as they are needed.
     """
 
     def __init__(self, store: Store, rng: random.Random, skip: Container[str]) -> None:
@@ -81,12 +90,16 @@ class _Urns:
         rng.shuffle(self._unread)
 
     def draw(self, is_blocked: bool) -> tuple[str, Record] | None:
-        """Take an unaudited message from the blocked or the delivered pool, or None if empty."""
+        """Remove and return a random message that has not been audited, or None if none is left.
+
+        The message is a blocked one if `is_blocked` is True, and otherwise a delivered one.
+        """
         urn = self._by_is_blocked[is_blocked]
         while self._unread and not urn:
             page, self._unread = self._unread[:_PAGE], self._unread[_PAGE:]
             for name, record in readable(self._store, page, self._skip):
-                # Messages from the warm-up are never graded.
+                # Skip messages that are audited already. Also skip those from the model's warm-up,
+                # because they never count in the quality figures.
                 if not record.audit and record.reason != WARM_UP:
                     self._by_is_blocked[record.counts_as_blocked].append((name, record))
         return urn.popleft() if urn else None

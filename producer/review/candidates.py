@@ -1,4 +1,4 @@
-"""A question of review: a message to ask a person about."""
+"""Define `Candidate`, a message that review asks a person to label."""
 
 from collections.abc import Container
 from typing import NamedTuple
@@ -9,27 +9,32 @@ from smsfilter.store.server.connection import Store
 
 
 class Candidate(NamedTuple):
-    """A message to ask a person about."""
+    """A question in review: a message that a person is asked to label, and why it was chosen."""
 
     id: str
     record: Record
     audit: bool = False
-    # The already labelled messages that were drawn just before this one. They count as audited
-    # along with it, because skipping them would hide the mistakes that were reported.
+    # `drawn_before` holds the ids of messages that the audit drew just before this one, but that
+    # already had labels. They count as audited when this question is answered. Leaving them out
+    # would hide the wrong verdicts that people have already corrected.
     drawn_before: tuple[str, ...] = ()
     why: str | None = None
-    campaign: str | None = None  # If this is set, the answer is a ruling.
-    variant: str | None = None  # The variant of that campaign that the ruling is on.
-    # The question is worth a person's time. Review is done when no question is.
+    # If `campaign` is set, the answer is a ruling on a whole variant of that campaign, and not only
+    # a label for this message.
+    campaign: str | None = None
+    variant: str | None = None  # `variant` is the id of the variant that the answer rules on.
+    # `matters` is True if the question is worth a person's time. Review is done when no such
+    # question is left.
     matters: bool = False
-    at_stake: float = 0  # About how many messages of the next hour the answer will decide.
+    # `at_stake` estimates how many messages in the next hour the answer will decide.
+    at_stake: float = 0
 
 
 def readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[str, Record]]:
-    """Return those of these messages that have a verdict and a text to show.
+    """Return the ids and records of the given messages that have a verdict and a text to show.
 
-    A message in `skip` is left out, unless it has a label by now. Nobody is asked about such a
-    message again, but an audit must still be able to draw it.
+    A message in `skip` is left out, unless it has a label. A labelled message is kept because an
+    audit must still be able to draw it, although nobody is asked about it again.
     """
     ids = list(dict.fromkeys(ids))
     records = zip(ids, read_records(store, ids), strict=True)

@@ -1,4 +1,7 @@
-"""Label messages and answer in review. The CLI, the HTTP API and the console all do so here."""
+"""Check labels, and send or undo answers to review's questions.
+
+The CLI, the HTTP API and the console all use this module.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,14 +20,18 @@ from smsfilter.store.policy.stored import now_ms
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import ruling_of, variant_id_of
 
-_UNDER_WAY_MS = 600_000  # An answer that no worker has processed counts as pending for this long.
+# A review answer that no worker has applied yet counts as pending for at most `_UNDER_WAY_MS` ms.
+_UNDER_WAY_MS = 600_000
 _MOST_DRAWN = 1000
 
 Send = Callable[[list[Entry]], object]
 
 
 class AnsweredError(SmsFilterError):
-    """Someone else has answered this question. Their answer stands."""
+    """Raised when someone else has already answered a review question, or has changed the answer.
+
+    The other person's answer is kept.
+    """
 
     def __init__(self, label: Label | None, *, is_undo: bool = False) -> None:
         done = "already answered this" + f" as {label}" * bool(label)
@@ -35,17 +42,21 @@ class AnsweredError(SmsFilterError):
 
 
 class CheckedLabel(NamedTuple):
-    """A label or a report that is about to be sent, with what is known of its message."""
+    """A label or a subscriber's report that is about to be sent, with its message's record."""
 
     entry: Entry
-    record: Record | None  # None if no worker has seen the message, or its record has expired.
-    refusal: str | None  # Why it must not be sent: it could only become a dead letter.
+    # `record` is None if no worker has seen the message, or if the message's record has expired.
+    record: Record | None
+    # `refusal`, if set, is the reason not to send the label. A worker would reject such a label as
+    # a dead letter.
+    refusal: str | None
 
 
 def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
-    """Return each label with its message's record, if there is one.
+    """Look up the message of each label in `entries`, and return the labels with their records.
 
-    A spam or ham label for a forgotten message also gets the reason why it cannot be learned.
+    A spam or ham label for a message that was erased with `forget` also gets a `refusal`, because
+    there is no text left to learn.
     """
     checked = []
     for entry, found in zip(entries, read_records(store, [e.id for e in entries]), strict=True):
@@ -70,12 +81,17 @@ class Asked(NamedTuple):
 
 
 def answer(store: Store, send: Send, asked: Asked, label: Label, by: str) -> GivenAnswer:
-    """Send an answer, and return it. If someone else's answer stands, raise AnsweredError."""
+    """Send a person's answer to a review question as a label or a ruling, and return the answer.
+
+    Raise AnsweredError if someone else has already answered the question.
+    """
     (given, stored), now = read_answer(store, asked.id), now_ms(store)
     record = _record_of(store, asked.id)
     was, is_waiting = record.label, bool(given and _is_under_way(store, given.at, record, now))
     if given and given.is_undone and is_waiting:
-        was = given.was  # Redis still shows the answer that is being taken back.
+        # The previous answer was undone, but no worker has applied the undo, so the record still
+        # has the undone label. Take the message's original label from the stored answer.
+        was = given.was
     elif (
         given
         and not given.is_undone
@@ -99,10 +115,11 @@ def answer(store: Store, send: Send, asked: Asked, label: Label, by: str) -> Giv
 
 
 def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None = None) -> Asked:
-    """Take an answer back: its label, its ruling, and the audits that came with it.
+    """Undo an answer to a review question: its label, its ruling, and the audits sent with it.
 
-    Return its question, to be asked again. If someone has changed the label or the ruling since,
-    or has replaced the answer that was `given_at` that time, raise AnsweredError.
+    Return the question, so that it can be asked again. Raise AnsweredError if someone has changed
+    the label or the ruling since. Also raise it if `given_at`, the Unix ms of the answer to undo,
+    is not the time of the stored answer.
     """
     given, stored = read_answer(store, asked.id)
     record = _record_of(store, asked.id)
@@ -120,7 +137,9 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
     entries = [
         Entry(id=name, label="undo", unaudit=True) for name in (given.audited if given else ())
     ]
-    if asked.is_ruling:  # Its undo also restores the message's label.
+    # Undoing a ruling also restores the message's earlier label, so no separate entry is sent for
+    # the label.
+    if asked.is_ruling:
         send([*entries, Entry(id=asked.id, label="undo", scope="campaign", ruled_by=by)])
     else:
         send([*entries, Entry(id=asked.id, label=given.was if given and given.was else "undo")])
@@ -131,9 +150,10 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
 
 
 def _labels_for(store: Store, asked: Asked, label: Label, by: str) -> list[Entry]:
-    """Build the label entries for one answer.
+    """Build the input stream entries that carry the labels for one answer in review.
 
-    The messages in `drawn_before` are read again, because their labels may have been corrected.
+    An audit's answer also marks as audited the labelled messages that were drawn before it
+    (`drawn_before`). Their labels are read again, because they may have been corrected since.
     """
     ids = [*asked.drawn_before[:_MOST_DRAWN], asked.id]
     records = dict(zip(ids, read_records(store, ids), strict=True))
@@ -159,13 +179,20 @@ def _record_of(store: Store, message_id: str) -> Record:
 
 
 def _in_force(store: Store, record: Record, *, is_ruling: bool) -> Label | None:
-    """Return the ruling on a message's variant, or else the message's own label."""
+    """Return the label that currently applies to a message.
+
+    With `is_ruling`, that is the ruling on the message's variant, if there is a ruling. Otherwise
+    it is the message's own label.
+    """
     ruling = ruling_of(store, record.variant) if is_ruling else None
     return ruling.label if ruling else record.label
 
 
 def under_way(store: Store) -> set[str]:
-    """Return the ids whose answers still wait for a worker, so that nobody is asked again."""
+    """Return the ids of the messages whose review answers no worker has applied yet.
+
+    Review skips these messages, so that nobody is asked the same question again.
+    """
     now = now_ms(store)
     found: Any = store.redis.zrangebyscore(
         store.keys.answered, now - _UNDER_WAY_MS, "+inf", withscores=True
@@ -181,7 +208,10 @@ def under_way(store: Store) -> set[str]:
 
 
 def _is_under_way(store: Store, given_at: float, record: Record, now: int) -> bool:
-    """Return whether an answer is recent, and no worker has applied it or a later one yet."""
+    """Return whether a review answer is still waiting for a worker.
+
+    It is waiting if it is recent, and no worker has applied it or a later label or ruling.
+    """
     if entry_order(record.labelled_by or "0-0")[0] >= given_at or now - given_at >= _UNDER_WAY_MS:
         return False
     ruling = ruling_of(store, record.variant)
@@ -195,9 +225,10 @@ def _is_reported(store: Store, message_id: str) -> bool:
 def _said_elsewhere(
     store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
 ) -> Label | None:
-    """Return the label or ruling that this answer would overwrite, or None.
+    """Return the existing, different label or ruling that this answer would overwrite, or None.
 
-    Also return None if review is asking about that very label or ruling.
+    Return None as well if review's question asks the person to check that same label or ruling,
+    because then the answer is meant to overwrite it.
     """
     ruling = ruling_of(store, record.variant)
     if (

@@ -1,10 +1,14 @@
-"""How much of review is left, in the words that the command and the console both show."""
+"""Describe how much review work is left, for both `smsfilter review` and the console."""
 
 from msgspec import Struct
 
 
 class Progress(Struct):
-    """How far review has got with warm-up, with a hold, or with the first audits."""
+    """Progress towards one goal of review, shown as `done` out of `total`.
+
+    The goals are to finish the model's warm-up, to label the texts of a hold, and to answer the
+    first audits.
+    """
 
     name: str
     done: int
@@ -15,11 +19,13 @@ class Progress(Struct):
 
 
 class Outlook(Struct):
-    """The questions that are worth a person's time."""
+    """A summary of the review work that is left: the worthwhile questions, and the audits."""
 
     questions: int
-    at_stake: int  # About how many messages of the next hour their answers will decide.
-    audits: int  # How many audits the first quality figures still need.
+    # `at_stake` estimates how many messages in the next hour the remaining answers will decide.
+    at_stake: int
+    # `audits` is how many more audits are needed for a first estimate of the filter's quality.
+    audits: int
     progress: list[Progress]
 
     @property
@@ -27,7 +33,9 @@ class Outlook(Struct):
         return not (self.questions or self.audits)
 
     def summary(self) -> str:
-        """Say how many questions matter and what is at stake, or that review is done.
+        """Return a sentence that counts the worthwhile questions left, or says review is done.
+
+        The sentence also says how many messages an hour the answers would decide.
 
         >>> Outlook(3, 1200, 0, []).summary()
         '3 questions matter, with about 1,200 messages an hour at stake.'

@@ -1,4 +1,4 @@
-"""Rank the variants that review may ask about, by the verdicts that an answer could put right."""
+"""Rank the variants that review may ask about, by how many wrong verdicts an answer may prevent."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -18,43 +18,56 @@ from smsfilter.store.variants.targets import raised
 from smsfilter.store.variants.variant import Variant
 from smsfilter.store.variants.wording import Wording
 
-# About how likely a variant's verdicts are to be wrong, by what is known of it.
-_LEAST_DOUBT = 0.02  # Even the lowest score may be wrong.
-_BLOCKED_HAM = 3  # A blocked message that is ham is as bad as this many missed spam.
-_TO_LEARN = 0.7  # The weight of what the model can learn from a blocked message that it scores low.
+# The next constants are used to estimate how likely a variant's verdicts are to be wrong.
+# `_LEAST_DOUBT` is a base probability, because even a message with the lowest score may be spam.
+_LEAST_DOUBT = 0.02
+# Blocking one ham message is counted as being as bad as missing `_BLOCKED_HAM` spam messages.
+_BLOCKED_HAM = 3
+# `_TO_LEARN` weights the extra priority of a variant that is blocked although its score is low,
+# because the model can learn much from its label.
+_TO_LEARN = 0.7
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
-# The stake, in messages, added for a new target so that even a tiny variant is asked about.
+# A question about a variant with a new target is ranked as if its answer prevented
+# `_NEW_TARGET_STAKE` more wrong verdicts, so that even a tiny variant is asked about.
 _NEW_TARGET_STAKE = 0.5
-# The messages added to the forecast of an established variant whose campaign has rulings. If that
-# variant is a scam, it shields the campaign from the rulings on its other variants.
+# If a campaign has rulings, `_OTHERS_TO_COME` messages are added to the expected traffic of each of
+# its established variants, so that review asks about them sooner. If such a variant is really a
+# scam, its being established limits how far a `spam` ruling on another variant reaches.
 _OTHERS_TO_COME = 200
-# A variant that a ruling on another one blocks is asked about once it has lasted for so long.
+# If a variant is blocked by a `spam` ruling on another variant, review asks about it only after its
+# messages have kept coming for `_LASTING_MS` ms.
 _LASTING_MS = 3 * RECENT_MS // 2
 _LONGEST_HOURS = 12
 _MOST_SUSPICIOUS = 50
-# A question matters if its answer may correct at least `WORTH_ASKING` verdicts and it covers more
-# than `_FEW_MESSAGES` messages, since fewer predict too little. A new target can matter at any
-# size.
+# A question is worth a person's time if its answer is expected to correct at least `WORTH_ASKING`
+# verdicts, and its variants have had more than `_FEW_MESSAGES` messages. Fewer messages give no
+# reliable forecast. A question about a new target can be worth asking at any size.
 WORTH_ASKING, _FEW_MESSAGES = 5, 3
 
 
 class VariantQuestion(NamedTuple):
-    """A variant to ask about."""
+    """A variant that review may ask a person to rule on, with the figures that rank it."""
 
     variant: Variant
-    stake: float  # The expected number of wrong verdicts among the messages that an answer reaches.
+    # `stake` is the expected number of wrong verdicts among the future messages that the answer
+    # would decide. Questions are ranked by it.
+    stake: float
     score: float
     is_urgent: bool
-    traffic: float = 0  # The messages of the next hour that an answer would reach.
-    matters: bool = False  # It is worth a person's time.
+    # `traffic` estimates how many messages in the next hour the answer would decide.
+    traffic: float = 0
+    # `matters` is True if the question is worth a person's time, so review is not done without it.
+    matters: bool = False
     imitated: Variant | None = None
 
 
 def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[VariantQuestion]:
-    """Return the questions, the urgent ones first and then by their stakes.
+    """Return review's questions about variants, the most important first.
 
-    Variants that one `spam` answer would settle make one question: a whole campaign's if none of
-    its variants is established, and otherwise a source's.
+    Urgent questions come first, and then those whose answers would prevent the most wrong verdicts.
+    Variants that a single `spam` ruling would block share one question. They are grouped by
+    campaign, and also by source if they have a new target. A variant that is established, or is
+    already blocked by a ruling, has a question of its own.
     """
     now, suspicious = traffic_now_ms(store), suspicious_ids(store)[:_MOST_SUSPICIOUS]
     found = {one.id: one for one in doubtful_variants(store, VARIANTS_TO_RANK)}
@@ -90,7 +103,11 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
 def _as_one(
     group: list[VariantQuestion], pressing: set[str], imitated: Mapping[str, Variant], now: int
 ) -> VariantQuestion:
-    """Return the one question that stands for a group, with the whole group's stake."""
+    """Merge the questions about a group of variants into one question.
+
+    The merged question asks about the group's most important variant. Its expected wrong verdicts
+    (`stake`) and its traffic are the sums over the whole group.
+    """
     best = max(group, key=lambda question: (question.variant.id in pressing, question.stake))
     variant, variants = best.variant, [question.variant for question in group]
     stake, size = sum(question.stake for question in group), sum(one.size for one in variants)
@@ -104,7 +121,7 @@ def _as_one(
 
 
 def why_asked(question: VariantQuestion) -> str:
-    """Say why review asks about a variant."""
+    """Return a sentence that tells the person in review why this variant is being asked about."""
     one = question.variant
     what = f"{one.size:,} message{'s' * (one.size > 1)} {one.describe()}."
     if question.imitated:
@@ -122,9 +139,11 @@ def why_asked(question: VariantQuestion) -> str:
 def _marked(
     questions: list[VariantQuestion], suspicious: set[str], pressing: set[str]
 ) -> Iterator[VariantQuestion]:
-    """Mark as urgent a suspicious campaign's `pressing` variants, or else its busiest one.
+    """Yield the questions, marking the most important ones in each suspicious campaign as urgent.
 
-    A flood of imitations is blocked already, so it only moves up.
+    Those are the questions about variants in `pressing`, whose new targets need a person at once.
+    If a campaign has none, its busiest variant is marked. An imitation that is already blocked is
+    not marked, and is only ranked a little higher.
     """
     with_new_targets = {one.variant.campaign for one in questions if one.variant.id in pressing}
     by_volume = sorted(questions, key=lambda question: question.variant.recent)
@@ -143,7 +162,11 @@ def _marked(
 
 
 def _is_open(variant: Variant) -> bool:
-    """Return whether a variant has an unanswered new target, and is not blocked as a copy."""
+    """Return whether a variant has a new target that still needs a person's answer.
+
+    No answer is needed if the variant is already blocked as an imitation, or by a ruling on another
+    variant.
+    """
     is_blocked_copy = variant.reason in (IMITATION, CAMPAIGN) and variant.blocked > 0
     return variant.awaits_answer and not is_blocked_copy
 
@@ -163,13 +186,20 @@ def _doubt(variant: Variant, score: float) -> float:
 
 
 def _to_come(variant: Variant, now: int) -> float:
-    """Estimate a variant's future messages, assuming that it lasts as long again as it has."""
+    """Estimate how many more messages a variant will have.
+
+    The estimate assumes that the variant will continue for as long as it has existed so far, up to
+    `_LONGEST_HOURS` hours.
+    """
     hours = min(_LONGEST_HOURS, _age_ms(variant) / RECENT_MS)
     return variant.at_stake * hours * _share_left(variant, now)
 
 
 def _share_left(variant: Variant, now: int) -> float:
-    """Return the share of its traffic to expect of a variant that has been quiet for a while."""
+    """Return the fraction, from 0 to 1, of a variant's recent message rate that is still expected.
+
+    The fraction decays exponentially with the time since the variant's last message.
+    """
     return math.exp(min(0, variant.last_seen - now) / (_age_ms(variant) / 2))
 
 

@@ -1,4 +1,4 @@
-"""One small reader for each format. They all give a `Table`."""
+"""Read the supported file formats. Each format has a small reader that returns a `Table`."""
 
 import re
 

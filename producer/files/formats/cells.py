@@ -1,4 +1,4 @@
-"""Cut lines into cells, with or without quotation marks."""
+"""Split the lines of a CSV or TSV file into cells, which may or may not be quoted."""
 
 import csv
 import re
@@ -19,7 +19,8 @@ _row_start = re.compile(r"\n(?:spam|ham)\t", re.IGNORECASE)
 def row_reader(sample: str, separator: str, is_cut: bool) -> Callable[[TextIO], Iterator[Row]]:
     if not _uses_quotes(sample, separator, is_cut):
         return partial(unquoted_rows, separator=separator)
-    # A file that was typed by hand may have a space after every separator, even in the header.
+    # If the first lines all have a space after their first separator, spaces after separators are
+    # skipped. A file that was typed by hand may have such spaces, even in the header.
     rests = [line.partition(separator)[2] for line in sample.split("\n", 20)[:20]]
     is_padded = any(rests) and all(rest.startswith(" ") for rest in rests if rest)
     return partial(_quoted_rows, separator=separator, is_padded=is_padded)
@@ -32,7 +33,8 @@ def _uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
     """
     if separator != "\t":
         return True
-    # The sample of a long file may stop inside a quoted text.
+    # If the sample is only the start of the file, it may stop inside a quoted cell. So the sample
+    # is also tried with a closing quotation mark added.
     endings = ["", '"'] if is_cut else [""]
     if '"' not in sample or not any(_well_quoted.fullmatch(sample + end) for end in endings):
         return False
@@ -80,7 +82,11 @@ def _row(number: int, cells: list[str]) -> Row:
 
 
 class _Lines:
-    """Lines for the CSV reader, which can be given back to be read again."""
+    """Feeds a file's lines to `csv.reader`, and lets lines be put back to be read again.
+
+    After a parse error, the lines that followed the bad line are put back so that they are not
+    lost.
+    """
 
     def __init__(self, text: TextIO) -> None:
         self._lines = numbered_lines(text)

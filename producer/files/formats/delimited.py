@@ -22,7 +22,11 @@ def read_plain(text: Text) -> Table:
 
 
 def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
-    """Read a file with the separator that gives a header or labels, or else as one column."""
+    """Detect a file's separator (tab, comma, semicolon or pipe), and read the file as a table.
+
+    The separator is chosen by whether it reveals a header or a column of labels. If no separator
+    fits, the file is read as a single column of texts.
+    """
     start = text.start
 
     def read_as(separator: str) -> Table:
@@ -34,7 +38,8 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
     def evidence(table: Table) -> tuple[bool, bool, float]:
         rows = table.sample[:200]
         share = _share_of_rows_with_columns(rows)
-        # In prose, "Yes, I will" is no label, and "Hi, text" is no header.
+        # A .txt file with commas may be ordinary sentences, so it needs stronger evidence to count
+        # as CSV. "Yes, I will" does not start with a label, and "Hi, text" is not a header.
         may_be_prose = name.endswith(".txt") and table.separator == ","
         known = sum(heading(cell) in HEADINGS for cell in table.names)
         has_header = (known if may_be_prose else len(table.names)) > 1
@@ -67,9 +72,10 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
 
 
 def _starts_file(table: Table, start: str, is_csv: bool) -> bool:
-    """Return whether a lone heading counts as a header: in a CSV file, or on the first line.
+    """Return whether the heading that was found in a one-column file is really its header.
 
-    In plain text, a later line that only says "Message" is a message.
+    It is if the file is named .csv or .tsv, or if the heading is on the first non-empty line. In a
+    plain text file, a later line that only says "Message" is just a message.
     """
     return is_csv or table.header_line == len(start) - len(start.lstrip("\n")) + 1
 

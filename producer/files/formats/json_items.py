@@ -1,4 +1,7 @@
-"""JSON Lines, and JSON arrays, bare or under "messages". The objects' keys are the columns."""
+"""Read JSON Lines and JSON arrays as tables, whose columns are the objects' keys.
+
+An array may be the whole file, or the value of a top-level "messages" key.
+"""
 
 import io
 import json
@@ -21,15 +24,19 @@ from smsfilter.producer.files.table import (
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
 from smsfilter.store.messages.message import FIELDS
 
-# An item's line or its number in an array, and its value or the ValueError from parsing it.
+# An `Item` is a pair. First comes the JSON item's line number, or its position in an array. Second
+# comes the parsed value, or a ValueError if parsing failed.
 Item = tuple[int, Any]
 
-_CONTRACT_FIELDS = sorted(FIELDS, key=lambda name: name != "id")  # The id comes first.
+# `_CONTRACT_FIELDS` lists the fields of a message, with `id` first.
+_CONTRACT_FIELDS = sorted(FIELDS, key=lambda name: name != "id")
 _TOO_DEEP, _SAMPLE_ITEMS = "it is nested too deeply", 20_000
-# Numbers keep their digits. pandas writes NaN for what is missing.
+# The decoder keeps decimal numbers as strings, so that no digit is lost. It reads NaN as None,
+# because pandas writes NaN for a missing value.
 _decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 _array = re.compile(r'\s*\[\s*(?:\{\s*["}]|"|\]\s*$)')
-# An API's page, such as Twilio's, up to the start of its array. Only plain values come before that.
+# `_page` matches the start of an API response, such as Twilio's, up to the `[` of its "messages"
+# array. Any keys before "messages" must have scalar values.
 _page = re.compile(
     r'\s*\{\s*(?:"\w+"\s*:\s*(?:"[^"]*"|[\w.+-]+)\s*,\s*)*"messages"\s*:\s*\[(?=\s*[{\]])'
 )
@@ -57,9 +64,10 @@ def is_json(start: str) -> bool:
 
 
 def read(text: Text, always: Iterable[str] = _CONTRACT_FIELDS) -> Table:
-    """Read JSON as a table whose columns are the keys of its first objects.
+    """Read a JSON file as a table whose columns are the keys of the file's first objects.
 
-    The columns in `always` are added too, because a later item may be the first to have them.
+    The names in `always` become columns too, even if the first objects lack them, because a later
+    object may have them.
     """
     is_array = bool(_array.match(text.start) or _page.match(text.start))
     items_of = _array_items if is_array else _line_items
@@ -98,7 +106,10 @@ def _line_items(text: TextIO) -> Iterator[Item]:
 
 
 def _array_items(text: TextIO) -> Iterator[Item]:
-    """Yield an array's items one by one, reading at least `MAX_LINE_LENGTH` characters ahead."""
+    """Yield the items of a JSON array one by one, without loading the whole file.
+
+    The buffer is kept at least `MAX_LINE_LENGTH` characters ahead, so an item of that size fits.
+    """
     buffer, number = text.read(2 * MAX_LINE_LENGTH), 0
     page = _page.match(buffer)
     at, has_more = page.end() if page else buffer.index("[") + 1, True
@@ -109,7 +120,9 @@ def _array_items(text: TextIO) -> Iterator[Item]:
         gap = _between.match(buffer, at)
         at, number = gap.end() if gap else at, number + 1
         try:
-            if buffer[at : at + 1] == "]":  # Nothing but the end of a page may follow.
+            # At the array's closing `]`, check that the rest of the file is valid. Only the end of
+            # an enclosing `{"messages": [...]}` object may follow the array.
+            if buffer[at : at + 1] == "]":
                 _decoder.decode(('{"messages": [' if page else "[") + buffer[at:])
                 return
             value, at = _decoder.raw_decode(buffer, at)

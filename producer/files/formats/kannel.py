@@ -1,4 +1,4 @@
-"""Kannel's access log, in its default format."""
+"""Read the access log of the Kannel SMS gateway, in the log's default format."""
 
 import io
 import re
@@ -23,8 +23,8 @@ _NOTICES = (
 def is_a_log(start: str) -> bool:
     """Return whether one of a file's first three lines looks like Kannel's access log.
 
-    The first line may be cut off. A log in a custom format also counts, so that its lines are
-    reported as bad rows.
+    Three lines are checked because the first may be cut off. A log in a custom format also returns
+    True, so that its lines are reported as bad rows and are not taken for messages.
     """
     lines = start.lstrip().split("\n", 3)[:3]
     return any(_event.match(line) or ("] [msg:" in line and "] [udh:" in line) for line in lines)

@@ -1,4 +1,7 @@
-"""Read OpenDocument spreadsheets as a stream. Existing libraries hold every cell in memory."""
+"""Read OpenDocument spreadsheets (.ods) as a stream.
+
+No library is used for this, because the existing ones hold every cell in memory.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -54,7 +57,8 @@ def _rows(archive: ZipFile, index: int) -> Iterator[tuple[int, Iterable[object]]
 def _value(cell: Event, events: Iterator[Event]) -> object:
     text, paragraphs, is_inside = "", 0, False
     for event in _inside(events, *_CELLS):
-        if event[:2] == ("start", "annotation"):  # A comment.
+        # Skip an annotation, which is a user's comment on the cell and not part of its value.
+        if event[:2] == ("start", "annotation"):
             all(_inside(events, "annotation"))
         elif event.kind == "text":
             text += event.value * is_inside

@@ -1,4 +1,7 @@
-"""Refuse unsupported formats. If read as plain text or CSV, their syntax would be learned."""
+"""Detect and refuse files in unsupported formats: SQL, ARFF and YAML.
+
+If such a file were read as plain text or CSV, the model would learn its syntax as messages.
+"""
 
 import re
 from itertools import islice
@@ -15,7 +18,9 @@ _sql = re.compile(
 _sql_setting = re.compile(r"\s*(?:SET|USE|PRAGMA|SELECT|BEGIN|START|CREATE|ALTER|LOCK)\b.*;\s*$")
 _arff = re.compile(r"\s*@relation\s", re.IGNORECASE)
 _yaml_key = re.compile(r"(\s*(?:- +)?)[\w-]+:(?: |$)")
-_yaml_rest = re.compile(r"---|\s+\S|- ")  # A document's start, an item, or more of a value.
+# `_yaml_rest` matches the YAML lines that have no key: a document's start (`---`), a list item, or
+# the indented continuation of a value.
+_yaml_rest = re.compile(r"---|\s+\S|- ")
 
 
 def refuse_other_formats(start: str) -> None:

@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Read a Parquet file as a table."""
 
 import json
 import os
@@ -50,13 +50,17 @@ def read(source: Source) -> Table:
 
 
 def _cells(column: Any, classes: dict[int, str]) -> list[str]:
-    if getattr(column.type, "unit", None) == "ns":  # Python's datetime has no nanoseconds.
+    # Times in nanoseconds are converted to strings, because Python's datetime cannot hold them.
+    if getattr(column.type, "unit", None) == "ns":
         column = column.cast("string")
     return [classes.get(value, "") if classes else as_cell(value) for value in column.to_pylist()]
 
 
 def _class_names(schema: Any) -> dict[str, dict[int, str]]:
-    """Return each column's class names by number, from a Hugging Face file's metadata."""
+    """Return the label names that a Hugging Face data set stores in its Parquet metadata.
+
+    An example is `{"label": {0: "ham", 1: "spam"}}`. A file with no such metadata gives `{}`.
+    """
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         return {

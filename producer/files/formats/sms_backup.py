@@ -1,8 +1,8 @@
-"""The XML of the Android app SMS Backup & Restore.
+"""Read the XML files that the Android app SMS Backup & Restore writes.
 
-Phones write XML that is not well formed. So each message is parsed as a document of its own, and a
-broken message does not affect the others. A recovering parser would guess instead, and could give a
-message only a part of its text.
+These files are often not well-formed XML. So each message is parsed as a separate document, and a
+broken message does not affect the others. An error-tolerant XML parser is not used, because it
+would guess, and could return only part of a message's text.
 """
 
 import re
@@ -24,13 +24,19 @@ _END = "</smses>"
 _start_of_a_message = re.compile(r"(?=<[sm]ms\s)")
 _references = re.compile(r"(?:&#\d{1,7};)+")
 _not_in_xml = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_unescaped = re.compile(r"<(?![A-Za-z_/?!])|&(?!#?\w+;)")  # As in "<#> Your code" or "R & B".
+# `_unescaped` matches a `<` or `&` that the backup app should have escaped in the XML but did not,
+# as in the texts "<#> Your code" and "R & B".
+_unescaped = re.compile(r"<(?![A-Za-z_/?!])|&(?!#?\w+;)")
 
 
 class _Piece(NamedTuple):
-    """A piece of the file's text, from a single message or from before the first message."""
+    """A piece of the backup file's XML that never spans two messages.
 
-    # The message's number (0 before the first message) and the line on which it starts.
+    It belongs either to one message, or to the XML before the first message.
+    """
+
+    # `message` says which message this piece of XML belongs to: the message's number (0 before the
+    # first message), and the line on which the message starts.
     message: tuple[int, int]
     text: str
 
@@ -61,7 +67,9 @@ def _rows(stream: TextIO) -> Iterator[Row]:
             if not number:
                 raise SmsFilterError(_NO_BACKUP) from None
             is_broken = True
-        for _ in chunks:  # What follows the message may be the end of the file.
+        # Read the XML that is left after this message, because it may hold the file's closing tag,
+        # which shows that the file is complete.
+        for _ in chunks:
             pass
         if is_broken:
             yield Row(line, [], "its XML is broken or cut short")
@@ -70,7 +78,10 @@ def _rows(stream: TextIO) -> Iterator[Row]:
 
 
 def _cells(events: Iterator[Event]) -> list[str] | None:
-    """Read one message. Return None for an MMS with no text. Group chats and RCS are MMS too."""
+    """Return the cells of one `<sms>` or `<mms>` element, or None for an MMS with no text.
+
+    The app also stores group chats and RCS messages as `<mms>` elements.
+    """
     _, name, found, _ = next(events)
     if name == "sms":
         return [found.get(key, "") for key in _NAMES]
@@ -84,7 +95,10 @@ def _cells(events: Iterator[Event]) -> list[str] | None:
 
 
 def _pieces(stream: TextIO) -> Iterator[_Piece]:
-    """Yield the mended text, cut before each message."""
+    """Yield the file's XML in pieces, with invalid characters repaired.
+
+    A new piece starts at each `<sms>` or `<mms>` tag.
+    """
     message, line = (0, 1), 1
     for chunk in _chunks(stream):
         for index, text in enumerate(_start_of_a_message.split(_mended(chunk))):
@@ -94,7 +108,10 @@ def _pieces(stream: TextIO) -> Iterator[_Piece]:
 
 
 def _chunks(stream: TextIO) -> Iterator[str]:
-    """Yield the text in chunks that end after a space, so that no reference is cut in two."""
+    """Yield the file's text in chunks that end after a space where possible.
+
+    This keeps an XML character reference, such as `&#55357;`, from being split between two chunks.
+    """
     held = ""
     while more := stream.read(_CHUNK):
         chunk = held + more
@@ -105,9 +122,10 @@ def _chunks(stream: TextIO) -> Iterator[str]:
 
 
 def _mended(chunk: str) -> str:
-    """Mend what the app writes and XML forbids.
+    """Repair the invalid XML that the backup app writes.
 
-    That is an emoji as two references, a control character, and a bare `<` or `&`.
+    Three things are repaired: an emoji that is written as two character references (a surrogate
+    pair), a control character, and an unescaped `<` or `&`.
     """
     chunk = _unescaped.sub(lambda found: f"&#{ord(found[0])};", chunk)
     return _not_in_xml.sub("\ufffd", _references.sub(_joined, chunk))

@@ -1,4 +1,7 @@
-"""Read xlsx, xls and ods workbooks. A stray cell far from the table must not use up memory."""
+"""Read xlsx, xls and ods workbooks as tables.
+
+The readers avoid loading a huge, mostly empty grid when a stray cell lies far from the table.
+"""
 
 import io
 import re
@@ -15,17 +18,22 @@ from smsfilter.producer.files.source import ZIP, Source
 from smsfilter.producer.files.table import MAX_COLUMNS, Row, Table, as_cell
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
-# The size limit for an xls file and for an xlsx file's shared strings, which are read whole.
+# `_MAX_BYTES` limits the size of an xls file, and of an xlsx file's table of shared strings,
+# because each is loaded into memory whole.
 _MAX_BYTES = 200 * 2**20
 _MAX_GRID_CELLS, _MAX_GRID_BYTES = 3_000_000, 100 * 2**20
 _cell_name = re.compile(rb"\sr=.([A-Z]+)(\d+)")
 
-Values = Iterable[tuple[int, Iterable[object]]]  # A sheet's rows, each with its number.
+# `Values` is the type of a sheet's rows: pairs of a row's number and its cells' values.
+Values = Iterable[tuple[int, Iterable[object]]]
 Sheets = dict[str, Callable[[], Values]]
 
 
 def read(source: Source, sheet: str | None) -> Table | None:
-    """Return the chosen sheet or the only non-empty one, or None if the file is no workbook."""
+    """Return a workbook's sheet as a table, or None if the file is not a workbook.
+
+    The sheet is the one named by `sheet`, or else the only sheet that is not empty.
+    """
     if source.head.startswith(_OLD_EXCEL):
         return Table.of("xls", _chosen(partial(_xls_sheets, source), sheet))
     if not source.head.startswith(ZIP):
@@ -46,7 +54,9 @@ def _chosen(open_sheets: Callable[[], Sheets], chosen: str | None) -> Iterator[R
             yield from chain([firsts[name]], sheets[name])
     except SmsFilterError:
         raise
-    except Exception:  # Each library has errors of its own, and lets Python's through as well.
+    except Exception:
+        # Any exception means an unreadable workbook, because each spreadsheet library raises both
+        # its own error types and Python's built-in ones.
         raise SmsFilterError(
             "it is encrypted or damaged, or is no workbook; save it as CSV"
         ) from None
@@ -122,9 +132,9 @@ def _has_small_grids(archive: ZipFile) -> bool:
         letters, rows = 0, 0
         for found in _cell_name.finditer(archive.read(sheet)):
             letters, rows = max(letters, int(found[1], 36)), max(rows, int(found[2]))
-        cells += (
-            letters - 9
-        ) * rows  # In base 36, A is 10. Later columns count for more than they are.
+        # Estimate the sheet's cells as columns times rows. The last column's letters were read in
+        # base 36, where A is 10, so 9 is subtracted. This overestimates the columns after Z.
+        cells += (letters - 9) * rows
     return cells <= _MAX_GRID_CELLS
 
 

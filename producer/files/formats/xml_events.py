@@ -1,4 +1,7 @@
-"""Stream an XML document. A document type is refused, so no entity is ever expanded or fetched."""
+"""Parse an XML document as a stream of events.
+
+A document with a DOCTYPE is refused, so no custom entity is ever expanded or fetched.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -6,14 +9,17 @@ from xml.parsers import expat
 
 from smsfilter.config.errors import SmsFilterError
 
-_MAX_TAG_BYTES, _MAX_DEPTH = 32 * 2**20, 100  # A picture in a phone's backup is one attribute.
+# The size limit for one XML tag is high because a phone's backup stores a whole picture in a single
+# attribute.
+_MAX_TAG_BYTES, _MAX_DEPTH = 32 * 2**20, 100
 
 
 class Event(NamedTuple):
-    """The start or the end of an element, or some text."""
+    """One event from the XML parser: the start of an element, the end of an element, or text."""
 
     kind: Literal["start", "end", "text"]
-    value: str  # The element's name, without its prefix; or the text.
+    # `value` is the element's name without its namespace prefix, or the text of a "text" event.
+    value: str
     attributes: dict[str, str]
     line: int
 
@@ -53,7 +59,7 @@ def xml_events(chunks: Iterable[bytes], encoding: str | None = None) -> Iterator
 
 
 class BrokenXmlError(ValueError):
-    """A document is not well formed, or is cut short."""
+    """Raised when an XML document is not well formed, or is truncated."""
 
     def __init__(self, line: int) -> None:
         super().__init__(f"its XML is broken at line {line}")
