@@ -1,4 +1,7 @@
-"""Replace a namespace's model. Each change is an entry in the log, so it reaches every worker."""
+"""Reset, rebuild, roll back or import a namespace's model.
+
+Each change is appended to the log of lessons, so that every worker applies it.
+"""
 
 from collections.abc import Callable
 
@@ -14,7 +17,8 @@ from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
 from smsfilter.worker.snapshots.writer import save_now
 
-Changed = tuple[Model, Manifest | None]  # The new model, and a snapshot of the one before.
+# `Changed` is the new model, and the manifest of a snapshot of the model that it replaced.
+Changed = tuple[Model, Manifest | None]
 
 
 def reset(store: Store) -> Changed:
@@ -28,7 +32,8 @@ def rebuild(store: Store) -> Changed:
 
 
 def rollback(store: Store, snapshot: str) -> Changed:
-    restore.load_snapshot(store, snapshot)  # Refuse a corrupt one before anything changes.
+    # Load the snapshot first, so that a corrupt snapshot is refused before anything changes.
+    restore.load_snapshot(store, snapshot)
     return _change(store, "rollback", lambda _: Load(snapshot), spare=snapshot)
 
 
@@ -41,7 +46,7 @@ def import_model(store: Store, stored: Snapshot) -> Changed:
 def _change(
     store: Store, name: str, make: Callable[[ModelSettings], Change], spare: str = ""
 ) -> Changed:
-    """Keep a snapshot of the model as it is, and then append the change that `make` returns."""
+    """Save a snapshot of the current model, then log the change that `make` returns."""
     restore.start_log(store)
     try:
         reader = _published(store)
@@ -58,7 +63,7 @@ def _change(
 
 
 def _published(store: Store) -> LogReader:
-    """Apply the log and publish its results, so that a change shows even with no worker."""
+    """Apply the log and publish the results, so that a change shows even if no worker runs."""
     reader = caught_up(store, Quarantine(store))
     Pipeline(store, "a command", reader).catch_up()
     return reader

@@ -1,4 +1,8 @@
-"""Answer probes: in a worker between its batches, or in a command that has loaded the model."""
+"""Answer probes, which are questions for the model, such as a request to explain a score.
+
+A worker answers probes between its batches. A command that has loaded the model itself uses the
+same code.
+"""
 
 import heapq
 from collections.abc import Generator, Iterator
@@ -27,12 +31,13 @@ from smsfilter.worker.policy.trial import try_message
 _SHARE_OF_TIME = 0.2
 _RECENT, _PAGE, _LESSONS = 10_000, 250, 2000
 
-# The work on one probe: a generator that pauses after each page and returns the answer.
+# `Work` is a generator that computes the answer to one probe. It yields after each page of records,
+# so that the worker can process messages in between, and returns the answer.
 Work = Generator[None, None, object]
 
 
 class Answerer:
-    """Works on one probe at a time, a page in each of the worker's turns."""
+    """Answers probes for a worker, one at a time, in short turns between the worker's batches."""
 
     def __init__(self, store: Store, presence: Presence) -> None:
         self._store, self._presence = store, presence
@@ -46,7 +51,8 @@ class Answerer:
         if not (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
             return
         if not self.has_work and (sent := self._presence.next_probe()):
-            with suppress(DecodeError):  # The probe was sent by another version of smsfilter.
+            # A probe that cannot be decoded is ignored. Another version of smsfilter sent it.
+            with suppress(DecodeError):
                 self._chore.start(self._answer(json.decode(sent, type=Envelope), pipeline))
         self._chore.take_turn()
 
@@ -54,7 +60,8 @@ class Answerer:
         pipeline.settle()
         spam_filter = pipeline.reader.replica.filter
         answer = yield from work_on(envelope.probe, self._store, spam_filter, pipeline.policies)
-        with suppress(ResponseError):  # A Redis ACL may forbid publishing the answer.
+        # Ignore an error from publishing the answer, since a Redis ACL may forbid publishing.
+        with suppress(ResponseError):
             self._store.redis.publish(envelope.reply_to, json.encode(answer))
 
 

@@ -1,16 +1,20 @@
-"""Work that a worker does between its batches, in turns so short that no message waits for long."""
+"""Run a worker's background jobs between its batches, in short turns that barely delay messages."""
 
 import time
 from collections.abc import Iterator
 
 
 class Chore:
-    """Runs one background job at a time: a generator that pauses after each page of work."""
+    """Runs one background job at a time, in short turns.
+
+    A job is a generator. Each turn runs the job up to its next `yield`.
+    """
 
     def __init__(self) -> None:
         self._job: Iterator[object] | None = None
         self._took_s, self._paused_at = 0.0, time.monotonic()
-        self.last_job_s = 0.0  # How long the current job, or else the last one, has worked.
+        # `last_job_s` is the running time so far of the current job, or else of the last job.
+        self.last_job_s = 0.0
 
     @property
     def has_job(self) -> bool:
@@ -18,18 +22,18 @@ class Chore:
 
     @property
     def rested_s(self) -> float:
-        """How long ago the last turn ended."""
+        """The seconds since the job's last turn ended."""
         return time.monotonic() - self._paused_at
 
     def start(self, job: Iterator[object]) -> None:
         self._job, self.last_job_s = job, 0.0
 
     def is_due(self, share: float) -> bool:
-        """Return whether another turn would keep the chore within this share of the time."""
+        """Return whether the job has paused for long enough to use at most `share` of the time."""
         return self.rested_s >= self._took_s * (1 / share - 1)
 
     def take_turn(self) -> None:
-        """Do one page of the job. A job that raises an error is dropped."""
+        """Run the job up to its next `yield`. A job that raises an error is dropped."""
         job, self._job, started_at = self._job, None, time.monotonic()
         if job is not None:
             self._job = None if next(job, job) is job else job

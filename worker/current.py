@@ -25,7 +25,7 @@ def current_filter(store: Store) -> Filter:
 
 
 def describe(model: Model) -> dict[str, object]:
-    """Return what `model info` shows."""
+    """Return the model's settings, lesson counts and checksum, as `smsfilter model info` shows."""
     return asdict(model.settings) | {
         "lessons": model.lessons,
         "spam_lessons": model.spam_lessons,

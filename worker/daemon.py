@@ -1,4 +1,4 @@
-"""The worker's loop."""
+"""The worker's main loop, which processes batches of input entries and recovers from errors."""
 
 import os
 import secrets
@@ -41,7 +41,8 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 100
-# A batch with fewer entries than this is live traffic, which other work must not delay.
+# A batch with fewer entries than this means that the worker is keeping up with live traffic.
+# Rescoring for review then runs one page at a time, so that it does not delay messages.
 _TRICKLE = 64
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
@@ -67,7 +68,7 @@ class Worker:
         self._beat_at = 0.0
 
     def run(self) -> None:
-        """Work until `stop` is set or, when draining, until nothing is left."""
+        """Process entries until the `stop` event is set or, with `drain`, until none is left."""
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
@@ -92,7 +93,9 @@ class Worker:
         self._inbox.may_hold_entries = True
         if isinstance(error, ConflictError):
             log.debug("reading the batch again", cause=str(error))
-            # Send a heartbeat at once: the entries may have been dropped from the consumer group.
+            # Make the next heartbeat due at once. The commit may have been refused because its
+            # entries were dropped from the consumer group, and such entries are claimed again at
+            # each heartbeat.
             self._beat_at = 0
         elif isinstance(error, REDIS_ERRORS):
             self._recover(error)
@@ -181,12 +184,16 @@ class Worker:
         self._has_started = self._has_joined = True
 
     def _take_over(self) -> None:
-        # Take entries over before `takeover_s` is up, since the next check is a heartbeat away.
+        # Use an idle limit somewhat below the `takeover_s` setting. This check runs only once a
+        # heartbeat, and entries must still be taken over within `takeover_s`.
         takeover_s = self._store.settings.takeover_s
         self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
 
     def _try_suspects(self, read: list[RawEntry], pipeline: Pipeline) -> None:
-        """Process as many suspect entries as the quarantine allows. The rest are read again."""
+        """Process entries that may have crashed a worker, only as many as the quarantine allows.
+
+        The other entries stay pending, and are read again later.
+        """
         # Apply the log first, so that a crash caused by a lesson is not blamed on these entries.
         pipeline.catch_up()
         ids = [entry_id.decode() for entry_id, _ in read]

@@ -1,4 +1,4 @@
-"""Log when Redis is full or low memory shortens retention, and when either ends."""
+"""Write a log line when Redis runs out of memory or shortens retention, and when it recovers."""
 
 import structlog
 
@@ -10,7 +10,7 @@ log = structlog.get_logger()
 
 
 class MemoryLog:
-    """Follows a worker's heartbeats, and logs each change once."""
+    """Watches the memory state that each heartbeat returns, and logs each change of it once."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

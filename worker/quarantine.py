@@ -12,11 +12,11 @@ CRASHED = f"it crashed a worker {MAX_CRASHES} times"
 
 
 class Quarantine:
-    """Says how many suspects to try together: all at first, and half as many after each crash.
+    """Decides how many suspects to process together: all at first, then half after each crash.
 
-    Suspects are the entries or lessons that a worker was processing when it died; they are seldom
-    the cause. Each try is recorded in Redis before it starts, since a crash may leave no time to
-    record it afterwards.
+    Suspects are the entries or lessons that a worker was processing when it died, though they are
+    seldom the cause. Each try is recorded in Redis before it starts, since a crash may leave no
+    time to record it afterwards.
     """
 
     def __init__(self, store: Store) -> None:
@@ -24,19 +24,23 @@ class Quarantine:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """Take a new `life` id after a crash, so that Redis counts the unfinished try as a crash.
+        """Choose a new random id to record this worker's tries under, at startup or after a crash.
 
-        The id stays the same through a Redis outage, so an outage is not counted as a crash.
+        Redis counts an unfinished try as a crash if it was recorded under another id. The id stays
+        the same through a Redis outage, so an outage is not counted as a crash.
         """
         self._life = secrets.token_hex(8)
         self._notes: list[str] = []
 
     def start_try(self, suspects: Sequence[str]) -> int:
-        """Return how many suspects to try now, from the front. 0 means give up on the first."""
+        """Record a new try in Redis, and return how many of the first `suspects` to process in it.
+
+        Return 0 if the first suspect has crashed workers too often, and must become a dead letter.
+        """
         stored: Any = self._store.redis.hkeys(self._store.keys.attempts)
         noted = {note.decode() for note in stored}
-        # If an earlier try never finished, the suspect that crashed it is at or before that try's
-        # last suspect.
+        # If an earlier try never finished, one of the suspects in that try crashed the worker. So
+        # find where that try ended, and process only the first half of its suspects.
         ends = (n for n, name in enumerate(suspects, 1) if not noted.isdisjoint(_notes_on(name)))
         end = next(ends, None)
         group = suspects if end is None else suspects[: max(1, end // 2)]

@@ -12,10 +12,11 @@ from smsfilter.store.variants.stored import doubtful_variants
 from smsfilter.worker.chores import Chore
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
-# The share of a worker's time that rescoring may take, keyed by whether the worker is behind.
+# Rescoring may take this share of a worker's time. The key is whether the worker has a backlog.
 _SHARE_OF_TIME = {False: 0.2, True: 0.005}
 _PAUSE_ONCE_READY_S, _USUAL_JOB_S = 2, 0.02
-_PAGE = 40  # Messages rescored in one turn. Live traffic waits for one page at most.
+# This many messages are rescored in one turn. Live traffic waits for one such turn at most.
+_PAGE = 40
 
 
 class Rescorer:
@@ -30,7 +31,10 @@ class Rescorer:
         self._chore = Chore()
 
     def rescore_if_due(self, model: Model, *, at_once: bool, is_behind: bool) -> None:
-        """Start rescoring if it is due. Then do one page, or every page if `at_once` is set."""
+        """Start rescoring the candidates for review if that is due, and continue any rescoring.
+
+        Each call rescores one page of messages, or all the remaining pages if `at_once` is set.
+        """
         chore = self._chore
         if not chore.has_job and model.lessons != self._lessons:
             pause_s = (chore.last_job_s or _USUAL_JOB_S) / _SHARE_OF_TIME[is_behind]

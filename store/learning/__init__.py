@@ -1,1 +1,1 @@
-"""The log of lessons, the snapshots of the model, and the labels that need review."""
+"""How Redis stores the log of lessons, the model's snapshots and the questions for review."""

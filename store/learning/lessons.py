@@ -1,7 +1,8 @@
-"""What the log holds: lessons, changes of the whole model, and changes of the shared settings.
+"""Define the kinds of log entry: lessons, changes of the whole model, and new shared settings.
 
-A worker stops at a kind of entry or a field that it does not know, so adding one needs no new
-`LOG_VERSION`. Any other change does, with a migration in `migrations.py`.
+Adding a kind of entry or a field needs no new `LOG_VERSION`, because an older worker stops when it
+meets a kind or a field that it does not know. Any other change to the format needs a new
+`LOG_VERSION`, and a migration in `migrations.py`.
 """
 
 from typing import ClassVar
@@ -32,12 +33,16 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The settings that belong to a namespace. Each is a limit: a lower value keeps less."""
+    """The settings that all workers of a namespace share.
+
+    Each setting limits how much data is kept, so lowering a value can delete data.
+    """
 
     window: int = 1000
     retention_messages: int = 1_000_000
     retention_s: float = 7 * 24 * 3600
-    retention_bytes: int = 0  # Unset, like `max_dead_bytes`.
+    # A value of 0 in `retention_bytes` or `max_dead_bytes` means that the limit is not set.
+    retention_bytes: int = 0
     retention_rows: int = 1_000_000
     early_label_wait_s: float = 3600
     max_early_labels: int = 100_000
@@ -45,7 +50,11 @@ class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
     max_dead_bytes: int = 0
 
     def limits(self) -> dict[str, float]:
-        """Return the limits that apply. An unset limit in bytes is derived from its count limit."""
+        """Return the value of every limit, by name.
+
+        A limit in bytes that is not set is derived from the matching limit on the number of
+        messages or of dead letters.
+        """
         return structs.asdict(self) | {
             "retention_bytes": byte_limit(
                 self.retention_bytes, self.retention_messages, 1000, 10**9
@@ -57,53 +66,77 @@ class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _Step(Message, forbid_unknown_fields=True):
-    """A message or a label, with what screening has found out about its text."""
+    """The base class of all steps: a message, with the campaign and targets found for its text."""
 
     id: str = ""
     campaign: str | None = None
     targets: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()  # The hosts of the text's links.
-    # If this message founded its campaign, this is the id of the text's first copy.
+    # `hosts` lists the host names of the links in the text.
+    hosts: tuple[str, ...] = ()
+    # A campaign starts when a text is seen for the second time. If this message started one,
+    # `founded_with` is the id of the earlier message with that text.
     founded_with: str | None = None
-    # True for a text that is only being tried out, or for the first parts of a long message.
+    # `is_uncounted` is True if the message is scored but left out of all counts. That is the case
+    # for a text that a user is only trying out, and for an incomplete multipart message.
     is_uncounted: bool = False
 
 
 class Unlabelled(_Step, tag=0):
-    """A message to score. It is in the log only if a label for it follows in the same entry."""
+    """A step that asks the model to score a message that has no label.
+
+    The step is written to the log only if a label for the message follows in the same log entry.
+    """
 
     late: ClassVar[bool] = False
 
 
 class Lesson(_Step, tag=1):
-    """A label to learn, with its message."""
+    """A step that asks the model to learn a label. It includes the message that was labelled."""
 
-    key: int = 0  # The fingerprint of the id.
-    # A late label's message has its verdict already. Any other is scored just before it is learned.
+    # `key` is a hash of the message's id. The model and the rolling window know the message by it.
+    key: int = 0
+    # `late` is True if the label arrived after its message was given a verdict. If the label came
+    # with its message, the message is scored just before the label is learned.
     late: bool = False
-    # The verdict to grade and its score, unless the same entry of the log gives that verdict.
+    # `published` is the verdict and the score that the message got, which this label grades. It is
+    # None if there is nothing to grade, or if the message is scored in this same log entry.
     published: tuple[VerdictName, float] | None = None
-    odds: float = 1  # The `Verdict.odds` of the verdict in `published`.
-    first: bool = True  # The window has not seen this message before.
-    replaces: Label | None = None  # The label that the model has learned for this message so far.
-    # The `party_key` of each further person by whom `erase` can find this lesson.
+    # `odds` is the factor by which the message's source and targets raised its odds of being spam
+    # when the message got its verdict.
+    odds: float = 1
+    # `first` is True if the message has not been graded before, so the rolling window must add it.
+    first: bool = True
+    # `replaces` is the label that the model learned earlier for this message, and must unlearn.
+    replaces: Label | None = None
+    # `parties` holds the hashed names (`party_key`) of the people who reported the message, so that
+    # erasing one of those people also finds this lesson.
     parties: tuple[int, ...] = ()
-    unaudit: bool = False  # See `Entry.unaudit`.
-    off_budget: bool = False  # See `Entry.off_budget`.
+    # If `unaudit` is True, the message is removed from the audit figures, and keeps its label.
+    unaudit: bool = False
+    # If `off_budget` is True, the label is an audit that the budget for blocked ham does not count.
+    off_budget: bool = False
 
 
 class Report(_Step, tag=2):
-    """A subscriber's label. Whether it teaches anything depends on the reports before it."""
+    """A step that holds a subscriber's report of a message as spam or ham.
+
+    The model learns the report only if enough earlier reports agree with it.
+    """
 
     key: int = 0
-    labelled: Label | None = None  # The operator's label on the same message.
-    # If True, the report raises a question for review, and teaches nothing.
+    # `labelled` is the label that the operator has given to the reported message, if any.
+    labelled: Label | None = None
+    # `is_of_real_template` is True if the reported text is a known legitimate template. Such a
+    # report raises a question for review, but the model does not learn it.
     is_of_real_template: bool = False
     late: ClassVar[bool] = True
 
 
 class Erasure(Lesson, tag=3):
-    """An order to unlearn every lesson and report of one person. Its `key` is their `party_key`."""
+    """A step that tells the model to unlearn every lesson and report that involves one person.
+
+    `key` is the hash of the person's number or name, as `party_key` computes it.
+    """
 
     label: LateLabel | None = "forget"
     late: bool = True
@@ -113,42 +146,47 @@ Step = Unlabelled | Lesson | Report | Erasure
 
 
 class Lessons(Struct, tag="lessons", forbid_unknown_fields=True):
-    """Steps for the model to take in order. With their policy, a replay finds the same verdicts."""
+    """A log entry that lists steps for the model to take in order.
+
+    The entry includes the policy that applied to the steps, so that replaying the log later gives
+    the same verdicts.
+    """
 
     policy: Policy
     steps: list[Step]
 
 
 class Reset(Struct, tag="reset", forbid_unknown_fields=True):
-    """An order to start again with an empty model and empty metrics."""
+    """A log entry that tells workers to start again with an empty model and empty metrics."""
 
     settings: ModelSettings
 
 
 class Load(Struct, tag="load", forbid_unknown_fields=True):
-    """An order to replace the model with a snapshot's, for an import or a rollback."""
+    """A log entry that tells workers to load a snapshot's model, for an import or a rollback."""
 
     snapshot: str
 
 
 class Rebuild(Struct, tag="rebuild", forbid_unknown_fields=True):
-    """An order to train a new model on the lessons in the replay memory."""
+    """A log entry that tells workers to train a new model on the lessons in the replay memory."""
 
     settings: ModelSettings
 
 
 class Configure(Struct, tag="configure", forbid_unknown_fields=True):
-    """New shared settings. They outlast any change of the model."""
+    """A log entry that sets the shared settings. They stay in force when the model is replaced."""
 
     settings: SharedSettings
 
 
 class Regraded(Struct, tag="regraded", forbid_unknown_fields=True):
-    """The verdicts that some labelled messages really got, by message key.
+    """A log entry that corrects the verdicts by which some labelled messages are graded.
 
-    Workers grade a message by the verdict that follows from the log alone. But variants and holds
-    are not in the log, and can change a verdict. A worker that publishes a different verdict logs
-    this entry, so that all workers' figures agree.
+    Each worker grades a message by the verdict that it computes from the log alone. But variants
+    and holds are not in the log, and can change a verdict. A worker that publishes such a changed
+    verdict appends this entry, so that all workers' figures agree. `verdicts` maps the hash of each
+    message's id to the verdict that was published.
     """
 
     verdicts: dict[int, VerdictName]

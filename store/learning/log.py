@@ -1,4 +1,7 @@
-"""The log of lessons. A model is a function of a snapshot and the entries after it."""
+"""Read and append to the log of lessons in Redis.
+
+A worker gets the current model by loading a snapshot and applying the log entries after it.
+"""
 
 import secrets
 from collections.abc import Callable
@@ -18,7 +21,10 @@ Content = Lessons | Regraded | Change
 
 
 class Cursor(NamedTuple):
-    """How far a worker has applied the log, with a hash that identifies the log it applied."""
+    """The position up to which a worker has applied the log.
+
+    `chain` is a hash of the log up to that position, which reveals if the log has been rewritten.
+    """
 
     position: int
     chain: str
@@ -26,22 +32,24 @@ class Cursor(NamedTuple):
 
 
 class LogEntry(NamedTuple):
-    """An entry of the log, and its place there."""
+    """A decoded entry of the log, with its position in the log."""
 
     position: int
     chain: str
-    total: int  # Steps in the log up to and including this entry.
+    # `total` is the number of steps in the whole log, up to and including this entry.
+    total: int
     content: Content
 
 
 class LogState(Struct):
-    """How far the log is written and published."""
+    """The state of the log, such as the positions of its newest and its last published entry."""
 
     epoch: str = ""
     head: int = 0
     chain: str = ""
     published: int = 0
-    # The position of the last entry that replaced the model. Earlier entries no longer affect it.
+    # `replaced_at` is the log position of the last reset, import or rollback. The entries before
+    # that position have no effect on the current model.
     replaced_at: int = 0
     skips: int = 0
 
@@ -60,7 +68,10 @@ def read_state(store: Store) -> LogState:
 
 
 def read_log(store: Store, cursor: Cursor) -> tuple[list[LogEntry], int, int]:
-    """Return some entries after the cursor, the log's head, and its published position."""
+    """Return the next page of log entries after `cursor`, and two log positions.
+
+    The positions are those of the newest entry and of the last published entry.
+    """
     head, published, found = read_log_page(store, cursor=cursor)
     entries = [
         LogEntry(position, chain, total, decode_content(version, content))
@@ -85,10 +96,11 @@ def decode_content(version: str, content: bytes) -> Content:
 def log_change(
     store: Store, change: Change, *, first_after: int | None = None, seen: int | None = None
 ) -> bool:
-    """Append a change to the log, and return whether it was appended.
+    """Append a reset, a load, a rebuild or new shared settings to the log.
 
-    With `first_after`, the change starts the log, unless the log has been started already. New
-    settings are refused if other settings have been logged after the position `seen`.
+    With `first_after`, the change starts a new log after that position, and nothing is done if a
+    log exists already. New settings are refused if other settings were logged after the position
+    `seen`. Return False in that case, and True otherwise.
     """
     return append_change(
         store,
@@ -106,7 +118,10 @@ def log_change(
 def read_log_page(
     store: Store, *, cursor: Cursor
 ) -> tuple[int, int, list[tuple[int, str, int, str, bytes]]]:
-    """Return the head, the published position, and the next entries as they are stored."""
+    """Return the log's newest position, its last published position, and a page of entries.
+
+    The entries are those that follow `cursor`, and are not decoded.
+    """
 
 
 @script
@@ -121,7 +136,7 @@ def append_change(
     first_after: int | None,
     epoch: str,
 ) -> bool:
-    """Append an encoded change."""
+    """Append an encoded reset, load, rebuild or change of settings to the log. See `log_change`."""
 
 
 @script
@@ -135,4 +150,7 @@ def skip_step(
     letter: list[str],
     reason: str,
 ) -> None:
-    """Make a step of the log a dead letter, and replace its message's record or delete it."""
+    """Mark a logged step that crashes workers as skipped, and add it to the dead letters.
+
+    The record of the step's message is updated or deleted, so that the step can be sent again.
+    """

@@ -1,6 +1,7 @@
-"""Read the entries that earlier releases wrote to the log: version 1 is 0.1.0's, and 3 is 0.2.0's.
+"""Convert the log entries that earlier releases wrote to the current format, as they are read.
 
-`worker/upgrade/` brings everything else that they stored up to date.
+Release 0.1.0 wrote log version 1, and release 0.2.0 wrote log version 3. `worker/upgrade/` converts
+all the other data that those releases stored.
 """
 
 import time
@@ -16,17 +17,19 @@ from smsfilter.store.policy.terms import Match, Policy, Terms
 
 
 class EarlierLessons(Lessons):
-    """An entry of an earlier release, whose model read texts a little differently.
+    """A log entry of lessons from an earlier release, whose model read texts a little differently.
 
-    A replay may score its messages otherwise, so their records say what was published.
+    Replaying the entry may give its messages other scores than they got at the time. So the
+    verdicts and scores for the rolling figures are taken from the messages' records.
     """
 
 
 class FirstReleaseLessons(EarlierLessons):
-    """An entry of 0.1.0, which differs from later ones in two ways.
+    """A log entry of lessons from release 0.1.0, which differs from later entries in two ways.
 
-    Its lessons name no senders, though their messages may have had them. And its messages were put
-    in the records' expiry index when they were logged, so publishing it must not index them again.
+    Its lessons name no senders, even if their messages had senders. Also, its messages were added
+    to the records' expiry index when they were logged, so publishing the entry must not add them
+    again.
     """
 
 
@@ -53,7 +56,7 @@ _decode_v1 = msgpack.Decoder(_LessonsV1 | Change).decode
 
 
 def from_version_1(content: bytes) -> Lessons | Change:
-    """Decode an entry whose lessons say whether their senders were trusted."""
+    """Decode a log entry in format version 1, which release 0.1.0 wrote."""
     old: _LessonsV1 | Change = _decode_v1(content)
     if not isinstance(old, _LessonsV1):
         return old
@@ -61,13 +64,14 @@ def from_version_1(content: bytes) -> Lessons | Change:
 
 
 def from_version_3(content: bytes) -> Lessons | Regraded | Change:
-    """Decode an entry from before there were variants."""
+    """Decode a log entry in format version 3, which release 0.2.0 wrote."""
     old = msgpack.decode(content)
     if old["type"] == "held":
         return Regraded(dict.fromkeys(old["keys"], "unsure"))
     for step in old.get("steps", ()):
         step.pop("is_established", None)
-        # These steps have no targets, so with a campaign they would count in the wrong variant.
+        # Drop the step's campaign. Version 3 logged no targets, so a step that kept its campaign
+        # would be counted in the wrong variant.
         step.pop("campaign", None)
         if step.get("label") == "forget" and step.get("key", 0) < PARTY_KEYS:
             step["type"] = Erasure.__struct_config__.tag
@@ -76,19 +80,28 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
 
 
 def party_erased_by(forgotten_id: str) -> int:
-    """Return the `party_key` in the id of a `forget` that 0.2.0's `erase` queued, or else 0."""
+    """Return the `party_key` of the person that a `forget` from release 0.2.0 erases, or 0 if none.
+
+    The `erase` command of that release queued a `forget` entry with the key encoded in its id.
+    """
     key = message_key(forgotten_id) if is_made_up(forgotten_id) else 0
     return key if key < PARTY_KEYS else 0
 
 
 def _policy(old: _LessonsV1) -> Policy:
-    """Return a policy that gives the verdicts of the time, when the thresholds alone decided."""
+    """Return a policy that reproduces the verdicts of a log entry from release 0.1.0.
+
+    In that release, only the two thresholds and the trusted senders decided a verdict.
+    """
     trusted = [lesson.id for lesson in old.lessons if lesson.trusted]
     terms = Terms("block", old.spam_threshold, old.unsure_threshold, 1.0, holds="off")
     return Policy(terms, matches=dict.fromkeys(trusted, Match("ham", TRUSTED_SENDER)))
 
 
 def _lesson(old: _LessonV1) -> Lesson:
-    """Return a lesson that is dated now, since 0.1.0 logged no times and the counts need one."""
+    """Convert a lesson from release 0.1.0 to the current format.
+
+    That release logged no send times. The verdict counts need a time, so the current time is used.
+    """
     fields = {name: value for name, value in structs.asdict(old).items() if name != "trusted"}
     return Lesson(**fields, sent_at=int(1000 * time.time()))

@@ -1,4 +1,7 @@
-"""Labels that a person should look at: those that conflict, and reports that taught nothing."""
+"""Store what review needs: its questions, the messages that it may ask about, and its answers.
+
+A question is raised when labels conflict, or when the model does not learn a report.
+"""
 
 from typing import Any, Literal
 
@@ -8,19 +11,29 @@ from smsfilter.store.messages.message import Label
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-VARIANTS_TO_RANK = 300  # Review chooses among this many, which have the most traffic at stake.
+# Review chooses its questions among at most this many of the busiest doubtful variants, and as many
+# of the variants that have a new target.
+VARIANTS_TO_RANK = 300
 MAX_DOUBTFUL = 1000
 
 
 class Question(Struct, frozen=True):
-    """A message to review. It is answered once its label is changed or confirmed."""
+    """A request to review a message, because of conflicting labels or of a subscriber's report.
+
+    The question counts as answered once the message's label is changed or confirmed.
+    """
 
     kind: Literal["conflict", "report"]
-    # Identifies a group of near-copies. A newer question about the group replaces this one.
+    # `about` identifies the group of near-identical messages that the question concerns. A newer
+    # question about the same group replaces this question.
     about: int
-    id: str | None  # The message's id, or None if there is nothing more to ask about the group.
-    label: Label | None = None  # The operator's label at the time when the question arose.
-    spam: int = 0  # `spam` and `ham` count the labels, or the reporters, on each side.
+    # `id` is the id of the message to review, or None if the group needs no more review.
+    id: str | None
+    # `label` is the label that the operator had given to the message when the question was raised.
+    label: Label | None = None
+    # `spam` and `ham` count how many labels say spam and how many say ham. For a question about
+    # reports, they count reporters instead.
+    spam: int = 0
     ham: int = 0
 
     def describe(self) -> str:
@@ -32,7 +45,7 @@ class Question(Struct, frozen=True):
 
 
 def read_questions(store: Store) -> list[Question]:
-    """Return the questions that no newer one has replaced, newest first."""
+    """Return the newest question about each group of near-identical messages, newest first."""
     stored: Any = store.redis.lrange(store.keys.questions, 0, -1)
     newest: dict[int, Question] = {}
     for question in map(json.Decoder(Question).decode, stored):
@@ -41,45 +54,55 @@ def read_questions(store: Store) -> list[Question]:
 
 
 def read_doubtful(store: Store) -> list[str]:
-    """Return the ids of the one-off messages that review may ask about, newest first."""
+    """Return the ids of the messages in no campaign that review may ask about, newest first."""
     listed: Any = store.redis.lrange(store.keys.unsure, 0, -1)
     return [name.decode() for name in listed]
 
 
 @script
 def add_doubtful(store: Store, *, ids: list[str], most: int) -> None:
-    """Add messages to those that `read_doubtful` returns, and keep the newest `most`."""
+    """Add message ids to the list of candidates for review, and keep only the newest `most`."""
 
 
 def read_fresh_scores(store: Store) -> dict[str, float]:
-    """Return, by id, the latest scores that the model has given to some doubtful texts."""
+    """Return the scores that the candidates for review got when they were last rescored, by id."""
     stored: Any = store.redis.get(store.keys.fresh_scores)
     return json.decode(stored or "{}", type=dict[str, float])
 
 
 @script
 def write_fresh_scores(store: Store, *, scores: bytes) -> None:
-    """Replace the scores that `read_fresh_scores` returns with this JSON."""
+    """Store the latest scores of the candidates for review. `scores` is JSON, from id to score."""
 
 
 class GivenAnswer(Struct):
-    """An answer in review, with what an undo must put back."""
+    """An answer that a person gave in review, stored with the data that is needed to undo it."""
 
     label: Label
-    at: int  # Unix ms.
-    was: Label | None  # The message's label before.
+    # `at` is the time of the answer, in Unix milliseconds.
+    at: int
+    # `was` is the label that the message had before this answer, so that an undo can restore it.
+    was: Label | None
     is_ruling: bool
-    audited: list[str]  # The ids that this answer added to the audit figures.
-    # If True, `at` is the time of the undo, which a worker may not have applied yet.
+    # `audited` lists the ids of the messages that this answer added to the audit figures.
+    audited: list[str]
+    # `is_undone` is True if the answer has been taken back. `at` is then the time of the undo,
+    # which workers may not have applied yet.
     is_undone: bool = False
 
 
 def read_answer(store: Store, message_id: str) -> tuple[GivenAnswer | None, str]:
-    """Return the answer about a message, and its JSON to give to `swap_answer`."""
+    """Return the answer that was given in review about a message, both decoded and as JSON.
+
+    Pass the JSON to `swap_answer` as `old`. If there is no answer, return `(None, "")`.
+    """
     stored: Any = store.redis.hget(store.keys.answers, message_id)
     return (json.decode(stored, type=GivenAnswer), stored.decode()) if stored else (None, "")
 
 
 @script
 def swap_answer(store: Store, *, id: str, old: str, new: str) -> bool:
-    """Store `new` as an answer's JSON if Redis still holds `old`. "" stands for no answer."""
+    """Replace a message's stored review answer with `new`, but only if it still equals `old`.
+
+    Both values are JSON, or "" for no answer. Return whether the answer was replaced.
+    """

@@ -1,4 +1,8 @@
-"""Snapshots in Redis: written in chunks under a lease, with the checksummed manifest last."""
+"""Read and write the model's snapshots in Redis.
+
+A writer takes a lease (a lock that expires), and writes the snapshot in chunks. It writes the
+manifest, which has the checksum, last, so that readers never see a half-written snapshot.
+"""
 
 import hashlib
 import math
@@ -16,7 +20,8 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 from smsfilter.store.server.memory import read_memory
 
-# A durable Redis stalls for hundreds of milliseconds on one large write.
+# Snapshots are written in small chunks with pauses between them, because one large write stalls a
+# durable Redis for hundreds of milliseconds.
 _CHUNK_BYTES = 512 * 1024
 _PAUSE_S = 0.005
 _LEASE_MS = 10_000
@@ -24,15 +29,16 @@ _LEASE_MS = 10_000
 ROUTINE = "routine"
 _HOUR_S, _DAY_S = 3600, 24 * 3600
 _MAX_AGE_S = 7 * _DAY_S
-_MEMORY_SHARE = 0.15  # The share of memory that snapshots may use on a server that is short of it.
+# When Redis is short of memory, snapshots may use this share of the memory that is available.
+_MEMORY_SHARE = 0.15
 
 
 class CorruptSnapshotError(SmsFilterError):
-    """A stored model cannot be trusted, and is not used."""
+    """Raised when a snapshot or a model file is missing or damaged, and so cannot be loaded."""
 
 
 class Manifest(msgspec.Struct, frozen=True):
-    """What is known of a snapshot without reading it."""
+    """The metadata of a snapshot, such as its name, size and checksum."""
 
     name: str
     created_at: float
@@ -40,7 +46,8 @@ class Manifest(msgspec.Struct, frozen=True):
     lessons: int
     size: int
     sha256: str
-    # The snapshot's place in the log. Both fields are None for an imported model.
+    # `position` is the log position at which the snapshot was taken, and `chain` is the log's hash
+    # at that position. Both are None for an imported model.
     position: int | None = None
     chain: str | None = None
 
@@ -71,7 +78,7 @@ def read_snapshot(store: Store, name: str) -> bytes:
 
 
 class SnapshotLease:
-    """The right to write one snapshot. It runs out by itself if its holder dies."""
+    """A lock that lets its holder write one snapshot. The lock expires if the holder dies."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -125,9 +132,9 @@ class SnapshotLease:
 
 @script
 def write_chunk(store: Store, *, name: str, index: int | None, chunk: bytes, lease_ms: int) -> bool:
-    """Take or renew the lease, and write the chunk if `index` is given.
+    """Take or renew the lock on writing snapshots, and store `chunk` if `index` is given.
 
-    Return False if the caller could not get the lease.
+    Return False if another writer has the lock.
     """
 
 
@@ -135,17 +142,18 @@ def write_chunk(store: Store, *, name: str, index: int | None, chunk: bytes, lea
 def finish_snapshot(
     store: Store, *, name: str, manifest: str, cursor: Cursor | None, drop: list[str], trim_to: int
 ) -> bool:
-    """Write the manifest, delete old snapshots and trim the start of the log.
+    """Complete a snapshot: write its manifest, delete old snapshots and trim the start of the log.
 
-    Return False if the caller does not hold the lease.
+    Return False if the caller no longer holds the lock on writing snapshots.
     """
 
 
 def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> set[str]:
-    """Return the names of the snapshots to keep, given their manifests newest first.
+    """Return the names of the snapshots to keep, given all the manifests, newest first.
 
-    Two snapshots for workers to start from are always kept, as is the one from the latest change. A
-    few more, spaced out in time, are kept for rollbacks if they fit in `most_bytes`.
+    The two newest snapshots that a worker can start from are always kept. So is the snapshot from
+    the latest reset, rebuild, rollback or import, for a week. A few more, spaced out in time, are
+    kept for rollbacks if they fit in `most_bytes`.
     """
     recent = [old for old in manifests if manifests[0].created_at - old.created_at < _MAX_AGE_S]
     of_changes = [old for old in recent if old.reason != ROUTINE][:3]

@@ -1,1 +1,1 @@
-"""Entries in, commits out: read a batch, plan what it means, score it and write it."""
+"""Process the input stream: read a batch, plan its effects, score it, and commit the results."""

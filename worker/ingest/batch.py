@@ -1,4 +1,4 @@
-"""A batch of input entries as columns, checked against the contract."""
+"""Turn a batch of input entries into columns, and check the entries against the stream contract."""
 
 from collections.abc import Sequence
 from operator import getitem, itemgetter
@@ -11,7 +11,8 @@ from smsfilter.store.messages.message import MAX_NAME_BYTES, MAX_TEXT_BYTES
 
 LOST = "lost: someone deleted it from the stream before it was processed"
 
-# An entry's id and its fields. The fields are None if the entry was deleted from the stream.
+# A `RawEntry` is a stream entry's id and its fields, as Redis returns them. The fields are None if
+# the entry was deleted from the stream.
 RawEntry = tuple[bytes, list[bytes] | None]
 
 _LIMITS = {b"text": MAX_TEXT_BYTES} | dict.fromkeys(
@@ -23,7 +24,7 @@ _names = itemgetter(slice(0, None, 2))
 
 
 class Refusal(NamedTuple):
-    """An entry that is to become a dead letter."""
+    """An input entry that was refused, with the reason. It will be stored as a dead letter."""
 
     entry_id: str
     reason: str
@@ -44,11 +45,12 @@ class Batch(Struct):
     recipients: list[str | None] = []
     customers: list[str | None] = []
     sent_at: list[int | None] = []
-    others: dict[int, Entry | Refusal] = {}  # The entries that are not ordinary, by row number.
+    # `others` maps row numbers to the entries that are not plain, valid, unlabelled messages.
+    others: dict[int, Entry | Refusal] = {}
 
     @classmethod
     def of(cls, entries: Sequence[Entry | Refusal]) -> Self:
-        """Return a batch that has no ordinary entry."""
+        """Return a batch that keeps all these entries as objects in `others`, not as columns."""
         size, entry_ids = len(entries), [entry.entry_id for entry in entries]
         ids = [entry.id if isinstance(entry, Entry) else entry.entry_id for entry in entries]
         empty: Any = ([None] * size for _ in range(4))
@@ -58,7 +60,7 @@ class Batch(Struct):
         return len(self.entry_ids)
 
     def part(self, start: int, end: int) -> "Batch":
-        """Return the rows from `start` and before `end`."""
+        """Return a batch of the rows from `start` up to, but not including, `end`."""
         if start == 0 and end >= len(self):
             return self
         columns = (getattr(self, name)[start:end] for name in self.__struct_fields__[:-1])
@@ -66,13 +68,13 @@ class Batch(Struct):
         return Batch(*columns, others)  # type: ignore[call-arg]
 
     def select(self, rows: Sequence[int]) -> "Batch":
-        """Return a batch of only the given rows, which must all be ordinary entries."""
+        """Return a batch of only the given rows. None of the rows may be in `others`."""
         names = self.__struct_fields__[:-1]
         columns: Any = ([*map(getattr(self, name).__getitem__, rows)] for name in names)
         return Batch(*columns)
 
     def entry(self, row: int) -> Entry | Refusal:
-        """Return the entry in a row as an `Entry` or a `Refusal`, whether ordinary or not."""
+        """Return one row as an `Entry` or a `Refusal`, building it from the columns if needed."""
         return self.others.get(row) or Entry(
             self.texts[row] or None,
             self.ids[row],
@@ -114,7 +116,10 @@ def _checked(entry_id: str, fields: list[bytes] | None) -> Entry | Refusal:
 
 
 class _Fields:
-    """Extracts columns from raw entries, and collects in `odd` the rows to validate singly."""
+    """Extracts columns of field values from raw stream entries.
+
+    It also collects, in `odd`, the numbers of the unusual rows that must be validated one by one.
+    """
 
     def __init__(self, entries: list[list[bytes]]) -> None:
         layouts = [*map(tuple, map(_names, entries))]
@@ -142,7 +147,7 @@ class _Fields:
         return [*map(getitem, self._entries, map(places.__getitem__, self._of_rows))]
 
     def strings(self, name: bytes) -> list[str | None]:
-        """Return a field as text, with None where it is absent or empty."""
+        """Return each entry's value of a field as a string, or None where it is absent or empty."""
         if not (values := self.column(name)):
             return [None] * len(self._entries)
         if max(map(len, values)) > _LIMITS[name]:

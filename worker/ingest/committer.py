@@ -1,4 +1,4 @@
-"""Write plans, verdicts and figures to Redis, in all-or-nothing commits."""
+"""Write lessons, records, verdicts and rolling figures to Redis, in all-or-nothing commits."""
 
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -62,16 +62,22 @@ class Committer:
         self._reader, self._policies = reader, policies
         self._sent: deque[tuple[Call[Committed], Changes]] = deque()
         self._appended: deque[Committed] = deque()
-        # The commit that is prepared but not yet sent, with the content of its log entry.
+        # `_waiting` is the commit that is prepared but not yet sent, if there is one. It is paired
+        # with the encoded log entry that the commit may append.
         self._waiting: tuple[VerdictChanges, bytes] | None = None
         self._tidying: Call[None] | None = None
         self._untidy_bytes = 0
         self._has_new_figures = False
-        # The share of all traffic that is blocked, which is used to weight the audits' figures.
+        # `_blocked_share` is the share of all traffic that is blocked. It weights the audit
+        # figures.
         self._blocked_share: float | None = None
-        self._was_holding = False  # Whether the hold was active when the figures were last written.
-        self.has_regraded = False  # Set by a commit that appends a `Regraded`.
-        # Set by a commit that forgets a message, and cleared once `Pipeline.erase_copies` is done.
+        # `_was_holding` is whether a hold was active when the rolling figures were last written.
+        self._was_holding = False
+        # `has_regraded` is set when a commit appends a `Regraded` entry to the log, so that the
+        # pipeline knows to apply that entry at once.
+        self.has_regraded = False
+        # `has_copies_to_erase` is set when a commit forgets a message. It is cleared once the
+        # message's copies have been erased from the input stream and the dead letters.
         self.has_copies_to_erase = False
 
     @property
@@ -80,17 +86,23 @@ class Committer:
 
     @property
     def waiting_observations(self) -> int:
-        """How many of the hold's observations are in the commit that has yet to be sent."""
+        """The number of traffic observations in the commit that is prepared but not yet sent.
+
+        Workers share these observations of unfamiliar traffic in order to decide on a hold.
+        """
         observed = self._waiting and self._waiting[0].observed
         return len(observed.new) if observed else 0
 
     def waits_with_any(self, ids: Iterable[str]) -> bool:
-        """Return whether the commit that has yet to be sent has the record of any of these ids."""
+        """Return whether the prepared but unsent commit writes a record for any of these ids."""
         changes = self._waiting and self._waiting[0]
         return bool(changes and not {*changes.new.ids, *changes.records.ids}.isdisjoint(ids))
 
     def abandon(self) -> None:
-        """Stop tracking all commits. The log and the pending entries show which succeeded."""
+        """Stop waiting for the commits that were sent, and discard any unsent commit.
+
+        The worker can later tell which commits succeeded from the log and its pending entries.
+        """
         self._appended.clear()
         calls = [*(call for call, _ in self._sent), self._tidying]
         self._sent.clear()
@@ -99,7 +111,10 @@ class Committer:
             call.close()
 
     def commit_labels(self, part: Part, records: RecordSet) -> None:
-        """Send a part's first commit: its lessons, and the records that its labels change."""
+        """Send the first of the two commits for a slice of a batch.
+
+        This commit appends the slice's lessons to the log, and writes the records that they change.
+        """
         plan = part.plan
         ids, steps = plan.labels.ids, plan.logged_steps() if plan.has_logged_steps else []
         if not (ids or plan.labels.entries):
@@ -117,7 +132,10 @@ class Committer:
         self._note_sent(commit_labels.start(self._store, changes=changes, content=content), changes)
 
     def next_appended(self, content: Lessons) -> LogEntry:
-        """Return the next log entry that `commit_labels` appended. Each is returned once."""
+        """Return the next log entry that `commit_labels` appended, waiting for Redis if necessary.
+
+        Each entry is returned only once.
+        """
         if not self._appended:
             self.wait()
         appended = self._appended.popleft()
@@ -132,14 +150,14 @@ class Committer:
         *,
         is_last: bool,
     ) -> Judged:
-        """Commit verdicts with their records and counts, and return the messages to tally.
+        """Commit verdicts with their records and counts, and return the messages to add to tallies.
 
-        Every verdict is written by this method. `own` holds the messages that are not in the log.
-        The commit also finishes the remaining entries of `part` and, if `results` is the outcome of
-        a log entry, publishes that outcome.
+        Every verdict is written by this method. `own` holds the scored messages that are not in the
+        log. The commit also acknowledges the remaining entries of `part`, a slice of a batch. If
+        `results` came from applying a log entry, the commit publishes that entry too.
 
-        The last commit of a batch also carries the figures. It is not sent until `send_what_waits`
-        or `wait` is called.
+        The last commit of a batch also carries the rolling figures. That commit is not sent until
+        `send_what_waits` or `wait` is called.
         """
         outcome = results if isinstance(results, Outcome) else None
         plan = part.plan if part else None
@@ -191,10 +209,11 @@ class Committer:
         self.read_replies()
 
     def send_what_waits(self, *, may_tidy: bool = True) -> None:
-        """Send the unsent commit, if there is one, once all earlier commits have succeeded.
+        """Send the prepared commit, if there is one, once all earlier commits have succeeded.
 
-        With `may_tidy`, old data may then be deleted. That is safe only after a batch's last
-        commit: any earlier, it could delete a record that the worker has already read.
+        With `may_tidy`, Redis may then be asked to delete data that is past its retention. That is
+        safe only after a batch's last commit. Any earlier, Redis could delete a record that the
+        worker has already read and is about to change.
         """
         if self._waiting:
             self.read_replies()
@@ -238,7 +257,7 @@ class Committer:
     def _changes(
         self, kind: type[Kind], records: RecordWrites, plan: Plan | None, effects: Effects
     ) -> Kind:
-        """Return a commit of either kind, with the fields that both kinds have."""
+        """Return a new label commit or verdict commit, with the fields common to both filled in."""
         lost = sum(reason == LOST for _, reason in effects.refused)
         return kind(
             self._reader.cursor,
@@ -275,7 +294,7 @@ def _log_warnings(changes: VerdictChanges, *, has_published: bool) -> None:
 
 
 def _in_order(own: Judged, logged: Judged, part: Part | None) -> Judged:
-    """Return a part's messages, those in the log and the others, in the order of the stream."""
+    """Merge the scored messages that are in the log with those that are not, in stream order."""
     if not (own and logged and part):
         return own or logged
     both, steps = Judged(), part.steps
@@ -309,7 +328,10 @@ def _publication(
 def _note_in_records(
     verdicts: list[Verdict], outcome: Outcome | None, records: Mapping[str, Record]
 ) -> None:
-    """Store verdicts and lessons' log positions in their records, skipping expired records."""
+    """Update messages' records with their verdicts, and with the log position of their lessons.
+
+    A message whose record has expired is skipped.
+    """
     for verdict in verdicts:
         record = records.get(verdict.id)
         if record and not (record.verdict or record.early):
@@ -321,9 +343,10 @@ def _note_in_records(
 
 
 def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
-    """Mark the blocked messages in `called_ham` as released, and return their ids.
+    """Mark blocked messages that were labelled ham as released, and return their ids.
 
-    A message is released only once, whatever labels follow.
+    A gateway may then deliver these messages. Each is released only once, even if its label changes
+    again.
     """
     released = []
     for name in called_ham:
@@ -334,8 +357,8 @@ def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
 
 
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
-    """Return whether labels for these ids may be sent before `earlier` is confirmed.
+    """Return whether labels for `ids` may be sent before Redis confirms the commit `earlier`.
 
-    They may if `earlier` is a commit of verdicts that changes none of these messages' records.
+    That is safe if `earlier` is a commit of verdicts that changes none of these messages' records.
     """
     return isinstance(earlier, VerdictChanges) and set(ids).isdisjoint(earlier.records.ids)

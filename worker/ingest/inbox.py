@@ -13,7 +13,8 @@ from smsfilter.worker.ingest.batch import LOST, Batch, RawEntry, parse_batch
 
 log = structlog.get_logger()
 
-# The most entries taken over in one script call. The next heartbeat takes more.
+# This is the most entries that a worker takes over from other workers in one script call. Any
+# further entries are taken over at the next heartbeat.
 _MOST_TAKEN_OVER = 20_000
 _BATCH_BYTES = 2**20
 _FIRST_COUNT, _GROWTH = 64, 4
@@ -26,20 +27,23 @@ class Inbox:
         self._store = store
         self._consumer = consumer
         self.presence = Presence(store, consumer)
-        # Whether entries may be pending for this worker. It is set after any error, since Redis may
-        # have delivered entries in a reply that was lost.
+        # `may_hold_entries` is True if Redis may have pending entries for this worker. It is set
+        # after any error, since Redis may have delivered entries in a reply that was lost.
         self.may_hold_entries = True
-        # Whether the pending entries come from a worker that crashed, and so may be the cause.
+        # `holds_suspects` is True if the pending entries were being processed by a worker that
+        # crashed, so that one of them may have caused the crash.
         self.holds_suspects = False
-        # The request for the next batch, sent ahead while the worker is busy.
+        # `_asked` is the request for the next batch, if it was sent early while the worker was
+        # busy.
         self._asked: Request | None = None
-        # The entries left over from a read that was too large for one batch.
+        # `_rest` holds the entries left over from a read that was too large for one batch.
         self._rest: list[RawEntry] = []
-        # How many entries the next read asks for. Redis cannot limit a read by bytes, so the count
-        # is adapted to the size of the last entries. After a quiet period it starts small, since
-        # the next entries may be of any size.
+        # `_count` is how many entries the next read asks for. Redis cannot limit a read by bytes,
+        # so the count is adapted to the size of the last entries. After a quiet period the count
+        # starts small, since the next entries may be of any size.
         self._count = min(_FIRST_COUNT, store.settings.batch_size)
-        self._fitting = self._count  # How many entries of the last read make a batch.
+        # `_fitting` is how many entries fit in one batch, judging by the size of those last read.
+        self._fitting = self._count
         self._was_full = False
 
     def join(self) -> None:
@@ -52,7 +56,10 @@ class Inbox:
         self.presence.close()
 
     def read_held(self) -> list[RawEntry]:
-        """Return a batch of this worker's pending entries, which go before any new entries."""
+        """Return a batch of entries that Redis gave to this worker, but that are not acknowledged.
+
+        The worker must process these pending entries before any new entries.
+        """
         if not self.may_hold_entries:
             return []
         self.drop_what_is_ahead()
@@ -77,19 +84,19 @@ class Inbox:
 
     @property
     def is_behind(self) -> bool:
-        """Whether more entries are already read or requested, because the last read was full."""
+        """Whether the worker has a backlog: its next entries are already read or requested."""
         return bool(self._asked or self._rest)
 
     def read_ahead(self) -> None:
-        """Let Redis fetch the next batch while the caller works."""
+        """Request the next batch without waiting, so that Redis fetches it in the meantime."""
         self._asked = self._ask(">")
 
     def drop_what_is_ahead(self) -> None:
         """Discard the entries that were read ahead. They stay pending, and are read again."""
         asked, self._asked, self._rest = self._asked, None, []
         if asked:
-            # Wait for the reply. Otherwise Redis might deliver these entries only after the worker
-            # has next checked for pending entries.
+            # Wait for the reply to the read that was sent ahead. Otherwise Redis might deliver its
+            # entries after the worker's next check for pending entries, which would miss them.
             with asked, suppress(*REDIS_ERRORS):
                 asked.receive()
 

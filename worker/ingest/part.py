@@ -1,4 +1,4 @@
-"""One part of a batch: its ordinary messages, and the plan for its other entries."""
+"""Plan one slice of a batch: keep plain messages as columns, and plan the other entries."""
 
 from collections.abc import Mapping, Sequence
 
@@ -15,17 +15,20 @@ from smsfilter.worker.policy.steps import Steps
 
 
 class Part(Struct):
-    """A slice of a batch that two commits finish: one for labels, then one for verdicts."""
+    """A slice of a batch, which is written to Redis in two commits: labels first, then verdicts."""
 
-    ordinary: Batch  # New, unlabelled messages that no other entry of the batch names.
-    plan: Plan  # The plan for all the entries that are not ordinary.
-    steps: Steps  # The steps of the ordinary messages and of the plan, in stream order.
+    # `ordinary` holds the new, unlabelled messages whose ids no other entry of the batch mentions.
+    ordinary: Batch
+    # `plan` covers the entries that are not plain new messages, such as labels and duplicates.
+    plan: Plan
+    # `steps` holds all of the slice's messages to score and lessons to learn, in stream order.
+    steps: Steps
     policy: Policy = Policy()
-    # Each campaign that this part starts, with the id of the campaign's first message.
+    # `firsts` pairs each campaign that starts in this slice with the id of its first message.
     firsts: list[tuple[str, str]] = []
 
     def is_apart_from(self, entries: Batch) -> bool:
-        """Return whether none of these later entries names a message of the plan."""
+        """Return whether `entries`, a later slice, shares no message id with this slice's plan."""
         planned = {*self.plan.labels.entries.values(), *self.plan.rest.entries.values()}
         return planned.isdisjoint(entries.ids)
 
@@ -33,7 +36,10 @@ class Part(Struct):
 def plan_part(
     entries: Batch, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
 ) -> Part:
-    """Plan the entries that are not ordinary, and change `records` to what they will be."""
+    """Return the work to do for a slice of a batch, and apply its changes to `records` in memory.
+
+    Only labels, duplicates and other unusual entries go through the planner.
+    """
     span = entries.entry_ids[0], entries.entry_ids[-1]
     if not entries.others:
         return Part(entries, Plan(span, lineage.since), _as_steps(entries))
@@ -51,7 +57,10 @@ def plan_part(
 
 
 def _as_steps(messages: Batch) -> Steps:
-    """Return ordinary messages as steps. A send time is capped at the entry's stream time."""
+    """Return plain, unlabelled messages as steps for the model to score.
+
+    If a message's `sent_at` is missing or too late, the time when it entered the stream is used.
+    """
     entered = [int(name[: name.index("-")]) for name in messages.entry_ids]
     if any(messages.sent_at):
         pairs = zip(messages.sent_at, entered, strict=True)
@@ -61,9 +70,9 @@ def _as_steps(messages: Batch) -> Steps:
 
 
 def _in_order(ordinary: Steps, objects: Sequence[Step], planned: Steps, places: list[int]) -> Steps:
-    """Merge the ordinary and the planned steps into stream order.
+    """Merge the plain messages' steps and the planner's steps into the order of the stream.
 
-    `places` gives the batch row of each step's entry, with the ordinary steps listed first.
+    `places` gives each step's row in the batch: first for `ordinary`, and then for `planned`.
     """
     columns = (
         getattr(ordinary, name) + getattr(planned, name) for name in Steps.__struct_fields__[:6]

@@ -1,4 +1,4 @@
-"""What the planner hands to the rest of the worker."""
+"""Define the planner's output: the steps for the model, and what each commit must write."""
 
 from msgspec import Struct, field
 
@@ -6,45 +6,56 @@ from smsfilter.store.learning.lessons import Step
 
 
 class Effects(Struct):
-    """The entries that one commit acknowledges, and what they do besides changing records."""
+    """The input entries that one commit acknowledges, and its other writes apart from records."""
 
-    entries: dict[str, str] = field(default_factory=dict)  # Entry id to message id, if it has one.
+    # `entries` maps the stream id of each entry to acknowledge to its message's id, or "" if none.
+    entries: dict[str, str] = field(default_factory=dict)
     duplicates: int = 0
-    waiting: list[str] = field(default_factory=list)  # Ids whose label came before the message.
+    # `waiting` lists the ids of messages that have not arrived, but whose label or report has.
+    waiting: list[str] = field(default_factory=list)
     no_longer_waiting: list[str] = field(default_factory=list)
-    # The keys by which the model knows what is being forgotten.
+    # `forgotten` lists the hashes that identify each forgotten message, text or erased person.
     forgotten: list[str] = field(default_factory=list)
-    to_erase: list[str] = field(default_factory=list)  # Ids of forgotten messages.
-    # The ids of new records that are not messages: reports, and incomplete multipart texts.
+    # `to_erase` lists the ids of forgotten messages, whose copies in Redis must be erased.
+    to_erase: list[str] = field(default_factory=list)
+    # `no_messages` lists the ids of new records that do not count as messages. These are the
+    # records of reports and of incomplete multipart messages.
     no_messages: list[str] = field(default_factory=list)
-    requeued: list[list[str]] = field(default_factory=list)  # Entries to add to the input.
-    refused: list[tuple[str, str]] = field(default_factory=list)  # Entry id and reason.
+    # `requeued` holds the fields of each entry that the commit adds to the input stream again.
+    requeued: list[list[str]] = field(default_factory=list)
+    # `refused` holds the stream id and the reason for each entry that becomes a dead letter.
+    refused: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def ids(self) -> list[str]:
-        """The messages whose records the commit checks and writes."""
+        """The ids of the messages whose records the commit checks and writes."""
         ids = [*self.entries.values(), *self.no_longer_waiting, *self.to_erase]
         return [*filter(None, dict.fromkeys(ids))]
 
 
 class Plan(Struct):
-    """The work for some entries: steps for the model, and the commits before and after them.
+    """The work for some input entries: the model's steps, and the commits before and after them.
 
-    The first commit takes the labels, since a model may learn only what is in the log. The second
-    takes the rest, with the verdicts that the steps gave.
+    The first commit, `labels`, writes the lessons to the log, because a model may learn only what
+    is in the log. The second, `rest`, writes the verdicts and acknowledges the other entries.
     """
 
-    span: tuple[str, str]  # The first and the last entry.
-    generation: int  # The log position at which the model was last replaced.
-    is_unbroken: bool = False  # Whether the plan covers every stream entry within `span`.
+    # `span` holds the stream ids of the first and the last entry that the plan covers.
+    span: tuple[str, str]
+    # `generation` is the log position at which the model was last reset, loaded or rebuilt.
+    generation: int
+    # `is_unbroken` is True if the worker has every stream entry from the first id to the last.
+    is_unbroken: bool = False
     labels: Effects = field(default_factory=Effects)
     rest: Effects = field(default_factory=Effects)
-    steps: list[Step] = field(default_factory=list)  # In the order of the stream.
-    # For each step, the index of the entry that produced it.
+    # `steps` lists the messages to score and the lessons to learn, in the order of the stream.
+    steps: list[Step] = field(default_factory=list)
+    # `step_entries` gives, for each step, the index of the input entry that produced the step.
     step_entries: list[int] = field(default_factory=list)
-    # Message id to entry id, for the messages that only this worker scores and so need not log.
+    # `unlogged` maps message ids to entry ids, for the messages that are not written to the log
+    # because no other worker needs to score them.
     unlogged: dict[str, str] = field(default_factory=dict)
-    # The ids of incomplete multipart messages: see `Entry.so_far`.
+    # `so_far` holds the ids of the multipart messages of which only the first parts have arrived.
     so_far: set[str] = field(default_factory=set)
 
     @property

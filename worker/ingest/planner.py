@@ -1,4 +1,4 @@
-"""Decide what input entries mean, given the records that exist. No I/O.
+"""Work out which steps and record changes some input entries cause. This module does no I/O.
 
 Entries are taken strictly in order, so the outcome does not depend on how they are batched.
 """
@@ -28,9 +28,10 @@ def make_plan(
     lineage: Lineage,
     taught: Mapping[str, Taught] | None = None,
 ) -> Plan:
-    """Plan some entries, and change `records` to what they will be, apart from new verdicts.
+    """Return the plan for some input entries, and apply their changes to `records` in memory.
 
-    `taught` holds what is still known about file rows whose records have expired.
+    New verdicts are added to the records later. `taught` says what was learned from the rows of
+    labelled files whose records have since expired.
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})
@@ -58,10 +59,12 @@ class _Planner:
             return
         record = self._records.get(entry.id)
         if record and record.is_report and entry.text and not entry.reporter:
-            # A message replaces a report's record with the same id; otherwise it would get no
-            # verdict.
+            # If a report created a record under this message's id, the message replaces that
+            # record. Otherwise the message would count as a duplicate, and get no verdict.
             record = None
-            if entry.id in self._plan.labels.no_messages:  # The report's record was never stored.
+            # If the report came in this same plan, its record has not been stored yet. The record
+            # that will be stored is the message's, so it must count as a message.
+            if entry.id in self._plan.labels.no_messages:
                 self._plan.labels.no_messages.remove(entry.id)
         if record and entry.grows and not record.early and not _is_half_done(entry, record):
             self._plan.rest.entries[entry.entry_id] = entry.id
@@ -69,11 +72,14 @@ class _Planner:
             return
         if record and (reason := _reason_to_refuse(entry, record)):
             self.refuse(Refusal(entry.entry_id, reason), entry.id)
-            if reason == FORGOTTEN and entry.reporter:  # Its dead letter names the reporter.
+            # A refused report of a forgotten message must be erased from the dead letters too,
+            # because it names the reporter.
+            if reason == FORGOTTEN and entry.reporter:
                 self._plan.rest.to_erase.append(entry.id)
             return
         if entry.scope and entry.label != "forget" and record and not record.early:
-            self._plan.rest.entries[entry.entry_id] = entry.id  # The ruling is written already.
+            # Only acknowledge a ruling's entry, because the pipeline has already stored the ruling.
+            self._plan.rest.entries[entry.entry_id] = entry.id
             return
         effects = self._plan.labels if entry.label else self._plan.rest
         effects.entries[entry.entry_id] = entry.id
@@ -100,7 +106,11 @@ class _Planner:
         self._plan.rest.refused.append(refusal)
 
     def _report(self, entry: Entry, record: Record | None) -> None:
-        """Plan a report. A forwarded text gets a record, to be reviewed, labelled or forgotten."""
+        """Add a subscriber's report to the plan.
+
+        If the report forwards the text of an unknown message, a record is created for that text, so
+        that it can be reviewed, labelled or forgotten.
+        """
         if entry.text and (record is None or record.early):
             waiting, record = record, Record(*field_values(entry))
             record.id, record.label, record.entry, record.is_report = (
@@ -116,17 +126,20 @@ class _Planner:
         self._labels.report(entry, record)
 
     def _erase_copies(self, message_id: str) -> None:
-        """Have both commits ask to erase a forgotten message's copies.
+        """Make both of the plan's commits request that a forgotten message's copies be erased.
 
-        Both must ask, since a copy is erased only once its own entry is finished.
+        The copies are entries in the input stream and dead letters. An entry can be erased only
+        after it is acknowledged, and either commit may be the one that acknowledges it.
         """
         self._plan.labels.to_erase.append(message_id)
         self._plan.rest.to_erase.append(message_id)
 
     def _forget_alias(self, entry: Entry) -> None:
-        """Also forget any record that holds this message under an id made up from its key.
+        """When a message is forgotten, also forget any record of it that has a made-up id.
 
-        A lesson whose id had expired before the upgrade may have come back under such an id.
+        Such an id is made by `id_for_key`, for a lesson from release 0.1.0 whose real id had
+        expired before the upgrade. The lesson's message may since have been sent again under that
+        id.
         """
         alias = id_for_key(message_key(entry.id))
         if alias != entry.id and (record := self._records.get(alias)):
@@ -139,7 +152,8 @@ class _Planner:
         record.id, record.entry = None, entry.entry_id
         past = self._past(entry) if entry.file_row else None
         if entry.so_far:
-            # Keep no private fields: a `forget` of the whole message could not find this record.
+            # Keep no private fields in the record of an incomplete multipart message. The whole
+            # message has another id, so a `forget` for it would not erase this record.
             erase_private_fields(record)
             record.is_so_far = True
             self._plan.so_far.add(entry.id)
@@ -156,14 +170,21 @@ class _Planner:
             self._labels.teach(lesson, record)
 
     def _past(self, entry: Entry) -> Taught | None:
-        """Return what is known of a file's row, also from a `forget` earlier in this batch."""
+        """Return what was learned earlier from this row of a labelled file, or None if nothing.
+
+        The row counts as forgotten if a `forget` earlier in this batch erased the same text.
+        """
         past, texts = self._taught.get(entry.id), self._labels.forgotten_texts
         if not past and texts and is_running_hash(entry.id):
             return Taught.forgotten() if fingerprint(entry.text or "") in texts else None
         return past
 
     def _revive(self, entry: Entry, record: Record, past: Taught) -> None:
-        """Rescore a file row whose record has expired, and treat its label as a duplicate's."""
+        """Handle a file row that is sent again after its record has expired.
+
+        The record is restored from `past`, and the message is scored again. The row's label is
+        handled like the label on a duplicate, so that it is not learned twice.
+        """
         record.label, record.audit, record.taught_at = past.label, past.audit, past.taught_at
         record.arrived_with = entry.label if past.arrived_with == "unknown" else past.arrived_with
         record.file_labels, record.in_file, record.is_revived = past.file_labels, True, True
@@ -175,7 +196,9 @@ class _Planner:
         self._labels.of_a_copy(entry, record)
 
     def _awaited_message(self, entry: Entry, waiting: Record) -> None:
-        entry.so_far = False  # Keep the message's text, which the waiting label needs.
+        # A label is waiting for this message and needs its text. So treat the message as complete,
+        # even if it is only the first parts of a multipart message.
+        entry.so_far = False
         self._new_message(entry)
         self._take_waiting(entry, waiting)
 
@@ -183,7 +206,8 @@ class _Planner:
         """Apply the label and the reports that arrived before their message's text."""
         self._plan.labels.no_longer_waiting.append(entry.id)
         record, counts = self._records[entry.id], waiting.file_labels or {}
-        # Requeue the waiting ruling, now that its message has a variant.
+        # If a ruling was waiting for this message, add the ruling to the input stream again. It can
+        # be applied then, because its message will have a variant.
         if waiting.scope and waiting.early != "forget":
             ruling = ["id", entry.id, "label", waiting.early or "", "scope", waiting.scope]
             self._labels.log_if_unscored(entry.id)
@@ -201,8 +225,8 @@ class _Planner:
     def _score(self, entry: Entry) -> None:
         step = Unlabelled(*field_values(entry))
         step.sent_at = entry.time_ms
-        # A labelled entry here is a file row whose record had expired. It is acknowledged with its
-        # verdict, in the second commit.
+        # An entry that has a label and is only scored is a file row whose record had expired. Move
+        # it to the second commit, so that it is acknowledged together with its verdict.
         if entry.label:
             step.label, step.audit = None, False
             self._plan.rest.entries[entry.entry_id] = self._plan.labels.entries.pop(entry.entry_id)
@@ -220,6 +244,6 @@ def _reason_to_refuse(entry: Entry, record: Record) -> str | None:
 
 
 def _is_half_done(entry: Entry, record: Record) -> bool:
-    """Return whether a worker died after it wrote this entry's record, and before its verdict."""
+    """Return whether a worker wrote this entry's record, but died before it wrote the verdict."""
     is_unscored = record.entry == entry.entry_id and not record.verdict
     return is_unscored and (record.is_revived or not entry.label)

@@ -1,4 +1,4 @@
-"""Apply a ruling from the input stream. It holds for the variant of the message it names."""
+"""Apply a ruling from the input stream: it names one message, and labels its whole variant."""
 
 from msgspec.structs import replace
 
@@ -26,16 +26,19 @@ def take_ruling(
     standings: Standings,
     tallies: TallyWriter,
 ) -> bool:
-    """Store a ruling on its message's variant. Return False if the text is too short for one.
+    """Store the ruling in `entry` on the variant of the message that the entry names.
 
-    Applying the same ruling twice is harmless, and a ruling never overrules a later one.
+    Return False if the message's text is too short to have a variant. Applying the same ruling
+    twice is harmless, and an older ruling never replaces a newer ruling.
     """
     message = as_screened(entry.id, record, policies, standings)
     message.campaign = message.campaign or _found_campaign(record, policies)
     if not (variant := standings.variant_of(message)):
         return False
     variant = standings.variants.by_id.get(record.variant or "", variant)
-    if not variant.size:  # The message is the first of its campaign, or its variant was evicted.
+    # If the variant has no messages yet, count this message in it. That happens if the message is
+    # the first of its campaign, or if its variant was evicted.
+    if not variant.size:
         verdict = record.published(entry.id) or Verdict(entry.id, "unsure", 0, 0)
         decision = Decision(
             verdict.verdict, verdict.reason, None, message.campaign, verdict.shadowed
@@ -60,7 +63,10 @@ def take_ruling(
 
 
 def _found_campaign(record: Record, policies: PolicyReader) -> str | None:
-    """Start a campaign for a text that has none. Return None if it is too short to be compared."""
+    """Start a campaign for a message that has none, and return the campaign's id.
+
+    Return None if the text is too short to be compared with other texts.
+    """
     number = policies.group(Templates().of_each([record.text or ""] * 2)).campaigns[1]
     return name_of(number) if number else None
 
@@ -68,7 +74,10 @@ def _found_campaign(record: Record, policies: PolicyReader) -> str | None:
 def as_screened(
     message_id: str, record: Record, policies: PolicyReader, standings: Standings
 ) -> Unlabelled:
-    """Return a stored message with its source, targets and campaign, changing no state."""
+    """Return the message in `record` with its source, targets and campaign filled in.
+
+    The message is not counted anywhere, and no state changes.
+    """
     message = replace(Unlabelled(*field_values(record)), id=message_id, label=None)
     message.sent_at = record.time_ms
     screen_to_try([message], policies.rulebook, policies.campaigns, standings, 0)

@@ -1,4 +1,4 @@
-"""Turn decided messages into what a commit writes, a column at a time."""
+"""Convert messages and their verdicts to the columns of values that a commit writes to Redis."""
 
 from collections.abc import Iterable
 from itertools import repeat
@@ -16,14 +16,15 @@ _RECORD_FIELDS = fields(Record)[: Record.__struct_fields__.index(Decision._field
 
 
 def verdict_writes(judged: Judged) -> VerdictWrites:
-    """Return the verdicts as the verdict stream holds them."""
+    """Return the messages' verdicts as columns of strings, ready to add to the verdict stream."""
     if not judged:
         return VerdictWrites()
     decisions, models = judged.decisions, {count: str(count) for count in {*judged.models}}
     return VerdictWrites(
         judged.ids,
         [one.verdict for one in decisions],
-        encode_json(judged.scores).decode()[1:-1].split(","),  # Several times faster than repr.
+        # Formatting all the scores as one JSON array is several times faster than `repr` on each.
+        encode_json(judged.scores).decode()[1:-1].split(","),
         [*map(models.__getitem__, judged.models)],
         [one.reason or "" for one in decisions],
         [one.campaign or "" for one in decisions],
@@ -31,7 +32,10 @@ def verdict_writes(judged: Judged) -> VerdictWrites:
 
 
 def new_records(messages: Batch, judged: Judged) -> NewRecords:
-    """Return the records of ordinary messages, with their fields as they came."""
+    """Return the encoded records of new, unlabelled messages.
+
+    Each record has the message's verdict, and its fields exactly as the producer sent them.
+    """
     if not messages:
         return NewRecords()
     given: dict[str, Iterable[Any]] = {

@@ -1,1 +1,1 @@
-"""The log of lessons, and the state that follows from applying it."""
+"""Keep a worker's model, metrics and policy up to date with what is stored in Redis."""

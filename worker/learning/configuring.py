@@ -1,4 +1,4 @@
-"""Store a starting worker's shared settings and policy settings for the whole namespace."""
+"""Apply a starting worker's shared settings and policy settings to the whole namespace."""
 
 from collections.abc import Collection
 
@@ -20,12 +20,12 @@ log = structlog.get_logger()
 
 
 def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
-    """Append this worker's shared settings to the log, if they differ from those in force.
+    """Append this worker's shared settings to the log, if they differ from the namespace's.
 
-    Return False if the caller must try again.
+    Return False if another worker logged settings first, so that the caller must try again.
 
-    Lowering a limit deletes shared data, so every live worker must have been given the lower value
-    too. Once started, a worker changes nothing, unless the namespace has lost its settings.
+    Lowering a limit deletes shared data, so a limit is lowered only if no other live worker has a
+    higher value. A worker that is already running logs settings only if Redis has lost them.
     """
     current = reader.replica.settings or SharedSettings()
     is_stored = bool(reader.replica.settings) and limits_in_force(store) == current.limits()
@@ -56,9 +56,10 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
 
 
 def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
-    """Update the policy with the settings that have changed since a worker last started.
+    """Update the policy in Redis with the settings that have changed since a worker last started.
 
-    An edited settings file thus takes effect, and an unchanged file never undoes a live change.
+    So an edit to the settings file takes effect at the next start. But restarting with an unchanged
+    file never undoes a change that an operator made to the live policy.
     """
     if not is_starting and store.redis.exists(store.keys.policy):
         return
@@ -84,9 +85,10 @@ def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
 
 
 def as_a_new_worker_would(rulebook: Rulebook, settings: Settings, flags: Collection[str]) -> None:
-    """Apply a command's settings to its local rulebook, as a starting worker would.
+    """Apply a command's settings to its in-memory copy of the policy, as a starting worker would.
 
-    The settings named in `flags` overrule every other value, including a customer's.
+    `flags` names the settings that were given on the command line. These override every other
+    value, including one that is set for a single customer.
     """
     policy, given = rulebook.stored, settings.model_fields_set
     changed = {

@@ -1,4 +1,4 @@
-"""Which of the log's lessons a model has. A reset, a load or a rebuild changes that."""
+"""Track which of the log's lessons a model has learned, across resets, loads and rebuilds."""
 
 from collections.abc import Iterable
 
@@ -11,31 +11,42 @@ _MAX_SPANS = 100
 class Lineage(Struct, frozen=True):
     """Records which log positions a model has learned, and which lessons a rebuild kept."""
 
-    epoch: str = ""  # Identifies the log that these positions refer to.
-    since: int = 0  # The model has every lesson after this position, where it was last replaced.
-    # The model also has the lessons in these earlier ranges of positions.
+    # `epoch` is the random id of the log that this lineage's positions refer to.
+    epoch: str = ""
+    # `since` is the log position at which the model was last reset, loaded or rebuilt. The model
+    # has learned every lesson after that position.
+    since: int = 0
+    # `spans` lists the ranges of log positions before `since` whose lessons the model also learned.
     spans: tuple[tuple[int, int], ...] = ()
     reset_at: int = 0
     rebuilt_at: int = 0
-    kept: frozenset[int] = frozenset()  # The keys of the lessons that this rebuild learned again.
+    # `kept` holds the message keys of the lessons that the last rebuild learned again.
+    kept: frozenset[int] = frozenset()
 
     def covers(self, position: int) -> bool:
-        """Return whether the model was taught this log position, and so need not be again."""
+        """Return whether the model was taught the lessons at this log position.
+
+        Such lessons need not be taught again, even if a rebuild has dropped them since.
+        """
         return position > self.since or any(start < position <= end for start, end in self.spans)
 
     def holds(self, key: int, position: int) -> bool:
-        """Return whether the model still has this lesson's counts, which a rebuild may drop."""
+        """Return whether the model still contains the lesson with this key and log position.
+
+        A rebuild drops the lessons that are no longer in the replay memory.
+        """
         return self.covers(position) and (position > self.rebuilt_at or key in self.kept)
 
     def inherited(self, donor: "Lineage", up_to: int, at: int) -> "Lineage":
-        """Return the lineage after the model is replaced, at log position `at`.
+        """Return the lineage that results when the model is replaced at log position `at`.
 
-        The new model has the lineage `donor`, and had applied the log as far as `up_to`.
+        `donor` is the lineage of the new model, which had applied the log up to `up_to`.
         """
         if donor.epoch != self.epoch:
             return Lineage(self.epoch, at, reset_at=self.reset_at)
         spans = list(donor.spans)
-        # After a rebuild, or a rollback to the newest snapshot, the new span only extends the last.
+        # If the new range of log positions directly follows the last range, merge the two. That
+        # happens after a rebuild, or after a rollback to the newest snapshot.
         start = spans.pop()[0] if spans and spans[-1][1] + 1 >= donor.since else donor.since
         newest = (*spans, (start, up_to))[-_MAX_SPANS:]
         return replace(donor, since=at, spans=newest, reset_at=self.reset_at)

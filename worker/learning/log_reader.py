@@ -1,4 +1,4 @@
-"""Keep a replica in step with the log in Redis."""
+"""Apply the log in Redis to a worker's replica: its copy of the model and the rolling figures."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -35,17 +35,19 @@ from smsfilter.worker.upgrade.grading import grade_as_published
 
 log = structlog.get_logger()
 
-_ENTRY_COST = 4  # Replaying a log entry has an overhead of about this many lessons.
-# A lesson with more characters than this counts as more work towards the next snapshot, so that the
-# log is bounded in bytes.
+# Replaying a log entry has a fixed cost, about equal to that of learning this many lessons.
+_ENTRY_COST = 4
+# A lesson with more characters than this counts as several lessons when deciding whether a snapshot
+# is due. Snapshots let the log be trimmed, so this limits the log's size in bytes.
 _USUAL_LENGTH = 256
 _LOAD_TRIES = 3
 
 
 class LogReader:
-    """Starts from a snapshot and applies the log, keeping what has yet to be published.
+    """Loads a snapshot into a replica, and applies the log entries that follow the snapshot.
 
-    Without a quarantine it writes nothing to Redis.
+    It keeps each entry's results until some worker has published them. If `quarantine` is None, the
+    reader writes nothing to Redis.
     """
 
     def __init__(self, store: Store, quarantine: Quarantine | None = None) -> None:
@@ -54,18 +56,22 @@ class LogReader:
         state = read_state(store)
         snapshot, self.cursor = restore.starting_point(store, state)
         self.replica = Replica(snapshot)
-        if quarantine:  # A suspect must not be blamed for the time that compiling takes.
+        # Compile the numba kernels before any suspect is tried. Otherwise a worker that is killed
+        # during the slow compilation would count as a crash caused by that suspect.
+        if quarantine:
             self.replica.filter.warm_up()
             refresh_filter(store, self.replica.filter)
         self.work_since_snapshot = 0
         self.unpublished: deque[Outcome] = deque()
         self._published = state.published
         self._skips = set(store.redis.zrange(store.keys.skips, 0, -1))
-        # An unpublished log entry up to this position is a suspect: it may have crashed its writer.
+        # `_suspect_up_to` is the log's newest position when this reader started. An unpublished
+        # entry up to that position is a suspect, since it may have crashed the worker that wrote
+        # it.
         self._suspect_up_to = state.head
 
     def catch_up(self, up_to: int | None = None) -> None:
-        """Apply the log up to a position, or as far as it reached when called."""
+        """Apply the log up to the position `up_to`, or by default up to its newest entry."""
         while up_to is None or self.cursor.position < up_to:
             entries, head, published = read_log(self._store, self.cursor)
             self.note_published(published)
@@ -74,11 +80,13 @@ class LogReader:
                 self.apply(entry)
 
     def apply(self, entry: LogEntry, screened: Steps | None = None) -> tuple[Judged, Outcome]:
-        """Apply the next log entry. Return the judged unlogged messages, and the entry's outcome.
+        """Apply the next log entry to the replica.
 
-        The worker that wrote the entry passes all its part's steps as `screened`, so that messages
-        that are not in the log are scored in stream order among the lessons. Those messages'
-        verdicts are left out of the outcome.
+        Return the verdicts of the messages that are not in the log, and the entry's own results.
+
+        The worker that wrote the entry passes, as `screened`, all the steps of that slice of its
+        batch. These include unlabelled messages that are not in the log, so that each is scored at
+        its place in the stream among the lessons.
         """
         content = entry.content
         outcome = Outcome(
@@ -124,8 +132,13 @@ class LogReader:
         return self.replica.to_snapshot(self.cursor.position)
 
     def _groups(self, position: int, steps: list[Step]) -> Iterator[list[Step]]:
-        """Yield the steps to take: all at once or, if they are suspects, as the quarantine says."""
-        # An entry written after this reader started is no suspect, and has no skipped steps.
+        """Yield a log entry's steps in groups, leaving out the steps that are marked as skipped.
+
+        Usually there is one group. If the entry may have crashed a worker, the quarantine chooses
+        the groups' sizes, in order to find the step that causes the crash.
+        """
+        # An entry written after this reader started is not suspected of crashing a worker, and has
+        # no skipped steps, so all its steps are taken at once.
         if position > self._suspect_up_to:
             yield steps
             return
@@ -142,7 +155,11 @@ class LogReader:
             del indexes[:size]
 
     def _skip(self, position: int, index: int, step: Step) -> NoReturn:
-        """Skip a logged step permanently, and prepare its record for a dead-letter requeue."""
+        """Make all workers skip a logged step that crashes them, and make the step a dead letter.
+
+        Its message's record is reset or deleted, so that the dead letter can be requeued. Then
+        raise ForkedError, so that this worker reloads its model.
+        """
         records, letter = RecordSet(self._store, [step.id]), replace(step)
         if step.late:
             erase_private_fields(letter)
@@ -178,13 +195,17 @@ class LogReader:
             return restore.load_snapshot(self._store, snapshot)
         except CorruptSnapshotError as error:
             if read_state(self._store).replaced_at > position:
-                # A later log entry replaces the model anyway, so an empty model will do until then.
+                # The snapshot cannot be loaded, but a later log entry replaces the model anyway. So
+                # use an empty model until that entry.
                 return restore.empty(ModelSettings())
             raise restore.ModelLostError(str(error)) from None
 
 
 def caught_up(store: Store, quarantine: Quarantine | None = None) -> LogReader:
-    """Return a reader at the log's head. If workers trim the log meanwhile, it starts over."""
+    """Return a reader that has applied the whole log.
+
+    If workers trim the log while it is being read, loading starts over, up to three tries in all.
+    """
     tries_left = _LOAD_TRIES
     while True:
         try:

@@ -1,4 +1,4 @@
-"""Keep a worker's rulebook, its campaigns, its variants and its hold in step with Redis."""
+"""Keep a worker's copies of the policy, rules, campaigns, variants and hold in step with Redis."""
 
 import time
 from collections.abc import Sequence
@@ -18,14 +18,15 @@ _FRESH_S = 0.5
 
 
 class PolicyReader:
-    """Reads changes to the state that affects verdicts but is not in the log."""
+    """Reads the state that affects verdicts but is not in the log, such as rules and variants."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._read_at = 0.0
         self._version: str | None = None
         self.rulebook, self.campaigns = Rulebook(), Campaigns()
-        self.now_ms = 0  # The time of the last refresh, by Redis's clock.
+        # `now_ms` is the time of the last refresh by Redis's clock, in Unix milliseconds.
+        self.now_ms = 0
         self.hold_begun_by = ""
 
     def refresh(self, spam_filter: Filter, found: stored.Versions | None = None) -> None:
@@ -60,7 +61,8 @@ class PolicyReader:
     def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
         grouper = self.campaigns.grouper
         with_them = grouper.position
-        # Rewind first, so that the proposed signatures are dropped even if the Redis call fails.
+        # Remove the proposed signatures from the local grouper until Redis accepts them, so that
+        # they are not kept if the Redis call fails.
         grouper.move_to(position)
         reply = add_signatures(
             self._store, after=position[0], proposed=proposed, most=MAX_SIGNATURES
@@ -69,7 +71,8 @@ class PolicyReader:
             grouper.move_to(with_them)
         elif reply.entries:
             grouper.add_shared(reply.entries)
-        # Redis has lost signatures in a failover or a flush, so rewind to those it still has.
+        # Redis refused the signatures and has no newer ones, so it must have lost some in a
+        # failover or a flush. Drop the local signatures that Redis no longer has.
         else:
             grouper.move_to((reply.written, position[1]))
         return reply.is_taken
@@ -88,13 +91,17 @@ class PolicyReader:
 def refresh_filter(
     store: Store, spam_filter: Filter, found: stored.Versions | None = None
 ) -> stored.Versions:
-    """Bring a filter's hold and its variants up to date, and return the versions."""
+    """Update a filter's hold and variants from Redis.
+
+    Return the version numbers of the policy, the variants and the other shared state in Redis.
+    """
     found = found or stored.read_versions(store, observed=spam_filter.hold.observed)
     if found.observations is not None:
         spam_filter.hold = Hold(found.observed, found.observations)
     variants = spam_filter.standings.variants
     if found.variants != variants.version:
-        # Redis's version can be older than this worker's after a failover.
+        # After a failover, the variants' version in Redis can be lower than this worker's. All the
+        # variants are then read again.
         has_gone_back = found.variants < variants.version
         variants.adopt(written_since(store, 0 if has_gone_back else variants.version))
         variants.version = found.variants

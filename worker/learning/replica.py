@@ -1,4 +1,7 @@
-"""The state built from the log: the model, its grading and the shared settings. No I/O."""
+"""Hold the state that a worker builds from the log: the model, metrics and shared settings.
+
+This module does no I/O.
+"""
 
 from collections.abc import Iterable
 
@@ -24,11 +27,17 @@ class Outcome(Results, kw_only=True):
     position: int
     total: int
     is_reset: bool = False
-    is_indexed: bool = False  # See `FirstReleaseLessons`.
-    taught: list[str] = field(default_factory=list)  # The ids of its lessons.
-    # The ids in `taught` whose lessons are late `ham` labels.
+    # `is_indexed` is True for a log entry of release 0.1.0, whose messages are already in the
+    # records' expiry index and must not be added again.
+    is_indexed: bool = False
+    # `taught` lists the ids of the messages that this log entry has lessons for.
+    taught: list[str] = field(default_factory=list)
+    # `called_ham` lists the ids of the messages that this log entry gives a late `ham` label. Any
+    # of them that were blocked are then released to the gateway.
     called_ham: list[str] = field(default_factory=list)
-    regraded: dict[int, VerdictName] = field(default_factory=dict)  # See `Regraded`.
+    # `regraded` maps message keys to published verdicts, for the labelled messages whose verdict a
+    # variant or a hold changed. It is logged as a `Regraded`, so that all workers' figures agree.
+    regraded: dict[int, VerdictName] = field(default_factory=dict)
     learned: int = 0
     drifts: int = 0
 
@@ -39,10 +48,14 @@ class Outcome(Results, kw_only=True):
 
 
 class Replica:
-    """One worker's copy of the shared state. Only its hold and its variants are not in the log."""
+    """One worker's copy of the model, the rolling figures and the shared settings.
+
+    All of it is built from the log, except the hold and the variants, which are read from Redis.
+    """
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.settings = snapshot.settings  # None until a worker has logged some.
+        # `settings` is None until some worker has written the shared settings to the log.
+        self.settings = snapshot.settings
         model = Model.from_state(snapshot.model)
         self.filter = Filter(
             model, snapshot.reference, snapshot.ham_scores, snapshot.reports, snapshot.raised_scores
@@ -57,9 +70,10 @@ class Replica:
 
     @property
     def _window_size(self) -> int:
-        """The size of the rolling window, or the maximum size while no settings are logged.
+        """The size of the rolling window, or the largest allowed size if no settings are logged.
 
-        The first release logged no settings, and nothing may be dropped until they are known.
+        Release 0.1.0 logged no settings. Using the largest size means that no graded message is
+        dropped from the window before the real size is known.
         """
         return self.settings.window if self.settings else MAX_WINDOW
 
@@ -82,7 +96,7 @@ class Replica:
     def learn(
         self, steps: Steps, policy: Policy, outcome: Outcome, *, observes: bool = True
     ) -> None:
-        """Score, learn and grade some steps of one entry, and add what they give to its outcome."""
+        """Score, learn and grade some steps of one log entry, and add the results to `outcome`."""
         before = self.model.lessons
         self.filter.take(steps, policy, outcome, observes=observes)
         outcome.learned += self.model.lessons - before
@@ -121,8 +135,8 @@ class Replica:
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
         model, reports = Model.from_state(snapshot.model), self.filter.reports.to_state()
-        # With no reports of its own, as when a reset is rolled back, the replica uses the
-        # snapshot's.
+        # Keep the replica's current subscriber reports. If it has none, as when a reset is rolled
+        # back, use the reports in the snapshot.
         if not reports.written and snapshot.reports:
             reports = snapshot.reports
         model.withdraw(forgotten)
@@ -140,6 +154,7 @@ class Replica:
         }
 
     def _replace(self, new: Filter, lineage: Lineage) -> None:
-        # Keep the hold and the standings, which are read from Redis and not built from the log.
+        # Carry the hold and the variants over to the new filter, because they are read from Redis
+        # and not built from the log.
         new.hold, new.standings = self.filter.hold, self.filter.standings
         self.filter, self.lineage, self.grader.drift = new, lineage, DriftDetector()

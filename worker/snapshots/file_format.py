@@ -1,8 +1,9 @@
-"""The format of snapshots and exported models.
+"""Encode and decode snapshots and exported model files. Both have this layout:
 
 "SMSFILTER\\n" | format version (2 bytes, big-endian) | SHA-256 of the rest | zstd(body)
 
-The body is the table, as little-endian float32 row by row, and then the rest as MessagePack.
+The body starts with the model's table of parameters, as little-endian float32, row by row. The rest
+of the `Snapshot` follows as MessagePack.
 """
 
 import hashlib
@@ -21,11 +22,12 @@ from smsfilter.worker.metrics.window import Graded
 from smsfilter.worker.model.model import ModelState, check_state
 from smsfilter.worker.model.stages.parameters import TABLE_BYTES
 
-# Before version 4, the model read a number's first digits and all of a link's path. Such a table is
-# kept whole: the rows of those features are no longer looked up, and fade. Its remembered lessons
-# keep the forms that they were learned in, so that they can be unlearned.
-# Version 2 lacks the reference, the ham's scores and the reports. Version 1 also lacks the shared
-# settings, and the lineage of a rebuild.
+# Files of earlier format versions can still be loaded. They differ as follows.
+# Before version 4, the model had features for a number's first digits and for a link's whole path.
+# Those features stay in a loaded table, but are no longer looked up, and decay. The lessons in the
+# replay memory keep the form in which they were learned, so that they can be unlearned.
+# Version 2 lacks the fields `reference`, `ham_scores` and `reports`. Version 1 also lacks the
+# shared settings, and the record of which lessons a rebuild kept.
 FORMAT_VERSION = 4
 _MAGIC = b"SMSFILTER\n"
 _CHECKSUM_AT = len(_MAGIC) + 2
@@ -34,21 +36,25 @@ MAX_BYTES = 2**31
 
 
 class Snapshot(msgspec.Struct):
-    """A replica as plain data: the model and the other state, as of one log position."""
+    """A worker's model, rolling figures and related state at one log position, as plain data."""
 
     model: ModelState
     lineage: Lineage = Lineage()
     position: int = 0
-    reference: Reference | None = None  # Without one, it is worked out from the replay memory.
-    # The scores of ham messages, by message key, for the budget.
+    # `reference` describes the newest spam lessons, against which a text's familiarity is ranked.
+    # If it is None, it is computed from the replay memory.
+    reference: Reference | None = None
+    # `ham_scores` holds the message key and score of recent ham, for the budget for blocked ham.
     ham_scores: list[tuple[int, float]] = []
-    # The next five fields describe the namespace and not the model, so an export omits them.
+    # `window`, `audits`, `errors`, `settings` and `reports` describe the namespace and not the
+    # model, so an exported model omits them.
     window: list[Graded] = []
     audits: list[Graded] = []
     errors: bytes = b""
     settings: SharedSettings | None = None
     reports: ReportsState | None = None
-    # Like `ham_scores`, but with the scores as `suspicion.py` raises them.
+    # `raised_scores` also holds the message key and score of recent ham, but each score includes
+    # the increase for a suspicious source or targets: see `campaigns/suspicion.py`.
     raised_scores: list[tuple[int, float]] | None = None
 
     def for_export(self) -> "Snapshot":
@@ -58,7 +64,8 @@ class Snapshot(msgspec.Struct):
 
 def encode(stored: Snapshot) -> bytes:
     """Return a snapshot as the bytes of a model file."""
-    # The table goes straight into the compressor: a copy would cost memory, and hold the GIL.
+    # Compress the model's large table directly, and not as part of the MessagePack. Copying the
+    # table would cost memory and hold the GIL.
     table, model = stored.model.table, replace(stored.model, table=memoryview(b""))
     rest = msgspec.msgpack.encode(replace(stored, model=model))
     compressor = zstandard.ZstdCompressor(level=1).compressobj(size=len(table) + len(rest))

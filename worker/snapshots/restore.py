@@ -1,4 +1,4 @@
-"""Find where to start applying the log: the newest intact snapshot that the log continues."""
+"""Choose the snapshot to start from: the newest intact one whose later entries are in the log."""
 
 import structlog
 
@@ -51,7 +51,8 @@ def starting_point(store: Store, state: LogState) -> tuple[Snapshot, Cursor]:
                 cause = str(error)
                 log.error("snapshot not usable", cause=cause)
 
-    # Starting from an empty model is correct only if a later log entry replaces the model.
+    # No snapshot is usable. Starting from an empty model is correct only if the log still has a
+    # reset or a load, which will replace that model.
     start = _before_entry(store, 0, state)
     if start and start.position < state.replaced_at:
         return empty(ModelSettings(), state.epoch), start
@@ -71,7 +72,7 @@ def _head(state: LogState) -> Cursor:
 
 
 def _before_entry(store: Store, position: int, state: LogState) -> Cursor | None:
-    """The cursor just before the first entry at or after a position."""
+    """Return the cursor just before the first log entry at or after `position`, or None if none."""
     for entry_id, fields in store.redis.xrange(store.keys.log, position, count=1) or []:
         assert isinstance(entry_id, bytes)
         return Cursor(

@@ -26,26 +26,29 @@ from smsfilter.worker.snapshots.file_format import Snapshot
 log = structlog.get_logger()
 
 _CHANGED_S = 600
-# A snapshot is taken this often even with no new lessons, so that forgotten texts age out of the
-# log and the old snapshots.
+# A snapshot is taken at this interval even with no new lessons. That lets the old log entries and
+# snapshots, which may hold forgotten texts, be deleted.
 _UNCHANGED_S = 24 * 3600
 _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
-# One lesson between snapshots is allowed for each this many bytes of Redis's memory. The log, which
-# goes back two snapshots, then takes about a tenth of that memory.
+# The number of lessons between two snapshots is limited to Redis's memory in bytes divided by this
+# number. The log goes back two snapshots, so it then takes about a tenth of that memory.
 _SERVER_BYTES_PER_LESSON = 4000
 _FEWEST_LESSONS = 2000
 
 
 class SnapshotWriter:
-    """Takes a snapshot when one is due. The worker copies its replica, and a thread writes that."""
+    """Takes a snapshot when one is due.
+
+    The worker's thread copies the replica, and a background thread writes the copy to Redis.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self._writer = Thread()
         self._looked_at = time.monotonic()
         self._newest: Manifest | None = None
-        # The most work, counted in lessons, that is allowed between two snapshots.
+        # A snapshot is due once replaying the log would cost as much as `_most_work` lessons.
         self._most_work: float | None = None
 
     def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:
@@ -57,7 +60,8 @@ class SnapshotWriter:
             return
         newest = next((found for found in list_snapshots(self._store) if found.position), None)
         if newest != self._newest and self._newest is not None:
-            reader.work_since_snapshot, is_costly = 0, False  # Another worker has taken one.
+            # Another worker has taken a snapshot, so restart the count towards the next snapshot.
+            reader.work_since_snapshot, is_costly = 0, False
         self._newest, self._most_work = newest, self._work_that_fits()
         lease = SnapshotLease(self._store)
         if (is_costly or self._is_stale(newest, reader, leaving)) and lease.acquire():
@@ -71,7 +75,10 @@ class SnapshotWriter:
             self._writer.join()
 
     def _work_that_fits(self) -> float:
-        """Return `snapshot_lessons`, or fewer if the log would take too much of Redis's memory."""
+        """Return how many lessons to allow between two snapshots.
+
+        This is the `snapshot_lessons` setting, or less if the log would use too much memory.
+        """
         fitting = (read_memory(self._store).max_bytes or math.inf) / _SERVER_BYTES_PER_LESSON
         return min(self._store.settings.snapshot_lessons, max(fitting, _FEWEST_LESSONS))
 
@@ -112,7 +119,7 @@ class SnapshotWriter:
 def save_now(
     store: Store, stored: Snapshot, cursor: Cursor | None, reason: str, spare: Collection[str] = ()
 ) -> Manifest:
-    """Write a snapshot for a command, waiting for a worker that is writing one."""
+    """Write a snapshot at once, for a command. If another snapshot is being written, wait first."""
     data = file_format.encode(stored)
     backoff = Backoff(0.05, 0.05, _LEASE_PATIENCE_S)
     while True:

@@ -1,4 +1,7 @@
-"""Record which file rows the first release learned, since that release did not track them."""
+"""Record which rows of labelled files release 0.1.0 learned, since it did not track them.
+
+Without this record, sending such a file again would teach its rows a second time.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -37,21 +40,22 @@ _MAX_REPEATS = 1000
 
 class _Row(NamedTuple):
     order: tuple[int, int]
-    # The row's fingerprint: of its text and sender, in hex, or, if the sender is not known, of its
-    # text alone, in decimal.
+    # `text` is a hash that identifies the row. It is the hash of the row's text and sender, in hex.
+    # If the sender is not known, it is the hash of the text alone, in decimal.
     text: str
     id: str
 
 
 def remember_earlier_rows(store: Store, get_reader: Callable[[], LogReader]) -> None:
-    """Record the rows that the first release learned, once for each namespace.
+    """Record the file rows that release 0.1.0 learned, unless that is done for this namespace.
 
-    The rows are found in the records, the waiting input entries and the replay memory.
+    The rows are found in the records, the input stream and the replay memory.
     """
     if not may_lack_earlier_rows(store):
         return
     taught: dict[int, Taught] = {}
-    forgotten: list[int] = []  # Fingerprints of texts.
+    # `forgotten` collects the hashes of the texts that have been forgotten.
+    forgotten: list[int] = []
     rows = [*_in_records(store, taught, forgotten), *_waiting(store)]
     if read_state(store).chain:
         rows += _expired(store, get_reader(), taught)
@@ -80,7 +84,11 @@ def _row(entry_id: str, message: Message, message_id: str) -> _Row:
 
 
 def _in_records(store: Store, taught: dict[int, Taught], forgotten: list[int]) -> Iterator[_Row]:
-    """Add the labelled records to `taught`, and yield those that may be rows with no id."""
+    """Scan all the records, and yield those that may have come from a file row with no id.
+
+    Also add each learned message to `taught`, and the text hash of each forgotten row to
+    `forgotten`.
+    """
     for stored_id, stored in store.redis.hscan_iter(store.keys.records, count=_PAGE):
         name, record = stored_id.decode(), decode_record(stored)
         if record.taught_at:
@@ -98,7 +106,10 @@ def _waiting(store: Store) -> Iterator[_Row]:
 
 
 def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iterator[_Row]:
-    """Add the lessons with no record to `taught`, and yield those whose whole text is known."""
+    """Add to `taught` the lessons in the replay memory whose records have expired.
+
+    Yield each of these lessons as a possible file row, unless its stored text may be truncated.
+    """
     position = max(reader.cursor.position, reader.replica.lineage.since + 1)
     for lesson in reader.replica.model.memory:
         if lesson.key not in taught:

@@ -1,7 +1,7 @@
-"""Turn what 0.2.0 stored of campaigns into variants, and rank the customers in its counts.
+"""Convert the campaigns of release 0.2.0 into variants, and rank customers by blocked messages.
 
-The variants are rebuilt from the records that are still kept, and from each campaign's example.
-Any number of workers may do this at once, and one that is interrupted may start again.
+The variants are rebuilt from the records that are still kept, and from each campaign's example
+message. Several workers may run this upgrade at once, and an interrupted worker may run it again.
 """
 
 from collections import Counter, defaultdict
@@ -39,7 +39,8 @@ from smsfilter.worker.campaigns.targets import targets_in
 from smsfilter.worker.campaigns.variants import Sighting, Variants
 from smsfilter.worker.model.text.triage import clean
 
-_RECORDS_A_SOURCE = 50  # How many of the newest records are used for each source in each campaign.
+# Variants are rebuilt from at most this many of the newest records of each source in a campaign.
+_RECORDS_A_SOURCE = 50
 _SENDER_BITS = 32
 
 
@@ -53,13 +54,17 @@ class _OldRuling(Struct):
     signature: str
     message: str | None = None
     replaced: Label | None = None
-    # Hashes of the hosts and numbers that the ruling covered. None stands for any number.
+    # `covered` holds hashes of the link hosts and phone numbers that the ruling applied to. A None
+    # in place of a hash stands for any number.
     covered: list[list[int | None]] = []
 
 
 @script
 def rank_stored_blocks(store: Store) -> None:
-    """Rank customers by their blocked messages in the stored counts, unless already done."""
+    """Rank customers by how many of their messages were blocked, unless a ranking exists.
+
+    Release 0.2.0 stored the counts, but no ranking.
+    """
 
 
 def upgrade_campaigns(store: Store) -> None:
@@ -84,7 +89,8 @@ def upgrade_campaigns(store: Store) -> None:
     for name in sorted(rulings, key=lambda name: rulings[name].label):
         upgrade.add_ruling(name, rulings[name])
 
-    # Delete the old campaigns whose names have the form "ID-copies".
+    # Delete the campaigns that release 0.2.0 named "ID-copies". Their messages are variants of the
+    # campaign "ID" after the upgrade.
     for name in (name for name in campaigns if name != campaign_of(name)):
         for key in (keys.active, keys.busiest, keys.suspicious):
             redis.zrem(key, name)
@@ -98,14 +104,19 @@ class _Upgrade:
     def __init__(self, store: Store) -> None:
         self._store, self._policy, self._variants = store, read_policy(store), Variants()
         self._signatures: dict[str, str] = {}
-        # Both are keyed by old campaign id. `_ruled` has the variants that the campaign's ruling
-        # named, and `_decided` the other variants whose verdicts that ruling decided.
+        # `_ruled` maps each old campaign's id to the variants of the message that its ruling named.
+        # `_decided` maps the same id to the variants of all the messages that the ruling applied
+        # to.
         self._ruled, self._decided = (defaultdict[str, list[Variant]](list) for _ in range(2))
 
     def add_template(
         self, campaign: _OldCampaign, key: int, first: int, last: int, size: int
     ) -> None:
-        """Add a placeholder for one of a campaign's main senders, if it was long-running."""
+        """Add a placeholder variant for a sender that had long been sending an old campaign.
+
+        Release 0.2.0 kept only a hash of the sender. The placeholder keeps the sender's history
+        until a message from that sender arrives, and the message's variant inherits the history.
+        """
         if size < ESTABLISHED_MESSAGES or last - first < ESTABLISHED_MS:
             return
         written = [(host, f"www.{host}") for host in campaign.hosts]
@@ -126,7 +137,10 @@ class _Upgrade:
     def add_messages(
         self, campaign: _OldCampaign, records: dict[str, Record], ruling: _OldRuling | None
     ) -> None:
-        """Count a campaign's kept messages, and find the variants that its ruling was on."""
+        """Count an old campaign's stored messages in their variants.
+
+        If the campaign had a ruling, also note which variants that ruling applied to.
+        """
         name = campaign_of(campaign.id)
         if campaign.id == name or name not in self._signatures:
             example = campaign.example and to_text(signatures(clean([campaign.example]))[0])
@@ -155,7 +169,9 @@ class _Upgrade:
     def write(self) -> None:
         limits = stored.MAX_ESTABLISHED, stored.MAX_OTHERS
         while updates := self._variants.take_updates(self._variants.waiting_updates[: PAGE // 5]):
-            for update in updates:  # Only totals are written, so that writing again adds nothing.
+            # Write only each variant's totals and no increments, so that running the upgrade again
+            # does not count messages twice.
+            for update in updates:
                 update.size = update.delivered = 0
                 update.variant = self._signed(update.variant)
             stored.update_variants(
@@ -163,10 +179,11 @@ class _Upgrade:
             )
 
     def add_ruling(self, campaign_id: str, old: _OldRuling) -> None:
-        """Convert an old ruling into rulings on variants.
+        """Convert a ruling on a whole campaign, from release 0.2.0, into rulings on its variants.
 
-        The variant that it named gets a ruling. So does each other variant that the old ruling
-        decided, if the first ruling alone would miss it.
+        Every variant that the old ruling applied to gets the ruling. A `spam` ruling skips the
+        variants that are established or that it already reaches through another variant, unless the
+        old ruling named their message.
         """
         [taught] = read_records(self._store, [old.message or ""])
         ruling = Ruling(
@@ -187,7 +204,11 @@ class _Upgrade:
             wording, ruling = Wording(plan.variants), Ruling(ruling.order, old.label)
 
     def _from_example(self, campaign: _OldCampaign, ruling: _OldRuling) -> list[Variant]:
-        """Return the variants of an example whose record is gone: one for each of its customers."""
+        """Build variants from an old campaign's example text, when the ruled message has no record.
+
+        A `ham` ruling gets a variant for each of the campaign's customers. A `spam` ruling gets a
+        variant for the first customer only.
+        """
         text = campaign.example or " ".join(f"https://{host}/" for host in [*campaign.hosts][:1])
         customers: list[str | None] = [*campaign.customers] or [None]
         has_references = any(None in covered for covered in ruling.covered)

@@ -1,4 +1,4 @@
-"""Keep the rolling figures true to the verdicts that an earlier release published."""
+"""Make the rolling figures use the verdicts that an earlier release really published."""
 
 from smsfilter.store.messages.entries import as_graded
 from smsfilter.store.messages.records import message_key, read_records
@@ -7,7 +7,10 @@ from smsfilter.worker.metrics.grader import Grader
 
 
 def grade_as_published(store: Store, ids: list[str], grader: Grader) -> None:
-    """Give graded messages the verdicts and scores in their records, if those are still kept."""
+    """Regrade these messages by the verdicts and scores that are stored in their records.
+
+    A message whose record has expired keeps the verdict that replaying the log gave it.
+    """
     for name, record in zip(ids, read_records(store, ids), strict=True):
         if record and record.verdict:
             verdict = as_graded(record.verdict, record.reason)
