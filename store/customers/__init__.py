@@ -1,1 +1,1 @@
-"""What each customer sends, what is usual for it, and the notices when the two differ."""
+"""Track each customer's traffic, and raise a notice when it differs from the usual traffic."""

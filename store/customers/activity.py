@@ -1,4 +1,4 @@
-"""Some of one customer's messages, added up."""
+"""Count the messages that one customer sent, in total and by sender, target and country."""
 
 from collections.abc import Iterable
 from heapq import nlargest
@@ -9,24 +9,34 @@ Counts = dict[str, float]
 
 
 class Activity(Struct, omit_defaults=True, gc=False):
-    """Counts of messages. They are fractions where older messages count for less."""
+    """Holds counts of the messages that one customer sent over some time.
+
+    The counts are floats, because long-term totals give older messages a weight below 1.
+    """
 
     messages: float = 0
-    # This includes messages that would have been blocked, had the mode allowed it.
+    # `blocked` counts the blocked messages, and also those that would have been blocked if the
+    # policy's mode had allowed it.
     blocked: float = 0
-    # Messages whose scores would block them, but which a hold or an established source let through.
+    # `spared` counts the messages that scored high enough to be blocked, but were delivered because
+    # of a hold or because their source is established.
     spared: float = 0
-    suspended: float = 0  # Messages that `block customer` stopped. No other count has them.
-    to_new_domains: float = 0  # Messages that led to a domain that was new for the customer.
-    to_new_numbers: float = 0  # Messages with a call-back number that was new for the customer.
+    # `suspended` counts the messages that a `block customer` rule stopped. Such messages are left
+    # out of all the other counts.
+    suspended: float = 0
+    # `to_new_domains` counts the messages with a link to a domain that was new for the customer.
+    to_new_domains: float = 0
+    # `to_new_numbers` counts the messages with a call-back number that was new for the customer.
+    to_new_numbers: float = 0
     senders: Counts = {}
     targets: Counts = {}
-    # Like `targets`, for messages that were not `ham`, and without the customer's own domains.
+    # `doubted_targets` counts, for each target (a link's domain or a call-back number), the
+    # messages whose verdict was not `ham`. The customer's own domains are left out.
     doubted_targets: Counts = {}
     countries: Counts = {}
 
     def add(self, other: "Activity", weight: float = 1) -> None:
-        """Add another activity to this one, with each of its messages counting as `weight`."""
+        """Add the counts of `other`, multiplied by `weight`, to this object's counts."""
         self.messages += weight * other.messages
         self.blocked += weight * other.blocked
         self.spared += weight * other.spared
@@ -43,13 +53,16 @@ class Activity(Struct, omit_defaults=True, gc=False):
                 own[name] = own.get(name, 0) + weight * count
 
     def scaled(self, factor: float) -> "Activity":
-        """Return a copy with every count multiplied."""
+        """Return a copy with every count multiplied by `factor`."""
         copy = Activity()
         copy.add(self, factor)
         return copy
 
     def keep_commonest(self, most: int) -> None:
-        """Keep only the `most` commonest senders and targets. Countries are too few to limit."""
+        """Drop all but the `most` commonest senders and the `most` commonest targets.
+
+        All countries are kept, because there are few of them.
+        """
         self.senders, self.targets, self.doubted_targets = (
             commonest(counts, most) if len(counts) > most else counts
             for counts in (self.senders, self.targets, self.doubted_targets)
@@ -64,5 +77,5 @@ def total_of(activities: Iterable[Activity]) -> Activity:
 
 
 def commonest(counts: Counts, most: int) -> Counts:
-    """Return the largest counts, in descending order."""
+    """Return the `most` names with the largest counts, with their counts, the largest first."""
     return {name: counts[name] for name in nlargest(most, counts, key=counts.__getitem__)}

@@ -1,18 +1,21 @@
-"""The country that a message goes to, by the start of its recipient's number."""
+"""Find the country that a message goes to, from the first digits of its recipient's number."""
 
 from functools import lru_cache
 
-START_LENGTH = 5  # The plus and four digits, which tell Jamaica's +1876 from the rest of +1.
+# A number's country is found from its first five characters, the plus and four digits. That is
+# enough to tell Jamaica (+1876) from the other countries that share +1.
+START_LENGTH = 5
 
 
 @lru_cache(maxsize=2**14)
 def country_of(start: str) -> str | None:
-    """Return the country of the canonical numbers that start so, or None if there is none.
+    """Return the country of the phone numbers that begin with `start`, or None if it is unknown.
 
     >>> [country_of(start) for start in ("+4477", "+1876", "+1415", "+8816", "07700")]
     ['GB (+44)', 'JM (+1)', 'US (+1)', 'worldwide (+881)', None]
     """
-    import phonenumbers as numbers  # Most commands never need it.
+    # phonenumbers is imported late so that the many commands that never use it start faster.
+    import phonenumbers as numbers
 
     try:
         number = numbers.parse(f"{start}2345678")

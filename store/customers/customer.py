@@ -1,4 +1,7 @@
-"""A customer: its last hour in periods of five minutes, what is usual for it, and its notices."""
+"""Keep each customer's recent traffic, usual traffic and notices up to date.
+
+The recent traffic is the last hour, counted in periods of five minutes.
+"""
 
 import math
 
@@ -14,35 +17,48 @@ from smsfilter.store.customers.notices import (
 )
 from smsfilter.store.variants.targets import is_phone_number
 
-NO_CUSTOMER = "(no customer)"  # Messages that name no customer are watched under this name.
+# Unlabelled messages that have no `customer` field are counted under this customer name.
+NO_CUSTOMER = "(no customer)"
 PERIOD_MS, HOUR_MS = 300_000, 3_600_000
 
-# How many of the newest periods are compared with the usual traffic, and how many are kept (an
-# hour).
+# Traffic is counted in five-minute periods. The newest 2 periods are compared with the customer's
+# usual traffic, and the newest 12 (an hour) are kept.
 _LATEST_PERIODS, _KEPT_PERIODS = 2, 12
-_USUAL_MS = 7 * 24 * HOUR_MS  # In this time, a message's weight in the usual falls to 37%.
+# The weight of a message in a customer's usual traffic decays exponentially. It falls to 37% (1/e)
+# in `_USUAL_MS`, which is a week.
+_USUAL_MS = 7 * 24 * HOUR_MS
 NAMES_A_PERIOD, _USUAL_NAMES, _MAX_NOTICES = 10, 50, 10
-# Until a new customer has a history, this many of its first messages serve as its usual traffic.
+# A new customer has no history to compare with, so its first `FIRST_MESSAGES` messages are taken as
+# its usual traffic.
 FIRST_MESSAGES = 20
 _REGROWTH = 10
 
 
 class Customer(Struct, omit_defaults=True, gc=False):
-    """What is known of one customer. Its times are Unix ms, by `sent_at`."""
+    """Holds one customer's recent traffic, usual traffic and notices.
+
+    All times are in Unix ms, and come from the messages' `sent_at` rather than from the clock.
+    """
 
     name: str
     first_seen: int = 0
     last_seen: int = 0
-    periods: dict[int, Activity] = {}  # The key is the period's number, counted from 1970.
-    # The customer's usual traffic: everything that it sent before the latest periods.
+    # `periods` has the counts for each five-minute period of the last hour. The key is the number
+    # of such periods since 1970.
+    periods: dict[int, Activity] = {}
+    # `usual` is the customer's usual traffic: the counts of all that it sent before its two newest
+    # five-minute periods, with older messages weighted less.
     usual: Activity = field(default_factory=Activity)
-    usual_periods: float = 0  # How many periods with messages `usual` covers.
+    # `usual_periods` is how many five-minute periods with messages have been added to the usual
+    # traffic. Older periods are weighted less, as their messages are.
+    usual_periods: float = 0
     notices: list[Notice] = []
 
     def add(self, activity: Activity, last_sent_at: int, all_countries: Counts) -> list[Notice]:
-        """Add some messages that were sent within one period, and return any new notices.
+        """Add the counts of some messages to this customer, and return any new notices they raise.
 
-        `all_countries` counts the messages of all customers, these included.
+        The messages must all be from one five-minute period. `all_countries` has the number of
+        messages to each country from all customers, including the messages being added.
         """
         period = last_sent_at // PERIOD_MS
         self._move_on_to(last_sent_at)
@@ -50,7 +66,9 @@ class Customer(Struct, omit_defaults=True, gc=False):
         if age < _KEPT_PERIODS:
             self.periods.setdefault(period, Activity()).add(activity)
             self.periods[period].keep_commonest(NAMES_A_PERIOD)
-        if age >= _LATEST_PERIODS:  # These messages are too old to raise a notice.
+        # Messages from before the customer's two newest five-minute periods are too old to raise a
+        # notice, so they are added straight to the usual traffic.
+        if age >= _LATEST_PERIODS:
             self._make_usual(activity, is_suspicious=False)
             return []
         latest = total_of(self.periods[number] for number in self._latest_periods())
@@ -63,18 +81,22 @@ class Customer(Struct, omit_defaults=True, gc=False):
             found += find_rare_countries(latest, others)
         if not (found or self.usual.messages) and latest.messages >= FIRST_MESSAGES:
             first = latest.scaled(FIRST_MESSAGES / latest.messages)
-            # Spam among a customer's first few messages must not count as usual for it.
+            # A new customer's first messages become its usual traffic. Their spam counts are
+            # cleared, so that sending spam does not become usual for the customer.
             first.blocked = first.spared = 0
             self._make_usual(first, is_suspicious=False)
         return [notice for notice in found if self._keep(notice, last_sent_at)]
 
     def periods_of_last_hour(self, now_ms: int) -> list[Activity]:
-        """Return what was sent in the current period and in the eleven before it."""
+        """Return the customer's counts for each five-minute period of the last hour."""
         first = now_ms // PERIOD_MS - _KEPT_PERIODS + 1
         return [activity for number, activity in self.periods.items() if number >= first]
 
     def usual_hour(self) -> Activity:
-        """Return what the customer sends in an average hour, or nothing while that is unknown."""
+        """Return the counts of what the customer sends in an average hour.
+
+        The counts are all 0 until the customer has been sending for ten minutes.
+        """
         if self.last_seen - self.first_seen < _LATEST_PERIODS * PERIOD_MS:
             return Activity()
         age_ms = max(HOUR_MS, self.last_seen - self.first_seen)
@@ -90,7 +112,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         return [one for one in self.recent_notices(now_ms) if not one.is_dismissed]
 
     def forget(self, names: set[str]) -> None:
-        """Remove these senders and targets from the counts and the notices."""
+        """Remove the senders and targets in `names` from this customer's counts and notices."""
         for activity in (self.usual, *self.periods.values()):
             for name in names:
                 activity.senders.pop(name, None)
@@ -99,7 +121,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         self.notices = [one for one in self.notices if one.subject not in names]
 
     def names(self) -> set[str]:
-        """Return every sender and target that is kept for this customer."""
+        """Return the senders and targets in this customer's counts, and its notices' subjects."""
         total = total_of([self.usual, *self.periods.values()])
         return {
             *total.senders,
@@ -112,7 +134,11 @@ class Customer(Struct, omit_defaults=True, gc=False):
         return sorted(number for number in self.periods if number >= first)
 
     def _move_on_to(self, time_ms: int) -> None:
-        """Advance the customer's clock. Periods that are no longer the latest become usual."""
+        """Advance the customer's `last_seen` time to `time_ms`, and age its counts accordingly.
+
+        A five-minute period that stops being one of the newest two is added to the usual traffic.
+        Periods that are over an hour old are dropped.
+        """
         self.first_seen = min(self.first_seen or time_ms, time_ms)
         period = time_ms // PERIOD_MS
         passed = period - self.last_seen // PERIOD_MS
@@ -130,26 +156,30 @@ class Customer(Struct, omit_defaults=True, gc=False):
         self.last_seen = max(self.last_seen, time_ms)
 
     def _make_usual(self, activity: Activity, *, is_suspicious: bool) -> None:
-        """Add a period's activity to the customer's usual traffic.
+        """Add the counts of one five-minute period to the customer's usual traffic.
 
-        A period that raised a notice counts for no more than an average period. So a flood hardly
-        changes the usual traffic, while a lasting change does in time. A daily mailing also becomes
-        usual once its notice has been dismissed, because a repeated notice does not make a period
-        suspicious.
+        A period that raised a notice (`is_suspicious`) is scaled down to at most the size of an
+        average period. So a flood hardly changes the usual traffic, while a lasting change does in
+        time. A notice that repeats a dismissed notice does not make a period suspicious, so a daily
+        mailing becomes usual once an operator has dismissed its notice.
         """
         new = new_names(activity.targets, self.usual.targets) if self.usual.messages else {}
         activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
         activity.to_new_domains = sum(new.values()) - activity.to_new_numbers
         average = (self.usual.messages + 1) / (self.usual_periods + 1)
         self.usual.add(activity, min(1, average / (activity.messages or 1)) if is_suspicious else 1)
-        self.usual.doubted_targets = {}  # No check reads the usual traffic's doubted targets.
+        # The per-target counts of messages that were not `ham` are dropped from the usual traffic,
+        # because notices need these counts only for the newest messages.
+        self.usual.doubted_targets = {}
         self.usual.keep_commonest(_USUAL_NAMES)
         self.usual_periods += 1
 
     def _keep(self, notice: Notice, time_ms: int) -> bool:
-        """Keep a notice and return True, unless it continues one from the last hour.
+        """Add a notice to the customer and return True, unless the notice is a duplicate.
 
-        A dismissed notice is continued only until its cause has grown tenfold.
+        A duplicate has the same kind and subject as a notice that was seen in the last hour. The
+        earlier notice is then updated, and False is returned. A notice is not a duplicate of a
+        dismissed notice if it counts at least ten times as many messages.
         """
         self.notices = [one for one in self.notices if time_ms - one.last_seen < _USUAL_MS]
         self.notices.sort(

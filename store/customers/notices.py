@@ -1,6 +1,7 @@
-"""Notices: the three signs that an account has been taken over. A notice never blocks anything.
+"""Raise notices, which warn that a customer's account may have been taken over.
 
-Each sign is a share of the customer's latest messages that has jumped above its usual share.
+There are three signs: a jump in the share of the customer's newest messages that are blocked, that
+lead to a new target, or that go to one country. A notice never blocks anything.
 """
 
 import math
@@ -15,50 +16,66 @@ from smsfilter.store.variants.targets import is_phone_number
 
 NoticeKind = Literal["blocked", "target", "country"]
 
-SHOWN_FOR_MS = 24 * 3_600_000  # A notice is shown for so long after its last sign.
+# A notice is shown for this many ms (a day) after the last message that gave cause for it.
+SHOWN_FOR_MS = 24 * 3_600_000
 
-_LEAST_ODDS_RATIO = 5  # A share has jumped if it has doubled, and its odds have grown this much.
-# A lower usual share is raised to this, so that a few messages in a thousand never count as a jump.
+# A share of a customer's messages counts as having jumped only if it is at least twice the usual
+# share, and its odds, p / (1 - p), are at least this many times the usual odds.
+_LEAST_ODDS_RATIO = 5
+# A customer's usual share of some kind of message is taken to be at least 1%, so that a rise to a
+# few messages in a thousand never raises a notice.
 _LEAST_USUAL_SHARE = 0.01
 
 
 class _Bar(NamedTuple):
-    """The thresholds that a jump in a share must reach to raise a notice."""
+    """Holds the thresholds that a rise in suspicious messages must reach to raise a notice."""
 
-    messages: int  # The fewest messages that must show the sign.
-    surprise: float  # A log-likelihood ratio: each 2.3 makes chance ten times less likely.
-    # A customer is assumed to start with a history of this many messages, one of which showed the
-    # sign.
+    # `messages` is the fewest messages of the suspicious kind that can raise a notice.
+    messages: int
+    # `surprise` is the smallest log-likelihood ratio that can raise a notice. Each further 2.3
+    # means that the rise is ten times less likely to be chance.
+    surprise: float
+    # `assumed_history` smooths the usual share of a customer with little history. The share is
+    # computed as if the customer had sent this many more messages, one of them suspicious.
     assumed_history: int = 1
 
 
 _BLOCKED, _SPARED = _Bar(4, 12, assumed_history=5), _Bar(30, 12, assumed_history=5)
 _COUNTRY = _Bar(10, 20)
 _TARGET, _DOUBTED_TARGET = _Bar(20, 12), _Bar(3, 4)
-# A new customer's country is rare if the customer sends it at least 50 messages, while it gets
-# under 1% of the other customers' messages, of which there must be at least 200.
+# A new customer gets a notice if it sends at least 50 messages to a country that receives under 1%
+# of the other customers' messages. This check is skipped until the other customers have sent 200
+# messages.
 _TO_A_RARE_COUNTRY, _ENOUGH_OF_OTHERS = 50, 200
 
 
 class Notice(Struct, gc=False):
-    """One reason why a customer needs attention."""
+    """A notice warns that a customer's traffic has changed as if its account were taken over."""
 
     kind: NoticeKind
-    subject: str | None  # The target or the country.
-    messages: int  # How many messages showed the sign, in the ten minutes that had the most.
-    out_of: int  # How many the customer sent in those minutes.
-    usual_share: float | None  # None if the customer was new.
-    since: int = 0  # Unix ms, by `sent_at`.
+    # `subject` is the target or country that the notice is about. It is None for a rise in spam.
+    subject: str | None
+    # `messages` is the number of suspicious messages, in the ten minutes that had the most.
+    messages: int
+    # `out_of` is how many messages the customer sent in all, in the notice's worst ten minutes.
+    out_of: int
+    # `usual_share` is the share of the customer's traffic that the messages in this notice usually
+    # make up. It is None if the customer was too new to have a usual share.
+    usual_share: float | None
+    # `since` is when the notice was raised, in Unix ms, taken from the messages' `sent_at`.
+    since: int = 0
     last_seen: int = 0
     is_dismissed: bool = False
-    is_repeat: bool = False  # Someone dismissed the same target or country in the last week.
+    # `is_repeat` is True if a notice about the same target or country was seen in the last week,
+    # and an operator dismissed that notice.
+    is_repeat: bool = False
 
     @property
     def id(self) -> str:
         return f"{crc32(repr((self.kind, self.subject, self.since)).encode()):08x}"
 
     def describe(self) -> str:
-        """Say in a sentence what has changed."""
+        """Return a sentence that tells an operator what has changed in the customer's traffic."""
         counts = f"{self.messages:,} of {self.out_of:,} messages within ten minutes"
         usually = (
             "a new customer"
@@ -73,7 +90,11 @@ class Notice(Struct, gc=False):
 
 
 def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
-    """Yield a notice for each sign that a customer's latest messages show."""
+    """Compare a customer's newest messages with its usual traffic, and yield any notices.
+
+    A notice is raised for a jump in the share of messages that look like spam, that go to one
+    country, or that lead to a new target.
+    """
 
     def has_jumped(count: float, usual_count: float, bar: _Bar) -> bool:
         expected = (usual_count + 1) / (usual.messages + bar.assumed_history)
@@ -91,8 +112,9 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
         if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
             yield notice("country", country, count, usual_count)
     for target, count in new_names(latest.targets, usual.targets).items():
-        # A reseller sends new targets all the time, so a customer's usual count of messages to any
-        # new target is added to this target's usual count.
+        # Messages to a new target are compared with the customer's usual messages to this target
+        # plus its usual messages to any new target. Otherwise a reseller, which sends new targets
+        # all the time, would keep raising notices.
         usual_count = usual.targets.get(target, 0)
         usually_new = usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
         alike = usual_count + usually_new
@@ -102,7 +124,10 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
 
 
 def find_rare_countries(latest: Activity, others: Counts) -> Iterator[Notice]:
-    """Yield a notice for each country that a new customer sends to in bulk, unlike all others."""
+    """Yield a notice for each country that a new customer sends to in bulk, and others rarely do.
+
+    `others` has the number of messages that all other customers sent to each country.
+    """
     total = sum(others.values())
     for country, count in latest.countries.items() if total >= _ENOUGH_OF_OTHERS else ():
         if count >= _TO_A_RARE_COUNTRY and others.get(country, 0) < _LEAST_USUAL_SHARE * total:
@@ -110,16 +135,17 @@ def find_rare_countries(latest: Activity, others: Counts) -> Iterator[Notice]:
 
 
 def new_names(latest: Counts, usual: Counts) -> Counts:
-    """Return the targets or countries whose latest count is over twice that of the last week.
+    """Return the targets or countries that are new for a customer, with their `latest` counts.
 
-    A name need not be unseen, so sending to a host or a country a few times beforehand does not
-    hide it.
+    A name is new if its count in the newest messages is over twice its count in the usual traffic,
+    which covers about a week. So an attacker cannot avoid a notice by sending to a domain or a
+    country a few times beforehand.
     """
     return {name: count for name, count in latest.items() if count > 2 * usual.get(name, 0)}
 
 
 def shown_share(share: float | None) -> str:
-    """Return a share as a percentage, with a decimal only where that matters.
+    """Format a share as a percentage, with one decimal place for shares from 0.1% to 9.9%.
 
     >>> shown_share(0.25), shown_share(0.004), shown_share(0)
     ('25%', '0.4%', '0%')
@@ -130,9 +156,10 @@ def shown_share(share: float | None) -> str:
 
 
 def _surprise(count: float, messages: float, usual_share: float) -> float:
-    """Return the log-likelihood ratio of `count` in `messages` against the usual share.
+    """Return how unlikely it is that `count` of `messages` would occur at the usual share.
 
-    The higher it is, the less likely the count is by chance. A small jump gives 0.
+    The result is a log-likelihood ratio: the higher it is, the less likely the count is to be
+    chance. It is 0 if the share has not risen far enough above `usual_share` to matter.
     """
     share, usual = min(1, count / messages), max(usual_share, _LEAST_USUAL_SHARE)
     if share < 2 * usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):

@@ -1,4 +1,7 @@
-"""Customers in Redis. A write succeeds only if nobody changed the customer since it was read."""
+"""Read and write each customer's traffic counts and notices in Redis.
+
+A write is a compare-and-swap: it succeeds only if nobody changed the customer since it was read.
+"""
 
 import hashlib
 import math
@@ -18,15 +21,18 @@ _decode = json.Decoder(Customer).decode
 
 
 class Swap(Struct, array_like=True):
-    """A customer to store, if the stored one is still the one that was read."""
+    """Describes a write of one customer, which is refused if the stored JSON has since changed."""
 
     name: str
-    old_sha1: str  # The SHA-1 of the JSON that was read, or of empty bytes if there was none.
+    # `old_sha1` is the SHA-1 of the customer's JSON as it was read from Redis. For a customer that
+    # was not stored yet, it is the SHA-1 of empty bytes.
+    old_sha1: str
     new: str
-    # Roughly the time of the customer's last message. Customers with the lowest rank are dropped
-    # first.
+    # `rank` is the Unix ms of the customer's last message, plus a bonus for a large volume. When
+    # Redis holds too many customers, those with the lowest rank are deleted first.
     rank: float
-    # The latest `last_seen` of any notice that is not dismissed, or 0 if there is none.
+    # `noticed_at` is the latest time (Unix ms) at which any of the customer's undismissed notices
+    # was seen, or 0 if the customer has no such notice.
     noticed_at: int
 
 
@@ -36,13 +42,16 @@ def all_customers(store: Store) -> Iterator[Customer]:
 
 
 def read_customers(store: Store, names: Sequence[str]) -> list[Customer]:
-    """Return these customers in order, without any that are unknown."""
+    """Return the stored customers with the given names, in that order. Skip unknown names."""
     found: Any = store.redis.hmget(store.keys.customers, names) if names else []
     return [_decode(stored) for stored in found if stored]
 
 
 def needing_attention(store: Store) -> list[Customer]:
-    """Return the customers with a notice that waits for a person, or the newest 1,000 of them."""
+    """Return the customers that have a notice from the last day that nobody has dismissed.
+
+    If there are over 1,000 such customers, return the 1,000 with the newest notices.
+    """
     now, key = traffic_now_ms(store), store.keys.noticed_customers
     names: Any = store.redis.zrange(
         key, "+inf", now - SHOWN_FOR_MS, desc=True, byscore=True, offset=0, num=PAGE
@@ -52,13 +61,17 @@ def needing_attention(store: Store) -> list[Customer]:
 
 
 def changed(store: Store, names: Sequence[str], change: Callable[[Customer], object]) -> list[Swap]:
-    """Read these customers and change each, and return what `swap_customers` must store."""
+    """Read the named customers, call `change` on each, and return the writes to make.
+
+    Nothing is stored until the caller passes the result to `swap_customers`.
+    """
     swaps = []
     found: Any = store.redis.hmget(store.keys.customers, names)
     for name, old in zip(names, found, strict=True):
         customer = _decode(old) if old else Customer(name)
         change(customer)
-        # A large customer outranks small ones that have sent a few hours later.
+        # Customers with the lowest rank are deleted first. The rank gets a bonus for volume, so
+        # that a large customer is kept in preference to a small one that sent a few hours later.
         rank = customer.last_seen + HOUR_MS * math.log1p(customer.usual.messages)
         noticed_at = max((n.last_seen for n in customer.notices if not n.is_dismissed), default=0)
         old_sha1 = hashlib.sha1(old or b"", usedforsecurity=False).hexdigest()
@@ -70,7 +83,8 @@ def changed(store: Store, names: Sequence[str], change: Callable[[Customer], obj
 def swap_customers(
     store: Store, *, swaps: list[Swap], history: tuple[str, str] | None = None
 ) -> list[str]:
-    """Store customers, and return the names of those that someone else has changed meanwhile.
+    """Store each customer, unless someone else has changed it since it was read.
 
-    `history` is an author and a line, which is added to the history if anything changes.
+    Return the names of the customers that were not stored. `history` is an author and a line of
+    text, which are added to the policy's history if any customer changes.
     """

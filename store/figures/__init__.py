@@ -1,1 +1,1 @@
-"""What is counted and measured."""
+"""Compute and read the filter's statistics: verdict counts, metrics and confidence intervals."""

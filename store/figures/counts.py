@@ -1,4 +1,7 @@
-"""Counts of verdicts by kind, reason and customer: in all, and by the hour for 90 days."""
+"""Count messages by verdict, reason and customer.
+
+Redis keeps a total since the last reset, and hourly counts for 90 days.
+"""
 
 import time
 from collections import Counter
@@ -13,27 +16,33 @@ from smsfilter.store.server.connection import Store, decoded
 
 HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
-CUSTOMER_LENGTH = 64  # A longer name is cut.
-# The name under which customers are counted once a hash has no room for more names.
+CUSTOMER_LENGTH = 64  # In the counts, a customer's name is cut to this many characters.
+# Once a Redis hash of counts has reached its limit of fields, further customers are counted
+# together under this name.
 OTHER_CUSTOMERS = "(other)"
-_kind_of = itemgetter(0, 1, 2)  # A decision's verdict, reason and rule.
+# `_kind_of` returns the first three fields of a `Decision`: its verdict, reason and rule.
+_kind_of = itemgetter(0, 1, 2)
 
 
 class Count(Struct, frozen=True, omit_defaults=True):
-    """How many messages got one verdict, for one reason and one customer."""
+    """Gives the number of one customer's messages that got one verdict for one reason."""
 
-    hour: str | None  # In UTC, such as 2030-01-31T09. None for a sum over hours.
+    # `hour` is the hour in UTC, such as 2030-01-31T09, or None if the count covers many hours.
+    hour: str | None
     verdict: str
     reason: str | None
     customer: str | None
     messages: int
-    delivered: int = 0  # How many of them were `spam`, but had gone out while the filter was down.
+    # `delivered` is how many of the counted messages got the verdict `spam` too late, because they
+    # had already been delivered while the filter was down.
+    delivered: int = 0
 
 
 class CountWrites(Struct):
-    """What a commit adds to the counts, and to the hits of rules."""
+    """Holds the amounts that a commit adds to the counts of verdicts and to the rules' hits."""
 
-    # The hour's number and name, "VERDICT|REASON|", the customer, and how many.
+    # Each item of `verdicts` has the hour as a number since 1970, the hour as text, the string
+    # "VERDICT|REASON|", the customer's name, and the number of messages.
     verdicts: list[tuple[int, str, str, str, int]] = []
     hits: dict[str, int] = {}
 
@@ -41,7 +50,10 @@ class CountWrites(Struct):
     def of(
         cls, times: Sequence[int], customers: Sequence[str | None], decisions: Sequence[Decision]
     ) -> "CountWrites":
-        """Count messages, given as parallel lists with one item for each message."""
+        """Count messages by hour, verdict, reason and customer, and count each rule's hits.
+
+        The three arguments are parallel lists, with one item for each message.
+        """
         hours = [sent_at // _HOUR_MS for sent_at in times]
         found = Counter(zip(hours, map(_kind_of, decisions), customers, strict=True))
         counts = cls()
@@ -54,14 +66,15 @@ class CountWrites(Struct):
 
 
 def read_totals(store: Store) -> list[Count]:
-    """Return the counts since the last reset."""
+    """Return the counts of messages by verdict, reason and customer, since the last reset."""
     return _counts(None, store.redis.hgetall(store.keys.counts), {})
 
 
 def read_blocked_share(store: Store) -> float | None:
-    """Return the share of verdicts since the last reset that were blocks.
+    """Return the share of messages that were blocked since the last reset, or None if none came.
 
-    Blocks that only the mode prevented are included. Warm-up verdicts are left out.
+    A message also counts as blocked if it was delivered only because of the policy's mode. Messages
+    that came during warm-up, before the model had enough lessons to block, are left out.
     """
     counts = [count for count in read_totals(store) if count.reason != WARM_UP]
     blocked = sum(c.messages for c in counts if c.verdict == "spam" or c.reason == SHADOW)
@@ -69,7 +82,10 @@ def read_blocked_share(store: Store) -> float | None:
 
 
 def read_counts(store: Store, hours: int, customer: str | None = None) -> list[Count]:
-    """Return the counts of the last hours, this one included, oldest first."""
+    """Return the hourly counts of verdicts for the last `hours` hours, oldest first.
+
+    The current hour counts as one of those hours.
+    """
     first = int(time.time()) // 3600 - hours + 1
     found: Any = store.redis.zrangebyscore(store.keys.count_hours, first, "+inf")
     names = [name.decode() for name in found]
@@ -84,7 +100,7 @@ def read_counts(store: Store, hours: int, customer: str | None = None) -> list[C
 
 
 def summed(counts: Iterable[Count]) -> list[Count]:
-    """Add the hours up. The largest count comes first."""
+    """Sum hourly counts into one count for each verdict, reason and customer, the largest first."""
     sums, delivered = (Counter[tuple[str, str | None, str | None]]() for _ in range(2))
     for count in counts:
         sums[count.verdict, count.reason, count.customer] += count.messages

@@ -1,4 +1,4 @@
-"""The metrics hash and its history, read back with their types."""
+"""Read the `{sms}:metrics` hash and its history from Redis, as typed `Metrics` objects."""
 
 import math
 import time
@@ -16,16 +16,18 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 from smsfilter.store.server.memory import OutOfMemory, check_room, read_memory
 
-# Below this share of labelled messages, the window describes what people reported, not the traffic.
+# If a smaller share of messages than this is labelled, the rolling figures describe only the
+# messages that people chose to label, and not the traffic as a whole.
 LOW_COVERAGE = 0.5
-FEWEST_TO_SHOW = 30  # A precision or a recall of fewer messages is shown only as counts.
-# A consumer group has stalled if its oldest unfinished entry is this old, or if its unfinished
-# entries reach this share of `max_backlog`.
+# If a precision or a recall is based on fewer messages than this, only its raw counts are shown.
+FEWEST_TO_SHOW = 30
+# A consumer group counts as stalled if its oldest unread or unacknowledged entry is `STALLED_S`
+# seconds old, or if the number of such entries reaches `STALLED_SHARE` of `max_backlog`.
 STALLED_S, STALLED_SHARE = 60, 0.1
 _NAMED = 3
 
-# A histogram bin: the score in thousandths, the ham count and the spam count. For audits, the
-# counts are weighted.
+# A `Bin` is one bar of a histogram of scores: the score in thousandths, the ham count and the spam
+# count. Counts of audits (labels of randomly drawn messages) are weighted, so may be floats.
 Bin = tuple[int, int | float, int | float]
 
 _SUSPICIOUS = (
@@ -56,12 +58,16 @@ _SHORTENED = (
 
 @dataclass(frozen=True)
 class Group:
-    """A consumer group, other than the workers', that has entries left to read or acknowledge."""
+    """Describes a Redis consumer group that has entries left to read or acknowledge.
+
+    The workers' own group is never reported in this way.
+    """
 
     name: str
     stream: str
     unread: int
-    age_s: float  # The age of the group's oldest unfinished entry.
+    # `age_s` is the age, in seconds, of the group's oldest unread or unacknowledged entry.
+    age_s: float
     is_stalled: bool
 
     def describe(self) -> str:
@@ -77,7 +83,7 @@ class Group:
 
 
 class Metrics(Totals, frozen=True):
-    """The fields of `{sms}:metrics`. A figure that is undefined is None."""
+    """Holds the fields of the `{sms}:metrics` hash. A figure that cannot be computed is None."""
 
     precision: float | None = None
     precision_low: float | None = None
@@ -123,8 +129,11 @@ class Metrics(Totals, frozen=True):
     throughput: float = 0
     label_coverage: float | None = None
     label_horizon_s: int | None = None
-    spam_threshold: float | None = None  # The spam threshold in force.
-    base_spam_threshold: float | None = None  # The spam threshold that the policy sets.
+    # `spam_threshold` is the threshold that is actually applied. The filter may raise it above the
+    # policy's value, to limit how much ham is blocked.
+    spam_threshold: float | None = None
+    # `base_spam_threshold` is the policy's spam threshold, before the filter raises it.
+    base_spam_threshold: float | None = None
     unsure_threshold: float | None = None
     max_blocked_ham: float | None = None
     shadow: int = 0
@@ -138,8 +147,12 @@ class Metrics(Totals, frozen=True):
     retention_shortened: int = 0
     updated_at: int | None = None
 
-    groups: tuple[Group, ...] = ()  # From `{sms}:metrics:groups`, furthest behind first.
-    out_of_memory: OutOfMemory | None = None  # From `{sms}:memory`, while `memory_full` is 1.
+    # `groups` lists the consumer groups that are behind, the furthest behind first. It is read from
+    # `{sms}:metrics:groups`.
+    groups: tuple[Group, ...] = ()
+    # `out_of_memory` explains why Redis is full. It is read from `{sms}:memory`, and is None unless
+    # `memory_full` is 1.
+    out_of_memory: OutOfMemory | None = None
 
     @property
     def coverage_is_low(self) -> bool:
@@ -147,15 +160,17 @@ class Metrics(Totals, frozen=True):
 
     @property
     def retention_notice(self) -> str | None:
-        """Say how far back the records go, if Redis's memory is what limits them."""
+        """Return a warning that says how far back records go, if low memory has cut retention."""
         if not self.retention_shortened:
             return None
         return _SHORTENED.format(_shown_span(self.label_horizon_s or 0))
 
     def notices(self, except_for: str = "") -> list[str]:
-        """Say what needs a look, and why the filter blocks less than its scores would.
+        """Return the warnings to show an operator beside the metrics.
 
-        `except_for` names any customers whose own mode blocks more than the namespace's.
+        They say what needs attention, and why messages with high scores may not be blocked (such as
+        shadow mode or a hold). `except_for` is a phrase, such as "customer acme", that names the
+        customers whose own mode blocks more than the namespace's mode.
         """
         but = f", except for {except_for}" if except_for else ""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
@@ -177,9 +192,10 @@ _ZEROS = [field.name for field in structs.fields(Metrics) if field.default == 0]
 
 
 def read_metrics(store: Store) -> Metrics:
-    """Return the metrics.
+    """Read the current metrics from Redis.
 
-    First refresh the figures that change without a worker, if the Redis user is allowed to.
+    Some figures, such as the backlog, change even when no worker runs. These are recomputed first,
+    if the Redis user has permission to do so.
     """
     try:
         check_room(store)
@@ -209,7 +225,10 @@ def _group(store: Store, field: str, value: str) -> Group:
 
 @script
 def refresh_metrics(store: Store, *, zeros: list[str]) -> None:
-    """Bring the backlog, the other groups, the live workers and the memory up to date."""
+    """Recompute the metrics that change even when no worker runs, and store them in Redis.
+
+    They are the backlog, the lag of other consumer groups, the live workers and the memory use.
+    """
 
 
 def read_history(store: Store, count: int) -> list[Metrics]:
@@ -219,7 +238,10 @@ def read_history(store: Store, count: int) -> list[Metrics]:
 
 
 def sample_history(store: Store, span_ms: int, steps: int) -> list[Metrics | None]:
-    """Return a point for each step of the last span, or None where no worker wrote one."""
+    """Divide the last `span_ms` into `steps` intervals, and return the metrics for each.
+
+    Each item is the last point of the metrics history in its interval, or None if there is none.
+    """
     seconds, _ = store.redis.time()
     step_ms = span_ms // steps
     last = 1000 * seconds // step_ms
@@ -231,20 +253,24 @@ def sample_history(store: Store, span_ms: int, steps: int) -> list[Metrics | Non
 
 
 def oldest_point(store: Store, span_ms: int) -> Metrics | None:
-    """Return the history's first point within the last span."""
+    """Return the oldest point of the metrics history in the last `span_ms`, or None."""
     seconds, _ = store.redis.time()
     found: Any = store.redis.xrange(store.keys.history, 1000 * seconds - span_ms, count=1)
     return convert(decoded(found[0][1]), Metrics, strict=False) if found else None
 
 
 def read_spread(store: Store) -> dict[str, list[Bin]]:
-    """Return the histograms of ham and spam scores, under the keys "window" and "audit"."""
+    """Return two histograms of the scores of labelled ham and spam.
+
+    The key "window" has the messages of the rolling figures. The key "audit" has the audits, which
+    are messages that were drawn at random to be labelled.
+    """
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
     return json.decode(stored, type=dict[str, list[Bin]])
 
 
 def some_customers(names: Sequence[str]) -> str:
-    """Name a few customers, and count the rest. Return "" for none.
+    """Return a phrase that names up to three customers and counts the rest, or "" for none.
 
     >>> some_customers(["acme"]), some_customers([*"abcde"])
     ('customer acme', 'customers a, b, c and 2 more')
@@ -254,7 +280,7 @@ def some_customers(names: Sequence[str]) -> str:
 
 
 def shown_threshold(threshold: float) -> str:
-    """Return a threshold with enough digits to tell it from 1.
+    """Format a threshold with enough decimal places that a value just below 1 is not shown as 1.
 
     >>> shown_threshold(0.9), shown_threshold(0.953217), shown_threshold(0.99998713)
     ('0.9', '0.9532', '0.999987')
@@ -276,7 +302,7 @@ def _shown_span(seconds: int) -> str:
 
 
 def warm_up_progress(spam: int, ham: int) -> str:
-    """Return how many of the lessons that warm-up needs have been learned.
+    """Format the numbers of spam and ham lessons learned, out of those needed to start blocking.
 
     >>> warm_up_progress(8, 22)
     '8/20 spam, 22/20 ham'

@@ -1,4 +1,8 @@
-"""Shares of messages with their 95% intervals, also from audits that favour blocked messages."""
+"""Compute precision, recall and other shares of messages, with 95% confidence intervals.
+
+The shares can also be estimated from audits: random samples in which blocked messages are
+over-represented.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,7 +11,10 @@ _Z = 1.959964  # 95% of a normal distribution lies within this many standard dev
 
 
 class Estimate(NamedTuple):
-    """A share and the ends of its 95% interval. All three are None if there are no messages."""
+    """Holds a share of messages, with the bounds of its 95% confidence interval.
+
+    All three fields are None if there are no messages to compute the share from.
+    """
 
     value: float | None = None
     low: float | None = None
@@ -15,16 +22,16 @@ class Estimate(NamedTuple):
 
 
 class Confusion(NamedTuple):
-    """Labelled messages, counted by what they were and whether they were blocked."""
+    """Counts labelled messages by their label and by whether they were blocked."""
 
-    tp: int  # Spam, blocked.
-    fp: int  # Ham, blocked.
-    fn: int  # Spam, delivered.
-    tn: int  # Ham, delivered.
+    tp: int  # True positives are spam that was blocked.
+    fp: int  # False positives are ham that was blocked.
+    fn: int  # False negatives are spam that was delivered.
+    tn: int  # True negatives are ham that was delivered.
 
 
 class Quality(NamedTuple):
-    """How well the verdicts agree with the labels."""
+    """Holds three measures of how well the verdicts agree with the labels."""
 
     precision: Estimate
     recall: Estimate
@@ -32,10 +39,10 @@ class Quality(NamedTuple):
 
 
 def estimate(part: int, whole: int, *, is_corrected: bool = False) -> Estimate:
-    """Return a share with Wilson's interval.
+    """Return the share `part / whole`, with its 95% Wilson confidence interval.
 
-    For a few dozen messages and a share near 1, that interval misses the truth more often than one
-    time in twenty. `is_corrected` widens it by the correction for continuity.
+    For a few dozen messages and a share near 1, the plain interval misses the true share more than
+    5% of the time. With `is_corrected`, the continuity correction is applied to widen the interval.
 
     >>> [round(figure, 3) for figure in (*estimate(5, 5), *estimate(5, 10))]
     [1.0, 0.566, 1.0, 0.5, 0.237, 0.763]
@@ -54,8 +61,9 @@ def estimate(part: int, whole: int, *, is_corrected: bool = False) -> Estimate:
 def quality_of(counts: Confusion, blocked_share: float | None = None) -> Quality:
     """Return the precision, the recall and the share of ham that was blocked.
 
-    Audits are drawn from blocked and from delivered messages separately. For them, pass the share
-    of all traffic that was blocked, and each of the two groups is weighted by its real size.
+    If `counts` come from audits, which sample blocked and delivered messages separately, pass
+    `blocked_share`: the share of all traffic that was blocked. Each of the two samples is then
+    weighted by the share of the traffic that it stands for.
 
     >>> audits = Confusion(tp=30, fp=0, fn=1, tn=19)
     >>> round(quality_of(audits).recall.value, 2), round(quality_of(audits, 0.1).recall.value, 2)
@@ -71,7 +79,11 @@ def quality_of(counts: Confusion, blocked_share: float | None = None) -> Quality
 
 
 def weights_of(counts: Confusion, blocked_share: float | None) -> tuple[float, float]:
-    """Return how much an audit of a delivered message counts, and an audit of a blocked one."""
+    """Return the weights of an audited message that was delivered, and of one that was blocked.
+
+    Audits sample blocked and delivered messages at different rates. The weights restore the
+    proportions that the two have in the real traffic.
+    """
     blocked, delivered = counts.tp + counts.fp, counts.fn + counts.tn
     if not (blocked_share and blocked and delivered) or blocked_share == 1:
         return 1, 1
@@ -80,9 +92,11 @@ def weights_of(counts: Confusion, blocked_share: float | None) -> tuple[float, f
 
 
 def _blocked_part(in_blocked: Estimate, in_delivered: Estimate, blocked_share: float) -> Estimate:
-    """Return how much of one class is blocked, from that class's share of each of the two groups.
+    """Estimate the share of all spam, or of all ham, that is blocked.
 
-    The interval joins the worst ends of the two groups' intervals, so it errs on the wide side.
+    `in_blocked` is the share of the blocked messages that have that label, and `in_delivered` is
+    the share of the delivered messages. The confidence interval combines the extreme bounds of both
+    inputs, so it is wider than strictly needed.
     """
 
     def part(of_blocked: float | None, of_delivered: float | None) -> float | None:

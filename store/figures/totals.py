@@ -1,10 +1,13 @@
-"""The totals in the metrics hash. Scripts, `metrics` and Prometheus use the names given here."""
+"""Define the running totals in the `{sms}:metrics` hash.
+
+The Lua scripts, `smsfilter metrics` and the Prometheus export all use these field names.
+"""
 
 from msgspec import Struct
 
 
 class Totals(Struct, frozen=True):
-    """Counts that only grow, until a reset."""
+    """Holds the metrics' running totals, such as messages scored. Only a reset lowers them."""
 
     scored: int = 0
     learned: int = 0

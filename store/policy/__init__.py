@@ -1,1 +1,1 @@
-"""The policy and the rules: what their values may be, and how Redis keeps them."""
+"""Validate the policy's values and the rules, and store both in Redis."""

@@ -1,6 +1,6 @@
-"""What countries' numbering plans say of the start of a phone number.
+"""Look up countries' calling codes, trunk prefixes and ranges of phone numbers.
 
-phonenumbers is imported only when it is asked, since most commands never need it.
+The phonenumbers library is imported inside each function, because most commands never need it.
 """
 
 import re
@@ -15,21 +15,21 @@ _EVERY_KIND = (
 
 
 def country_code(region: str) -> int:
-    """Return a region's calling code, or 0 if there is no such region."""
+    """Return a region's calling code, such as 44 for "GB", or 0 if there is no such region."""
     import phonenumbers
 
     return phonenumbers.country_code_for_region(region)
 
 
 def trunk_prefix(region: str) -> str:
-    """Return the digits that are dialled before a number within its own region, such as 0."""
+    """Return the digits dialled before a number from inside its region, such as "0" for "GB"."""
     import phonenumbers
 
     return phonenumbers.ndd_prefix_for_region(region, True) or ""
 
 
 def calling_code_of(start: str) -> str:
-    """Return the calling code that follows a number's plus, or "" if it has none.
+    """Return the country calling code at the start of a number like +43664, or "" if it has none.
 
     >>> [*map(calling_code_of, ["+43664", "+1", "+4", "+999", "43664"])]
     ['43', '1', '', '', '']
@@ -39,12 +39,17 @@ def calling_code_of(start: str) -> str:
 
 
 def trunk_prefix_of(code: str) -> str:
-    """Return the trunk prefix of the main region that has this calling code."""
+    """Return the prefix for dialling inside the country with this calling code: "0" for "44".
+
+    If several countries share the calling code, the main country's prefix is returned.
+    """
     return trunk_prefix(_regions_by_code()[code][0])
 
 
 def has_trunk_prefix(number: str) -> bool:
-    """Return whether a prefix for dialling at home may follow the calling code of a +DIGITS number.
+    """Return whether a +DIGITS number seems to have a trunk prefix after its calling code.
+
+    A trunk prefix is dialled only inside the country, like the 0 in +44 07700 900123.
 
     >>> has_trunk_prefix("+4407700900123"), has_trunk_prefix("+447700900123")
     (True, False)
@@ -67,7 +72,7 @@ def _prefix_at_home(code: str) -> re.Pattern[str] | None:
 
 
 def can_start_a_number(start: str) -> bool:
-    """Return whether some country has given out numbers that start with this plus and digits.
+    """Return whether any country's numbering plan has numbers that begin with `start` (+DIGITS).
 
     >>> can_start_a_number("+1900555"), can_start_a_number("+900555")
     (True, False)
@@ -76,7 +81,7 @@ def can_start_a_number(start: str) -> bool:
 
 
 def can_start_a_mobile(start: str) -> bool:
-    """Return whether some country has mobile numbers that start with this plus and digits."""
+    """Return whether any country has mobile numbers that begin with `start` (+DIGITS)."""
     return _can_start(start, _MOBILE)
 
 

@@ -1,6 +1,7 @@
-"""Check the value of a rule on a sender, a recipient or a customer.
+"""Validate the value of a rule that matches a sender, a recipient or a customer.
 
-Each check returns the value as it is stored, or refuses one that could not match as it was meant.
+Each `check_` function returns the value in the form to store. It raises BadPolicyError if the rule
+would not match what its author probably meant.
 """
 
 import re
@@ -28,9 +29,9 @@ from smsfilter.store.policy.text_values import (
     is_regular_expression,
 )
 
-ANY_MAILBOX = "*@"  # Before a domain, it stands for every mail address there.
+ANY_MAILBOX = "*@"  # In a rule, `*@` before a domain matches every mail address at that domain.
 _SHORTEST_PREFIX, _AREA_DIGITS = 3, 3
-_LONGEST_NAME = 11  # Networks carry no sender name that is longer than this.
+_LONGEST_NAME = 11  # Mobile networks limit an alphanumeric sender name to this many characters.
 
 _mail_address = re.compile(r"[^\s@,;<>\"]+@[\w.-]+")
 _wildcard = re.compile(r"\d{3}[xX]{2,}$|\d(?:[?%#_]+|\.{2,}|…)$|\w\?{2}|^%|[A-Za-z]%$")
@@ -38,7 +39,10 @@ _number_and_more = re.compile(r"^\+\d|\d{7}\s|\s\+?\d{7}|^(?=.*\d{5}).*[,;#=\t'\
 
 
 def check_party(value: str, region: str | None, *, is_recipient: bool) -> str:
-    """Check a number, a short code, a name, a mail address, or `*@` and a mail domain."""
+    """Validate a rule's sender or recipient, and return it in the form to store.
+
+    The value may be a number, a short code, a name, a mail address, or `*@` and a mail domain.
+    """
     if value.startswith(ANY_MAILBOX) and re.fullmatch(r"(?:[\w-]+\.)+[\w-]+", value[2:]):
         return value.casefold()
     if is_number(value):
@@ -56,14 +60,16 @@ def check_party(value: str, region: str | None, *, is_recipient: bool) -> str:
             + f". For a sender with that very name, write {value.title()}"
             * may_be_a_name
         )
-    # The name keeps its capital letter, so that an exported list of rules can be imported again.
+    # A sender name that looks like a domain is accepted only with a capital letter. So it is stored
+    # with its capitals, or a rule that was exported could not be imported again.
     return value
 
 
 def check_prefix(value: str, region: str | None, *, needs_country: bool = False) -> str:
-    """Check the start of some numbers or names, which ends with `*`.
+    """Validate a rule's prefix of numbers or names, such as +4470*, and return the form to store.
 
-    With `needs_country`, digits must be the start of phone numbers in a country that exists.
+    With `needs_country`, a prefix of digits must begin with a real country's calling code, or with
+    the 0 of a national number.
     """
     written = value[:-1].strip()
     if not is_number(written):
@@ -87,7 +93,10 @@ def check_prefix(value: str, region: str | None, *, needs_country: bool = False)
 
 
 def check_blocked_recipient(value: str, region: str | None) -> str:
-    """Check a recipient to block. A country's code, such as +43, is stored as its prefix."""
+    """Validate the value of a `block recipient` rule, and return it in the form to store.
+
+    A bare country code, such as +43, becomes the prefix +43*.
+    """
     if _is_country_code(f"+{value}"):
         raise BadPolicyError(f"write a country's code with its plus, as +{value}")
     if _is_country_code(value) or value.endswith("*"):
@@ -96,7 +105,10 @@ def check_blocked_recipient(value: str, region: str | None) -> str:
 
 
 def check_reserved_name(value: str, region: str | None) -> str:
-    """Check a sender's name, short code or number that only some customers may use."""
+    """Validate the value of a `reserve sender` rule, and return it in the form to store.
+
+    The value is a sender's name, short code or number that only certain customers may use.
+    """
     if "*" in value:
         raise BadPolicyError("only a whole name can be reserved, with no *")
     if not any(map(str.isalnum, value)):
@@ -110,7 +122,7 @@ def check_reserved_name(value: str, region: str | None) -> str:
 
 
 def check_customer(value: str) -> str:
-    """Check a customer's name, which is compared exactly."""
+    """Validate the customer's name in a rule, and return it unchanged, as it must match exactly."""
     if value.startswith("*") or value.endswith("*"):
         raise BadPolicyError("a customer is matched by its exact name, with no *")
     if value == NO_CUSTOMER:
@@ -119,7 +131,7 @@ def check_customer(value: str) -> str:
 
 
 def _is_country_code(value: str) -> bool:
-    """Return whether a value is a plus, a country's calling code and nothing else."""
+    """Return whether a value is exactly a plus and a country's calling code, such as +43."""
     return 1 < len(value) <= len("+999") and value[1:] == calling_code_of(value)
 
 
@@ -134,7 +146,10 @@ def _check_whole_number(value: str, region: str | None) -> str:
 
 
 def _check_name(name: str, as_typed: str | None = None) -> None:
-    """Refuse a name that looks like a pattern, a link or a list. No sender has such a name."""
+    """Refuse a sender's or recipient's name that looks like a pattern, a link or a list.
+
+    No real name looks like that, so a rule with such a name would never match.
+    """
     if is_regular_expression(as_typed or name) or _wildcard.search(name):
         raise BadPolicyError(
             "that is a regular expression or has a wildcard; the only patterns are a prefix, as "
@@ -155,18 +170,20 @@ def _check_name(name: str, as_typed: str | None = None) -> None:
 
 
 def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
-    """Refuse a prefix that has no plus if its digits could mean something other than `start`.
+    """Raise BadPolicyError if a rule's prefix, typed without a plus, is ambiguous in `region`.
 
-    `start` is how the prefix was read: either the bare digits, which then match short codes, or the
-    start of a phone number with a plus.
+    Such digits could begin a short code, a national number or an international number. `start` is
+    the reading that was chosen: the bare digits for a short code, or +DIGITS for a phone number.
     """
     trunk, code = trunk_prefix(region), str(country_code(region))
     if trunk.startswith("0") and digits.startswith(trunk):
         return
-    # Belarus has the trunk prefix 8, and dials a 0 after it.
+    # To read the digits as a national number, strip the trunk prefix and any 0 after it. The 0 is
+    # for Belarus, where national numbers are dialled with 8 and then 0.
     national = f"+{code}{re.sub(f'^{trunk}0?', '', digits) if trunk else digits}"
     area = national[: 1 + len(code) + _AREA_DIGITS]
-    # Where numbers are dialled with a leading 0, people omit the 0 only from mobile numbers.
+    # In countries whose national numbers begin with 0, people omit the 0 only from mobile numbers.
+    # So there, digits without the 0 may be national only if they can begin a mobile number.
     may_be_national = can_start_a_mobile(area) or (trunk != "0" and can_start_a_number(area))
     meant = national if may_be_national else None
     if start == digits:

@@ -1,4 +1,4 @@
-"""A rule, and the checks that a new one must pass. A stored rule is never checked again."""
+"""Define `Rule`, and validate new rules. A rule that is already stored is not validated again."""
 
 import hashlib
 import re
@@ -31,7 +31,7 @@ _not_text = re.compile("[\ud800-\udfff\x00]")
 
 
 class Replaced(Struct, frozen=True, gc=False):
-    """The note, expiry and origin that a rule had before adding it again replaced them."""
+    """Holds the note, expiry, time and author of a rule that was overwritten by adding it again."""
 
     note: str | None
     expires_at: int | None
@@ -47,23 +47,29 @@ class Replaced(Struct, frozen=True, gc=False):
 
 
 class Rule(Struct, frozen=True, gc=False):
-    """A rule that blocks or allows messages, whatever their scores, or reserves a sender's name."""
+    """A rule blocks or allows messages, whatever their scores, or reserves a sender's name."""
 
-    # The id is a hash of the next five fields, so a rule that is added twice is stored once.
+    # `id` is a hash of `action`, `kind`, `value`, `is_prefix` and `customer`, so a rule that is
+    # added twice is stored once.
     id: str
     action: Action
     kind: Kind
     value: str
-    is_prefix: bool = False  # True if `value` ends with a `*` that makes it a prefix.
-    # The only customer whose messages it applies to. For a reservation, the name's holder.
+    # `is_prefix` is True if `value` ends with `*`, and so matches every name that starts that way.
+    is_prefix: bool = False
+    # If `customer` is set, the rule applies only to that customer's messages. In a `reserve` rule,
+    # `customer` is instead the customer who may use the reserved sender name.
     customer: str | None = None
     note: str | None = None
-    expires_at: int | None = None  # Unix ms, like `added_at`.
+    expires_at: int | None = None  # `expires_at` and `added_at` are in Unix ms.
     added_at: int = 0
     added_by: str = ""
-    # Hits are counted in a separate Redis key, and are filled in here when rules are listed.
+    # `hits` is how many messages the rule has decided. It is counted in a separate Redis key, and
+    # is filled in here when rules are listed.
     hits: int = 0
-    replaced: Replaced | None = None  # Never stored: it is filled in for whoever adds the rule.
+    # `replaced` describes the earlier copy of this rule that adding the rule overwrites. It is only
+    # returned to the caller who adds the rule, and is never stored.
+    replaced: Replaced | None = None
 
     def describe(self, *, in_full: bool = False) -> str:
         words = f"{self.action} {self.kind} {self.value}"
@@ -85,16 +91,19 @@ class Rule(Struct, frozen=True, gc=False):
         return not self.expires_at or self.expires_at > now_ms
 
     def concerns(self, customer: str) -> bool:
-        """Return whether this rule can bear on a customer's messages. Any reservation can."""
+        """Return whether this rule can affect the messages of `customer`.
+
+        A rule that reserves a sender name affects every customer.
+        """
         if self.kind == "customer":
             return self.value == customer
         return self.action == "reserve" or self.customer in (None, customer)
 
 
 def identified(rule: Rule) -> Rule:
-    """Return a copy of a rule with its id set.
+    """Return a copy of a rule with its id computed and set.
 
-    Values that differ only in case get the same id, unless they name a customer.
+    Rules whose values differ only in case get the same id, unless the value is a customer's name.
     """
     value = rule.value if rule.kind == "customer" else rule.value.casefold()
     name = repr((rule.action, rule.kind, value, rule.is_prefix, rule.customer))
@@ -102,7 +111,7 @@ def identified(rule: Rule) -> Rule:
 
 
 def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
-    """Return, by id, the rules that the setting `trusted_senders` stands for."""
+    """Return an `allow sender` rule for each name in the `trusted_senders` setting, by rule id."""
     rules = (
         Rule("", "allow", "sender", to_keep(name, None), note="trusted_senders") for name in senders
     )
@@ -110,9 +119,10 @@ def trusted_rules(senders: Iterable[str]) -> dict[str, Rule]:
 
 
 def new_rule(action: str, kind: str, value: str, customer: str | None, region: str | None) -> Rule:
-    """Check a rule, and put its value in the form that it is compared in.
+    """Validate a new rule, and return it with its value normalised for matching.
 
-    A rule is refused if it could not match as it was meant, or would match nearly everything.
+    Raise BadPolicyError if the rule would not match what its author probably meant, or would match
+    nearly every message.
 
     >>> new_rule("block", "domain", "hxxps://WWW.Evil[.]example/", None, None).value
     'evil.example'
@@ -135,7 +145,10 @@ def new_rule(action: str, kind: str, value: str, customer: str | None, region: s
 
 
 def check_words(name: str, value: object) -> str:
-    """Return a value, a customer or a note, without the blanks around it."""
+    """Return a rule's value, customer or note with the surrounding whitespace stripped.
+
+    Raise BadPolicyError if the text is empty, too long or not valid UTF-8.
+    """
     words = str(value).strip()
     if not words:
         raise BadPolicyError(f"the {name} is empty")
@@ -147,7 +160,7 @@ def check_words(name: str, value: object) -> str:
 
 
 def duration_ms(duration: str | float | timedelta) -> int:
-    """Return how long a rule lasts. A number is in seconds, and a text needs a unit, as in "24h".
+    """Convert a rule's duration to ms. A number means seconds, and a string needs a unit ("24h").
 
     >>> duration_ms("1.5h"), duration_ms(2)
     (5400000, 2000)

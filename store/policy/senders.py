@@ -1,4 +1,7 @@
-"""One form for each sender, recipient, reporter and phone number, however it is written."""
+"""Normalise senders, recipients, reporters and phone numbers, so that they can be compared.
+
+For example, "07700 900123" in Britain and "+447700900123" get the same canonical form.
+"""
 
 import re
 from collections.abc import Collection
@@ -16,25 +19,29 @@ from smsfilter.store.policy.number_plans import (
 )
 
 _number = re.compile(r"(?:tel:)?[(\s]*\+?[\d\s().\-\u2010-\u2015]+")
-_plain_number = re.compile(r"\+[0-9][1-9]{3}[0-9]*")  # It is canonical as it stands.
+# A number that matches `_plain_number` is already in canonical +DIGITS form, and needs no parsing.
+_plain_number = re.compile(r"\+[0-9][1-9]{3}[0-9]*")
 _not_a_digit = re.compile(r"\D")
-SHORTEST_NUMBER = 7  # Anything shorter is a short code.
+# A phone number has at least this many digits. A number with fewer is treated as a short code.
+SHORTEST_NUMBER = 7
 _LONGEST_NUMBER = 20
-PARTY_KEYS = 2**32  # A `party_key` is below this, and no message's key is.
+# The hash of a sender, recipient or reporter (`party_key`) is always below this value. A message's
+# key is a 63-bit hash and in practice above it, so the two kinds of key can be told apart.
+PARTY_KEYS = 2**32
 # A prefix with no plus and at most this many digits is read as the start of a short code.
 _LONGEST_OF_A_SHORT_CODE = 4
-# If a number with no plus could be national or international, more digits than this suggest a
-# country code.
+# When a number without a plus is valid both as a national and as an international number, the
+# national reading is preferred if the number has at most this many digits.
 _LONGEST_AT_HOME = 10
-# How a number is read depends on its start and its length. So numbers that differ only in their
-# last digits share one answer from phonenumbers, which takes 20 to 100 µs for each.
-# Numbers that share an answer may differ in at most their last six digits, and never in their first
-# four.
+# Parsing a number with phonenumbers takes 20 to 100 µs, so the result is cached. How a number is
+# parsed depends only on its start and its length, so numbers that differ only at the end share a
+# cache entry. The cache key ignores up to `_SHARED_DIGITS` final digits, but always keeps the first
+# `_OWN_DIGITS` characters.
 _SHARED_DIGITS, _OWN_DIGITS = 6, 4
 
 
 def canonical(name: str, region: str | None = None) -> str:
-    """Return a phone number as +DIGITS, and a name or a short code in lower case.
+    """Return the canonical form of a party: +DIGITS for a phone number, or else lower case.
 
     >>> {canonical(n, "GB") for n in ("+447700900123", "447700900123", "07700 900123")}
     {'+447700900123'}
@@ -42,7 +49,8 @@ def canonical(name: str, region: str | None = None) -> str:
     ('07700900123', 'mybank', '7726')
     """
     if name.isascii() and name[1:].isdecimal() and name[0] in "+0123456789":
-        if name[0] == "+" and "0" not in name[2:5]:  # No trunk prefix follows the country code.
+        # A +DIGITS number with no 0 just after its country code needs no normalising.
+        if name[0] == "+" and "0" not in name[2:5]:
             return name
         written = name
     elif _number.fullmatch(name):
@@ -58,7 +66,10 @@ def canonical(name: str, region: str | None = None) -> str:
 def each_canonical(
     names: list[str | None], regions: list[str | None] | str | None
 ) -> list[str | None]:
-    """Return many names in their canonical forms. `regions` has one for each, or one for all."""
+    """Return the canonical form of each sender or recipient in `names`.
+
+    `regions` is either a list with a region for each name, or a single region for all the names.
+    """
     others = [*filterfalse(_plain_number.fullmatch, filter(None, {*names}))]
     if not others:
         return names
@@ -96,10 +107,10 @@ def canonical_prefix(prefix: str, region: str | None = None) -> str:
 
 
 def to_keep(name: str, region: str | None) -> str:
-    """Return the form in which a rule stores a party.
+    """Return the form in which a rule stores a sender, a recipient or a number.
 
-    That is the canonical form. But digits that may be a national number stay as they are while
-    there is no region, so that a region that is set later can read them.
+    This is normally the canonical form. But while the policy has no region, a number that may be
+    national is stored as bare digits, so that it can be read correctly once a region is set.
 
     >>> to_keep("212-555-0188", None), to_keep("212-555-0188", "US")
     ('2125550188', '+12125550188')
@@ -110,7 +121,10 @@ def to_keep(name: str, region: str | None) -> str:
 
 
 def spellings(name: str, regions: Collection[str | None]) -> set[str]:
-    """Return each canonical form that a party may have been kept in, also before a region was set.
+    """Return every canonical form under which a sender or recipient may have been stored.
+
+    The form of a number depends on the policy's region, so the result covers each of `regions`, and
+    also the time before any region was set.
 
     >>> sorted(spellings("07700 900123", ["GB"]))
     ['+447700900123', '+7700900123', '07700900123']
@@ -125,7 +139,9 @@ def spellings(name: str, regions: Collection[str | None]) -> set[str]:
 
 
 def number_parts(whole: str) -> tuple[str, str, str]:
-    """Split a canonical number into its country code, that country's trunk prefix, and the rest.
+    """Split a canonical number into its country code, its trunk prefix, and the remaining digits.
+
+    The trunk prefix is what is dialled first inside the country, such as the 0 in Britain.
 
     >>> number_parts("+447700900123"), number_parts("07700900123")
     (('44', '0', '7700900123'), ('', '0', '7700900123'))
@@ -137,7 +153,7 @@ def number_parts(whole: str) -> tuple[str, str, str]:
 
 
 def party_key(name: str) -> int:
-    """Hash a party to 32 bits.
+    """Return a 32-bit hash of the canonical form of a sender, a recipient or a reporter.
 
     >>> party_key("+447700900123") == party_key("0044 7700 900123") != party_key("+447800900123")
     True
@@ -159,7 +175,10 @@ def digits_of(text: str) -> str:
 
 
 def _without_trunk_prefix(start: str) -> str:
-    """Drop a 0 that was left in after the country code, as `canonical` drops it from a number."""
+    """Remove a national 0 that follows the country code in a prefix: +44070 becomes +4470.
+
+    `canonical` does the same to whole numbers, so the prefix can match them.
+    """
     code = calling_code_of(start)
     if code and start.startswith(f"+{code}0") and trunk_prefix_of(code) == "0":
         return f"+{code}{start[len(code) + 2 :]}"
@@ -172,7 +191,9 @@ def _read_number(written: str, region: str | None) -> str:
     digits = written.removeprefix("+").removeprefix("00")
     may_be_international = is_international or not digits.startswith("0")
     if (written[0] == "+" or not region) and not has_trunk_prefix(f"+{digits}"):
-        return "+" * may_be_international + digits  # Parsing it would change nothing.
+        # An international number with no national 0 (or other trunk prefix) after its country code
+        # is already canonical, so the slow parsing is skipped.
+        return "+" * may_be_international + digits
     abroad = _parse(f"+{digits}", None) if may_be_international else None
     at_home = _parse(written, region) if region and written[0] != "+" else None
     if at_home and (not abroad or len(written) <= _LONGEST_AT_HOME or _is_mobile(at_home)):
@@ -182,7 +203,8 @@ def _read_number(written: str, region: str | None) -> str:
 
 def _parse(written: str, region: str | None) -> str | None:
     """Return a number as +DIGITS, or None if no number of its country has that length."""
-    import phonenumbers as numbers  # Most commands never need it.
+    # phonenumbers is imported late so that the many commands that never use it start faster.
+    import phonenumbers as numbers
 
     try:
         number = numbers.parse(written, region)

@@ -1,7 +1,8 @@
-"""The policy and the rules in Redis, with their history.
+"""Read and write the policy, the rules and their history in Redis.
 
-They are not part of the model, so they outlast its reset, import or rollback. Each change gives
-them a new version, which a worker looks at after it has read a batch and before it decides it.
+The policy and the rules are not part of the model, so they survive a reset, import or rollback of
+the model. Each change gives them a new version. A worker checks that version after it reads a batch
+of messages, and before it gives them verdicts.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,13 +17,14 @@ from smsfilter.store.policy.terms import MODES, Terms
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 
-PAGE = 1000  # Rules in one call.
+# Rules, and other long lists, are read from and written to Redis in pages of this many items.
+PAGE = 1000
 _HISTORY_PAGE = 200
 _decode_rule = json.Decoder(Rule).decode
 
 
 class Configured(Struct, frozen=True):
-    """The part of the policy that a worker's settings give."""
+    """Holds the policy's values that come from a worker's settings, not from `policy set`."""
 
     spam_threshold: float = Terms().spam_threshold
     unsure_threshold: float = Terms().unsure_threshold
@@ -38,20 +40,25 @@ class Configured(Struct, frozen=True):
 
 
 class StoredPolicy(Struct):
-    """The policy's values.
+    """Holds the policy's values at all three levels: settings, namespace and customer.
 
     A customer's values override the namespace's values, which override the workers' settings.
     """
 
     configured: Configured = Configured()
-    live: dict[str | None, dict[str, Any]] = {}  # By customer. None is the namespace.
+    # `live` maps each customer's name to the policy values that were set for that customer. The key
+    # None has the values that were set for the whole namespace.
+    live: dict[str | None, dict[str, Any]] = {}
 
     def terms(self, customer: str | None = None) -> Terms:
         own = self.live.get(customer, {})
         return Terms(**self.configured.terms() | self.live.get(None, {}) | own)
 
     def with_values(self, values: dict[str, Any], customer: str | None) -> "StoredPolicy":
-        """Return a copy in which a customer, or the namespace, has these values. None unsets."""
+        """Return a copy of the policy with `values` set for `customer`.
+
+        If `customer` is None, the values are set for the namespace. A value of None unsets its key.
+        """
         merged = self.live.get(customer, {}) | values
         own = {key: value for key, value in merged.items() if value is not None}
         return StoredPolicy(self.configured, self.live | {customer: own})
@@ -60,22 +67,34 @@ class StoredPolicy(Struct):
         return {customer: self.terms(customer) for customer in self.live if customer}
 
     def blocking_more(self) -> list[str]:
-        """Return the customers whose own mode blocks more than the namespace's does."""
+        """Return the customers whose own mode is stricter than the namespace's mode.
+
+        From the least strict to the strictest, the modes are `shadow`, `rules` and `block`.
+        """
         rank = MODES.index(self.terms().mode)
         own = ((name, values.get("mode")) for name, values in self.live.items() if name)
         return sorted(name for name, mode in own if mode in MODES[rank + 1 :])
 
 
 class PolicyChange(Struct):
-    """What one call of `change_policy` writes."""
+    """Collects changes to the policy and the rules, for `change_policy` to write atomically."""
 
     by: str
-    history: list[str] = field(default_factory=list)  # Lines to add, if anything changes.
-    values: list[tuple[str, str]] = field(default_factory=list)  # Field and JSON, or "" to unset.
-    rules: list[tuple[str, str, int]] = field(default_factory=list)  # Id, JSON or "", and expiry.
-    hits: dict[str, int] = {}  # For each rule id, the hits that the rule had before it was removed.
+    # `history` has the lines to add to the policy's history. They are added only if the write
+    # changes something.
+    history: list[str] = field(default_factory=list)
+    # Each item of `values` is a field of the policy's Redis hash ("KEY" or "KEY CUSTOMER"), and its
+    # new value as JSON (or "" to unset it).
+    values: list[tuple[str, str]] = field(default_factory=list)
+    # Each item of `rules` is a rule's id, the rule as JSON (or "" to remove it), and the Unix ms at
+    # which the rule expires (or 0 for never).
+    rules: list[tuple[str, str, int]] = field(default_factory=list)
+    # `hits` maps the id of a removed rule that is being restored to the hit count that it had.
+    hits: dict[str, int] = {}
     configured: str | None = None
-    event: str | None = None  # A random name for something that changes only the history.
+    # `event` is a random id for something that only adds to the history, such as an erasure. The id
+    # keeps a retried write from adding the same lines twice.
+    event: str | None = None
 
     def set(self, key: str, customer: str | None, value: object) -> None:
         stored = "" if value is None else json.encode(value).decode()
@@ -89,25 +108,33 @@ class PolicyChange(Struct):
 
 
 class HistoryEntry(Struct):
-    """A change of the policy or the rules, or an erasure."""
+    """Records one event in the policy's history: a change to a value or a rule, or an erasure."""
 
-    at: int  # Unix ms.
+    at: int  # `at` is when the change was made, in Unix ms.
     by: str
     change: str
 
 
 class Versions(NamedTuple):
-    """What a worker must know before it decides a batch."""
+    """Holds the version numbers of the state that workers share, such as the policy and the log.
+
+    A worker reads them before it gives verdicts to a batch, to learn what it must reload.
+    """
 
     now_ms: int
     policy: str
-    signatures: int  # How many campaign signatures have ever been added to the shared list.
-    hold_begun_by: str  # Changes whenever a worker begins to hold.
-    observed: int  # How many observations of the traffic there have been.
-    # The newest observations, or None if the caller already has them.
+    # `signatures` counts the campaign signatures ever added to the list that workers share.
+    signatures: int
+    # `hold_begun_by` names the last worker to begin a hold, and changes with every new hold.
+    hold_begun_by: str
+    # `observed` counts all the observations that workers have shared. An observation says how
+    # unfamiliar one message was, and the workers use the newest ones to decide on a hold.
+    observed: int
+    # `observations` has the newest measurements of how unfamiliar messages were, which workers
+    # share in order to decide on a hold. It is None if the caller already has them.
     observations: list[str] | None
-    head: int  # The position of the log's newest entry.
-    variants: int  # The number of the newest write to any variant.
+    head: int  # `head` is the position of the newest entry in the log of lessons.
+    variants: int  # `variants` is the sequence number of the newest write to any variant.
 
 
 def read_policy(store: Store) -> StoredPolicy:
@@ -120,7 +147,10 @@ def read_policy(store: Store) -> StoredPolicy:
 
 
 def all_rules(store: Store) -> Iterator[Rule]:
-    """Yield the rules in no order. A rule may come twice, and expired rules may be among them."""
+    """Yield all stored rules, in no particular order.
+
+    A rule may be yielded twice, and rules that have expired may be included.
+    """
     return (_decode_rule(rule) for _, rule in store.redis.hscan_iter(store.keys.rules, count=PAGE))
 
 
@@ -135,7 +165,7 @@ def count_rules(store: Store) -> int:
 
 
 def list_rules(store: Store) -> list[Rule]:
-    """Return the rules in force, with their hits, oldest first."""
+    """Return the rules that have not expired, oldest first, with their hit counts filled in."""
     now, hits = now_ms(store), dict(store.redis.hscan_iter(store.keys.rule_hits, count=PAGE))
     rules = {
         rule.id: replace(rule, hits=int(hits.get(rule.id.encode(), 0)))
@@ -146,7 +176,10 @@ def list_rules(store: Store) -> list[Rule]:
 
 
 def changed_since(store: Store, version: str) -> list[str] | None:
-    """Return the ids of the rules changed since a version, or None if that is no longer known."""
+    """Return the ids of the rules that have changed since `version` of the policy.
+
+    Return None if Redis's list of recent changes does not reach back to that version.
+    """
     changes: Any = store.redis.xrange(store.keys.policy_changes, version) if version else []
     if not changes or changes[0][0].decode() != version:
         return None
@@ -156,7 +189,10 @@ def changed_since(store: Store, version: str) -> list[str] | None:
 
 
 def history_back(store: Store, before: str | None = None) -> Iterator[tuple[str, HistoryEntry]]:
-    """Yield the changes from the newest back, each with its stream id to go on from."""
+    """Yield the entries of the policy's history, newest first, each with its stream id.
+
+    Pass a stream id as `before` to continue from the entry before that id.
+    """
     while page := store.redis.xrevrange(
         store.keys.policy_history, f"({before}" if before else "+", count=_HISTORY_PAGE
     ):
@@ -173,9 +209,13 @@ def now_ms(store: Store) -> int:
 
 @script
 def change_policy(store: Store, *, change: PolicyChange) -> bool:
-    """Write a change. Return False if Redis held all of it already."""
+    """Write a change to the policy or the rules. Return False if it changed nothing in Redis."""
 
 
 @script
 def read_versions(store: Store, *, observed: int) -> Versions:
-    """Return the versions. `observed` is how many observations the caller knows of."""
+    """Return the current versions of the policy, the log and the other state that workers share.
+
+    `observed` is the value of `Versions.observed` that the caller last saw. `Versions.observations`
+    is filled in only if that count has changed.
+    """

@@ -1,4 +1,7 @@
-"""The policy's keys, and what a worker needs of the policy to decide some messages."""
+"""Define and validate the policy's keys, such as `mode` and `spam_threshold`.
+
+Also define `Policy`, the part of the policy that a worker needs for one batch of messages.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
@@ -15,7 +18,7 @@ Mode = Literal["block", "rules", "shadow"]
 
 
 class BadPolicyError(SmsFilterError):
-    """A value for the policy or for a rule is not allowed. Nothing has changed."""
+    """Raised when a value for the policy or for a rule is invalid. Nothing has been changed."""
 
 
 def _default(name: str) -> Any:
@@ -23,7 +26,7 @@ def _default(name: str) -> Any:
 
 
 class Terms(Struct, frozen=True, forbid_unknown_fields=True):
-    """The values of the policy's keys, for the namespace or for one customer."""
+    """Holds the value of each of the policy's keys, for the namespace or for one customer."""
 
     mode: Mode = "block"
     spam_threshold: float = _default("spam_threshold")
@@ -35,29 +38,37 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 KEYS = Terms.__struct_fields__
-MODES: tuple[Mode, ...] = ("shadow", "rules", "block")  # Each blocks more than the one before.
+# `MODES` lists the policy's modes in order, from the one that blocks least to the one that blocks
+# most.
+MODES: tuple[Mode, ...] = ("shadow", "rules", "block")
 
 
 class Match(Struct, frozen=True, array_like=True):
-    """The verdict that a rule gives a message."""
+    """Holds the verdict that a matching rule gives a message, and the reason for the verdict."""
 
     verdict: Label
     reason: str
-    rule: str | None = None  # Its id.
+    rule: str | None = None  # `rule` is the id of the rule that matched.
 
 
 class Policy(Struct, frozen=True, forbid_unknown_fields=True):
-    """The policy as it applies to some messages. With it, a replay needs no rules and no clock."""
+    """Holds the policy's values for a batch of messages, and the rules' verdicts on the batch.
+
+    With this object, a worker that replays the batch from the log reaches the same verdicts without
+    reading the rules or the clock.
+    """
 
     terms: Terms = Terms()
-    customers: dict[str, Terms] = {}  # The customers that have terms of their own.
-    matches: dict[str, Match] = {}  # By the message's id.
+    # `customers` has the policy's values for each customer that overrides the namespace's values.
+    customers: dict[str, Terms] = {}
+    # `matches` maps the id of each message that a rule matched to the verdict that the rule gives.
+    matches: dict[str, Match] = {}
 
     def terms_for(self, customer: str | None) -> Terms:
         return self.customers.get(customer, self.terms) if customer else self.terms
 
     def narrowed_to(self, messages: Sequence[Message]) -> "Policy":
-        """Return a copy with only the customers and the matches that these messages need."""
+        """Return a copy with only the customers' terms and rule matches that `messages` need."""
         customers = {message.customer for message in messages} if self.customers else ()
         ids = {message.id for message in messages} if self.matches else ()
         return Policy(
@@ -101,7 +112,7 @@ def check_key(key: str) -> str:
 
 
 def check_value(key: str, value: object) -> str | float:
-    """Return a key's value as it is stored.
+    """Validate a value for one of the policy's keys, and return it in the form to store.
 
     >>> check_value("max_blocked_ham", "0.5%"), check_value("region", "gb")
     (0.005, 'GB')
@@ -115,7 +126,7 @@ def check_value(key: str, value: object) -> str | float:
 
 
 def shown_value(key: str, value: object) -> str:
-    """Return a value as people write it."""
+    """Format the value of a policy key for display, such as "0.5%" for a `max_blocked_ham`."""
     if key == "max_blocked_ham" and isinstance(value, float):
         return f"{100 * value:g}%"
     return "none" if value is None else str(value)

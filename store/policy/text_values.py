@@ -1,6 +1,7 @@
-"""Check the value of a rule on a message's text: a domain, a number or a phrase.
+"""Validate the value of a rule that matches a message's text: a domain, a number or a phrase.
 
-Each check returns the value as it is stored, or refuses one that could not match as it was meant.
+Each `check_` function returns the value in the form to store. It raises BadPolicyError if the rule
+would not match what its author probably meant.
 """
 
 import re
@@ -10,10 +11,11 @@ from smsfilter.store.hosts import browser_host, is_address, is_public_suffix, to
 from smsfilter.store.policy.senders import SHORTEST_NUMBER, digits_of, is_number, to_keep
 from smsfilter.store.policy.terms import BadPolicyError
 
-# The length of a number that a rule looks for in texts. Four digits would match years and one-time
-# codes.
+# The number in a `block number` rule must have from 5 to 20 digits. A number with four digits would
+# match years and one-time codes.
 FEWEST_DIGITS, MOST_DIGITS = 5, 20
-ANY_UNDER = "*."  # Before a public suffix, it stands for every domain under that suffix.
+# In a rule, `*.` before a public suffix, as in *.top, matches every domain under that suffix.
+ANY_UNDER = "*."
 TOO_WIDE = "would match nearly everything"
 _FEWEST_LETTERS = 4
 _COMMONEST_ENDINGS = ("com", "net", "org")
@@ -29,7 +31,8 @@ _regular_expression = re.compile(
     """,
     re.VERBOSE,
 )
-# A link's query and a USSD code, such as *123#, have these signs too, and are plain text.
+# `_wildcard` finds a `*`, `%` or `?` that seems to be meant as a wildcard in a phrase. It does not
+# match a link's query or a USSD code such as *123#, where these characters are plain text.
 _wildcard = re.compile(r"[A-Za-z]\*|\*[A-Za-z]|(?<!\S)\*(?!\S)|^%.*%$|^[^/=]*[a-z]\?[a-z]")
 _bracketed_dot = re.compile(r"[\[({](?:\.|dot)[\])}]")
 _around_a_host = re.compile(r"^\w+\[?:\]?//|(?::\d+)?(?:[/?#].*)?$")
@@ -39,7 +42,7 @@ _domain = re.compile(r"(?:[a-z0-9-]{1,63}\.){0,20}[a-z][a-z0-9-]{0,62}")
 
 
 def check_number(value: str, region: str | None) -> str:
-    """Check a phone number or a short code that a text may contain."""
+    """Validate the value of a `block number` rule, and return it in the form to store."""
     digits, has_plus = digits_of(value), "+" in value
     if not is_number(value) or len(digits) > MOST_DIGITS:
         raise BadPolicyError("that is not a phone number or a short code; give one, whole")
@@ -54,7 +57,10 @@ def check_number(value: str, region: str | None) -> str:
 
 
 def check_phrase(value: str) -> str:
-    """Check a phrase, which is matched as plain words."""
+    """Validate the phrase of a `block phrase` rule, and return it in the form to store.
+
+    A phrase is matched as plain words, so wildcards and regular expressions are refused.
+    """
     if is_regular_expression(value) or _wildcard.search(value):
         raise BadPolicyError(
             "a phrase is plain words, and cannot be a regular expression or have a wildcard; "
@@ -66,14 +72,17 @@ def check_phrase(value: str) -> str:
         raise BadPolicyError(f"that phrase {TOO_WIDE}")
     if letters and all(map(str.isdigit, letters)):
         raise BadPolicyError("a phrase needs a letter; block digits as a number")
-    # A Chinese, Japanese or Korean character says as much as two letters.
+    # For a phrase's minimum length, a Chinese, Japanese or Korean character counts as two letters,
+    # because it carries more meaning.
     if sum(1 + (unicodedata.east_asian_width(one) == "W") for one in letters) < _FEWEST_LETTERS:
         raise BadPolicyError(f"a phrase of under {_FEWEST_LETTERS} letters {TOO_WIDE}")
     return " ".join(value.split())
 
 
 def check_domain(value: str, region: str | None) -> str:
-    """Check a domain, an IP address, or `*.` and a public suffix.
+    """Validate the value of a `block domain` rule, and return it in the form to store.
+
+    The value may be a domain, an IP address, or `*.` and a public suffix.
 
     >>> [check_domain(one, "GB") for one in ("*.Evil.top", "*.top")]
     ['evil.top', '*.top']
@@ -89,7 +98,8 @@ def check_domain(value: str, region: str | None) -> str:
     if "*" in written:
         raise BadPolicyError("that is not a domain; a * can stand only at the start, as in *.top")
     host = "" if _not_in_a_host.search(written) else browser_host(written) or ""
-    # Without a scheme, "1.2.3" is taken as a typo, though a browser would read it as an IP address.
+    # An IP address in a short form, such as "1.2.3", is accepted only after a scheme like http://.
+    # A browser would read it as an address, but on its own it is more likely to be a typo.
     if is_address(host) and (host == written or "//" in mended):
         return host
     if not _domain.fullmatch(host):
@@ -101,17 +111,21 @@ def check_domain(value: str, region: str | None) -> str:
 
 
 def is_regular_expression(value: str) -> bool:
-    """Return whether a value has signs that mean something only in a regular expression."""
+    """Return whether a rule's value contains regular expression syntax, such as `.*` or `[a-z]`."""
     return bool(_regular_expression.search(value))
 
 
 def is_domain_name(value: str) -> bool:
-    """Return whether a value is written as a domain is, and has an ending that exists."""
+    """Return whether a value looks like a domain name, and ends in a known top-level domain."""
     return bool(re.fullmatch(r"(?:[\w-]+\.)+[\w-]+", value)) and _has_known_ending(value.lower())
 
 
 def _check_suffix(suffix: str, region: str | None, *, has_star: bool) -> str:
-    """Allow a whole public suffix if it is asked for with a `*`, and is not an everyday one."""
+    """Validate a rule that blocks a whole public suffix, and return the value to store (*.top).
+
+    The suffix must have been written with `*.`. Very common suffixes are always refused: com, net,
+    org, and those of the policy's own region.
+    """
     if not _has_known_ending(suffix):
         raise BadPolicyError("that is not a domain, such as example.com, nor the ending of any")
     home_ending = "uk" if region == "GB" else (region or "").lower()

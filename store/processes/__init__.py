@@ -1,1 +1,4 @@
-"""What running processes share: who is live, their settings, probes and sign-ins."""
+"""Share state between running processes through Redis.
+
+That state is the list of live workers, their settings, probes, and the console's sessions.
+"""

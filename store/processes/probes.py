@@ -1,6 +1,6 @@
-"""Probes: questions that only the model can answer, which a live worker answers for others.
+"""Send probes: questions about the model, which a live worker answers for other processes.
 
-They go over Pub/Sub, so Redis keeps nothing of them, not even in its append-only file.
+Probes and answers travel over Pub/Sub, so Redis never stores them, even in its append-only file.
 """
 
 import random
@@ -21,17 +21,25 @@ from smsfilter.store.processes.workers import channel_of, live_workers
 from smsfilter.store.server.connection import Store
 
 _TIMEOUT_S, _NUDGE_S = 5, 0.02
-_PREVIEW_TIMEOUT_S = 30  # A busy worker gives a preview's thousands of messages little of its time.
+# A preview gets a longer timeout than other probes, because it rescores thousands of messages, and
+# a busy worker spends only a little of its time on it.
+_PREVIEW_TIMEOUT_S = 30
 
 
 class Explain(Struct, tag=True):
-    """Asks for a message's verdict, and for what made its score. The answer is `Explained`."""
+    """This probe asks for a message's verdict and the reasons for its score.
+
+    The worker answers with an `Explained`.
+    """
 
     message: Message
 
 
 class Preview(Struct, tag=True):
-    """Asks what a rule, or values of the policy, would change. The answer is `Previewed`."""
+    """This probe asks which verdicts a new rule, or new policy values, would change.
+
+    The worker answers with a `Previewed`.
+    """
 
     rule: Rule | None = None
     values: dict[str, Any] = {}
@@ -39,36 +47,48 @@ class Preview(Struct, tag=True):
 
 
 class ListLessons(Struct, tag=True):
-    """Asks for a page of the replay memory. The answer is a list of `KeptLesson`."""
+    """This probe asks for a page of the replay memory, the lessons kept for relearning.
 
-    after: int = -1  # The last `turn` of the page before.
-    # If this is not empty, only lessons with one of these `party_keys` are listed.
+    The worker answers with a list of `KeptLesson`.
+    """
+
+    # `after` is the `turn` (the sequence number) of the last lesson on the previous page.
+    after: int = -1
+    # `parties` has hashes of senders, recipients or reporters (see `party_key`). If it is not
+    # empty, only the lessons that involve one of these parties are listed.
     parties: tuple[int, ...] = ()
 
 
 class Describe(Struct, tag=True):
-    """Asks for the model's settings and counts. The answer is a dict."""
+    """This probe asks for the model's settings and counts. The worker answers with a dict."""
 
 
 class FindVariant(Struct, tag=True):
-    """Asks which variant a kept message is in. The answer is a `Variant`, or else null."""
+    """This probe asks which variant the stored message with this id belongs to.
+
+    The worker answers with a `Variant`, or with null if it finds none.
+    """
 
     id: str
 
 
 Probe = Explain | FindVariant | Preview | ListLessons | Describe
-Ask = Callable[[Probe], bytes]  # Returns the answer's JSON.
+# An `Ask` is a function that takes a probe, and returns the answer as JSON.
+Ask = Callable[[Probe], bytes]
 
 
 class Push(Struct):
-    """A part of a text, and how far it moved the score: in log-odds, above 0 towards spam."""
+    """Says how far one part of a text moved the message's score.
+
+    `push` is in log-odds. It is positive towards spam, and negative towards ham.
+    """
 
     text: str
     push: float
 
 
 class Explained(Struct):
-    """The verdict for a text that was tried out, with what raised and lowered its score."""
+    """Gives a test message's verdict, and the words and features that moved its score."""
 
     verdict: VerdictName
     score: float
@@ -78,17 +98,23 @@ class Explained(Struct):
     campaign: str | None
     variant: str | None
     imitates: str | None
-    line: int  # The number of the line in the contract's table that decided the verdict.
+    # `line` is the number of the row that decided the verdict, in the table "From score to verdict"
+    # of docs/contract.md.
+    line: int
     decided_by: str
     log_odds: float
-    pieces: list[Push]  # Joined together, these pieces are the text as the model read it.
+    # `pieces` is the whole text as the model read it, split into consecutive parts, each with its
+    # effect on the score.
+    pieces: list[Push]
     words: list[Push]
-    signs: list[Push]  # The features that do not belong to any single word.
-    lessons: tuple[int, int]  # Spam and ham.
+    # `signs` has the effect on the score of each feature that does not belong to a single word.
+    signs: list[Push]
+    # `lessons` is how many spam lessons and how many ham lessons the model has learned.
+    lessons: tuple[int, int]
     notices: list[str]
 
     def towards(self, label: Label, most: int = 6) -> list[Push]:
-        """Return the words and the signs that push hardest one way."""
+        """Return up to `most` words and features that move the score furthest towards `label`."""
         signs = [Push(f"({sign.text})", sign.push) for sign in self.signs]
         pushes = [
             one for one in (*self.words, *signs) if one.push and (one.push > 0) == (label == "spam")
@@ -97,48 +123,55 @@ class Explained(Struct):
 
 
 class Moved(Struct):
-    """The messages that a change would newly block, or those that it would newly deliver."""
+    """Counts the messages that a previewed change would newly block, or would newly deliver."""
 
     messages: int = 0
     labelled_ham: int = 0
     labelled_spam: int = 0
-    examples: list[str] = []  # Ids.
+    # `examples` has the ids of a few of the messages whose verdicts would change.
+    examples: list[str] = []
 
 
 class Previewed(Struct):
-    """What a change would do to the newest messages, if they were sent again now."""
+    """Says how a change to the policy or the rules would alter the newest messages' verdicts.
+
+    The messages are decided as if they were sent again now.
+    """
 
     messages: int
     blocked_before: int
     blocked: Moved  # The messages that the change would newly block.
     delivered: Moved
     reworded: int  # How many verdicts would move between `ham` and `unsure`.
-    # The threshold in force after the change. The budget for blocked ham can keep it above the
-    # policy's value.
+    # `spam_threshold` is the threshold that would apply after the change. It can be above the
+    # policy's value, because the filter raises it to stay within `max_blocked_ham`.
     spam_threshold: float
-    # How many of the messages are in shadow mode. The figures above count their verdicts as if the
-    # mode were `block`.
+    # `in_shadow_mode` is how many of the previewed messages are in shadow mode. The counts of
+    # blocked and delivered messages treat them as if the mode were `block`.
     in_shadow_mode: int = 0
-    # Among the messages not in shadow mode, how many only the mode keeps from being blocked, before
-    # and after the change.
+    # `spared_before` and `spared_after` count the messages that are delivered only because of the
+    # policy's mode, before and after the change. Messages counted in `in_shadow_mode` are left out.
     spared_before: int = 0
     spared_after: int = 0
-    replaced: Replaced | None = None  # Set if the rule exists already.
+    # If the previewed rule already exists, `replaced` describes the copy that would be overwritten.
+    replaced: Replaced | None = None
 
 
 class KeptLesson(Struct, array_like=True):
-    """A lesson of the replay memory."""
+    """Describes one lesson in the replay memory, where the model keeps lessons to relearn from."""
 
     turn: int
     key: int
     label: Label
     text: str
     sender: str | None
-    may_lack_sender: bool = False  # An earlier release learned it, and it names no party.
+    # `may_lack_sender` is True if the lesson has no sender or other party, and may come from the
+    # first release, which did not store senders. Its message may still have had a sender.
+    may_lack_sender: bool = False
 
 
 class Envelope(Struct):
-    """A probe, and the channel for its answer."""
+    """Carries a probe to a worker, with the Pub/Sub channel to send the answer to."""
 
     probe: Probe
     reply_to: str
@@ -158,7 +191,8 @@ def ask(store: Store, probe: Probe) -> bytes:
     random.shuffle(workers)
     timeout_s = _PREVIEW_TIMEOUT_S if isinstance(probe, Preview) else _TIMEOUT_S
     sent, deadline = json.encode(Envelope(probe, reply_to)), time.monotonic() + timeout_s
-    # Keep a reference: a client that is garbage-collected closes even its busy connections.
+    # Keep a reference to the Redis client while waiting. If the client were garbage-collected, it
+    # would close its connections, even those in use.
     redis = store.redis
     try:
         with closing(redis.pubsub()) as subscription:
@@ -169,7 +203,10 @@ def ask(store: Store, probe: Probe) -> bytes:
                     answer = subscription.get_message(timeout=_NUDGE_S)
                     if answer and answer["type"] == "message":
                         return bytes(answer["data"])
-                    redis.time()  # An idle Redis is late to end a worker's blocking read.
+                    # Send a cheap command to wake Redis. An idle Redis is slow to time out a
+                    # worker's blocking read, and the worker sees the probe only after that read
+                    # ends.
+                    redis.time()
     except ResponseError as error:
         raise NoWorkerError(f"cannot ask a worker: {store.describe(error)}") from None
     raise NoWorkerError("no worker answered; start one with `smsfilter worker`")

@@ -1,4 +1,4 @@
-"""Who is signed in to the console. Every `serve` process goes by this one list."""
+"""Keep the console's sign-in sessions in Redis, so that all `serve` processes share them."""
 
 import time
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-MAX_SESSIONS = 1000  # One more sign-in ends the oldest session.
+# At most this many console sessions are kept. A further sign-in ends the oldest session.
+MAX_SESSIONS = 1000
 
 
 def is_signed_in(store: Store, session: str) -> bool:

@@ -1,7 +1,8 @@
-"""The settings that shape what a namespace's workers share, and so belong to the namespace.
+"""Read the shared settings, such as retention limits, which all of a namespace's workers obey.
 
-A change is an entry in the log, and part of the snapshots after it. The script that appends it also
-writes the values to `{sms}:settings`, where scripts and producers read them.
+A change to these settings is written as an entry in the log, and is included in later snapshots.
+The Lua script that appends the entry also writes the values to `{sms}:settings`, where other
+scripts and producers read them.
 """
 
 from msgspec import convert, json
@@ -15,17 +16,20 @@ Values = dict[str, float]
 
 
 def given_values(settings: Settings) -> Values:
-    """Return the shared settings that this process was given."""
+    """Return the namespace-wide settings (`SharedSettings`) that have a value in `settings`."""
     values = {name: getattr(settings, name) for name in SharedSettings.__struct_fields__}
     return {name: value for name, value in values.items() if value is not None}
 
 
 def limits_in_force(store: Store) -> Values:
-    """Return the `SharedSettings.limits()` that scripts apply, or {} if no worker has started."""
+    """Return the limits, such as retention, that the Lua scripts apply to this namespace.
+
+    They are read from `{sms}:settings`. The result is {} if no worker has started yet.
+    """
     return convert(decoded(store.redis.hgetall(store.keys.settings)), Values, strict=False)
 
 
 def others_values(store: Store) -> dict[str, Values]:
-    """Return, for each live worker, the shared settings that it was given."""
+    """Return the namespace-wide settings that each live worker was started with, by its name."""
     stored = decoded(store.redis.hgetall(store.keys.configured))
     return {name: json.decode(stored.get(name, "{}"), type=Values) for name in live_workers(store)}

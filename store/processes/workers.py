@@ -1,4 +1,4 @@
-"""Which workers are live: their heartbeats, and the subscriptions that end when they die."""
+"""Track which workers are live, by their heartbeats and by their Pub/Sub subscriptions."""
 
 from typing import Any, NamedTuple
 
@@ -13,19 +13,22 @@ _REPLY_WAIT_S = 5
 
 
 class Beat(NamedTuple):
-    """What a heartbeat found."""
+    """Holds the reply to a heartbeat: the size of the backlog, and the state of Redis's memory."""
 
     backlog: int
-    has_more_to_drop: bool  # Memory is short, and one script could not free enough.
+    # `has_more_to_drop` is True if Redis is short of memory, and one heartbeat could not delete
+    # enough old records.
+    has_more_to_drop: bool
     is_retention_shortened: bool
     is_memory_full: bool
 
 
 class Presence:
-    """A worker's subscription to a channel of its own, on which it gets probes.
+    """Keeps a worker subscribed to its own Pub/Sub channel, on which the worker receives probes.
 
-    Redis drops it the moment the process dies, so `take_over` can tell a dead worker from a busy
-    one. Where an ACL forbids it, a worker is gone only once its heartbeat has expired.
+    Redis drops the subscription as soon as the process dies, so the `take_over` script can tell a
+    dead worker from a busy worker. If an ACL forbids subscribing, a worker counts as dead only once
+    its heartbeat has expired.
     """
 
     def __init__(self, store: Store, name: str) -> None:
@@ -35,7 +38,10 @@ class Presence:
         self.is_allowed = True
 
     def renew(self) -> None:
-        """Subscribe on a new connection, and only then drop the old one."""
+        """Subscribe to the worker's channel on a new connection, then close the old subscription.
+
+        In this order, the worker is never without a subscription, which would make it look dead.
+        """
         subscription = self._store.redis.pubsub()
         try:
             subscription.subscribe(self._channel)
@@ -48,10 +54,11 @@ class Presence:
             self._subscription = subscription
 
     def next_probe(self) -> bytes | None:
-        """Return a message that waits on the channel, if one does."""
+        """Return the next probe that is waiting on the worker's channel, or None. Do not block."""
         try:
             found = self._subscription.get_message() if self._subscription else None
-        # The next `take_over` notices that the subscription is gone, and it is then renewed.
+        # A Redis error only closes the subscription here. The worker's next `take_over` call
+        # reports that the subscription is gone, and the worker then subscribes again.
         except REDIS_ERRORS:
             self.close()
             return None
@@ -68,7 +75,7 @@ def channel_of(store: Store, name: str) -> str:
 
 
 def live_workers(store: Store) -> list[str]:
-    """Return the names of the workers with a recent heartbeat. Each starts with a host name."""
+    """Return the names of the workers with a recent heartbeat. Names start with the host name."""
     seconds, _ = store.redis.time()
     names: Any = store.redis.zrangebyscore(store.keys.workers, 1000 * seconds - SILENT_MS, "+inf")
     return [name.decode() for name in names]
@@ -76,9 +83,9 @@ def live_workers(store: Store) -> list[str]:
 
 @script
 def has_live_worker(store: Store) -> bool:
-    """Say whether some worker has been heard lately, and has not died since."""
+    """Return whether any worker has sent a heartbeat recently, and has not died since."""
 
 
 @script
 def heartbeat(store: Store, *, consumer: str, leaving: bool, configured: str) -> Beat:
-    """Say that a worker is live or leaving, and apply retention."""
+    """Record in Redis that a worker is live (or is exiting), and delete data past its retention."""

@@ -1,1 +1,1 @@
-"""How to reach Redis, and the embedded server."""
+"""Connect to Redis, and run the embedded server, a private Redis used when no URL is set."""

@@ -1,4 +1,4 @@
-"""Redis URLs: one server, a Sentinel service or a cluster."""
+"""Parse a Redis URL, which may name a single server, a Sentinel service or a cluster."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +9,8 @@ from redis.connection import parse_url
 from smsfilter.config.errors import SmsFilterError
 
 _DEFAULT_PORTS = {"": 6379, "cluster": 6379, "sentinel": 26379}
-# Only these URL options are used. Any other would change the shape of replies, or make a client
-# repeat a write.
+# Only the URL options in `_OPTIONS` are passed to the Redis client. Other options could change the
+# format of replies, or make the client retry a write and so apply it twice.
 _OPTIONS = {"path", "db", "username", "password", "client_name"}
 _OPTIONS |= {"socket_connect_timeout", "sentinel_username", "sentinel_password"}
 _OPTIONS |= {f"ssl_{name}" for name in ("ca_certs", "ca_path", "certfile", "keyfile", "password")}
@@ -21,12 +21,13 @@ _OVERRIDDEN |= {"retry_on_timeout", "health_check_interval", "connection_class"}
 
 @dataclass(frozen=True)
 class Address:
-    """What `redis_url` says. Its `name` has no password, and is fit to print."""
+    """Holds the parsed `redis_url` setting: the servers to contact and the client's options."""
 
-    name: str  # The URL without its secrets: safe to print.
+    name: str  # `name` is the URL without its credentials and options, so it is safe to print.
     nodes: list[tuple[str, int]]
     is_cluster: bool
-    service: str | None  # Sentinel's name for the primary.
+    # `service` is the name under which Sentinel monitors the primary, or None without Sentinel.
+    service: str | None
     options: dict[str, Any] = field(repr=False)
     sentinel_login: dict[str, str | None] = field(repr=False)
 
@@ -39,7 +40,7 @@ def parse_address(url: str) -> Address:
     try:
         return _parse(url.strip())
     except ValueError:
-        # The original error is left out, because it can quote a piece of the password.
+        # The parser's own error is not shown, because it can quote a piece of the password.
         raise SmsFilterError(
             "redis_url is not a Redis URL: expected redis://[:PASSWORD@]HOST[:PORT][/DB], "
             "rediss://, unix://, redis+cluster:// or redis+sentinel://HOST,HOST/SERVICE, "
@@ -65,12 +66,14 @@ def _parse(url: str) -> Address:
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",") if host]
     if len(nodes) > 1 and not topology:
         raise ValueError
-    # A plus in a password or a path must not be decoded as a space.
+    # Escape each plus in the URL's query, so that a plus in a password or a file path is not
+    # decoded as a space.
     query = parts.query.replace("+", "%2B")
     options = parse_url(f"{scheme}://{credentials}@{path}?{query}")
     names = {pair.partition("=")[0] for pair in query.split("&") if pair}
     for unknown in names - _OPTIONS - _OVERRIDDEN:
-        # The unknown option may be the rest of a password, so it must not be shown.
+        # If the query has a password, the error does not name the unknown option. The "option" may
+        # really be the part of the password that follows an unescaped &.
         if "password=" in query:
             raise ValueError
         raise SmsFilterError(f"redis_url has an option that smsfilter does not take: {unknown}")

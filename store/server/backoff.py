@@ -1,4 +1,4 @@
-"""Pauses between the tries of anything that is retried or polled."""
+"""Provide exponential backoff for anything that is retried or polled."""
 
 import math
 import time
@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 
 class Backoff:
-    """Pauses that double from `first_s` up to `longest_s`, until `timeout_s` has passed.
+    """Sleeps between retries, for pauses that double from `first_s` up to `longest_s` seconds.
+
+    `wait` returns False once `timeout_s` has passed.
 
     >>> pauses = []
     >>> backoff = Backoff(1, 5, sleep=pauses.append)
@@ -28,7 +30,7 @@ class Backoff:
         self.restart()
 
     def restart(self) -> None:
-        """Go back to the first pause and the whole timeout, as after some progress."""
+        """Reset the pause to its first length, and start the timeout again."""
         self._pause_s = self._first_s
         self._deadline = time.monotonic() + self._timeout_s
 
@@ -37,13 +39,13 @@ class Backoff:
         return time.monotonic() >= self._deadline
 
     def wait(self) -> bool:
-        """Pause and return True; or return False at once if the time is up."""
+        """Sleep for the next pause and return True, or return False if the timeout has passed."""
         if self.is_over:
             return False
         self._sleep(self.next_pause_s())
         return True
 
     def next_pause_s(self) -> float:
-        """Return the next pause, for a caller that sleeps by itself."""
+        """Return the next pause in seconds, for a caller that does its own sleeping."""
         pause_s, self._pause_s = self._pause_s, min(self._factor * self._pause_s, self._longest_s)
         return pause_s

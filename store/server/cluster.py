@@ -14,7 +14,10 @@ from smsfilter.store.server.sentinels import Node, most_telling
 
 
 def node_of_key(seeds: list[Node], options: dict[str, Any], key: str) -> Node:
-    """Return the primary of the key's slot, according to the first seed that knows it."""
+    """Return the address of the cluster's primary node that holds `key`.
+
+    The nodes in `seeds` are asked in turn, and the first answer is used.
+    """
     if options.get("db"):
         raise SmsFilterError("a Redis cluster has only database 0: take the number out of the URL")
     failures: list[exceptions.RedisError] = []
@@ -31,6 +34,7 @@ def _ask(seed: Node, options: dict[str, Any], slot: int) -> Node:
         ranges = client.execute_command("CLUSTER", "SLOTS")
     for first, last, (host, port, *_), *_ in ranges:
         if first <= slot <= last:
-            # A node that does not know its own address gives none.
+            # A cluster node that does not know its own address reports an empty host. The host of
+            # the node that was asked is then used.
             return host.decode() if host else seed[0], port
     raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")

@@ -1,4 +1,4 @@
-"""A namespace on a Redis server."""
+"""Define `Store`, the connection to the Redis server that holds one namespace's keys."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,11 +23,17 @@ class RedisUnavailableError(SmsFilterError):
 
 
 class ForkedError(exceptions.ResponseError):
-    """The caller's model does not come from the log that Redis now holds."""
+    """Raised when a worker's model was built from a log that differs from the log now in Redis.
+
+    This can happen when a failover has lost the newest entries of the log.
+    """
 
 
 class Store:
-    """A namespace's keys and its server. With no URL it starts the embedded one."""
+    """Connects to a namespace's Redis server, and holds the names of the namespace's keys.
+
+    If the settings have no Redis URL, creating a `Store` starts the embedded Redis server.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -57,24 +63,29 @@ class Store:
         return self.primary.redis
 
     def check_server(self) -> None:
-        """Raise a ConnectionError if the server still answers, but producers now use another."""
+        """Raise a ConnectionError if the connected Redis is not the server that producers now use.
+
+        That happens after a Sentinel failover, or when the embedded server's data folder is moved
+        or deleted. In both cases the old server may still answer commands.
+        """
         if self._sentinels:
             self.primary.count_replicas()
         if self._embedded and not self._embedded.check():
             raise exceptions.ConnectionError("its data folder has been moved or deleted")
 
     def disconnect(self) -> None:
-        """Close the idle connections. The next command looks for the primary again."""
+        """Close the idle connections to Redis. The next command will look up the primary again."""
         primary, self._primary = self._primary, None
         if primary is not None:
-            # Another thread may be in the middle of a command on one of the others.
+            # Only idle connections are closed, because another thread may be in the middle of a
+            # command on a connection that is in use.
             primary.redis.connection_pool.disconnect(inuse_connections=False)
         if self._sentinels:
             self._sentinels.close()
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
-        """Turn redis-py's errors into one line that names the server."""
+        """Re-raise redis-py's errors as a one-line RedisUnavailableError that names the server."""
         try:
             yield
         except REDIS_ERRORS as error:
@@ -96,14 +107,15 @@ class Store:
 
 
 class Request:
-    """Commands that Redis has been sent, so that the caller can work until it reads the replies.
+    """Sends commands to Redis at once, and lets the caller read the replies later.
 
-    It keeps its connection until it is closed. A reply is as Redis sends it, without redis-py's
-    parsing.
+    The caller can do other work in between. A request holds a connection until the request is
+    closed. Replies are returned as Redis sends them, without redis-py's parsing.
     """
 
     def __init__(self, store: Store, *commands: Sequence[object]) -> None:
-        # Keep a reference: a client that is garbage-collected closes even its busy connections.
+        # Keep a reference to the Redis client. If the client were garbage-collected, it would close
+        # its connections, even those in use.
         self._client = store.redis
         self._pool = self._client.connection_pool
         self._connection = self._pool.get_connection()
@@ -121,7 +133,8 @@ class Request:
         self.close()
 
     def close(self) -> None:
-        # The connection's next user would mistake an unread reply for its own.
+        # Disconnect if any reply is still unread, because the connection's next user would mistake
+        # that reply for the reply to its own command.
         if self._replies_due:
             self._connection.disconnect()
         self._pool.release(self._connection)
@@ -143,7 +156,10 @@ class Request:
 
 
 def decoded(fields: object) -> dict[str, str]:
-    """Return a hash or a stream entry as text. A dead letter's fields may not be UTF-8."""
+    """Decode the fields of a Redis hash or stream entry from bytes to strings.
+
+    Invalid UTF-8, which a dead letter may contain, is replaced by backslash escapes.
+    """
     assert isinstance(fields, dict)
     return {
         name.decode(errors="backslashreplace"): value.decode(errors="backslashreplace")

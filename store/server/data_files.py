@@ -1,7 +1,7 @@
-"""Notice when the embedded server's files have lost data. Redis would just start with less.
+"""Detect when the embedded Redis's files have lost data, which Redis itself would not report.
 
-Between two rewrites its append-only files only grow. So their sizes are noted now and then, in a
-file beside the server's folder.
+Redis's append-only files only grow, until Redis rewrites them. So their sizes are recorded from
+time to time in a file beside the server's folder, and a file that has shrunk has lost data.
 """
 
 import os
@@ -17,7 +17,7 @@ _MANIFEST = "appendonly.aof.manifest"
 
 
 class Sizes(Struct):
-    """The sizes, at one moment, of the files that Redis would load."""
+    """Holds the sizes in bytes, at one moment, of the append-only files that Redis loads."""
 
     rewrites: int = 0
     files: dict[str, int] = {}
@@ -25,7 +25,7 @@ class Sizes(Struct):
 
 
 class DataFiles:
-    """The append-only files in a server's folder, and the note of their sizes."""
+    """Records the sizes of the embedded Redis's append-only files, and detects if they shrink."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "appendonlydir"
@@ -53,13 +53,16 @@ class DataFiles:
             )
 
     def note(self, *, even_if_shrunk: bool = False) -> None:
-        """Record the files' sizes. If they have shrunk, do so only with `even_if_shrunk`."""
+        """Record the current sizes of the append-only files, so that a later loss can be detected.
+
+        If the files have shrunk since the last record, do nothing unless `even_if_shrunk` is True.
+        """
         with suppress(OSError):
             noted, now = self._noted(), self.sizes()
             if now.files == noted.files or (_bytes_lost(noted, now) and not even_if_shrunk):
                 return
-            # Flush the files first, or a power cut could leave them shorter than the recorded
-            # sizes.
+            # Flush the append-only files to disk before recording their sizes. Otherwise a power
+            # cut could leave the files shorter than the recorded sizes.
             for name in now.files:
                 with (self._folder / name).open("rb") as file:
                     os.fsync(file.fileno())

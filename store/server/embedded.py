@@ -1,7 +1,8 @@
-"""The embedded server: one private, durable Redis for each data folder.
+"""Start and stop the embedded server: one private, durable Redis for each data folder.
 
-The server inherits a lock on a file in that folder and holds it for as long as it lives. So
-whoever gets the lock starts the server, and anyone who cannot knows that there is one.
+A lock file in the folder prevents a second server. The process that gets the lock starts Redis,
+which inherits the lock and holds it until Redis exits. A process that cannot get the lock knows
+that a server is already running.
 """
 
 import atexit
@@ -26,23 +27,28 @@ from smsfilter.store.server.backoff import Backoff
 from smsfilter.store.server.data_files import DataFiles
 
 PROGRAMS = ("redis-server", "valkey-server")
-_MAX_SOCKET_PATH = 100  # macOS allows 104 bytes and Linux 108.
-_PATIENCE_S = 120  # A large data set takes a while to load.
+# The path of a Unix socket is limited to 104 bytes on macOS, and to 108 on Linux.
+_MAX_SOCKET_PATH = 100
+# Wait up to this many seconds for Redis to start or stop, because a large data set loads slowly.
+_PATIENCE_S = 120
 _POLL_S = 0.01
 
 
 class EmbeddedServer:
-    """The Redis server of one data folder, whether it is running or not."""
+    """Starts, checks and stops the private Redis server of one data folder."""
 
     def __init__(self, data_dir: Path) -> None:
         self.folder = data_dir / "redis"
         self.socket = self.folder / "redis.sock"
         if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
-            # $TMPDIR is not used, because two terminals must agree on the path.
+            # The socket's path would be too long, so the socket goes under /tmp. $TMPDIR is not
+            # used, because it can differ between terminals, and all processes must use the same
+            # path.
             digest = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
             self.socket = Path(f"/tmp/smsfilter-{os.getuid()}/{digest}.sock")
         self.files = DataFiles(self.folder)
-        # This file exists if the server was stopped on purpose.
+        # The file `stopped` exists if the server was stopped on purpose, and prevents a restart by
+        # `revive`.
         self._stopped = self.folder / "stopped"
         self._launched: subprocess.Popen[bytes] | None = None
         self._socket_id = 0
@@ -52,7 +58,7 @@ class EmbeddedServer:
         return f"unix://{quote(str(self.socket))}"
 
     def start(self) -> None:
-        """Return once the server answers, whoever started it."""
+        """Start the embedded Redis unless it is already running, and wait until it answers."""
         for folder in (self.folder, self.socket.parent):
             _make_private(folder)
         launched, before = None, self.files.sizes().files
@@ -68,12 +74,16 @@ class EmbeddedServer:
                 )
         self._socket_id = self.socket.stat().st_ino
         if launched is not None:
-            self._launched = launched  # Kept, so that it can be reaped if it dies before us.
+            # Keep the child process's handle, so that the server can be reaped if it dies first.
+            self._launched = launched
             self._say_what_is_missing(before)
             self.files.note(even_if_shrunk=True)
 
     def revive(self) -> None:
-        """Start the server again if it has died, but not if it was stopped or moved."""
+        """Restart the embedded Redis if it has died.
+
+        Do nothing if it was stopped on purpose, or if its data folder has been moved or deleted.
+        """
         if self._launched:
             self._launched.poll()
         if (self.folder / "lock").exists() and not self._stopped.exists():
@@ -82,7 +92,10 @@ class EmbeddedServer:
             self.start()
 
     def check(self) -> bool:
-        """Record the sizes of the data files, and return whether the same socket is still there."""
+        """Return whether the server's socket file is still the one that `start` found.
+
+        Also record the sizes of the data files, so that a later loss of data can be detected.
+        """
         self.files.note()
         with suppress(FileNotFoundError):
             return self.socket.stat().st_ino == self._socket_id
@@ -138,7 +151,9 @@ class EmbeddedServer:
             self.files.refuse_if_shrunk()
             self._stopped.unlink(missing_ok=True)
             lock.truncate(0)
-            conf = self.folder / "redis.conf"  # A copy, which CONFIG REWRITE is free to change.
+            # Redis gets a copy of the packaged redis.conf, so that CONFIG REWRITE cannot change the
+            # original.
+            conf = self.folder / "redis.conf"
             conf.write_bytes((files("smsfilter.config") / "redis.conf").read_bytes())
             with (self.folder / "redis.log").open("wb") as log:
                 server = subprocess.Popen(
@@ -153,7 +168,8 @@ class EmbeddedServer:
                     stdout=log,
                     stderr=log,
                     pass_fds=[lock.fileno()],
-                    start_new_session=True,  # Ctrl-C in our terminal must not reach it.
+                    # Redis gets its own session, so that Ctrl-C in the terminal does not stop it.
+                    start_new_session=True,
                 )
             lock.write(str(server.pid))
             return server
@@ -166,7 +182,10 @@ class EmbeddedServer:
 
 @cache
 def embedded_server(data_dir: Path) -> EmbeddedServer:
-    """Return a data folder's server. Its files' sizes are recorded when this process exits."""
+    """Return the `EmbeddedServer` of a data folder, without starting the server.
+
+    The sizes of its data files are recorded when this process exits, to detect a later data loss.
+    """
     server = EmbeddedServer(data_dir)
     atexit.register(server.files.note)
     return server

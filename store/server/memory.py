@@ -1,4 +1,7 @@
-"""Whether Redis is out of memory, and why. `lua/lib/fitting.lua` keeps retention within it."""
+"""Find out whether Redis is out of memory, and explain why.
+
+Deleting old records to stay within the memory limit is done in `lua/lib/fitting.lua`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -12,10 +15,12 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 
 Cause = Literal["backlog", "unread", "others", "model", "retention", "unknown"]
-Parts = dict[Cause, float]  # Estimated bytes. Where INFO is forbidden, "others" is missing.
+# `Parts` maps each use of Redis's memory to its estimated size in bytes. The key "others" (data
+# outside this namespace) is missing if the server forbids the INFO command.
+Parts = dict[Cause, float]
 
-# Waiting entries are reported as the cause once they reach both this share of the memory and this
-# size, since they have then used up the headroom.
+# Stream entries that wait to be read are blamed for a full Redis once they take both this share of
+# its memory and this many bytes. By then they have used up the memory that retention leaves free.
 _WAITING_SHARE, _WAITING_BYTES = 0.15, 500_000
 _HOLDERS: dict[Cause, str] = {
     "backlog": "messages that wait for a worker",
@@ -39,14 +44,17 @@ _REMEDIES: dict[Cause, str] = {
 
 @dataclass(frozen=True)
 class OutOfMemory:
-    """Why Redis refuses messages: as one word, and for people."""
+    """Says why Redis is out of memory, as a one-word `cause` and a readable `description`."""
 
     cause: Cause
     description: str
 
     @classmethod
     def of(cls, parts: Parts, groups: Sequence[str]) -> "OutOfMemory":
-        """Explain a full server. `groups` are the consumer groups that are behind, worst first."""
+        """Work out why Redis is full from `parts`, the estimated bytes of each use of its memory.
+
+        `groups` names the consumer groups that are behind, the furthest behind first.
+        """
         cause = _cause(parts)
         remedy = _REMEDIES[cause].format(groups=", ".join(groups[:3]))
         sizes = "; ".join(
@@ -66,13 +74,17 @@ def _cause(parts: Parts) -> Cause:
 
 
 class MemoryState(NamedTuple):
-    """What scripts have noted of the server's memory."""
+    """Holds the facts about Redis's memory that the Lua scripts have recorded in `{sms}:memory`."""
 
-    # The server's memory limit or, where INFO is forbidden, the room that it was found to have.
+    # `max_bytes` is Redis's memory limit. If the server forbids the INFO command, the limit is
+    # estimated from how much was stored when Redis refused a write.
     max_bytes: float | None
-    # The bytes that retention may use in all. It is None until memory has been short.
+    # `fit_to` is the memory budget, in bytes, that is divided among the kinds of stored data while
+    # Redis is short of memory. At other times it is None.
     fit_to: float | None
-    parts: Parts | None  # What takes the memory up, while it is full.
+    # `parts` has the estimated bytes of each use of Redis's memory. It is None unless Redis is
+    # full.
+    parts: Parts | None
 
 
 def read_memory(store: Store) -> MemoryState:
@@ -85,16 +97,19 @@ def read_memory(store: Store) -> MemoryState:
 
 
 def sure_record_bytes(store: Store) -> float:
-    """Return how many bytes of records are kept even when memory is short.
+    """Return how many bytes of records are always kept, even when Redis is short of memory.
 
-    See `least_records` in the Lua scripts.
+    The formula must match `least_records` in `lua/lib/fitting.lua`.
     """
     max_bytes = read_memory(store).max_bytes
     return max(2**20, min(max_bytes / 10, 50 * 2**20)) if max_bytes else math.inf
 
 
 def check_room(store: Store) -> None:
-    """Find out whether Redis would refuse a message, and note it if so. This needs no INFO."""
+    """Test whether Redis is too full to accept a message, and if so record that in Redis.
+
+    The test is a trial write, so it also works on servers that forbid the INFO command.
+    """
     try:
         try_write(store)
     except OutOfMemoryError:
@@ -108,4 +123,4 @@ def try_write(store: Store) -> None:
 
 @script
 def note_refusal(store: Store) -> None:
-    """Note that Redis has just refused a write for lack of memory."""
+    """Record in Redis that the server has just refused a write for lack of memory."""

@@ -1,7 +1,8 @@
-"""Find and check the one server that holds a namespace.
+"""Find the primary Redis server that holds a namespace, and check that it is safe to use.
 
-A namespace is a single hash slot, so Sentinel and Cluster only answer "which server?". After
-that every topology is a plain connection, and after any error the question is asked again.
+All of a namespace's keys are in one hash slot, and so on one server. Sentinel or Cluster is only
+asked which server that is. After that, a plain connection to the server is used. After any error,
+the server is looked up again.
 """
 
 import time
@@ -20,9 +21,11 @@ from smsfilter.store.server.sentinels import NoPrimaryError, Sentinels
 MINIMUM_VERSION = 7
 _CLIENT: dict[str, Any] = {
     "protocol": 2,
-    "retry": Retry(NoBackoff(), 0),  # A client that retries by itself repeats writes.
+    # redis-py's own retries are turned off, because a retry could apply a write twice.
+    "retry": Retry(NoBackoff(), 0),
     "socket_timeout": 5,
-    # Each thread that is in a call needs a connection, and redis-py's default limit is 100.
+    # The number of connections is in effect unlimited, because each thread that is calling Redis
+    # needs its own connection, and redis-py's default limit is only 100.
     "max_connections": 2**20,
 }
 _CONNECT_TIMEOUT: dict[str, Any] = {"socket_connect_timeout": 2}
@@ -31,7 +34,7 @@ _ALL_REPLICAS, _STRAGGLER_MS = 1000, 50
 
 
 class Primary:
-    """A connection to a namespace's server, which knows when a write there is safe."""
+    """Connects to a namespace's primary Redis, and checks that writes to it are replicated."""
 
     def __init__(self, address: Address, key: str, sentinels: Sentinels | None) -> None:
         options = self._options = _CLIENT | _CONNECT_TIMEOUT | address.options
@@ -68,19 +71,20 @@ class Primary:
         if known is not None and age_s < _RECOUNT_S:
             return known
         replicas = self._online_replicas(known)
-        # Ask the Sentinels after counting, so that a replica that has just been promoted cannot go
-        # unnoticed.
+        # Check with the Sentinels that this server is still the primary. The check comes after the
+        # replicas are counted, so that a replica that has just been promoted cannot go unnoticed.
         if replicas != known or age_s > _LONG_AGO_S:
             self._ask_sentinels()
         self._replicas, self._counted_at = replicas, time.monotonic()
         return replicas
 
     def confirm(self, wait: Callable[[int, int], int], expected: int, timeout_ms: int) -> bool:
-        """Return whether a write will outlive a failover. `wait` sends WAIT on its connection.
+        """Wait for a write to be replicated, and return whether the write would survive a failover.
 
-        `expected` is how many replicas are online. A promoted replica stops confirming, and one
-        that was offline at that count can be promoted too. So the Sentinels are asked unless every
-        replica that they know has confirmed.
+        `wait` must send WAIT on the connection that made the write. `expected` is how many replicas
+        were online before the write. A replica that does not confirm the write, or that was
+        offline, may have been promoted. So unless every replica known to the Sentinels confirms,
+        the Sentinels are asked whether this server is still the primary.
         """
         confirmed = 0
         try:
@@ -111,7 +115,9 @@ class Primary:
         if info := self._info("replication"):
             replicas = [found for found in info.values() if isinstance(found, dict)]
             return sum(replica.get("state") == "online" for replica in replicas)
-        try:  # Without INFO, WAIT can count the replicas, but only those that are up to date.
+        # If the server forbids INFO, count the replicas with WAIT, which sees only the replicas
+        # that are up to date.
+        try:
             if known is None:
                 return int(self.redis.execute_command("WAIT", _ALL_REPLICAS, _STRAGGLER_MS))
             return max(known, int(self.redis.execute_command("WAIT", 0, 0)))
@@ -135,9 +141,9 @@ def sentinels_of(address: Address) -> Sentinels | None:
 
 
 def _raise_unless_forbidden(error: exceptions.ResponseError) -> None:
-    """Re-raise an error, unless it says that the command is forbidden or unknown.
+    """Re-raise a Redis error, unless the error says that the command is forbidden or unknown.
 
-    Managed servers forbid or remove some commands.
+    Those two errors are tolerated because managed Redis services forbid or remove some commands.
     """
     if not (isinstance(error, exceptions.NoPermissionError) or "unknown command" in str(error)):
         raise error
@@ -150,7 +156,8 @@ def _refuse_unsafe(address: Address, info: dict[str, Any]) -> None:
             f"{address.name} is Redis {version}; smsfilter needs {MINIMUM_VERSION}.0 or later"
         )
     policy = info.get("maxmemory_policy", "")
-    # The other policies evict only keys with a TTL, and our keys have none.
+    # Only the `allkeys` eviction policies are refused. The other policies evict at most keys with a
+    # TTL, and none of smsfilter's keys has a TTL.
     if policy.startswith("allkeys"):
         raise SmsFilterError(
             f"{address.name} has maxmemory-policy {policy}, which can delete waiting messages; "

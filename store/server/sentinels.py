@@ -1,7 +1,8 @@
-"""Ask every Sentinel which server is the primary.
+"""Ask every Redis Sentinel which server is the primary.
 
-One is not enough: in a planned failover, only the Sentinel that leads it knows at first, and the
-old primary takes writes for some ten seconds more, all of which are then thrown away.
+Asking one Sentinel is not enough. In a planned failover, at first only the Sentinel that leads the
+failover knows the new primary. The old primary accepts writes for about ten more seconds, and all
+those writes are then lost.
 """
 
 import time
@@ -15,17 +16,19 @@ Answer = TypeVar("Answer")
 
 _TIMEOUT_S, _PASS_OVER_S = 0.5, 10
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
-_PROMOTED = ("reconf_slaves", "update_config")  # Steps of a failover that follow the promotion.
+# A Sentinel reports one of these `failover-state` values once it has promoted a replica.
+_PROMOTED = ("reconf_slaves", "update_config")
 
 
 class NoPrimaryError(exceptions.ConnectionError):
-    """The URL is right, but the primary is down, is loading its data, or is being replaced."""
+    """Raised when the URL is valid, but the primary is down, loading data or being replaced."""
 
 
 def most_telling(failures: list[exceptions.RedisError]) -> exceptions.RedisError:
-    """Choose which of several servers' failures to report: a refusal, or else the last failure.
+    """Choose which error to report when several Redis servers have failed to answer.
 
-    A server that is down must not hide that the others refuse the password or a command.
+    Prefer a refused password or command, so that a server that is merely down does not hide a
+    configuration problem. If there is no such error, return the last error.
     """
     refusals = (exceptions.AuthenticationError, exceptions.ResponseError)
     return next((error for error in failures if isinstance(error, refusals)), failures[-1])
@@ -36,14 +39,15 @@ class _View(NamedTuple):
     primary: Node
     is_down: bool
     quorum: int
-    # True if this Sentinel has begun a failover, and has yet to promote a replica.
+    # `is_choosing` is True if this Sentinel has begun a failover, but has not promoted a replica
+    # yet.
     is_choosing: bool
     replicas: int  # How many replicas this Sentinel knows, online or not.
     sentinels: int  # How many Sentinels this Sentinel knows, online or not, including itself.
 
 
 class Sentinels:
-    """The Sentinels that a URL names, and those that they know."""
+    """Queries all the Sentinels of a service: those in the URL, and the others that they report."""
 
     def __init__(self, nodes: list[Node], service: str, options: dict[str, Any]) -> None:
         self._nodes, self._service = nodes, service
@@ -51,12 +55,14 @@ class Sentinels:
         self._options |= {"db": 0, "socket_timeout": self._options["socket_connect_timeout"]}
         self._clients: dict[Node, Redis] = {}
         self._failed_at: dict[Node, float] = {}
-        self.replicas = 0  # How many servers could be promoted, as of the last `primary`.
+        # `replicas` is how many replicas, online or not, the Sentinels knew of at the last call of
+        # `primary()`. Any of these replicas could be promoted.
+        self.replicas = 0
         # Whether every Sentinel answered the last time that they were asked.
         self.have_all_answered = True
 
     def primary(self) -> Node:
-        """Return the primary's address. While there is none, raise NoPrimaryError."""
+        """Return the primary's address. Raise NoPrimaryError if it is down or is being replaced."""
         views = self._views()
         epoch = max(view.epoch for view in views)
         views = [view for view in views if view.epoch == epoch]
@@ -68,9 +74,10 @@ class Sentinels:
         return newest.primary
 
     def has_promoted(self, replication_id: str, server_options: dict[str, Any]) -> bool:
-        """Ask the replicas themselves whether one has taken over from the primary with this id.
+        """Return whether a replica has replaced the primary that has this replication id.
 
-        A Sentinel that does not answer may have promoted one, and not yet have told the others.
+        The replicas are asked directly, because an unreachable Sentinel may have promoted a replica
+        without having told the other Sentinels yet.
         """
         options = server_options | dict.fromkeys(_TIMEOUTS, self._options["socket_timeout"])
 
@@ -94,7 +101,8 @@ class Sentinels:
     ) -> Iterator[Answer]:
         """Ask each server in turn, yield the answers, and add any errors to `failures`.
 
-        A server that has recently timed out is not asked, since it would hold the caller up again.
+        A server that timed out in the last ten seconds is skipped, because it would probably delay
+        the caller again.
         """
         for node in nodes:
             if time.monotonic() - self._failed_at.get(node, -_PASS_OVER_S) < _PASS_OVER_S:
@@ -115,7 +123,7 @@ class Sentinels:
         failures: list[exceptions.RedisError] = [exceptions.ConnectionError("no Sentinel answers")]
         for view, others in self._answers(nodes, self._ask, failures):
             views.append(view)
-            # The loop goes on to ask these Sentinels too.
+            # Add the Sentinels that this Sentinel knows to `nodes`, so that the loop asks them too.
             nodes += [other for other in others if other not in nodes]
         if not views:
             self._failed_at.clear()
@@ -126,7 +134,8 @@ class Sentinels:
     def _ask(self, node: Node) -> tuple[_View, list[Node]]:
         client = self._clients.get(node) or Redis(*node, **self._options)
         self._clients[node] = client
-        # The three questions go in one round trip, so that their answers agree.
+        # The three Sentinel commands are sent in one round trip, so that their answers describe the
+        # same moment.
         with client.pipeline(transaction=False) as questions:
             questions.sentinel_master(self._service, return_responses=True)
             questions.sentinel_get_master_addr_by_name(self._service, return_responses=True)
