@@ -1,1 +1,1 @@
-"""The `smsfilter` command."""
+"""This package implements the `smsfilter` command-line program."""

@@ -1,4 +1,7 @@
-"""Ask questions about the model. A live worker is preferred, as loading takes seconds."""
+"""Get answers from the model for a command, such as the score of a text.
+
+A running worker is asked if possible, because loading the model in this process takes seconds.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,9 +20,10 @@ if TYPE_CHECKING:
 
 
 class Asker:
-    """Answers probes through a live worker, or else by loading the model in this process.
+    """Answers questions for the model (probes) through a live worker, or by loading the model.
 
-    If `flags` is given, this command's own thresholds and trusted senders apply.
+    If `flags` is given, the thresholds and trusted senders in this command's settings apply to the
+    answers. `flags` names the settings that were given on the command line.
     """
 
     def __init__(self, store: Store, flags: Collection[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""Campaigns, their variants and the reach of rulings, laid out for a terminal."""
+"""Format campaigns and variants for a terminal, and list the variants that a ruling affects."""
 
 from collections.abc import Mapping, Sequence
 
@@ -48,7 +48,10 @@ def campaign_view(one: Campaign) -> Table:
 
 
 def variant_lines(one: ShownVariant, among: Mapping[str, ShownVariant]) -> Text:
-    """Describe a variant in a few lines. A table's columns would cut or fold its id and targets."""
+    """Describe a variant in a few lines of text.
+
+    A table is not used, because its columns would cut or wrap the variant's id and targets.
+    """
     standing = "reached by a ruling" if one.standing == "reached" else one.standing
     state = f"{standing}, " + (
         f"ruled {one.ruling}"
@@ -69,7 +72,10 @@ def variant_lines(one: ShownVariant, among: Mapping[str, ShownVariant]) -> Text:
 
 
 def print_reach(reach: Reach, most: int = 20) -> None:
-    """Say how far a ruling reaches, and list up to `most` variants of each kind."""
+    """Print which other variants a ruling also applies to, and which it leaves alone.
+
+    At most `most` variants are listed under each heading.
+    """
     say(reach.summary(), "yellow" if reach.cuts_off else None)
     for heading, variants in reach.groups():
         say(f"{heading}:", "bold")

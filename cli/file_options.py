@@ -1,4 +1,4 @@
-"""The options and the messages of every command that reads a user's file."""
+"""Define the options and the warnings that are shared by all commands that read a user's file."""
 
 from dataclasses import fields
 from typing import Any
@@ -12,7 +12,8 @@ from smsfilter.producer.files.options import ReadOptions, column_option
 from smsfilter.producer.files.reader import MessageFile
 from smsfilter.store.messages.message import FIELDS
 
-ROWS_SKIPPED = 3  # The exit status.
+# `ROWS_SKIPPED` is the exit status of a command that skipped some rows of its file.
+ROWS_SKIPPED = 3
 _MAX_REPORTED = 100
 
 
@@ -51,7 +52,10 @@ file_options = together(
 
 
 def take_read_options(flags: dict[str, Any]) -> ReadOptions:
-    """Remove the file-reading options from `flags` and return them. The settings remain."""
+    """Remove the options for reading a file from `flags`, and return them as `ReadOptions`.
+
+    The other flags, such as `redis_url`, stay in `flags`.
+    """
     if flags["label"] and flags.get("no_labels"):
         raise click.UsageError("--label and --no-labels exclude each other")
     names = [field.name for field in fields(ReadOptions) if field.name in flags]

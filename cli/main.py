@@ -1,4 +1,4 @@
-"""The entry point: it finds the command, and turns errors into one line."""
+"""Run the `smsfilter` program: find the requested command, and print any error as one line."""
 
 import codecs
 import gc
@@ -12,7 +12,8 @@ import click
 
 from smsfilter.config.errors import SmsFilterError
 
-# The summaries are here so that --help need not import the commands, and numba with them.
+# Each command's one-line summary is kept in this table, so that `smsfilter --help` does not have to
+# import the commands. Importing them would also import numba, which is slow.
 COMMANDS = {
     "Try it": {
         "demo": "Watch a real filter learn and stop a flood, in throw-away storage.",
@@ -87,9 +88,11 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Nothing here gains from BLAS threads, and each worker would start one for every core.
+    # Limit OpenBLAS to one thread. By default each worker would start a thread for every core, and
+    # smsfilter gains nothing from those threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collect garbage less often, or Python keeps scanning the objects of imports and batches.
+    # Run the garbage collector less often than by default. Otherwise it keeps scanning the many
+    # objects that imported modules and batches of messages create.
     gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -101,7 +104,8 @@ def main() -> None:
         error.show()
         status = error.exit_code
     except click.ClickException as error:
-        # Extra arguments are most likely the words of a message that lacks its quotes.
+        # Replace click's list of unexpected extra arguments with advice to use quotes. Such
+        # arguments are most likely the words of a message that was typed without quotes.
         words = re.sub(
             r"(extra arguments?) \(.*",
             r"\1; put a text in quotes",
@@ -114,18 +118,21 @@ def main() -> None:
     except (click.Abort, KeyboardInterrupt):
         status = INTERRUPTED
     except OSError as error:
-        # Discard any unwritten output, or Python's flush at exit would fail again.
+        # Point standard output at /dev/null to discard any unwritten output. Otherwise the write
+        # error would occur again when Python flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        is_quiet = isinstance(error, BrokenPipeError)  # As in `smsfilter verdicts | head`.
+        # A broken pipe is not reported, because it is normal in `smsfilter verdicts | head`.
+        is_quiet = isinstance(error, BrokenPipeError)
         status = 1 if is_quiet else _fail(str(error), 1)
-    gc.freeze()  # Spare the garbage collector a scan of every object at exit.
+    # Exit faster: `gc.freeze` stops the garbage collector from scanning every object at exit.
+    gc.freeze()
     sys.exit(status)
 
 
 def _in_utf_8(encoding: str) -> str:
-    """Return UTF-8 in place of ASCII, and any other encoding unchanged.
+    """Return "utf-8" if `encoding` is ASCII, and otherwise return `encoding` unchanged.
 
-    An ASCII locale, as in cron or a bare container, is taken to mean that none was chosen.
+    An ASCII locale, as in cron or a bare container, usually means that nobody chose a locale.
     """
     return "utf-8" if codecs.lookup(encoding).name == "ascii" else encoding
 

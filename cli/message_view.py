@@ -1,4 +1,4 @@
-"""Messages, their explanations and previews of changes, laid out for a terminal."""
+"""Print messages, explanations of their scores, and previews of policy or rule changes."""
 
 import click
 from msgspec.structs import asdict
@@ -16,7 +16,9 @@ from smsfilter.store.processes.probes import Explained, Preview, previewed
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import read_variants
 
-_NOTICEABLE, _STRONG = 0.05, 0.5  # In log-odds.
+# A piece of text is coloured if it moves the score by at least `_NOTICEABLE`, and is shown in
+# reverse video if it moves the score by at least `_STRONG`. Both are in log-odds.
+_NOTICEABLE, _STRONG = 0.05, 0.5
 _SHOWN_LENGTH = 200
 
 

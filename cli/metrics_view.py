@@ -1,4 +1,4 @@
-"""The metrics, laid out for a terminal."""
+"""Format the metrics as tables for a terminal."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,10 @@ def metrics_view(
     notices: Sequence[str] | None = None,
     hours: int = 0,
 ) -> RenderableType:
-    """Lay out the metrics below `notices`, which default to the metrics' own notices."""
+    """Return the metrics as tables for a terminal, with the warnings in `notices` above them.
+
+    If `notices` is None, the warnings come from `metrics.notices()`.
+    """
     parts: list[RenderableType] = []
     if metrics.out_of_memory:
         parts += [Text(printable(metrics.out_of_memory.description), "red"), ""]

@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Define the options and the helper functions that several commands share."""
 
 import gc
 import signal
@@ -47,25 +47,40 @@ def typed_text(value: str) -> str:
 
 
 def _somebody(value: str) -> str:
-    """Refuse an empty reporter, or the report would be taken for the operator's own label."""
+    """Return the value of `--reporter`, and raise an error if it is empty.
+
+    With an empty reporter, a subscriber's report would be taken for the operator's own label.
+    """
     if not value.strip():
         raise click.BadParameter("it is empty; for a withheld number, give a word such as withheld")
     return typed_text(value)
 
 
 def outlive_the_terminal() -> None:
-    """Let a daemon run on after SIGHUP. It has nothing to reload."""
+    """Ignore SIGHUP, so that a daemon keeps running after its terminal is closed.
+
+    The daemons do not use SIGHUP to reload their settings.
+    """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
 
 def tune_for_serving() -> None:
-    """Keep a daemon's pauses short. Call it once everything is imported."""
-    gc.freeze()  # Collections need not go through the libraries' objects again and again.
-    sys.setswitchinterval(0.001)  # The thread that talks to Redis must not wait long for its turn.
+    """Tune Python's garbage collector and thread switching to keep a daemon's latency low.
+
+    Call this function after everything has been imported.
+    """
+    # Exclude all existing objects, mostly those of imported libraries, from garbage collection.
+    gc.freeze()
+    # Switch threads every millisecond, so that the thread that talks to Redis gets the GIL soon.
+    sys.setswitchinterval(0.001)
 
 
 class LabelChoice(click.Choice[str]):
-    """A label on the command line. A wrong one is not echoed: it may be a misplaced message."""
+    """Parses a label, such as `spam` or `ham`, on the command line.
+
+    The error for an invalid label does not quote the value, because the value may be the private
+    text of a message that was typed in the wrong position.
+    """
 
     def __init__(self, *labels: str) -> None:
         super().__init__(labels, case_sensitive=False)
@@ -124,7 +139,8 @@ threshold_options = together(
 def open_store(flags: dict[str, Any]) -> Iterator[Store]:
     store = Store(load_settings(**flags))
     with store.plain_errors():
-        # Connect before printing, so that an error is the only output. This waits out a failover.
+        # Connect to Redis before printing its address, so that a failure to connect prints only the
+        # error. If a failover is in progress, this call waits for it to finish.
         InputWriter(store).patiently(lambda: None)
         kind = "" if store.settings.redis_url else " (embedded)"
         note(f"Redis {store.address.name}{kind}, namespace {store.settings.namespace}")

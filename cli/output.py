@@ -1,4 +1,4 @@
-"""Printing. Results go to standard output, and everything else to standard error."""
+"""Print a command's results to standard output, and everything else to standard error."""
 
 import json
 import sys
@@ -36,7 +36,11 @@ def warm_up_line(spam: int, ham: int) -> str:
 
 
 def note_state(metrics: Metrics) -> None:
-    """Warn of a missing worker, a stalled consumer group, a hold or a model that is warming up."""
+    """Print a warning for each condition that delays messages or limits blocking.
+
+    The conditions are: no worker is running, a consumer group is stalled, a hold is in force, or
+    the model has too few lessons.
+    """
     if not metrics.workers:
         note("No worker is running, so this waits in the stream. Start one: smsfilter worker")
     for group in metrics.groups:

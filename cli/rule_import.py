@@ -1,4 +1,4 @@
-"""The command `rules import`."""
+"""Define the command `smsfilter rules import`, which adds rules from a file."""
 
 import gc
 import sys
@@ -25,9 +25,11 @@ from smsfilter.producer.editors.rule_import import Conflict, ImportPlan, plan_im
 from smsfilter.producer.files.rules.listed import Listed, RuleFile
 from smsfilter.store.policy.rules import KINDS, MAX_RULES, Rule, check_words, duration_ms
 
-# The most problems that are reported one by one, and the most rules that a dry run shows.
+# At most `_MAX_REPORTED` problems in a file are printed individually. A dry run prints at most
+# `_MAX_SHOWN` rules.
 _MAX_REPORTED, _MAX_SHOWN = 100, 20
-_MAX_ALIKE = 20  # The most lines of a block list that are reported for the same problem.
+# If many lines of a block list have the same problem, only `_MAX_ALIKE` of those lines are printed.
+_MAX_ALIKE = 20
 
 
 @click.command(
@@ -58,18 +60,24 @@ def import_rules(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Add the rules in FILE, or a rule for each value of a block list. - is standard input.
+    """Add the rules in FILE, which is a block list or a file of full rules.
 
-    A block list is a hosts file, an Adblock list, or a list or table of links, domains or
-    numbers. A line that cannot be used is named and passed over, and the exit status is then 3.
+    If FILE is -, standard input is read.
+
+    A block list is a hosts file, an Adblock list, or a list or table of links, domains or numbers.
+    Each value in it becomes a rule. A line that cannot be used is reported and skipped, and the
+    exit status is then 3.
 
     Full rules are lines such as `block domain evil.example`, or CSV, TSV, xlsx or JSON with the
-    columns action, kind and value, and any of customer, expires_in and note. If one of them is
-    bad, none is added.
+    columns action, kind and value, and optionally customer, expires_in and note. If any full rule
+    is invalid, no rule is added.
     """
-    from smsfilter.cli.file_options import ROWS_SKIPPED  # It is slow to import.
+    # `file_options` is slow to import, so it is imported only when this command runs.
+    from smsfilter.cli.file_options import ROWS_SKIPPED
 
-    gc.disable()  # A long list makes many objects and no cycles, so collecting only costs time.
+    # Turn off garbage collection to save time. Importing a long list creates many objects, but no
+    # reference cycles to collect.
+    gc.disable()
     kind = kind and kind.strip().lower()
     given = {name: flags.pop(name) for name in ("customer", "expires_in")} | {"note": remark}
     _check_flags(kind, allow, given)
@@ -107,7 +115,10 @@ def import_rules(
 
 
 def _check_flags(kind: str | None, allow: bool, given: dict[str, Any]) -> None:
-    """Refuse a bad flag once, and not for every line of the file."""
+    """Raise an error if a command-line flag has an invalid value.
+
+    Checking the flags first gives one error, and not the same error for every line of the file.
+    """
     kinds = KINDS["allow"] if allow else sorted({one for ones in KINDS.values() for one in ones})
     if kind and kind not in kinds:
         raise SmsFilterError(f"{'with --allow, ' * allow}--kind must be one of {', '.join(kinds)}")
@@ -122,7 +133,8 @@ def _check_flags(kind: str | None, allow: bool, given: dict[str, Any]) -> None:
 def _read(
     path: str, kind: str | None, encoding: str | None, sheet: str | None
 ) -> tuple[RuleFile, list[Listed]]:
-    from smsfilter.producer.files.rule_file import open_rule_file  # It is slow to import.
+    # `rule_file` is slow to import, so it is imported only when a file is read.
+    from smsfilter.producer.files.rule_file import open_rule_file
 
     with open_rule_file(path, kind, encoding, sheet) as file:
         entries = [*islice(file.entries, MAX_RULES + 1)]
@@ -134,7 +146,11 @@ def _read(
 
 
 def _name_problems(path: str, plan: ImportPlan, file: RuleFile) -> None:
-    """Name the lines that give no rule, and stop if the import cannot go on without them."""
+    """Print the lines of the file that could not be turned into rules, each with its problem.
+
+    Raise an error if no line is usable, or if a file of full rules has any bad line. The bad lines
+    of a block list are only skipped.
+    """
     if file.ignored_columns:
         note(f"Ignored columns: {', '.join(file.ignored_columns)}")
     named, unnamed = Counter[str](), Counter[str]()

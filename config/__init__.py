@@ -1,1 +1,1 @@
-"""Settings, logging and the files that deploy the filter."""
+"""This package holds the settings, the logging setup and the configuration files for deployment."""

@@ -1,7 +1,7 @@
-# Prometheus alert rules for `smsfilter serve` and `smsfilter smpp`. Fit the limits to your traffic.
-# Name the scrape job smsfilter. tests/config/alerts_test.yml fires each one.
+# Prometheus alert rules for `smsfilter serve` and `smsfilter smpp`. Adjust the limits to your
+# traffic, and name the scrape job `smsfilter`. tests/config/alerts_test.yml tests that each alert fires.
 groups:
-  # Scrape every 5 s, and this fires within ten seconds of a flood's start.
+  # If Prometheus scrapes every 5 s, the alert for a flood fires within ten seconds of the flood's start.
   - name: smsfilter-floods
     interval: 2s
     rules:
@@ -17,8 +17,9 @@ groups:
 
   - name: smsfilter
     rules:
-      # When few messages get a label, the plain figures describe what people reported.
-      # Each is the top of its 95% interval, so that a handful of messages raises no false alarm.
+      # If under half of the messages get a label, precision and recall are taken from the random audits,
+      # because the other labels describe only the messages that people chose to report. Each figure is
+      # the top of its 95% interval, so that a handful of messages raises no false alarm.
       - record: smsfilter:precision
         expr: >-
           (smsfilter_precision_high and smsfilter_label_coverage >= 0.5 and smsfilter_window >= 200)

@@ -2,8 +2,9 @@
 
 import ssl
 
-# OpenSSL's errors from X509_V_ERR_SIGNATURE_ALGORITHM_INCONSISTENCY to
-# X509_V_ERR_EXTENSIONS_REQUIRE_VERSION_3, which VERIFY_X509_STRICT turns on.
+# `_STRICT_CHECKS` holds the error codes of the OpenSSL checks that VERIFY_X509_STRICT turns on.
+# They run from X509_V_ERR_SIGNATURE_ALGORITHM_INCONSISTENCY to
+# X509_V_ERR_EXTENSIONS_REQUIRE_VERSION_3.
 _STRICT_CHECKS = range(78, 94)
 _MAKE_AUTHORITY = (
     "openssl req -x509 -newkey rsa:2048 -nodes -days 3650 -subj /CN=my-authority "
@@ -17,7 +18,10 @@ _SIGN_CERTIFICATE = (
 
 
 def advice_on_certificate(error: BaseException | None) -> str:
-    """Return sentences to append to an error that the strict X.509 checks caused, or else ""."""
+    """Return advice on how to make a valid certificate, to append to the message of `error`.
+
+    Return "" unless `error` comes from one of OpenSSL's strict X.509 checks.
+    """
     if not (
         isinstance(error, ssl.SSLCertVerificationError) and error.verify_code in _STRICT_CHECKS
     ):

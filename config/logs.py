@@ -1,4 +1,4 @@
-"""Logging: readable on a terminal, JSON anywhere else, always on standard error."""
+"""Set up logging to standard error, as readable text on a terminal and as JSON otherwise."""
 
 import sys
 from contextlib import suppress
@@ -17,7 +17,7 @@ class _StandardError(structlog.WriteLogger):
 
 
 def warn(message: str) -> None:
-    """Tell the user: in the log if there is one, and otherwise in a plain line."""
+    """Log a warning, or print it to standard error if logging has not been configured."""
     if structlog.is_configured():
         structlog.get_logger().warning(message)
     else:

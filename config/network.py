@@ -1,4 +1,4 @@
-"""Addresses to listen on, and who may read what is served there."""
+"""Parse addresses, open listening sockets, and check the tokens and Host headers of requests."""
 
 import ipaddress
 import os
@@ -22,7 +22,7 @@ class HostAndPort(NamedTuple):
 
     @classmethod
     def parse(cls, given: str) -> Self:
-        """Read HOST:PORT. A port alone is on loopback.
+        """Parse an address of the form HOST:PORT. If the host is left out, it is 127.0.0.1.
 
         >>> [str(HostAndPort.parse(given)) for given in ("smsc:2775", "[::1]:80", ":80", "80")]
         ['smsc:2775', '[::1]:80', '127.0.0.1:80', '127.0.0.1:80']
@@ -30,7 +30,8 @@ class HostAndPort(NamedTuple):
         host, _, port = given.strip().rpartition(":")
         if not (port.isascii() and port.isdigit() and int(port) < 2**16) or "/" in host:
             raise ValueError("it must be HOST:PORT, such as 127.0.0.1:2775")
-        # This raises an error for an invalid host name, as a DNS look-up would.
+        # Encoding the host name as IDNA validates it: an invalid name raises the same error here as
+        # it would later in a DNS look-up.
         host.encode("idna")
         return cls(host.strip("[]") or "127.0.0.1", int(port))
 
@@ -52,7 +53,11 @@ def listen(address: HostAndPort) -> socket.socket:
 
 
 def listen_for_http(settings: Settings, address: HostAndPort) -> socket.socket:
-    """Listen, unless that would open an API with no token to other machines."""
+    """Open a listening socket for an HTTP server.
+
+    Raise an error if the address is not loopback and no token is set, because other machines could
+    then use the API without a token.
+    """
     if not (is_loopback(address.host) or has_tokens(settings)):
         raise SmsFilterError(
             f"{address.host or 'every address'} is not loopback, so it needs a token: "
@@ -72,7 +77,8 @@ def is_loopback(host: str) -> bool:
 def names_loopback(host_header: str) -> bool:
     """Return whether a request's Host header names a loopback address.
 
-    The header needs checking because another site can point its own name at 127.0.0.1.
+    This check guards against DNS rebinding, in which a web site points its own name at 127.0.0.1 to
+    reach a local server from the user's browser.
     """
     try:
         return is_loopback(urlsplit(f"//{host_header}").hostname or "")
@@ -85,7 +91,10 @@ def has_tokens(settings: Settings) -> bool:
 
 
 def access_of(settings: Settings, authorization: str) -> Literal["teach", "send"] | None:
-    """Return what a request with this Authorization header may do. Teaching includes sending."""
+    """Return the access that an Authorization header grants: "teach", "send" or None.
+
+    "teach" access includes "send" access. If no token is set, every request gets "teach" access.
+    """
     if not has_tokens(settings):
         return "teach"
     scheme, _, given = authorization.partition(" ")

@@ -1,4 +1,4 @@
-"""Settings: from flags, then SMSFILTER_* variables, then a TOML file."""
+"""Load the settings. Flags override SMSFILTER_* variables, which override the TOML file."""
 
 import difflib
 import os
@@ -38,7 +38,7 @@ Share = Annotated[float, Field(ge=0, le=1), _from_percent]
 
 
 class Settings(BaseSettings):
-    """Every setting. `docs/commands.md` describes them."""
+    """Holds all of smsfilter's settings. `docs/commands.md` describes each setting."""
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False
@@ -49,13 +49,15 @@ class Settings(BaseSettings):
     data_dir: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    # A worker writes these four settings to the policy if they have changed: see `Configured`.
+    # A starting worker writes the next four settings to the policy, if they differ from the values
+    # that the last worker started with. See `Configured`.
     spam_threshold: float = Field(0.9, ge=0, le=1)
     unsure_threshold: float = Field(0.5, ge=0, le=1)
     max_blocked_ham: Share = 0.005
     trusted_senders: Annotated[frozenset[str], NoDecode] = frozenset()
 
-    # These three settings are stored with the model. If one is unset, the stored value applies.
+    # The next three settings are stored with the model. A setting that is None keeps the value that
+    # the stored model has.
     model: ModelKind | None = None
     half_life: int | None = Field(None, ge=100)
     replay_memory: int | None = Field(None, ge=100, le=1_000_000)
@@ -64,8 +66,8 @@ class Settings(BaseSettings):
     takeover_s: float = Field(30, ge=1)
     snapshot_lessons: int = Field(50_000, ge=1)
 
-    # These settings belong to the namespace. If one is unset, the namespace's value applies: see
-    # `SharedSettings`.
+    # The settings from `window` to `max_dead_bytes` are stored in Redis for the whole namespace. A
+    # setting that is None keeps its stored value. See `SharedSettings`.
     window: int | None = Field(None, ge=1, le=MAX_WINDOW)
     retention_messages: int | None = Field(None, ge=1)
     retention_s: float | None = Field(None, gt=0)
@@ -128,23 +130,30 @@ class Settings(BaseSettings):
 
 
 def byte_limit(given: int | None, count: int, bytes_each: int, least: int) -> int:
-    """Return the given limit in bytes, or else `count * bytes_each`, but at least `least`."""
+    """Return a size limit in bytes: `given` if it is set, and otherwise a default.
+
+    The default is `count * bytes_each`, but at least `least`.
+    """
     return given or max(least, count * bytes_each)
 
 
 def fold_sender(sender: str) -> str:
-    """Return a sender without its case, and without the blanks around it."""
+    """Return a sender case-folded and stripped of surrounding whitespace, for comparing senders."""
     return sender.strip().casefold()
 
 
 def load_settings(config: Path | None = None, **flags: Any) -> Settings:
-    """Combine the three sources. A flag that is None was not given."""
+    """Return the settings from `flags`, the environment variables and the TOML file.
+
+    Flags override variables, which override the file. A flag whose value is None counts as not
+    given.
+    """
     _refuse_misspelt_variables()
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**(_read_file(config) | EnvSettingsSource(Settings)() | given))
     except ValidationError as error:
-        # The error must never quote the input, which may be a URL with a password.
+        # The error message must never quote the invalid value, which may be a URL with a password.
         problem = error.errors(include_input=False)[0]
         cause = problem["msg"].removeprefix("Value error, ")
         if not problem["loc"]:

@@ -1,4 +1,4 @@
-"""Make texts and times fit to show on a terminal."""
+"""Escape texts and format times for display on a terminal."""
 
 import re
 import time

@@ -1,8 +1,10 @@
-"""An interceptor script for Jasmin, for both directions. It asks `smsfilter serve`.
+"""This Jasmin interceptor script blocks spam in both directions, by asking `smsfilter serve`.
 
-Copy this file to Jasmin's machine: docs/gateways.md has the steps. Whatever goes wrong, the message
-is delivered. Jasmin runs a script with separate globals and locals, so a function cannot see the
-file's other names: that is why there is only one, with its imports inside.
+Copy this file to Jasmin's machine: docs/gateways.md has the steps. If anything goes wrong, the
+message is delivered.
+
+Jasmin runs a script with separate globals and locals, so a function cannot see the file's other
+top-level names. The script therefore has one top-level function, with all imports inside it.
 """
 
 
@@ -15,10 +17,12 @@ def is_spam(routable: object) -> bool:
     from typing import Any
     from urllib.parse import urlsplit
 
-    # Set these in interceptord's environment, or change them here.
+    # Set the filter's URL, the token and the alphabet in the environment of Jasmin's interceptord,
+    # or edit the defaults.
     address = os.environ.get("SMSFILTER_URL", "http://127.0.0.1:8000")
     token = os.environ.get("SMSFILTER_SEND_TOKEN", "")
-    alphabet = os.environ.get("SMSFILTER_ALPHABET", "gsm")  # What a data_coding of 0 means.
+    # `alphabet` is the encoding of messages whose data_coding is 0.
+    alphabet = os.environ.get("SMSFILTER_ALPHABET", "gsm")
     timeout_s = 2
 
     def as_bytes(value: bytes | str | None) -> bytes:
@@ -28,7 +32,8 @@ def is_spam(routable: object) -> bool:
         return (value.decode("latin-1") if isinstance(value, bytes) else value or "")[:128]
 
     def as_part(params: dict[str, Any]) -> dict[str, object]:
-        from smpp.pdu.pdu_encoding import DataCodingEncoder  # Jasmin's own dependency.
+        # The `smpp.pdu` package is always available here, because Jasmin itself depends on it.
+        from smpp.pdu.pdu_encoding import DataCodingEncoder
 
         # data_coding is a number if the message came by Jasmin's HTTP API, and otherwise an object.
         coding = params.get("data_coding") or 0
@@ -45,7 +50,8 @@ def is_spam(routable: object) -> bool:
         }
 
     def type_of_number(params: dict[str, Any], name: str) -> int:
-        # For a message from Jasmin's HTTP API, the connector sets the types of number.
+        # A number from Jasmin's HTTP API is never treated as international, because its type of
+        # number (TON) comes from the connector's settings and not from the sender.
         is_from_http = isinstance(params.get("data_coding"), int)
         return int(getattr(params.get(name), "name", "") == "INTERNATIONAL" and not is_from_http)
 
@@ -60,11 +66,13 @@ def is_spam(routable: object) -> bool:
 
     def ask(routable: Any) -> bool:
         pdus, user = [routable.pdu], getattr(routable, "user", None)
-        # Jasmin's HTTP API cuts a long text into a chain of PDUs.
+        # Collect all parts of the message. Jasmin's HTTP API splits a long text into PDUs that are
+        # linked by `nextPdu`.
         while hasattr(pdus[-1], "nextPdu"):
             pdus.append(pdus[-1].nextPdu)
         params = pdus[0].params
-        # Jasmin also runs the script for price queries, which alone have the misspelt `source_add`.
+        # Do not check price queries or delivery receipts. Jasmin runs this script for price queries
+        # too, and only they have the misspelt parameter `source_add`.
         if "source_add" in params or (not user and is_receipt(pdus[0])):
             return False
         body = {
@@ -76,7 +84,8 @@ def is_spam(routable: object) -> bool:
             "sender_ton": type_of_number(params, "source_addr_ton"),
             "recipient_ton": type_of_number(params, "dest_addr_ton"),
             "has_port": params.get("destination_port") is not None,
-            # The filter gives up before this script does, so it knows if a message goes unchecked.
+            # `wait_s` makes the filter stop waiting for a verdict before this script times out. The
+            # filter then knows when a message is delivered without a verdict.
             "wait_s": timeout_s * 0.8,
         }
         url = urlsplit(address)
@@ -96,12 +105,15 @@ def is_spam(routable: object) -> bool:
 
     try:
         return ask(routable)
-    except Exception as error:  # Jasmin refuses a message whose script fails.
+    except Exception as error:
+        # On any error, let the message through. If the error were raised, Jasmin would refuse the
+        # message.
         cause = error if isinstance(error, OSError) else type(error).__name__
         logging.getLogger("jasmin-interceptor-pb").warning("smsfilter gave no verdict: %s", cause)
         return False
 
 
-# Jasmin supplies `routable`, and reads the two statuses. Left unset, they let the message through.
+# Jasmin passes the message in as `routable`. It refuses the message if this script sets
+# `http_status` and `smpp_status`, and delivers the message if they are left unset.
 if "routable" in locals() and is_spam(locals()["routable"]):
     http_status, smpp_status = 403, 0x45

@@ -1,1 +1,1 @@
-"""Offline work on files. Nothing here touches Redis."""
+"""Evaluate and compare models on files of labelled messages, without Redis."""

@@ -1,4 +1,4 @@
-"""The classic models, trained in batch on TF-IDF."""
+"""Train the standard models that `compare` tests, such as naive Bayes, on TF-IDF features."""
 
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from smsfilter.study.options import StudyOptions
 
 MULTINOMIAL, LOGISTIC = "multinomial-nb", "logistic-regression"
 
-# scikit-learn's default token pattern, except that each Chinese character is a token.
+# `_TOKEN` is scikit-learn's default token pattern, except that each Chinese character is a token.
 _TOKEN = r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]{2,}"
 _DIMENSIONS, _MAX_TERMS = 100, 20_000
 _ALPHAS = [0.01, 0.03, 0.1, 0.3, 1.0]
@@ -29,7 +29,7 @@ _TUNING_FOLDS = 3
 
 
 class Candidate(NamedTuple):
-    """A model to compare, with the grid that `--tune` searches."""
+    """Holds a model to compare, and the grid of hyperparameters that `--tune` searches for it."""
 
     estimator: Any
     grid: dict[str, list[Any]]
@@ -65,7 +65,10 @@ def candidates(options: StudyOptions, rows: int, terms: int) -> dict[str, Candid
 
 
 class BatchModels:
-    """The classic models, fitted. The vectoriser and any tuning see the training part only."""
+    """Trains the standard scikit-learn models that `compare` tests, and scores messages with them.
+
+    The TF-IDF vectoriser and any tuning see only the training messages.
+    """
 
     def __init__(self, train: Messages, options: StudyOptions, only: tuple[str, ...] = ()) -> None:
         self._vectoriser = TfidfVectorizer(
@@ -87,7 +90,7 @@ class BatchModels:
     def log_odds(self, messages: Messages) -> dict[str, NDArray[np.float64]]:
         """Return each model's log-odds of spam for the messages.
 
-        Probabilities would round to 0 and 1, which would distort the AUC.
+        Log-odds are used because probabilities would round to 0 or 1, which would distort the AUC.
         """
         x = self._vectoriser.transform(messages.texts)
         return {name: _log_odds(model, x) for name, model in self._fitted.items()}

@@ -23,12 +23,13 @@ _THRESHOLD_DIGITS = 6
 class Prediction(NamedTuple):
     """One model's scores for the held-out messages, and which of them it calls spam."""
 
-    scores: NDArray[np.float64]  # Higher is more like spam; the scale is the model's own.
+    # A higher score means more likely spam. Some models give log-odds, and others probabilities.
+    scores: NDArray[np.float64]
     flagged: NDArray[np.bool_]
 
 
 class Threshold(NamedTuple):
-    """A suggested threshold, with the ham that it blocks and the spam that it catches."""
+    """Holds a suggested spam threshold, how much ham it would block, and its recall of spam."""
 
     value: float
     ham: int
@@ -38,7 +39,7 @@ class Threshold(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """Everything that `compare` found, for the report and the plots."""
+    """Holds all results of `smsfilter compare`, from which the report and the plots are made."""
 
     options: StudyOptions
     train: Messages
@@ -46,12 +47,17 @@ class Study:
     predictions: dict[str, Prediction]
     rows: list[dict[str, Any]]
     tuned: dict[str, dict[str, Any]]
-    curves: dict[str, list[tuple[int, float, float]]]  # Size, training error, held-out error.
+    # `curves` has each model's learning curve. A point is the number of training messages, the
+    # error rate on those messages, and the error rate on the held-out messages.
+    curves: dict[str, list[tuple[int, float, float]]]
     threshold: Threshold
 
     @property
     def repeated(self) -> int:
-        """The number of held-out texts that also occur in training, which inflate every result."""
+        """The number of held-out texts that also occur in the training set.
+
+        Such texts make every model look more accurate than it is.
+        """
         known = set(self.train.texts)
         return sum(text in known for text in self.test.texts)
 
@@ -126,7 +132,7 @@ def mcnemar(one_is_right: NDArray[np.bool_], other_is_right: NDArray[np.bool_]) 
 def choose_threshold(
     is_spam: NDArray[np.bool_], scores: NDArray[np.float64], rate: float
 ) -> Threshold:
-    """Return the lowest threshold from 0.5 up that blocks at most the share `rate` of the ham."""
+    """Return the lowest threshold, of 0.5 or more, that blocks at most the share `rate` of ham."""
     ham = np.sort(scores[~is_spam])[::-1]
     first_to_pass, scale = ham[int(rate * len(ham))], 10**_THRESHOLD_DIGITS
     value = min(1.0, max(0.5, (math.floor(first_to_pass * scale) + 1) / scale))

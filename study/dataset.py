@@ -1,4 +1,4 @@
-"""Labelled messages, and their split into a training part and a held-out one."""
+"""Hold labelled messages in arrays, and split them into a training set and a held-out test set."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ MIN_MESSAGES, MIN_PER_CLASS = 50, 15
 
 @dataclass(frozen=True)
 class Messages:
-    """Labelled texts, as arrays that can be indexed together."""
+    """Holds texts and their labels in two parallel arrays. Indexing selects rows from both."""
 
     texts: NDArray[np.object_]
     is_spam: NDArray[np.bool_]
@@ -44,7 +44,11 @@ class Messages:
 
 
 def split(messages: Messages, train_size: float, seed: int) -> tuple[Messages, Messages]:
-    """Split the messages with scikit-learn's `train_test_split`, so results can be compared."""
+    """Split the messages into a training set and a held-out test set.
+
+    scikit-learn's `train_test_split` is used, so that the results can be compared with those of
+    other scikit-learn studies that use the same seed.
+    """
     if len(messages) < MIN_MESSAGES or min(messages.spam, messages.ham) < MIN_PER_CLASS:
         raise SmsFilterError(
             f"a study needs at least {MIN_MESSAGES} labelled messages, with {MIN_PER_CLASS} of "

@@ -1,4 +1,4 @@
-"""Gaussian naive Bayes on a sparse matrix. scikit-learn's own needs a dense one."""
+"""Implement Gaussian naive Bayes for sparse matrices, which scikit-learn's version rejects."""
 
 from typing import Any, Self
 
@@ -9,15 +9,16 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 
 class SparseGaussianNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Gaussian naive Bayes that takes a sparse matrix, which scikit-learn's does not."""
+    """A Gaussian naive Bayes classifier that, unlike scikit-learn's, accepts a sparse matrix."""
 
     def __init__(self, priors: list[float] | None = None, var_smoothing: float = 1e-9) -> None:
         self.priors, self.var_smoothing = priors, var_smoothing
 
     def fit(self, x: Any, y: NDArray[np.bool_]) -> Self:
-        """Fit the log-odds as a quadratic in each feature.
+        """Fit the model, and store its log-odds of spam as a quadratic function of each feature.
 
-        In this form, zero features contribute only to one constant, so the matrix can stay sparse.
+        In this form, a feature whose value is zero adds nothing beyond one shared constant, so the
+        matrix can stay sparse.
         """
         self.classes_ = np.array([False, True])
         floor = max(self.var_smoothing * mean_variance_axis(x, 0)[1].max(), 1e-30)

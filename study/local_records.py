@@ -1,4 +1,4 @@
-"""Records for `evaluate`, which has no Redis to keep them in."""
+"""Keep message records in a temporary database for `smsfilter evaluate`, which has no Redis."""
 
 from collections.abc import Collection, Mapping
 

@@ -27,7 +27,8 @@ def _roc(study: Study) -> Figure:
     figure, axes = _axes("ROC curves", "Ham flagged (false positive rate)", "Spam caught (recall)")
     for name, (scores, _) in study.predictions.items():
         axes.plot(*roc_curve(study.test.is_spam, scores)[:2], **_style(name))
-    # What matters is at the far left, where hardly any ham is flagged.
+    # The x axis is logarithmic, to enlarge the part of the ROC curve that matters: the far left,
+    # where hardly any ham is flagged.
     axes.set_xscale("symlog", linthresh=0.001)
     axes.set_xlim(0, 1)
     axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

@@ -1,1 +1,1 @@
-"""The commands, one module each. A module is imported only when its command runs."""
+"""Each module here defines one command, and is imported only when that command runs."""

@@ -30,8 +30,9 @@ _campaign_argument = click.argument("campaign_id", metavar="ID", type=typed_text
 def campaigns() -> None:
     """List and rule on campaigns, which are groups of near-identical messages.
 
-    A variant is a campaign's messages from one source with the same targets: the domains that they
-    link to, and the numbers to call. A ruling is on a variant.
+    A variant is a group of a campaign's messages that have the same source and the same targets
+    (the domains that they link to, and the numbers to call). A ruling labels a whole variant as
+    spam or as ham.
     """
 
 
@@ -65,7 +66,10 @@ def list_(limit: int | None, as_json: bool, **flags: Any) -> None:
 def show(
     campaign_id: str, standing: str | None, limit: int | None, as_json: bool, **flags: Any
 ) -> None:
-    """Show a campaign and its variants, the largest first. A variant's ID puts it on top."""
+    """Show a campaign and its variants, with the largest variant first.
+
+    ID is the id of a campaign or of a variant. A variant that you name is listed first.
+    """
     with open_store(flags) as store:
         campaign = CampaignEditor(store).show(campaign_id)
     found = listed(campaign.variants, campaign_id, standing)
@@ -104,10 +108,14 @@ def label(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Rule on a variant, and say which variants that reaches and spares. It holds at once.
+    """Label a whole variant as spam or as ham, or undo that ruling.
 
-    A campaign's ID means its example's variant. If that would be a guess, the command lists the
-    variants and asks, or without a terminal fails.
+    The ruling takes effect at once. The command prints which other variants the ruling also applies
+    to, and which it leaves alone.
+
+    ID is the id of a variant or of a campaign. A campaign's id stands for the variant of the
+    campaign's example message. If another variant could be meant, the command lists the variants
+    and asks you to choose, or fails if there is no terminal.
     """
     with open_store(flags) as store:
         editor = CampaignEditor(store)

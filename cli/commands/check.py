@@ -41,7 +41,10 @@ _FIELDS = (
 @threshold_options
 @server_options
 def check(text: str, explains: bool, as_json: bool, **flags: Any) -> None:
-    """Give TEXT its verdict, and say what decided. Nothing is stored, and no worker is needed."""
+    """Print the verdict that TEXT would get, and the reason for that verdict.
+
+    Nothing is stored, and no worker is needed.
+    """
     parties = {name: flags.pop(name) for name in ("sender", "recipient", "customer")}
     message = new_entry(Message(text, **parties))
     with open_store(flags) as store:

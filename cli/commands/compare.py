@@ -56,7 +56,10 @@ def _option(name: str, kind: Any, text: str) -> Callable[[Command], Command]:
 @json_option
 @file_options
 def compare(path: str, out: Path, as_json: bool, **flags: Any) -> None:
-    """Which model, at which threshold, for FILE's messages? Writes a report, plots and a CSV."""
+    """Compare models on the labelled messages in FILE, and suggest a threshold.
+
+    The command writes an HTML report, plots and a CSV file to the folder that --out names.
+    """
     options = _study_options(flags)
     try:
         from smsfilter.study import compare as study_of

@@ -22,11 +22,12 @@ _name_argument = click.argument("name", type=typed_text)
 
 @click.group(epilog=example("smsfilter customers list"))
 def customers() -> None:
-    """See what each customer sends, beside what is usual for it.
+    """Compare each customer's recent traffic with its usual traffic.
 
-    A customer needs attention when its blocked share jumps, when it sends a new domain or call-back
-    number in bulk, or when its volume to a country jumps. That blocks nothing. To stop a customer,
-    run `smsfilter rules add block customer NAME --for 24h`.
+    A customer is marked as needing attention when the share of its messages that are blocked jumps,
+    when it sends a new domain or call-back number in bulk, or when its volume to a country jumps.
+    The mark does not block any message. To stop a customer, run
+    `smsfilter rules add block customer NAME --for 24h`.
     """
 
 
@@ -36,7 +37,10 @@ def customers() -> None:
 @json_option
 @server_options
 def list_(search: str, limit: int | None, as_json: bool, **flags: Any) -> None:
-    """List the customers' last hour: those that need attention first, and then the busiest."""
+    """List the customers, with their traffic in the last hour.
+
+    Customers that need attention come first, and then the busiest.
+    """
     limit = limit or (None if as_json else _ON_A_TERMINAL)
     with open_store(flags) as store:
         page = CustomerEditor(store).page(search=search, limit=limit)
@@ -58,7 +62,10 @@ def list_(search: str, limit: int | None, as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def show(name: str, as_json: bool, **flags: Any) -> None:
-    """Show a customer's notices, and its last hour beside a usual hour."""
+    """Compare a customer's last hour with its usual hour.
+
+    The command also shows the customer's notices, which are warnings about unusual traffic.
+    """
     with open_store(flags) as store:
         customer = CustomerEditor(store).show(name)
     if as_json:
@@ -86,7 +93,10 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def dismiss(name: str, dry_run: bool, as_json: bool, **flags: Any) -> None:
-    """Dismiss a customer's notices. Anything new that it does is noticed again."""
+    """Dismiss the warnings (notices) about a customer's unusual traffic.
+
+    If the customer then does something else that is unusual, it gets a new notice.
+    """
     with open_store(flags) as store:
         notices = CustomerEditor(store).dismiss(name, dry_run=dry_run)
     if as_json:

@@ -21,7 +21,7 @@ _SHOWN_LENGTH = 60
 
 @click.group(epilog=example("smsfilter dead list"))
 def dead() -> None:
-    """Dead letters: entries that were refused, kept with the reason."""
+    """List or resend dead letters, which are refused entries that are kept with the reason."""
 
 
 @dead.command("list", epilog=example("smsfilter dead list --last 10"))
@@ -29,7 +29,7 @@ def dead() -> None:
 @json_option
 @server_options
 def list_(last: int | None, as_json: bool, **flags: Any) -> None:
-    """List the dead letters, newest first, one a line."""
+    """List the dead letters, newest first, one per line."""
     with open_store(flags) as store:
         letter, advice = None, {}
         for letter in islice(letters.read_dead_letters(store), last):
@@ -53,7 +53,10 @@ def list_(last: int | None, as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def requeue(chosen: tuple[str, ...], everything: bool, as_json: bool, **flags: Any) -> None:
-    """Send dead letters again, unchanged. Name them by their own ids or by their messages'."""
+    """Send dead letters to the workers again, unchanged.
+
+    Each DEAD_LETTER is the id of a dead letter, or the id of the message in it.
+    """
     with open_store(flags) as store:
         found = [
             (letter["dead_letter"], letter.get("id")) for letter in letters.read_dead_letters(store)

@@ -17,12 +17,15 @@ from smsfilter.cli.options import example, json_option
 @json_option
 @file_options
 def demo(path: str | None, serve: bool, port: int, as_json: bool, **flags: Any) -> None:
-    """Run a real server, producer and worker in throw-away storage. It learns, and stops a flood.
+    """Watch the filter learn from labelled messages and then stop a flood of scams.
 
-    Without FILE it uses a model-written sample, which shows the workings and not the accuracy.
+    The demo runs a real Redis server, producer and worker in a temporary folder. Without FILE, it
+    uses a sample that a language model wrote, which shows how the filter works but not how accurate
+    it is.
     """
     for signal_number in (signal.SIGTERM, signal.SIGHUP):
-        # Exiting by an exception lets the demo stop its server and delete its files.
+        # On SIGTERM or SIGHUP, exit by raising `SystemExit`, so that the demo still stops its Redis
+        # server and deletes its files.
         signal.signal(signal_number, lambda number, _: sys.exit(128 + number))
     sample = str(files("smsfilter.cli.demo") / "sample.tsv")
     with open_file(path or sample, take_read_options(flags)) as file:

@@ -33,9 +33,9 @@ _PATIENCE_S = 120
 def erase(
     number: str, yes: bool, doubtful: bool, old_lessons: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Erase everything that NUMBER sent, was sent or reported, and the texts that contain it.
+    """Erase the messages that NUMBER sent, received or reported, and the texts that contain NUMBER.
 
-    Of each message, only the id and the verdict stay. It cannot be undone.
+    Only the id and the verdict of each message are kept. Erasing cannot be undone.
     """
     with open_store(flags) as store:
         erasure = Erasure(store, number, Asker(store), doubtful=doubtful, old_lessons=old_lessons)

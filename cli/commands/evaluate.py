@@ -39,7 +39,10 @@ from smsfilter.study.evaluate import Evaluator, Outcomes
 @file_options
 @config_option
 def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **flags: Any) -> None:
-    """Score each labelled message of FILE and then learn it, as a worker would, with no Redis."""
+    """Measure the model's accuracy on the labelled messages in FILE, without Redis.
+
+    Each message is scored first and then learned, as it would be by a worker.
+    """
     options = take_read_options(flags)
     settings = load_settings(**flags)
     evaluator, tally = Evaluator(settings), Outcomes()
@@ -49,7 +52,8 @@ def evaluate(path: str, test: str | None, scores: Path | None, as_json: bool, **
             refuse_overwriting(scores, *files)
         out = stack.enter_context(atomic_file(scores, "wb")) if scores else None
 
-        # Only ids from the file can repeat. The ids that the reader generates never do.
+        # Look for repeated message ids only if the file has an id column. Without that column, the
+        # file reader generates ids, which never repeat.
         has_ids = files[0].columns.by_field["id"] is not None
         results = evaluator.test_then_train((row.entry for row in files[0]), ids_may_repeat=has_ids)
         if test:

@@ -15,9 +15,9 @@ from smsfilter.producer.records.export import labelled_rows
 @json_option
 @server_options
 def export(path: Path, as_json: bool, **flags: Any) -> None:
-    """Write the labelled messages to a .csv, .tsv or .jsonl FILE that `produce` reads back.
+    """Write the labelled messages to a .csv, .tsv or .jsonl FILE that `produce` can read.
 
-    Only you can read the file. - is standard output.
+    The file is readable only by your user. If FILE is -, the messages go to standard output.
     """
     count = 0
     with open_store(flags) as store, row_writer(path, EXPORT_COLUMNS, private=True) as write:

@@ -56,7 +56,7 @@ def _not_empty(value: str) -> str:
 @json_option
 @server_options
 def find(limit: int, before: int | None, as_json: bool, **flags: Any) -> None:
-    """List the kept messages that match all of the options, newest first, one a line."""
+    """List the stored messages that match all of the options, newest first, one per line."""
     query = Query(**{name: flags.pop(name) for name in _ABOUT})
     with open_store(flags) as store:
         shown: list[int] = []

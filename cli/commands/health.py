@@ -15,10 +15,13 @@ from smsfilter.store.processes.workers import live_workers
 @json_option
 @server_options
 def health(as_json: bool, **flags: Any) -> None:
-    """Exit with 0 if a worker on this host has been heard in the last 10 s. For health checks.
+    """Check that a worker on this host is alive, for use in health checks.
 
-    It exits with 1 if there is none, or if Redis is out of memory. It also names any consumer group
-    that is behind, and says if Redis's memory shortens retention.
+    The exit status is 0 if a worker on this host has sent a heartbeat in the last 10 s. It is 1 if
+    no worker has, or if Redis is out of memory.
+
+    The command also names any consumer group that is behind, and warns if messages are being
+    deleted early because Redis is short of memory.
     """
     host = socket.gethostname()
     with open_store(flags) as store:

@@ -18,7 +18,10 @@ _SHOWN, _SHOWN_LENGTH = 3, 70
 @json_option
 @file_options
 def inspect(path: str, as_json: bool, **flags: Any) -> None:
-    """Show how FILE is understood: its format, its columns and what it holds. Nothing is sent."""
+    """Show the format, the columns and the kinds of row that are detected in FILE.
+
+    Nothing is sent to the filter.
+    """
     with open_file(path, take_read_options(flags)) as file:
         rows = iter(file)
         first = [row.entry for row in islice(rows, _SHOWN)]

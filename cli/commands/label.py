@@ -52,9 +52,10 @@ def label(
     as_json: bool,
     **flags: Any,
 ) -> None:
-    """Label a message that was sent before. A different label replaces the earlier one.
+    """Label a message that was sent before. A new label replaces any earlier label.
 
-    `undo` withdraws the label. `forget` also erases the text.
+    The value `undo` withdraws the message's label. The value `forget` withdraws the label and also
+    erases the message's text.
     """
     if dry_run and (not is_ruling or value == "forget"):
         raise click.UsageError("--dry-run is for a ruling: spam, ham or undo, with --campaign")

@@ -25,7 +25,10 @@ from smsfilter.store.messages.message import Label, Message
 @json_option
 @server_options
 def learn(value: Label, text: str, reporter: str | None, as_json: bool, **flags: Any) -> None:
-    """Teach TEXT as spam or as ham. It prints an id, with which `label` can correct it."""
+    """Teach the model that TEXT is spam or ham.
+
+    The command prints an id, which you can give to `smsfilter label` to correct the label later.
+    """
     entry = new_entry(Message(text, label=value, reporter=reporter))
     with open_store(flags) as store:
         InputWriter(store).send([entry])

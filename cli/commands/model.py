@@ -15,12 +15,16 @@ from smsfilter.producer.files.writer import atomic_file
 from smsfilter.store.learning.snapshots import list_snapshots
 from smsfilter.store.processes.probes import Describe
 
-# The model's own modules take a second to import, so each command imports only those that it needs.
+# The modules that implement the model take a second to import, so each command below imports the
+# modules that it needs inside its own function.
 
 
 @click.group(epilog=example("smsfilter model export backup.model"))
 def model() -> None:
-    """Look after the model. An import, a rollback or a rebuild reaches every running worker."""
+    """Inspect, export, import, roll back or rebuild the model.
+
+    An import, a rollback or a rebuild takes effect on every running worker.
+    """
     configure_logging("warning")
 
 
@@ -42,7 +46,10 @@ def info(as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def export(path: Path, as_json: bool, **flags: Any) -> None:
-    """Write the model to FILE. It holds the newest labelled texts, so only you can read it."""
+    """Write the model to FILE.
+
+    The file is readable only by your user, because the model contains the newest labelled texts.
+    """
     from smsfilter.worker.current import current_state, describe
     from smsfilter.worker.model.model import Model
     from smsfilter.worker.snapshots import file_format
@@ -63,7 +70,10 @@ def export(path: Path, as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def import_(path: Path, as_json: bool, **flags: Any) -> None:
-    """Replace the model with the one in FILE, keeping a snapshot."""
+    """Replace the model with the model in FILE.
+
+    A snapshot of the current model is saved first.
+    """
     from smsfilter.cli.model_changes import report_change
     from smsfilter.worker import admin
     from smsfilter.worker.snapshots import file_format
@@ -101,7 +111,11 @@ def snapshots(as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
-    """Go back to the model in SNAPSHOT. Totals stay, and later labels can be sent again."""
+    """Go back to the model in SNAPSHOT.
+
+    The totals in the metrics are not changed. Labels that were learned after the snapshot are
+    dropped, and can be taught again by sending the same files.
+    """
     from smsfilter.cli.model_changes import report_change
     from smsfilter.worker import admin
 
@@ -116,7 +130,11 @@ def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
 @model_options
 @server_options
 def rebuild(as_json: bool, **flags: Any) -> None:
-    """Learn the replay memory afresh: after correcting wrong labels, or to change settings."""
+    """Train a new model on the labelled texts that the model has kept.
+
+    Use this after correcting many wrong labels, or to change the model's settings. Lessons that are
+    no longer among the kept texts (the replay memory) are dropped.
+    """
     from smsfilter.cli.model_changes import report_change
     from smsfilter.worker import admin
 

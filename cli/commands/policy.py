@@ -23,18 +23,24 @@ from smsfilter.store.policy.terms import Terms, check_key, check_value, shown_va
 
 @click.group(epilog=example("smsfilter policy set mode shadow"))
 def policy() -> None:
-    """The policy: how a score becomes a verdict. A change reaches every worker at once.
+    """Show or change the policy, which decides how a score becomes a verdict.
+
+    A change takes effect on every worker at once. The policy has these keys:
 
     \b
-    mode              block; rules: only rules and rulings block; or shadow:
-                      nothing blocks, and `spam` is published as `unsure`
-    spam_threshold    `spam` from this score
-    unsure_threshold  `unsure` from this score
-    max_blocked_ham   raise spam_threshold to block no more of recent ham
+    mode              block: block spam
+                      rules: block only by rules and rulings
+                      shadow: block nothing, and publish `spam` as `unsure`
+    spam_threshold    the lowest score that gets the verdict `spam`
+    unsure_threshold  the lowest score that gets the verdict `unsure`
+    max_blocked_ham   the largest share of recent ham to block; spam_threshold
+                      is raised as needed to keep within this share
     region            the country of numbers that have no country code, such as GB
-    holds             on, or off: also block unfamiliar and established traffic
-    imitations        block, or ask: deliver a copy that claims to be from a
-                      template's owner, and ask in review
+    holds             on: do not block unfamiliar traffic or established variants
+                      on their scores alone
+                      off: block those messages on their scores too
+    imitations        block: block a copy that claims to be from a template's owner
+                      ask: leave such a copy to its score, and ask about it in review
     """
 
 
@@ -43,7 +49,7 @@ def policy() -> None:
 @json_option
 @server_options
 def show(customer: str | None, as_json: bool, **flags: Any) -> None:
-    """Show the policy, with the values that customers have of their own."""
+    """Show the policy, and any values that are set for single customers."""
     with open_store(flags) as store:
         shown, metrics = PolicyEditor(store).show(customer), read_metrics(store)
         notices = metrics.notices(some_customers(read_policy(store).blocking_more()))
@@ -68,7 +74,9 @@ def show(customer: str | None, as_json: bool, **flags: Any) -> None:
         "smsfilter policy set max_blocked_ham 0.1%",
         "smsfilter policy set mode shadow --customer acme",
     ),
-    context_settings={"ignore_unknown_options": True},  # So that -1 is a wrong value, not a flag.
+    # Unknown options are taken as arguments, so that a VALUE such as -1 is reported as a wrong
+    # value and not as an unknown flag.
+    context_settings={"ignore_unknown_options": True},
 )
 @click.argument("key")
 @click.argument("value")
@@ -79,7 +87,7 @@ def show(customer: str | None, as_json: bool, **flags: Any) -> None:
 def set_(
     key: str, value: str, customer: str | None, dry_run: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Give KEY a value. `smsfilter policy --help` lists the keys."""
+    """Set the policy's KEY to VALUE. `smsfilter policy --help` lists the keys."""
     with open_store(flags) as store:
         if dry_run:
             print_preview(store, PolicyEditor(store).proposed(key, value, customer), as_json)
@@ -101,7 +109,11 @@ def set_(
 @json_option
 @server_options
 def unset(key: str, customer: str | None, as_json: bool, **flags: Any) -> None:
-    """Go back to the namespace's value or, for the namespace, to the workers' settings."""
+    """Remove the value that was set for KEY.
+
+    With --customer, that customer goes back to the namespace's value. Without --customer, the
+    namespace goes back to the value in the workers' settings.
+    """
     with open_store(flags) as store:
         _report(PolicyEditor(store).unset(key, customer=customer), key, customer, as_json)
 
@@ -111,7 +123,7 @@ def unset(key: str, customer: str | None, as_json: bool, **flags: Any) -> None:
 @json_option
 @server_options
 def history(last: int, as_json: bool, **flags: Any) -> None:
-    """List the changes of the policy and the rules, oldest first, with when and by whom."""
+    """List the changes to the policy and the rules, oldest first, with their times and authors."""
     with open_store(flags) as store:
         changes = PolicyEditor(store).history(last)
     if as_json:

@@ -43,9 +43,10 @@ from smsfilter.store.server.connection import Store
 def produce(
     path: str, rate: float | None, wait: bool, out: Path | None, as_json: bool, **flags: Any
 ) -> None:
-    """Send FILE's messages, or its ids and late labels. - is standard input.
+    """Send the messages in FILE to the filter. If FILE is -, read standard input.
 
-    Sending a file again teaches only the rows that are new or changed.
+    FILE may instead hold ids and labels, for messages that were sent before. If you send a file
+    again, the model learns only the rows that are new or changed.
     """
     if rate is not None and not 0 < rate < math.inf:
         raise click.BadParameter("it must be a number above 0", param_hint="--rate")
@@ -68,11 +69,14 @@ def produce(
 
 
 def _remember_earlier_rows(store: Store) -> None:
-    """Remember the rows sent under release 0.1, if no worker has done this upgrade step yet."""
+    """Record which rows were sent under release 0.1, so that they are not learned a second time.
+
+    This is an upgrade step. It is skipped if a worker has already done it.
+    """
     if may_lack_earlier_rows(store) and store.redis.exists(store.keys.state, store.keys.input):
         from smsfilter.worker.learning.log_reader import caught_up
 
-        # This module is slow to import.
+        # `from_0_1` is imported only when it is needed, because it is slow to import.
         from smsfilter.worker.upgrade.from_0_1 import remember_earlier_rows
 
         configure_logging("warning")

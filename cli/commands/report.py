@@ -26,7 +26,10 @@ _MAX_ROWS = 15
 @json_option
 @server_options
 def report(days: int, customer: str | None, out: Path | None, as_json: bool, **flags: Any) -> None:
-    """Report on a week: volumes, blocks, campaigns, corrections and quality."""
+    """Report on volumes, blocked messages, campaigns, corrections and quality.
+
+    The report covers the last week, or the number of days that --days gives.
+    """
     if customer is not None and not customer.strip():
         raise click.BadParameter("it is empty", param_hint="--customer")
     with open_store(flags) as store:

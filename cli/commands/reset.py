@@ -22,9 +22,10 @@ from smsfilter.worker import admin
 @model_options
 @server_options
 def reset(yes: bool, as_json: bool, **flags: Any) -> None:
-    """Start again with an empty model and empty metrics, keeping a snapshot of the model.
+    """Start again with an empty model and empty metrics.
 
-    The same files can then be taught again. Their messages keep the verdicts that they have.
+    A snapshot of the current model is saved first. After a reset, the model can learn from files
+    that were sent before. The messages in those files keep the verdicts that they already have.
     """
     configure_logging("warning")
     with open_store(flags) as store:

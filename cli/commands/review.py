@@ -22,23 +22,29 @@ from smsfilter.store.server.connection import Store
 
 _LABELS: dict[str, Label] = {"s": "spam", "h": "ham"}
 _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit  (or 1 to 5)"
-_KEYS_BY_DIGIT = dict(zip("12345", "shnuq", strict=True))  # For keyboards with no Latin letters.
+# The digits 1 to 5 work in place of the letter keys, for keyboards that have no Latin letters.
+_KEYS_BY_DIGIT = dict(zip("12345", "shnuq", strict=True))
 _AT_A_TIME = 10
-_LISTED = 3  # How many reached variants, and how many spared variants, are listed for a question.
+# A question about a variant lists at most `_LISTED` other variants that a `spam` answer would also
+# block, and at most `_LISTED` variants that the answer would leave alone.
+_LISTED = 3
 
 
 @click.command(epilog=example("smsfilter review"))
 @server_options
 def review(**flags: Any) -> None:
-    """Answer the most useful questions, one key each. One on a variant is a ruling.
+    """Label the messages whose labels would help the filter most, with one key press each.
 
-    A few are picked at random. They give the audit figures, which describe the whole traffic.
+    If a question is about a variant, your answer is a ruling, which labels the whole variant.
+
+    A few messages are picked at random, as audits. Their labels give an unbiased estimate of
+    precision and recall on all of the traffic.
     """
     if not sys.stdin.isatty():
         raise SmsFilterError("review needs a terminal; in a script, use `smsfilter label`")
     with open_store(flags) as store:
         sender, asker = InputWriter(store), Asker(store)
-        # The questions that were answered, each with the time of its answer.
+        # `labelled` holds each answered question and the time of its answer, for use by undo.
         labelled: list[tuple[Candidate, int]] = []
         again: list[Candidate] = []
         candidates = _candidates(store)
@@ -69,7 +75,10 @@ def review(**flags: Any) -> None:
 
 
 def _candidates(store: Store) -> Iterator[Candidate]:
-    """Yield the questions. Before each batch, print how much is left, if that has changed."""
+    """Yield the messages to ask the user about, which are picked in batches.
+
+    Before each batch, print a summary of what is left to review, if that summary has changed.
+    """
     seen, rng, said = set[str](), random.Random(), ""
     while True:
         review = Review(store, seen)

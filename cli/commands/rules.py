@@ -21,7 +21,10 @@ from smsfilter.producer.editors.policy import PolicyEditor, RuleEditor
 
 @click.group(epilog=example("smsfilter rules add block domain parcel-fee.example --for 7d"))
 def rules() -> None:
-    """Rules decide before the score does. A change reaches every worker at once."""
+    """Manage the rules that block or allow messages, whatever their scores.
+
+    A change takes effect on every worker at once.
+    """
 
 
 @rules.command(
@@ -52,17 +55,20 @@ def add(
 ) -> None:
     """Add a rule. If a block rule and an allow rule both match, the message is blocked.
 
+    These are the kinds of rule, and what each one matches:
+
     \b
     block sender     a number, a short code, a name, a PREFIX* or *@mail.example
     block recipient  a number, a PREFIX* or a country code, such as +43
     block customer   every message of that account
-    block domain     in the text, with its subdomains; or a whole ending: *.top
-    block number     in the text, however it is written
-    block phrase     whole words, in any case
-    allow sender     anyone can forge one, so allow only what your gateway verifies
-    allow recipient
-    reserve sender   only --customer, and any other holder, may use this name
-                     or a look-alike
+    block domain     a domain in the text, with its subdomains; or an ending: *.top
+    block number     a phone number in the text, however it is written
+    block phrase     whole words in the text, in upper or lower case
+    allow sender     as for `block sender`; anyone can forge a sender, so allow
+                     only senders that your gateway verifies
+    allow recipient  as for `block recipient`
+    reserve sender   a sender name; only the customers for which it is reserved
+                     (--customer) may use that name or a look-alike
     """
     fields: dict[str, Any] = {"action": action, "kind": kind, "value": value}
     fields |= {"customer": customer, "expires_in": expires_in, "note": remark}

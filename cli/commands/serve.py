@@ -23,14 +23,16 @@ from smsfilter.web.app import run_server
 @address_options
 @server_options
 def serve(host: str, port: int, **flags: Any) -> None:
-    """Serve verdicts over HTTP, and the console at /. It needs a worker.
+    """Serve the HTTP API, and the web console at the path /.
 
-    Beyond loopback it needs SMSFILTER_SEND_TOKEN or SMSFILTER_TEACH_TOKEN.
+    A worker must be running to give the verdicts. To listen on an address other than loopback, set
+    SMSFILTER_SEND_TOKEN or SMSFILTER_TEACH_TOKEN.
     """
     outlive_the_terminal()
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
-    # uvicorn raises SIGTERM again after it has shut down. Exit with 0 then.
+    # After a clean shutdown on SIGTERM, uvicorn raises the signal again. This handler makes the
+    # process exit with status 0 in that case.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with listen_for_http(settings, HostAndPort(host, port)) as listener:
         store = Store(settings)

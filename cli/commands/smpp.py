@@ -73,9 +73,9 @@ def smpp(
     idle_s: int,
     **flags: Any,
 ) -> None:
-    """Stand between SMPP clients and a message centre, and stop spam both ways.
+    """Run a proxy between SMPP clients and a message centre, and block spam in both directions.
 
-    Everything else passes unchanged, and so does spam while no worker runs.
+    All other traffic is forwarded unchanged. While no worker is running, spam is forwarded too.
     """
     outlive_the_terminal()
     if tls_key and not tls_cert:
@@ -107,9 +107,10 @@ def _is_itself(upstream: HostAndPort, own: HostAndPort) -> bool:
 
 
 def _listen_for_metrics(settings: Settings, given: HostAndPort | None) -> socket.socket:
-    """Open the socket for the metrics, on a free port if the default address fails.
+    """Open the listening socket for the proxy's metrics.
 
-    This lets a second proxy start on the same host without any setting.
+    If no address was given and the default address cannot be used, a free port is taken. This lets
+    a second proxy start on the same host without any setting.
     """
     try:
         return listen_for_http(settings, given or _METRICS)

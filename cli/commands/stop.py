@@ -13,7 +13,7 @@ from smsfilter.store.server.embedded import EmbeddedServer
 @data_dir_option
 @config_option
 def stop(as_json: bool, **flags: Any) -> None:
-    """Stop the embedded server. Its data stays, and the next command starts it again."""
+    """Stop the embedded Redis server. Its data is kept, and the next command starts it again."""
     settings = load_settings(**flags)
     server = EmbeddedServer(settings.data_folder())
     note(f"Redis {server.url} (embedded), every namespace")

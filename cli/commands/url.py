@@ -13,7 +13,10 @@ from smsfilter.cli.output import print_json
 @json_option
 @server_options
 def url(only_path: bool, as_json: bool, **flags: Any) -> None:
-    """Print the server's address, with no password. This starts the embedded server if need be."""
+    """Print the Redis server's address, without any password.
+
+    If the embedded server is used and is not running, this command starts it.
+    """
     with open_store(flags) as store:
         path = store.address.options.get("unix_socket_path")
     if as_json:

@@ -27,7 +27,7 @@ _WAIT_MS = 1000
 @json_option
 @server_options
 def verdicts(follow: bool, last: int | None, as_json: bool, **flags: Any) -> None:
-    """Print the verdicts, oldest first, one a line."""
+    """Print the verdicts, oldest first, one per line."""
     if last is None and console.is_terminal and not as_json:
         last = _ON_A_TERMINAL
     with open_store(flags) as store:

@@ -25,25 +25,26 @@ from smsfilter.store.server.connection import Store
 @threshold_options
 @server_options
 def worker(drain: bool, compile_only: bool, **flags: Any) -> None:
-    """Score messages, learn from labels and keep the metrics. Run as many as you need.
+    """Run a worker, which scores messages, learns from labels and updates the metrics.
 
-    SIGTERM or Ctrl-C stops it after its batch. A restart carries on with the same model.
+    You can run any number of workers. On SIGTERM or Ctrl-C, a worker finishes its current batch and
+    stops. A restarted worker continues with the same model.
     """
     stop = Event()
     outlive_the_terminal()
     for signal_number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(signal_number, lambda *_: stop.set())
     if compile_only:
-        # A worker that is told to stop before it starts only warms up, and never connects.
+        # For `--compile-only`, `stop` is set before the worker starts. The worker then only
+        # compiles its numba kernels, and never connects to the dummy Redis URL.
         flags |= {"redis_url": "unix:///dev/null", "log_level": "warning"}
         stop.set()
     settings = load_settings(**flags)
     configure_logging(settings.log_level)
     store = Store(settings)
 
-    from smsfilter.worker.daemon import (
-        Worker,
-    )  # This import is slow, so it comes after the signal handlers and the settings.
+    # `Worker` is slow to import, so the signal handlers and the settings are set up first.
+    from smsfilter.worker.daemon import Worker
 
     tune_for_serving()
     Worker(store, stop, drain=drain).run()

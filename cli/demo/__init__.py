@@ -1,1 +1,5 @@
-"""The demo. `sample.tsv` is model-written and model-labelled; its names and numbers are made up."""
+"""This package implements `smsfilter demo`.
+
+The messages in `sample.tsv` were written and labelled by a language model. The names and numbers in
+them are made up.
+"""

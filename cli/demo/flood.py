@@ -1,4 +1,4 @@
-"""The demo's flood of scams, which one ruling blocks while one-time codes still pass."""
+"""Show in the demo how one ruling blocks a flood of scams, while one-time codes still pass."""
 
 import random
 import time
@@ -24,7 +24,11 @@ _SCAMS, _CODES, _NUMBERS = 1000, 200, 200
 
 
 class Flood(Struct):
-    """The verdict counts of scams and codes before and after the ruling, and the campaign."""
+    """Holds the results of the demo's flood of scams.
+
+    `before` and `after` count the verdicts of the scams and of the one-time codes, before and after
+    the ruling. `noticed` is the campaign that the filter marked as suspicious.
+    """
 
     before: dict[str, dict[str, int]]
     noticed: Campaign

@@ -35,7 +35,8 @@ def _replay(client: Client, entries: list[Entry], done: Event) -> None:
     rng = random.Random(0)
     while not done.wait(_PAUSE_S):
         entry = rng.choice(entries)
-        # Send only the start of the text. That is harder to score, so review gets some questions.
+        # Cut the text short at a random word. A partial text is harder to score, so the console's
+        # review page gets some uncertain messages to ask about.
         words = (entry.text or "").split(" ")
         text = " ".join(words[: rng.randint((len(words) + 1) // 2, len(words))]) or " "
         label = entry.label if rng.random() < _LABELLED_SHARE else None
@@ -45,4 +46,5 @@ def _replay(client: Client, entries: list[Entry], done: Event) -> None:
         try:
             client.send_many(messages)
         except SmsFilterError:
-            return  # The console says what is wrong.
+            # If sending fails, stop replaying silently. The web console shows what is wrong.
+            return

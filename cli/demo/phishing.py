@@ -1,4 +1,4 @@
-"""The demo's phishing: a bank's alerts pass, and their copies are blocked without a label."""
+"""Show in the demo how a bank's alerts pass, while phishing copies are blocked with no label."""
 
 import random
 import time
@@ -20,15 +20,16 @@ _HOURS_BEFORE, _EACH = 6, 100
 
 
 class Phishing(Struct):
-    """The verdict counts and an example text, for the bank's alerts and for their copies."""
+    """Holds the verdict counts and an example text, for the bank's alerts and for their copies."""
 
     verdicts: dict[str, dict[str, int]]
     examples: dict[str, str]
-    reason: str | None  # The reason for the last copy's verdict.
+    # `reason` is the reason that the filter gave for the verdict of the last phishing copy.
+    reason: str | None
 
 
 def bank_alert(rng: random.Random, hours_ago: float = 0) -> Message:
-    """Return a real alert, from the bank's own name and account."""
+    """Return a genuine alert, sent with the bank's own sender name and customer account."""
     text = _ALERT.format(code=rng.randrange(10**5, 10**6), host=_REAL)
     return Message(text, sender="NovaBank", customer="nova", sent_at=_time_ms(hours_ago))
 
@@ -40,7 +41,11 @@ def phishing_copy(rng: random.Random) -> Message:
 
 
 def run_phishing(client: Client) -> Phishing:
-    """Establish the bank's template with backdated alerts, then send new alerts and copies."""
+    """Send the bank's alerts mixed with phishing copies, and return the results.
+
+    Alerts that are backdated by some hours are sent first, so that the filter already knows the
+    bank's template as legitimate.
+    """
     rng = random.Random(0)
     client.send_many(bank_alert(rng, _HOURS_BEFORE * (1 - n / _EACH)) for n in range(_EACH))
     sent = {

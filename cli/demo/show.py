@@ -1,4 +1,4 @@
-"""What the demo does and prints."""
+"""Run the demo's steps in order, and print their results."""
 
 import time
 from collections import deque
@@ -36,7 +36,9 @@ Next, with your own messages:
   smsfilter worker                   start the daemon, and in another terminal:
   smsfilter produce labelled.csv     teach it
   smsfilter metrics --watch"""
-_LENGTH_S = {True: 8, False: 2}  # On a terminal, there should be time to watch.
+# `_LENGTH_S` is how many seconds the demo spends sending its file, keyed by whether the output is a
+# terminal. On a terminal the demo is slower, so that the user has time to watch.
+_LENGTH_S = {True: 8, False: 2}
 _MAX_PACED = 15_000
 _REFRESH_S = {True: 0.1, False: 0.5}
 

@@ -1,4 +1,4 @@
-"""A real server and a real worker that leave nothing behind."""
+"""Start a temporary Redis server and worker for the demo, and clean up after them."""
 
 import io
 import os
@@ -17,7 +17,7 @@ from smsfilter.store.server.embedded import EmbeddedServer
 
 
 class Stage(NamedTuple):
-    """The demo's server and worker."""
+    """Holds the connection to the demo's Redis server, its worker process and the worker's log."""
 
     store: Store
     worker: subprocess.Popen[bytes]
@@ -39,7 +39,9 @@ def throw_away_stage() -> Iterator[Stage]:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="smsfilter-demo-")))
         settings = Settings.model_construct(data_dir=folder.resolve())
         cleanup.callback(EmbeddedServer(settings.data_folder()).stop)
-        with redirect_stderr(io.StringIO()):  # Hide the notice that the new server starts empty.
+        # Standard error is discarded here, to hide the notice that the new Redis server has no
+        # data.
+        with redirect_stderr(io.StringIO()):
             store = Store(settings)
         with (folder / "worker.log").open("wb") as log:
             worker = subprocess.Popen(

@@ -1,1 +1,1 @@
-"""A transparent SMPP 3.4 proxy that keeps spam from passing."""
+"""This package is an SMPP 3.4 proxy that blocks spam and forwards everything else unchanged."""

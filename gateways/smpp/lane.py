@@ -1,4 +1,7 @@
-"""One direction of a connection, in which PDUs wait their turn behind messages' verdicts."""
+"""Forward the PDUs of one direction of an SMPP connection in their original order.
+
+While a message waits for its verdict, the PDUs behind it wait in a queue.
+"""
 
 import asyncio
 from collections import OrderedDict, deque
@@ -15,11 +18,12 @@ _MAX_UNANSWERED = 10_000
 
 
 class Peer:
-    """The client's end of a connection, or the upstream's."""
+    """Wraps the proxy's connection to one peer: a client, or the upstream message centre."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self._writer, self._is_ended = reader, writer, False
-        # The bytes of the proxy's own responses since `drain_replies` last waited for the peer.
+        # `_replied` counts the bytes of the responses that the proxy itself has generated for this
+        # peer, since `drain_replies` last waited for the peer to read.
         self._replied = 0
 
     def write(self, data: bytes) -> None:
@@ -27,23 +31,25 @@ class Peer:
             self._writer.write(data)
 
     def reply(self, data: bytes) -> None:
-        """Write the proxy's own responses."""
+        """Write responses that the proxy itself generated to the peer, and count their bytes."""
         self._replied += len(data)
         self.write(data)
 
     async def drain_replies(self) -> None:
-        """Wait for the peer to read, but only if the proxy's own responses have piled up.
+        """Wait for the peer to read, if the proxy has generated over 1 MiB of responses for it.
 
-        Always waiting is unsafe, because a peer may not read until it has written more.
+        The bytes are counted since the last wait. Waiting after every response could deadlock,
+        because a peer may not read until it has written more.
         """
         if self._replied > _MAX_WAITING_BYTES:
             await self.drain()
             self._replied = 0
 
     async def drain(self) -> None:
-        """Wait until the peer has taken most of what was written.
+        """Wait until the peer has read most of the data in the write buffer.
 
-        Errors are ignored here, because `reader` reports a lost connection.
+        Errors are ignored here, because a lost connection is also noticed by the code that reads
+        from the peer.
         """
         with suppress(OSError, RuntimeError):
             await self._writer.drain()
@@ -65,21 +71,26 @@ class Peer:
 
 @dataclass(eq=False, slots=True)
 class _Run:
-    """PDUs that came together, and the decision on which of them go no further."""
+    """Holds a batch of PDUs that arrived together, and the task that decides which to drop."""
 
     pdus: list[Pdu]
-    # Gives the `id()` of each PDU to stop. Values would not do: a client may repeat a PDU exactly.
+    # `stopped` is a task that returns the `id()` of each PDU to drop. PDUs are identified by `id()`
+    # and not by value, because a client may send two identical PDUs.
     stopped: asyncio.Task[set[int]] | None
     size: int
     timer: asyncio.TimerHandle | None = None
 
 
 class Lane:
-    """Forwards PDUs in order. Only when a verdict is late do keep-alives and responses overtake."""
+    """Forwards PDUs in order from one peer to the other, once their messages have verdicts.
+
+    Keep-alives and responses skip the queue if they have waited for `_OVERTAKE_S` seconds.
+    """
 
     def __init__(self, source: Peer, target: Peer) -> None:
         self.source, self.target = source, target
-        # The sequence numbers of the messages that were forwarded, until the target responds.
+        # `unanswered` holds the sequence numbers of the forwarded messages that the receiving peer
+        # has not yet responded to.
         self.unanswered: OrderedDict[int, None] = OrderedDict()
         self._runs: deque[_Run] = deque()
         self._size = 0
@@ -90,7 +101,11 @@ class Lane:
         return not self._runs
 
     def add(self, pdus: list[Pdu], deciding: Coroutine[Any, Any, set[int]] | None = None) -> None:
-        """Forward `pdus` after all earlier PDUs, except those whose `id()` `deciding` returns."""
+        """Queue `pdus` to be forwarded after all earlier PDUs.
+
+        `deciding`, if given, is a coroutine that returns the `id()` of each PDU that must be
+        dropped.
+        """
         if not (deciding or self._runs):
             self._forward(pdus)
             return
@@ -104,7 +119,10 @@ class Lane:
             run.timer = asyncio.get_running_loop().call_later(_OVERTAKE_S, self._overtake, run)
 
     async def until_room(self) -> None:
-        """Wait while this lane or a peer's buffer is too full, so that TCP slows the source."""
+        """Wait until the queue of PDUs and both peers' write buffers have room for more.
+
+        The caller reads nothing meanwhile, so TCP flow control slows down the peer that is sending.
+        """
         await self._until(lambda: self._size <= _MAX_WAITING_BYTES)
         await self.target.drain()
         await self.source.drain_replies()
@@ -118,7 +136,9 @@ class Lane:
             await self._moved.wait()
 
     def _move_on(self, decided: asyncio.Task[set[int]]) -> None:
-        if decided.cancelled():  # The process is ending.
+        if decided.cancelled():
+            # The task that gets the verdicts is cancelled only at shutdown, so forward nothing
+            # more.
             return
         ready: list[Pdu] = []
         while self._runs and not (self._runs[0].stopped and not self._runs[0].stopped.done()):

@@ -1,4 +1,4 @@
-"""The proxy's `/metrics` and `/healthz`."""
+"""Serve the SMPP proxy's HTTP endpoints, `/metrics` and `/healthz`."""
 
 import asyncio
 import socket
@@ -21,7 +21,8 @@ _MAX_CALLERS = 32
 
 class _Server(uvicorn.Server):
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        return nullcontext()  # The proxy handles signals itself.
+        # uvicorn must not install signal handlers, because the proxy handles signals itself.
+        return nullcontext()
 
 
 @asynccontextmanager
@@ -30,7 +31,8 @@ async def monitoring(
 ) -> AsyncIterator[None]:
     """Serve `/metrics` and `/healthz` while the context is open.
 
-    They run on the event loop that relays PDUs, so the health check fails if that loop hangs.
+    The HTTP server runs on the event loop that relays PDUs, so the health check fails if that loop
+    hangs.
     """
 
     async def health(_: Request) -> Response:

@@ -1,4 +1,4 @@
-"""How a proxy is set up."""
+"""Define the SMPP proxy's options, and build its TLS contexts."""
 
 import ssl
 from dataclasses import dataclass
@@ -12,7 +12,11 @@ from smsfilter.producer.sms.coding import Alphabet
 
 @dataclass(frozen=True)
 class ProxyOptions:
-    """The upstream, the limits, and TLS on each side that has it."""
+    """Holds the proxy's options, such as the upstream message centre's address and the limits.
+
+    `tls` is for connections from clients, and `upstream_tls` is for connections to the message
+    centre. None means plain TCP.
+    """
 
     upstream: HostAndPort
     alphabet: Alphabet
@@ -28,7 +32,7 @@ def tls_for_clients(certificate: Path, key: Path | None) -> ssl.SSLContext:
 
 
 def tls_for_upstream(authorities: Path | None, certificate: Path | None) -> ssl.SSLContext:
-    """Return a context that checks the upstream's certificate and its name."""
+    """Return a TLS context that verifies the message centre's certificate and host name."""
     try:
         context = ssl.create_default_context(cafile=authorities)
     except OSError as error:
@@ -39,13 +43,17 @@ def tls_for_upstream(authorities: Path | None, certificate: Path | None) -> ssl.
 
 
 def why_unreachable(upstream: HostAndPort, error: OSError) -> str:
-    """Say why connecting to the upstream failed, and how to replace a malformed certificate."""
+    """Return an error message that says why the proxy could not connect to the message centre.
+
+    If the cause is a malformed certificate, the message also says how to make a valid certificate.
+    """
     return f"cannot reach {upstream}: {str(error) or 'timed out'}{advice_on_certificate(error)}"
 
 
 def _with_certificate(context: ssl.SSLContext, path: Path, key: Path | None) -> ssl.SSLContext:
     try:
-        # The empty password keeps OpenSSL from prompting for one, which would hang a daemon.
+        # Pass an empty password, so that OpenSSL never prompts for the password of an encrypted
+        # key. A prompt would hang a daemon.
         context.load_cert_chain(path, key, password="")
     except OSError as error:
         files = f"{path} and {key}" if key else path

@@ -1,4 +1,7 @@
-"""Read the little of SMPP 3.4 that a filter needs. A PDU is only ever forwarded as it came."""
+"""Parse the parts of SMPP 3.4 PDUs that the filter needs, and build the proxy's own responses.
+
+A PDU is never re-encoded: the proxy forwards the bytes that it received.
+"""
 
 import re
 import struct
@@ -19,12 +22,19 @@ MESSAGES = frozenset({SUBMIT_SM, DELIVER_SM, REPLACE_SM, SUBMIT_MULTI, DATA_SM, 
 _HEADER, _TLV = struct.Struct(">4I"), struct.Struct(">2H")
 _PAYLOAD, _SAR = 0x0424, (0x020C, 0x020E, 0x020F)
 _PORT, _RECEIPTED_MESSAGE_ID = 0x020B, 0x001E
-_HAS_HEADER, _RECEIPT = 0x40, 0x2C  # Bits of esm_class.
-_LONGEST_NAME = 128  # Longer names are cut to this length. SMPP allows an address 64 bytes.
+# `_HAS_HEADER` and `_RECEIPT` are masks that test a PDU's esm_class field for a user data header
+# and for a delivery receipt.
+_HAS_HEADER, _RECEIPT = 0x40, 0x2C
+# A string field, such as an address or a system_id, is cut to `_LONGEST_NAME` bytes when it is
+# read. A valid SMPP address has at most 64 bytes.
+_LONGEST_NAME = 128
 _DISTRIBUTION_LIST = 2
-# A response has an empty message id, and submit_multi's a count of failed addresses as well.
+# The body of the proxy's own response is normally an empty message id. `_RESPONSE_BODIES` has the
+# exceptions: replace_sm's response has no body, and submit_multi's also has a count of failed
+# addresses.
 _RESPONSE_BODIES = {REPLACE_SM: b"", SUBMIT_MULTI: b"\0\0"}
-# A receipt's text starts with fields such as "id:7 stat:DELIVRD". A quotation may follow.
+# `_receipt_fields` matches the fields at the start of a delivery receipt's text, such as "id:7
+# stat:DELIVRD". An excerpt of the original message may follow those fields.
 _receipt_fields = re.compile(rb"(?:\s*(?:[a-z_]+|submit date|done date)[:=] ?[\w+/:.-]*+)++", re.I)
 _receipt_names = re.compile(rb"\b(id|stat)(?:us)?[:=]", re.I)
 
@@ -35,17 +45,19 @@ class Status(IntEnum):
     OK = 0x00
     BAD_LENGTH = 0x02
     NOT_BOUND = 0x04
-    REFUSED = 0x45  # Gateways do not retry after this status.
-    SUBMIT_LATER = 0x58  # Gateways retry after this status and after DELIVER_LATER.
+    # `REFUSED` is a permanent error, so gateways do not retry the message.
+    REFUSED = 0x45
+    # `SUBMIT_LATER` and `DELIVER_LATER` are temporary errors, so gateways retry the message.
+    SUBMIT_LATER = 0x58
     DELIVER_LATER = 0x64
 
 
 class MalformedError(ValueError):
-    """A PDU ends before its fields do."""
+    """Raised when a PDU is too short to hold the fields that it should have."""
 
 
 class Pdu(NamedTuple):
-    """A PDU's header, and all of its bytes."""
+    """Holds the parsed header fields of an SMPP PDU, and the bytes of the whole PDU in `raw`."""
 
     command: int
     status: int
@@ -53,7 +65,11 @@ class Pdu(NamedTuple):
     raw: bytes
 
     def reply(self, status: Status) -> bytes:
-        """Return a response to a message. Only submit_sm's may leave out its body on an error."""
+        """Return the bytes of a response to this message PDU, with the given status.
+
+        An error response to submit_sm has no body. SMPP allows that for submit_sm only, so the
+        other responses keep their usual body.
+        """
         is_bare = status and self.command == SUBMIT_SM
         body = b"" if is_bare else _RESPONSE_BODIES.get(self.command, b"\0")
         length = _HEADER.size + len(body)
@@ -63,7 +79,11 @@ class Pdu(NamedTuple):
         return _HEADER.pack(_HEADER.size, GENERIC_NACK, Status.BAD_LENGTH, self.sequence)
 
     def first_field(self) -> str:
-        """Return a bind's system_id, or the message_id of a submit's response or a replace_sm."""
+        """Return the first string field of the PDU's body.
+
+        In a bind, that field is the system_id. In a replace_sm, or in the response to a submit, it
+        is the message_id.
+        """
         return self.raw[_HEADER.size :].partition(b"\0")[0][:_LONGEST_NAME].decode("latin-1")
 
 
@@ -72,11 +92,12 @@ class Framer:
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes, self._buffer = max_bytes, bytearray()
-        # The first PDU with an impossible length. The start of any later PDU cannot be found.
+        # `broken` is the first PDU whose length field was too small or too large. Parsing stops
+        # there, because the start of the next PDU cannot be found.
         self.broken: Pdu | None = None
 
     def feed(self, data: bytes) -> list[Pdu]:
-        """Return the PDUs that these bytes complete."""
+        """Add `data` to the buffer, and then remove and return all complete PDUs."""
         buffer, at, found = self._buffer, 0, []
         buffer += data
         while len(buffer) - at >= _HEADER.size and not self.broken:
@@ -93,30 +114,32 @@ class Framer:
 
 
 class Content(Struct, gc=False):
-    """What a message's PDU carries."""
+    """Holds the sender, the recipients and the payload that were read from a message's PDU."""
 
     sender: str
     recipients: tuple[str, ...]
     payload: Payload
     data_coding: int
-    # Whether the PDU looks like a delivery receipt. A client's submit is scored even if it does.
+    # `is_receipt` says whether the PDU looks like a delivery receipt. A message that a client
+    # submits is scored even if it looks like a receipt.
     is_receipt: bool
 
 
 def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Content:
-    """Read a PDU whose command is one of `MESSAGES`.
+    """Parse the sender, the recipients and the payload from a PDU that carries a message.
 
-    A replace_sm has no data_coding, and keeps that of the message that it replaces.
+    The PDU's command must be in `MESSAGES`. A replace_sm has no data_coding field, so it is read
+    with `replaced_coding`, which is the data_coding of the message that it replaces.
     """
     fields, command = _Fields(pdu.raw), pdu.command
     recipients, esm_class, data_coding, data = tuple[str, ...](), 0, replaced_coding, b""
-    fields.name()  # service_type, or message_id.
+    fields.name()  # Skip the first field, which is service_type or, in a replace_sm, message_id.
     sender = fields.address()
     if command == DATA_SM:
         recipients, (esm_class, _, data_coding) = (fields.address(),), fields.take(3)
     elif command == BROADCAST_SM:
-        fields.name()  # message_id
-        fields.take(1)  # priority_flag
+        fields.name()  # Skip the message_id field.
+        fields.take(1)  # Skip the priority_flag field.
         data_coding = fields.after_times(3)[1]
     elif command == REPLACE_SM:
         data = fields.take(fields.after_times(3)[-1])
@@ -126,8 +149,8 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         _, _, data_coding, _, length = fields.after_times(5)
         data = fields.take(length)
 
-    # Only one of short_message and message_payload should have a text. Both are read, because a
-    # message centre may deliver either.
+    # A PDU should have text in only one of short_message and message_payload. Both fields are read
+    # anyway, because a message centre may deliver the text of either field.
     options = fields.options()
     more = b"".join([value for tag, value in options if tag == _PAYLOAD])
     data, more = (data, more) if data else (more, b"")
@@ -140,7 +163,9 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         place=Place(*map(marks.__getitem__, _SAR)) if marks.keys() >= {*_SAR} else None,
         has_port=_PORT in marks,
     )
-    if more:  # Pad the first text to an even length, or the UCS-2 text after it would be garbled.
+    if more:
+        # Append the text of message_payload to that of short_message. The first text is padded to
+        # an even number of bytes, because UCS-2 text at an odd offset would be garbled.
         payload.data += (
             b" " * (len(payload.data) % 2) + read_payload(more, data_coding, alphabet).data
         )
@@ -148,7 +173,9 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         esm_class & _RECEIPT
         or _RECEIPTED_MESSAGE_ID in marks
         or _reads_as_receipt(data)
-        or _reads_as_receipt(payload.data.replace(b"\0", b""))  # In packed GSM, or in UCS-2.
+        # Also look for a receipt's fields in the unpacked payload without its zero bytes. This
+        # finds a receipt that is encoded in packed GSM or in UCS-2.
+        or _reads_as_receipt(payload.data.replace(b"\0", b""))
     )
     return Content(sender, recipients, payload, data_coding, is_receipt)
 
@@ -159,7 +186,7 @@ def _reads_as_receipt(text: bytes) -> bool:
 
 
 class _Fields:
-    """Reads a body's fields one after another."""
+    """Reads the fields of a PDU's body, one after another."""
 
     def __init__(self, raw: bytes) -> None:
         self._raw, self._at = raw, _HEADER.size
@@ -178,11 +205,12 @@ class _Fields:
         return self._raw[start:end][:_LONGEST_NAME].decode("latin-1")
 
     def address(self) -> str:
-        type_of_number, _ = self.take(2)  # The second is its numbering plan.
+        # An address starts with its type of number, and then its numbering plan, which is not used.
+        type_of_number, _ = self.take(2)
         return with_type_of_number(self.name(), type_of_number)
 
     def after_times(self, count: int) -> bytes:
-        """Skip schedule_delivery_time and validity_period, and return the bytes that follow."""
+        """Skip the fields schedule_delivery_time and validity_period, and read `count` bytes."""
         self.name()
         self.name()
         return self.take(count)
@@ -194,7 +222,11 @@ class _Fields:
         )
 
     def options(self) -> list[tuple[int, bytes]]:
-        """Return the TLVs. Some clients end a PDU with a stray byte, which can hold no text."""
+        """Return the PDU's optional parameters (TLVs), as pairs of a tag and a value.
+
+        Some clients end a PDU with a stray byte. Trailing bytes that are too few to be a TLV are
+        ignored, because they cannot hold any text.
+        """
         found = []
         while len(self._raw) - self._at >= _TLV.size:
             tag, length = _TLV.unpack(self.take(_TLV.size))

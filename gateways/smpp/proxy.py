@@ -1,4 +1,4 @@
-"""The proxy's process: it accepts clients, and finishes their messages when it is stopped."""
+"""Run the SMPP proxy: accept clients, and on shutdown finish the messages that are in progress."""
 
 import asyncio
 import signal
@@ -25,7 +25,7 @@ _CLOSING_S, _TICK_S = 3, 1
 
 
 class Proxy:
-    """Gives each client a session with the upstream."""
+    """Accepts SMPP clients, and connects each client to the upstream message centre."""
 
     def __init__(self, store: Store, options: ProxyOptions) -> None:
         self._settings, self._options, self._exporter = store.settings, options, Exporter(store)
@@ -46,7 +46,8 @@ class Proxy:
             ["cause"],
             registry=registry,
         )
-        # Start each counter at 0, or an alert would miss its first increase.
+        # Export the count of rejected clients as 0 for each cause from the start. Otherwise a
+        # Prometheus alert would miss the counter's first increase.
         for cause in ("upstream", "limit"):
             self._turned_away.labels(cause)
         Gauge("smsfilter_smpp_connections", "Connected clients.", registry=registry).set_function(
@@ -91,13 +92,15 @@ class Proxy:
     async def _accept(self, listener: socket.socket) -> None:
         """Accept clients, up to the limit on connections.
 
-        A client counts from before its TLS handshake, which asyncio's own server does not allow.
+        A client counts towards the limit even before its TLS handshake is done. asyncio's own
+        server cannot count such clients, so this loop is used in its place.
         """
         listener.setblocking(False)
         while True:
             try:
                 connection, _ = await asyncio.get_running_loop().sock_accept(listener)
-            except OSError as error:  # Most likely, no file descriptor is left.
+            except OSError as error:
+                # `accept` most likely failed for lack of file descriptors, so pause and try again.
                 self._turn_away("limit", str(error))
                 await asyncio.sleep(_TICK_S)
                 continue
@@ -131,7 +134,7 @@ class Proxy:
                 session = self._clients[task] = Session(client, upstream, self._shared)
                 cause = await session.run()
                 log.info("closed", customer=session.customer, cause=cause)
-        # Log only the error's type, because its text could quote a message.
+        # Log only the exception's type, because the exception's text could quote a private SMS.
         except Exception as error:
             log.error("a session crashed", error=type(error).__name__)
         finally:

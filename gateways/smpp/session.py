@@ -1,4 +1,4 @@
-"""One client's connection, with its own connection to the upstream."""
+"""Relay one SMPP client's traffic over a separate connection to the upstream message centre."""
 
 import asyncio
 import time
@@ -20,40 +20,51 @@ log = structlog.get_logger()
 
 _READ_BYTES = 2**16
 _BIND_S, _LINGER_S, _CHECK_S = 30, 2, 0.02
-GRACE_S = 10  # For responses that are under way when something closes.
+# When a session or the proxy is closing, it allows `GRACE_S` extra seconds for outstanding
+# responses to arrive.
+GRACE_S = 10
 _MAX_CODINGS = 10_000
 
 
 @dataclass
 class Shared:
-    """What the sessions of one proxy have in common."""
+    """Holds the options and the state that all client sessions of one proxy share."""
 
     options: ProxyOptions
     decider: SmsDecider
-    outcomes: Counter  # By direction and outcome.
-    # The data_coding of recent submits, by message id, unless it is 0. A replace_sm has no
-    # data_coding of its own, so it is looked up here.
+    # `outcomes` is the Prometheus counter of message PDUs, labelled by direction and by outcome.
+    outcomes: Counter
+    # `codings` maps the message id of each recently submitted message to its data_coding, unless
+    # that is 0. A replace_sm has no data_coding field, so the original message's value is looked up
+    # here.
     codings: OrderedDict[str, int] = field(default_factory=OrderedDict)
     is_stopping: bool = False
 
 
 class Session:
-    """Relays PDUs both ways. It sends its own response only to a message that it stops."""
+    """Relays PDUs in both directions between one client and the upstream message centre.
+
+    The session itself responds only to the PDUs that it does not forward, such as spam.
+    """
 
     def __init__(self, client: Peer, upstream: Peer, shared: Shared) -> None:
         self._shared, self._options = shared, shared.options
         self._outgoing, self._incoming = Lane(client, upstream), Lane(upstream, client)
-        self.customer: str | None = None  # The system_id, once a bind has succeeded.
-        self._bind: Pdu | None = None  # The bind that the upstream has yet to answer.
+        # `customer` is the system_id that the client logged in with, or None until a bind succeeds.
+        self.customer: str | None = None
+        # `_bind` is the client's bind request, while the message centre has not yet answered it.
+        self._bind: Pdu | None = None
         self._bind_answered = asyncio.Event()
-        # Whether the client has sent any request other than binds and messages.
+        # `_has_sent_others` says whether the client has sent any request that is neither a bind nor
+        # a message, such as an enquire_link.
         self._has_sent_others = False
-        # The data_coding of unanswered submits, by sequence number. See `Shared.codings`.
+        # `_codings` maps the sequence number of each unanswered submit to its data_coding. When the
+        # response gives the message's id, the value moves to `Shared.codings`.
         self._codings: dict[int, int] = {}
         self._began_at = self._heard_at = time.monotonic()
 
     async def run(self) -> str:
-        """Relay until either side closes, close the other, and return why."""
+        """Relay PDUs until the session ends, close both connections, and return why it ended."""
         lanes = self._outgoing, self._incoming
         relays = [asyncio.create_task(self._relay(lane)) for lane in lanes]
         watch = asyncio.create_task(self._watch())
@@ -61,8 +72,9 @@ class Session:
             done, _ = await asyncio.wait([*relays, watch], return_when=asyncio.FIRST_COMPLETED)
             for lane in lanes if watch in done else ():
                 lane.target.end()
-            # A peer that has closed only its writing end can still read the responses that it is
-            # owed.
+            # Wait longer before closing if a peer has stopped sending but still has unanswered
+            # messages. That peer may have closed only its writing half, and can still read
+            # responses.
             is_owed = any(la.unanswered and r in done for la, r in zip(lanes, relays, strict=True))
             await asyncio.wait(relays, timeout=GRACE_S if is_owed else _LINGER_S)
             return done.pop().result()
@@ -73,7 +85,7 @@ class Session:
                 lane.source.abort()
 
     async def finish(self) -> None:
-        """Wait for the verdicts and the responses that are under way, and then close."""
+        """Wait until every message in progress has its verdict and its response, and then close."""
         lanes = self._outgoing, self._incoming
         while any(lane.unanswered or not lane.is_empty for lane in lanes):
             await asyncio.sleep(_CHECK_S)
@@ -109,8 +121,8 @@ class Session:
             self._heard_at = time.monotonic()
         for pdu in pdus:
             if is_client and self._bind and self._needs_the_bind(pdu):
-                # Wait for the bind's response. Otherwise a message could reach the upstream
-                # unscored, just after the bind succeeds.
+                # Hold this PDU until the message centre has answered the pending bind. Otherwise a
+                # message could reach the message centre unscored, just after the bind succeeds.
                 self._pass_on(lane, onward, to_score)
                 onward, to_score = [], []
                 await self._bind_answered.wait()
@@ -138,9 +150,10 @@ class Session:
             lane.add(pdus, self._stop_spam(lane, to_score) if to_score else None)
 
     def _examine(self, lane: Lane, pdu: Pdu) -> list[Sms] | bytes:
-        """Return a PDU's message once for each recipient, or a reply that stops it.
+        """Return the messages to score from a PDU, with one `Sms` for each recipient.
 
-        With no message to decide, the PDU is forwarded.
+        An empty list means that the PDU is forwarded without a score. If the PDU must be rejected,
+        return the bytes of the error response in place of a list.
         """
         is_client = lane is self._outgoing
         if self._shared.is_stopping:
@@ -155,15 +168,19 @@ class Session:
             content = read_content(pdu, self._options.alphabet, replaced)
         except MalformedError:
             self._count(lane, "malformed")
-            # A malformed PDU from the upstream is forwarded: the message centre would not resend it
-            # after a refusal, and the client may well understand it.
+            # A malformed PDU from a client is rejected, but a malformed PDU from the message centre
+            # is forwarded. The message centre would not resend a rejected PDU, and the client may
+            # be able to read it.
             return pdu.nack() if is_client else []
-        # No client's submit is a receipt, whatever it claims.
+        # Delivery receipts are forwarded without a score. A message that a client submits is always
+        # scored, even if it is marked as a receipt.
         if content.is_receipt and (not is_client or pdu.command == smpp.DELIVER_SM):
             self._count(lane, "unscored")
             return []
         if content.data_coding and is_client and not is_replacing:
-            if len(self._codings) >= _MAX_CODINGS:  # The upstream never answered these submits.
+            if len(self._codings) >= _MAX_CODINGS:
+                # If `_MAX_CODINGS` submits are unanswered, assume that the message centre will
+                # never answer them, and drop their data_coding values to limit memory use.
                 self._codings.clear()
             self._codings[pdu.sequence] = content.data_coding
         return [
@@ -172,14 +189,15 @@ class Session:
         ]
 
     async def _stop_spam(self, lane: Lane, messages: list[tuple[Pdu, Sms]]) -> set[int]:
-        """Respond to the PDUs that carry spam, and return their `id()`s so that they are dropped.
+        """Get the messages' verdicts, and respond to the sender of each PDU that carries spam.
 
-        A PDU is never changed, so one that is spam for any of its recipients is stopped for all.
+        Return the `id()`s of those PDUs, so that they are not forwarded. The proxy never edits a
+        PDU, so a PDU that is spam for any of its recipients is dropped for all of them.
         """
         pdus = {id(pdu): pdu for pdu, _ in messages}
         try:
             answers = await self._shared.decider.answers([sms for _, sms in messages])
-        # Log only the error's type, because its text could quote a message.
+        # Log only the exception's type, because the exception's text could quote a private SMS.
         except Exception as error:
             log.error("passing messages unscored", error=type(error).__name__)
             self._count(lane, "degraded", len(pdus))
@@ -204,8 +222,9 @@ class Session:
             codings[pdu.first_field()] = data_coding
             if len(codings) > _MAX_CODINGS:
                 codings.popitem(last=False)
-        # A generic_nack answers the bind only if the client has sent no other kind of request.
-        # Otherwise a second bind could be credited with the first bind's success.
+        # Take a generic_nack as the answer to the pending bind only if the client has sent nothing
+        # but binds and messages. Otherwise the nack may be for another request. The client could
+        # then send a second bind, and the first bind's success would be mistaken for the second's.
         is_nack = pdu.command == smpp.GENERIC_NACK and not self._has_sent_others
         if self._bind and (is_nack or pdu.command ^ smpp.RESPONSE in smpp.BINDS):
             if pdu.status == Status.OK and not is_nack:

@@ -1,1 +1,1 @@
-"""Add entries to the input stream, and learn what became of them."""
+"""Add entries to the input stream, and find out how the workers handled each entry."""

@@ -1,4 +1,4 @@
-"""Feed a file's rows to the stream in batches, at a chosen pace."""
+"""Send a file's rows to the input stream in batches, optionally at a limited rate."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,9 @@ from smsfilter.store.messages.entries import Entry
 from smsfilter.store.messages.records import fingerprint, id_for_key, message_key
 from smsfilter.store.messages.rows import first_ids
 
-_BATCHES_PER_S = 20  # At a set rate, messages come evenly rather than in bursts.
+# With `--rate`, messages are sent in small batches, about `_BATCHES_PER_S` per second, so that they
+# arrive evenly rather than in bursts.
+_BATCHES_PER_S = 20
 _PAGE = 2000
 
 
@@ -35,13 +37,16 @@ def feed(
             return
         if rate:
             time.sleep(max(0, due_at - time.monotonic()))
-            # After a pause in the input, do not send a burst to catch up.
+            # Schedule the next batch. The schedule may lag only slightly behind the clock, so that
+            # a pause in the input is not followed by a burst of messages.
             due_at = max(due_at, time.monotonic() - 1 / _BATCHES_PER_S) + len(batch) / rate
         _keep_first_ids(sender, [row for row in batch if row.name])
         on_sent(batch.copy(), sender.send([row.entry for row in batch]))
         batch.clear()
 
-    file.source.before_waiting = flush  # A live feed's messages must not wait for a full batch.
+    # Send the partial batch whenever the reader is about to wait for more input, as from a pipe.
+    # Otherwise live messages would be delayed until the batch is full.
+    file.source.before_waiting = flush
     file.repeats = Repeats()
     with closing(file.repeats), plain_scratch_errors():
         for row in file:
@@ -52,7 +57,7 @@ def feed(
 
 
 def _keep_first_ids(sender: InputWriter, rows: list[FileRow]) -> None:
-    """Give each row that was fed before the id that it had then."""
+    """Give each row that has been sent before the message id under which it was first sent."""
     for start in range(0, len(rows), _PAGE):
         page = rows[start : start + _PAGE]
         asked = [_as_asked(str(row.name), row.entry) for row in page]

@@ -1,4 +1,4 @@
-"""Get entries safely into the stream: through a full backlog, lost replies and failovers."""
+"""Write entries to the input stream, retrying after a full backlog, a lost reply or a failover."""
 
 from bisect import bisect
 from collections.abc import Callable, Sequence
@@ -25,27 +25,37 @@ from smsfilter.store.server.sentinels import NoPrimaryError
 
 _FIRST_DELAY_S, _MAX_DELAY_S = 0.01, 0.5
 _REPLICA_WAIT_MS = 1000
-# `forget` entries may exceed the backlog limits by this much.
+# Entries with the label `forget` may exceed the backlog limits by the amounts in
+# `_ROOM_FOR_FORGETS`, so that texts can still be erased while the backlog is full.
 _ROOM_FOR_FORGETS = {"max_backlog": 100_000, "max_backlog_bytes": 10**7}
-WRITE_BYTES = 2**20  # A larger write would stall a durable Redis.
+# One write to Redis carries at most about `WRITE_BYTES` bytes of text. A larger write would stall a
+# Redis that syncs every write to disk.
+WRITE_BYTES = 2**20
 
 Reply = TypeVar("Reply")
 
 
 class BackloggedError(SmsFilterError):
-    """Unfinished work has reached `max_backlog`, and nobody is working it off."""
+    """Raised when the backlog of unprocessed entries stays at its limit until sending times out."""
 
 
 class Offer(NamedTuple):
-    """What came of one try to send some entries."""
+    """Holds the result of one attempt to write entries to the input stream."""
 
-    written: list[str]  # The stream ids of as many entries as there was room for.
-    is_confirmed: bool  # A replica has the entries too, or Redis has no replica.
-    obstacle: str  # The reason, if some entries were not written or not confirmed.
+    # `written` has the stream ids of the entries that were written. A full backlog can leave some
+    # out.
+    written: list[str]
+    # `is_confirmed` is true if a Redis replica has the entries too, or if Redis has no replica.
+    is_confirmed: bool
+    # `obstacle` explains to the user why some entries were not written or not confirmed.
+    obstacle: str
 
 
 class InputWriter:
-    """Adds entries to the input. `on_wait` is told the obstacle whenever it has to wait."""
+    """Adds entries to the input stream, and retries while the backlog is full or Redis is down.
+
+    Before each wait for a retry, `on_wait` is called with a description of the problem.
+    """
 
     def __init__(self, store: Store, on_wait: Callable[[str], None] = lambda _: None) -> None:
         self.store = store
@@ -58,14 +68,20 @@ class InputWriter:
         }
 
     def send(self, entries: Sequence[Entry], backoff: Backoff | None = None) -> list[str]:
-        """Send until all are confirmed, and return their stream ids. Repeats are harmless."""
+        """Write the entries to the input stream, and return their stream ids.
+
+        A write is retried until a Redis replica, if there is one, confirms it. A retry may add an
+        entry twice, which is harmless because workers detect duplicates.
+        """
         written: list[str] = []
         backoff, most = backoff or self.backoff(), self.store.settings.batch_size
         while len(written) < len(entries):
             offer = partial(self.offer, _next_write(entries[len(written) : len(written) + most]))
             accepted, is_confirmed, obstacle = self.patiently(offer, backoff)
             if not is_confirmed:
-                self.store.disconnect()  # This may no longer be the primary.
+                # No replica confirmed the write, so reconnect: after a failover, this server may no
+                # longer be the Redis primary.
+                self.store.disconnect()
             if accepted and is_confirmed:
                 written += accepted
                 backoff.restart()
@@ -77,7 +93,7 @@ class InputWriter:
         return written
 
     def patiently(self, call: Callable[[], Reply], backoff: Backoff | None = None) -> Reply:
-        """Repeat a call until Redis takes it, or `send_timeout_s` has passed."""
+        """Return the result of `call`, retrying on Redis errors for up to `send_timeout_s`."""
         backoff = backoff or self.backoff()
         with self.store.plain_errors():
             while True:
@@ -86,18 +102,22 @@ class InputWriter:
                     self._has_connected = True
                     return call()
                 except REDIS_ERRORS as error:
-                    # A wrong URL should fail at once; a failover is worth waiting for.
+                    # Retry only if the Redis URL is known to be right, because a connection has
+                    # worked before or a failover is in progress. A wrong URL should fail at once.
                     is_right_url = self._has_connected or isinstance(error, NoPrimaryError)
                     if not is_right_url or isinstance(error, LOGIN_ERRORS) or backoff.is_over:
                         raise
-                    self.store.disconnect()  # This may no longer be the primary.
+                    # Reconnect for the retry, because this server may no longer be the Redis
+                    # primary.
+                    self.store.disconnect()
                     self._on_wait(self.store.describe(error))
                     backoff.wait()
 
     def confirmed(self, start: Callable[[], Call[Reply]], timeout_s: float | None = None) -> Reply:
-        """Run a script until a replica, if there is one, confirms it, so it survives a failover.
+        """Run a Lua script, and repeat it until a Redis replica confirms the script's writes.
 
-        The script must be harmless to repeat.
+        Confirmed writes survive a failover. If Redis has no replica, one successful run is enough.
+        The script must be safe to run more than once.
         """
 
         def attempt() -> Reply:
@@ -109,7 +129,10 @@ class InputWriter:
         return self.patiently(attempt, self.backoff(timeout_s))
 
     def backoff(self, timeout_s: float | None = None) -> Backoff:
-        """Return a `Backoff` for retries, whose timeout starts now."""
+        """Return a new `Backoff` for retries, which times out `timeout_s` seconds from this call.
+
+        `timeout_s` defaults to the setting `send_timeout_s`.
+        """
         usual_s = self.store.settings.send_timeout_s
         return Backoff(_FIRST_DELAY_S, _MAX_DELAY_S, usual_s if timeout_s is None else timeout_s)
 
@@ -122,13 +145,17 @@ class InputWriter:
                 reply = call.reply()
                 return reply, primary.confirm(call.wait_for_replicas, replicas, replica_wait_ms)
         except exceptions.OutOfMemoryError:
-            # Record the refusal, since Redis can refuse a large write and accept a worker's small
-            # one.
+            # Record that Redis refused a write for lack of memory. The workers might not notice
+            # otherwise, because Redis can refuse a large write and still accept their small writes.
             note_refusal(self.store)
             raise
 
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
-        """Try once to write entries, and return how many were written and confirmed."""
+        """Try once to write entries to the input stream, without retrying.
+
+        Return the stream ids of the entries that were written, and whether a replica confirmed
+        them.
+        """
         add, limits = add_entries, self._limits
         if all(entry.label == "forget" for entry in entries):
             add = add_forgets
@@ -145,6 +172,9 @@ class InputWriter:
 
 
 def _next_write(entries: Sequence[Entry]) -> Sequence[Entry]:
-    """Return the first entries, as many as make one write of a bounded size."""
+    """Return the leading entries that fit in one write of about `WRITE_BYTES` bytes.
+
+    At least one entry is returned, however large it is.
+    """
     sizes = [*accumulate([len(entry.text or "") for entry in entries])]
     return entries[: max(1, bisect(sizes, WRITE_BYTES))]

@@ -1,4 +1,4 @@
-"""Learn what became of rows that were sent."""
+"""Find out how the workers handled each row of a file: for example, as new or as a duplicate."""
 
 import time
 from collections import deque
@@ -18,13 +18,16 @@ from smsfilter.store.server.memory import sure_record_bytes
 Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refused", "expired"]
 
 _POLL_S = 0.02
-# With more rows under way than this, the sender waits: memory stays bounded, and no record expires.
+# Sending pauses while more than `_MAX_UNDER_WAY` rows are waiting for their results. This limits
+# memory use, and keeps a row's record from expiring before its result has been read.
 _MAX_UNDER_WAY = 50_000
-_ROW_BYTES = 1000  # A longer row counts as several.
+# `_ROW_BYTES` is the assumed size of a row's record. A row with a longer text counts as several
+# rows towards the limit on rows that are waiting for their results.
+_ROW_BYTES = 1000
 
 
 class Receipt(NamedTuple):
-    """What became of one row."""
+    """Holds the result of sending one row of a file: its status, such as "new", and its verdict."""
 
     row: FileRow
     status: Status
@@ -32,7 +35,7 @@ class Receipt(NamedTuple):
 
 
 class Receipts:
-    """Follows the batches of a file that are under way, and gives a receipt for each row."""
+    """Tracks the batches of rows that were sent, and yields each row's status and verdict."""
 
     def __init__(self, store: Store, while_waiting: Callable[[], None]) -> None:
         self._store = store
@@ -46,7 +49,10 @@ class Receipts:
         )
 
     def expect(self, rows: list[FileRow], entry_ids: list[str]) -> Iterator[Receipt]:
-        """Track a sent batch. While too many rows are pending, yield the oldest rows' receipts."""
+        """Add a batch that was just sent to the batches that are waiting for their results.
+
+        While too many rows are waiting, wait for the oldest batch and yield its rows' results.
+        """
         self._batches.append((rows, entry_ids))
         self._under_way += _weight(rows)
         while self._under_way > self._limit:
@@ -77,9 +83,10 @@ def wait_until_done(
     patience_s: float | None = None,
     while_waiting: Callable[[], object] = lambda: None,
 ) -> bool:
-    """Wait until every entry up to this one is finished and published, and return whether it is.
+    """Wait until the workers have processed the input up to `entry_id` and published the results.
 
-    With `patience_s` it waits only for so long, and only while a worker is live.
+    Return True when they have. If `patience_s` is given, return False after that many seconds, or
+    as soon as no worker is running.
     """
     head, started_at = None, time.monotonic()
     while True:

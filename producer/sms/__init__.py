@@ -1,1 +1,1 @@
-"""Messages as networks carry them: bytes in some alphabet, perhaps in several parts."""
+"""Decode raw SMS payloads, join the parts of multipart messages, and get their verdicts."""

@@ -1,7 +1,8 @@
-"""Turn a message's bytes into text (SMPP 3.4, 5.2.19, and 3GPP TS 23.038).
+"""Decode a message's bytes into text (SMPP 3.4, section 5.2.19, and 3GPP TS 23.038).
 
-The sender chooses `data_coding`, and gateways pass clear text under any value. So the coding is
-only a first guess, and bytes that plainly read as something else are read as that.
+The `data_coding` field cannot be trusted: the sender chooses it, and gateways deliver readable text
+under any value. So it is only a first guess at the encoding. Bytes that are clearly text in another
+encoding are decoded with that other encoding.
 """
 
 import re
@@ -11,16 +12,17 @@ from typing import Literal
 
 import gsmcodecs
 
-# What two parties may have agreed that a `data_coding` of 0 means.
+# `Alphabet` lists the encodings that a `data_coding` of 0 can stand for. SMPP leaves the choice to
+# the two ends of a connection.
 Alphabet = Literal["gsm", "gsm-packed", "latin-1", "utf-8"]
 
 GSM, UCS_2 = "gsm23.038", "utf-16-be"
-# These two values are used in place of a codec's name. `APPLICATION_DATA` is binary data that is
-# addressed to an application or a SIM.
+# `BINARY` and `APPLICATION_DATA` are used in place of a codec's name for data that is not marked as
+# text. `APPLICATION_DATA` is binary data that is addressed to an application or a SIM card.
 BINARY, APPLICATION_DATA = "binary", "application data"
 
 _NAMED = {
-    1: "latin-1",  # ASCII, of which it is a superset.
+    1: "latin-1",  # A data_coding of 1 means ASCII, which is a subset of Latin-1.
     2: BINARY,
     3: "latin-1",
     4: BINARY,
@@ -28,18 +30,24 @@ _NAMED = {
     6: "iso8859-5",
     7: "iso8859-8",
     8: UCS_2,
-    9: BINARY,  # Pictograms.
+    9: BINARY,  # A data_coding of 9 means pictograms, which are treated as binary data.
     10: "iso2022_jp",
     13: "euc_jp",
     14: "euc_kr",
 }
 _COMPRESSED, _LANGUAGES = 0x20, 14
 _MOSTLY = 0.9
-_RUN = 20  # This many readable characters in a row are taken as text, not as chance.
-_SAMPLE = 1000  # Only this many characters are examined to decide whether bytes are text.
+# Binary data is taken to contain text if, read as UCS-2, it has `_RUN` readable characters in a
+# row. Random bytes are unlikely to give such a long sequence.
+_RUN = 20
+# To decide whether bytes are text, only the first `_SAMPLE` characters are examined.
+_SAMPLE = 1000
 _three_words = re.compile(rb"[A-Za-z]{2}[!,.:?]? [!-~]{1,20} [!-~]{0,20}[A-Za-z]{2}")
-_two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")  # This also matches a host name.
-# In UCS-2, the first byte of a letter of an alphabet is a control code.
+# `_two_words` matches two ASCII words with a space or a dot between them, so it also matches a host
+# name.
+_two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")
+# `_alphabet_in_ucs_2` recognises UCS-2 text in an alphabetic script, such as Latin or Cyrillic. The
+# first byte of each such letter is an ASCII control code, which is rare in single-byte text.
 _alphabet_in_ucs_2 = re.compile(rb"(?:[\0-\x09\x0e].){4}(?:[\0-\x20\x80-\xff].)*", re.DOTALL)
 _voicemail_or_card = re.compile(rb"//VVM:|MBOXUPDATE\?|STATE\?|BEGIN:V")
 _gsm_only = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]")
@@ -47,7 +55,7 @@ _escape = re.compile("\x1b(.?)", re.DOTALL)
 
 
 def codec_of(data_coding: int, alphabet: Alphabet) -> str:
-    """Return the name of the codec that a `data_coding` claims, or `BINARY`.
+    """Return the name of the codec that a `data_coding` value stands for, or `BINARY`.
 
     >>> [codec_of(number, "utf-8") for number in (0, 3, 4, 0x18, 0xF1, 0xF5)]
     ['utf-8', 'latin-1', 'binary', 'utf-16-be', 'gsm23.038', 'binary']
@@ -65,7 +73,11 @@ def codec_of(data_coding: int, alphabet: Alphabet) -> str:
 
 
 def national_gsm(locking_shift: int, single_shift: int) -> str:
-    """Return the name of the GSM codec with these two languages' tables."""
+    """Return the name of the GSM 7-bit codec that uses the given national language tables.
+
+    `locking_shift` is the language number of the main table, and `single_shift` is that of the
+    table for escaped characters. An unknown number selects the default table.
+    """
     known = [number if number < _LANGUAGES else 0 for number in (locking_shift, single_shift)]
     return f"{GSM}-{known[0]}-{known[1]}" if any(known) else GSM
 
@@ -90,15 +102,20 @@ def decode(data: bytes, codec: str) -> str | None:
 
 
 def reads_as_text(data: bytes, codec: str = "utf-8", least: float = _MOSTLY) -> bool:
-    """Return whether at least this share of the characters are ones that people write."""
+    """Return whether `data`, decoded with `codec`, looks like text that a person wrote.
+
+    It does if commonly written characters make up at least the share `least` of the text.
+    """
     text = data[: 2 * _SAMPLE].decode(codec, "replace")[:_SAMPLE]
     return bool(text) and sum(map(_is_written, text)) >= least * len(text)
 
 
 def is_packed(data: bytes, codec: str, data_coding: int, header_bytes: int) -> bool:
-    """Return whether bytes are packed GSM, on a link whose alphabet is `gsm-packed`.
+    """Return whether `data` is GSM text that is packed into 7 bits per character.
 
-    Unpacked text has no byte above 127. Some gateways pack only what has a `data_coding` of 0.
+    This is called only for connections whose alphabet is `gsm-packed`. Some of those gateways pack
+    only the messages whose `data_coding` is 0, so the bytes must be examined. For example, unpacked
+    GSM text never has a byte above 127.
     """
     if codec == BINARY:
         return _is_plain_words(unpack(data, header_bytes))
@@ -106,7 +123,10 @@ def is_packed(data: bytes, codec: str, data_coding: int, header_bytes: int) -> b
 
 
 def unpack(data: bytes, header_bytes: int) -> bytes:
-    """Return packed GSM as one byte a character. After a header, some bits are only filling.
+    """Unpack 7-bit GSM text into one byte per character.
+
+    If the text came after a header of `header_bytes` bytes, its first bits are padding and are
+    skipped.
 
     >>> unpack(bytes.fromhex("e8329bfd06"), 0)
     b'hello'
@@ -123,9 +143,10 @@ def _is_plain_words(data: bytes) -> bool:
 
 
 def _text_for_application(data: bytes) -> str | None:
-    """Return the sentence that is addressed to an application, if that is what the bytes are.
+    """Return the text of a binary message that is addressed to an application or a SIM card.
 
-    A WAP push has a link and a title too, but each ends with a zero byte.
+    Return None unless the bytes are an ordinary sentence. A WAP push contains a readable link and
+    title, but is not taken for a sentence, because each of them ends with a zero byte.
     """
     if reads_as_text(data, UCS_2, least=1) and b"\0 " in data:
         return data.decode(UCS_2, "replace")
@@ -152,9 +173,10 @@ def _in_single_bytes(data: bytes) -> str:
 
 
 def _in_gsm(data: bytes, codec: str) -> str:
-    """Decode GSM bytes. As on a phone, an escape that the table lacks is skipped.
+    """Decode unpacked GSM 7-bit text.
 
-    A byte above 127 is read as Latin-1.
+    As on a phone, the escape byte is ignored if it starts an unknown escape sequence. A byte above
+    127 is read as Latin-1.
     """
     letters, escaped = _tables(codec)
     first, *rest = _escape.split(data.decode("latin-1"))
@@ -166,7 +188,7 @@ def _in_gsm(data: bytes, codec: str) -> str:
 
 @cache
 def _tables(codec: str) -> tuple[list[str], dict[str, str]]:
-    """Return the character of each byte, and those of the bytes that may follow an escape."""
+    """Return a GSM codec's two decoding tables: for plain bytes, and for bytes after an escape."""
     read = gsmcodecs.Codec(*map(int, codec.split("-")[1:])).decode
     letters = [read(bytes([code]), "ignore")[0] for code in range(128)]
     return letters, {chr(code): read(bytes([0x1B, code]), "ignore")[0] for code in range(128)}
@@ -174,9 +196,9 @@ def _tables(codec: str) -> tuple[list[str], dict[str, str]]:
 
 @lru_cache(maxsize=2**16)
 def _is_written(character: str) -> bool:
-    """Return whether a character is one that people commonly write.
+    """Return whether a character is in common use in written text.
 
-    Rare Chinese and Korean characters do not count, because random bytes decode to them.
+    Rare Chinese and Korean characters do not count, because random bytes often decode to them.
     """
     if character < "\u1100" or "\u1e00" <= character < "\u2800" or character > "\uffff":
         return character.isprintable() or character in "\n\r\t"

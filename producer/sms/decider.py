@@ -1,4 +1,7 @@
-"""Get answers for messages as networks carry them. The SMPP proxy and `/v1/sms` both do so here."""
+"""Get verdicts for raw SMS payloads, including the parts of multipart messages.
+
+The SMPP proxy and the HTTP route `/v1/sms` both use this module.
+"""
 
 import asyncio
 import secrets
@@ -17,15 +20,21 @@ from smsfilter.producer.sms.throttle import MAX_IN_FLIGHT, Throttle
 from smsfilter.store.messages.entries import BINARY_TEXT, Entry
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
-# The longest wait for workers that are busy but making progress. Clients resend after a minute.
+# A message waits at most `LONGEST_WAIT_S` seconds for its verdict while the workers are busy but
+# making progress. The limit is well under a minute, after which SMPP clients send the message
+# again.
 LONGEST_WAIT_S = 30
-_SHORT_BYTES = 200  # A longer message counts as several in the throttle.
+# Each customer may have only a limited number of messages awaiting verdicts. For that limit, every
+# `_SHORT_BYTES` bytes of a message's payload count as one extra message.
+_SHORT_BYTES = 200
 
 
 class SmsDecider:
-    """Decides each part of a long message on the text so far. It never waits for the rest.
+    """Gets verdicts for raw SMS payloads, including the parts of multipart messages.
 
-    Each message is counted once: with its whole text, or with the text that was refused.
+    Each part gets its verdict from the text that has arrived so far, without waiting for the
+    remaining parts. A multipart message is recorded and counted only once: when it is complete, or
+    when one of its parts is blocked.
     """
 
     def __init__(self, client: GatewayClient, exporter: Exporter) -> None:
@@ -33,10 +42,11 @@ class SmsDecider:
         self.long_messages = LongMessages()
 
     async def answers(self, batch: Sequence[Sms], wait_s: float = LONGEST_WAIT_S) -> list[Answer]:
-        """Return an answer for each of one customer's messages.
+        """Return an answer for each message in `batch`. The messages must all be from one customer.
 
-        Parts that come together are decided together. While the workers are busy with earlier
-        messages, this waits beyond the deadline, for up to `wait_s` seconds.
+        Parts of a multipart message that are in the same batch are scored together. While the
+        workers are busy with earlier messages, this method waits beyond the setting `deadline_s`,
+        for up to `wait_s` seconds.
         """
         started_at, answers = time.monotonic(), list[Answer]()
         for run, size in _runs(batch):
@@ -58,13 +68,16 @@ class SmsDecider:
             if not decision
         ]
         theirs = iter(await self._ask(short, due_at))
-        # Another connection may wait for the same decision, so this one must not cancel it.
+        # The task that gets a multipart message's verdict is shielded from cancellation, because
+        # another connection may be waiting for the same task.
         return [await asyncio.shield(one) if one else next(theirs) for one in decisions]
 
     def _decision_on(self, part: Sms, place: Place, due_at: float) -> asyncio.Task[Answer] | None:
         message, is_new = self.long_messages.add(part, place)
         earlier = message.decision
-        if not is_new and earlier and earlier.done():  # A retry. The policy may have changed.
+        if not is_new and earlier and earlier.done():
+            # The client has resent a part that already has a verdict. Get a new verdict, because
+            # the policy may have changed since.
             earlier, message.has_news = None, False
         if not message.has_news and (is_new or not earlier):
             message.has_news = True
@@ -92,9 +105,11 @@ class SmsDecider:
     async def _keep_refused(
         self, message: LongMessage, part: Sms, refusal: Answer, due_at: float
     ) -> Answer:
-        """Store all received text of a refused message in its one record, and return the refusal.
+        """Store the text so far of a blocked multipart message, and return its spam answer.
 
-        A part that cannot be kept is delivered: if it were dropped, nobody could recover it.
+        The text goes into one record for the whole message. If the text cannot be stored, return an
+        answer that delivers the part, because nobody could recover a part that was dropped
+        unstored.
         """
         entry = _entry(part, message.text())
         entry.id, entry.grows = message.id, True
@@ -106,7 +121,10 @@ class SmsDecider:
 
 
 def _runs(batch: Sequence[Sms]) -> Iterator[tuple[Sequence[Sms], int]]:
-    """Cut a batch into runs that the throttle can admit, and yield each with its size."""
+    """Split a batch into chunks of about `MAX_IN_FLIGHT` messages, and yield each with its size.
+
+    The size is a number of messages, in which a long message counts as several.
+    """
     start = size = 0
     for end, sms in enumerate(batch, 1):
         size += 1 + len(sms.payload.data) // _SHORT_BYTES
@@ -116,9 +134,9 @@ def _runs(batch: Sequence[Sms]) -> Iterator[tuple[Sequence[Sms], int]]:
 
 
 def _entry(sms: Sms, text: str | None) -> Entry:
-    """Build the entry for an SMS, cutting a text that is over the size limit.
+    """Build the input entry for an SMS, truncating a text that is over the size limit.
 
-    A text that was refused for its size would be delivered without a score.
+    Without truncation, the filter would refuse the entry, and the SMS would be delivered unscored.
     """
     if text is None:
         text = BINARY_TEXT

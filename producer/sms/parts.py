@@ -1,4 +1,4 @@
-"""The parts of long messages that have come so far."""
+"""Collect the parts of multipart messages as they arrive, and join their texts."""
 
 import asyncio
 import re
@@ -15,39 +15,47 @@ from smsfilter.producer.sms.payload import Payload, Place, Sms
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
-MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES  # More than this never fits in a text, even as UCS-2.
-_OVERHEAD_BYTES = 1000  # The memory that a stored part takes besides its data.
-_REFUSAL_LASTS_S = 10  # The rest of a refused message follows within this time, or never.
-# The letters of a word, a host or a number, in the scripts that put spaces between words.
+# At most `MAX_DATA_BYTES` bytes of a message are decoded. Further bytes would exceed the limit on a
+# text's size, even in UCS-2, which takes two bytes per character.
+MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES
+# Each stored part of a message is assumed to take `_OVERHEAD_BYTES` of memory besides its data.
+_OVERHEAD_BYTES = 1000
+# A part can join a blocked message only within `_REFUSAL_LASTS_S` seconds of that message's
+# previous part. A part that comes later is taken to start a new message.
+_REFUSAL_LASTS_S = 10
+# `_word` matches one word, host name or number, in the scripts that put spaces between words.
 _word = re.compile(r"[0-9A-Za-z\u00c0-\u0dff.-]{0,80}")
 
 
 class LongMessage:
-    """The parts that have come of one message, and the latest decision on them."""
+    """Holds the parts of one multipart message that have arrived, and its latest verdict."""
 
     def __init__(self, total: int) -> None:
-        self.id = secrets.token_hex(12)  # The id of the message's record, if it is refused.
+        # If this multipart message is blocked, its text is stored in a record with this id.
+        self.id = secrets.token_hex(12)
         self.total, self.parts = total, dict[int, Payload]()
         self.began_at = self.last_part_at = time.monotonic()
         self.size = 0
         self.decision: asyncio.Task[Answer] | None = None
         self.is_counted = self.is_refused = False
-        self.has_news = False  # Some part has yet to be sent to the filter.
+        # `has_news` is true while a part has arrived that has not yet been sent for scoring.
+        self.has_news = False
 
     @property
     def is_whole(self) -> bool:
         return len(self.parts) == self.total
 
     def text(self, *, whole_words: bool = False) -> str | None:
-        """Return the text of the parts that have come, or None if they are binary.
+        """Return the joined text of the parts that have arrived, or None if they are all binary.
 
-        With `whole_words`, a word that may go on in a missing part is left out. Otherwise a part
-        that ends in the middle of `paypal.com` would match a rule on `paypal.co`.
+        With `whole_words`, a word next to a missing part is left out, because it may be incomplete.
+        Otherwise a part that ends in the middle of `paypal.com` would match a rule on `paypal.co`.
         """
         texts, room, is_text = [], MAX_DATA_BYTES, False
         for _, pairs in groupby(enumerate(sorted(self.parts)), lambda pair: pair[1] - pair[0]):
             numbers, text = [number for _, number in pairs], ""
-            # The bytes are joined first, since a character can be split between parts.
+            # Consecutive parts are joined before decoding, because a character's bytes can be split
+            # between two parts.
             for codec, run in groupby(map(self.parts.__getitem__, numbers), attrgetter("codec")):
                 data = b"".join([part.data for part in run])[:room]
                 decoded = decode(data, codec)
@@ -60,11 +68,12 @@ class LongMessage:
         return " ".join(texts) if is_text else None
 
     def takes(self, part: Payload, number: int) -> bool:
-        """Return whether a part belongs to this message, and not to a new one.
+        """Return whether a part belongs to this multipart message, and not to a new message.
 
-        A matching reference is not enough, because some clients reuse one for every message. A
-        client abandons a message once a part is refused, so a new part joins a refused message only
-        if it has a later number and arrives soon.
+        A matching reference number is not enough, because some clients use the same number for
+        every message. A client stops sending a message once one of its parts is blocked. So a new
+        part joins a blocked message only if it arrives soon, and its part number is higher than the
+        lowest part number received.
         """
         if held := self.parts.get(number):
             begins_anew = number == 1 and (self.is_whole or self.is_counted)
@@ -74,7 +83,10 @@ class LongMessage:
 
 
 class LongMessages:
-    """The newest long messages. Finished ones are kept too, since a part may be sent again."""
+    """Keeps the parts of recent multipart messages in memory, within limits on age and size.
+
+    Complete messages are kept too, because a client may send a part again.
+    """
 
     def __init__(self, kept_s: float = KEPT_S, kept_bytes: int = KEPT_BYTES) -> None:
         self._kept_s, self._kept_bytes = kept_s, kept_bytes
@@ -82,7 +94,7 @@ class LongMessages:
         self.size = 0
 
     def add(self, sms: Sms, place: Place) -> tuple[LongMessage, bool]:
-        """Store a part. Return its message, and False if the part is a repeat or else True."""
+        """Store a part. Return the multipart message that it belongs to, and whether it is new."""
         self.expire()
         key, part = (sms.route, sms.customer, sms.sender, sms.recipient, *place[:2]), sms.payload
         message = self._by_key.get(key)

@@ -1,4 +1,4 @@
-"""One short message as a network carries it: its header, its bytes and its parties."""
+"""Represent a raw SMS, parse its user data header, and normalise its addresses."""
 
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
@@ -10,30 +10,43 @@ from msgspec import Struct
 from smsfilter.producer.sms import coding
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 
-# The kinds of element in a user data header (3GPP TS 23.040, 9.2.3.24).
-# The length of the reference in bytes, for each kind of element that marks a part.
+# The next constants identify elements of a user data header (3GPP TS 23.040, 9.2.3.24).
+# `_REFERENCE_BYTES` has the two elements that mark a part of a multipart message, each with the
+# length in bytes of its reference number.
 _REFERENCE_BYTES = {0x00: 1, 0x08: 2}
 _SINGLE_SHIFT, _LOCKING_SHIFT = 0x24, 0x25
-_FOR_AN_APPLICATION = {0x04, 0x05, *range(0x70, 0x80)}  # Ports, and the SIM toolkit's security.
-_INTERNATIONAL = 1  # A type of number.
+# The header elements in `_FOR_AN_APPLICATION` show that a message is for an application and not for
+# a person. They are port numbers, and the SIM toolkit's security headers.
+_FOR_AN_APPLICATION = {0x04, 0x05, *range(0x70, 0x80)}
+# `_INTERNATIONAL` is the type of number (TON) that marks an address as an international number.
+_INTERNATIONAL = 1
 _LONGEST_NUMBER = 15
 
 
 class Place(NamedTuple):
-    """Which part of which long message something is."""
+    """Identifies one part of a multipart message, such as part 2 of 3 of the message with id 7.
+
+    `reference` is the id that all parts of the message share.
+    """
 
     reference: int
     total: int
-    number: int  # From 1.
+    number: int  # `number` is the part's position in the message, counted from 1.
 
     @property
     def is_valid(self) -> bool:
-        """Whether a phone joins this part to others. If not, it shows it as a message by itself."""
+        """Whether the part's numbering is valid, so that a phone would join it to other parts.
+
+        A phone shows a part with invalid numbering as a separate message.
+        """
         return self.total > 1 and 1 <= self.number <= self.total
 
 
 class Payload(Struct, gc=False):
-    """The bytes of one short message without their header, and how to read them."""
+    """Holds the bytes of one SMS without its user data header, and the codec to decode them.
+
+    If the SMS is a part of a multipart message, `place` says which part it is.
+    """
 
     data: bytes
     codec: str
@@ -41,13 +54,15 @@ class Payload(Struct, gc=False):
 
 
 class Sms(Struct, gc=False):
-    """One short message, or one part of a long one, to one recipient."""
+    """Holds one SMS, or one part of a multipart message, that is addressed to one recipient."""
 
     payload: Payload
     sender: str | None
     recipient: str | None
     customer: str | None
-    route: Hashable = None  # Parts are joined only if they have the same route and parties.
+    # `route` identifies the way by which the SMS came, such as its direction through the proxy.
+    # Parts are joined only if they have the same route, customer, sender and recipient.
+    route: Hashable = None
 
 
 def read_payload(
@@ -59,9 +74,10 @@ def read_payload(
     place: Place | None = None,
     has_port: bool = False,
 ) -> Payload:
-    r"""Take off any user data header, and apply what it says.
+    r"""Return the payload of an SMS, after removing and parsing any user data header.
 
-    `place` and `has_port` are what the protocol says outside the header.
+    The header can give a part number, national language tables or an application port. SMPP can
+    also give the part number and the port outside the header: pass those as `place` and `has_port`.
 
     >>> read_payload(b"\x05\x00\x03\x07\x02\x01Hello", 3, "gsm", has_header=True)
     Payload(data=b'Hello', codec='latin-1', place=Place(reference=7, total=2, number=1))
@@ -84,10 +100,10 @@ def read_payload(
 
 
 def with_type_of_number(address: str, type_of_number: int) -> str:
-    """Give an international number its plus, so that no region takes it for a home number.
+    """Return the address with a leading "+" if its type of number says that it is international.
 
-    Some clients mark every address as international, so an address that cannot be an international
-    number is left unchanged.
+    The "+" keeps the address from being read as a national number. Some clients mark every address
+    as international, so an address that cannot be an international number is left unchanged.
 
     >>> [with_type_of_number(one, 1) for one in ("4740612345", "07700900123", "87121", "Shop")]
     ['+4740612345', '07700900123', '87121', 'Shop']
@@ -107,19 +123,22 @@ def _may_be_international(start: str, length: int) -> bool:
 def _starts_with_header(data: bytes, may_be_packed: bool) -> bool:
     """Return whether the data really starts with a user data header.
 
-    Some clients set the header flag on a text that has none, and its start must not be dropped.
+    Some clients set the header flag on a message that has no header. Trusting the flag would cut
+    off the start of that message's text.
     """
     if not data or data[0] >= len(data):
         return False
     header = data[: data[0] + 1]
-    if sum(2 + header[at + 1] for at in _starts(header)) == data[0] > 0:  # It is well formed.
+    if sum(2 + header[at + 1] for at in _starts(header)) == data[0] > 0:
+        # The elements' lengths add up to the header's length, so this is a header unless all of its
+        # bytes are readable text.
         return not coding.reads_as_text(header[1:], least=1)
     is_ucs_2 = coding.reads_as_text(data[: max(len(header), 16)], coding.UCS_2)
     return not (is_ucs_2 or may_be_packed or coding.reads_as_text(header[1:], least=0.8))
 
 
 def _elements(header: bytes) -> Iterator[tuple[int, bytes]]:
-    """Yield the kind and the value of each element of a header."""
+    """Yield the identifier and the value of each information element in a user data header."""
     for at in _starts(header):
         yield header[at], header[at + 2 : at + 2 + header[at + 1]]
 

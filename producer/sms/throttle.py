@@ -1,23 +1,30 @@
-"""Limit each customer's messages in flight, so that its burst does not delay other customers."""
+"""Limit how many messages of each customer can be waiting for verdicts at the same time.
+
+This keeps a burst from one customer from delaying the other customers.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-# The limit for one customer, in short messages. A worker decides that many within 0.1 s.
+# At most `MAX_IN_FLIGHT` messages of one customer are sent for scoring at a time, where a long
+# message counts as several. A worker scores this many messages within 0.1 s.
 MAX_IN_FLIGHT = 1000
 
 
 class _Queue:
-    """One customer's messages that are being decided, and the batches that wait their turn."""
+    """Counts one customer's messages that await verdicts, and queues its further batches."""
 
     def __init__(self) -> None:
         self.in_flight, self.first_place, self.freed = 0, asyncio.Lock(), asyncio.Event()
 
 
 class Throttle:
-    """Admits each customer's batches in order, while few enough of its messages are in flight."""
+    """Makes a customer's batch wait while too many of that customer's messages await verdicts.
+
+    Each customer's batches are admitted in the order in which they arrived.
+    """
 
     def __init__(self) -> None:
         self._queues: WeakValueDictionary[str | None, _Queue] = WeakValueDictionary()
