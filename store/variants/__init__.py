@@ -1,1 +1,1 @@
-"""Variants: the parts of a campaign that have one source and the same targets."""
+"""Store variants. A variant is a campaign's messages from one source with the same targets."""

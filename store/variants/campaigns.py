@@ -1,4 +1,4 @@
-"""Campaigns in Redis: their signatures, and what has been counted of them."""
+"""Read and write campaigns in Redis: each campaign's counts, and the list of their signatures."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,16 +12,21 @@ from smsfilter.store.policy.stored import PAGE, now_ms
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-# Campaigns with a ruling are kept in addition to these limits.
+# Redis keeps at most `MAX_CAMPAIGNS` campaigns and `MAX_SIGNATURES` signatures. Campaigns that have
+# a ruling are kept in addition to these limits.
 MAX_CAMPAIGNS, MAX_SIGNATURES = 10_000, 20_000
 MINUTE_MS, RECENT_MS = 60_000, 3_600_000
 
-# An entry of the list of signatures: its number, its campaign and the signature.
+# `Shared` is one entry of the list of signatures that all workers share. It holds the entry's
+# sequence number, a campaign's id and that campaign's signature.
 Shared = tuple[int, str, str]
 
 
 class Update(Struct):
-    """Some messages of one campaign, added up. The fields are as `Campaign` has them."""
+    """Holds the totals of a campaign's recent messages, which a worker adds to the stored campaign.
+
+    A field that `Campaign` also has means the same here, but `senders` and `recipients` are lists.
+    """
 
     id: str
     size: int
@@ -37,38 +42,49 @@ class Update(Struct):
     customers: dict[str, int]
     verdicts: dict[str, int]
     shadowed: int
-    samples: list[str]  # The ids of a few messages, one of which may become the campaign's example.
-    firsts: list[str]  # The ids of messages that came before the campaign was founded.
+    # `samples` has the ids of a few messages, one of which may become the campaign's example.
+    samples: list[str]
+    # `firsts` has the ids of the campaign's earliest messages. They came before the campaign
+    # existed, since a campaign starts only when a text comes a second time.
+    firsts: list[str]
     signature: str = ""
-    urgent_at: int = 0  # When a variant that needs a person at once was last seen.
+    # `urgent_at` is when the campaign last had a message in a variant that urgently needs review,
+    # in Unix ms.
+    urgent_at: int = 0
     is_kept: bool = False  # True if the campaign has an established variant.
 
 
 class Campaign(Struct):
-    """A group of near-identical messages."""
+    """Describes a campaign, which is a group of near-identical messages, as Redis stores it."""
 
     id: str
-    # An example text. After it is forgotten, this is None until another message joins the campaign.
+    # `example` is the text of one of the campaign's messages. If that message is forgotten,
+    # `example` is None until another message joins the campaign.
     example: str | None = None
     example_id: str | None = None
     size: int = 0
-    rate: float = 0  # Messages a minute.
-    recent: float = 0  # Messages in about the last hour.
-    first_seen: int = 0  # Unix ms, by `sent_at`.
+    rate: float = 0  # `rate` is the campaign's current number of messages per minute.
+    recent: float = 0  # `recent` is the number of the campaign's messages in about the last hour.
+    # `first_seen` and `last_seen` are the `sent_at` times of the campaign's first and last
+    # messages, in Unix ms.
+    first_seen: int = 0
     last_seen: int = 0
-    senders: int = 0  # The number of distinct senders, to within about 1%.
+    senders: int = 0  # `senders` is the number of distinct senders, to within about 1%.
     recipients: int = 0
     hosts: dict[str, int] = {}
     customers: dict[str, int] = {}
     verdicts: dict[str, int] = {}
-    score: float = 0  # The mean score of the campaign's newest messages.
+    score: float = 0  # `score` is the mean score of the campaign's newest messages.
     suspicious: bool = False
-    # The ruling that holds for the whole campaign, or else for its largest variant.
+    # `ruling` is `spam` if a spam ruling blocks the whole campaign. Otherwise it is the ruling on
+    # the campaign's largest variant, if there is one.
     ruling: Label | None = None
     has_rulings: bool = False  # True if any of the campaign's variants has a ruling.
-    shadowed: int = 0  # How many of the `unsure` verdicts were blocks that only the mode prevented.
-    # The ids of the messages from before the campaign had an id. Their records do not name the
-    # campaign.
+    # `shadowed` counts the `unsure` verdicts that would have been `spam` if the policy's mode were
+    # `block`.
+    shadowed: int = 0
+    # `first_ids` has the ids of the campaign's earliest messages. They came before the campaign had
+    # an id, so their records do not name the campaign.
     first_ids: list[str] = []
 
     def describe(self) -> str:
@@ -77,9 +93,10 @@ class Campaign(Struct):
 
 
 class Example(Struct):
-    """The id, sender and recipient of a campaign's example message.
+    """Holds the id, sender and recipient of a campaign's example message.
 
-    They outlast the message's record, so that `erase` can still find the example.
+    These are kept after the message's record has expired, so that the `erase` command can still
+    find the example by its sender or recipient.
     """
 
     example_id: str | None = None
@@ -88,11 +105,12 @@ class Example(Struct):
 
 
 class Signatures(NamedTuple):
-    """The reply of `add_signatures` to a worker that proposes new signatures."""
+    """Holds the reply of `add_signatures` to a worker that proposed new campaign signatures."""
 
     is_taken: bool
-    written: int  # How many entries the list has ever had.
-    entries: list[Shared]  # Some of the list's entries that the caller does not have yet.
+    written: int  # `written` is how many entries have ever been added to the list of signatures.
+    # `entries` has the next entries of the list of signatures that the calling worker lacks.
+    entries: list[Shared]
 
 
 def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campaign]:
@@ -113,7 +131,10 @@ def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campa
 
 
 def traffic_now_ms(store: Store) -> int:
-    """Return the time by the traffic's own clock, which runs behind while a day is replayed."""
+    """Return the current time in Unix ms, less the delay of the messages that are arriving.
+
+    When old traffic is replayed, this gives the present in terms of that traffic's `sent_at` times.
+    """
     lag: Any = store.redis.hget(store.keys.policy_state, "lag_ms")
     return now_ms(store) - int(lag or 0)
 
@@ -144,7 +165,11 @@ def read_examples(store: Store) -> list[Example]:
 def add_signatures(
     store: Store, *, after: int, proposed: list[tuple[str, str]], most: int
 ) -> Signatures:
-    """Append ids and signatures to the shared list, unless it has entries that the caller lacks."""
+    """Append campaigns' ids and signatures to the list of signatures that all workers share.
+
+    `after` is how many of the list's entries the caller knows. If the list has more, nothing is
+    appended, and the reply has entries that the caller lacks.
+    """
 
 
 @script
@@ -158,4 +183,7 @@ def update_campaigns(
     lag_ms: int,
     is_lag_sure: bool,
 ) -> list[str]:
-    """Add to campaigns, and return those that have just become suspicious."""
+    """Add new counts to the stored campaigns.
+
+    Return the ids of the campaigns that have just become suspicious.
+    """

@@ -1,4 +1,4 @@
-"""Make a ruling, or undo one. Commands and workers both do so here."""
+"""Plan and write a ruling on a variant, or its undo. Commands and workers both use this module."""
 
 from typing import Literal, NamedTuple
 
@@ -18,20 +18,24 @@ _MOST_WITHDRAWN = 8
 
 
 class RulingPlan(NamedTuple):
-    """A ruling that has yet to be written, and what it will do."""
+    """Describes a ruling that is not in Redis yet, and the effects that it will have."""
 
-    variant: Variant  # The variant, with the new ruling set.
+    variant: Variant  # `variant` is the variant being ruled on, with the new ruling set.
     old: Ruling | None
-    variants: list[Variant]  # All of the campaign's variants, as they will be after the ruling.
-    # The ids of the variants that the ruling decides. For an undo, those that the undone ruling
-    # decided.
+    # `variants` has all of the campaign's variants, as they will be after the ruling.
+    variants: list[Variant]
+    # `reaches` has the ids of the variants whose verdicts the ruling will decide. For an undo, it
+    # has the ids of the variants that the undone ruling decided.
     reaches: list[str]
-    labels: list[tuple[str, str]]  # Late labels for the model: each a message's id and a label.
-    named: str | None  # The id of the message that the ruling names.
+    # `labels` has the late labels that the ruling sends to the model, as pairs of a message's id
+    # and a label.
+    labels: list[tuple[str, str]]
+    # `named` is the id of the message that was chosen to represent the variant in this ruling.
+    named: str | None
 
     @property
     def is_outdated(self) -> bool:
-        """Whether this very ruling, or a later one, is in force already."""
+        """Whether the variant already has the planned ruling, or a ruling that was sent later."""
         assert self.variant.ruling
         new = entry_order(self.variant.ruling.order)
         return self.old is not None and entry_order(self.old.order) >= new
@@ -40,22 +44,26 @@ class RulingPlan(NamedTuple):
 def plan_ruling(
     store: Store, variant: Variant, label: Label | None, message_id: str | None, order: str
 ) -> RulingPlan:
-    """Work out a ruling on a variant, or with no label its undo. This changes nothing.
+    """Work out what a ruling on a variant would do, without changing anything in Redis.
 
-    The ruling labels the message with this id, so that the model learns it. `order` is the
-    ruling's place among rulings and labels.
+    If `label` is None, plan the undo of the variant's ruling. The ruling also labels the message
+    `message_id`, so that the model learns that message. `order` is a stream id, which says whether
+    this ruling is earlier or later than other rulings and labels.
     """
     named, found = message_id, {one.id: one for one in variants_of(store, variant.campaign)}
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
-    # Until the model is ready, its scores mean nothing.
+    # Scores help to tell whether an established variant is legitimate, but only after warm-up.
+    # Before then the model's scores mean nothing.
     is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"
     is_real = any(one.is_called_ham for one in others.vouched) or any(
         one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
     )
     if label == "spam" and (is_real or before.imitates):
-        message_id = None  # That lesson would teach the model that the real template is spam.
+        # Label no message, because this variant copies a legitimate template. A spam lesson would
+        # teach the model to block the legitimate template too.
+        message_id = None
     taught, record = read_records(store, [old.message or "", message_id or ""])
     if taught and _is_relabelled(taught, old):
         old = replace(old, message=None, replaced=None)
@@ -81,7 +89,9 @@ def plan_ruling(
     for one in (one for one in found.values() if one is not before):
         is_its_own = decided.ruled == "spam" and wording.reaches(decided, one)
         if will_be.is_reached(one):
-            # If this variant ceases to be established, the rulings on others may reach further.
+            # The plan also lists a variant that becomes blocked as a side effect. If the ruled
+            # variant stops being established, spam rulings on other variants may block more of the
+            # campaign.
             is_changed = bool(label and is_its_own) or not was.is_reached(one)
         else:
             is_changed = is_its_own
@@ -90,33 +100,45 @@ def plan_ruling(
 
 
 def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
-    """Return a variant as it will be once a worker has taken these late labels."""
+    """Return a copy of a variant with these late labels applied, as a worker will apply them."""
     given = (variant.labels or {}) | {f"{message_key(name):x}": label for name, label in labels}
     return replace(variant, labels={key: one for key, one in given.items() if one != "undo"})
 
 
 def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
-    """Record in a ruling which message it will label, unless that message has the label already."""
+    """Record in the ruling `new` which message it will label, and the label that it replaces.
+
+    Return `new` unchanged if the message's text is gone, or if the message has the label already.
+    """
     if not (record and record.text):
         return new
-    # The record may still show an earlier ruling's label, which is not the message's own.
+    # Find the message's own label, which an undo must restore. The record may still show a label
+    # that an earlier ruling gave. In that case, use the label that the earlier ruling replaced.
     last = next((one for one in (old, *old.withdrawn) if one.message == message_id), None)
     own = last.replaced if last and not _is_relabelled(record, last) else record.label
     return new if own == new.label else replace(new, message=message_id, replaced=own)
 
 
 def _is_relabelled(record: Record, ruling: Ruling) -> bool:
-    """Return whether someone has labelled a message since this ruling did. Their label stands."""
+    """Return whether a message was labelled again after this ruling labelled it.
+
+    If so, undoing or changing the ruling must leave the newer label alone.
+    """
     return entry_order(record.labelled_by or "0-0") > entry_order(ruling.order)
 
 
 def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
-    """Start the script that writes a plan. It replies False if the plan must be made again."""
+    """Start the Redis script that writes a planned ruling.
+
+    The script replies False if the variant's ruling has changed since the plan was made. The caller
+    must then plan again.
+    """
     variant, wording = plan.variant, Wording(plan.variants)
     is_changed = variant.ruled != (plan.old.label if plan.old else None)
     done = f"ruled {variant.ruled}" if variant.ruled else "undid the ruling"
     line = f"{done} on campaign {variant.campaign}, variant {variant.id}"
-    # A campaign shows a ruling if that holds for all of it, or for its largest variant.
+    # The campaign is shown as ruled `spam` if a spam ruling blocks all of its variants. Otherwise
+    # the campaign shows the ruling on its largest variant.
     is_all_spam = wording.ruled_spam and not (wording.established or wording.vouched)
     return rule_on_variant.start(
         store,
@@ -146,4 +168,8 @@ def rule_on_variant(
     by: str,
     history: list[str],
 ) -> bool:
-    """Store a variant's ruling and queue its labels, unless its ruling has changed meanwhile."""
+    """Store a variant's ruling, and queue the late labels that teach the ruling to the model.
+
+    Return False, and change nothing, if another ruling was stored since the caller read the
+    variant. `old_order` identifies the ruling that the caller read.
+    """

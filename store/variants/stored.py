@@ -1,4 +1,4 @@
-"""Variants in Redis. Workers add to them, and read what others have added."""
+"""Read and write variants in Redis. Each worker adds its counts, and reads the other workers'."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,36 +12,45 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.variant import Ruling, Variant
 
-# The most established variants to keep, and the most others. Variants with a ruling are kept in
-# addition.
+# Redis keeps at most `MAX_ESTABLISHED` established variants, and `MAX_OTHERS` variants that are not
+# established. Variants that have a ruling are kept in addition to these limits.
 MAX_ESTABLISHED, MAX_OTHERS = 60_000, 30_000
 _decode = json.Decoder(Variant).decode
 
 
 class VariantUpdate(Struct, gc=False):
-    """A worker's copy of a variant, with what it has counted since it last wrote that variant."""
+    """Holds a worker's copy of a variant, and what the worker has counted since writing it."""
 
     variant: Variant
     size: int = 0
     delivered: int = 0
     blocked: int = 0
-    scores: float = 0  # The sum of the counted messages' scores.
-    since: int = 0  # When the first of the counted messages was sent.
-    sample: str | None = None  # The id of a message that may become the example.
-    labels: dict[str, Label | bool] = {}  # By the message's key. False withdraws a label.
-    absorbed: list[str] = []  # The ids of the one-off variants that this one replaces.
+    scores: float = 0  # `scores` is the sum of the scores of the messages in this update.
+    since: int = 0  # `since` is when the earliest message in this update was sent, in Unix ms.
+    # `sample` is the id of a message that may become the variant's example.
+    sample: str | None = None
+    # `labels` maps a message's key (a hash of its id) to its new label, or to False if its label
+    # was withdrawn.
+    labels: dict[str, Label | bool] = {}
+    # `absorbed` has the ids of the variants that were merged into this variant and are to be
+    # deleted, such as one-message variants that differed only in a varying target.
+    absorbed: list[str] = []
     is_established: bool = False
 
 
 class Written(NamedTuple):
-    """The number of the newest write to any variant, before and after a worker's own."""
+    """Holds the value of the counter of variant writes, before and after one worker's write.
+
+    Redis numbers every write to a variant. So a worker can tell from `before` whether it has missed
+    another worker's writes.
+    """
 
     before: int
     after: int
 
 
 def read_variants(store: Store, ids: Sequence[str]) -> list[Variant]:
-    """Return these variants in order, without any that are gone."""
+    """Return the variants with these ids, in order, skipping any that Redis no longer has."""
     pages = (ids[start : start + PAGE] for start in range(0, len(ids), PAGE))
     found: Any = (store.redis.hmget(store.keys.variants, page) for page in pages)
     return [_decode(stored) for page in found for stored in page if stored]
@@ -53,7 +62,11 @@ def ruling_of(store: Store, variant_id: str | None) -> Ruling | None:
 
 
 def variant_id_of(store: Store, message_id: str, record: Record) -> str | None:
-    """Return the id of a message's variant. The record of a campaign's first message lacks it."""
+    """Return the id of a message's variant, or None if it is not known.
+
+    The record of a campaign's first message names no variant, because the campaign did not exist
+    yet. So such a message is looked up among the variants' example messages.
+    """
     found: Any = record.variant or store.redis.hget(store.keys.variant_examples, message_id)
     return found.decode() if isinstance(found, bytes) else found
 
@@ -68,7 +81,7 @@ def variants_of(store: Store, campaign: str) -> list[Variant]:
 
 
 def written_since(store: Store, after: int) -> Iterator[Variant]:
-    """Yield the variants whose newest write has a higher number than this."""
+    """Yield the variants written to Redis since the write with sequence number `after`."""
     key = store.keys.variant_writes
     while True:
         page: Any = store.redis.zrangebyscore(key, f"({after}", "+inf", 0, PAGE, withscores=True)
@@ -79,7 +92,10 @@ def written_since(store: Store, after: int) -> Iterator[Variant]:
 
 
 def doubtful_variants(store: Store, count: int) -> list[Variant]:
-    """Return the unruled variants for review: those with a new target, and the busiest."""
+    """Return variants that have no ruling, for review to ask about.
+
+    These are the `count` busiest variants with a new target, and then the `count` busiest of all.
+    """
     lists = store.keys.questioned_variants, store.keys.doubtful_variants
     ids: Any = [store.redis.zrange(key, 0, count - 1, desc=True) for key in lists]
     return read_variants(store, [name.decode() for name in dict.fromkeys(ids[0] + ids[1])])
@@ -89,7 +105,10 @@ def doubtful_variants(store: Store, count: int) -> list[Variant]:
 def update_variants(
     store: Store, *, updates: list[VariantUpdate], most: tuple[int, int], most_labels: int
 ) -> Written:
-    """Add to variants. `most` is how many established ones to keep, and how many others."""
+    """Add a worker's new counts and labels to the variants in Redis.
+
+    `most` holds two limits: how many established variants to keep, and how many other variants.
+    """
 
 
 @script

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-Targets = tuple[str, ...]  # In sorted order.
+Targets = tuple[str, ...]  # A `Targets` tuple is always sorted.
 
-# These stand for a target that differs in every message: a merchant's domain, or a reference.
+# These placeholders replace a target that differs in every message of a template, such as a
+# merchant's domain, or a reference number that looks like a phone number.
 ANY_DOMAIN, ANY_NUMBER = "(any domain)", "(any number)"
 
-# Anyone can put a link on these domains, so the domain does not say whose link it is.
+# `SHARED_HOSTS` are link shorteners and other domains on which anyone can put a link. Such a domain
+# does not say whose link it is.
 SHARED_HOSTS = frozenset(
     """
     1drv.ms a.co adf.ly amzn.to app.link b.link bit.do bit.ly bitly.com bl.ink buff.ly clck.ru
@@ -30,7 +32,10 @@ def is_domain(target: str) -> bool:
 
 
 def needs_source(target: str) -> bool:
-    """Return whether a target is too general to identify anyone without the message's source."""
+    """Return whether a target is a shared host such as `bit.ly`, or an "(any ...)" placeholder.
+
+    Unrelated senders can have such a target, so it counts only together with the message's source.
+    """
     return target in SHARED_HOSTS or target in (ANY_DOMAIN, ANY_NUMBER)
 
 
@@ -39,7 +44,7 @@ def varies(targets: Targets) -> bool:
 
 
 def pattern_of(targets: Iterable[str], steady: Targets) -> Targets:
-    """Return these targets with "any" in place of each that is not among the steady ones.
+    """Replace each target that is not in `steady` with "(any domain)" or "(any number)".
 
     >>> pattern_of(["+12025550143", "bank.com", "shop.com"], ("bank.com",))
     ('(any domain)', '(any number)', 'bank.com')
@@ -55,7 +60,7 @@ def pattern_of(targets: Iterable[str], steady: Targets) -> Targets:
 
 
 def raised(score: float, odds: float) -> float:
-    """Return a score after multiplying its odds by `odds`, as an unknown target does.
+    """Return the score that results from multiplying a score's odds of spam by `odds`.
 
     >>> raised(0.5, 9)
     0.9

@@ -1,6 +1,7 @@
-"""What a campaign's variants mean for each other: who owns the wording, and how far rulings reach.
+"""Work out which sources own a campaign's wording, and which variants a spam ruling blocks.
 
-Workers decide by this class, and the preview of a ruling uses it too, so the two cannot differ.
+Workers use the `Wording` class for their verdicts, and the preview of a ruling uses it too. So a
+preview cannot differ from what the workers will do.
 """
 
 from collections.abc import Iterable
@@ -9,33 +10,36 @@ from smsfilter.store.messages.entries import CAMPAIGN, RULE, TRUSTED_SENDER
 from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 
-# A variant with a new target and this many messages needs review at once, whoever sends it.
+# A variant with a new target needs urgent review once it has `_BULK` messages, even if it does not
+# come from the account of one of the wording's owners.
 _BULK = 50
 _SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
 
 
 class Wording:
-    """A campaign's variants, as they stand at one moment."""
+    """Summarises one campaign's variants: which are established, ruled spam or marked as ham."""
 
     def __init__(self, variants: Iterable[Variant]) -> None:
         self.established: list[Variant] = []
         self.owners: set[Source] = set()
-        self.customers: set[str | None] = set()  # The customers of the established variants.
+        # `customers` has the customer of each established variant.
+        self.customers: set[str | None] = set()
         self.targets: set[str] = set()
-        # The call-back numbers of each established variant that has a number which varies between
-        # messages.
+        # Some templates have a reference number that differs in every message and looks like a
+        # phone number. For each such established variant, `references` has its phone-number
+        # targets, including the placeholder `ANY_NUMBER`.
         self.references: set[Targets] = set()
         self.ruled_spam: list[Variant] = []
-        # The variants that were called or reported ham. The model has learned them as ham, so it
-        # will score their copies as ham too.
+        # `vouched` has the variants that the operator or a subscriber marked as ham. The model may
+        # have learned these as ham, and would then score a scam's copy of them as ham too.
         self.vouched: list[Variant] = []
-        # The ids of the variants in `established`, `ruled_spam` or `vouched`.
+        # `listed` has the id of every variant that is established, ruled spam or marked as ham.
         self.listed: set[str] = set()
         for variant in variants:
             self.add(variant)
 
     def add(self, variant: Variant) -> None:
-        """Take in a variant that is not `listed` yet."""
+        """Add a variant to this summary of its campaign. Each variant may be added only once."""
         if variant.is_established:
             self._add_established(variant)
         if variant.ruled == "spam":
@@ -55,11 +59,12 @@ class Wording:
             self.references.add(tuple(filter(is_phone_number, variant.targets)))
 
     def reaches(self, ruled: Variant, other: Variant) -> bool:
-        """Return whether a `spam` ruling on one variant also blocks another.
+        """Return whether a `spam` ruling on the variant `ruled` also blocks the variant `other`.
 
-        If no variant is established, the ruling blocks the whole campaign. Otherwise it blocks the
-        variants with the same source, or with one of the ruled variant's new targets. It never
-        blocks a variant that is established, has its own ruling or has been called ham.
+        If none of the campaign's variants is established, the ruling blocks the whole campaign.
+        Otherwise it blocks the variants with the same source, or with one of the ruled variant's
+        new targets. It never blocks a variant that is established, has its own ruling or is mostly
+        labelled ham.
         """
         if other.ruled or other.is_established or other.is_called_ham:
             return False
@@ -72,11 +77,15 @@ class Wording:
         )
 
     def is_reached(self, variant: Variant) -> bool:
-        """Return whether any `spam` ruling on another variant blocks this one."""
+        """Return whether `variant` is blocked by a `spam` ruling on another in its campaign."""
         return any(self.reaches(ruled, variant) for ruled in self.ruled_spam)
 
     def is_urgent(self, variant: Variant) -> bool:
-        """Return whether a new target needs a person now: an account may have been taken over."""
+        """Return whether a variant has a new target that a person should review at once.
+
+        That is so if the variant has many messages, or if it comes from the account of one of the
+        wording's owners, since that account may have been taken over.
+        """
         if variant.ruled or variant.reason in _SETTLED or variant.imitates:
             return False
         if variant.customer:

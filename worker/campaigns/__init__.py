@@ -1,1 +1,4 @@
-"""Recognise near-copies of a text, and combine their labels and reports. No I/O."""
+"""Group near-copies of a text into campaigns, and combine their labels and reports.
+
+This package does no I/O.
+"""

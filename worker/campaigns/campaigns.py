@@ -1,4 +1,4 @@
-"""A worker's view of the campaigns: which one a text is in."""
+"""Find which campaign each message belongs to, from the campaigns that this worker knows."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -13,11 +13,16 @@ from smsfilter.worker.policy.steps import Steps
 
 
 class Campaigns:
-    """Puts messages in their campaigns. This class does not share their ids with other workers."""
+    """Assigns messages to campaigns, in this worker's memory.
+
+    The caller is responsible for sharing new campaigns with the other workers through Redis.
+    """
 
     def __init__(self) -> None:
         self.grouper, self.clock = Grouper(), TrafficClock()
-        # The ids of the newest messages, by tag. Any of them may become a campaign's first message.
+        # `_ids` is a ring buffer of the newest messages' ids, indexed by each message's sequence
+        # number (its tag). When a near-copy starts a campaign, the earlier message's id is found
+        # here.
         self._ids = np.full(2 * SINGLES, None, object)
         self._tags = 1
         self._pinned: set[str] = set()
@@ -25,13 +30,17 @@ class Campaigns:
     def group(self, templates: Sequence[Template], *, remembers: bool = True) -> Grouped:
         """Find the campaigns of new messages. A campaign starts when a text comes a second time.
 
-        Other workers must accept what the result has `proposed` before it goes to `assign`.
+        The result's `proposed` field has new signatures for the list that all workers share. The
+        caller must get them added to that list in Redis before it passes the result to `assign`.
         """
         tags = np.arange(self._tags, self._tags + len(templates))
         return self.grouper.group(*signatures_of(templates), tags, remembers=remembers)
 
     def assign(self, steps: Steps, rows: Sequence[int], grouped: Grouped) -> list[tuple[str, str]]:
-        """Give these rows their campaigns. Return each new campaign with its first message's id."""
+        """Set the campaign of each of these rows of `steps`, from the result of `group`.
+
+        For each campaign that has just started, return its id and the id of its first message.
+        """
         tags, ids, firsts = self._tags, self._ids, []
         ids[np.arange(tags, tags + len(rows)) % len(ids)] = [*map(steps.ids.__getitem__, rows)]
         self._tags += len(rows)
@@ -44,14 +53,17 @@ class Campaigns:
         return firsts
 
     def look_up(self, steps: Steps, rows: Sequence[int]) -> None:
-        """Give these rows the known campaigns of their texts. This remembers no text."""
+        """Set the campaign of each of these rows of `steps`, if its text is in a known campaign.
+
+        The texts are not remembered, so they cannot start a campaign.
+        """
         if rows:
             _name_rows(
                 steps, rows, self.group([steps.templates[row] for row in rows], remembers=False)
             )
 
     def pin(self, variants: Variants) -> None:
-        """Protect the campaigns of ruled and established variants from being forgotten.
+        """Protect the campaigns that have a ruled or established variant from eviction.
 
         Otherwise newer campaigns would push out a template that has not been sent for a while.
         """
@@ -61,7 +73,8 @@ class Campaigns:
         unsigned = [name for name in new if not signatures[name]]
         signatures |= zip(unsigned, self.grouper.signatures_of(unsigned), strict=True)
         new = [name for name in new if name not in self._pinned]
-        # If too many campaigns would be pinned, start again with the most important ones.
+        # The table of campaigns that are protected from eviction holds only `PINNED` of them. If it
+        # would overflow, refill three quarters of it with the most important campaigns.
         if len(self._pinned) + len(new) > PINNED:
             new, self._pinned = variants.campaigns_to_keep()[-PINNED * 3 // 4 :], set()
         self._pinned.update(new)

@@ -1,11 +1,14 @@
-"""How far the traffic's own clock, `sent_at`, runs behind the server's."""
+"""Measure how far the messages' `sent_at` times are behind the server's clock."""
 
 from collections import deque
 from collections.abc import Sequence
 
 
 class TrafficClock:
-    """Tells replayed traffic, in which every message is old, from a few delayed messages."""
+    """Measures how far the `sent_at` times of all recent messages are behind the server's clock.
+
+    Replayed traffic has such a lag, since every message is old. A few delayed messages cause none.
+    """
 
     MESSAGES = 50  # The lag is measured over this many of the newest messages.
 
@@ -13,15 +16,15 @@ class TrafficClock:
         self._delays: deque[int] = deque(maxlen=self.MESSAGES)
 
     def note(self, times: Sequence[int], now_ms: int) -> None:
-        """Record the delay of each message, given the times at which they were sent."""
+        """Record how long before `now_ms` each message was sent. `times` are in Unix ms."""
         self._delays.extend([now_ms - (time or now_ms) for time in times])
 
     @property
     def lag_ms(self) -> int:
-        """The shortest delay among the newest messages."""
+        """The shortest delay between sending and arrival among the newest messages, in ms."""
         return max(0, min(self._delays, default=0))
 
     @property
     def is_sure(self) -> bool:
-        """Whether enough messages have been seen to rely on `lag_ms`."""
+        """Whether enough messages have arrived for the measured delay, `lag_ms`, to be reliable."""
         return len(self._delays) == self.MESSAGES

@@ -1,8 +1,8 @@
-"""Group near-identical messages as they come.
+"""Group near-identical messages into campaigns as they arrive.
 
-A text that is seen once is remembered by this worker alone. When a near-copy follows, the two start
-a campaign. All workers keep the same list of campaigns' signatures, in the same order. A worker
-proposes its additions to that list before it uses them.
+A text that has been seen only once is remembered by this worker alone. When a near-copy follows,
+the two start a campaign. All workers keep the same list of campaigns' signatures, in the same
+order. A worker may use a new signature only after Redis has accepted it into that list.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,23 +19,31 @@ from smsfilter.worker.model.engine.compiled import kernel, subroutine
 from smsfilter.worker.model.stages.features import mix
 
 SINGLES, PINNED = 2**15, 2**15
-# Each table has this many spare rows, so that a refused proposal overwrites no row in use.
+# Each table of signatures has `_SPARE` extra rows, so that recent additions overwrite no row that
+# is in use. The additions can then be undone if Redis refuses this worker's new signatures.
 _SPARE = 2048
 _ID = 2**48 - 1
 _Ints = NDArray[np.int64]
 
 
 class Grouped(NamedTuple):
-    """What `Grouper.group` found for some texts."""
+    """Holds the result of `Grouper.group`: each text's campaign, and any new signatures."""
 
-    campaigns: list[int]  # Each text's campaign, or 0 if the text is in none.
-    # For a text that starts a campaign, the tag of its earlier near-copy. For other texts, 0.
+    # `campaigns` has each text's campaign id as an integer, or 0 if the text is in no campaign.
+    campaigns: list[int]
+    # For a text that starts a campaign, `firsts` has the number (tag) by which the caller
+    # identified the text's earlier near-copy. For every other text it has 0.
     firsts: list[int]
-    proposed: list[tuple[str, str]]  # Ids and signatures, to add to the shared list.
+    # `proposed` has pairs of a campaign's id and a signature, which the caller must add to the list
+    # of signatures that all workers share.
+    proposed: list[tuple[str, str]]
 
 
 class Grouper:
-    """Finds each text's campaign. Memory is fixed, since new signatures replace the oldest."""
+    """Finds each text's campaign by its signature.
+
+    Its memory use is fixed, because new signatures replace the oldest ones.
+    """
 
     def __init__(self) -> None:
         self._known, self._singles, self._pinned = (
@@ -45,32 +53,43 @@ class Grouper:
 
     @property
     def position(self) -> tuple[int, int]:
-        """How many signatures have been added to the shared list, and to the texts seen once."""
+        """How many signatures have ever been added for campaigns, and how many for texts seen once.
+
+        Passing this pair to `move_to` later undoes the additions that were made in between.
+        """
         return self._known.written, self._singles.written
 
     def warm_up(self) -> None:
-        """Load or compile the kernels now, and not when the first message waits for them."""
+        """Load or compile the numba kernels in advance, so that the first message need not wait."""
         self.pin(self.group(*sign_texts(["hello"] * 2), np.ones(2, np.int64)).proposed)
-        self._known.find(sign_texts(["hello"])[0][0])  # Reports use this kernel.
+        # Also load the kernel that searches for one signature, because subscribers' reports need
+        # it.
+        self._known.find(sign_texts(["hello"])[0][0])
 
     def move_to(self, position: tuple[int, int]) -> None:
-        """Undo or redo the latest call of `group`, by returning to a saved `position`."""
+        """Undo or redo the latest call of `group`, by restoring a saved value of `position`."""
         self._known.move_to(position[0])
         self._singles.move_to(position[1])
 
     def add_shared(self, entries: Sequence[tuple[int, str, str]]) -> None:
-        """Add entries of the shared list: each one's number, campaign and signature."""
+        """Add entries that were read from the list of signatures that all workers share.
+
+        Each entry is its sequence number in that list, a campaign's id and a signature.
+        """
         if entries:
             self._known.move_to(entries[0][0] - 1)
             self._known.add_all(*_arrays([entry[1:] for entry in entries]))
 
     def pin(self, campaigns: Iterable[tuple[str, str]]) -> None:
-        """Keep these campaigns' signatures, so that their ids survive any time without traffic."""
+        """Copy these pairs of campaign id and signature to a table that new traffic does not evict.
+
+        Such a campaign keeps its id, however long it goes without a message.
+        """
         if pairs := [pair for pair in campaigns if pair[1]]:
             self._pinned.add_all(*_arrays(pairs))
 
     def signatures_of(self, campaigns: Sequence[str]) -> list[str]:
-        """Return one signature of each campaign, or "" if it is known no longer."""
+        """Return one signature for each campaign, or "" if this worker no longer has any for it."""
         numbers = [int(name, 16) for name in campaigns]
         found = self._pinned.by_number(numbers) | self._known.by_number(numbers)
         return [to_text(found[number]) if number in found else "" for number in numbers]
@@ -85,9 +104,12 @@ class Grouper:
     ) -> Grouped:
         """Find each text's campaign, in order, from the arrays that `sign_texts` returned.
 
-        The arrays are not changed. A tag is a number above 0 by which the caller identifies a text.
+        The arrays are not changed. `tags` has a number above 0 for each text, which the caller
+        chooses. When a later near-copy starts a campaign, the result names the earlier text by that
+        number.
         """
-        if not len(signatures) == len(is_signed) == len(tags):  # The kernel checks no bounds.
+        # Check the arrays' lengths here, because the compiled kernel does not check array bounds.
+        if not len(signatures) == len(is_signed) == len(tags):
             raise ValueError("each text needs a signature, a flag and a tag")
         before, found = self._known.written, np.zeros((2, len(tags)), np.int64)
         tables = *self._known, *self._singles, *self._pinned
@@ -115,9 +137,10 @@ def _group(
     found: _Ints,
     *tables: Any,
 ) -> None:
-    """Rebuild the tables from their arrays, and call `_group_each`.
+    """Rebuild the three tables of signatures from their arrays, and find each text's campaign.
 
-    The loop is in a separate subroutine, since a kernel would count references for every text.
+    The loop over the texts is in `_group_each`. If it were in this kernel, numba would update the
+    arrays' reference counts for every text, which is slow.
     """
     known, singles = NearCopies(*tables[:5]), NearCopies(*tables[5:10])
     pinned, shared = NearCopies(*tables[10:]), np.empty(HASHES, np.uint16)
@@ -136,9 +159,10 @@ def _group_each(
     pinned: NearCopies,
     shared: Signatures,
 ) -> None:
-    """Write each text's campaign to `found[0]`.
+    """Write the campaign of text `i` to `found[0, i]`, starting new campaigns as needed.
 
-    If a text starts a campaign, write the tag of its earlier near-copy to `found[1]`.
+    If the text starts a campaign, `found[1, i]` gets the number (tag) by which the caller
+    identified the text's earlier near-copy.
     """
     for i in range(len(tags)):
         if not is_signed[i]:
@@ -147,7 +171,8 @@ def _group_each(
         row = find(known, signature)
         if row >= 0:
             found[0, i] = known.numbers[row]
-            # The campaign is still active, so add its signature again before it is overwritten.
+            # New signatures overwrite the oldest. This campaign is still active, so add its
+            # signature again once it is in the older half of the table.
             if remembers and age(known, row) > known.size // 2:
                 add(known, known.signatures[row], known.numbers[row])
             continue
@@ -167,14 +192,15 @@ def _group_each(
 
 @subroutine
 def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Signatures) -> int:
-    """Add a campaign for two near-copies, unless there is one that the index has missed.
+    """Start a campaign for two near-copies, and return the campaign's id.
 
-    `shared` is filled in with the signature of what the two have in common.
+    `shared` is filled in with the signature of what the two texts have in common. If a full scan
+    finds a campaign with that signature, which the quicker indexed search missed, reuse its id.
     """
     campaign = 0
     for place in range(HASHES):
-        # Keep the higher hash. A lower one comes from a part that only one text has, such as a
-        # name.
+        # Where the two texts' MinHashes differ, keep the higher one. The lower one comes from a
+        # part that only one of the texts has, such as a name.
         shared[place] = max(second[place], first[place])
         campaign = mix(campaign, shared[place])
     row = scan(known, shared)

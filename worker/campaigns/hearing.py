@@ -20,11 +20,16 @@ from smsfilter.worker.model.text.triage import clean
 
 
 class Hearing:
-    """Weighs each report against the earlier reports, and against the operator's own labels."""
+    """Decides whether each subscriber's report goes to review or is taught to the model.
+
+    It compares the report with earlier reports on the same text, and with the operator's labels.
+    """
 
     def __init__(self, reports: Reports, memory: Memory) -> None:
         self._reports, self._memory = reports, memory
-        # The keys of the lessons that have recently overruled a report.
+        # `_overruling` has the keys of the lessons that recently contradicted a subscriber's
+        # report, and so kept it from being taught. These lessons are checked first for the next
+        # report.
         self._overruling: deque[int] = deque(maxlen=200)
 
     def hear(
@@ -32,8 +37,8 @@ class Hearing:
     ) -> Iterator[tuple[Report, Question | None, Lesson | None]]:
         """Yield each report with its question for review and its lesson. Either may be None.
 
-        The caller must learn each lesson before it takes the next report, because the lesson may
-        overrule that report.
+        The caller must have the model learn each lesson before it takes the next item, because the
+        next report is checked against the lessons learned so far.
         """
         cleaned = clean([(report.text or "")[:MAX_LESSON_LENGTH] for report in reports])
         for report, read, signature in zip(reports, cleaned, signatures(cleaned), strict=True):
@@ -43,10 +48,11 @@ class Hearing:
             yield report, question, _lesson_of(report) if teaches else None
 
     def _was_labelled_otherwise(self, report: Report, signature: Signatures, links: int) -> bool:
-        """Return whether the operator gave the other label to a near-copy with the same links.
+        """Return whether a near-copy of the reported text was taught with the opposite label.
 
-        This computes the signatures of the lessons, which is slow. So the lessons that have
-        overruled reports before are tried first.
+        Only a near-copy that links to the same domains counts. Searching all the lessons is slow,
+        since their signatures must be computed. So the lessons that contradicted earlier reports
+        are searched first.
         """
         other, length = HAM if report.label == "spam" else SPAM, len(report.text or "")
         for lessons in (filter(None, map(self._memory.get, self._overruling)), self._memory):

@@ -1,6 +1,7 @@
-"""Detect a message with a new target that pretends to come from its wording's owner.
+"""Detect imitations: messages that copy a business's wording and claim to be that business.
 
-An owner is a source that has an established variant in the campaign.
+An imitation has a new target, and does not come from one of the wording's owners. An owner is a
+source that has an established variant in the campaign.
 """
 
 import re
@@ -17,10 +18,14 @@ from smsfilter.store.variants.variant import ESTABLISHED_MS, Source, Variant, is
 from smsfilter.store.variants.wording import Wording
 from smsfilter.worker.model.text.triage import clean
 
-_SHORTEST_PART = 4  # A shorter name, such as UPS, is inside too many other words.
-_LONGEST_SENDER = 11  # Networks cut a longer name.
+# A name needs `_SHORTEST_PART` characters to be matched inside a longer word. A shorter name, such
+# as UPS, occurs by chance in too many words ("groups").
+_SHORTEST_PART = 4
+_LONGEST_SENDER = 11  # Mobile networks cut a sender name off after `_LONGEST_SENDER` characters.
 _HOUR_MS = 3_600_000
-_SAME_NUMBER_DIGITS = 9  # With or without its country code, a number ends in the same digits.
+# Two phone numbers are compared by their last `_SAME_NUMBER_DIGITS` digits, so that a missing
+# country code makes no difference.
+_SAME_NUMBER_DIGITS = 9
 # Many businesses use these sender names, so none of them identifies a business.
 _GENERIC_SENDERS = frozenset(
     """
@@ -32,24 +37,31 @@ _LOOKALIKES = str.maketrans("01234578i$@|øı", "olzeastblsalol")
 _accent = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 _inner_dot = re.compile(r"\w[.\u3002%]\w")
 WORDS = re.compile(r"[^\W_]+")
-# A link is always within one such run of characters, even with no spaces around it.
+# `UNBROKEN` matches a stretch of printable ASCII characters or Chinese full stops, with no space. A
+# link always lies within one such stretch, even in a text that has no spaces around the link.
 UNBROKEN = re.compile(r"[!-~\u3002]+")
 
 
 class NamedWording(Wording):
-    """A wording whose established variants can be found by name, since there may be thousands."""
+    """Summarises a campaign's variants, and indexes the established ones by their business's name.
+
+    The names are sender names and the names in domains. The index is needed because thousands of
+    businesses may share one wording.
+    """
 
     def __init__(self, variants: Iterable[Variant]) -> None:
-        # This dict and `_by_name` are keyed by the `skeleton` of a name.
+        # The keys of `by_sender` and `_by_name` are names normalised by `skeleton`, so that a name
+        # and its look-alikes have the same key.
         self.by_sender: dict[str, Variant] = {}
         self._by_name: dict[str, list[Variant]] = {}
         self._lengths: set[int] = set()
         super().__init__(variants)
 
     def named_in(self, places: Iterable[str], words: Iterable[str]) -> Iterator[Variant]:
-        """Yield the established variants whose name is in `words`, or inside one of `places`.
+        """Yield the established variants whose business's name appears in a message.
 
-        A place is a sender name or a link's host.
+        The name must be one of the message's `words`, or be contained in one of `places`, which are
+        the message's sender name and the hosts of its links.
         """
         names = {*words}
         for place in places:
@@ -73,7 +85,10 @@ class NamedWording(Wording):
 
 
 def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant | None:
-    """Return the established variant of another source that a message passes itself off as."""
+    """Return the established variant that a message imitates, or None if it imitates none.
+
+    A message imitates a variant if it has another source, but claims to be that variant's sender.
+    """
     if variant.source in wording.owners:
         return None
     namesake = wording.by_sender.get(skeleton(variant.name or ""))
@@ -81,10 +96,12 @@ def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant 
         return namesake
     is_from_a_number = bool(message.sender and is_personal(message.sender))
     is_only_owner = len(wording.owners) == 1
-    # A name in lower case may be an ordinary word, as in "next day" beside an owner called Next.
+    # Words in lower case do not count as naming a business, because they may be ordinary words. For
+    # example, "next day" does not name the shop Next.
     words = {skeleton(word) for word in WORDS.findall(message.text or "") if not word.islower()}
     places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
-    # A business that links to its own domain may mention another.
+    # If the message links to a domain named after its own source, another business's name in its
+    # text is not enough to make it an imitation. A real business may mention another business.
     is_itself = any(
         is_named_after(one, variant.source) for one in filter(is_domain, variant.targets)
     )
@@ -108,7 +125,7 @@ def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant 
 
 
 def has_name(place: str, name: str) -> bool:
-    """Return whether `place`, a host or a sender, contains `name` or a look-alike of it.
+    """Return whether `place`, which is a host or a sender, contains `name` or a look-alike of it.
 
     >>> [has_name(host, "MyBank") for host in ("my-bank.top", "myb4nk-login.net", "other.com")]
     [True, True, False]
@@ -121,7 +138,7 @@ def has_name(place: str, name: str) -> bool:
 
 
 def is_named_after(domain: str, source: Source) -> bool:
-    """Return whether a domain is named after its source, with no other word added.
+    """Return whether a domain is named after the source's sender or customer, with no word added.
 
     >>> [is_named_after(one, (None, "acme post")) for one in ("acme.com", "acmepost-fee.top")]
     [True, False]
@@ -136,7 +153,7 @@ def is_named_after(domain: str, source: Source) -> bool:
 
 
 def is_named_in(domain: str, text: str) -> bool:
-    """Return whether a text names the owner of a domain, outside its links.
+    """Return whether a domain's name ("acme" for acme.com) appears in a text outside its links.
 
     >>> [is_named_in(one, f"Acme Post: see {one}") for one in ("acmepost.com", "acme-fee.top")]
     [True, False]
@@ -146,9 +163,10 @@ def is_named_in(domain: str, text: str) -> bool:
 
 
 def can_name_domains(text: str) -> bool:
-    """Return whether at least half of a text's letters are ASCII.
+    """Return whether at least half of a text's letters, outside its links, are ASCII.
 
-    A text in another script does not spell a business's name as its domain does.
+    A text in another script cannot spell a business's name as the business's domain does. So it
+    means little if such a text does not contain its domain's name.
 
     >>> can_name_domains("Café: see a.com"), can_name_domains("您的快递已到 a.com/parcel")
     (True, False)
@@ -167,13 +185,15 @@ def letters_outside_links(text: str) -> str:
 
 @lru_cache(maxsize=2**16)
 def skeleton(name: str) -> str:
-    """Return one form for a name and its look-alikes.
+    """Normalise a name, so that the name and its look-alikes give the same string.
 
     >>> {skeleton(name) for name in ("NovaBank", "N0va Bank.", "NоvаBank", "NóvaBänk")}
     {'novabank'}
     """
     if "xn--" in name:
-        with suppress(UnicodeError):  # A sender can be anything, and need not be real punycode.
+        # Ignore a decoding error, because a sender name can contain "xn--" without being valid
+        # punycode.
+        with suppress(UnicodeError):
             name = idna_to_unicode(name)
     plain = name if name.isascii() else _without_accents(clean([name])[0])
     return "".join(WORDS.findall(plain.casefold().translate(_LOOKALIKES))).replace("rn", "m")
@@ -184,7 +204,11 @@ def _without_accents(name: str) -> str:
 
 
 def _names_of(owner: Variant) -> list[str]:
-    """Return an owner's sender name, and the names in its own domains."""
+    """Return the names that an established variant's business goes by.
+
+    These are its sender name, unless that is generic, and the names of its own domains ("mybank"
+    for mybank.com).
+    """
     domains = [one for one in owner.targets if is_domain(one) and not needs_source(one)]
     names = [owner.name or "", *(domain.partition(".")[0] for domain in domains)]
     return [name for name in names if _is_a_name(name) and any(map(str.isalpha, name))]
@@ -195,10 +219,10 @@ def _is_a_name(name: str) -> bool:
 
 
 def _is_same_business(variant: Variant, owner: Variant) -> bool:
-    """Return whether a new variant is from the business that owns the real template.
+    """Return whether a new variant is from the same business as the established variant `owner`.
 
-    It is if the same customer sent both, and each of its domains is either one that the real
-    template links to or is named after its own sender or customer. Such a business has only
+    That is so if both have the same customer, and each domain of the new variant is either a target
+    of `owner` or is named after the new variant's sender or customer. Such a business has only
     changed its sender, or renamed itself.
     """
     return bool(variant.customer and variant.customer == owner.customer) and all(
@@ -208,7 +232,10 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
 
 
 def _speaks_for_itself(message: Step, variant: Variant) -> bool:
-    """Return whether a message names its own customer, or leads only to its own sender's number."""
+    """Return whether a message presents itself as coming from its own customer.
+
+    That is so if its text names the customer, or if its only target is the number that sent it.
+    """
     customer = (variant.customer or "").casefold()
     if _is_a_name(customer) and is_named_in(customer, message.text or ""):
         return True
@@ -217,10 +244,11 @@ def _speaks_for_itself(message: Step, variant: Variant) -> bool:
 
 
 def _began_together(message: Step, variant: Variant, owner: Variant) -> bool:
-    """Return whether a variant began before the owner's was established, and over an hour ago.
+    """Return whether a variant started at about the same time as the established variant `owner`.
 
-    When two businesses share a wording, one is established first. That does not make the other an
-    imitation.
+    The variant's first delivery must be over an hour before this message, and before `owner` was
+    old enough to become established. When two businesses share a wording, one of them is
+    established first, but that does not make the other an imitation.
     """
     began_at = variant.first_delivered
     has_lasted = (message.sent_at or 0) - began_at > _HOUR_MS

@@ -1,7 +1,8 @@
-"""Long-running templates from 0.2.0, which kept their senders and hosts only as hashes.
+"""Carry over the established templates that version 0.2.0 of smsfilter stored.
 
-Each such template is kept as a placeholder variant in its campaign, until a message with a matching
-sender and targets takes over its history.
+That version kept only hashes of a template's sender and link hosts. So each such template is kept
+as a placeholder variant in its campaign. When a message with a matching sender and targets arrives,
+that message's variant takes over the placeholder's history.
 """
 
 from zlib import crc32
@@ -19,12 +20,16 @@ def placeholder_name(sender_hash: int) -> str:
 
 
 def placeholder_for(sender: str) -> str:
-    """Return the name that a placeholder for this canonical sender has."""
+    """Return the sender name of the placeholder variant for this sender's template from 0.2.0.
+
+    Version 0.2.0 stored only a hash of the sender, so the name is made from that hash. `sender`
+    must be normalised by `canonical`.
+    """
     return placeholder_name(crc32(sender.encode()))
 
 
 def old_hash_of(hosts: tuple[str, ...]) -> int:
-    """Return the hash that 0.2.0 kept of a text's link hosts."""
+    """Return the hash of a text's link hosts, as version 0.2.0 of smsfilter computed it."""
     total = 0
     for host in hosts:
         hashed = 0

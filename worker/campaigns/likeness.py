@@ -1,4 +1,8 @@
-"""Rank a message's familiarity to the model among that of the most recent spam lessons."""
+"""Rank each message's familiarity among the familiarities of the most recent spam lessons.
+
+A text's familiarity is the weighted share of its features that the model has seen in spam. The hold
+on unfamiliar traffic is based on these ranks.
+"""
 
 import math
 from collections.abc import Sequence
@@ -17,44 +21,61 @@ from smsfilter.worker.model.model import Model
 from smsfilter.worker.model.stages.parameters import SPAM
 from smsfilter.worker.model.text.characters import Characters, character_table
 
-TAUGHT = 0.97  # A message that is this familiar has been taught, or very nearly.
+# A message with a familiarity of `TAUGHT` or more is nearly the same as spam that the model was
+# taught, so it is never held as unfamiliar.
+TAUGHT = 0.97
 _REFERENCE, _RECALLED = 250, 1000
-_GROWN = 250  # A model is young until it has been taught this many different spam texts.
-# A young model lowers each familiarity: by up to `_GROWTH` because the model is still growing, and
-# by up to `_WEAK_SCORE` more if the message's score is weak.
+# A model counts as young until it has been taught `_GROWN` different spam texts. A young model
+# holds unfamiliar traffic sooner.
+_GROWN = 250
+# While the model has few spam lessons, a message's familiarity is reduced before it is ranked. It
+# is reduced by up to `_GROWTH` because such a model is still learning fast, and by up to
+# `_WEAK_SCORE` more if the message's score is well below 0.99.
 _GROWTH, _WEAK_SCORE = 0.05, 0.8
-_STRONG_LOG_ODDS = 4.6  # A score of 0.99.
-# A would-be block is a score of at least `_WOULD_BLOCK`. A model is no longer young once late
-# labels, which describe live traffic, have confirmed `_CONFIRMED` would-be blocks as spam. A
-# would-be block that is labelled ham lowers that count by half of `_CONFIRMED`.
+_STRONG_LOG_ODDS = 4.6  # `_STRONG_LOG_ODDS` is a score of 0.99, expressed as log-odds.
+# A model with few spam lessons holds unfamiliar traffic sooner. That extra caution ends once late
+# labels have confirmed `_CONFIRMED` messages as spam that scored at least `_WOULD_BLOCK`. Each such
+# message that is labelled ham instead lowers the count by half of `_CONFIRMED`.
 _CONFIRMED, _WOULD_BLOCK = 12, 0.9
 
 
 class Reference(Struct):
-    """The newest spam lessons, without near-copies, in the form that a snapshot stores."""
+    """Holds the signatures and familiarities of the newest spam lessons, as a snapshot stores them.
+
+    New messages are ranked against these lessons. Near-copies count as one lesson.
+    """
 
     written: int
-    familiarities: list[float]  # Each lesson's familiarity just before the model learned it.
+    # `familiarities` has each spam lesson's familiarity just before the model learned that lesson.
+    familiarities: list[float]
     signatures: bytes
-    confirmed: int = 0  # See `_CONFIRMED`.
+    # `confirmed` counts the high-scoring messages that late labels have confirmed as spam, up to
+    # `_CONFIRMED`.
+    confirmed: int = 0
 
 
 class Findings(NamedTuple):
-    """For each operation of a run, how its text compared with the lessons before it."""
+    """Holds a signature and a familiarity rank for each text in one of the model's batches."""
 
-    signatures: Signatures  # Filled in only for the texts that were ranked.
-    # The rank of each text's familiarity among those of the reference, from 0 to 1, or -1 if the
-    # text was not ranked. For spam of a kind that the model knows, all ranks are equally likely.
+    # `signatures` has a row for each text, but only the rows of texts that have a rank are filled
+    # in.
+    signatures: Signatures
+    # `ranks` has, for each text, the share of recent spam lessons that were less familiar to the
+    # model than that text, from 0 to 1. It has -1 for a text that was not ranked. For spam of a
+    # kind that the model knows, all ranks are equally likely.
     ranks: NDArray[np.float64]
 
 
 class Likeness:
-    """Compares how familiar each text is to the model with how familiar its recent spam was."""
+    """Ranks how familiar each text is to the model, compared with its recent spam lessons."""
 
     def __init__(self, model: Model, reference: Reference | None) -> None:
         self._spam = NearCopies.empty(_REFERENCE)
-        self._familiarities = np.zeros(_REFERENCE)  # Indexed by the rows of `_spam`.
-        # An array of one element, for the kernel to update.
+        # `_familiarities[row]` is the familiarity of the spam lesson whose signature is in that row
+        # of `_spam`.
+        self._familiarities = np.zeros(_REFERENCE)
+        # `_confirmed` counts the high-scoring messages that late labels have confirmed as spam. It
+        # is an array of one element, so that the kernel can update it in place.
         self._confirmed = np.zeros(1, np.int64)
         if reference:
             self._spam = NearCopies.from_bytes(_REFERENCE, reference.signatures, reference.written)
@@ -67,7 +88,11 @@ class Likeness:
             self.follow(model.recall([old for old in lessons if old.label == SPAM][-_RECALLED:]))
 
     def follow(self, run: Run, late: Sequence[int] = ()) -> Findings:
-        """Rank a run's texts. `late` has the places of the operations that learn late labels."""
+        """Rank the familiarity of each text in a batch that the model has just scored or learned.
+
+        The batch's spam lessons are remembered, to rank later texts against. `late` has the indexes
+        of the batch's operations that learn a late label.
+        """
         size = len(run.operations)
         is_late = np.zeros(size, np.bool_)
         is_late[[*late]] = True
@@ -82,7 +107,10 @@ class Likeness:
 
 
 def check_reference(reference: Reference) -> None:
-    """Raise ValueError if a reference's sizes or counts are wrong. The kernel checks no bounds."""
+    """Raise ValueError if a snapshot's table of recent spam lessons has a wrong size or count.
+
+    This must be checked first, because the kernel that reads the table does not check array bounds.
+    """
     sizes = len(reference.familiarities), len(reference.signatures)
     if reference.written < 0 or sizes != (_REFERENCE, 2 * HASHES * _REFERENCE):
         raise ValueError("its reference has the wrong size")
@@ -105,9 +133,9 @@ def _follow(
     known_familiarities: NDArray[np.float64],
     *table: Any,
 ) -> None:
-    """Rank each text of a run, and add new spam lessons to the reference.
+    """Rank the familiarity of each text in a batch, and add new spam lessons to the recent ones.
 
-    The arguments are plain arrays, since numba takes several times as long to unpack tuples.
+    The arguments are separate arrays, because numba takes several times as long to unpack tuples.
     """
     spam = NearCopies(*table)
     for i in range(len(operations)):
@@ -127,11 +155,11 @@ def _follow(
 
 @subroutine
 def _discount(written: int, confirmed: int, score: float) -> float:
-    """Return how much to take off a message's familiarity because the model is young.
+    """Return how much to subtract from a text's familiarity while the model has few spam lessons.
 
-    A young model grows so fast that every text is more familiar to it than the reference was. Such
-    a model also finds ham of a kind it has never seen nearly as familiar as the spam it has
-    learned, but gives that ham weaker scores.
+    There are two reasons to subtract. Such a model learns so fast that every new text is more
+    familiar to it than the earlier spam lessons were. It also finds a new kind of ham nearly as
+    familiar as spam, but gives that ham lower scores, so more is subtracted for a lower score.
     """
     youth = max(0.0, 1 - written / _GROWN) * (1 - confirmed / _CONFIRMED)
     log_odds = math.log(max(score, 0.5) / max(1 - score, 1e-9))
@@ -140,9 +168,10 @@ def _discount(written: int, confirmed: int, score: float) -> float:
 
 @subroutine
 def _rank(known: NDArray[np.float64], written: int, familiarity: float) -> float:
-    """Return the share of recent spam lessons that were less familiar to the model than this.
+    """Return the share of recent spam lessons whose familiarity was below `familiarity`.
 
-    The first quarter of all the lessons is left out, because at first nothing was familiar.
+    The earliest quarter of all spam lessons is left out, because nothing was familiar to the model
+    when it learned them.
     """
     count, below = min(_REFERENCE, (3 * written + 3) // 4), 0
     for age in range(count):

@@ -1,4 +1,4 @@
-"""A table of the newest signatures, in which a text's near-copies are found."""
+"""Keep the signatures of the newest texts in a table, and search the table for near-copies."""
 
 from typing import Any, NamedTuple, Self
 
@@ -16,14 +16,15 @@ _Cells = NDArray[np.int32]
 
 
 class NearCopies(NamedTuple):
-    """The newest signatures, each in a row with a number. A new one replaces the oldest.
+    """Stores the newest signatures in a ring buffer, and finds the near-copies of a signature.
 
-    A search compares every row, unless the table is indexed. An indexed search compares only the
-    rows that share a band (a few positions) with the signature, and may miss a distant copy.
+    Each row has a signature and a number that the caller chose, such as a campaign's id. Without an
+    index, a search compares every row. With an index, it compares only the rows that agree with the
+    signature in a whole band (three consecutive hashes), so it may miss a less similar copy.
 
-    Python code calls the methods. A kernel takes the fields as `*table`, since numba is slow to
-    unpack a tuple. The kernel rebuilds the table from them, and calls the functions `find`, `scan`,
-    `add` and `age`.
+    Python code calls the methods. A numba kernel takes the fields as separate arguments, `*table`,
+    because numba is slow to unpack a tuple. The kernel rebuilds the table from those arguments, and
+    calls this module's functions `find`, `scan`, `add` and `age`.
 
     >>> from smsfilter.worker.campaigns.signature import signatures
     >>> code, copy, other = signatures(["Your code is 12", "YOUR code is 9!", "See you at lunch"])
@@ -33,14 +34,22 @@ class NearCopies(NamedTuple):
     """
 
     signatures: Signatures
-    numbers: _Ints  # The number that the caller gave each row, such as its campaign.
-    cells: _Cells  # The index, which maps a band's hash to the newest row with that band.
-    counter: _Ints  # An array of one element, which holds `written`.
-    size: int  # How many of the newest signatures can be found.
+    # `numbers` has the number that the caller stored with each signature, such as a campaign's id.
+    numbers: _Ints
+    # `cells` is the search index. It maps the hash of a band (three consecutive hashes of a
+    # signature) to the newest row that has that band. It is empty if the table has no index.
+    cells: _Cells
+    # `counter` holds how many signatures have ever been added. It is an array of one element, so
+    # that kernels can update it in place.
+    counter: _Ints
+    size: int  # `size` is how many of the newest signatures a search can find.
 
     @classmethod
     def empty(cls, size: int, *, is_indexed: bool = False, spare: int = 0) -> Self:
-        """Return an empty table. Up to `spare` additions can be taken back, by `move_to`."""
+        """Return an empty table in which the newest `size` signatures can be found.
+
+        The table has `spare` extra rows, so that `move_to` can undo that many additions.
+        """
         rows = size + spare
         if is_indexed and rows > _ROW + 1:
             raise ValueError(f"an indexed table has at most {_ROW + 1} rows")
@@ -55,14 +64,18 @@ class NearCopies(NamedTuple):
 
     @classmethod
     def from_bytes(cls, size: int, rows: bytes, written: int) -> Self:
-        """Return a table with no index, from its first rows as `to_bytes` gives them."""
+        """Rebuild a table of signatures, with no search index, from bytes that `to_bytes` returned.
+
+        `rows` may hold only the table's first rows. `written` is how many signatures were ever
+        added.
+        """
         table, signatures = cls.empty(size), np.frombuffer(rows, "<u2").reshape(-1, HASHES)
         table.signatures[: len(signatures)] = signatures
         table.move_to(written)
         return table
 
     def to_bytes(self, row: int | None = None) -> bytes:
-        """Return one row's signature, or those of all the rows, as snapshots store them."""
+        """Return one row's signature, or by default all signatures, as bytes for a snapshot."""
         return (self.signatures if row is None else self.signatures[row]).astype("<u2").tobytes()
 
     @property
@@ -75,7 +88,7 @@ class NearCopies(NamedTuple):
         self.counter[0] = written
 
     def find(self, signature: Signatures) -> int:
-        """Return the row of the nearest copy, or -1 if none is near."""
+        """Return the row of the closest near-copy of `signature`, or -1 if the table has none."""
         return _find(signature, *self)
 
     def add(self, signature: Signatures, *, if_new: bool = False) -> int:
@@ -89,12 +102,18 @@ class NearCopies(NamedTuple):
         _add_all(signatures, numbers, *self)
 
     def since(self, written: int) -> list[tuple[int, Signatures]]:
-        """Return the numbers and the signatures that were added after the first `written`."""
+        """Return the signatures that were added after the table's count of additions was `written`.
+
+        Each signature is paired with the number that the caller stored with it.
+        """
         rows = (place % len(self.numbers) for place in range(written, self.written))
         return [(self.numbers.item(row), self.signatures[row]) for row in rows]
 
     def by_number(self, numbers: list[int]) -> dict[int, Signatures]:
-        """Return one signature for each of these numbers that some row has."""
+        """Map each of these numbers, such as campaign ids, to a signature that was stored with it.
+
+        A number that is in no row of the table is left out.
+        """
         in_use = self.numbers[: self.written]
         rows = np.flatnonzero(np.isin(in_use, numbers, kind="sort"))[::-1].tolist()
         return {in_use.item(row): self.signatures[row] for row in rows}
@@ -108,7 +127,10 @@ def are_near(signatures: Signatures, signature: Signatures) -> NDArray[np.bool_]
 
 @subroutine
 def find(table: NearCopies, signature: Signatures) -> int:
-    """Return the row of the nearest copy, or -1. This uses the index, if there is one."""
+    """Return the row of the closest near-copy of `signature`, or -1 if none is found.
+
+    The search uses the table's index if there is one, and otherwise compares every row.
+    """
     if not len(table.cells):
         return scan(table, signature)
     best, most, in_use = -1, NEAR - 1, min(table.counter[0], table.size)
@@ -128,7 +150,10 @@ def find(table: NearCopies, signature: Signatures) -> int:
 
 @subroutine
 def scan(table: NearCopies, signature: Signatures) -> int:
-    """Return the row of the nearest copy, or -1. This compares every row, so it misses none."""
+    """Return the row of the closest near-copy of `signature`, or -1 if the table has none.
+
+    Unlike a search by the index, this compares every row, so it misses no near-copy.
+    """
     best, most = -1, NEAR - 1
     for row in range(min(table.counter[0], len(table.numbers))):
         same = _agreement(table.signatures[row], signature)
@@ -141,7 +166,7 @@ def scan(table: NearCopies, signature: Signatures) -> int:
 
 @subroutine
 def add(table: NearCopies, signature: Signatures, number: int) -> int:
-    """Add a signature, and return its row."""
+    """Add a signature and its number to the table, over the oldest row. Return the row's index."""
     row = table.counter[0] % len(table.numbers)
     for place in range(HASHES):
         table.signatures[row, place] = signature[place]
@@ -155,7 +180,7 @@ def add(table: NearCopies, signature: Signatures, number: int) -> int:
 
 @subroutine
 def age(table: NearCopies, row: int) -> int:
-    """Return how many signatures have been added since this row's."""
+    """Return how many signatures have been added to the table since this row was written."""
     return int((table.counter[0] - 1 - row) % len(table.numbers))
 
 
@@ -169,8 +194,13 @@ def _agreement(one: Signatures, other: Signatures) -> int:
 
 @subroutine
 def _band(signature: Signatures, number: int) -> int:
-    """Hash some places of a signature. Near-copies tend to share one of their bands."""
-    hashed, first = number, np.uint64(_BAND_WIDTH * number)  # Unsigned indexes need no wrapping.
+    """Return the hash of one band of a signature, as a key for the search index.
+
+    A band is three consecutive hashes, and `number` says which band. Near-copies are likely to
+    agree in at least one whole band.
+    """
+    # `first` is unsigned for speed: numba then skips its handling of negative array indexes.
+    hashed, first = number, np.uint64(_BAND_WIDTH * number)
     for place in range(_BAND_WIDTH):
         hashed = hashed << 15 ^ signature[first + np.uint64(place)]
     return mix(0, hashed)
@@ -178,15 +208,15 @@ def _band(signature: Signatures, number: int) -> int:
 
 @subroutine
 def _check(hashed: int) -> int:
-    """Return extra bits of a band's hash, which are stored in its index cell.
+    """Return 15 check bits of a hash, which are stored beside the row number in the search index.
 
-    A search compares these bits first, so it fetches few rows that do not match.
+    A search compares these bits before it reads the row, so it reads few rows that do not match.
     """
     return hashed >> 32 & 0x7FFF
 
 
-# `_find` and `_add` are called once per signature, so they list the table's fields as separate
-# parameters. That is the form that numba accepts fastest.
+# The kernels `_find` and `_add` are called once per signature, so the cost of the call matters.
+# They take the table's fields as separate parameters, because numba accepts that form fastest.
 @kernel
 def _find(
     signature: Signatures,

@@ -1,4 +1,4 @@
-"""Decide which subscribers' reports count, and when enough of them agree to teach a text."""
+"""Count subscribers' reports, and decide when enough agree for the model to learn the text."""
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable
@@ -18,23 +18,29 @@ REPORTERS_TO_TEACH = 3
 HEARD_AN_HOUR = 10
 _HOUR_MS = 3_600_000
 _MAX_GROUPS, _MAX_REPORTERS, _MAX_IN_A_GROUP = 10_000, 100_000, 20
-_ASK_ANEW_MS = 24 * _HOUR_MS  # The record that review was shown may have expired since.
+# After `_ASK_ANEW_MS`, a new report makes review show that report's message in place of the earlier
+# one, because the earlier message's record may have expired.
+_ASK_ANEW_MS = 24 * _HOUR_MS
 
 
 class Group(Struct, frozen=True, array_like=True):
-    """The reports on one text and its near-copies."""
+    """Holds the subscribers' reports on one text and its near-copies."""
 
     signature: bytes
     question: Question
     asked_at: int
-    said: dict[
-        int, tuple[Label, int]
-    ] = {}  # Each reporter's label and hash of the links, by the reporter's fingerprint.
-    taught: tuple[int, Label] | None = None  # The key and the label of its lesson.
+    # `said` maps a hash of each reporter to the label that the reporter gave, and a hash of the
+    # domains that the reported text links to.
+    said: dict[int, tuple[Label, int]] = {}
+    # Once the reports have been taught to the model, `taught` is that lesson's key and label.
+    taught: tuple[int, Label] | None = None
 
 
 class ReportsState(Struct):
-    """`Reports` as plain data, for a snapshot. It holds no message text and no phone number."""
+    """Holds the counted subscribers' reports as plain data, to be stored in a snapshot.
+
+    It contains no message text and no phone number.
+    """
 
     groups: list[Group] = []
     written: int = 0
@@ -42,11 +48,16 @@ class ReportsState(Struct):
 
 
 class Reports:
-    """Counts reports in the log's order, so that every worker learns from the same report."""
+    """Counts subscribers' reports on each text, and decides when the model should learn the text.
+
+    Reports are counted in the log's order, so that every worker learns the text at the same report.
+    """
 
     def __init__(self, state: ReportsState) -> None:
-        self._groups = [*state.groups]  # Indexed by the rows of `_texts`.
-        # The times of each reporter's latest counted reports.
+        # `_groups[row]` has the reports on the text whose signature is in that row of `_texts`.
+        self._groups = [*state.groups]
+        # `_heard` maps a hash of each reporter to the times of that reporter's latest counted
+        # reports, in Unix ms. It enforces the hourly limit on reports.
         self._heard = OrderedDict(state.heard)
         signatures = b"".join(group.signature for group in self._groups)
         self._texts = NearCopies.from_bytes(_MAX_GROUPS, signatures, state.written)
@@ -57,9 +68,10 @@ class Reports:
     def hear(
         self, report: Report, signature: Signatures, hosts: int, is_overruled: Callable[[], bool]
     ) -> tuple[Question | None, bool]:
-        """Count a report. Return a question for review, and whether to teach the report now.
+        """Count a report. Return a question for review, and whether the model should learn it now.
 
-        The question is None if the report is a repeat, or its reporter is over the hourly limit.
+        The question is None if the reporter has already given this text the same label, or is over
+        the hourly limit on reports.
         """
         assert report.label == "spam" or report.label == "ham"
         name, now = report.reporter or "", report.sent_at or 0
@@ -70,7 +82,8 @@ class Reports:
             return None, False
         row = row if row >= 0 else self._new_group(report, signature)
         group = self._groups[row]
-        # Only the newest reports are kept, so that later reporters can always outvote earlier ones.
+        # Keep only the newest reports on a text, so that later reporters can always outvote earlier
+        # ones.
         said = dict([*(group.said | {reporter: (report.label, hosts)}).items()][-_MAX_IN_A_GROUP:])
         labels = [label for label, _ in said.values()]
         question = replace(group.question, spam=labels.count("spam"), ham=labels.count("ham"))
@@ -90,7 +103,7 @@ class Reports:
         return replace(question, id=None) if is_settled else question, teaches
 
     def erase(self, party: int) -> None:
-        """Delete all the reports of a reporter, who is given by `party_key`."""
+        """Delete all of one reporter's reports. `party` is the reporter's `party_key` hash."""
         for reporter in [one for one in self._heard if one % PARTY_KEYS == party]:
             del self._heard[reporter]
         for row, group in enumerate(self._groups):
@@ -99,7 +112,10 @@ class Reports:
                 self._groups[row] = replace(group, said=said)
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
-        """Reset the groups whose lessons a new model lacks, so reports can teach them again."""
+        """Clear the reports on each text whose lesson is missing from a model that was just loaded.
+
+        New reports can then teach the text again. `is_lost` says whether a lesson's key is missing.
+        """
         for row, group in enumerate(self._groups):
             if group.taught is not None and is_lost(group.taught[0]):
                 self._groups[row] = replace(group, said={}, taught=None)
@@ -115,7 +131,10 @@ class Reports:
         return True
 
     def _new_group(self, report: Report, signature: Signatures) -> int:
-        """Start a group for a report, and return its row. A full table drops its oldest group."""
+        """Start a group for the reports on a newly reported text, and return the group's row.
+
+        If the table of groups is full, the new group replaces the oldest.
+        """
         row = self._texts.add(signature)
         question = Question("report", report.key, report.id, report.labelled)
         group = Group(self._texts.to_bytes(row), question, report.sent_at or 0)
@@ -124,10 +143,11 @@ class Reports:
 
 
 def _is_agreed(label: Label, hosts: int, said: list[tuple[Label, int]]) -> bool:
-    """Return whether enough reporters, and a majority, gave this label to the text.
+    """Return whether at least three reporters, and a majority, gave this label to the text.
 
-    The report's link hosts must also be the commonest among the reports with that label. Otherwise
-    the reported message may be the real text that a scam copies.
+    `hosts` is a hash of the domains that the newest report links to. It must also be the commonest
+    such hash among the reports with this label. Otherwise the newest report may be of the
+    legitimate message that a scam copies, which must not be learned as spam.
     """
     by_hosts = Counter(theirs for their_label, theirs in said if their_label == label)
     is_typical = by_hosts[hosts] == max(by_hosts.values())

@@ -1,8 +1,9 @@
-"""A text's signature: MinHash over the 5-grams of its cleaned letters.
+"""Compute a text's signature, which is a MinHash over the 5-grams of its cleaned letters.
 
 The share of positions at which two signatures agree is about the share of 5-grams that their texts
-have in common. Case, spacing, punctuation, the digits of numbers, what a link says and a greeting
-by name make no difference. So a copy with another link has the same signature as the template.
+have in common. A signature ignores case, spacing, punctuation, the values of numbers, the addresses
+of links and a greeting by name. So a copy of a template with another link has the template's
+signature.
 """
 
 import hashlib
@@ -30,16 +31,22 @@ from smsfilter.worker.model.text.characters import (
 from smsfilter.worker.model.text.links import LINK
 
 HASHES = 64  # A signature has this many 16-bit hashes, which a processor computes in parallel.
-NEAR = 35  # The signatures of near-copies agree in at least this many positions.
-_GRAM, _BITS = 5, 12  # The last five characters fit in one number.
+NEAR = 35  # Two texts are near-copies if at least `NEAR` of their signatures' hashes agree.
+# Texts are hashed in sequences of `_GRAM` characters. Each character is reduced to `_BITS` bits, so
+# that a whole sequence fits in one 64-bit integer.
+_GRAM, _BITS = 5, 12
 _LINK, _ASCII = ord(LINK), 128
 _DOT, _SLASH, _QUERY, _COMMA = b"./?,"
-_LINK_GRAMS = 8  # Every link counts as the same few letters.
-# If a text has fewer letters than this outside its links, the links' hosts are hashed too.
+# Every link adds the same `_LINK_GRAMS` dummy 5-grams to a signature. So having a link affects the
+# signature, but the link's address does not.
+_LINK_GRAMS = 8
+# If a text has fewer than `_FEWEST_LETTERS` letters outside its links, its signature also includes
+# the hosts of the links.
 _FEWEST_LETTERS = 12
 _LONGEST_GREETING = 36
 
-Signatures = NDArray[np.uint16]  # One signature, or a matrix with a signature in each row.
+# A `Signatures` array is either one signature, or a matrix with a signature in each row.
+Signatures = NDArray[np.uint16]
 _u16 = np.uint16
 _MULTIPLIERS, _OFFSETS = np.frombuffer(
     hashlib.shake_128(b"signature").digest(4 * HASHES), "<u2"
@@ -57,7 +64,7 @@ def signatures(cleaned: Sequence[str]) -> Signatures:
 
 
 def sign_texts(cleaned: Sequence[str]) -> tuple[Signatures, NDArray[np.bool_]]:
-    """Return each text's signature, and whether the text is long enough to tell near-copies by.
+    """Return each text's signature, and whether the text is long enough to recognise its copies.
 
     >>> sign_texts(["Your code is 12", "Ok"])[1].tolist()
     [True, False]
@@ -89,7 +96,10 @@ def _sign_all(
 
 @subroutine
 def sign(text: Characters, characters: Characters, out: Signatures) -> bool:
-    """Fill in a signature. Return False if the text is too short to tell near-copies by."""
+    """Write a text's signature to `out`.
+
+    Return False if the text is too short for its near-copies to be recognised.
+    """
     if _hash_letters(text, characters, out, False) >= _FEWEST_LETTERS:
         return True
     return _hash_letters(text, characters, out, True) >= _GRAM
@@ -99,7 +109,10 @@ def sign(text: Characters, characters: Characters, out: Signatures) -> bool:
 def _hash_letters(
     text: Characters, characters: Characters, out: Signatures, with_hosts: bool
 ) -> int:
-    """Fill in a signature, and return how many letters went into it."""
+    """Write a text's signature to `out`, and return how many letters were hashed.
+
+    Links are skipped, except that their hosts are hashed if `with_hosts` is true.
+    """
     for place in range(HASHES):
         out[place] = 0xFFFF
     gram = length = digits = 0
@@ -130,9 +143,9 @@ def _hash_letters(
 
 @subroutine
 def _greeting(text: Characters, characters: Characters) -> int:
-    """Return the length of a greeting such as "Dear Ann Lee,", or 0 if there is none.
+    """Return the length of a text's opening greeting, such as "Dear Ann Lee,", or 0 if it has none.
 
-    Signatures skip the greeting, or short texts that differ only in the name would not match.
+    Signatures skip the greeting, so that short texts that differ only in the name are near-copies.
     """
     words = 0
     for i in range(min(_LONGEST_GREETING, len(text) - _LONGEST_GREETING // 3)):

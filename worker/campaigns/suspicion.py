@@ -1,7 +1,7 @@
-"""How much a message's source and targets add to its odds of being spam.
+"""Work out how much a message's source and targets raise its odds of being spam.
 
-The model reads only the text. But businesses keep sending the same few links, while scams keep
-bringing new ones, in bursts, and mostly from sources that have sent scams before.
+The model's score is mostly about the text. But businesses keep sending the same few links, while
+scams keep bringing new links, in bursts, and mostly from sources that have sent scams before.
 """
 
 from smsfilter.store.learning.lessons import Step
@@ -10,24 +10,33 @@ from smsfilter.store.variants.variant import Source, Variant
 from smsfilter.worker.campaigns.imitation import can_name_domains, is_named_after, is_named_in
 from smsfilter.worker.campaigns.variants import Variants
 
-# No target is suspect until established variants have this many different targets.
+# An unknown target raises a message's odds of spam only once the established variants have
+# `FEWEST_KNOWN_TARGETS` different targets between them.
 FEWEST_KNOWN_TARGETS = 10
-# These factors raise a score of 0.36 with a link, or of 0.69 with a number, to 0.9.
+# An unknown link multiplies a message's odds of spam by `_LINK_ODDS`, which raises a score of 0.36
+# to 0.9. An unknown phone number multiplies them by `_NUMBER_ODDS`, which raises 0.69 to 0.9.
 _LINK_ODDS, _NUMBER_ODDS = 16, 4
-# These caps on the factor mean that a score below 0.03 with an unknown link, or below 0.2 without
-# one, never blocks.
+# A message's odds of spam are multiplied by at most `_MOST_WITH_LINK` if it has an unknown link,
+# and otherwise by at most `_MOST_WITHOUT`. So a score below 0.03, or below 0.2 with no unknown
+# link, is never raised to the default spam threshold of 0.9.
 _MOST_WITH_LINK, _MOST_WITHOUT = 300, 36
-_LONG = 50  # People do not send the same text of this many characters by chance.
+# A repeated text of at least `_LONG` characters counts as mass-sent, because different people do
+# not write the same long text by chance.
+_LONG = 50
 BURST_MESSAGES, BURST_MS = 3, 3_600_000
 
 
 def unknown_targets(message: Step, source: Source, variants: Variants) -> list[str]:
-    """Return the targets that no established variant has, and that are not the source's own."""
+    """Return a message's targets that no established variant has.
+
+    A domain that is named after the message's own sender or customer is left out.
+    """
 
     def is_known(target: str) -> bool:
         users = variants.sources_by_target.get(target, ())
-        # All phone numbers share one source, so a shared host is known only for a named sender that
-        # has used it.
+        # A shared host such as bit.ly counts as known only if this message's own named sender has
+        # an established variant with that host. Phone numbers do not qualify, because many
+        # unrelated numbers count as one source.
         return bool(source[1] and source in users) if needs_source(target) else bool(users)
 
     return [
@@ -40,9 +49,11 @@ def unknown_targets(message: Step, source: Source, variants: Variants) -> list[s
 def odds_against(
     message: Step, unknown: list[str], variant: Variant | None, history: float, variants: Variants
 ) -> float:
-    """Return the factor by which to multiply the odds of a message that is not established.
+    """Return the factor by which a message's source and targets multiply its odds of being spam.
 
-    `history` is the ratio of spam to ham among its source's variants that the operator has judged.
+    Call this only for a message whose variant is not established. `unknown` has the message's
+    targets that no established variant has. `history` is (spam + 1) / (ham + 1), counting the
+    source's variants that the operator has labelled or ruled on.
     """
     is_called_ham = variant and variant.is_called_ham
     if is_called_ham or len(variants.sources_by_target) < FEWEST_KNOWN_TARGETS:
@@ -57,7 +68,10 @@ def odds_against(
 
 
 def _is_bulk(message: Step, variant: Variant, *, has_unknown_target: bool) -> bool:
-    """Return whether a message looks mass-sent. Only then does its source's past spam count."""
+    """Return whether a message looks mass-sent, going by its length and how often it has come.
+
+    Earlier spam from the same source raises a message's odds of spam only if it looks mass-sent.
+    """
     is_long = len(message.text or "") >= _LONG
     if has_unknown_target:
         return is_long or variant.size >= BURST_MESSAGES - 1

@@ -11,9 +11,9 @@ from smsfilter.worker.model.text.links import LINK, links_in
 _MAX_TARGETS = 8
 _may_have_number = re.compile(r"\d(?:\d{8}|\d\)|\d{3}(?<=[oltOLT] \d{4}))")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
-# Cleaning has removed the gaps from most numbers that were written in groups. A short code looks
-# like any one-time code, so it counts only after "to", "call", "text" or "dial". The lookahead is
-# for speed.
+# `_number` matches a number to call back, in a cleaned text. Cleaning has already joined the digit
+# groups of most phone numbers. A short code looks like a one-time code, so it matches only after
+# "to", "call", "text" or "dial". The lookahead at the start is only for speed.
 _number = re.compile(
     r"(?=[\d\s+(])(?:\+?\d*\s?\(\d{2,5}\)[ -]?\d[\d -]{4,10}\d"
     r"|\+?(?<![\d.,*•xX])\d{9,15}(?!\d|[.,]\d)"
@@ -23,7 +23,7 @@ _number = re.compile(
 
 
 def targets_in(text: str, cleaned: str, region: str | None) -> tuple[Targets, tuple[str, ...]]:
-    """Return a text's targets, and the whole hosts of its links.
+    """Return a text's targets, and the full host names of its links.
 
     >>> from smsfilter.worker.model.text.triage import clean
     >>> text = "Code 482913. Not you? See https://www.mybank.com/1234567890 or call 0800 123 4567"
@@ -36,13 +36,13 @@ def targets_in(text: str, cleaned: str, region: str | None) -> tuple[Targets, tu
 
 
 def domains_and_hosts(text: str, cleaned: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Return the registrable domains of a text's links, and the first few of their hosts."""
+    """Return the registrable domains of a text's links, and the hosts of its first few links."""
     links = links_in(text, cleaned)
     return tuple([one.domain for one in links]), tuple([one.host for one in links[:_MAX_TARGETS]])
 
 
 def numbers_in(cleaned: str) -> list[re.Match[str]]:
-    """Return the places of the numbers to call back, outside a cleaned text's links."""
+    """Return a regex match for each number to call back in a cleaned text, ignoring its links."""
     if not _may_have_number.search(cleaned):
         return []
     if LINK in cleaned:
@@ -51,7 +51,10 @@ def numbers_in(cleaned: str) -> list[re.Match[str]]:
 
 
 def as_targets(domains: Iterable[str], numbers: Iterable[str], region: str | None) -> Targets:
-    """Return the targets of a message with these domains, and these numbers as they are written."""
+    """Combine a message's link domains and call-back numbers into its sorted tuple of targets.
+
+    The numbers are given as the text writes them, and are normalised for `region`.
+    """
     found = {*domains}
     for written in numbers:
         digits = (
@@ -61,8 +64,8 @@ def as_targets(domains: Iterable[str], numbers: Iterable[str], region: str | Non
         )
         found.add(canonical(digits, region) if len(digits) >= SHORTEST_NUMBER else digits)
     targets = sorted(found)
-    # Replace the excess targets with their hash, so that different targets remain different
-    # variants.
+    # Keep at most `_MAX_TARGETS` targets, and replace the rest with one hash of them. Messages that
+    # differ only in the remaining targets then still belong to different variants.
     if rest := targets[_MAX_TARGETS:]:
         targets[_MAX_TARGETS:] = [f"({len(rest)} more, {crc32(repr(rest).encode()):x})"]
         targets.sort()

@@ -1,4 +1,7 @@
-"""Cache each recent template's cleaned text, signature and targets. Bulk traffic repeats them."""
+"""Cache the cleaned text, signature and targets of each recent template.
+
+Bulk traffic repeats a few templates, so most messages need none of these computed again.
+"""
 
 import re
 from collections.abc import Sequence
@@ -20,34 +23,49 @@ _digit = re.compile(r"\d")
 
 
 class Template(Struct, gc=False):
-    """What all the texts that fold to one form have in common: see `model/folding.py`."""
+    """Holds what all the texts of one template share: the cleaned text, signature and links.
 
-    text: str  # The folded text, or the original text if that cannot be folded safely.
+    The texts differ only in digits and in the codes in links' paths. `worker/model/text/folding.py`
+    replaces those with fixed characters, which is called folding.
+    """
+
+    # `text` is the message's text with its digits and link codes folded to fixed characters. It is
+    # the original text if folding would lose information, as in "pr1ze".
+    text: str
     cleaned: str
     signature: bytes
-    is_signed: bool  # Whether the text is long enough to recognise its near-copies.
+    # `is_signed` says whether the text is long enough for its near-copies to be recognised.
+    is_signed: bool
     domains: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
-    targets: Targets = ()  # The targets other than numbers to call back.
-    # For each number to call back: a fixed prefix, and the slice of a message's text that holds the
-    # rest of the number.
+    # `targets` has only the targets that come from links. Numbers to call back are left out, since
+    # they differ between the texts of one template.
+    targets: Targets = ()
+    # `numbers` says how to read each call-back number from a message with this template. Each item
+    # is a fixed prefix, and the slice of the message's text that holds the rest of the number.
     numbers: tuple[tuple[str, slice], ...] = ()
-    # A copy of `text` if the template has a link or a number, or is binary. Otherwise empty, since
-    # only the score and the campaign of such a text affect its verdict.
+    # `particulars` is part of the key under which messages share a cached decision. It is a copy of
+    # `text` if the template has a link or a call-back number, or is binary. Otherwise it is empty,
+    # because such a text affects the decision only through its score and its campaign.
     particulars: str = ""
-    # This field and the next are computed only when a rule needs them.
+    # `_hosts_named` and `_is_respelled` are caches, which are filled in when a rule first needs
+    # them.
     _hosts_named: set[str] | None = None
     _is_respelled: bool | None = None
 
     @property
     def is_respelled(self) -> bool:
-        """Whether cleaning does more to the template than to mark its links and tidy its blanks."""
+        """Whether cleaning changes the text, other than by marking links and tidying spaces."""
         if self._is_respelled is None:
             self._is_respelled = unmarked(self.cleaned) != " ".join(self.text.split())
         return self._is_respelled
 
     def hosts_named(self, text: str) -> set[str]:
-        """Return the hosts that a rule on a domain may match in one of the template's texts."""
+        """Return the hosts in `text` that a `block domain` rule may match.
+
+        `text` must have this template. The result is cached, unless the hosts may differ between
+        the template's texts.
+        """
         if self._hosts_named is None:
             self._hosts_named = hosts_named(self.text, self.cleaned)
         if text != self.text and any(map(may_be_folded, self._hosts_named)):
@@ -55,22 +73,32 @@ class Template(Struct, gc=False):
         return self._hosts_named
 
     def targets_of(self, text: str, region: str | None) -> Targets:
-        """Return the targets of a text with this template, including that text's own numbers."""
+        """Return the targets of `text`, which must have this template.
+
+        These are the template's domains, and the call-back numbers that are read from `text`
+        itself.
+        """
         return as_targets(
             self.domains, [start + text[rest] for start, rest in self.numbers], region
         )
 
 
 class Templates:
-    """Cleans, signs and finds the links of a template once, however its digits and paths vary."""
+    """Caches templates, so that each one's cleaned text, signature and links are computed once.
+
+    Texts that differ only in digits, or in the codes in their links' paths, share one template.
+    """
 
     def __init__(self) -> None:
         self.clear()
 
     def clear(self) -> None:
-        # Python keys the hash of a string at random, so nobody can craft a collision.
-        self._by_folded: dict[str, Template | None] = {}  # None if folding is not safe.
-        # The templates of texts that cannot be folded safely.
+        # `_by_folded` is keyed by the text with its digits and link codes folded away. The value is
+        # None if the real digits matter, and the template is then in `_by_text`. Message texts are
+        # safe as keys: Python randomises string hashes, so a sender cannot craft collisions.
+        self._by_folded: dict[str, Template | None] = {}
+        # `_by_text` is keyed by the original text. It is for texts whose digits cannot be folded
+        # away, because they may be letters in disguise or part of a host.
         self._by_text: dict[str, Template] = {}
         self._characters = 0
 
@@ -119,16 +147,20 @@ class Templates:
 
 
 def signatures_of(templates: Sequence[Template]) -> tuple[Signatures, NDArray[np.bool_]]:
-    """Return what `sign_texts` gave for these templates."""
+    """Return the templates' cached signatures and `is_signed` flags, as two arrays.
+
+    The arrays have the same form as the result of `sign_texts`.
+    """
     joined = bytearray().join([one.signature for one in templates])
     are_signed = np.array([one.is_signed for one in templates], np.bool_)
     return np.frombuffer(joined, np.uint16).reshape(-1, HASHES), are_signed
 
 
 def _place_of(number: re.Match[str], template: Template) -> tuple[str, slice]:
-    """Return a number's leading "+", if any, and the slice of the text that holds its digits.
+    """Locate a call-back number, which was found in the cleaned text, in the uncleaned text.
 
-    The digits are located by counting, since cleaning keeps their order.
+    Return a prefix ("+" or "") and a slice of the uncleaned text, which together give the number.
+    Cleaning keeps the digits in order, so the slice is found by counting digits.
     """
     plus = "+" * number[0].startswith("+")
     if template.cleaned == template.text:

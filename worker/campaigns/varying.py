@@ -1,7 +1,8 @@
-"""Tell a target that differs in every message from one that stays the same.
+"""Detect a target that differs in every message of a template, so that one variant covers them all.
 
-Some real templates name another merchant's domain each time, or have a reference that looks like a
-phone number. Each of their messages would be a variant of its own, and never become established.
+Some legitimate templates name another merchant's domain each time, or have a reference that looks
+like a phone number. Without this module, each of their messages would be a separate variant, and
+none would ever become established.
 """
 
 from itertools import islice
@@ -15,42 +16,52 @@ from smsfilter.store.variants.targets import (
 )
 from smsfilter.store.variants.variant import Variant
 
-# Targets are taken to vary after this many messages whose targets never came again. The higher
-# limit applies to domains sent from phone numbers, since many businesses can share that source.
+# A source's target in a campaign is treated as varying once `_ONE_OFFS` messages have each had a
+# value that never came again. For domains sent from phone numbers it takes `_ONE_OFFS_IN_A_POOL`
+# messages, because the numbers of many businesses can count as one source.
 _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
-_COMPARED = 24  # Only this many of the newest variants are searched for such one-off messages.
-# The leading value of a varying target gains `_GAIN` each time it appears, and loses 1 each time
-# another value does. At `_STEADY_LEAD` it counts as steady. A value reaches that lead only if it is
-# in over a quarter of the messages.
+# To detect a varying target, a message is compared with only the newest `_COMPARED` variants of its
+# source in its campaign.
+_COMPARED = 24
+# These constants detect a value that keeps recurring in a target that otherwise varies. One
+# candidate value has a counter, which gains `_GAIN` when a message has that value, and loses 1 when
+# a message has another. At `_STEADY_LEAD`, the value gets its own variant. The counter only climbs
+# if the value is in over a quarter of the messages.
 _GAIN, _STEADY_LEAD = 3, 24
 
 
 class SourceVariants:
-    """The variants that one source has in one campaign."""
+    """Holds the variants that one source has in one campaign, and detects targets that vary."""
 
     __slots__ = ("_lead", "_leader", "_varying", "by_targets")
 
     def __init__(self) -> None:
         self.by_targets: dict[Targets, Variant] = {}
         self._varying: tuple[Variant, ...] = ()
-        self._leader: Targets = ()  # The commonest of the values that vary.
+        # `_leader` is the value of a varying target that seems to recur most, such as one
+        # merchant's domain.
+        self._leader: Targets = ()
         self._lead = 0
 
     def add(self, variant: Variant) -> None:
         self.by_targets[variant.targets] = variant
         if varies(variant.targets):
             found = [variant, *self._varying][:_COMPARED]
-            # A message belongs to the variant that names the most of its targets.
+            # Put the variants with the fewest "(any domain)" placeholders first, so that `find`
+            # gives a message the most specific variant that fits its targets.
             self._varying = tuple(sorted(found, key=lambda one: one.targets.count(ANY_DOMAIN)))
 
     def remove(self, variant: Variant) -> bool:
-        """Take a variant out, and return whether any is left."""
+        """Remove a variant, and return whether the source has any left in this campaign."""
         del self.by_targets[variant.targets]
         self._varying = tuple([one for one in self._varying if one is not variant])
         return bool(self.by_targets)
 
     def find(self, targets: Targets) -> Variant | None:
-        """Return the variant with exactly these targets, or else one whose pattern they fit."""
+        """Return the variant with exactly these targets, or else one whose placeholders fit.
+
+        For example, a variant with the target "(any domain)" fits a message that links to shop.com.
+        """
         if found := self.by_targets.get(targets):
             return found
         for varying in self._varying:
@@ -59,9 +70,12 @@ class SourceVariants:
         return None
 
     def common_pattern(self, targets: Targets) -> tuple[Targets, list[Variant]]:
-        """Return the varying targets that a new message shares with enough one-off variants.
+        """Check whether one of a source's targets seems to differ in every message.
 
-        Those variants are returned too. If there are too few, return the message's own targets.
+        `targets` are those of a new message. If enough one-message variants differ from them in the
+        same way, return the targets with "(any domain)" or "(any number)" in place of those that
+        differ, and a list of those variants. Otherwise return `targets` unchanged, and an empty
+        list.
         """
         groups: dict[Targets, list[Variant]] = {}
         for other in islice(reversed(self.by_targets.values()), _COMPARED):
@@ -76,9 +90,10 @@ class SourceVariants:
         return targets, []
 
     def note_varying(self, varying: Variant, targets: Targets) -> Targets | None:
-        """Count a message's varying targets, and return a new variant's targets if they recur.
+        """Count the value that a message has in place of its variant's "(any ...)" placeholder.
 
-        Where a domain and a number both vary, only the domain is watched.
+        If that value has recurred often enough, return the targets of a new variant for it.
+        Otherwise return None. If a domain and a number both vary, only the domain is counted.
         """
         values = [one for one in targets if one not in varying.targets]
         watched = tuple([one for one in values if not is_phone_number(one)] or values)

@@ -1,15 +1,17 @@
-"""The hold on unfamiliar traffic.
+"""Decide when to hold unfamiliar messages, which means to deliver them as `unsure`, not block them.
 
-A model that has never seen a legitimate business message takes it for spam. No single message shows
-that, but the traffic does: far too many of the messages that the model would block are less
-familiar to it than its spam lessons were.
+A model that has never seen a legitimate business message takes it for spam. No single message
+reveals this mistake, but the traffic does: far too many of the messages that the model would block
+are less familiar to it than its spam lessons were.
 
-Each such would-be block is ranked against those lessons (see `campaigns/likeness.py`). For each of
-several rank levels, Page's CUSUM test checks whether too many ranks lie below that level. A message
-is held if it ranks below the highest level that raises an alarm, or not far above it.
+Each message that would be blocked gets a rank from 0 to 1: the share of recent spam lessons that
+were less familiar than it (see `campaigns/likeness.py`). For each of several levels, a CUSUM test
+checks whether too many ranks are below that level. A message is held if its rank is at most 1.5
+times the highest level whose test raises an alarm.
 
 Businesses and scams both look unfamiliar to such a model, but their senders and links differ. A
-message for which `has_strangers_links` is true is never held, and is no evidence for a hold.
+message whose sender and links look like a scam's (see `has_strangers_links`) is never held, and
+does not count towards starting a hold.
 """
 
 import math
@@ -25,36 +27,46 @@ from smsfilter.worker.campaigns.imitation import (
 from smsfilter.worker.campaigns.near_copies import NearCopies
 from smsfilter.worker.campaigns.signature import Signatures, from_text, to_text
 
-# Each test is a rank level and a share. The test detects that this share of the would-be blocks is
-# unfamiliar traffic that ranks below the level.
+# Each CUSUM test is a pair (level, share). The test raises an alarm if about `share` of the
+# messages that would be blocked are unfamiliar traffic, with a familiarity rank below `level`.
 _TESTS = sorted(
     [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)]
     + [(0.03, 0.15), (0.1, 0.2), (0.2, 0.25)]
 )
-# For each test: its level, the evidence that a rank below the level adds, and the evidence that a
-# rank above it adds. Evidence is in log-odds.
+# `_WEIGHTS` has three numbers for each CUSUM test: the test's rank level, the evidence that a
+# message ranked below that level adds, and the (negative) evidence that a message ranked above it
+# adds. Evidence is in log-odds.
 _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for at, share in _TESTS]
-# With these limits on the evidence, two wholly unfamiliar messages begin a hold, and some dozens of
-# familiar ones end it.
+# A CUSUM test starts a hold when its evidence reaches `_ALARM`, and the evidence is capped at
+# `_MOST`. With these values, two wholly unfamiliar messages start a hold, and a few dozen familiar
+# messages end it.
 _ALARM, _MOST = 7.0, 14.0
-# The hold reaches this multiple of a test's level, since some unfamiliar messages rank above the
-# level.
+# When a CUSUM test raises an alarm, messages are held up to `_MARGIN` times that test's rank level,
+# because some of the unfamiliar messages rank a little above the level.
 _MARGIN = 1.5
 _REMEMBERED = 100
 
-_ABBREVIATION = 4  # A domain's name of up to this length is a shortener's, or a brand's initials.
+# A domain's name of up to `_ABBREVIATION` characters may be a link shortener or a brand's initials,
+# so it is not expected to appear in the message's text.
+_ABBREVIATION = 4
 
 
 class Hold:
-    """Decides which ranks to hold, by observing the messages that would be blocked.
+    """Detects unfamiliar traffic among the messages that would be blocked, and says which to hold.
 
-    Workers share their observations through Redis.
+    A message is held if its familiarity rank is at most `level`. Workers share the ranks that they
+    observe through Redis.
     """
 
     def __init__(self, observed: int = 0, observations: Sequence[str] = ()) -> None:
-        """`observed` is the total so far, and `observations` has the latest ones, newest first."""
+        """Rebuild the hold's state from the observations that workers have shared through Redis.
+
+        `observed` is how many messages have been observed in all. `observations` has the latest
+        strings that `observe` returned, newest first.
+        """
         self.observed = observed - len(observations)
-        self.level = 0.0  # Ranks up to this one are held.
+        # A message is held if its familiarity rank is at most `level`. At 0, there is no hold.
+        self.level = 0.0
         self._evidence = [0.0] * len(_TESTS)
         self._seen = NearCopies.empty(_REMEMBERED)
         self._seen.move_to(self.observed)
@@ -63,9 +75,11 @@ class Hold:
             self._weigh(float(rank))
 
     def observe(self, rank: float, signature: Signatures) -> str | None:
-        """Take note of a would-be block, and return the observation to share.
+        """Count the familiarity rank of a message that would be blocked.
 
-        Near-copies count once, or one flood of new spam would begin a hold.
+        This may start or end a hold. Return the rank and signature as a string to share with other
+        workers. A near-copy of a recently counted message is ignored and returns None, so that one
+        flood of new spam cannot start a hold.
         """
         if self._seen.add(signature, if_new=True) < 0:
             return None
@@ -92,12 +106,14 @@ def has_strangers_links(
     *,
     is_suspect: bool = False,
 ) -> bool:
-    """Return whether a phone number or mail address sent only links unrelated to any named owner.
+    """Return whether a message has links, and neither its text nor its source accounts for any.
 
-    A business sends under a name or a short code, or else links to a domain that it is named for.
-    If the message `is_suspect`, named senders are checked too, since no established variant has the
-    message's links. `sender` is canonical, and `domains` are the registrable domains of the text's
-    links.
+    Such a message is probably a scam, so the hold does not protect it. A business sends under a
+    name or a short code, or else links to a domain with its own name. So only messages from phone
+    numbers and mail addresses are checked, unless `is_suspect` says that the message's source or
+    targets have already raised its odds of spam.
+
+    `sender` must be normalised by `canonical`. `domains` are the links' registrable domains.
 
     >>> text = "Acme Post: your parcel waits at https://{}/p1"
     >>> has_strangers_links("+12025550143", None, text.format("redeliver.top"), ["redeliver.top"])
@@ -119,9 +135,12 @@ def has_strangers_links(
 
 
 def _may_be_named(domain: str, letters: str, customer_words: list[str]) -> bool:
-    """Return whether a domain's name is in the text or the customer, or is too short to judge."""
+    """Return whether a domain's name appears in the text, or resembles the customer or the sender.
+
+    A name that is too short to judge, such as "bit" in bit.ly, also returns True.
+    """
     if domain[-1:].isdigit() or ":" in domain:
-        return False  # It is an IP address.
+        return False  # The domain is an IP address, which has no name to look for.
     name = domain.partition(".")[0].replace("-", "")
     return (
         len(name) <= _ABBREVIATION
@@ -132,6 +151,9 @@ def _may_be_named(domain: str, letters: str, customer_words: list[str]) -> bool:
 
 
 def _is_only_mentioned(domain: str, text: str) -> bool:
-    """Return whether a domain has neither scheme nor path, like the shop in a bank's card alert."""
+    """Return whether a text writes a domain without a scheme or a path, and so only mentions it.
+
+    An example is the shop in a bank's card alert: "You spent $20 at shop.com".
+    """
     runs = [run for run in UNBROKEN.findall(text) if domain in run]
     return bool(runs) and not any("/" in run.rstrip("/") for run in runs)

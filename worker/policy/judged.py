@@ -1,4 +1,4 @@
-"""Messages with their verdicts, as columns."""
+"""Hold a batch of messages and their verdicts, with one list for each field."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -12,11 +12,16 @@ from smsfilter.store.variants.variant import sender_names
 
 
 class Judged(Struct):
-    """Messages that have been decided, without their texts. Row N of each column is message N."""
+    """Holds a batch of messages that have their verdicts, without their texts.
+
+    Each field is a list, and item N of every list belongs to message N.
+    """
 
     ids: list[str] = []
     senders: list[str | None] = []
-    sender_names: list[str | None] = []  # See `Steps`.
+    # `sender_names` repeats `senders`, with one placeholder name for all phone numbers and mail
+    # addresses.
+    sender_names: list[str | None] = []
     recipients: list[str | None] = []
     customers: list[str | None] = []
     times: list[int] = []
@@ -24,14 +29,16 @@ class Judged(Struct):
     hosts: list[tuple[str, ...]] = []
     decisions: list[Decision] = []
     scores: list[float] = []
-    models: list[int] = []  # The model's count of lessons when it scored.
+    # `models` has the number of lessons that the model had learned when it scored each message.
+    models: list[int] = []
     are_labelled: list[bool] = []
-    # Whether each message reused an earlier decision, and so is not yet counted in its variant.
+    # `are_repeats` says whether each message reused a similar message's cached decision. Such a
+    # message has not been added to its variant's counts yet.
     are_repeats: list[bool] = []
 
     @classmethod
     def of_one(cls, message: Step, decision: Decision, score: float) -> "Judged":
-        """Return one screened message, which its variant has counted already."""
+        """Return a batch of one message, which must already be counted in its variant."""
         parties = (
             [message.sender],
             sender_names([message.sender]),
@@ -49,12 +56,12 @@ class Judged(Struct):
             getattr(self, name).extend(getattr(other, name))
 
     def select(self, rows: Sequence[int]) -> "Judged":
-        """Return only these rows, in this order."""
+        """Return a batch of only the messages at these indexes, in the order given."""
         columns = (getattr(self, name) for name in self.__struct_fields__)
         return Judged(*([*map(column.__getitem__, rows)] for column in columns))
 
     def split(self, ids: set[str]) -> tuple["Judged", "Judged"]:
-        """Return the messages that have these ids, and the others."""
+        """Split the batch in two: the messages that have these ids, and all the other messages."""
         rows = [row for row, name in enumerate(self.ids) if name in ids] if ids else []
         if len(rows) in (0, len(self)):
             return (self, Judged()) if rows else (Judged(), self)

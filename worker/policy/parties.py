@@ -1,4 +1,4 @@
-"""The rules on senders, or on recipients, by their names, prefixes and mail domains."""
+"""Index the rules on senders and recipients, to find them by whole value, prefix or mail domain."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -10,7 +10,7 @@ from smsfilter.worker.campaigns.imitation import skeleton
 
 
 class Ids(dict[str | int, tuple[str, ...]]):
-    """The ids of the rules that are found under each key."""
+    """Maps a lookup key, such as a sender or a phrase's hash, to the ids of its rules."""
 
     def put(self, key: str | int, rule_id: str, *, is_there: bool) -> None:
         others = tuple(other for other in self.pop(key, ()) if other != rule_id)
@@ -19,7 +19,10 @@ class Ids(dict[str | int, tuple[str, ...]]):
 
 
 class Parties:
-    """Finds the rules that match a name, in a time that hardly grows with their number."""
+    """Finds the rules that match a sender, or those that match a recipient.
+
+    A lookup takes about the same time however many rules there are.
+    """
 
     def __init__(self) -> None:
         self._names, self._prefixes, self._mail_domains = Ids(), Ids(), Ids()
@@ -28,7 +31,10 @@ class Parties:
         return bool(self._names or self._prefixes or self._mail_domains)
 
     def put(self, rule: Rule, region: str | None, *, is_there: bool) -> None:
-        """Add a rule if `is_there`, or else remove it. Its value is read for the given region."""
+        """Add a rule to the index if `is_there` is true, and otherwise remove it.
+
+        A phone number in the rule that has no country code is read as a number in `region`.
+        """
         if rule.value.startswith(ANY_MAILBOX):
             self._mail_domains.put(rule.value.removeprefix(ANY_MAILBOX), rule.id, is_there=is_there)
             return
@@ -38,13 +44,17 @@ class Parties:
                 self._names.put(form, rule.id, is_there=is_there)
             return
         start = canonical_prefix(rule.value[:-1], region)
-        # Digits alone may start a short code, or a number that lacks its plus.
+        # With no region, a prefix of bare digits is indexed both with and without a "+". It may be
+        # the start of a short code, or of an international number written without its "+".
         for form in (start, f"+{start}") if start.isdigit() and not region else (start,):
             self._prefixes.put(form, rule.id, is_there=is_there)
         self.__dict__.pop("_lengths", None)
 
     def find(self, names: Sequence[str | None]) -> Iterator[tuple[int, str]]:
-        """Yield the index of each name that a rule matches, with the rule's id."""
+        """Find the rules that match each of these senders or recipients.
+
+        Yield an index into `names` and a rule's id for each match.
+        """
         exact, (width, lengths) = self._names, self._lengths
         for index, name in enumerate(names):
             if name and (name in exact or name[:width] in lengths):
@@ -60,7 +70,12 @@ class Parties:
 
     @cached_property
     def _lengths(self) -> tuple[int, dict[str, set[int]]]:
-        """The shortest prefix's length N, and the prefixes' lengths by their first N characters."""
+        """A table that says which lengths of prefix are worth looking up for a sender or recipient.
+
+        It is a pair. The first item is N, the length of the shortest prefix in any rule. The second
+        maps the first N characters of each prefix to the lengths of all prefixes that start that
+        way.
+        """
         prefixes, lengths = [*map(str, self._prefixes)], dict[str, set[int]]()
         width = min(map(len, prefixes), default=0)
         for prefix in prefixes:
@@ -69,7 +84,7 @@ class Parties:
 
 
 class Reservations:
-    """Finds the reservations of a sender's name, and of the names that look like it."""
+    """Finds the `reserve sender` rules that cover a sender's name, or a look-alike of that name."""
 
     def __init__(self) -> None:
         self._ids = Ids()
@@ -82,20 +97,30 @@ class Reservations:
             self._ids.put(look, rule.id, is_there=is_there)
 
     def find(self, sender: str) -> list[str]:
-        """Return the ids of the reservations that cover a sender, which is in canonical form."""
+        """Return the ids of the `reserve sender` rules on this sender or on a look-alike of it.
+
+        `sender` must be normalised by `canonical`.
+        """
         return [rule_id for look in _looks_of(sender) for rule_id in self._ids.get(look, ())]
 
 
 def _looks_of(name: str) -> tuple[str, ...]:
-    """Return the forms that a name shares with its look-alikes. A number has no look-alikes."""
+    """Return the lookup keys of a sender's name, which the name's look-alikes share.
+
+    A phone number or a short code has no look-alikes, so its only key is the number itself.
+    """
     if name[1:].isdecimal() and name[0] == "+":
         return (name,)
     if is_number(name):
         return (_without_gaps(name),)
-    # A canonical name is in lower case, and some letters look Latin only as capitals.
+    # Also look a non-ASCII name up in capitals. `name` is in lower case, and some letters, such as
+    # the Cyrillic capital En, look like a Latin letter only as capitals.
     return (skeleton(name),) if name.isascii() else (skeleton(name), skeleton(name.upper()))
 
 
 def _without_gaps(name: str) -> str:
-    """Remove the gaps from a short code written in groups, which `canonical` does not do."""
+    """Join the digits of a short code that is written in groups: "87 121" becomes "87121".
+
+    Any other name is returned unchanged. This is needed because `canonical` leaves such gaps in.
+    """
     return digits_of(name) or name if "+" not in name and is_number(name) else name

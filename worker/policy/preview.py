@@ -1,7 +1,7 @@
-"""Preview a rule, or other values of the policy, on the kept messages.
+"""Preview how a new rule or a change of the policy would alter the verdicts of stored messages.
 
-Each message is screened, scored and decided as if it were sent again now: once with the rulebook in
-force, and once with a changed one. This module has no decision logic of its own.
+Each message is scored and decided as if it were sent again now: once with the current policy and
+rules, and once with the change. The verdicts come from the same code that decides live messages.
 """
 
 from collections.abc import Generator, Iterable
@@ -19,9 +19,13 @@ _EXAMPLES, _RULES_A_TURN = 8, 2000
 
 
 def changed_rulebook(rulebook: Rulebook, change: Preview) -> Generator[None, None, Rulebook]:
-    """Return a copy of a rulebook with a change applied. Yield between batches of rules."""
+    """Return a copy of the policy and rules with a previewed change applied.
+
+    This is a generator that yields after indexing each batch of rules, so that the worker can do
+    other work in between.
+    """
     policy = rulebook.stored.with_values(change.values, change.customer)
-    # A new region changes how the rules' numbers are read, so every rule is indexed again.
+    # A new region changes how the phone numbers in rules are read, so every rule is indexed again.
     is_new_region = "region" in change.values
     changed = Rulebook() if is_new_region else rulebook.overlay()
     changed.set_policy(policy)
@@ -34,7 +38,10 @@ def changed_rulebook(rulebook: Rulebook, change: Preview) -> Generator[None, Non
 
 
 class Previewer:
-    """Decides kept messages with two rulebooks, and counts the differences in `result`."""
+    """Decides stored messages twice: with and without a change to the policy or the rules.
+
+    The differences between the verdicts are counted in `result`.
+    """
 
     def __init__(
         self,
@@ -44,19 +51,20 @@ class Previewer:
         campaigns: Campaigns,
         now_ms: int,
     ) -> None:
-        """`rulebooks` holds the current rulebook, and then the changed rulebook."""
+        """Start a preview. `rulebooks` has the policy and rules before and after the change."""
         self._change, self._rulebooks, self._now_ms = change, rulebooks, now_ms
         self._filter, self._campaigns = spam_filter, campaigns
         rule = change.rule
-        # A reservation blocks every customer except its own, so its preview is not limited to that
-        # customer.
+        # A change for one customer is previewed on only that customer's messages. A
+        # `reserve sender` rule is the exception, because it blocks the messages of all the other
+        # customers.
         self._customer = rule.customer if rule and rule.action != "reserve" else change.customer
         threshold = spam_filter.budgets.threshold(rulebooks[1].stored.terms(self._customer))
         self.result = Previewed(0, 0, Moved(), Moved(), 0, threshold)
         self.result.replaced = rule.replaced if rule else None
 
     def add(self, records: Iterable[tuple[str, Record | None]]) -> None:
-        """Count some more records, each with its id."""
+        """Add more stored messages, as pairs of id and record, to the preview's counts."""
         kept = {
             name: record
             for name, record in records
@@ -83,8 +91,8 @@ class Previewer:
         result, in_force = self.result, self._rulebooks[0]
         mode = in_force.customers.get(record.customer or "", in_force.terms).mode
         if mode == "shadow" and "mode" not in self._change.values:
-            # Shadow mode blocks nothing, so count the messages that would be blocked, as the
-            # figures do.
+            # Shadow mode blocks nothing, so a preview would show no change. Compare the verdicts
+            # that would be given without shadow mode, as the rolling figures do.
             before, after = (as_graded(one.verdict, one.reason) for one in (old, new))
             result.in_shadow_mode += 1
         else:

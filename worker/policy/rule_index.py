@@ -1,6 +1,6 @@
-"""The rules, indexed so that matching a message takes no longer with 100,000 than with ten.
+"""Index the rules, so that matching a message is as quick with 100,000 rules as with ten.
 
-A kind of rule costs nothing while there is no rule of that kind.
+The checks for a kind of rule, such as `block domain`, are skipped if no rule has that kind.
 """
 
 import re
@@ -19,35 +19,44 @@ from smsfilter.worker.policy.steps import Steps
 
 _SHORTEST_TO_SPELL = 7
 _beside_a_letter = re.compile(r"[013457](?:[a-z]|(?<=[a-z].))")
-# Matches a word that may use digits as letters. The word must have two letters and, unlike a code,
-# not be all in capitals.
+# `_word_with_digits` matches a word that may use digits as letters, such as "fr33". The word must
+# have at least two letters. It must not be all in capitals, because codes often are.
 _word_with_digits = re.compile(
     r"\b(?=\w{0,19}[a-z])(?=(?:\d?\d?[A-Za-z]){2})[A-Za-z013457]{3,20}\b"
 )
 _cents = re.compile(r"[.,]\d\d?\b")
 _thousands = re.compile(r"[ .,]\d{3}\b")
 _later_groups = re.compile(r"(?:[ \u2013-]\d+)*")
-# With dots or slashes between its groups, a short number is an amount or a date.
+# `_grouped_code` matches a short code written in groups, such as "87 121" or "8.7.1.2.1". It does
+# not match "87.121" or "8/7/121", which are more likely an amount or a date.
 _grouped_code = re.compile(r"\d+(?:[ \u2013-]{1,2}\d+)*|\d(?:\.\d)+")
 
-RegionOf = Callable[[str | None], str | None]  # Returns the region of a customer.
-Found = Iterator[tuple[int, str]]  # Rows of messages, each with the id of a rule.
+# A `RegionOf` function takes a customer, and returns the policy's `region` for that customer.
+RegionOf = Callable[[str | None], str | None]
+# `Found` yields pairs of a message's index in its batch and the id of a rule that matches it.
+Found = Iterator[tuple[int, str]]
 
 
 class RuleIndex:
-    """Finds the rules whose values are in a message. `Rulebook` says which of those apply."""
+    """Finds the rules whose sender, recipient, customer, domain, number or phrase a message has.
+
+    `Rulebook` then discards the rules that have expired or are for another customer.
+    """
 
     def __init__(self) -> None:
         self.reservations = Reservations()
         self._parties = {"sender": Parties(), "recipient": Parties()}
         self._customers, self._domains, self._suffixes = Ids(), Ids(), Ids()
-        self._in_text = Ids()  # Rule ids, keyed by a number or by a phrase's hash.
-        # `_scanner` is small enough for the processor's cache. Few texts need the larger
-        # `_spelled_scanner`.
+        # `_in_text` maps a phone number, or the hash of a phrase, to the ids of the rules that look
+        # for it in a message's text.
+        self._in_text = Ids()
+        # `_scanner` checks every text, so its Bloom filter is small enough for the processor's
+        # cache. The larger `_spelled_scanner` matches letter by letter, and checks only the few
+        # disguised texts.
         self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
 
     def put(self, rules: Sequence[Rule], region_of: RegionOf, *, is_there: bool) -> None:
-        """Add the rules to the index if `is_there`, or else remove them."""
+        """Add the rules to the index if `is_there` is true, and otherwise remove them."""
         on_text = []
         for rule in rules:
             if rule.action == "reserve":
@@ -63,7 +72,10 @@ class RuleIndex:
         self._put_on_text(on_text, region_of, is_there=is_there)
 
     def find(self, messages: Steps, rules: Mapping[str, Rule], region_of: RegionOf) -> Found:
-        """Yield the block and allow rules that match, whatever their customers and expiries."""
+        """Yield (message's index, rule id) for each block or allow rule whose value a message has.
+
+        This does not check whether the rule has expired, or is limited to another customer.
+        """
         for party, names in (("sender", messages.senders), ("recipient", messages.recipients)):
             yield from self._parties[party].find(names) if self._parties[party] else ()
         if self._customers:
@@ -108,7 +120,10 @@ class RuleIndex:
                     )
 
     def _by_customer(self, messages: Steps) -> Found:
-        """Yield the matches of rules on customers, ignoring blanks around a message's customer."""
+        """Yield (message's index, rule id) for each `block customer` rule that matches a message.
+
+        Spaces around the message's `customer` are ignored.
+        """
         named = filter(None, {*messages.customers})
         blocked = {name: ids for name in named if (ids := self._customers.get(name.strip()))}
         for row, customer in enumerate(messages.customers) if blocked else ():
@@ -116,9 +131,10 @@ class RuleIndex:
                 yield row, name
 
     def _by_domain(self, messages: Steps) -> Found:
-        """Look up each host that a text names, and each domain that the host is under.
+        """Yield (message's index, rule id) for each `block domain` rule that matches a message.
 
-        A rule on a suffix matches only real links: `*.top` must not match "paid AED.Top up".
+        Each host in the text is looked up, and so is each of its parent domains. A rule on a public
+        suffix matches only real links, because `*.top` must not match "paid AED.Top up".
         """
         for row, template in enumerate(messages.templates):
             if not (hosts := template.hosts_named(messages.texts[row])):
@@ -132,9 +148,11 @@ class RuleIndex:
                     yield from ((row, name) for name in self._suffixes.get(ending, ()))
 
     def _places(self, messages: Steps) -> Iterator[tuple[int, str, int, int, int, int]]:
-        """Yield each row, form of its text and place at which a rule on the text may match.
+        """Yield each place in the messages' texts where a number or phrase rule may match.
 
-        Each text is read as it came, and also cleaned if that respells any of it.
+        Each text is scanned as it came, and again with any disguises undone. Each item is the
+        message's index, the version of the text that was scanned, the kind of match (`NUMBER` or
+        `PHRASE`), its start, its end and its hash.
         """
         texts, templates = messages.texts, messages.templates
         respelled = [row for row, template in enumerate(templates) if template.is_respelled]
@@ -142,7 +160,9 @@ class RuleIndex:
         rows, forms = [*range(len(texts)), *respelled], texts + [form for _, form in changed]
         for index, kind, start, end, hashed in self._scanner.find(forms):
             yield rows[index], forms[index], kind, start, end, hashed
-        # Cleaning leaves a digit at the edge of a word, as in "fr33", since prices have them too.
+        # Scan again with digits read as letters, so that "fr33" matches a rule on "free". Cleaning
+        # does not do this for digits at the edge of a word, because prices are written that way
+        # too.
         spelled_rows = [row for row, text in enumerate(texts) if _beside_a_letter.search(text)]
         forms = [_word_with_digits.sub(_as_letters, texts[row]) for row in spelled_rows]
         for index, kind, start, end, hashed in self._scanner.find(forms) if forms else ():
@@ -161,16 +181,20 @@ def _as_letters(word: re.Match[str]) -> str:
 
 
 def _spelled_out(text: str) -> str:
-    """Return a text with spaces between its letters, or "" if it is short and may occur by chance.
+    """Return a text with spaces between its characters: "example" becomes "e x a m p l e".
 
-    A disguised text can lose the gaps between its words. With each letter as a word, a rule's value
-    can match anywhere in such a text.
+    A disguised text can lose the gaps between its words. When each letter is a word, a rule's
+    phrase can match anywhere in such a text. A short text returns "", because it could match by
+    chance.
     """
     return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
 
 
 def _numbers(text: str, start: int, end: int) -> Iterator[str]:
-    """Yield each number that ends at `end`, in the run of groups of digits from `start`.
+    """Yield each phone number or short code that can be read from the digits in `text[start:end]`.
+
+    The digits may be in groups. Every number ends at `end`, but may begin at any group, or at an
+    earlier "+".
 
     >>> [*_numbers("by 12 (20) 7946", 3, 15)], [*_numbers("+44 (20) 7946", 9, 13)]
     (['7946', '12207946'], ['+44207946'])
@@ -189,7 +213,11 @@ def _numbers(text: str, start: int, end: int) -> Iterator[str]:
 
 
 def _is_short_code(written: str, run: str, after: str) -> bool:
-    """Return whether the few digits that end a run are neither an amount nor part of a number."""
+    """Return whether a few digits are a short code, not an amount or part of a phone number.
+
+    The digits are `written`, which is the end of `run`, a sequence of digit groups. `after` is the
+    text that follows.
+    """
     if _cents.match(after):
         return False
     if written.isdecimal():
@@ -202,7 +230,10 @@ def _is_short_code(written: str, run: str, after: str) -> bool:
 
 
 def _is_no_other_host(_: str, domain: str, text: str) -> bool:
-    """Return False if the domain's letters are only part of another, plainly written host."""
+    """Return whether a domain that was found letter by letter in a disguised text really matches.
+
+    It does not if its letters are part of a plainly written host, as "bank.com" is of "mybank.com".
+    """
 
     def letters(name: str) -> str:
         return re.sub("[.-]", "", name).replace("l", "i")
@@ -211,9 +242,10 @@ def _is_no_other_host(_: str, domain: str, text: str) -> bool:
 
 
 def _reads_as(found: str, phrase: str, text: str) -> bool:
-    """Return whether words with a phrase's hash are that phrase.
+    """Return whether the words in `found`, whose hash equals that of a rule's phrase, match it.
 
-    I, l and 1 hash alike, since a disguise swaps them. But a plain "mall" is not "mail".
+    I, l and 1 have the same hash, because disguised texts swap them. This check keeps a plainly
+    written "mall" from matching a rule on "mail".
     """
     is_plain = found in text and not re.search("[a-z]I|\\bI[a-z]{2}", found)
     return not is_plain or found.lower().count("l") == phrase.lower().count("l")

@@ -1,4 +1,4 @@
-"""The policy and the rules as a worker holds them, and which rule decides each message."""
+"""Keep a worker's copy of the policy and the rules, and find which rule decides each message."""
 
 from collections import ChainMap
 from collections.abc import Iterable, Iterator, MutableMapping
@@ -12,18 +12,20 @@ from smsfilter.store.policy.terms import Match, Policy, Terms
 from smsfilter.worker.policy.rule_index import RuleIndex
 from smsfilter.worker.policy.steps import Steps
 
-# If several rules match a message, the action with the highest number decides.
+# If several rules match a message, the rule whose action has the highest `_PRECEDENCE` decides.
 _PRECEDENCE = {"allow": 0, "reserve": 1, "block": 2}
 
 
 class Rulebook:
-    """The policy, and the rules with their index."""
+    """Holds a worker's copy of the policy and the rules, and matches messages against the rules."""
 
     def __init__(self) -> None:
         self.stored = StoredPolicy()
         self._everyone = Policy()
         self.rules: MutableMapping[str, Rule] = {}
-        self._indexes = [RuleIndex()]  # Only a rulebook made by `overlay` has a second index.
+        # `_indexes` normally has one index of rules. A copy made by `overlay` has a second, for the
+        # rules that are added to that copy.
+        self._indexes = [RuleIndex()]
 
     @property
     def terms(self) -> Terms:
@@ -37,7 +39,9 @@ class Rulebook:
         everyone = Policy(stored.terms(), stored.customers())
         is_read_alike = _regions(everyone) == _regions(self._everyone)
         self.stored, self._everyone = stored, everyone
-        if not is_read_alike:  # A rule's number means something else in another region.
+        # If any region has changed, index the rules again. A phone number with no country code is a
+        # different number in another region.
+        if not is_read_alike:
             self.replace_rules([*self.rules.values()])
 
     def replace_rules(self, rules: Iterable[Rule]) -> None:
@@ -45,7 +49,11 @@ class Rulebook:
         self.update({rule.id: rule for rule in rules})
 
     def update(self, changed: dict[str, Rule | None]) -> None:
-        """Add rules, and remove those that are None. An id always has the same value."""
+        """Add, replace or remove rules.
+
+        `changed` maps a rule's id to the rule, or to None to remove it. A rule that is already
+        there is not indexed again, because its id determines what it matches.
+        """
         new = [rule for name, rule in changed.items() if rule and name not in self.rules]
         old = [
             self.rules[name] for name, rule in changed.items() if not rule and name in self.rules
@@ -57,10 +65,10 @@ class Rulebook:
             del self.rules[rule.id]
 
     def overlay(self) -> "Rulebook":
-        """Return a rulebook that shares these rules, and can be given more, or another policy.
+        """Return a copy of this rulebook, to which rules can be added or another policy can be set.
 
-        Changes to the new rulebook do not affect this one. The call is quick, however many rules
-        there are.
+        Such changes to the copy do not affect the original. The copy shares the original's rules
+        and index, so making it is quick however many rules there are.
         """
         other = copy(self)
         other.rules, other._indexes = ChainMap({}, self.rules), [*self._indexes, RuleIndex()]
@@ -70,7 +78,10 @@ class Rulebook:
         return self._everyone.terms_for(customer).region
 
     def make_canonical(self, steps: Steps) -> None:
-        """Put senders, recipients and reporters in the form that they are compared in."""
+        """Normalise the steps' senders, recipients and reporters in place, for comparison.
+
+        A phone number becomes +DIGITS, and a name is put in lower case.
+        """
         regions = [*map(self.region_of, steps.customers)] if self.customers else self.terms.region
         steps.senders = each_canonical(steps.senders, regions)
         steps.recipients = each_canonical(steps.recipients, regions)
@@ -79,7 +90,11 @@ class Rulebook:
                 step.reporter = canonical(step.reporter, self.region_of(step.customer))
 
     def matches(self, messages: Steps, now_ms: int) -> dict[str, Match]:
-        """Return, by id, the verdicts that rules give messages whose parties are canonical."""
+        """Return the verdict and the deciding rule for each message that a rule matches.
+
+        The result is keyed by message id. The senders and recipients must already have been
+        normalised by `make_canonical`.
+        """
         rules = self.rules
         applying = [
             (_PRECEDENCE[rule.action], name, row)
@@ -94,7 +109,10 @@ class Rulebook:
         return {messages.ids[row]: _match(rules[name]) for _, name, row in sorted(applying)}
 
     def _reserved_for_others(self, messages: Steps, now_ms: int) -> Iterator[tuple[int, str]]:
-        """Yield each row whose sender is reserved only for other customers, with a rule's id."""
+        """Find the messages whose sender is reserved only for other customers.
+
+        For each such message, yield its index in the batch and the id of a `reserve sender` rule.
+        """
         held: dict[str | None, tuple[set[str | None], str]] = {}
         for sender in filter(None, {*messages.senders}):
             ids = [name for index in self._indexes for name in index.reservations.find(sender)]

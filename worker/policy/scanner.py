@@ -1,7 +1,8 @@
 """Find the places in texts at which a rule on a number or a phrase may match.
 
-Each number and run of words is hashed, and looked up in a Bloom filter of the rules. So the
-time does not grow with their number. `RuleIndex` then checks the few places that are found.
+Each number and each sequence of words in a text is hashed, and looked up in a Bloom filter of the
+rules' values. So a scan takes no longer when there are more rules. `RuleIndex` then checks the few
+places that are found against the rules themselves.
 """
 
 from collections.abc import Sequence
@@ -24,16 +25,21 @@ from smsfilter.worker.model.text.characters import (
 )
 
 NUMBER, PHRASE = 1, 2
-# XORed into the hash of a phrase's first words, to mark that the phrase continues. The mark changes
-# which bits of the Bloom filter are tested, but not which 64-bit number holds them. So testing for
-# a whole phrase and for the start of one takes one memory access.
+# `_GOES_ON` is XORed into the hash of a phrase's first words, to record in the Bloom filter that
+# some rule's phrase continues after those words. It changes which bits are tested, but not which
+# 64-bit integer holds them. So one memory access tests both for a whole phrase and for the start of
+# a longer phrase.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
 _COMMA = ord(",")
 _BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
 _MAX_GAP = 2
-_TAIL = 10**SHORTEST_NUMBER  # However a phone number is written, it ends with the same digits.
+# A phone number is hashed by only its last digits (the number modulo `_TAIL`), because those are
+# the same with or without a country code.
+_TAIL = 10**SHORTEST_NUMBER
 
-Place = tuple[int, int, int, int, int]  # The text, the kind, the start, the end and the hash.
+# A `Place` is a possible match of a rule: the text's index, the kind (`NUMBER` or `PHRASE`), the
+# start and end in the text, and the hash of what was found there.
+Place = tuple[int, int, int, int, int]
 _Ints = NDArray[np.int64]
 
 
@@ -45,12 +51,15 @@ class Scanner:
     """
 
     def __init__(self, size: int) -> None:
-        """`size` is in 64-bit numbers: a power of two, up to 2²⁰."""
+        """Make an empty Bloom filter of `size` 64-bit integers: a power of two, up to 2²⁰."""
         self._bits = np.zeros(size, np.int64)
         self._kinds = 0
 
     def add(self, kind: int, values: Sequence[str]) -> list[int]:
-        """Add rules' values, and return the hash that a match of each will have."""
+        """Add rules' numbers or phrases to the Bloom filter, and return the hash of each.
+
+        `find` reports the same hash when it finds that number or phrase in a text.
+        """
         self._kinds |= kind if values else 0
         hashes = {text: hashed for text, _, _, _, hashed in self._scan(values, kind, True)}
         return [hashes.get(index, 0) for index in range(len(values))]
@@ -66,10 +75,10 @@ class Scanner:
 def _scan(
     texts: Characters, ends: _Ints, characters: Characters, bits: _Ints, kinds: int, adds: bool
 ) -> list[Place]:
-    """Return the places in the texts that may match a rule.
+    """Return the places in the texts that may match a rule on a number or a phrase.
 
-    With `adds`, each text is a rule's value to add to the filter, and the last place returned for a
-    text covers the whole value.
+    If `adds` is true, each text is instead a rule's value, and is added to the Bloom filter `bits`.
+    The last place that is returned for such a text then has the hash of the whole value.
     """
     places = []
     longest = 0
@@ -117,9 +126,10 @@ def _note(found: _Ints, count: int, start: int, end: int, hashed: int) -> int:
 
 @subroutine
 def _form(code: int, characters: Characters) -> int:
-    """Return the model's form of a letter, or the value of a digit.
+    """Return a letter's normalised code, as the model reads it, or a digit's value from 0 to 9.
 
-    The value is found by counting back, since Unicode has digits in runs of ten.
+    Unicode has each script's digits in order from 0 to 9. So a non-ASCII digit's value is found by
+    counting back to its zero.
     """
     if characters[code] >> KIND_SHIFT != DIGIT:
         return int(characters[code] & FORM_MASK)
@@ -140,9 +150,11 @@ def _kind(code: int, characters: Characters) -> int:
 def _numbers(
     text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
 ) -> int:
-    """Record in `found` each group of digits that may end a rule's number, and return the count.
+    """Find the places in a text that may match a rule on a number, and return how many there are.
 
-    Each recorded place starts at the first group in its run of digits.
+    Each place is written to a row of `found`. A number may be in groups, as in "0800 123 4567". A
+    place ends with the group at which a rule's number may end, and always starts at the first
+    group.
     """
     count = start = digits = in_group = tail = 0
     gap = _MAX_GAP + 1
@@ -156,7 +168,8 @@ def _numbers(
             continue
         if gap > _MAX_GAP:
             continue
-        for length in range(FEWEST_DIGITS, SHORTEST_NUMBER):  # A short code, in any groups.
+        # Try the last digits as a short code of each possible length, however they are grouped.
+        for length in range(FEWEST_DIGITS, SHORTEST_NUMBER):
             if 0 < in_group <= length <= digits:
                 hashed = mix(mix(NUMBER, length), tail % 10**length)
                 if adds or _has(bits, hashed):
@@ -171,9 +184,10 @@ def _numbers(
 
 @subroutine
 def _split(text: Characters, characters: Characters, words: _Ints) -> int:
-    """Split a text into `words`, and return their count.
+    """Split a text into words, and return how many there are.
 
-    In a script with no spaces, each character is a word.
+    Each word's start, end and hash are written to a row of `words`. In a script that has no spaces,
+    such as Chinese, each character is a word.
     """
     count = start = hashed = 0
     for at in range(len(text) + 1):
@@ -184,9 +198,9 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
             continue
         if start < at < len(text) - 1 and (code == _COMMA or code in _APOSTROPHES):
             before, after = _kind(text[at - 1], characters), _kind(text[at + 1], characters)
-            if (
-                before == after == DIGIT if code == _COMMA else after < DIGIT
-            ):  # Keep "1,000" and "won't" as single words.
+            # A comma between digits, or an apostrophe before a letter, does not end a word. So
+            # "1,000" and "won't" are each one word.
+            if before == after == DIGIT if code == _COMMA else after < DIGIT:
                 continue
         if at > start:
             count = _note(words, count, start, at, hashed)
@@ -198,7 +212,8 @@ def _split(text: Characters, characters: Characters, words: _Ints) -> int:
 
 @subroutine
 def _phrases(words: _Ints, bits: _Ints, adds: bool, found: _Ints) -> int:
-    # This loop has no branch, so the processor can do its memory reads in parallel.
+    # First mark the words that may start a rule's phrase. This is a separate loop with no branch,
+    # so that the processor can make its reads of the Bloom filter in parallel.
     for first in range(len(words)):
         hashed = mix(PHRASE, words[first, 2])
         words[first, 3] = _has(bits, hashed) | _has(bits, hashed ^ _GOES_ON)

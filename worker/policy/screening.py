@@ -1,4 +1,8 @@
-"""Screen steps before scoring: find their parties, templates, targets, campaigns and rules."""
+"""Prepare messages and labels for scoring, which is called screening them.
+
+Screening normalises senders and recipients, and finds each text's template, targets, campaign and
+matching rules.
+"""
 
 from collections.abc import Sequence
 
@@ -13,7 +17,7 @@ from smsfilter.worker.policy.steps import Steps
 
 
 def read_steps(steps: Steps, rulebook: Rulebook, templates: Templates) -> None:
-    """Make the steps' parties canonical, and give each step its template and its targets."""
+    """Normalise the steps' senders and recipients, and find each step's template and targets."""
     rulebook.make_canonical(steps)
     steps.sender_names = sender_names(steps.senders)
     steps.templates = found = templates.of_each(steps.texts)
@@ -27,11 +31,11 @@ def read_steps(steps: Steps, rulebook: Rulebook, templates: Templates) -> None:
 def screen(
     steps: Steps, rulebook: Rulebook, campaigns: Campaigns, standings: Standings, now_ms: int
 ) -> Policy:
-    """Finish screening steps, and return the policy with the rules that match them.
+    """Look up the steps' remaining campaigns, and return the policy with the rules that match them.
 
-    Call `read_steps` first, and then put the new messages in their campaigns. For any other step
-    this function only looks up the campaign, so that the step neither starts a campaign nor adds to
-    one.
+    Before calling this, call `read_steps`, and assign the new messages to their campaigns. This
+    function finds the campaigns of the other steps, such as late labels and texts that are only
+    being checked. Those steps neither start a campaign nor count towards one.
     """
     objects, unknown = steps.objects, []
     for row, step in objects.items():
@@ -63,7 +67,10 @@ def screen_to_try(
     standings: Standings,
     now_ms: int,
 ) -> tuple[Steps, Policy]:
-    """Screen messages that are only tried. Nothing counts them, and no text is remembered."""
+    """Find the targets, campaigns and matching rules of messages for a `check` or a preview.
+
+    Such messages are not real traffic, so they are not counted and their texts are not remembered.
+    """
     for message in messages:
         message.is_uncounted = True
     steps = Steps.of(messages)

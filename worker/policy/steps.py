@@ -1,4 +1,4 @@
-"""Steps as columns: the form in which a worker screens, scores and decides many at once."""
+"""Hold a batch of steps with one list for each field, so that a worker can process many at once."""
 
 from collections.abc import Sequence
 from operator import attrgetter
@@ -14,31 +14,41 @@ _as_they_came = attrgetter("id", "text", "sender", "recipient", "customer", "sen
 
 
 class Steps(Struct):
-    """Messages and labels in the order of the stream. Row N of each column belongs to step N.
+    """Holds a batch of messages and labels in the stream's order, with one list for each field.
 
-    An ordinary message is stored only as a row of the columns. A step that came from the planner or
-    from the log also has a `Step` object, in `objects`.
+    Item N of every list belongs to step N, and is called row N. For speed, an ordinary message
+    exists only in these lists. Any other step, such as a label or an entry of the log, also has a
+    `Step` object in `objects`.
     """
 
     ids: list[str]
     texts: list[str]
-    senders: list[str | None]  # Screening makes these and the recipients canonical.
+    # `senders` and `recipients` are as they arrived, until `read_steps` normalises them.
+    senders: list[str | None]
     recipients: list[str | None]
     customers: list[str | None]
-    times: list[int]  # When each was sent, in Unix ms.
-    objects: dict[int, Step] = {}  # Keyed by row, in the order of the rows.
+    times: list[int]  # `times` has the time at which each message was sent, in Unix ms.
+    # `objects` maps a step's index in the batch to its `Step` object, if it has one. The keys are
+    # in ascending order.
+    objects: dict[int, Step] = {}
 
-    # Screening fills in the rest.
-    templates: list[Template] = []  # Empty for steps from the log, which nobody screens again.
-    sender_names: list[str | None] = []  # The senders, with one name for all phone numbers.
+    # `templates` and the fields after it are filled in before scoring, by `screening.py` and
+    # `Campaigns.assign`. `templates` is empty for steps that were read from the log, because their
+    # campaigns and targets are known already.
+    templates: list[Template] = []
+    # `sender_names` repeats `senders`, with one placeholder name for all phone numbers and mail
+    # addresses.
+    sender_names: list[str | None] = []
     campaigns: list[str | None] = []
     targets: list[Targets] = []
     hosts: list[tuple[str, ...]] = []
-    founded_with: dict[str, str | None] = {}  # By id: see `Unlabelled.founded_with`.
+    # `founded_with` maps the id of a message that started a campaign to the id of its earlier
+    # near-copy, or to None if that id is no longer known.
+    founded_with: dict[str, str | None] = {}
 
     @classmethod
     def of(cls, steps: Sequence[Step]) -> Self:
-        """Return steps as columns, keeping the campaigns, targets and hosts they already have."""
+        """Build a batch from `Step` objects, keeping their campaigns, targets and hosts."""
         ids, texts, senders, recipients, customers, times = (
             zip(*map(_as_they_came, steps), strict=True) if steps else [()] * 6
         )
@@ -60,7 +70,7 @@ class Steps(Struct):
         return len(self.ids)
 
     def step(self, row: int) -> Step:
-        """Return one screened row as an object."""
+        """Return the step at this index as a `Step` object, with its campaign and targets."""
         if step := self.objects.get(row):
             return step
         name = self.ids[row]
@@ -79,7 +89,7 @@ class Steps(Struct):
         return step
 
     def rows_of_messages(self, *, counted_only: bool = False) -> Sequence[int]:
-        """Return the rows that get a verdict: all but those of late labels and reports."""
+        """Return the indexes of the steps that get a verdict. Late labels and reports get none."""
         others = {
             row for row, s in self.objects.items() if s.late or (counted_only and s.is_uncounted)
         }
@@ -87,7 +97,7 @@ class Steps(Struct):
         return [row for row in rows if row not in others] if others else rows
 
     def select(self, rows: Sequence[int]) -> "Steps":
-        """Return only these rows, in this order."""
+        """Return a batch of only the steps at these indexes, in the order given."""
         if rows == range(len(self)):
             return self
         columns = {

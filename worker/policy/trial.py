@@ -1,4 +1,4 @@
-"""Try one message for `check` and `/v1/explain`: its verdict, and the reason in words."""
+"""Work out and explain one message's verdict, for `smsfilter check` and `/v1/explain`."""
 
 from typing import Any
 
@@ -49,7 +49,10 @@ def try_message(
 
 
 def status(spam_filter: Filter, terms: Terms) -> dict[str, float]:
-    """Return the fields of the metrics that say how these terms apply now."""
+    """Return the metrics fields that show the current thresholds, budget, mode and hold.
+
+    `terms` has the policy's values, for the namespace or for one customer.
+    """
     return {
         "spam_threshold": spam_filter.budgets.threshold(terms),
         "base_spam_threshold": terms.spam_threshold,

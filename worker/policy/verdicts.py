@@ -1,4 +1,4 @@
-"""Turn a score into a verdict, for the stream, `check`, `evaluate` and `/v1/explain`."""
+"""Turn a score into a verdict. Live traffic, `check`, `evaluate` and `/v1/explain` all use this."""
 
 from typing import Literal
 
@@ -10,8 +10,9 @@ from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing
 from smsfilter.worker.policy.budget import Budgets
 
-# The reason that a message would be blocked, or None if the hold on unfamiliar traffic does not
-# apply to it.
+# `Holdable` says whether the hold on unfamiliar traffic may apply to a message. It is "score" if
+# the message was judged on its high score alone, "suspect" if its source or targets raised its odds
+# of spam, and None if the hold does not apply.
 Holdable = Literal["score", "suspect"] | None
 
 
@@ -24,10 +25,11 @@ def decide(
     *,
     is_held: bool = False,
 ) -> tuple[Decision, Holdable]:
-    """Give a message its verdict, by the contract's table. The first line that applies wins.
+    """Decide a message's verdict by the table in `docs/contract.md`, where the first match wins.
 
-    `score` is None during warm-up. If the second result is not None, the caller must ask the hold,
-    and decide again with `is_held` if that holds the message. This function changes nothing.
+    `score` is None during warm-up. If the second result is not None, the caller must check whether
+    the hold on unfamiliar traffic covers the message, and if so call again with `is_held=True`.
+    This function has no side effects.
     """
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
     verdict: VerdictName
@@ -68,14 +70,18 @@ def by_thresholds(score: float, terms: Terms, spam_threshold: float) -> VerdictN
 
 
 def _mode_blocks(terms: Terms, reason: str | None) -> bool:
-    """Return whether a mode other than `block` lets a `spam` with this reason stand."""
+    """Return whether a `spam` verdict with this reason still blocks in `shadow` or `rules` mode."""
     return terms.mode == "rules" and reason in (reasons.RULE, reasons.CAMPAIGN)
 
 
 def _by_score(
     score: float, terms: Terms, standing: Standing, budgets: Budgets
 ) -> tuple[VerdictName, str | None, Holdable]:
-    """Return the verdict that the thresholds give a score, adjusted for the message's standing."""
+    """Return the verdict that a score gets, its reason, and whether the hold may apply to it.
+
+    A suspect source or target raises the score before it is compared with the thresholds. An
+    established variant or a known source turns a `spam` into `unsure`.
+    """
     holds = terms.holds == "on"
     odds = standing.odds if holds else 1
     if odds > 1 and raised(score, odds) >= budgets.raised_threshold(terms):
