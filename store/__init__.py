@@ -1,1 +1,1 @@
-"""What producers and workers agree on: keys, entries, scripts, and how to reach Redis."""
+"""The Redis code that producers and workers share: keys, data formats, scripts and connecting."""

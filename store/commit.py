@@ -1,4 +1,7 @@
-"""The two all-or-nothing commits by which a worker finishes entries: labels, then verdicts."""
+"""The two commits with which a worker writes its results to Redis: labels first, then verdicts.
+
+Each commit is one script call, which writes all of its changes or none.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,46 +17,70 @@ from smsfilter.store.server.connection import Store
 
 
 class Publication(Struct):
-    """An entry of the log that a commit publishes, unless another worker has done so already."""
+    """The results of applying one log entry, such as counts and review questions, for a commit.
+
+    Every worker applies the log entry, but only the first worker to commit the results writes them.
+    """
 
     position: int
     total: int
-    ids: list[str]  # The ids of the commit's verdicts and records that belong to this entry.
-    totals: Totals  # The amounts to add to the totals.
+    # `ids` names the messages whose verdicts and records come from this log entry. They are left
+    # out of the commit if another worker has already published the entry.
+    ids: list[str]
+    totals: Totals  # `totals` has the amounts to add to the running totals in the metrics.
     clears_metrics: bool
-    counts: CountWrites  # The counts of this entry's verdicts.
-    questions: list[str]  # JSON.
-    has_regraded: bool  # The commit's content is a `Regraded` to append.
-    released: list[str]  # Ids of blocked messages that have been labelled ham.
-    is_indexed: bool  # Its messages are in the expiry index already.
+    # `counts` counts this log entry's verdicts by hour, verdict, reason and customer.
+    counts: CountWrites
+    questions: list[str]  # `questions` has the new questions for review, each as JSON.
+    # `has_regraded` is true if the commit must also append its `content` to the log. That content
+    # is a `Regraded`, which tells all workers the verdicts that some labelled messages really got.
+    has_regraded: bool
+    # `released` has the ids of blocked messages that have since been labelled ham.
+    released: list[str]
+    # `is_indexed` is true if the log entry's messages are already in the list that orders records
+    # for expiry, so the commit must not add them again. This applies only to release 0.1.0's log.
+    is_indexed: bool
 
 
 class Observed(Struct):
     """The traffic that a worker has seen, shared so that other workers can decide on a hold."""
 
-    hold_begun_by: str  # Who had last begun a hold when this batch began.
+    # `hold_begun_by` identifies the latest hold that the worker knew of when it read its batch. The
+    # commit is refused if another worker has begun a hold since then.
+    hold_begun_by: str
     new: list[str] = []
     begins_hold: bool = False
 
 
 class FigureWrites(Struct):
-    """The rolling figures, as they are at the commit's cursor."""
+    """The rolling figures, such as precision and recall, that a commit writes to the metrics.
 
-    defined: list[str]  # Name, value, name, value.
+    They are the values at the log position that the committing worker has reached.
+    """
+
+    # `defined` lists the figures that have a value, as a flat list: name, value, name, value.
+    defined: list[str]
     undefined: list[str]
-    spread: str | None  # JSON.
+    # `spread` is the distribution of recent scores as JSON, or None to keep the stored one.
+    spread: str | None
 
 
 class NewRecords(Struct):
-    """The records of ordinary messages, none of which may exist yet."""
+    """The records that a commit creates for new, unlabelled messages.
+
+    The commit is refused if any of these records exists already.
+    """
 
     ids: list[str] = []
-    records: list[str] = []  # JSON.
-    size: int = 0  # The size of `records`, in bytes.
+    records: list[str] = []  # `records` has each record's JSON, in the order of `ids`.
+    size: int = 0  # `size` is the total size of the records' JSON, in bytes.
 
 
 class VerdictWrites(Struct):
-    """Verdicts as columns. Numbers are texts, since Lua would round them, and "" is no value."""
+    """The verdicts that a commit writes, as parallel lists with one item for each message.
+
+    Numbers are sent as strings, because Lua would round them. An empty string means no value.
+    """
 
     ids: Sequence[str] = ()
     verdicts: Sequence[str] = ()
@@ -64,47 +91,70 @@ class VerdictWrites(Struct):
 
 
 class Changes(Struct):
-    """What every commit has: the records that it checks and writes, and the entries it finishes."""
+    """The fields that both kinds of commit have.
+
+    They include the records to check and write, and the input entries to acknowledge.
+    """
 
     cursor: Cursor
     consumer: str
     records: RecordWrites
 
-    entries: list[str] = []  # The ids of the input entries to acknowledge.
-    span: tuple[str, str] | None = None  # The two stream ids between which `entries` lie.
-    finishes_span: bool = False  # True if this commit leaves no entry in `span` unfinished.
+    entries: list[str] = []  # `entries` has the stream ids of the input entries to acknowledge.
+    # `span` is the first and last stream id of a range of the input that contains all of `entries`.
+    span: tuple[str, str] | None = None
+    # `finishes_span` is true if, after this commit, every input entry in the id range `span` is
+    # finished. Redis can then record the whole range as finished, instead of each entry.
+    finishes_span: bool = False
 
-    to_erase: list[str] = []  # Ids of forgotten messages.
-    # New records that are of reports or of incomplete multipart messages.
+    # `to_erase` has the ids of forgotten messages, whose copies must be erased from the input
+    # stream and the dead letters.
+    to_erase: list[str] = []
+    # `no_messages` has the ids of new records that hold a report or an incomplete multipart
+    # message. They get no entry in the verdict stream, so they are listed here to be scheduled for
+    # expiry.
     no_messages: list[str] = []
-    # The amounts to add to the totals. The script counts verdicts and dead letters itself.
+    # `totals` has the amounts to add to the running totals in the metrics. It leaves out verdicts
+    # and dead letters, which the Lua script counts itself.
     totals: Totals = Totals()
 
 
 class LabelChanges(Changes):
-    """The first commit for a part of a batch. It appends that part's lessons to the log."""
+    """The changes in a worker's first commit for some input entries: their labels.
 
-    # The log position at which the planner assumed that the model was last replaced.
+    This commit appends the labels to the log as lessons. The verdicts follow in a second commit.
+    """
+
+    # `generation` is the log position of the latest reset, import, rollback or rebuild that the
+    # worker knew of. The commit is refused if there has been a later one.
     generation: int = 0
-    steps: int = 0  # The number of steps in the new log entry. If it is 0, no entry is appended.
-    forgotten: list[str] = []  # Keys of messages.
-    waiting: list[str] = []  # Ids whose label came before the message.
+    # `steps` is the number of steps in the new log entry. If it is 0, no entry is appended.
+    steps: int = 0
+    # `forgotten` has the numeric hashes that identify what this commit forgets, such as messages.
+    forgotten: list[str] = []
+    # `waiting` has the ids of messages that have not arrived yet, but whose labels have.
+    waiting: list[str] = []
     no_longer_waiting: list[str] = []
-    requeued: list[list[str]] = []  # Entries to add to the input.
+    # `requeued` has rulings that waited for their message, to add to the input stream again. Each
+    # is a flat list of field names and values.
+    requeued: list[list[str]] = []
 
 
 class VerdictChanges(Changes):
-    """The commit that gives messages their verdicts.
+    """The changes in the commit that gives messages their verdicts.
 
-    If a part of a batch has no labels, this is its only commit.
+    If the input entries carry labels, this commit follows the one that logs the labels. Otherwise
+    it is their only commit.
     """
 
     new: NewRecords = field(default_factory=NewRecords)
     verdicts: VerdictWrites = field(default_factory=VerdictWrites)
-    # The counts of the verdicts that do not belong to `publication`.
+    # `counts` counts the commit's verdicts by hour, verdict, reason and customer. It leaves out the
+    # verdicts that come from a log entry, which `publication` counts.
     counts: CountWrites | None = None
     observed: Observed | None = None
-    refused: list[tuple[str, str]] = []  # Entry id and reason.
+    # `refused` has the stream id and the reason of each input entry that becomes a dead letter.
+    refused: list[tuple[str, str]] = []
     publication: Publication | None = None
     figures: FigureWrites | None = None
 
@@ -112,7 +162,8 @@ class VerdictChanges(Changes):
 class Committed(NamedTuple):
     """The result of a commit, and the state of the log after it."""
 
-    conflict: str | None  # The reason why nothing was written, or None if the commit succeeded.
+    # `conflict` says why the commit wrote nothing. It is None if the commit succeeded.
+    conflict: str | None
     has_published: bool
     head: int
     chain: str
@@ -122,14 +173,25 @@ class Committed(NamedTuple):
 
 @script
 def commit_labels(store: Store, *, changes: LabelChanges, content: bytes) -> Committed:
-    """Write all of the changes or none. `content` is the log entry with their lessons."""
+    """Append lessons to the log, write their records and acknowledge their input entries.
+
+    Either all of this is written or none. `content` is the encoded log entry with the lessons.
+    """
 
 
 @script
 def commit_verdicts(store: Store, *, changes: VerdictChanges, content: bytes) -> Committed:
-    """Write all of the changes or none. `content` is a `Regraded`, if they publish one."""
+    """Write verdicts and their records, and acknowledge their input entries.
+
+    Either all of this is written or none. `content` is an encoded log entry (a `Regraded`), which
+    is appended to the log only if `changes.publication` asks for that.
+    """
 
 
 @script
 def tidy(store: Store) -> None:
-    """Apply retention. Workers do so after each megabyte that they commit, and once a second."""
+    """Trim the streams, and delete the records that have expired or do not fit in Redis's memory.
+
+    A worker calls this after each megabyte that it commits. Its heartbeat does the same work once a
+    second.
+    """

@@ -1,4 +1,7 @@
-"""Hosts as a browser reads them, and the public suffix list. Nothing is fetched or resolved."""
+"""Normalise host names as a browser does, and find their domains with the public suffix list.
+
+Nothing here uses the network.
+"""
 
 import re
 from functools import cache
@@ -7,7 +10,9 @@ from importlib.resources import files
 from ada_url import parse_url
 from publicsuffixlist import PublicSuffixList
 
-_plain = re.compile(r"(?!.*xn--)(?:[a-z0-9-]+\.)+[a-z]+")  # A browser leaves such a host as it is.
+# `_plain` matches a simple lower-case ASCII host name. A browser would not change such a name, so
+# it does not need to go through the URL parser.
+_plain = re.compile(r"(?!.*xn--)(?:[a-z0-9-]+\.)+[a-z]+")
 
 
 def browser_host(written: str) -> str | None:
@@ -25,12 +30,12 @@ def browser_host(written: str) -> str | None:
 
 
 def is_address(host: str) -> bool:
-    """Return whether a host that `browser_host` gave is an IP address."""
+    """Return whether a host, as normalised by `browser_host`, is an IP address."""
     return host.startswith("[") or host.rpartition(".")[2].isdigit()
 
 
 def is_public_suffix(host: str) -> bool:
-    """Return whether anyone can register a name under this one, as under `co.uk` or `github.io`."""
+    """Return whether anyone can register a name under `host`, as under `co.uk` or `github.io`."""
     return not _suffixes().is_private(host)
 
 
@@ -47,7 +52,7 @@ def domain_of(host: str) -> str:
 
 
 def with_parents(host: str) -> list[str]:
-    """Return a host and each domain that it is under. A rule on any of them blocks the host.
+    """Return a host and all its parent domains. A block rule on any of them blocks the host.
 
     >>> with_parents("a.b.example")
     ['a.b.example', 'b.example', 'example']
@@ -60,7 +65,7 @@ def with_parents(host: str) -> list[str]:
 
 @cache
 def top_level_domains() -> frozenset[str]:
-    """Return every last label that a host can have, both in its own script and in punycode."""
+    """Return all top-level domains, with each non-ASCII one in both Unicode and punycode."""
     listed = (files("publicsuffixlist") / "public_suffix_list.dat").read_text(encoding="utf-8")
     rules = (line for line in listed.splitlines() if line and not line.startswith("//"))
     endings = {rule.split()[0].rpartition(".")[2] for rule in rules}

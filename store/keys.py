@@ -1,15 +1,16 @@
-"""Every Redis key. Lua scripts know each one by the same name, as a field of `K`."""
+"""The names of all Redis keys. A Lua script refers to `Keys.input` as `K.input`, and so on."""
 
 from typing import NamedTuple
 
 GROUP = "workers"
-SILENT_MS = 10_000  # A worker that has not been heard for this long is not live.
+# A worker no longer counts as live once it has sent no heartbeat for `SILENT_MS` milliseconds.
+SILENT_MS = 10_000
 
 
 class Keys(NamedTuple):
     """The keys of one namespace."""
 
-    # These keys are part of the public contract.
+    # The keys from `input` to `campaigns` are public: docs/contract.md describes them for clients.
     input: str = "in"
     verdicts: str = "verdicts"
     metrics: str = "metrics"
@@ -18,93 +19,168 @@ class Keys(NamedTuple):
     dead: str = "dead"
     records: str = "records"
     released: str = "released"
-    counts: str = "counts"  # Each hour also has a key, whose name starts with this key's name.
+    # `counts` counts all verdicts since the last reset. Each hour's counts have a key of their own,
+    # such as `counts:2030-01-31T09`.
+    counts: str = "counts"
     count_hours: str = "counts:hours"
-    # Each campaign has two more keys, whose names start with this key's name.
+    # `campaigns` is a hash from campaign id to JSON. Each campaign also has the keys
+    # `campaigns:ID:senders` and `campaigns:ID:recipients`, which count its distinct parties.
     campaigns: str = "campaigns"
 
-    signatures: str = "campaigns:signatures"  # See worker/campaigns/grouping.py.
-    examples: str = "campaigns:examples"  # The campaign that each example's id belongs to.
-    active: str = "campaigns:active"  # Campaigns with no ruling, by when they were last written.
-    busiest: str = "campaigns:doubtful"  # Campaigns with no ruling, by how busy they are.
+    # `signatures` is the stream of campaign signatures that all workers share, so that they give a
+    # text the same campaign id. See worker/campaigns/grouping.py.
+    signatures: str = "campaigns:signatures"
+    # `examples` is a hash from the id of each campaign's example message to the campaign's id.
+    examples: str = "campaigns:examples"
+    # `active` is a sorted set of the campaigns with no ruling, scored by when each was last
+    # written.
+    active: str = "campaigns:active"
+    # `busiest` is a sorted set of the campaigns with no ruling, scored by how much traffic each
+    # has.
+    busiest: str = "campaigns:doubtful"
     suspicious: str = "campaigns:suspicious"
 
-    variants: str = "variants"  # See lua/lib/variants.lua.
-    # Variant ids in alphabetical order, which keeps each campaign's variants together.
+    # `variants` is a hash from each variant's id to its JSON. See lua/lib/variants.lua.
+    variants: str = "variants"
+    # `variant_ids` holds all variant ids in alphabetical order. An id starts with its campaign's
+    # id, so one range query finds a campaign's variants.
     variant_ids: str = "variants:ids"
-    # Variants, by the sequence number of their newest write.
+    # `variant_writes` is a sorted set of variant ids, scored by the sequence number of each one's
+    # latest write, so that a worker can read just the variants that have changed.
     variant_writes: str = "variants:writes"
-    variant_examples: str = "variants:examples"  # The variant that each example's id belongs to.
+    # `variant_examples` is a hash from the id of each variant's example message to the variant's
+    # id.
+    variant_examples: str = "variants:examples"
     established_variants: str = "variants:established"
     other_variants: str = "variants:others"
-    doubtful_variants: str = "variants:doubtful"  # Variants for review, by the traffic at stake.
-    # The variants for review that have a new target.
+    # `doubtful_variants` is a sorted set of the variants that review may ask about, scored by how
+    # many more messages each is expected to have.
+    doubtful_variants: str = "variants:doubtful"
+    # `questioned_variants` holds the variants that review may ask about and that have a new target.
     questioned_variants: str = "variants:questioned"
 
-    customers: str = "customers"  # See store/customers/.
-    # Customers by rank. Those with the lowest rank are dropped first.
+    # `customers` is a hash from each customer's name to its traffic and notices, as JSON. See
+    # store/customers/.
+    customers: str = "customers"
+    # `customer_ranks` is a sorted set of customers, scored by the time of the last message plus a
+    # bonus for size. If there are too many customers, those with the lowest scores are deleted.
     customer_ranks: str = "customers:ranks"
-    # Customers, by the latest time of a notice that nobody has dismissed.
+    # `noticed_customers` is a sorted set of the customers with a notice that nobody has dismissed,
+    # scored by the Unix ms at which the cause of such a notice was last seen.
     noticed_customers: str = "customers:noticed"
 
-    policy: str = "policy"  # See store/policy/stored.py.
+    policy: str = "policy"  # `policy` is a hash of the policy's values. See store/policy/stored.py.
     policy_state: str = "policy:state"
-    policy_changes: str = "policy:changes"  # For each version, the ids of the rules that changed.
+    # `policy_changes` is a stream with an entry for each version of the policy, which lists the ids
+    # of the rules that changed in that version.
+    policy_changes: str = "policy:changes"
     policy_history: str = "policy:history"
-    # Observations of the traffic: see worker/policy/hold.py.
+    # `observations` lists what workers have recently seen of how familiar the traffic is, from
+    # which they decide on a hold. See worker/policy/hold.py.
     observations: str = "policy:observations"
     rules: str = "rules"
     rule_hits: str = "rules:hits"
     rule_expiry: str = "rules:expiry"
-    named_blocks: str = "counts:blocks"  # These two rank the customers: see lua/lib/counts.lua.
+    # `named_blocks` and `other_blocks` rank customers by their blocked messages, to choose which
+    # customers the verdict counts list by name. See lua/lib/counts.lua.
+    named_blocks: str = "counts:blocks"
     other_blocks: str = "counts:blocks:other"
-    memory: str = "memory"  # What is known of the server's memory: see lua/lib/memory.lua.
-    finished: str = "in:finished"  # These two say which entries are done: see lua/lib/ledger.lua.
+    # `memory` is a hash with Redis's memory limit and recent shortages. See lua/lib/memory.lua.
+    memory: str = "memory"
+    # `finished` and `ledger` record which input entries the workers have finished processing. See
+    # lua/lib/ledger.lua.
+    finished: str = "in:finished"
     ledger: str = "in:ledger"
-    input_meter: str = "in:bytes"  # See lua/lib/meter.lua.
+    # Each key that ends in `:bytes` tracks the size of the input, the records or the dead letters,
+    # so that a limit in bytes can be enforced. See lua/lib/meter.lua.
+    input_meter: str = "in:bytes"
     records_meter: str = "records:bytes"
-    dismissed: str = "dead:dismissed"  # See `store.messages.dead.Dismissed`.
+    # `dismissed` records which dead letters an operator has dismissed. See
+    # `store.messages.dead.Dismissed`.
+    dismissed: str = "dead:dismissed"
     dead_meter: str = "dead:bytes"
-    order: str = "records:order"  # The expiry index: see lua/lib/expiry_index.lua.
-    # Ids that first belonged to a report, and now belong to a message.
+    # `order` lists the ids of the records, oldest first, so that the oldest can be deleted. See
+    # lua/lib/expiry_index.lua.
+    order: str = "records:order"
+    # `reindexed` has the ids that a report used first and a message then reused. Such an id is in
+    # the `order` list twice, and this hash gives the position of the valid item.
     reindexed: str = "records:order:reindexed"
-    early: str = "records:early"  # Ids whose label came first, by the time when it came.
-    # The early labels that are `forget`. They wait longer than other labels.
+    # `early` is a sorted set of the ids whose label arrived before the message, scored by the Unix
+    # ms at which the label arrived.
+    early: str = "records:early"
+    # `early_forgets` has the ids whose `forget` label is still waiting for its message. A `forget`
+    # is kept apart because it waits longer than other labels.
     early_forgets: str = "records:early:forgets"
-    delivered: str = "records:delivered"  # See lua/lib/delivered.lua.
-    unsure: str = "records:unsure"  # The newest doubtful messages that are in no campaign.
-    # JSON: the model's latest scores for the messages in `unsure`, by id.
+    # `delivered` has the ids of messages that a gateway delivered without waiting any longer for a
+    # verdict. See lua/lib/delivered.lua.
+    delivered: str = "records:delivered"
+    # `unsure` lists the ids of the newest messages that are in no campaign and whose verdicts may
+    # be wrong, for review to ask about.
+    unsure: str = "records:unsure"
+    # `fresh_scores` is a JSON object from message id to the current model's score, for the messages
+    # that the `unsure` key lists for review.
     fresh_scores: str = "records:scores"
-    questions: str = "records:questions"  # Conflicts and reports, for review.
-    # The answers given in review: see store/learning/questions.py.
+    # `questions` lists the conflicting labels and the subscribers' reports that review asks about.
+    questions: str = "records:questions"
+    # `answers` is a hash from message id to the answer that was given about the message in review.
+    # See store/learning/questions.py.
     answers: str = "records:answers"
-    answered: str = "records:answered"  # The ids in `answers`, by the time of the answer.
-    # The keys of forgotten messages, by the log position at which each was forgotten.
+    # `answered` is a sorted set of the message ids in `answers`, scored by the time of the answer.
+    answered: str = "records:answered"
+    # `forgotten` is a sorted set of the hashes of forgotten message ids and texts, scored by the
+    # log position at which each was forgotten.
     forgotten: str = "records:forgotten"
-    rows: str = "rows"  # What is remembered of files' rows: see store/messages/rows.py.
+    # The five `rows` keys remember which rows of files have been sent and taught, so that feeding a
+    # file again teaches only its new rows. See store/messages/rows.py.
+    rows: str = "rows"
     older_rows: str = "rows:older"
     taught: str = "rows:taught"
     older_taught: str = "rows:taught:older"
     unclaimed: str = "rows:unclaimed"
-    to_erase: str = "erasing:next"  # Forgotten ids whose copies have yet to be searched for.
-    erasing: str = "erasing:ids"  # Forgotten ids whose copies are being searched for now.
-    erasing_at: str = "erasing:at"  # How far the search for copies has got.
-    sessions: str = "console:sessions"  # Who is signed in to the console.
-    settings: str = "settings"  # The shared settings in force.
-    log: str = "log"  # The log of lessons. Each entry holds one batch.
-    state: str = "log:state"  # How far the log is written and published.
-    skips: str = "log:skips"  # Lessons that crash workers, which every replay leaves out.
-    attempts: str = "attempts"  # Crashes counted against single entries and lessons.
-    workers: str = "workers"  # Workers, by their last heartbeat.
-    configured: str = "workers:settings"  # JSON: the shared settings that each worker was given.
-    # Workers that have had a Pub/Sub subscription: see `Presence`.
+    # `to_erase` has the ids of forgotten messages whose copies, in the input and the dead letters,
+    # the next search will erase.
+    to_erase: str = "erasing:next"
+    # `erasing` has the ids of the forgotten messages whose copies the current search is erasing.
+    erasing: str = "erasing:ids"
+    # `erasing_at` has the stream ids that the search for copies of forgotten messages has reached,
+    # in the input and in the dead letters.
+    erasing_at: str = "erasing:at"
+    # `sessions` is a hash from each console session to the Unix ms at which the session expires.
+    sessions: str = "console:sessions"
+    # `settings` has the current values of the limits that all workers share, for the Lua scripts.
+    settings: str = "settings"
+    # `log` is the stream of lessons and other changes to the model, which every worker applies in
+    # order. One entry can hold many lessons.
+    log: str = "log"
+    # `state` is a hash with the log's last position, and the position up to which it is published.
+    state: str = "log:state"
+    # `skips` has the log positions of lessons that crash workers. Every worker skips these lessons
+    # when it applies the log.
+    skips: str = "log:skips"
+    # `attempts` counts how often workers have crashed while trying particular entries or lessons.
+    attempts: str = "attempts"
+    # `workers` is a sorted set of worker names, scored by the Unix ms of each one's last heartbeat.
+    workers: str = "workers"
+    # `configured` is a hash from each worker's name to the shared settings that the worker was
+    # started with, as JSON.
+    configured: str = "workers:settings"
+    # `subscribed` has the workers that are known to have subscribed to their own Pub/Sub channel.
+    # If such a worker's subscription is gone, the worker has died. See `Presence`.
     subscribed: str = "workers:subscribed"
-    scores: str = "metrics:scores"  # JSON: how the scores in both windows are spread.
-    snapshots: str = "snapshots"  # Manifests by name.
+    # `scores` is JSON with the distribution of the scores of recent graded messages, and of recent
+    # audited messages.
+    scores: str = "metrics:scores"
+    # `snapshots` is a hash from each snapshot's name to its manifest: JSON with the snapshot's
+    # size, checksum and log position.
+    snapshots: str = "snapshots"
     chunks: str = "snapshots:chunks"
     lease: str = "snapshots:writer"
 
     @classmethod
     def of(cls, namespace: str) -> "Keys":
-        """Return a namespace's keys. The braces are a hash tag, for a cluster."""
+        """Return a namespace's full key names, such as `{sms}:in`.
+
+        The braces make the namespace a hash tag, so Redis Cluster keeps all of the keys in one
+        slot.
+        """
         return cls(*(f"{{{namespace}}}:{name}" for name in cls()))

@@ -1,14 +1,13 @@
 """Call the Lua scripts in `lua/` as typed Python functions.
 
-A script is declared by a function of the same name, with no body:
+Declare a script with a function that has the script's name and no body:
 
     @script
     def take_over(store: Store, *, consumer: str, idle_ms: int) -> TakenOver: ...
 
-The script is sent the keys that it names, as `K.input` and so on. It sees the arguments as
-`args.consumer` and so on.
-An argument that is None is nil there. One argument may be bytes, and arrives as `blob`. The reply
-is converted to the declared type.
+In Lua, a Redis key is written as `K.input`, and the script is sent only the keys that its source
+mentions. An argument is written as `args.consumer`, and None arrives as nil. One argument may be
+bytes, and arrives as `blob`. The reply is converted to the declared return type.
 """
 
 import hashlib
@@ -41,7 +40,10 @@ _include = re.compile(r"^-- include (\S+)$", re.MULTILINE)
 
 
 class Script(Generic[Arguments, Reply]):
-    """A declared script. Call it to wait for its reply, or `start` it and work meanwhile."""
+    """A Lua script that can be called like a Python function.
+
+    Calling it waits for the reply. `start` only sends it, so the caller can work while Redis does.
+    """
 
     def __init__(self, declaration: Callable[Concatenate[Store, Arguments], Reply]) -> None:
         self._declaration = declaration
@@ -69,7 +71,11 @@ class Script(Generic[Arguments, Reply]):
 
     @cached_property
     def source(self) -> str:
-        """The script's Lua source, with the prelude and the helpers that it includes."""
+        """The full Lua source to send to Redis.
+
+        It consists of the definitions that all scripts share (such as `K` and `args`), and the
+        script's file with each `-- include` line replaced by the file that the line names.
+        """
         shebang, _, body = self._with_includes.partition("\n")
         keys = ", ".join(f"{name} = KEYS[{n}]" for n, name in enumerate(self._key_names, 1))
         return f"{shebang}\nlocal K = {{{keys}}}\n{_PRELUDE}{body}"
@@ -80,7 +86,7 @@ class Script(Generic[Arguments, Reply]):
 
     @cached_property
     def _key_names(self) -> list[str]:
-        """The keys that the script names, which are the only ones that it is sent."""
+        """The names of the keys that the Lua source mentions as `K.name`. Only these are sent."""
         named = {*_key.findall(self._with_includes)}
         return [name for name in Keys._fields if name in named]
 
@@ -103,7 +109,7 @@ script = Script
 
 
 class Call(Request, Generic[Reply]):
-    """A script that Redis has been sent."""
+    """A script call that has been sent to Redis, and whose reply can be read later."""
 
     def __init__(
         self,
@@ -124,7 +130,11 @@ class Call(Request, Generic[Reply]):
         return self._script.reply_type.validate_python(reply)
 
     def wait_for_replicas(self, count: int, timeout_ms: int) -> int:
-        """Return how many replicas have the script's writes. WAIT is for one connection."""
+        """Wait for `count` Redis replicas to get the script's writes, and return how many did.
+
+        WAIT is sent on the script's own connection, because it covers only that connection's
+        writes.
+        """
         self.send("WAIT", count, timeout_ms)
         return int(self.receive())
 

@@ -1,9 +1,13 @@
 #!lua flags=allow-oom
--- Remember some of the lessons that the first release left.
+-- During an upgrade, store one page of data about the file rows that release 0.1.0 taught, so that feeding
+-- the same files again does not teach those rows twice.
 --
 -- Keys: taught, unclaimed, forgotten, state
--- Arguments: key, one of the first three; pairs, of {field, value} or {score, member}; is_last
--- Guarantee: several processes can do this at once, and the first to finish ends it for all.
+-- Arguments:
+--   `key`: the key to write to, which is 'taught', 'unclaimed' or 'forgotten'
+--   `pairs`: a list of {field, value}, or of {score, member} for 'forgotten'
+--   `is_last`: true to mark the upgrade as done
+-- Guarantee: several processes can run the upgrade at once. Once one has finished, later calls write nothing.
 
 if call('HEXISTS', K.state, 'remembers_rows') == 1 then return end
 local key = ({taught = K.taught, unclaimed = K.unclaimed, forgotten = K.forgotten})[args.key]

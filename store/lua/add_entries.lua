@@ -1,10 +1,12 @@
 #!lua
--- Add entries to the input, as many as there is room for.
+-- Add entries to the input stream, as many as the limits on the backlog allow.
 --
 -- Keys: input, input_meter, ledger, finished, verdicts, state
--- Arguments: entries, each a flat list of fields; limits
+-- Arguments: `entries`, each a flat list of field names and values; `limits`, the values of `max_backlog` and
+--   `max_backlog_bytes`
 -- Returns: `store.messages.queue.Added`.
--- Guarantee: unfinished work never passes the limits through us. At maxmemory nothing is written.
+-- Guarantee: no entry is added once the backlog has reached a limit. If Redis is at `maxmemory`, nothing is
+--   written.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Add entries that forget messages, as add_entries.lua does, but at maxmemory too.
+-- Add `forget` labels to the input stream. This does the same as add_entries.lua, but it also runs when Redis
+-- is at `maxmemory`.
 --
--- Guarantee: what it writes is bounded by the limits.
+-- Guarantee: the limits on the backlog still apply, so the extra memory that this uses is bounded.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

@@ -1,10 +1,15 @@
 #!lua flags=allow-oom
--- Append campaigns' signatures to the list that all workers share, or read what the caller lacks.
+-- Append campaign signatures to the list that all workers share. If the caller has not read the whole list,
+-- append nothing, and return a page of the entries that the caller is missing.
 --
 -- Keys: signatures, policy_state
--- Arguments: after, how many entries the caller knows of; proposed; most, how many to keep
+-- Arguments:
+--   `after`: how many of the list's entries the caller has read
+--   `proposed`: the pairs {campaign id, signature} to append
+--   `most`: about how many entries the list keeps
 -- Returns: `store.variants.campaigns.Signatures`.
--- Guarantee: only a worker that knows every entry can add one, so a flood gets one id.
+-- Guarantee: only a worker that has read the whole list can append to it, so two workers never give the same
+--   new campaign different ids.
 -- include lib/basics.lua
 
 local PAGE = 1000

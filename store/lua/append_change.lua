@@ -1,11 +1,18 @@
 #!lua flags=allow-oom
--- Append new settings to the log; or a reset, a load or a rebuild, which starts a new generation.
+-- Append a change to the log: new shared settings, a reset of the model, the loading of a snapshot, or a
+-- rebuild. If there is no log yet, any change but new settings starts one.
 --
 -- Keys: log, state, snapshots, settings, observations, policy_state
--- Arguments: kind; snapshot, for a load; limits and seen, for new settings; first_after and epoch,
---   to start a log. The blob is the entry.
--- Returns: 1, or 0 if the settings have changed since the position that the caller has seen.
--- Guarantee: a log is started once, and a loaded snapshot stays for as long as its entry does.
+-- Arguments:
+--   `blob`: the encoded log entry
+--   `kind`: the kind of change, such as 'rebuild'
+--   `snapshot`: the name of the snapshot to load, if any
+--   `limits`, `seen`: for new settings, their values and the last log position that the caller has read
+--   `first_after`: if given, only start a new log after this position, and do nothing if a log exists
+--   `epoch`: a random string, from which a new log's chain of hashes starts
+-- Returns: 1, or 0 if other settings have been logged after the position `seen`.
+-- Guarantee: a log is started only once. A loaded snapshot is not deleted while the log entry that loads it
+--   is kept.
 -- include lib/basics.lua
 -- include lib/log.lua
 
@@ -32,7 +39,8 @@ local position = append(blob, 1)
 call('HSET', K.state, 'generation', position)
 if args.kind ~= 'rebuild' then
   call('HSET', K.state, 'replaced_at', position)
-  -- What was unfamiliar to the old model says nothing of the new one.
+  -- Delete the observations from which workers decide on a hold, because traffic that was unfamiliar to the
+  -- old model may be familiar to the new one.
   if call('DEL', K.observations) == 1 then call('HINCRBY', K.policy_state, 'observed', 1) end
 end
 if args.snapshot then call('HSET', K.state, 'pin:' .. args.snapshot, position) end

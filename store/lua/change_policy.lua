@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
--- Change values of the policy, add or remove rules, or note an event in the history.
+-- Change values of the policy, add or remove rules, or only add an event to the policy's history.
 --
--- Keys: policy, rules, and those of its includes
--- Arguments: change (`store.policy.stored.PolicyChange`)
--- Returns: 1, or 0 if everything was so already.
--- Guarantee: a change, its lines in the history and the new version are written together. Sent
---   again after a lost reply, it writes nothing.
+-- Keys: policy, rules, and the keys of the included files
+-- Arguments: `change`, a `store.policy.stored.PolicyChange`
+-- Returns: 1, or 0 if there was nothing to change.
+-- Guarantee: the change, its lines in the history and the policy's new version are written together. If the
+--   call is repeated after a lost reply, it writes nothing.
 -- include lib/policy.lua
 
 local change, rule_ids, has_changed = args.change, {}, false
@@ -17,7 +17,7 @@ local function put(key, field, value)
   return true
 end
 
--- Of several workers that start with the same new settings, the first one writes them.
+-- If several workers start with the same new settings, only the first writes them to the policy.
 if change.configured and not put(K.policy, 'configured', change.configured) then return 0 end
 if change.event then put(K.policy_state, 'event', change.event) end
 for _, value in ipairs(change.values) do put(K.policy, value[1], value[2]) end

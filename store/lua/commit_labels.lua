@@ -1,11 +1,12 @@
 #!lua flags=allow-oom
--- Append a worker's lessons to the log, write the records that they change, and acknowledge their
--- input entries: all of it or none.
+-- Append a worker's lessons to the log, write the records that the lessons change, and acknowledge their
+-- input entries. Either all of this is written or none.
 --
--- Keys: early, early_forgets, forgotten, and those of its includes
--- Arguments: changes (`store.commit.LabelChanges`). The blob is the log entry to append.
+-- Keys: early, early_forgets, forgotten, and the keys of the included files
+-- Arguments: `changes`, a `store.commit.LabelChanges`; `blob`, the encoded log entry to append
 -- Returns: `store.commit.Committed`.
--- Guarantee: a label takes effect once, because only a worker that still holds its entry can commit it.
+-- Guarantee: a label takes effect only once, because a worker can commit it only while the label's input
+--   entry is still pending for that worker.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/streams.lua
@@ -28,7 +29,8 @@ local function write_lessons()
   if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
 end
 
--- A label that comes before its message waits for it. A ruling that has waited goes back into the input.
+-- Update the lists of labels that are waiting for their messages. A ruling whose message has now arrived is
+-- added to the input stream again, to be applied from there.
 local function write_waiting_labels(now)
   for _, id in ipairs(changes.waiting) do call('ZADD', K.early, 'NX', now, id) end
   for _, id in ipairs(changes.no_longer_waiting) do

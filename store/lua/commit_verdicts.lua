@@ -1,11 +1,14 @@
 #!lua flags=allow-oom
--- Write a worker's verdicts and their records, and acknowledge their input entries: all of it or none.
+-- Write a worker's verdicts and their records, and acknowledge their input entries. Either all of this is
+-- written or none.
 --
--- Keys: records, verdicts, observations, policy_state, and those of its includes
--- Arguments: changes (`store.commit.VerdictChanges`). The blob is a log entry that the publication may append.
+-- Keys: records, verdicts, observations, policy_state, and the keys of the included files
+-- Arguments: `changes`, a `store.commit.VerdictChanges`; `blob`, an encoded log entry, which is appended only
+--   if `changes.publication` asks for that
 -- Returns: `store.commit.Committed`.
--- Guarantee: a message gets one verdict, because only a worker that still holds its entry can commit it.
---   Each position of the log is published once, in order, by whichever worker passes it first.
+-- Guarantee: a message gets only one verdict, because a worker can commit it only while the message's input
+--   entry is still pending for that worker. Log entries are published in order, and each only once, by the
+--   first worker to commit it.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/streams.lua
@@ -22,8 +25,9 @@
 local MAX_OBSERVATIONS = 100
 local changes, new = args.changes, args.changes.new
 
--- Whoever has finished an ordinary message has left its record, which `are_all_new` would find. So if
--- all the entries are ordinary, it is proof enough that the worker holds the first and the last.
+-- Return whether the commit's input entries are still pending for this worker. If all of them are new,
+-- unlabelled messages, only the first and the last are checked. That is enough, because another worker that
+-- had finished one of the others would have written its record, which `are_all_new` would find.
 local function holds_its_entries()
   local entries = changes.entries
   if #entries == 0 or #entries ~= #new.ids then return holds_all(changes, entries) end
@@ -37,8 +41,8 @@ local function are_all_new()
   return true
 end
 
--- Say whether another worker has begun a hold since this one read its batch. Without this check, each
--- worker would block some ham of its own before it noticed that the traffic is unfamiliar.
+-- Return whether another worker has begun a hold since this worker read its batch. Without this check, each
+-- worker would block some ham before it noticed for itself that the traffic is unfamiliar.
 local function has_missed_a_hold()
   if not changes.observed or #changes.entries == 0 then return false end
   local begun_by = call('HGET', K.policy_state, 'hold_begun_by') or ''

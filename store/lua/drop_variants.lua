@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
--- Delete some variants, unless they have a ruling.
+-- Delete the variants with the given ids, except those that have a ruling.
 --
--- Keys: those of lib/variants.lua
--- Arguments: ids
+-- Keys: the keys of lib/variants.lua
+-- Arguments: `ids`, the variants' ids
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/variants.lua

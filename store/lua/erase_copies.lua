@@ -1,10 +1,13 @@
 #!lua flags=allow-oom
--- Look through one page of the input or of the dead letters, and erase forgotten messages there.
+-- Delete copies of forgotten messages from the input stream and the dead letters. One call searches about 256
+-- KiB of entries, and the next call continues from there.
 --
 -- Keys: to_erase, erasing, erasing_at, input, dead, ledger, finished
--- Arguments: spared_reason, that of a dead letter which holds another message's text
--- Returns: 1 if the search goes on.
--- Guarantee: only finished entries are erased. Finishing any other one starts a new search.
+-- Arguments: `spared_reason`. A dead letter with this reason is kept, because it holds a different message
+--   that only reused the forgotten message's id.
+-- Returns: 1 if there is more to search, otherwise 0.
+-- Guarantee: an input entry is deleted only after a worker has finished it. A worker that finishes a copy
+--   later starts a new search.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

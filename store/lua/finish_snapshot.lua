@@ -1,10 +1,16 @@
 #!lua flags=allow-oom
--- Finish a snapshot by writing its manifest; drop old snapshots and the log that none needs.
+-- Finish a snapshot by writing its manifest. Then delete old snapshots, and the log entries that are no
+-- longer needed to restore the model.
 --
 -- Keys: lease, snapshots, chunks, log, state, skips
--- Arguments: name, manifest, cursor (none for an imported model), drop, trim_to
--- Returns: 1, or 0 if someone else has taken the lease.
--- Guarantee: trimmed <= the older snapshot that a worker can start from <= published.
+-- Arguments:
+--   `name`, `manifest`: the new snapshot's name, and its manifest as JSON
+--   `cursor`: the point in the log at which the snapshot was taken, or nil for an imported model
+--   `drop`: the names of the snapshots to delete
+--   `trim_to`: the last log position to delete
+-- Returns: 1, or 0 if another writer has taken the lease on writing snapshots.
+-- Guarantee: a snapshot never includes an unpublished log entry. The log is never trimmed past the older of
+--   the snapshots that a worker can start from.
 -- include lib/basics.lua
 -- include lib/log.lua
 
@@ -26,7 +32,7 @@ for _, name in ipairs(args.drop) do
     call('HDEL', K.state, 'pin:' .. name)
   end
 end
--- This also clears what an interrupted writer left.
+-- Delete every chunk whose snapshot has no manifest. That includes chunks left by an interrupted writer.
 for _, chunk in ipairs(call('HKEYS', K.chunks)) do
   if call('HEXISTS', K.snapshots, string.match(chunk, '%S+')) == 0 then call('HDEL', K.chunks, chunk) end
 end

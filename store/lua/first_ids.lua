@@ -1,16 +1,21 @@
 #!lua
--- Find the id that each of a file's rows was first sent under, and remember it for new rows.
+-- Find the id that each row of a file was first sent with. A new row keeps the id given, which is stored.
 --
--- Keys: rows, older_rows, unclaimed, settings
--- Arguments: rows, each {name, id, fingerprint of its text, the id made up for its key}
--- Returns: an id for each.
+-- Keys: rows, older_rows, unclaimed, settings, memory
+-- Arguments: `rows`. Each row is a list of four values:
+--   the name by which the row is recognised (see store/messages/rows.py);
+--   the id to use if the row is new;
+--   the fingerprint of the row's text;
+--   the stand-in id that `id_for_key` gives for the row's id.
+-- Returns: the id to use for each row.
 -- Guarantee: producers that feed the same row at the same time get the same id.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/generations.lua
 
--- The first release kept no names. Each of its lessons goes to the first row with the same text and
--- sender or, where the sender is no longer known, with the same text.
+-- Return the id under which release 0.1.0 taught a row with this content, or nil. That release did not
+-- remember rows, so each of its lessons is matched, once, to the first row with the same text and sender. If
+-- the lesson's sender is no longer known, the same text is enough.
 local function claim(text, id, alias)
   local ids = call('HGET', K.unclaimed, text)
   if not ids then return nil end

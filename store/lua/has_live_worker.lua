@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- Say whether some worker has been heard lately, and has not died since.
+-- Return whether any worker has sent a heartbeat recently, and has not died since.
 --
 -- Keys: workers, subscribed
 -- Returns: 1 or 0.

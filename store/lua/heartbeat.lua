@@ -1,10 +1,13 @@
 #!lua flags=allow-oom
--- A worker's regular call: it is alive (or leaving), retention applies, and the metrics are current.
+-- Record that a worker is alive (or is stopping), delete the data that has expired, and update the metrics.
+-- Each worker calls this about once a second.
 --
--- Keys: workers, configured, history, and those of its includes
--- Arguments: consumer, leaving, configured
+-- Keys: workers, configured, history, and the keys of the included files
+-- Arguments: `consumer`, the worker's name; `leaving`, true if the worker is stopping; `configured`, the
+--   shared settings that the worker was started with, as JSON
 -- Returns: `store.processes.workers.Beat`.
--- Guarantee: however many workers call, the history gets a point every 5 s, and is bounded.
+-- Guarantee: the history of the metrics gets one point every 5 s however many workers there are, and its
+--   length is limited.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/streams.lua
@@ -25,8 +28,11 @@
 -- include lib/customers.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS = 5000, 17280, 900
-local SUSPICIOUS_MS = 3600000 -- For so long after its last message.
-local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024 -- The newest messages.
+-- A campaign stays listed as suspicious for `SUSPICIOUS_MS` milliseconds after its last message.
+local SUSPICIOUS_MS = 3600000
+-- `label_coverage` is measured over the newest `COVERAGE_OF` records. They are read `COVERAGE_PAGE` at a
+-- time, and reading stops early after `COVERAGE_BYTES`.
+local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024
 
 local function label_horizon_s(now)
   local oldest = index_oldest_ms()
@@ -41,7 +47,8 @@ local function label_coverage()
   while seen < #ids and bytes < COVERAGE_BYTES do
     local last = #ids - seen
     for _, record in ipairs(call('HMGET', K.records, unpack(ids, math.max(1, last - COVERAGE_PAGE + 1), last))) do
-      -- Decoding them all would hold Redis up for milliseconds. In a text, the quotes are escaped.
+      -- Each record's JSON is searched for field names, because decoding all the records would block Redis
+      -- for milliseconds. A message's text cannot match by accident, since its quotes are escaped.
       record = record or ''
       if not (string.find(record, '"is_report":', 1, true) or string.find(record, '"is_so_far":', 1, true)) then
         messages = messages + 1
@@ -71,7 +78,8 @@ local function update_rates(now)
   set_figure('label_coverage', label_coverage())
 end
 
--- While memory is short, trim the things that have no limit in bytes to their shares.
+-- If Redis has run short of memory, trim the remembered file rows, the hourly counts, the metrics history,
+-- the released ids, the customers and the campaigns, each to its share of memory (see lib/shares.lua).
 local function trim_to_shares()
   if call('HEXISTS', K.memory, 'fit_to') == 0 then return end
   trim_generations(K.rows, K.older_rows)

@@ -1,9 +1,10 @@
 #!lua flags=no-writes
--- List the messages that got their verdicts just before some position.
+-- List one page of record ids, in the order in which the records were stored. Records are numbered in that
+-- order, and a record's number is its position.
 --
--- Keys: order, state
--- Arguments: before, or nil for the newest; count
--- Returns: {the position of the first, their ids, the time of the first}
+-- Keys: order, reindexed, state
+-- Arguments: `before`, the position just after the page, or nil for the newest page; `count`, the page size
+-- Returns: {the first record's position, the ids, the Unix ms at which the first record was stored}
 -- include lib/basics.lua
 -- include lib/expiry_index.lua
 

@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
--- Make sure that the workers' group exists, also on a server that is out of memory.
+-- Create the workers' consumer group on the input stream, unless it exists. This also runs when Redis is out
+-- of memory.
 --
 -- Keys: input, ledger, finished, metrics
--- Guarantee: a new group starts at the beginning of the stream, so nothing is passed over.
+-- Guarantee: a new group starts at the beginning of the stream, so no entry is skipped.
 -- include lib/basics.lua
 -- include lib/streams.lua
 
@@ -11,10 +12,13 @@ if reply.err then return not string.find(reply.err, 'BUSYGROUP') and reply or ni
 
 local info, had = stream_info(K.input), number_in(K.ledger, 'added')
 local added, accounted = info['entries-added'], number_in(K.ledger, 'accounted')
-if added < had then -- The stream is new too.
+if added < had then
+  -- The input stream was deleted and created again, so the old stream's unfinished entries are lost.
   count('lost', had - accounted)
   accounted = 0
-elseif had == 0 and number_in(K.metrics, 'scored') > 0 then -- It was used without a ledger.
+elseif had == 0 and number_in(K.metrics, 'scored') > 0 then
+  -- The namespace has scored messages, but has no record of which input entries are finished. So entries that
+  -- are no longer in the stream are taken as finished, not as lost.
   accounted = added - info.length
 end
 call('DEL', K.finished)

@@ -1,9 +1,9 @@
 #!lua flags=no-writes
--- List the messages that got their verdicts last.
+-- List the messages that most recently got their verdicts.
 --
--- Keys: order
--- Arguments: count
--- Returns: their ids, oldest first.
+-- Keys: order, reindexed, state
+-- Arguments: `count`, how many messages to list
+-- Returns: the messages' ids, oldest first.
 -- include lib/basics.lua
 -- include lib/expiry_index.lua
 

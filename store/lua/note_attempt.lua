@@ -1,10 +1,12 @@
 #!lua flags=allow-oom
--- Note that a worker is about to try some suspects. It deletes the note if it survives.
+-- Record that a worker is about to try some entries or lessons that may crash it. The worker deletes the note
+-- if it survives, so a note that is still there at the next attempt means a crash.
 --
 -- Keys: attempts
--- Arguments: trying, a name for them; life, new after each crash
--- Returns: how many earlier tries under that name never came back.
--- Guarantee: neither a repeated call nor workers that try it at the same time count as a crash.
+-- Arguments: `trying`, a name for what is being tried; `life`, a random id that the worker changes after each
+--   crash
+-- Returns: how many earlier attempts with the same name ended in a crash.
+-- Guarantee: a repeated call does not count as a crash. Nor do simultaneous attempts by several workers.
 -- include lib/basics.lua
 
 local SAME_TIME_MS, KEEP_MS = 400, 24 * 3600 * 1000
@@ -15,7 +17,8 @@ local crashes = last and last.crashes or 0
 if last and (last.life == args.life or now - last.at < SAME_TIME_MS) then return crashes end
 if last then crashes = crashes + 1 end
 call('HSET', K.attempts, args.trying, cjson.encode({crashes = crashes, life = args.life, at = now}))
--- Not a TTL, under which a server with a volatile-* policy could evict the notes.
+-- Old notes are deleted here rather than by a TTL, because a Redis with a volatile-* eviction policy could
+-- evict a key that has a TTL.
 call('PERSIST', K.attempts)
 for name, note in pairs(to_table(call('HGETALL', K.attempts))) do
   if now - cjson.decode(note).at > KEEP_MS then call('HDEL', K.attempts, name) end

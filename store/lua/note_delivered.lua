@@ -1,9 +1,10 @@
 #!lua flags=allow-oom
--- Note the ids of messages that went out with no verdict: see lib/delivered.lua.
+-- Store the ids of messages that a gateway delivered before they had verdicts, so that a worker can mark
+-- their records later. See lib/delivered.lua.
 --
 -- Keys: delivered
--- Arguments: ids
--- Guarantee: noting an id again changes nothing. Only the newest million notes wait.
+-- Arguments: `ids`, the messages' ids
+-- Guarantee: storing an id twice changes nothing. Only the newest million ids are kept.
 -- include lib/basics.lua
 
 local MAX_WAITING = 1000000

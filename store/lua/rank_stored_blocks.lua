@@ -1,9 +1,10 @@
 #!lua flags=allow-oom
--- Rank the customers in totals of 0.2.0, which kept no ranking of their blocks.
+-- Upgrade the verdict counts of release 0.2.0: build the ranking of customers by blocked messages, which that
+-- release did not keep. lib/counts.lua uses the ranking to choose which customers to list by name.
 --
 -- Keys: counts, named_blocks
 -- Arguments: none
--- Guarantee: a ranking that exists is left as it is, so any number of workers may call this.
+-- Guarantee: an existing ranking is not changed, so any number of workers may call this.
 -- include lib/basics.lua
 -- include lib/counts.lua
 

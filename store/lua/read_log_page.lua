@@ -1,10 +1,12 @@
 #!lua flags=no-writes
--- Read the log after a cursor.
+-- Read the next page of log entries.
 --
 -- Keys: log, state
--- Arguments: cursor
--- Returns: {head, published, {{position, chain, total, version, content}, ...}}
--- Guarantee: the entries continue the caller's history without a gap, and their size is bounded.
+-- Arguments: `cursor`, a `store.learning.log.Cursor` that says how far the caller has applied the log
+-- Returns: {the log's last position, its last published position, the entries}. Each entry is {position,
+--   chain, total, version, content}, as in `store.learning.log`.
+-- Guarantee: the entries follow on from those that the caller has applied, with no gap. A page is limited in
+--   both entries and bytes.
 -- include lib/basics.lua
 -- include lib/log.lua
 
@@ -16,7 +18,7 @@ local head, entries, bytes = number_in(K.state, 'head'), {}, 0
 for position = args.cursor[1] + 1, math.min(head, args.cursor[1] + MAX_ENTRIES) do
   local entry = log_entry(position)
   if not entry or bytes > MAX_BYTES then break end
-  local version = entry.version or '1' -- The first release wrote none.
+  local version = entry.version or '1' -- Log entries from release 0.1.0 have no `version` field.
   entries[#entries + 1] = {position, entry.chain, tonumber(entry.total), version, entry.content}
   bytes = bytes + #entry.content
 end

@@ -1,8 +1,9 @@
 #!lua flags=no-writes
--- Say how far the workers have got.
+-- Return how far the workers have got in processing the input stream and in publishing the log.
 --
 -- Keys: input, ledger, finished, state
--- Returns: {the oldest input entry that is not finished or false, the log's head, its published position}
+-- Returns: {the id of the oldest unfinished input entry or false, the log's last position, the log's last
+--   published position}
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

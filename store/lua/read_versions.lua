@@ -1,8 +1,11 @@
 #!lua flags=no-writes
--- Say whether the policy, the signatures, the variants, the observations of the traffic or the log have changed.
+-- Return the current versions of the shared data that a worker caches, so that it can tell what to read
+-- again. That data is the policy, the campaign signatures, the variants, the log, and the observations of the
+-- traffic from which workers decide on a hold.
 --
 -- Keys: policy_state, observations, state
--- Arguments: observed, how many observations the caller knows of
+-- Arguments: `observed`, the number of observations that the caller knows of. The observations themselves are
+--   returned only if that number has changed.
 -- Returns: `store.policy.stored.Versions`.
 -- include lib/basics.lua
 

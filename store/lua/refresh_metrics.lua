@@ -1,9 +1,11 @@
 #!lua flags=allow-oom
--- Bring the backlog, the other groups, the live workers and the memory up to date in the metrics.
+-- Update the metrics that can change while no worker runs: the backlog, how far other consumer groups are
+-- behind, the number of live workers, and Redis's memory use.
 --
 -- Keys: metrics, groups, input, verdicts, ledger, finished, workers, state, early, memory
--- Arguments: zeros, the fields that are 0 until a worker writes them
--- Guarantee: an unused namespace stays empty, unless the server has refused a write.
+-- Arguments: `zeros`, the names of the metrics to set to 0 if no worker has written them yet
+-- Guarantee: nothing is written to a namespace that has never been used, unless Redis has refused a write
+--   there for lack of memory.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

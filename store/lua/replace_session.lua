@@ -1,9 +1,11 @@
 #!lua flags=allow-oom
--- End a session of the console, and perhaps start another.
+-- End a console session and, if `new` is given, start another.
 --
--- Keys: sessions, a hash from each session's name to the time when it expires
--- Arguments: old; new, or nil; lasts_ms; most, sessions to keep
--- Guarantee: the hash is bounded, so an operator can sign in at maxmemory too.
+-- Keys: sessions, a hash from each session's name to the Unix ms at which the session expires
+-- Arguments: `old`, the session to end; `new`, the session to start, or nil; `lasts_ms`, how long the new
+--   session lasts; `most`, how many sessions to keep
+-- Guarantee: the number of sessions is limited, so it is safe to let an operator sign in even when Redis is
+--   at `maxmemory`.
 -- include lib/basics.lua
 
 call('HDEL', K.sessions, args.old)

@@ -1,17 +1,18 @@
 #!lua
--- Move dead letters back to the input.
+-- Move dead letters back to the input stream.
 --
 -- Keys: dead, input
--- Arguments: ids, of entries in the dead stream
--- Returns: how many were moved.
--- Guarantee: a dead letter is moved once, and is never in both streams or in neither.
+-- Arguments: `ids`, the dead letters' stream ids
+-- Returns: how many dead letters were moved.
+-- Guarantee: a dead letter is moved only once, and is always in exactly one of the two streams.
 -- include lib/basics.lua
 
 local moved = 0
 for _, id in ipairs(args.ids) do
   local letter = call('XRANGE', K.dead, id, id)[1]
   local fields, kept = letter and to_table(letter[2]) or {}, {}
-  -- A message with no id of its own was known by its first entry's.
+  -- A message that was sent without an id was known by the stream id of its original input entry. That stream
+  -- id is written into `id`, so that the requeued message keeps the same id.
   if (fields.text or '') ~= '' and (fields.id or '') == '' then fields.id = fields.entry end
   fields.reason, fields.entry = nil, nil
   for name, value in pairs(fields) do

@@ -1,11 +1,14 @@
 #!lua flags=allow-oom
--- Give up on a step of the log that crashes workers, and make it a dead letter.
+-- Make all workers skip a step of the log that crashes them, and turn the step into a dead letter.
 --
 -- Keys: state, skips, records, dead, dead_meter, metrics, settings
--- Arguments: position and index of the step; record, of its message; deletes_record; letter, a
---   flat list of fields; reason
--- Guarantee: only an unpublished step is skipped, once. Every worker then reloads and leaves it
---   out, and its record no longer stands in the way of a requeue.
+-- Arguments:
+--   `position`, `index`: the log entry's position, and the step's index within that entry
+--   `record`: a `RecordWrites` with the record of the step's message
+--   `deletes_record`: true to delete that record instead of updating it
+--   `letter`, `reason`: the dead letter's fields, as a flat list of names and values, and its reason
+-- Guarantee: a step is skipped only if it is unpublished, and only once. Every worker then reloads its model
+--   without the step. The record is changed so that requeueing the dead letter is not taken for a duplicate.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/meter.lua

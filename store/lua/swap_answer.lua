@@ -1,10 +1,11 @@
 #!lua flags=allow-oom
--- Replace the answer that review was given about a message.
+-- Replace the answer that was given about a message in review, unless someone has changed it meanwhile.
 --
 -- Keys: answers, answered
--- Arguments: id; old and new, each JSON or ''
--- Returns: 1, or 0 if the answer was not `old`.
--- Guarantee: of two people who answer at once, one is refused. Only the newest answers are kept.
+-- Arguments: `id`, the message's id; `old`, the answer that the caller read; `new`, the answer to store. Each
+--   answer is JSON, or '' for no answer.
+-- Returns: 1, or 0 if the stored answer was not `old`.
+-- Guarantee: if two people answer at once, one of them is refused. Only the newest 1,000 answers are kept.
 
 local MAX_ANSWERS = 1000
 

@@ -1,11 +1,12 @@
 #!lua flags=allow-oom
--- Store customers that the caller has read and changed.
+-- Store the data of customers that the caller has read and changed.
 --
 -- Keys: customers, customer_ranks, noticed_customers, metrics, policy_state, policy_history
--- Arguments: swaps (`store.customers.stored.Swap`); history
+-- Arguments: `swaps`, a list of `store.customers.stored.Swap`; `history`, an optional {author, line} to add
+--   to the policy's history if anything changes
 -- Returns: the names of the customers that were not stored.
--- Guarantee: a customer is stored only if nobody has changed it since the caller read it, so no
---   worker undoes another's counts or an operator's dismissal.
+-- Guarantee: a customer is stored only if nobody has changed it since the caller read it. So a worker never
+--   overwrites another worker's counts, or an operator's dismissal of a notice.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/policy.lua

@@ -1,11 +1,16 @@
 #!lua flags=allow-oom
--- Take over the entries that no live worker holds, and any that have been held for too long.
+-- Claim for the calling worker the unfinished input entries whose worker is gone, and any that have been
+-- pending for too long.
 --
 -- Keys: input, ledger, finished, workers, subscribed, dead, dead_meter, metrics, settings
--- Arguments: consumer, idle_ms, most, lost_reason
--- Returns: {entries taken, entries lost, 1 if the caller has no subscription}
--- Guarantee: a live worker keeps its entries for idle_ms. Every entry that someone deleted before
---   it was processed is counted, and one that was pending leaves a dead letter.
+-- Arguments:
+--   `consumer`: the calling worker's name
+--   `idle_ms`: how long an entry must have been pending before it is taken from a live worker
+--   `most`: about how many entries to claim in one call
+--   `lost_reason`: the reason to put in the dead letter of an entry that was deleted while pending
+-- Returns: {the number of entries claimed, the number lost, 1 if the caller has no Pub/Sub subscription}
+-- Guarantee: a live worker keeps its entries for `idle_ms`. Every entry that another client deleted before it
+--   was processed is counted as lost, and also leaves a dead letter if it was pending.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua
@@ -31,7 +36,7 @@ local function claim(name, idle_ms)
     for _, entry in ipairs(pending) do
       if #call('XCLAIM', K.input, GROUP, args.consumer, 0, entry[1], 'JUSTID') == 1 then
         taken = taken + 1
-      else -- It is no longer in the stream, and XCLAIM has dropped it.
+      else -- The entry was deleted from the stream, so XCLAIM has removed it from the pending list.
         lost = lost + 1
         account_for(1)
         dead_letter({'entry', entry[1]}, args.lost_reason)
@@ -46,7 +51,8 @@ local function own_group()
   end
 end
 
--- Entries that were handed out, are not finished, and are pending nowhere.
+-- Claim the entries that the consumer group has delivered, but that are neither finished nor pending for any
+-- worker. This happens when someone deletes a consumer or moves the group forward.
 local function claim_dropped(delivered_to)
   local function is_dropped(id)
     return not is_finished(id) and #call('XPENDING', K.input, GROUP, id, id, 1) == 0
@@ -63,8 +69,8 @@ local function claim_dropped(delivered_to)
   end
 end
 
--- Entries that the stream was given, and that are neither done nor anywhere to be found.
--- While others wait this may be too few. It is exact once none does.
+-- Count as lost the entries that were added to the input, but are neither finished nor still in the stream.
+-- The count may be too low while other entries are waiting, and is exact once none are.
 local function count_missing(pending)
   local info, is_idle = stream_info(K.input), pending == 0 and not first_unsettled()
   local missing = info['entries-added'] - number_in(K.ledger, 'accounted')
@@ -75,7 +81,9 @@ local function count_missing(pending)
 end
 
 local consumers, group = call('XINFO', 'CONSUMERS', K.input, GROUP), own_group()
-if call('HEXISTS', K.ledger, 'added') == 0 then -- As in a namespace of the first release.
+if call('HEXISTS', K.ledger, 'added') == 0 then
+  -- There is no record yet of which entries are finished, as after an upgrade from release 0.1.0. Start the
+  -- record from the consumer group's position.
   call('HSET', K.ledger, 'finished_to', group['last-delivered-id'],
     'accounted', stream_info(K.input)['entries-added'])
 end
@@ -83,11 +91,13 @@ join_runs()
 claim_dropped(group['last-delivered-id'])
 for _, fields in ipairs(consumers) do
   local other = to_table(fields)
-  -- The caller's own idle entries count too: it may never have got the reply that had them.
+  -- The caller also claims its own idle entries, because the reply that delivered them may have been lost.
   local gone = other.name ~= args.consumer and is_gone(other.name)
   if other.pending > 0 then
     claim(other.name, gone and 0 or args.idle_ms)
-  elseif gone then -- Only now: deleting a consumer would drop its pending entries too.
+  elseif gone then
+    -- A gone worker's consumer is deleted only once it has no pending entries, because deleting a consumer
+    -- also drops its pending entries.
     call('XGROUP', 'DELCONSUMER', K.input, GROUP, other.name)
   end
 end

@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
--- Trim the input, and drop what has expired or does not fit the server's memory.
+-- Trim finished entries from the input stream, and delete the data that has expired or does not fit in
+-- Redis's memory.
 --
--- Keys: those of its includes
--- Guarantee: nothing that is unprocessed is trimmed.
+-- Keys: the keys of the included files
+-- Guarantee: an input entry is never trimmed before it has been processed.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/streams.lua

@@ -1,4 +1,5 @@
 #!lua
--- Do nothing. Redis refuses this script whenever it would refuse a message for lack of memory.
+-- Test whether Redis has memory for new messages. The script does nothing, but Redis refuses to run it
+-- whenever it would refuse a message for lack of memory.
 
 return

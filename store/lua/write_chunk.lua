@@ -1,10 +1,12 @@
 #!lua flags=allow-oom
--- Take or renew the lease on writing a snapshot, and write one chunk of it.
+-- Take or renew the lease on writing a snapshot, and write one chunk of the snapshot.
 --
 -- Keys: lease, chunks
--- Arguments: name, index, lease_ms. The blob is the chunk. With no index, only the lease is taken.
--- Returns: 1, or 0 if the lease is someone else's.
--- Guarantee: one writer at a time. The lease has no TTL, under which a server could evict it.
+-- Arguments: `name`, the snapshot's name; `index`, the chunk's number, or nil to only take the lease;
+--   `lease_ms`, how long the lease lasts; `blob`, the chunk
+-- Returns: 1, or 0 if the lease belongs to another writer.
+-- Guarantee: only one snapshot is written at a time. The lease stores its end time instead of having a TTL,
+--   because Redis could evict a key that has a TTL.
 -- include lib/basics.lua
 
 local now, holder = now_ms(), call('HGET', K.lease, 'holder')

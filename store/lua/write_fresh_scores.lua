@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Replace the fresh scores. They are few, so a worker may write them when memory is full.
+-- Replace the current model's scores for the messages that review may ask about. The data is small, so this
+-- also runs when Redis is out of memory.
 --
 -- Keys: fresh_scores
--- Arguments: none. The blob is their JSON.
+-- Arguments: `blob`, a JSON object from message id to score
 
 call('SET', K.fresh_scores, blob)

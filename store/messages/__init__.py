@@ -1,1 +1,1 @@
-"""A message, from the input stream to its verdict and its record."""
+"""How messages are kept in Redis: input entries, verdicts, records and dead letters."""

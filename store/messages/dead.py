@@ -7,10 +7,12 @@ from smsfilter.store.messages.entries import entry_order
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store, decoded
 
-_PAGE = 20  # A letter can have 256 KiB.
+# Dead letters are read and requeued only `_PAGE` at a time, because each can be 256 KiB.
+_PAGE = 20
 _UP_TO = "up to"
 _SEND_AGAIN = "Requeued, it would fail again. Send it anew"
-# By the start of a reason: whether requeueing can help, and what to do.
+# `_ADVICE` maps the first words of a dead letter's reason to a pair: whether requeueing the dead
+# letter can help, and what the operator should do.
 _ADVICE = {
     "unknown or expired id": (True, "Requeue it once its message has been sent."),
     "it crashed": (True, "Requeue it after an upgrade. Until then it may crash workers again."),
@@ -34,7 +36,7 @@ def advice_on(letter: dict[str, str]) -> tuple[bool, str]:
 
 
 def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[str, str]]:
-    """Yield the dead letters, newest first, each with its own stream id as `dead_letter`."""
+    """Yield the dead letters' fields, newest first, with each stream id added as `dead_letter`."""
     before = f"({before}" if before else "+"
     while page := store.redis.xrevrange(store.keys.dead, max=before, count=_PAGE):
         for letter_id, fields in page:
@@ -44,10 +46,10 @@ def read_dead_letters(store: Store, before: str | None = None) -> Iterator[dict[
 
 
 class Dismissed:
-    """The set of dead letters that have been dismissed. Dismissing one does not delete it.
+    """The set of dead letters that an operator has dismissed. Dismissing does not delete them.
 
-    Redis has a hash of their ids. Its field "up to" holds an id, and every dead letter up to that
-    id is dismissed.
+    Redis keeps the dismissed ids as the fields of a hash. The special field "up to" holds a stream
+    id, and every dead letter up to that id is dismissed too.
     """
 
     def __init__(self, store: Store) -> None:
@@ -64,7 +66,7 @@ class Dismissed:
         return [*islice((name for name in newer if name not in self._ids), most)]
 
     def add(self, letter_id: str, *, with_older: bool) -> None:
-        """Dismiss a dead letter and, if `with_older` is set, all that came before it."""
+        """Dismiss a dead letter and, if `with_older` is set, all older dead letters too."""
         redis, key, order = self._store.redis, self._store.keys.dismissed, entry_order(letter_id)
         if not with_older:
             redis.hset(key, letter_id, "")
@@ -81,4 +83,4 @@ def requeue(store: Store, ids: Sequence[str]) -> int:
 
 @script
 def requeue_letters(store: Store, *, ids: Sequence[str]) -> int:
-    """Move these entries of the dead stream back to the input, and return how many moved."""
+    """Move the dead letters with these ids back to the input, and return how many were moved."""

@@ -1,4 +1,7 @@
-"""Messages that went out with no verdict, while the filter was down. See lua/lib/delivered.lua."""
+"""Record the messages that a gateway delivered with no verdict, because the filter was down.
+
+See lua/lib/delivered.lua.
+"""
 
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
@@ -6,4 +9,7 @@ from smsfilter.store.server.connection import Store
 
 @script
 def note_delivered(store: Store, *, ids: list[str]) -> None:
-    """Mark these messages as delivered. Their records show it once they get their verdicts."""
+    """Note that a gateway delivered these messages before they had verdicts.
+
+    Once such a message gets its verdict, a worker sets `was_delivered` in the message's record.
+    """

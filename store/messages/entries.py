@@ -1,4 +1,4 @@
-"""The contract's entries: what goes into `{sms}:in`, and the verdicts that come out."""
+"""The formats of the entries in the input stream and of verdicts, as in docs/contract.md."""
 
 import secrets
 from collections.abc import Mapping
@@ -26,9 +26,11 @@ VerdictName = Literal["ham", "unsure", "spam"]
 WARM_UP_LESSONS = 20
 ID_TAKEN = "this id was used for another text"
 NO_VERDICT_FOR_A_REPORT = "a report is no message, and gets no verdict"
-BINARY_TEXT = "\ufffc"  # Stands for a payload that is no text, such as a WAP push or SIM data.
+# `BINARY_TEXT` is sent as the text of a message with a binary payload, such as a WAP push or SIM
+# data.
+BINARY_TEXT = "\ufffc"
 
-# A verdict's reasons.
+# These constants are the values that a verdict's `reason` field can have.
 RULE = "rule"
 TRUSTED_SENDER = "trusted sender"
 CAMPAIGN = "campaign"
@@ -54,44 +56,48 @@ _TYPES = FIELD_TYPES | {
 _FIELD_NAMES = {name.encode(): name for name in _TYPES}
 KNOWN_FIELDS = frozenset(_FIELD_NAMES)
 _validate = validator(_TYPES)
-# The extra fields that our own producers add to a message.
+# `_MARKS` names the fields that smsfilter's own producers can add to an input entry, besides the
+# fields of `Message`.
 _MARKS = ("file_row", "so_far", "grows", "unaudit", "off_budget", "erases", "ruled_by")
 _mark_values = attrgetter(*_MARKS)
 
 
 class BadEntryError(SmsFilterError):
-    """An entry breaks the contract. The message is its dead letter's reason."""
+    """An input entry breaks the stream contract. The error's text is the dead letter's reason."""
 
 
 class Entry(Message):
-    """A message, a late label or a report that keeps to the contract."""
+    """An input entry that has passed validation: a message, a late label or a report."""
 
     id: str = ""
-    entry_id: str = ""  # Its id in the input stream, once it is there.
-    # Nonzero if the entry is a file's row. For a late label, it numbers the row among the file's
-    # rows with the same id and label.
+    # `entry_id` is the entry's id in the input stream. It is empty until the entry has been added.
+    entry_id: str = ""
+    # `file_row` is nonzero if the entry comes from a row of a file. For a late label, it is 1 for
+    # the file's first row with this id and label, 2 for the second such row, and so on.
     file_row: int = 0
-    # If this label stands for an earlier ruling, this is that ruling's place in the order of
-    # labels.
+    # `ordered_as` is set on a label that a worker or command sends on behalf of an earlier ruling.
+    # It is that ruling's stream id, which replaces `entry_id` in deciding which label is newer.
     ordered_as: str = ""
-    # True for the first parts of an incomplete long message. The verdict is only written to its
-    # record, and is not counted.
+    # `so_far` is true if the text is only the parts of a multipart message that have arrived so
+    # far. The verdict is then written only to the record, and is neither published nor counted.
     so_far: bool = False
-    # True for a refused long message that is sent again, under the same id, with each later part.
-    # Its record is updated with the longer text.
+    # `grows` is true for a multipart message that the SMPP proxy has refused, and sends again under
+    # the same id as each later part arrives. The message's record then takes the longer text.
     grows: bool = False
-    # An `undo` that leaves the label, and takes the message out of the audit figures.
+    # With `unaudit` set, an `undo` label only takes the message out of the audit figures. The
+    # message keeps its label.
     unaudit: bool = False
-    # An audit that the budget for blocked ham must not count: see `producer/review/audits.py`.
+    # `off_budget` is true for an audit label that must not count towards the budget for blocked
+    # ham. See `is_off_budget` in producer/review/audits.py.
     off_budget: bool = False
-    # For a `forget` that names no message: the `party_key` of a person whose lessons must all be
-    # erased.
+    # `erases` is set on a `forget` label that has no message id. It is the hash (`party_key`) of a
+    # sender, recipient or reporter, all of whose lessons must be erased.
     erases: int = 0
-    ruled_by: str = ""  # Who made this ruling, for the history.
+    ruled_by: str = ""  # `ruled_by` names the person who made the ruling, for the policy's history.
 
     @property
     def order(self) -> str:
-        """The entry's place among labels and rulings. Of two that disagree, the later holds."""
+        """The stream id that orders labels and rulings. If two disagree, the later one wins."""
         return self.ordered_as or self.entry_id
 
     @property
@@ -100,21 +106,28 @@ class Entry(Message):
 
 
 class Verdict(Struct, omit_defaults=True, gc=False):
-    """What the filter made of a message."""
+    """The filter's result for one message: its verdict, its score, and what decided the verdict."""
 
     id: str
     verdict: VerdictName
     score: float
     model: int
     reason: str | None = None
-    rule: str | None = None  # The id of the rule that decided. The verdict stream leaves it out.
+    # `rule` is the id of the rule that decided the verdict. It is not written to the verdict
+    # stream.
+    rule: str | None = None
     campaign: str | None = None
-    # The reason for a block that the mode prevented. The verdict stream leaves it out.
+    # If the policy's mode prevented a block, `shadowed` is the reason that the block would have
+    # had. It is not written to the verdict stream.
     shadowed: str | None = None
-    variant: str | None = None  # The verdict stream leaves out this field and the next three.
-    imitates: str | None = None  # The established variant that the message passes itself off as.
-    is_reached: bool = False  # The ruling that decided is on another variant.
-    # The factor by which the message's source and targets raised its odds of being spam.
+    # `variant`, `imitates`, `is_reached` and `odds` are not written to the verdict stream.
+    variant: str | None = None
+    # `imitates` is the id of the established variant that the message imitates, if any.
+    imitates: str | None = None
+    # `is_reached` is true if the verdict comes from a `spam` ruling on another variant of the
+    # message's campaign.
+    is_reached: bool = False
+    # `odds` is the factor by which the message's source and targets raised its odds of being spam.
     odds: float = 1
 
     @property
@@ -123,7 +136,10 @@ class Verdict(Struct, omit_defaults=True, gc=False):
 
 
 class Decision(NamedTuple):
-    """The part of a `Verdict` that many messages can share, with the same fields in their order."""
+    """The fields of a `Verdict` that similar messages can share: all but id, score and model.
+
+    The fields are in the same order as in `Verdict`.
+    """
 
     verdict: VerdictName
     reason: str | None = None
@@ -137,7 +153,9 @@ class Decision(NamedTuple):
 
 
 def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
-    """Check an entry of the stream against the contract. An empty field counts as absent.
+    """Validate the raw fields of an input entry, and return an `Entry` or raise BadEntryError.
+
+    An empty field counts as absent.
 
     >>> entry = parse_entry("1-0", [b"text", b"hi", b"label", b"Ham", b"sender", b""])
     >>> entry.id, entry.text, entry.label, entry.sender
@@ -149,9 +167,12 @@ def parse_entry(entry_id: str, names_and_values: list[bytes]) -> Entry:
 
 
 def new_entry(message: Message) -> Entry:
-    """Check a message as a worker will. An id is made up here, so that a retry is harmless."""
+    """Validate a message before it is sent, as a worker would, and return it as an `Entry`.
+
+    A message with a text and no id gets a random id, so that sending it twice is harmless.
+    """
     fields = {
-        # An id or a phone number may well be an int.
+        # Integers and UUIDs become strings, since callers may pass an id or a number that way.
         name: str(value) if name != "text" and isinstance(value, int | UUID) else value
         for name, value in zip(FIELDS, field_values(message), strict=True)
         if value is not None and (not isinstance(value, str | bytes | bool) or value)
@@ -194,7 +215,7 @@ def _unknown_label(has_text: bool) -> BadEntryError:
 
 
 def entry_fields(message: Message) -> list[str]:
-    """Return a message as the input stream holds it: name, value, name, value."""
+    """Return a message's fields as a flat list for the input stream: name, value, name, value."""
     fields: list[str] = []
     for name, value in zip(FIELDS, field_values(message), strict=True):
         if value:
@@ -206,12 +227,19 @@ def entry_fields(message: Message) -> list[str]:
 
 
 def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
-    """Return the verdict that the figures count. A block that the mode prevented is `spam`."""
+    """Return the verdict to use for the rolling figures.
+
+    That is the verdict as published, except that a block which the policy's mode prevented counts
+    as `spam`.
+    """
     return "spam" if reason == SHADOW else verdict
 
 
 def sent_or_entered(sent_at: int | None, entry_id: str) -> int:
-    """Return when a message was sent, which is never later than when it entered the stream."""
+    """Return when a message was sent, in Unix ms.
+
+    That is `sent_at`, or the time in the stream id if `sent_at` is absent or later.
+    """
     entered = int(entry_id.partition("-")[0])
     return sent_at if sent_at and sent_at < entered else entered
 

@@ -1,4 +1,4 @@
-"""Why a message got its verdict: the line of the contract's table, and the reason in words."""
+"""Explain a verdict: in words, and as a line of "From score to verdict" in docs/contract.md."""
 
 from smsfilter.store.figures.metrics import shown_threshold
 from smsfilter.store.messages import entries as reasons
@@ -22,9 +22,10 @@ def deciding_line(
     imitated: Variant | None,
     thresholds: tuple[float, float] | None = None,
 ) -> tuple[int, str]:
-    """Return the line's number, and words such as "blocked by the rule for evil.example".
+    """Return which line of the contract's decision table gave a verdict, and an explanation.
 
-    `thresholds` are unsure's and spam's, if they are known.
+    The explanation is a phrase such as "blocked by the rule for evil.example". `thresholds` is the
+    unsure threshold and the spam threshold, if they are known.
     """
     blocks = as_graded(verdict.verdict, verdict.reason) == "spam"
     reason = verdict.shadowed or verdict.reason
@@ -52,7 +53,10 @@ def deciding_line(
 
 
 def reason_in_short(verdict: str | None, reason: str | None) -> str | None:
-    """Return a verdict's reason in a few words, for a list. An `unsure` always has one."""
+    """Return a verdict's reason in a few words, to show in a list of messages.
+
+    An `unsure` verdict that has no reason gives "doubtful score".
+    """
     if reason == SHADOW:
         return "would be blocked"
     return reason or ("doubtful score" if verdict == "unsure" else None)

@@ -1,8 +1,8 @@
 """A message's fields, and the rules for their values.
 
-This is the one place that names them. Entries, records and lessons are subclasses of `Message`,
-and the client, the HTTP API and the file reader go through `FIELDS`. To add a field, add it at
-the end of `Message`.
+The fields are listed only here. Entries, records and lessons are subclasses of `Message`, and the
+client, the HTTP API and the file reader get the fields from `FIELDS`. Add a new field at the end of
+`Message`.
 """
 
 import hashlib
@@ -26,10 +26,11 @@ MAX_TEXT_BYTES = 16 * 1024
 MAX_NAME_BYTES = 512
 
 Label = Literal["spam", "ham"]
-# `undo` withdraws a label; `forget` also erases the text.
+# The late label `undo` withdraws a message's label. `forget` also erases the message's text.
 LateLabel = Literal["spam", "ham", "undo", "forget"]
 
-# Marks a field whose bad values count as absent in the stream, and so make no dead letter.
+# `LENIENT` annotates a field whose invalid values are ignored when an input entry is parsed,
+# instead of making the entry a dead letter.
 LENIENT = "lenient"
 _NOT_UTF_8 = "is not valid UTF-8"
 
@@ -57,7 +58,11 @@ def fold_label(value: object) -> object:
 
 @WrapValidator
 def _or_absent(value: object, check: Callable[[object], object]) -> object:
-    """Turn an invalid value into None, because the first release accepted anything here."""
+    """Turn a field's invalid value into None, instead of refusing the message.
+
+    Release 0.1.0 accepted any value in the fields that use this validator, and messages that it
+    accepted must still be accepted.
+    """
     try:
         return check(value)
     except (ValueError, OverflowError):
@@ -84,7 +89,8 @@ def _as_unix_ms(value: object) -> object:
         value = datetime.fromisoformat(text) if "-" in text else float(text)
     if isinstance(value, datetime):
         value = 1000 * value.replace(tzinfo=value.tzinfo or UTC).timestamp()
-    # A number in this range is taken as seconds. As milliseconds it would be in early 1970.
+    # A number from 10**9 to 10**10 is taken as Unix seconds, because as milliseconds it would be a
+    # time in early 1970.
     if isinstance(value, int | float) and 10**9 <= value < 10**10:
         value *= 1000
     return round(value) if isinstance(value, float) else value
@@ -96,7 +102,7 @@ _UnixMs = Annotated[int, Field(gt=0, lt=2**53), _as_unix_ms]
 
 
 class Message(Struct, omit_defaults=True, gc=False):
-    """An SMS, with what is known of it. With no text, a late label for the message with this id."""
+    """An SMS and its metadata. If it has no text, it is a late label for the message with `id`."""
 
     text: Annotated[Text | None, Field(description="At most 16 KiB of UTF-8.")] = None
     id: Annotated[Name | None, Field(description="With one, a retry gets the same verdict.")] = None
@@ -116,16 +122,20 @@ class Message(Struct, omit_defaults=True, gc=False):
 
 FIELDS = Message.__struct_fields__
 FIELD_TYPES: dict[str, Any] = get_type_hints(Message, include_extras=True)
-# What the message itself says and who is party to it. `forget` erases these, and only the
-# teaching token sees them.
+# `PRIVATE_FIELDS` are the message's text, its parties, its customer and its time. A `forget` erases
+# them, and the HTTP API shows them only to callers with the teaching token.
 PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "audit", "scope"))
 
-# The values in order, to fill in another kind of message: `Record(*field_values(entry))`.
+# `field_values` returns a message's values in field order, for copying them into another subclass
+# of `Message`: `Record(*field_values(entry))`.
 field_values = attrgetter(*FIELDS)
 
 
 def validator(types: Mapping[str, Any]) -> Callable[[Mapping[str, object]], dict[str, Any]]:
-    """Return a function that takes fields as text or bytes, and returns the known ones, typed."""
+    """Return a function that validates raw fields, given as text or bytes, against `types`.
+
+    The function returns the values converted to their types, and drops fields that `types` lacks.
+    """
     in_the_stream = {
         name: OnErrorOmit[kind] if LENIENT in get_args(kind) else kind  # type: ignore[misc, valid-type]
         for name, kind in types.items()
@@ -140,7 +150,7 @@ def erase_private_fields(message: Message) -> None:
 
 
 def describe_problem(problem: Mapping[str, Any]) -> str:
-    """Put one of pydantic's errors about a field in plain words, which never quote its value."""
+    """Describe a pydantic validation error in plain words, without quoting the field's value."""
     name, error = problem["loc"][-1], problem.get("ctx", {}).get("error")
     if problem["type"] == "string_unicode":
         return f"{name} {_NOT_UTF_8}"

@@ -7,19 +7,25 @@ from smsfilter.store.server.connection import Store
 
 
 class Added(NamedTuple):
-    """The stream ids of the entries that were added, and the consumer group furthest behind."""
+    """The result of adding entries to the input stream.
+
+    It has the stream ids of the added entries. It also names the consumer group that is furthest
+    behind and its stream, for the error message if some entries did not fit.
+    """
 
     entry_ids: list[str]
     stream: str
     group: bytes
-    # If there is no room for more entries, this names the setting whose limit was reached.
+    # If some entries did not fit, `limit` names the setting that kept them out: `max_backlog` or
+    # `max_backlog_bytes`.
     limit: str
 
 
 class Progress(NamedTuple):
-    """How far the workers have got."""
+    """How far the workers have got in processing the input stream and in publishing the log."""
 
-    oldest_unfinished: str | None  # An entry of the input.
+    # `oldest_unfinished` is the stream id of the oldest input entry that is not fully processed.
+    oldest_unfinished: str | None
     head: int
     published: int
 
@@ -28,29 +34,37 @@ class TakenOver(NamedTuple):
     """The result of an attempt to take over other workers' entries."""
 
     taken: int
-    lost: int  # How many entries someone else deleted before they were processed.
-    # True if the calling worker's subscription has been dropped, or was never made.
+    # `lost` counts the input entries that another Redis client deleted before they were processed.
+    lost: int
+    # `lacks_subscription` is true if the calling worker is not subscribed to its Pub/Sub channel,
+    # which other workers check to tell whether it is alive.
     lacks_subscription: bool
 
 
 @script
 def add_entries(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
-    """Add as many entries as `max_backlog` and `max_backlog_bytes` leave room for."""
+    """Add entries to the input stream, as many as `max_backlog` and `max_backlog_bytes` allow."""
 
 
 @script
 def add_forgets(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
-    """Add `forget` entries. They have their own allowance, even when memory is full."""
+    """Add `forget` labels to the input stream, even if Redis is out of memory.
+
+    The caller passes higher `limits` than for other entries, so a full backlog does not stop them.
+    """
 
 
 @script
 def erase_copies(store: Store, *, spared_reason: str) -> bool:
-    """Erase some copies of forgotten messages from the streams. Return whether more may be left."""
+    """Delete copies of forgotten messages from the input stream and the dead letters.
+
+    One call searches only a limited number of entries. Return whether another call is needed.
+    """
 
 
 @script
 def read_progress(store: Store) -> Progress:
-    """Say how far the workers have got."""
+    """Return the oldest unfinished input entry, and the log's last and last published positions."""
 
 
 @script
@@ -62,9 +76,15 @@ def join_group(store: Store) -> None:
 def take_over(
     store: Store, *, consumer: str, idle_ms: int, most: int, lost_reason: str
 ) -> TakenOver:
-    """Claim the entries that no live worker holds, and any that have been held for `idle_ms`."""
+    """Claim for `consumer` the input entries that other workers have read and not finished.
+
+    An entry is claimed if its worker is gone, or if it has been pending for `idle_ms`.
+    """
 
 
 @script
 def note_attempt(store: Store, *, trying: str, life: str) -> int:
-    """Record an attempt that may crash this worker. Return how many earlier ones never ended."""
+    """Record that a worker is about to try entries or lessons that may crash it.
+
+    Return how many earlier attempts with the same name, `trying`, ended in a crash.
+    """

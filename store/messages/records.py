@@ -13,18 +13,24 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Request, Store
 
 SCAN_PAGE = 500
-UNPUBLISHED = 2**53  # Stands for a lesson's position until its entry of the log is published.
+# A record's `taught_at` is `UNPUBLISHED`, in place of a log position, until the log entry with the
+# message's lesson has been published.
+UNPUBLISHED = 2**53
 _KEY_AS_ID = "smsfilter-lesson-"
 _key_as_id = re.compile(_KEY_AS_ID + "([0-7][0-9a-f]{15})")
 
 
 class Record(Message):
-    """All that is kept of a message. Its id is its name in the hash, and is not repeated here."""
+    """What Redis keeps of a message: its fields, its verdict and its label.
 
-    label: Label | None = None  # The label in force.
-    entry: str = ""  # The stream entry that made the record.
+    The message's id is the record's field name in the records hash, so it is not stored in here.
+    """
 
-    # This field and the next ten are absent until the verdict is published.
+    label: Label | None = None  # `label` is the message's current label.
+    entry: str = ""  # `entry` is the stream id of the input entry that created the record.
+
+    # The fields from `verdict` to `odds` are copied from the message's `Verdict`. They are unset
+    # until the verdict is published.
     verdict: VerdictName | None = None
     score: float | None = None
     model: int | None = None
@@ -37,37 +43,56 @@ class Record(Message):
     is_reached: bool = False
     odds: float = 1
 
-    taught_at: int = 0  # The log position of its latest lesson.
-    arrived_with: LateLabel | None = None  # The label on the message's latest copy.
-    # The stream entry of the latest copy, unless that copy was the first.
+    taught_at: int = 0  # `taught_at` is the log position of the message's latest lesson.
+    # `arrived_with` is the label that was sent together with the message's text. If the message was
+    # sent with a label several times, it is the latest such label.
+    arrived_with: LateLabel | None = None
+    # `arrived_by` is the stream id of the duplicate that brought the label in `arrived_with`. It is
+    # None if that label came when the message was first sent.
     arrived_by: str | None = None
-    # The label on its first copy, once a later copy has brought another: see `label_on_arrival`.
+    # `first_arrived_with` is the label that the message was first sent with, or "none". It is set
+    # only once a duplicate has brought a different label. See `label_on_arrival`.
     first_arrived_with: LateLabel | Literal["none"] | None = None
-    labelled_by: str | None = None  # The newest late label's entry; an older one is overruled.
-    changed_by: str | None = None  # The late label's entry that last changed the label.
+    # `labelled_by` is the stream id of the message's newest late label. A label with an older
+    # stream id is ignored.
+    labelled_by: str | None = None
+    # `changed_by` is the stream id of the input entry that last changed the message's label.
+    changed_by: str | None = None
 
-    # If the message was forgotten, this is the fingerprint of its erased text.
+    # If the message was forgotten, `forgotten` is the hash (`fingerprint`) of its erased text.
     forgotten: int | None = None
-    # Set if a label, or only reports, came before the message. They wait in this record until it
-    # arrives.
+    # `early` is set while the message itself has not arrived. It is the label that is waiting for
+    # the message, or "report" if only subscribers' reports are waiting.
     early: LateLabel | Literal["report"] | None = None
-    early_reports: dict[str, Label] | None = None  # By reporter.
+    # `early_reports` maps each reporter to a reported label that is waiting for the message.
+    early_reports: dict[str, Label] | None = None
 
-    # True if this is a text that a subscriber forwarded. It is not a message, and never gets a
-    # verdict.
+    # `is_report` is true if the record holds a text that a subscriber forwarded as a report. Such a
+    # text is not a message, and never gets a verdict.
     is_report: bool = False
-    # True for an incomplete long message, whose text is not kept: see `Entry.so_far`.
+    # `is_so_far` is true if the record is for the first parts of a multipart message. Their text is
+    # not kept. See `Entry.so_far`.
     is_so_far: bool = False
-    # True if it was reported. The model may then have learned it, even if it has no label.
+    # `is_reported` is true if a subscriber reported the message. The model may then have learned
+    # the message from reports, even if `label` is None.
     is_reported: bool = False
-    reports: dict[str, Label] | None = None  # The labels of the first few reports, by reporter.
-    was_delivered: bool = False  # A gateway let it through, since no verdict came in time.
-    is_released: bool = False  # It was blocked, and then labelled ham.
-    is_confirmed: bool = False  # The operator has given it its label a second time.
+    # `reports` maps each of the message's first few reporters to the label that they reported.
+    reports: dict[str, Label] | None = None
+    # `was_delivered` is true if a gateway delivered the message because no verdict came in time.
+    was_delivered: bool = False
+    # `is_released` is true if the message was blocked, and later labelled ham.
+    is_released: bool = False
+    # `is_confirmed` is true if an operator has confirmed the message's label by giving it again.
+    is_confirmed: bool = False
 
-    in_file: bool = False  # A file's row labelled it, so a `Taught` outlives this record.
-    file_labels: dict[str, int] | None = None  # How many late labels of each kind files gave it.
-    # True if the model had learned the message before it got this verdict.
+    # `in_file` is true if a row of a file labelled the message. A summary of the record (`Taught`)
+    # is then kept after the record expires, so that the row is not taught twice.
+    in_file: bool = False
+    # `file_labels` counts, for each label, how many rows of a file have given it to the message as
+    # a late label. When the file is fed again, that many rows are not applied again.
+    file_labels: dict[str, int] | None = None
+    # `is_revived` is true if a file's row was sent again after its first record had expired. The
+    # model had then already learned the message when it got this verdict.
     is_revived: bool = False
 
     def published(self, message_id: str) -> Verdict | None:
@@ -94,13 +119,13 @@ class Record(Message):
 
     @property
     def label_on_arrival(self) -> LateLabel | None:
-        """The label that the message had when it got its verdict. Any other label is a late one."""
+        """The label that the message was first sent with, or None if it came unlabelled."""
         first = self.first_arrived_with
         return None if first == "none" else first or self.arrived_with
 
     @property
     def counts_as_blocked(self) -> bool:
-        """Whether the verdict is `spam`, or would be but for the mode."""
+        """Whether the verdict is `spam`, or would have been if the policy's mode had allowed it."""
         return self.verdict is not None and as_graded(self.verdict, self.reason) == "spam"
 
     @property
@@ -109,7 +134,11 @@ class Record(Message):
 
     @property
     def is_settled(self) -> bool:
-        """Whether all that has been done with the message is published."""
+        """Whether the workers have nothing left to publish for this record.
+
+        That is so once the message's verdict and its latest lesson are published. A report needs no
+        verdict, and a label that is waiting for its message needs neither.
+        """
         is_decided = self.verdict or self.is_report
         return bool(self.early or (is_decided and self.taught_at != UNPUBLISHED))
 
@@ -125,23 +154,34 @@ class Record(Message):
         self.is_reached, self.odds = verdict.is_reached, verdict.odds
 
     def lacks_some_of(self, text: str) -> bool:
-        """Return whether a refused long message has grown since it was kept: see `Entry.grows`."""
+        """Return whether `text` is longer than the stored text.
+
+        This happens when more parts of a refused multipart message have arrived. See `Entry.grows`.
+        """
         return self.text is not None and len(self.text) < len(text)
 
     def holds(self, text: str) -> bool:
-        """Return whether this is the message's text, even if that has been erased."""
+        """Return whether `text` is the text of this record's message.
+
+        If the message was forgotten, the hashes of the texts are compared.
+        """
         if self.forgotten is not None:
             return self.forgotten == fingerprint(text)
         if self.is_so_far or text == self.text:
             return True
-        # The reader of CSV files ends every line of a text with a plain newline.
+        # A text also matches if the stored one differs only by its carriage returns, because the
+        # CSV reader turns every line ending into a plain newline.
         return text == re.sub("\r\n?", "\n", self.text or "")
 
 
 class Taught(msgspec.Struct, array_like=True, omit_defaults=True):
-    """What outlives the record of a message that a file labelled, or that was forgotten."""
+    """A summary of a message's record, which is kept after the record has expired.
 
-    text: int | None  # Its fingerprint, if that is known.
+    It is kept for a message that a file labelled or that was forgotten, so that feeding the file
+    again does not teach the message again.
+    """
+
+    text: int | None  # `text` is the hash (`fingerprint`) of the message's text, if that is known.
     label: Label | None
     arrived_with: LateLabel | Literal["unknown"] | None
     taught_at: int
@@ -171,16 +211,22 @@ _encoder = msgspec.json.Encoder()
 encode_json = _encoder.encode
 decode_record = msgspec.json.Decoder(Record).decode
 
-_JsonOrNone = str | Literal[False]  # A list in Lua cannot hold nil.
+# False stands for a missing record in the lists sent to Lua, because a Lua list cannot hold nil.
+_JsonOrNone = str | Literal[False]
 
 
 class RecordWrites(msgspec.Struct):
-    """For each id, the JSON that Redis is assumed to hold, and the new JSON if that differs."""
+    """The records that a commit checks and writes, as parallel lists.
+
+    For each id, `assumed` is the JSON that Redis must still hold for the commit to succeed, or
+    False for no record. `new` is the JSON to write, or False if the record is unchanged.
+    """
 
     ids: list[str]
     assumed: list[_JsonOrNone]
     new: list[_JsonOrNone]
-    # For some of the ids, the key and the JSON of a `Taught`.
+    # `taught` has the summaries to keep after the records expire. It maps a message's id to its
+    # `message_key` and its `Taught` as JSON.
     taught: dict[str, tuple[str, str]] = {}
 
 
@@ -190,7 +236,8 @@ class RecordSet:
     def __init__(self, store: Store, ids: Iterable[str] = ()) -> None:
         self._store = store
         self.by_id: dict[str, Record] = {}
-        # Each record's JSON, as Redis will hold it once this worker's commits have been applied.
+        # `_stored` maps each id to the JSON that Redis will hold for that record, once the commits
+        # that this worker has prepared are applied.
         self._stored: dict[str, _JsonOrNone] = {}
         self.read([*ids])
 
@@ -198,7 +245,7 @@ class RecordSet:
         self.take(ids, _read_json(self._store, ids))
 
     def take(self, ids: list[str], found: list[bytes | None]) -> None:
-        """Update these records from Redis's reply to `read_command`."""
+        """Update the worker's copies of these records from `found`, the reply to `read_command`."""
         for name, stored in zip(ids, found, strict=True) if self.by_id or any(found) else ():
             if stored:
                 self.by_id[name], self._stored[name] = decode_record(stored), stored.decode()
@@ -206,7 +253,10 @@ class RecordSet:
                 del self.by_id[name], self._stored[name]
 
     def writes(self, ids: list[str]) -> RecordWrites:
-        """Return what a commit must write for these ids, and assume from now on that it has."""
+        """Return the changes to these records, for a commit to write.
+
+        From then on, this `RecordSet` assumes that Redis holds the changed records.
+        """
         assumed = [self._stored.get(name, False) for name in ids]
         records = [*map(self.by_id.get, ids)]
         now: list[_JsonOrNone] = [encode_json(one).decode() if one else False for one in records]
@@ -221,7 +271,11 @@ class RecordSet:
 
 
 def encode_each(records: Sequence[Record]) -> list[str]:
-    """Return each record's JSON. In JSON, a newline within a text is escaped."""
+    """Return each record's JSON.
+
+    The records are encoded in one call, one a line, and then split. That is safe because JSON
+    escapes any newline within a text.
+    """
     return _encoder.encode_lines(records).decode().split("\n")[:-1]
 
 
@@ -231,25 +285,31 @@ def fingerprint(text: str) -> int:
 
 
 def message_key(message_id: str) -> int:
-    """Return the number by which the model and the window know a message."""
+    """Return the 63-bit number that identifies a message in the model and the rolling figures.
+
+    It is the hash of the message's id, unless `id_for_key` made the id from such a number.
+    """
     made_up = message_id.startswith(_KEY_AS_ID) and _key_as_id.fullmatch(message_id)
     return int(made_up[1], 16) if made_up else fingerprint(message_id)
 
 
 def id_for_key(key: int) -> str:
-    """Make up an id for a lesson whose real id is gone, from its key in the model."""
+    """Return a stand-in message id for a lesson whose real id is no longer known.
+
+    `key` identifies the lesson in the model, and `message_key` turns the id back into `key`.
+    """
     return f"{_KEY_AS_ID}{key:016x}"
 
 
 def is_made_up(message_id: str) -> bool:
-    """Return whether `id_for_key` made an id."""
+    """Return whether a message id is a stand-in that `id_for_key` made, rather than a real id."""
     return bool(_key_as_id.fullmatch(message_id))
 
 
 def forgotten_before(store: Store, position: int) -> list[int]:
-    """Return the keys of the messages that were forgotten up to this position of the log."""
+    """Return the `message_key` of each message that was forgotten up to this log position."""
     keys: Any = store.redis.zrangebyscore(store.keys.forgotten, "-inf", position)
-    # Negative keys stand for texts, not messages.
+    # Negative keys are left out, because they identify forgotten texts rather than messages.
     return [int(key) for key in keys if int(key) >= 0]
 
 
@@ -258,7 +318,10 @@ def read_records(store: Store, ids: Sequence[str]) -> list[Record | None]:
 
 
 def read_command(store: Store, ids: Sequence[str]) -> list[bytes]:
-    """Return the command that reads these records. Given bytes, redis-py packs it twice as fast."""
+    """Return the HMGET command that reads the records with these ids.
+
+    The command's words are bytes, because redis-py packs bytes twice as fast as strings.
+    """
     return [b"HMGET", store.keys.records.encode(), *map(str.encode, ids)]
 
 
@@ -271,15 +334,19 @@ def _read_json(store: Store, ids: Sequence[str]) -> list[bytes | None]:
 
 
 class Page(NamedTuple):
-    """Some records, oldest first. Each has a position, which stays the same while it is kept."""
+    """A page of consecutive records, oldest first.
 
-    first: int  # The position of the first.
+    Records are numbered in the order in which they were stored. A record's number, or position,
+    never changes.
+    """
+
+    first: int  # `first` is the position of the page's first record among all records ever stored.
     ids: list[str]
     records: list[Record | None]
 
 
 def pages_back(store: Store, before: int | None = None, since_ms: int = 0) -> Iterator[Page]:
-    """Yield pages of records, from the newest back. A page takes Redis about a millisecond."""
+    """Yield pages of records, newest page first. Redis reads a page in about a millisecond."""
     while True:
         first, ids, oldest_ms = index_page(store, before=before, count=SCAN_PAGE)
         if not ids:
@@ -292,9 +359,13 @@ def pages_back(store: Store, before: int | None = None, since_ms: int = 0) -> It
 
 @script
 def index_page(store: Store, *, before: int | None, count: int) -> tuple[int, list[str], int]:
-    """Return the first position, the ids and the oldest time of the items before a position."""
+    """List up to `count` records that come just before the position `before`, oldest first.
+
+    Return the first record's position, all the records' ids, and the Unix ms at which the first was
+    stored. If `before` is None, list the newest records.
+    """
 
 
 @script
 def newest_ids(store: Store, *, count: int) -> list[str]:
-    """Return the ids of the messages that got their verdicts last, oldest first."""
+    """Return the ids of the `count` messages that most recently got verdicts, oldest first."""

@@ -1,8 +1,9 @@
-"""What is remembered of files' rows, so that a file that is fed again teaches only what is new.
+"""Remember the rows of files, so that feeding a file again teaches only its new rows.
 
-A row with no id of its own is named by its text, its sender and which repeat of those it is. The
-first id that a name was sent under stays its id, wherever the row moves to. So the row is a
-duplicate for as long as its record is kept, and after that its `Taught` says what was learned.
+A row with no id is recognised by a name, which is made from its text, its sender, and the number of
+identical rows before it. A name always gets the id that it was first sent with, even if the row has
+moved in the file. So while the row's record is kept, a worker sees the row as a duplicate. After
+the record has expired, a summary of it (`Taught`) says what the model learned from the row.
 """
 
 import re
@@ -19,23 +20,29 @@ from smsfilter.store.server.connection import Store
 EarlierKey = Literal["taught", "unclaimed", "forgotten"]
 
 _decode_taught = json.Decoder(Taught).decode
-is_running_hash = re.compile("[0-9a-f]{24}").fullmatch  # The id of a row that had none.
+# `is_running_hash` matches the id that is generated for a file's row that has no id. Such an id is
+# a hash of the file's rows up to and including that row.
+is_running_hash = re.compile("[0-9a-f]{24}").fullmatch
 
 
 def row_content(text: str, sender: str | None) -> bytes:
-    """Return the bytes that are hashed for a row's name and for the file's running hash."""
+    """Return a row's text and sender as bytes, for the hashes that identify a row with no id."""
     return f"{len(text)} {text}{sender or ''}\n".encode(errors="replace")
 
 
 def text_key(text_fingerprint: int) -> str:
-    """Return the key that marks a text as forgotten. It is negative, unlike a message's key."""
+    """Return the number that stands for a text in the set of forgotten messages and texts.
+
+    It is the text's fingerprint negated, so that it cannot be mistaken for a message's key.
+    """
     return str(-text_fingerprint)
 
 
 def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
-    """Return the `Taught` of each known row, by id.
+    """Return, by id, the stored summary (`Taught`) of each of these file rows that was fed before.
 
-    A row that had no id of its own counts as forgotten if its text has been forgotten.
+    A row with a generated id and no summary is returned as forgotten, if its id or its text has
+    been forgotten.
     """
     by_key = {str(message_key(row.id)): row for row in rows}
     texts = [
@@ -52,24 +59,34 @@ def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
 
 
 def may_lack_earlier_rows(store: Store) -> bool:
-    """Return whether nobody has looked yet for lessons that the first release left."""
+    """Return whether the upgrade that remembers the file rows taught by 0.1.0 has yet to run."""
     return not store.redis.hexists(store.keys.state, "remembers_rows")
 
 
 @script
 def first_ids(store: Store, *, rows: list[tuple[str, str, str, str]]) -> list[str]:
-    """Return the id to send each row under. `lua/first_ids.lua` says what a row consists of."""
+    """Return the id to send each file row with: the id from the first time that the row was fed.
+
+    `lua/first_ids.lua` describes the four values that are given for each row.
+    """
 
 
 @script
 def find_taught(
     store: Store, *, keys: list[str], texts: list[str]
 ) -> list[tuple[str, bytes | None, bool]]:
-    """Return each known key with its `Taught`, and whether it has been forgotten since."""
+    """Look up what is remembered of some file rows, given each row's `message_key`.
+
+    For each row that is known, return its key, its `Taught` as JSON or None, and whether that key
+    has been forgotten.
+    """
 
 
 @script
 def add_earlier_rows(
     store: Store, *, key: EarlierKey, pairs: list[tuple[str, str]], is_last: bool
 ) -> None:
-    """Write some of what is known of the first release's lessons to one of these keys."""
+    """Store one page of data about the file rows that release 0.1.0 taught, during an upgrade.
+
+    `key` names the Redis key to write `pairs` to. `is_last` marks the upgrade as done.
+    """

@@ -11,7 +11,7 @@ _PAGE = 1000
 
 
 def read_verdicts(store: Store, after: str, wait_ms: int | None) -> tuple[list[Verdict], str]:
-    """Return the next verdicts, and the position to go on from."""
+    """Return the verdicts after the stream id `after`, and the id to pass as `after` next time."""
     reply: Any = store.redis.xread({store.keys.verdicts: after}, _PAGE, wait_ms)
     if not reply:
         return [], after

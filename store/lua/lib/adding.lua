@@ -1,4 +1,5 @@
--- Add as many of `args.entries` as fit within `args.limits`, and return `store.messages.queue.Added`.
+-- Add to the input stream as many of `args.entries` as the backlog limits in `args.limits` allow. Return a
+-- `store.messages.queue.Added`.
 local function add_entries()
   local groups = readers(K.input)
   local workers = workers_group(groups)
@@ -7,7 +8,8 @@ local function add_entries()
   local output = slowest(readers(K.verdicts))
   local unread = output and output.behind or 0
 
-  -- A namespace that begins here has no rows of the first release to look for.
+  -- If this is the namespace's first write, set `remembers_rows`. That tells workers to skip the upgrade that
+  -- looks for file rows taught by release 0.1.0.
   if call('EXISTS', K.input, K.state) == 0 then call('HSET', K.state, 'remembers_rows', 1) end
 
   local ids, bytes = {}, 0

@@ -17,12 +17,14 @@ local function count(total, amount)
   if amount > 0 then call('HINCRBY', K.metrics, total, amount) end
 end
 
--- An undefined figure is absent, never 0.
+-- Set a field of the metrics hash. If `value` is nil, delete the field, so that an undefined figure is absent
+-- rather than 0.
 local function set_figure(name, value)
   if value then call('HSET', K.metrics, name, value) else call('HDEL', K.metrics, name) end
 end
 
--- A shared setting. Until a worker has stored them, nothing is limited.
+-- Return the value of a limit that all workers share, such as `retention_s`. Until a worker has stored the
+-- settings, return a number so large that nothing is limited.
 local function limit(name)
   return tonumber(call('HGET', K.settings, name)) or 2 ^ 40
 end

@@ -1,16 +1,16 @@
--- What both of a worker's commits do: check that it may commit, write records, and acknowledge
--- entries. `changes` is a `store.commit.Changes`.
+-- Helpers that commit_labels.lua and commit_verdicts.lua share. They check that the worker may commit, write
+-- records, and acknowledge input entries. In all of them, `changes` is a `store.commit.Changes`.
 
 local MAX_HELD = 10000
 local NOT_HELD, NOT_AS_READ = 'its entries were taken over', 'its records or the model have changed'
 
--- Return a `store.commit.Committed`.
+-- Build a commit's reply, a `store.commit.Committed`. `conflict` says why nothing was written, or is nil.
 local function reply(conflict, has_published)
   local state = call('HMGET', K.state, 'head', 'chain', 'total', 'published')
   return {conflict or false, has_published and 1 or 0, unpack(state)}
 end
 
--- Say whether some entries of the commit are still pending for its worker.
+-- Return whether all of these input entries are still pending for the worker that is committing.
 local function holds_all(changes, entries)
   if #entries == 0 then return true end
   local held, first, last = {}, unpack(#entries == 1 and {entries[1], entries[1]} or changes.span)
@@ -23,7 +23,7 @@ local function holds_all(changes, entries)
   return true
 end
 
--- Say whether the records are still as the worker read them.
+-- Return whether the records in Redis are unchanged since the worker read them.
 local function are_as_read(records)
   if #records.ids == 0 then return true end
   for i, record in ipairs(call('HMGET', K.records, unpack(records.ids))) do
@@ -32,13 +32,15 @@ local function are_as_read(records)
   return true
 end
 
--- Say whether a record has a field. In a text, the quotes are escaped.
+-- Return whether a record's JSON has a field, without decoding the JSON. A message's text cannot match by
+-- accident, since its quotes are escaped.
 local function has_field(json, name)
   return string.find(json, '"' .. name .. '":', 1, true) ~= nil
 end
 
--- Return the bytes by which these writes count towards `retention_bytes`. A record counts whole when
--- it enters the expiry index, as those with the ids in `entering` do, and after that by what it grows.
+-- Return how many bytes these record writes add towards `retention_bytes`. `entering` is the set of ids that
+-- are being scheduled for expiry now, and their records count in full. A record that was scheduled earlier
+-- counts only by the bytes that it grows.
 local function bytes_added(records, entering)
   local bytes = 0
   for i, id in ipairs(records.ids) do
@@ -52,7 +54,8 @@ local function bytes_added(records, entering)
   return bytes
 end
 
--- Write the records that the planner has changed. `scored` has the ids that get a verdict now.
+-- Write the records in `changes.records` that the worker has changed. `scored` lists the ids of the messages
+-- that get their verdicts in this commit.
 local function write_records(changes, scored, now)
   local records, fields, taught, entering = changes.records, {}, {}, {}
   if #records.ids == 0 then return end
@@ -61,7 +64,9 @@ local function write_records(changes, scored, now)
       local id, old = records.ids[i], records.assumed[i]
       fields[#fields + 1], fields[#fields + 2] = id, json
       if old and has_field(old, 'is_report') and not has_field(json, 'is_report') then
-        index_disown(id) -- A message has taken a report's id.
+        -- A message has reused a report's id. Cancel the report's expiry, which would delete the message's
+        -- record too early.
+        index_disown(id)
       end
       local row = records.taught[id]
       if row then taught[#taught + 1], taught[#taught + 2] = row[1], row[2] end
@@ -83,7 +88,7 @@ local function add_totals(totals)
   for _, total in ipairs(TOTALS) do count(total, totals[total]) end
 end
 
--- Acknowledge the entries, and note in the ledger that they are finished.
+-- Acknowledge the commit's input entries, and record them as finished (see lib/ledger.lua).
 local function acknowledge(changes)
   local entries = changes.entries
   if #entries == 0 then return end

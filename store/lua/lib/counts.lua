@@ -1,12 +1,19 @@
--- Verdicts by kind, reason and customer: see store/figures/counts.py. An hour's key is not among KEYS, but
--- it has their hash tag.
+-- Count verdicts in hashes whose fields are "VERDICT|REASON|CUSTOMER": one hash of totals, and one for each
+-- hour. See store/figures/counts.py. The hourly keys are not passed in KEYS, which works on a cluster because
+-- they have the same hash tag as the other keys.
 
 local HOURS_KEPT, HOUR_MS = 90 * 24, 3600000
 local OTHER, CUSTOMER_LENGTH = '(other)', 64
-local DELIVERED = ':delivered' -- Ends the key of an hour's blocks that came too late.
-local MAX_TOTALS, MAX_IN_AN_HOUR = 300, 5000 -- Fields. Beyond them, only blocks name a new customer.
+-- `DELIVERED` is appended to an hour's key to name a second hash. That hash counts the `spam` verdicts that
+-- came after a gateway had already delivered the message.
+local DELIVERED = ':delivered'
+-- Once the totals hash has `MAX_TOTALS` fields, or an hour's hash has `MAX_IN_AN_HOUR`, only blocked messages
+-- can add a field for a customer. Other verdicts that have no field yet are counted under "(other)".
+local MAX_TOTALS, MAX_IN_AN_HOUR = 300, 5000
 local MAX_NAMED_BLOCKS, MAX_OTHER_BLOCKS = 300, 10000
-local LEAD = 1.1 -- A field needs this many times another's blocks to take its place.
+-- To replace another customer's field in the totals, a field needs over `LEAD` times as many blocked
+-- messages.
+local LEAD = 1.1
 
 local function is_block(kind)
   return string.find(kind, '^spam|') or string.find(kind, '^unsure|shadow|')
@@ -16,7 +23,8 @@ local function has_room(key, field, most)
   return call('HEXISTS', key, field) == 1 or call('HLEN', key) < most
 end
 
--- Move a field's count to (other), which therefore never falls.
+-- Remove a customer's field from the totals, and add its count to the matching "(other)" field, so that the
+-- sum stays the same. `blocks` is the field's number of blocked messages, which stays ranked.
 local function unname(field, blocks)
   call('HINCRBY', K.counts, string.match(field, '^.-|.-|') .. OTHER, number_in(K.counts, field))
   call('HDEL', K.counts, field)
@@ -24,8 +32,10 @@ local function unname(field, blocks)
   call('ZADD', K.other_blocks, blocks, field)
 end
 
--- Return the blocks that an unnamed field has had, and take it off their ranking. When that is full,
--- a new field inherits the lowest count, so a busy one always rises: the Space-Saving algorithm.
+-- Return the number of blocked messages for a customer's field that the totals count under "(other)", and
+-- remove the field from the ranking of such fields. If the field is new and that ranking is full, the field
+-- replaces the lowest one and inherits its count, so that a busy customer can always rise. This is the
+-- Space-Saving algorithm.
 local function take_other_blocks(field)
   local blocks = call('ZSCORE', K.other_blocks, field)
   if blocks then
@@ -35,7 +45,8 @@ local function take_other_blocks(field)
   return call('ZCARD', K.other_blocks) >= MAX_OTHER_BLOCKS and call('ZPOPMIN', K.other_blocks)[2] or 0
 end
 
--- Add blocks to a field's rank, and return whether the field is among those that the totals name.
+-- Add `amount` blocked messages to a customer's field in the ranking by blocks. Return whether the field
+-- ranks high enough to be listed by name in the totals, rather than counted under "(other)".
 local function rank_blocks(field, amount)
   local named = call('ZSCORE', K.named_blocks, field)
   local blocks = (named or take_other_blocks(field)) + amount
@@ -80,7 +91,7 @@ local function expire_counts(now)
   for _, name in ipairs(call('ZRANGEBYSCORE', K.count_hours, '-inf', last, 'LIMIT', 0, 100)) do drop_hour(name) end
 end
 
--- Drop the oldest hours, until the others have at most this many fields.
+-- Delete the oldest hourly counts, keeping the newest hours until their fields add up to more than `most`.
 local function trim_counts(most)
   for _, name in ipairs(call('ZREVRANGE', K.count_hours, 0, -1)) do
     if most < 0 then drop_hour(name) else most = most - call('HLEN', K.counts .. ':' .. name) end

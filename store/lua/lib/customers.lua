@@ -1,4 +1,5 @@
--- A customer is JSON in K.customers: see store/customers/.
+-- Helpers that delete idle and surplus customers. Each customer is stored as JSON in the hash K.customers:
+-- see store/customers/.
 
 local MAX_CUSTOMERS = 20000
 local NOTICE_MS, IDLE_CUSTOMER_MS = 24 * 3600000, 90 * 24 * 3600000
@@ -16,7 +17,8 @@ local function trim_customers()
   if excess > 0 then drop_customers(call('ZRANGE', K.customer_ranks, 0, math.min(excess, 1000) - 1)) end
 end
 
--- Drop idle customers, and count those that need attention. Both go by the traffic's own clock.
+-- Delete idle customers, and update the metric `customers_needing_attention`. Both use the time of the
+-- traffic (`sent_at`), which is behind the server's clock when old messages are replayed.
 local function expire_customers(now)
   now = now - number_in(K.policy_state, 'lag_ms')
   drop_customers(call('ZRANGEBYSCORE', K.customer_ranks, '-inf', now - IDLE_CUSTOMER_MS, 'LIMIT', 0, 200))

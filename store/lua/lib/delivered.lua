@@ -1,5 +1,6 @@
--- A gateway delivers a message whose verdict does not come in time, and notes its id in K.delivered.
--- Once the workers have caught up with that note, the message's record and its hour's counts say so.
+-- If a verdict does not come in time, a gateway delivers the message anyway and adds its id to K.delivered.
+-- Once the workers have processed the input up to that time, these helpers set `was_delivered` in the
+-- message's record. A `spam` verdict is also added to its hour's count of spam that was delivered.
 
 local MARKED_AT_ONCE = 3000
 
@@ -23,7 +24,8 @@ local function mark_all_delivered()
     local json = call('HGET', K.records, id)
     local record = cjson.decode(json or '{}')
     if record.verdict and not record.was_delivered then mark_delivered(id, json, record) end
-    -- A labelled message is finished a moment before its verdict is published.
+    -- Keep the id for a later call if the message has a record but no verdict yet. That happens with a
+    -- labelled message, whose input entry is finished just before its verdict is published.
     if record.verdict or not record.text or record.is_report then call('ZREM', K.delivered, id) end
   end
 end

@@ -1,9 +1,9 @@
--- The expiry index: a list with an item "<Unix ms> <id>" for each message, added with its verdict.
--- Only this file knows that format.
+-- The expiry index is a Redis list that orders the records by age, so that the oldest can be deleted. An item
+-- "<Unix ms> <id>" is appended when a message gets its verdict. Only this file knows that format.
 --
--- An item's position counts those that have been removed too, so it never changes. A message that
--- takes a report's id therefore leaves the report's item in the list. K.reindexed has the position
--- of the one item that counts for such an id.
+-- An item's position is its number among all items ever appended, so removing old items does not change it.
+-- To keep positions stable, no item is removed from the middle of the list. So if a message reuses a report's
+-- id, the id has two items, and K.reindexed holds the position of the valid one.
 
 local TIME_DIGITS, NOWHERE = 13, -1
 
@@ -15,7 +15,8 @@ local function index_size()
   return call('LLEN', K.order)
 end
 
--- Return the ids of items that start at this position. An item that no longer counts gives ''.
+-- Return the record ids in some consecutive items of the expiry index, of which the first has the position
+-- `first`. An item gives '' if it is no longer valid because its id has been reused.
 local function ids_of(items, first)
   for i = 1, #items do items[i] = string.sub(items[i], TIME_DIGITS + 2) end
   if #items > 0 and call('EXISTS', K.reindexed) == 1 then
@@ -34,7 +35,7 @@ local function without_blanks(ids)
   return kept
 end
 
--- Stop counting the item that this id has. The next item that is added for the id counts instead.
+-- Mark this id's item in the expiry index as invalid. The next item added for the id becomes the valid one.
 local function index_disown(id)
   call('HSET', K.reindexed, id, NOWHERE)
 end
@@ -51,7 +52,8 @@ local function index_add(ids, now)
 end
 
 local function index_oldest_ms()
-  local item = call('LRANGE', K.order, 0, 0)[1] -- Producers may not use LINDEX.
+  -- LRANGE is used to read the first item, because the producers' ACL does not allow LINDEX.
+  local item = call('LRANGE', K.order, 0, 0)[1]
   return item and time_of(item)
 end
 
@@ -70,8 +72,9 @@ local function index_page(before, count)
   return {removed + start, ids_of(items, removed + start), oldest_ms}
 end
 
--- Remove up to `most` items: those beyond the newest `keep`, or from before `keep_from`.
--- Return the ids whose records end with them, and how many items were removed.
+-- Remove up to `most` of the oldest items from the expiry index. An item is removed if it is not among the
+-- newest `keep`, or if it is older than `keep_from` (Unix ms). Return the ids of the records to delete, and
+-- the number of items removed.
 local function index_pop(keep, keep_from, most)
   local excess = math.max(0, math.min(index_size() - keep, most))
   local oldest = call('LINDEX', K.order, excess)

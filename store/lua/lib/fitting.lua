@@ -1,25 +1,30 @@
--- Keep retention within the server's memory, so that producers are not refused.
+-- Delete the oldest records when Redis runs short of memory, so that Redis does not refuse new messages.
 --
--- K.memory has `looked_at` and `records`, the time of the last look and the records kept then;
--- `short_at`, when memory was last short; and `fit_to`, for lib/shares.lua. Where INFO is forbidden,
--- `room` is what the records and the backlog took when the server was full, and `first_room` is
--- the same at the start of that spell.
+-- The state is kept in these fields of the hash K.memory:
+--   `looked_at`, `records`: the Unix ms of the last check, and the number of records at that time
+--   `short_at`: the Unix ms at which memory was last short
+--   `fit_to`: the bytes that lib/shares.lua divides among the other kinds of data
+--   `room`: where INFO is forbidden, the bytes that the records and the backlog took when Redis was full
+--   `first_room`: the value of `room` when the current shortage began
 
 local LOOK_EVERY_MS, DROPPED_AT_ONCE, DROPS = 20, 100, 100
 local SMALLEST_SERVER, USUAL_SERVER = 16 * MB, 64 * MB
 
--- The bytes to keep free, for waiting messages and for snapshots. Since this grows with the records,
--- the namespaces on one server come to equal shares.
+-- Return how many bytes of Redis's memory to keep free, for waiting messages and for snapshots. The amount
+-- grows with `records`, the size of this namespace's records. So when namespaces share a server, the largest
+-- deletes records first, and they end up with equal shares.
 local function headroom(max, records)
   return math.max(records / 3, math.min(max / 4, 64 * MB))
 end
 
--- The bytes of records that always stay, since callers read their verdicts there.
+-- Return how many bytes of the newest records are kept however short memory is, because clients read their
+-- verdicts from the records.
 local function least_records(max)
   return math.max(MB, math.min(max / 10, 50 * MB))
 end
 
--- Drop the oldest records while `must_drop(their bytes)`. Return whether more must go.
+-- Delete the oldest records for as long as `must_drop(bytes)` is true, where `bytes` is the size of the
+-- remaining records. One call deletes a limited number. Return whether more records must be deleted.
 local function drop_records_while(max, must_drop)
   local each = records_bytes() / math.max(1, index_size())
   for _ = 1, DROPS do
@@ -33,14 +38,16 @@ end
 
 local function fit_to_limit(now, max, used, evicts)
   local wanted = headroom(max, records_bytes())
-  -- Each snapshot frees much room for a while, so only ample room ends the shortage.
+  -- Free memory clears `retention_shortened` only once there is twice as much as is wanted, because each new
+  -- snapshot frees a lot of memory for just a short time.
   if max - used > 2 * wanted or index_size() >= limit('retention_messages') then
     set_figure('retention_shortened', 0)
   end
   if max - used >= wanted then return false end
 
   local parts, evictable = memory_parts(used, evicts)
-  -- The backlog is about to go, and is no reason to drop records. But they must not outgrow a full server.
+  -- The backlog's memory counts as free, because the workers will soon process the backlog, so it is no
+  -- reason to delete records. But while Redis is over its limit, the number of records may not grow.
   local passing, had = parts.backlog + evictable, number_in(K.memory, 'records')
   local is_in_vain = parts.others - evictable + parts.unread >= max
   if not is_in_vain and max - used + passing < wanted then
@@ -53,8 +60,9 @@ local function fit_to_limit(now, max, used, evicts)
   end)
 end
 
--- Without INFO, only a refused write shows the limit. The records then give up a quarter of their
--- room. If that does not help they give up more, but no more than about half in one spell.
+-- Make room where INFO is forbidden, so that a refused write is the only sign that Redis is full. After a
+-- refusal, delete about a quarter of the records. If writes are still refused, delete more, up to about half
+-- of the records in one shortage. Return whether more records must be deleted.
 local function fit_to_refusals(now, looked_at)
   local room = tonumber(call('HGET', K.memory, 'room'))
   if number_in(K.memory, 'refused_at') > looked_at then
@@ -71,8 +79,8 @@ local function forget_shortage()
   set_figure('retention_shortened', 0)
 end
 
--- Drop the oldest records if memory is short, given what `server_memory` returns.
--- Return whether more must go.
+-- Delete the oldest records if Redis is short of memory. `max`, `used` and `evicts` are the results of
+-- `server_memory`. Return whether more records must be deleted.
 local function fit_memory(now, max, used, evicts)
   local known = to_table(call('HGETALL', K.memory))
   local is_long_ago = known.short_at and now - known.short_at > 1000 * limit('retention_s')
@@ -89,7 +97,8 @@ local function fit_memory(now, max, used, evicts)
   return has_more
 end
 
--- For commits, which can fill a small server between two heartbeats.
+-- Delete the oldest records if Redis is short of memory, checking at most once in `LOOK_EVERY_MS`. Workers
+-- run this between heartbeats, because their commits can fill a small server in that time.
 local function fit_memory_if_due(now)
   local max, looked_at = unpack(call('HMGET', K.memory, 'max_bytes', 'looked_at'))
   if max == '0' or not looked_at or now - looked_at < LOOK_EVERY_MS then return end

@@ -1,6 +1,6 @@
--- A bounded map as two hashes: when the newer is full, it takes the place of the older.
--- So it keeps at least the last `retention_rows` fields that were written, and at most twice that.
--- On a server that is short of memory it keeps fewer.
+-- A map of limited size, stored as two Redis hashes. Writes go to the newer hash. When that is full, it
+-- replaces the older hash, and a new one is started. So the map keeps at least the last `retention_rows`
+-- fields that were written, and at most twice as many. It keeps fewer if Redis is short of memory.
 
 local function recall(newer, older, fields)
   local values = call('HMGET', newer, unpack(fields))
@@ -19,9 +19,12 @@ local function remember(newer, older, fields_and_values)
   call('HSET', newer, unpack(fields_and_values))
 end
 
--- Drop the generations that grew too large before memory ran short, the older one first.
+-- If a map's two hashes are too large for their share of memory, delete the older hash, and then the newer
+-- one if that is still too large. They can have grown that large before Redis ran short of memory.
 local function trim_generations(newer, older)
-  local most = 3 * within_share('rows', math.huge) -- Each can pass its limit by one write.
+  -- The two hashes may together hold three times the limit of one, rather than twice, because each can exceed
+  -- its limit by one write.
+  local most = 3 * within_share('rows', math.huge)
   if call('HLEN', newer) + call('HLEN', older) > most then call('UNLINK', older) end
   if call('HLEN', newer) > most then call('UNLINK', newer) end
 end

@@ -1,11 +1,15 @@
--- The ledger says which input entries the workers have finished. The consumer group cannot: an
--- entry that XGROUP DELCONSUMER has dropped looks to it like one that was acknowledged.
+-- The ledger records which input entries the workers have finished. The consumer group cannot show this,
+-- because an entry that XGROUP DELCONSUMER has dropped looks the same there as an acknowledged one.
 --
--- K.ledger has `finished_to`, the id up to which all are finished; `accounted`, how many were
--- finished or counted as lost; and `added`, how many the stream had been given at the last look.
--- K.finished has the runs of finished entries beyond that id, as "<first, padded> <first> <last>".
+-- The hash K.ledger has these fields:
+--   `finished_to`: the stream id up to which all entries are finished
+--   `accounted`: how many entries have been finished or counted as lost
+--   `added`: how many entries had ever been added to the stream, at the last check
+-- The sorted set K.finished holds the finished entries after `finished_to`, as ranges of ids, which the code
+-- calls runs. Each is "<first id, zero-padded for sorting> <first id> <last id>".
 
-local MAX_RUNS_JOINED = 2000 -- In one script.
+-- One script call merges at most `MAX_RUNS_JOINED` ranges of finished entries, so that it stays short.
+local MAX_RUNS_JOINED = 2000
 
 local function padded(id)
   local ms, sequence = string.match(id, '(%d+)-(%d+)')
@@ -20,7 +24,8 @@ local function finished_to()
   return call('HGET', K.ledger, 'finished_to') or '0-0'
 end
 
--- The oldest entry that the input must keep for the workers.
+-- Return the id of the oldest input entry that the workers may still need, which is the first entry after
+-- `finished_to`. Return nil if there is none.
 local function first_unsettled()
   return first_id(K.input, '(' .. finished_to())
 end
@@ -40,7 +45,8 @@ local function account_for(entries)
   call('HINCRBY', K.ledger, 'accounted', entries)
 end
 
--- Move `finished_to` over the runs that follow it with no entry in between.
+-- Advance `finished_to`, the id up to which all input entries are finished, over each range of finished
+-- entries that directly follows it. Stop at the first unfinished entry.
 local function join_runs()
   local reached = finished_to()
   for _ = 1, MAX_RUNS_JOINED do
@@ -57,13 +63,16 @@ local function join_runs()
   end
 end
 
--- The workers' view of the input. With no group yet, all of it waits.
+-- Return the workers' consumer group from `groups`, with its backlog (`behind`) and its oldest unfinished
+-- entry (`oldest`). If the group does not exist yet, the whole input stream is its backlog.
 local function workers_group(groups)
   for _, group in ipairs(groups) do
     if group.name == GROUP then
       local first = call('HEXISTS', K.ledger, 'added') == 1 and first_unsettled()
       if first and (not group.oldest or is_before(first, group.oldest)) and not is_finished(first) then
-        group.oldest, group.behind = first, group.behind + 1 -- At least this one has been dropped.
+        -- The entry `first` is unfinished, but the consumer group has dropped it, so add it to the backlog.
+        -- Other dropped entries are not counted.
+        group.oldest, group.behind = first, group.behind + 1
       end
       return group
     end

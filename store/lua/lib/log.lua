@@ -3,7 +3,8 @@ local function log_entry(position)
   return entry and to_table(entry[2])
 end
 
--- A flush or a failover can reuse positions, so a cursor also carries a hash of all before it.
+-- Return whether the log in Redis continues from a worker's cursor. A flush or a failover can put different
+-- entries at the same positions, so the cursor's hash of all earlier entries is compared too.
 local function is_in_history(cursor)
   local position, chain, skips = unpack(cursor)
   if skips ~= number_in(K.state, 'skips') then return false end

@@ -1,22 +1,27 @@
--- How much memory the server has, and what takes it up. The sizes of our own keys are estimates.
+-- Find out how much memory Redis has, and what is using it. The sizes of smsfilter's keys are estimates.
 --
--- K.memory has `max_bytes`, if INFO tells a limit; `refused_at`, when a write was last refused for
--- lack of memory; `parts`, the JSON of `memory_parts` while the server is full; and the fields of
--- lib/fitting.lua.
+-- The hash K.memory has these fields, besides those that lib/fitting.lua describes:
+--   `max_bytes`: Redis's `maxmemory`, if INFO reports it
+--   `refused_at`: the Unix ms at which Redis last refused a write for lack of memory
+--   `parts`: while Redis is full, the result of `memory_parts` as JSON
 
 local MB = 2 ^ 20
-local FULL_FOR_MS = 2500 -- After a refusal. A worker tries a write every second.
+-- Redis counts as full for `FULL_FOR_MS` milliseconds after it refuses a write. That outlasts the second
+-- between a worker's test writes.
+local FULL_FOR_MS = 2500
 local RECORD_OVERHEAD, SHORTEST_RECORD, VERDICT_BYTES, ENTRY_BYTES, LESSON_BYTES = 140, 120, 60, 60, 200
-local RECORD_ROUNDING, CHUNK_ROUNDING = 1.15, 1.25 -- The allocator rounds sizes up.
+-- The sizes of records and of snapshot chunks are multiplied by these factors, because Redis's allocator
+-- rounds sizes up.
+local RECORD_ROUNDING, CHUNK_ROUNDING = 1.15, 1.25
 
--- Return INFO's text, or nil where the command is forbidden.
+-- Return one section of Redis's INFO as text, or nil if the command is forbidden.
 local function server_info(section)
   local reply = redis.pcall('INFO', section)
   return type(reply) == 'string' and reply or nil
 end
 
--- Return maxmemory, the bytes that count towards it, and whether Redis may evict keys with a TTL.
--- The first is 0 if there is no limit, and nil if the server does not tell.
+-- Return three values: Redis's `maxmemory`, the bytes in use that count towards it, and whether Redis may
+-- evict keys that have a TTL. `maxmemory` is 0 if there is no limit, and nil if INFO does not report it.
 local function server_memory()
   local info = server_info('memory') or ''
   local function number(name)
@@ -29,7 +34,8 @@ local function server_memory()
   return number('maxmemory'), used - (number('mem_not_counted_for_evict') or 0), evicts
 end
 
--- Return the bytes of the records, with their index and their verdicts. Each has the id.
+-- Estimate the bytes that the records take, including their items in the expiry index and their entries in
+-- the verdict stream. A message's id is counted three times, because it is stored in all three places.
 local function records_bytes()
   local size = index_size()
   if size == 0 then return 0 end
@@ -38,7 +44,8 @@ local function records_bytes()
   return RECORD_ROUNDING * json + size * (RECORD_OVERHEAD + 3 * size_of(ids) / math.max(1, #ids))
 end
 
--- Return the bytes of the input that waits for the workers, and of what only other groups still need.
+-- Estimate two sizes in bytes: the input entries that are waiting for the workers, and the input entries and
+-- verdicts that are kept only because other consumer groups have not finished them.
 local function stream_bytes()
   local length = call('XLEN', K.input)
   local bytes = math.max(meter_bytes(K.input_meter), ENTRY_BYTES * length)
@@ -82,7 +89,8 @@ local function share_with_a_ttl()
   return expiring / math.max(1, all)
 end
 
--- Return the bytes of each part (see `store.server.memory.Parts`), and of what Redis would evict for us.
+-- Estimate what is using Redis's memory. Return the bytes for each kind of data, as in
+-- `store.server.memory.Parts`, and the bytes of other applications' keys that Redis could evict.
 local function memory_parts(used, evicts)
   local parts = {retention = records_bytes() + lesser_bytes(), model = model_bytes()}
   parts.backlog, parts.unread = stream_bytes()
@@ -91,13 +99,16 @@ local function memory_parts(used, evicts)
   return parts, evicts and parts.others * share_with_a_ttl() or 0
 end
 
--- Write the figures of the server's memory and, if the server is full, what takes it up.
+-- Write Redis's memory limit and use to the metrics, and return whether Redis is full. If it is, also store
+-- an estimate of what is using the memory.
 local function write_memory(now)
   local max, used, evicts = server_memory()
   local is_full = now - number_in(K.memory, 'refused_at') < FULL_FOR_MS
   if max == 0 then
     max, is_full = nil, false
-  elseif max then -- A write needs some room for itself, so the use can stay just under the limit.
+  elseif max then
+    -- Redis can count as full while a little memory is still free, because a write needs room for itself, and
+    -- can be refused just under the limit.
     local free = max - used
     is_full = is_full and free < math.min(max / 5, 8 * MB) or not evicts and free < math.min(max / 100, MB)
   end

@@ -1,8 +1,11 @@
--- A meter says how many bytes were added to something that drops its oldest items first.
--- It is a sorted set of checkpoints: a time in ms, scored by all the bytes added up to then.
--- The first checkpoint is the base: what was added up to then no longer counts.
+-- A meter tracks the size in bytes of a collection whose oldest items are deleted first, such as a stream. It
+-- is a sorted set of checkpoints. Each member is a time in Unix ms, and its score is the total bytes added up
+-- to that time. The first checkpoint marks what has been deleted, so the collection's size is the last score
+-- minus the first.
 
-local METER_STEP = 32 * 1024 -- A checkpoint moves on until it has this much, so a meter is small.
+-- A new checkpoint is started only once the newest covers `METER_STEP` bytes. Until then the newest is
+-- updated in place, which keeps the sorted set small.
+local METER_STEP = 32 * 1024
 
 local function checkpoints(meter, from, to)
   local flat, found = call('ZRANGE', meter, from, to, 'WITHSCORES'), {}
@@ -23,18 +26,18 @@ local function meter_bytes(meter)
   return base and last.bytes - base.bytes or 0
 end
 
--- Return about how many bytes were added from this time on.
+-- Return about how many bytes have been added to the measured collection since the time `ms`.
 local function meter_since(meter, ms)
   local low, high = 0, call('ZCARD', meter) - 1
   if high < 0 then return 0 end
-  while low < high do -- Find the last checkpoint before that time.
+  while low < high do -- Find the last checkpoint before the time `ms`, by binary search.
     local middle = math.ceil((low + high) / 2)
     if tonumber(checkpoints(meter, middle, middle)[1].ms) < ms then low = middle else high = middle - 1 end
   end
   return checkpoints(meter, -1, -1)[1].bytes - checkpoints(meter, low, low)[1].bytes
 end
 
--- Stop counting what was added before this time.
+-- Stop counting the bytes that were added before the time `ms`, because those items have been deleted.
 local function meter_drop(meter, ms)
   local following = checkpoints(meter, 1, 1)[1]
   while following and tonumber(following.ms) < ms do
@@ -43,7 +46,8 @@ local function meter_drop(meter, ms)
   end
 end
 
--- Return the time from which items may stay, for at most this many bytes to be left.
+-- Return the Unix ms before which items must be deleted, so that at most `most` bytes are left. The bytes of
+-- those items are no longer counted afterwards.
 local function meter_keep_from(meter, most)
   while meter_bytes(meter) > most do call('ZPOPMIN', meter) end
   local base = checkpoints(meter, 0, 0)[1]

@@ -12,7 +12,8 @@ local function add_history(by, lines)
   end
 end
 
--- Give the policy a new version. Workers read the rules with these ids again.
+-- Record a change: add `lines` to the history, and give the policy a new version. The version lists
+-- `rule_ids`, so that workers know which rules to read again.
 local function note_change(by, lines, rule_ids)
   add_history(by, lines)
   local version = call('XADD', K.policy_changes, 'MAXLEN', MAX_CHANGES, '*', 'rules', table.concat(rule_ids, ' '))

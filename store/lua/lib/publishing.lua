@@ -1,8 +1,10 @@
--- Publish what applying an entry of the log gave. `publication` is a `store.commit.Publication`.
+-- Helpers that write the results of applying a log entry, such as counts and review questions, once for all
+-- workers. In all of them, `publication` is a `store.commit.Publication`.
 
 local MAX_QUESTIONS, MAX_RELEASED = 2000, 100000
 
--- Return some columns without the rows whose ids are in a set.
+-- Return a copy of the parallel lists in `columns` that `names` selects, leaving out each row whose message
+-- id is in the set `ids`.
 local function without(columns, names, ids)
   local kept = {}
   for _, name in ipairs(names) do kept[name] = {} end
@@ -14,7 +16,8 @@ local function without(columns, names, ids)
   return kept
 end
 
--- Take a publication, with its verdicts and records, out of a commit. Another worker has made it.
+-- Remove a log entry's results from a commit, including its verdicts and records, because another worker has
+-- already published that entry.
 local function drop_publication(changes)
   local theirs, taught = {}, changes.records.taught
   for _, id in ipairs(changes.publication.ids) do theirs[id] = true end
@@ -24,8 +27,8 @@ local function drop_publication(changes)
   changes.publication, changes.observed = nil, nil
 end
 
--- Say whether a commit would pass over entries that nobody has published. That happens when a
--- failover takes back verdicts which this worker no longer has.
+-- Return whether this commit would skip log entries that are not published yet. That happens when a failover
+-- has lost their publication, and this worker no longer has their verdicts to write again.
 local function skips_unpublished_entries(changes, published)
   local last = changes.publication and changes.publication.position - 1 or changes.figures and changes.cursor[1] or 0
   return last > published and #call('XRANGE', K.log, published + 1, last, 'COUNT', 1) > 0

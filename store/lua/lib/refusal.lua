@@ -8,7 +8,7 @@ local function dead_letter(fields, reason)
   count('dead', 1)
 end
 
--- Copy an entry of the input to the dead letters, cut down if it is huge.
+-- Copy an input entry to the dead letters, with `reason`. A very large entry is cut, and marked `truncated`.
 local function refuse(entry_id, reason)
   local entry = call('XRANGE', K.input, entry_id, entry_id)[1]
   local fields, kept, room, is_cut = entry and entry[2] or {}, {}, MAX_DEAD_BYTES, false
@@ -17,7 +17,8 @@ local function refuse(entry_id, reason)
     if #kept >= MAX_DEAD_FIELDS or #name > room then
       is_cut = true
     elseif name ~= 'reason' and name ~= 'entry' then
-      -- A huge text leaves room for the id and the label after it.
+      -- A value may take only half of the remaining bytes, so that a huge text leaves room for later fields,
+      -- such as the id and the label.
       local allowed = math.floor(room / 2)
       is_cut = is_cut or #value > allowed
       kept[#kept + 1] = name

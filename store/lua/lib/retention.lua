@@ -1,11 +1,14 @@
-local EXPIRED_AT_ONCE, ROUNDS = 3500, 3 -- More than a batch adds, and few enough for one script.
+-- One script call deletes up to `ROUNDS` times `EXPIRED_AT_ONCE` records. That is more than a batch adds, so
+-- deletion keeps up, and few enough not to block Redis for long.
+local EXPIRED_AT_ONCE, ROUNDS = 3500, 3
 local UNKNOWN_ID = 'unknown or expired id'
 
 local function since_ms(now, setting)
   return math.max(0, now - math.floor(1000 * limit(setting)))
 end
 
--- Drop the records of the items that `index_pop` removes, and return how many items that is.
+-- Delete up to `most` of the oldest records: those not among the newest `keep`, or older than `keep_from`
+-- (Unix ms). Return the number of items removed from the expiry index.
 local function drop_records(keep, keep_from, most)
   local ids, removed = index_pop(keep, keep_from, most)
   if #ids > 0 then call('HDEL', K.records, unpack(ids)) end
@@ -20,7 +23,8 @@ local function expire_records(now)
   end
 end
 
--- Verdicts last as long as their records, and until every consumer group has read them.
+-- Trim the verdict stream. A verdict is kept for as long as its record, and until every consumer group has
+-- acknowledged it.
 local function trim_verdicts(now)
   local keep_from = string.format('%d-0', index_oldest_ms() or since_ms(now, 'retention_s'))
   local first = first_id(K.verdicts, '-')
@@ -49,7 +53,8 @@ local function trim_dead_letters()
   if keep_from > 1 then call('XTRIM', K.dead, 'MINID', keep_from) end
 end
 
--- Take the labels that have waited too long, or are too many, off their list. Call `expire` on each.
+-- Remove from the sorted set `list` the labels that have waited for their messages since `keep_from` (Unix
+-- ms) or before, and the oldest ones beyond the limit `most`. Call `expire(id, record, came_at)` for each.
 local function pop_waiting(list, keep_from, most, expire)
   local excess = math.max(call('ZCOUNT', list, '-inf', keep_from), call('ZCARD', list) - most)
   if excess <= 0 then return end
@@ -60,7 +65,8 @@ local function pop_waiting(list, keep_from, most, expire)
   end
 end
 
--- A forget waits for as long as a record is kept, and other labels never push it out.
+-- Turn labels that have waited too long for their messages into dead letters. A `forget` moves to a list of
+-- its own instead, where it waits for as long as records are kept and other labels cannot push it out.
 local function expire_early_labels(now)
   pop_waiting(K.early, since_ms(now, 'early_label_wait_s'), within_share('early_labels', limit('max_early_labels')),
     function(id, record, came_at)

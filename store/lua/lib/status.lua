@@ -1,4 +1,5 @@
--- The consumer groups that are not the workers', and have entries left to read or acknowledge.
+-- Return the consumer groups, other than the workers' group, that have entries left to read or acknowledge in
+-- the input or the verdict stream.
 local function groups_behind(now)
   local found = {}
   for _, stream in ipairs({K.verdicts, K.input}) do
@@ -16,7 +17,8 @@ local function seconds(ms)
   return string.format('%.1f', ms / 1000)
 end
 
--- Write the part of the metrics that also changes while no worker runs, and name the groups behind.
+-- Write the metrics that can change even while no worker runs, such as the backlog and the number of live
+-- workers. Also list the consumer groups that are behind.
 local function write_status(now)
   local named, unread, unread_ms = {}, 0, 0
   for i, group in ipairs(groups_behind(now)) do

@@ -19,12 +19,14 @@ local function undelivered(stream, lag, next_id)
   local length, first = call('XLEN', stream), first_id(stream, '-')
   if next_id == first then return length end
   if lag then return math.max(1, math.min(lag, length)) end
-  -- Redis does not know the lag after some trims and restarts: estimate it from the times.
+  -- Redis does not report a consumer group's lag after some trims and restarts. In that case, estimate the
+  -- number of undelivered entries from the times in the stream ids.
   local last_ms = id_parts(call('XREVRANGE', stream, '+', '-', 'COUNT', 1)[1][1])
   return math.ceil(length * (last_ms - id_parts(next_id) + 1) / (last_ms - id_parts(first) + 1))
 end
 
--- For each consumer group: its name, the entries it has not finished, and the oldest one's id.
+-- Return a table for each consumer group of a stream, with the group's `name`, the number of entries that it
+-- has not acknowledged (`behind`), and the id of the oldest such entry (`oldest`).
 local function readers(stream)
   local found = {}
   if call('EXISTS', stream) == 0 then return found end
@@ -53,8 +55,9 @@ local function stream_info(stream)
   return to_table(call('XINFO', 'STREAM', stream))
 end
 
--- Redis does not know the lag of a group that was created at `$`, and can misjudge it after a
--- restart. While a group has been given everything, its count can be set right.
+-- Correct the count of entries read for each consumer group that has been delivered the whole stream. Redis
+-- computes a group's lag from that count, which is unknown for a group created at `$`, and can be wrong after
+-- a restart.
 local function mend_lags(stream)
   if call('EXISTS', stream) == 0 then return end
   local info
