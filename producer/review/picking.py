@@ -55,8 +55,7 @@ class Review:
     def __init__(self, store: Store, skip: Container[str] = ()) -> None:
         """`skip` has the ids of messages not to ask about."""
         self._store, self._skip, self._metrics = store, skip, read_metrics(store)
-        # The ids of the held variants and texts, and how many of them still score as spam.
-        self._held, self._unsettled = set[str](), 0
+        self._scored = _read_scored(store, skip)
         self._questions = [*_once_each(self._in_order())]
         is_early = bool(audits_left(self._metrics))
         self._questions_an_audit = _QUESTIONS_A_FIRST_AUDIT if is_early else _QUESTIONS_AN_AUDIT
@@ -95,8 +94,8 @@ class Review:
                 for label, count in lessons.items()
             ]
             questions = min(questions, sum(one.total - one.done for one in progress))
-        if metrics.holding and (held := len(self._held | _lately_held(self._store))):
-            settled = held - self._unsettled
+        if metrics.holding and (held := len(self._held_ids())):
+            settled = held - sum(map(self._keeps_the_hold, filter(_is_open, self._scored)))
             progress.append(Progress("Holding back, held texts settled", settled, held))
         if left:
             progress.append(Progress("First audits", FIRST_AUDITS - left, FIRST_AUDITS))
@@ -122,26 +121,12 @@ class Review:
         yield from audits
 
     def _in_order(self) -> Iterator[Candidate]:
-        store, fresh = self._store, read_fresh_scores(self._store)
-        by_example = {one.variant.example_id or "": one for one in variant_questions(store, fresh)}
-        variants = [
-            _Scored(by_example[name].score, Candidate(name, record), by_example[name])
-            for name, record in readable(store, [*by_example], self._skip)
-        ]
-        singles = [
-            _Scored(fresh.get(name, record.score or 0), Candidate(name, record))
-            for name, record in readable(store, read_doubtful(store), self._skip)
-        ]
-        yield from (
-            self._asked(one, True) for one in variants if one.variant and one.variant.is_urgent
-        )
-        yield from _raised(store, self._skip)
+        urgent = (one for one in self._scored if one.variant and one.variant.is_urgent)
+        yield from (self._asked(one, True) for one in urgent)
+        yield from _raised(self._store, self._skip)
 
-        held = (one for one in variants + singles if one.was_held)
-        self._held = {one.variant.variant.id if one.variant else one.candidate.id for one in held}
-        variants = [one for one in variants if _is_open(one)]
-        singles = [one for one in singles if _is_open(one)]
-        self._unsettled = sum(map(self._keeps_the_hold, variants + singles))
+        variants = [one for one in self._scored if one.variant and _is_open(one)]
+        singles = [one for one in self._scored if not one.variant and _is_open(one)]
         if not self._metrics.ready:
             yield from (self._asked(one, True) for one in self._for_warm_up(variants + singles))
             return
@@ -151,6 +136,12 @@ class Review:
         ranked += [(stake / n, stake / n >= WORTH_ASKING, one) for n, one in enumerate(singles, 1)]
         for _, matters, one in sorted(ranked, key=itemgetter(0), reverse=True):
             yield self._asked(one, matters or self._keeps_the_hold(one))
+
+    def _held_ids(self) -> set[str]:
+        """Return the ids of the variants and one-off texts that the hold has made `unsure`."""
+        held = (one for one in self._scored if one.was_held)
+        ids = {one.variant.variant.id if one.variant else one.candidate.id for one in held}
+        return ids | _lately_held(self._store)
 
     def _keeps_the_hold(self, one: _Scored) -> bool:
         """Return whether a hold is on, and the model still takes this held text for spam."""
@@ -188,6 +179,21 @@ class Review:
             matters=matters,
             at_stake=round(one.variant.traffic, 1),
         )
+
+
+def _read_scored(store: Store, skip: Container[str]) -> list[_Scored]:
+    """Return the variants and then the one-off texts that review might ask about."""
+    fresh = read_fresh_scores(store)
+    by_example = {one.variant.example_id or "": one for one in variant_questions(store, fresh)}
+    variants = [
+        _Scored(by_example[name].score, Candidate(name, record), by_example[name])
+        for name, record in readable(store, [*by_example], skip)
+    ]
+    singles = [
+        _Scored(fresh.get(name, record.score or 0), Candidate(name, record))
+        for name, record in readable(store, read_doubtful(store), skip)
+    ]
+    return variants + singles
 
 
 def _lately_held(store: Store) -> set[str]:

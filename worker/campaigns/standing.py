@@ -2,7 +2,7 @@
 
 import math
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 from msgspec import Struct
@@ -133,10 +133,10 @@ class Standings:
         """Return the keys in `Variants.changed` that a message's standing depends on."""
         return message.campaign, source_of(message.customer, message.sender), *message.targets
 
-    def add_singles(self, singles: Iterable[Sighting]) -> None:
-        """Remember messages that are in no campaign."""
-        self._singles.update([(one.id, one) for one in singles])
-        for _ in range(len(self._singles) - SINGLES):
+    def add_single(self, single: Sighting) -> None:
+        """Remember a message that is in no campaign."""
+        self._singles[single.id] = single
+        if len(self._singles) > SINGLES:
             self._singles.popitem(last=False)
 
     def count(self, message: Step, standing: Standing, decision: Decision, score: float) -> None:

@@ -1,6 +1,7 @@
 """The model as a river classifier."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from river import base
@@ -10,6 +11,7 @@ from smsfilter.store.learning.lessons import Lesson, ModelSettings
 from smsfilter.store.messages.message import Label
 from smsfilter.store.policy.senders import canonical
 from smsfilter.worker.model.model import Model
+from smsfilter.worker.model.text.folding import readable
 
 _DEFAULTS = ModelSettings()
 
@@ -44,19 +46,29 @@ class SpamClassifier(base.Classifier):
         if y not in self._classes:
             raise ValueError("a label is True, False, 'spam' or 'ham'")
         label: Label = "spam" if y == self._classes[1] else "ham"
-        self._model.learn([Lesson(*self._fields(x), label, key=self._model.lessons)])
+        text, sender = self._fields(x)
+        lesson = Lesson(text, "", sender, label, key=self._model.lessons)
+        self._model.take([_readable(text)], [sender], {0: lesson})
 
     def predict_proba_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        (text, _, sender), (ham, spam) = self._fields(x), self._classes
-        score = self._model.score(text or "", sender)
+        (text, sender), (ham, spam) = self._fields(x), self._classes
+        score = self._model.score(_readable(text), sender)
         return {ham: 1 - score, spam: score}
 
     def predict_one(self, x: str | Mapping[Any, Any], **kwargs: Any) -> Any:
         """Return the likelier class, or None before the first lesson, as river's classifiers do."""
         return super().predict_one(x) if self._model.lessons else None  # type: ignore[arg-type]
 
-    def _fields(self, x: str | Mapping[Any, Any]) -> tuple[str, str, str | None]:
-        """Return a message's text, id and sender."""
+    def _fields(self, x: str | Mapping[Any, Any]) -> tuple[str, str | None]:
+        """Return a message's text and sender."""
         if isinstance(x, str):
-            return x, "", None
-        return x[self.on], "", canonical(x["sender"]) if isinstance(x.get("sender"), str) else None
+            return x, None
+        return x[self.on] or "", canonical(x["sender"]) if isinstance(
+            x.get("sender"), str
+        ) else None
+
+
+@lru_cache(maxsize=1)
+def _readable(text: str) -> str:
+    """Return a text as the model reads it. Scoring and then learning a text cleans it only once."""
+    return readable([text])[0]

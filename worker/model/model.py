@@ -123,10 +123,10 @@ class Model:
         """Score texts. This never changes the model."""
         return self._score(readable(texts), ()).as_rows()
 
-    def score(self, text: str, sender: str | None = None) -> float:
-        """Score one message. This never changes the model."""
+    def score(self, cleaned: str, sender: str | None = None) -> float:
+        """Score one text that `readable` has prepared. This never changes the model."""
         program = Program()
-        self._add(program, kernels.SCORE, readable([text])[0], sender)
+        self._add(program, kernels.SCORE, cleaned, sender)
         return program.run(self.parameters, self.is_two_stage).scores.item()
 
     def learn(self, steps: Iterable[Step]) -> list[Assessment]:

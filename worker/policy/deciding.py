@@ -28,6 +28,7 @@ _LOW, _NOT_READY = -1.0, -2.0
 # Cached decisions on scores other than `_LOW` depend on this key, and are dropped when the budget
 # or the hold changes.
 BUDGET_AND_HOLD = "the budget and the hold"
+_OF_A_LATE_LABEL = Decision("ham", campaign="")
 
 
 class Deciding:
@@ -82,7 +83,20 @@ class Deciding:
             if step.is_uncounted or step.label:
                 self._keys[row] = None
 
-    def decide_up_to(self, end: int) -> None:
+    def decide_through(self, row: int, step: Step) -> Decision:
+        """Decide the messages before `row`, then `step`, which is in that row. Return its decision.
+
+        A late label is not a message, so it gets a placeholder that `finish` leaves out.
+        """
+        if step.late or step.label:
+            if len(self.decisions) < row:
+                self._decide_up_to(row)
+            self.decisions.append(_OF_A_LATE_LABEL if step.late else self._decide(row))
+        else:
+            self._decide_up_to(row + 1)
+        return self.decisions[row]
+
+    def _decide_up_to(self, end: int) -> None:
         """Decide the undecided rows before `end`, all of which must be messages."""
         start, known, times = len(self.decisions), self._decided.by_key.get, self._steps.times
         self.decisions += (
@@ -95,7 +109,7 @@ class Deciding:
     def finish(self) -> Judged:
         """Decide the remaining rows, and return all the messages with their decisions."""
         steps, assessed = self._steps, self._assessed
-        self.decide_up_to(len(steps))
+        self._decide_up_to(len(steps))
         self.note_singles(len(steps))
         are_labelled, scores = [False] * len(steps), assessed.scores
         for row, step in steps.objects.items():
@@ -120,28 +134,24 @@ class Deciding:
         rows = steps.rows_of_messages()
         return judged if len(rows) == len(steps) else judged.select(rows)
 
-    def pass_over(self) -> None:
-        """Give the next row, which is a late label, a placeholder that `finish` leaves out."""
-        self.decisions.append(Decision("ham", campaign=""))
-
     def note_singles(self, end: int) -> None:
         """Have `Standings` remember the messages before row `end` that are in no campaign."""
         steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
-        rows = range(self._singles_from, end if self._counts else 0)
-        self._standings.add_singles(
-            Sighting(
-                steps.ids[row],
-                steps.customers[row],
-                steps.senders[row],
-                steps.targets[row],
-                steps.times[row],
-                scores[row],
-                as_graded(*decisions[row][:2]) == "spam",
-            )
-            for row in rows
-            if decisions[row].campaign is None
-            if not (row in steps.objects and steps.objects[row].is_uncounted)
-        )
+        for row in range(self._singles_from, end if self._counts else 0):
+            if decisions[row].campaign is not None:
+                continue
+            if not (row in steps.objects and steps.objects[row].is_uncounted):
+                self._standings.add_single(
+                    Sighting(
+                        steps.ids[row],
+                        steps.customers[row],
+                        steps.senders[row],
+                        steps.targets[row],
+                        steps.times[row],
+                        scores[row],
+                        as_graded(*decisions[row][:2]) == "spam",
+                    )
+                )
         self._singles_from = end
 
     def after_a_label(self) -> None:

@@ -121,21 +121,18 @@ class Filter:
             deciding.reuse_decisions()
 
         for row, step in objects.items() if has_labels else ():
-            deciding.decide_up_to(row + (not step.late))
-            if step.late:
-                deciding.pass_over()
-            else:
-                self._grade_by_the_log(
-                    step, assessed.scores[row], assessed.ready[row], policy, results
-                )
-                if (odds := deciding.decisions[row].odds) != 1:
-                    results.odds[step.id] = odds
+            score, is_ready = assessed.scores[row], assessed.ready[row]
+            decision = deciding.decide_through(row, step)
+            if not step.late:
+                self._grade_by_the_log(step, score, is_ready, policy, results)
+                if decision.odds != 1:
+                    results.odds[step.id] = decision.odds
             if isinstance(step, Lesson):
                 deciding.note_singles(row + 1)
-                self._take_label(step, assessed.scores[row], assessed.ready[row], results)
+                self._take_label(step, score, is_ready, results)
                 deciding.after_a_label()
                 # The hold observes late labels too, so that they alone can end a hold.
-                if step.late and assessed.ready[row]:
+                if step.late and is_ready:
                     deciding.show_to_hold(row, step)
         results.judged.extend(deciding.finish())
         results.observations += deciding.observations
@@ -144,11 +141,10 @@ class Filter:
     def _grade_by_the_log(
         self, message: Step, score: float, is_ready: bool, policy: Policy, results: Results
     ) -> None:
-        terms = policy.terms_for(message.customer)
         if match := policy.matches.get(message.id):
             results.by_the_log[message.id] = match.verdict, score
         elif is_ready and message.text != BINARY_TEXT:
-            verdict = by_thresholds(score, terms, self.budgets.threshold(terms))
+            verdict = by_thresholds(score, policy.terms_for(message.customer), self.budgets.plain)
             results.by_the_log[message.id] = verdict, score
 
     def _take_label(self, lesson: Lesson, score: float, is_ready: bool, results: Results) -> None:
@@ -197,8 +193,10 @@ def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[
 def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:
     """Return a question for review if this label disagrees with its variant's other labels."""
     ham, spam = variant.label_counts()
+    if not (ham and spam):
+        return []
     same, others = (spam, ham) if lesson.label == "spam" else (ham, spam)
     is_disputed = others >= max(same, ESTABLISHED_LABELS) or same == ESTABLISHED_LABELS
-    if not (others and is_disputed and (lesson.label == "spam" or lesson.label == "ham")):
+    if not (is_disputed and (lesson.label == "spam" or lesson.label == "ham")):
         return []
     return [Question("conflict", fingerprint(variant.id), lesson.id, lesson.label, spam, ham)]

@@ -8,7 +8,7 @@ from smsfilter.store.messages.entries import BINARY_TEXT, Decision, VerdictName
 from smsfilter.store.policy.terms import Policy, Terms
 from smsfilter.store.variants.targets import raised
 from smsfilter.worker.campaigns.standing import Standing
-from smsfilter.worker.policy.budget import Budgets
+from smsfilter.worker.policy.budget import Budget, Budgets
 
 # `Holdable` says whether the hold on unfamiliar traffic may apply to a message. It is "score" if
 # the message was judged on its high score alone, "suspect" if its source or targets raised its odds
@@ -63,8 +63,9 @@ def decide(
     return Decision(verdict, reason, rule, message.campaign, shadowed, *of_variant), holdable
 
 
-def by_thresholds(score: float, terms: Terms, spam_threshold: float) -> VerdictName:
-    if score >= spam_threshold:
+def by_thresholds(score: float, terms: Terms, budget: Budget) -> VerdictName:
+    # The budget can only raise the spam threshold, so most scores need not ask it.
+    if score >= terms.spam_threshold and score >= budget.threshold(terms):
         return "spam"
     return "unsure" if score >= terms.unsure_threshold else "ham"
 
@@ -88,7 +89,7 @@ def _by_score(
         reason = reasons.SUSPECT if score < budgets.threshold(terms) else None
         return "spam", reason, None if standing.is_from_spammer else "suspect"
     if score < terms.spam_threshold:
-        return by_thresholds(score, terms, terms.spam_threshold), None, None
+        return by_thresholds(score, terms, budgets.plain), None, None
     if holds and (standing.is_established or standing.is_known_source or standing.is_own_name):
         return "unsure", reasons.ESTABLISHED if score >= budgets.threshold(terms) else None, None
-    return by_thresholds(score, terms, budgets.threshold(terms)), None, "score"
+    return by_thresholds(score, terms, budgets.plain), None, "score"

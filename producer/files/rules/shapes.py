@@ -61,8 +61,8 @@ def unwrapped(cell: str) -> str:
 
 
 def is_comment(row: Row) -> bool:
-    """Return whether a row is a comment, or the line that tells Excel the separator."""
-    return bool(row.cells) and row.cells[0].lstrip().startswith(("#", "sep="))
+    """Return whether a row is a comment, Excel's `sep=` line, or a Markdown code fence."""
+    return bool(row.cells) and row.cells[0].lstrip().startswith(("#", "sep=", "```"))
 
 
 def has_action_cell(row: Row) -> bool:

@@ -189,6 +189,10 @@ def test_a_note_may_have_commas():
     assert [one.fields["note"] for one in listed] == ["Loans, cheap", "Reno, NV"]
 
 
+def test_a_markdown_fence_around_a_list_is_no_sender():
+    assert values("```csv\nPROMO\n+12015550123\n```\n", "sender") == ["PROMO", "+12015550123"]
+
+
 def test_senders_may_be_names_but_a_header_is_none():
     assert values("PROMO\nWin, Inc\n+12015550123,Loans\n", "sender")[:2] == ["PROMO", "Win, Inc"]
     assert values("PROMO,Loans\nWIN,Prizes\n", "sender") == ["PROMO", "WIN"]

@@ -21,5 +21,7 @@ def test_repeats_score_as_single_messages_do_whoever_sends_them_and_whatever_is_
         ]
         for _ in range(2):
             run = model.take(texts, names, {}).run
-            assert [*run.scores] == [model.score(step.text, step.sender) for step in steps]
+            assert [*run.scores] == [
+                model.score(*readable([step.text]), step.sender) for step in steps
+            ]
             assert [*run.familiarities] == [one.familiarities[0] for one in alone]
