@@ -22,6 +22,9 @@ from smsfilter.worker.model.text.triage import clean
 # as UPS, occurs by chance in too many words ("groups").
 _SHORTEST_PART = 4
 _LONGEST_SENDER = 11  # Mobile networks cut a sender name off after `_LONGEST_SENDER` characters.
+# A name of up to `_LONGEST_BY_CHANCE` letters can be inside another business's name by chance, as
+# Chase is in Purchase. It must have `_LETTERS_BEFORE` letters before it, so "Mychase" is a claim.
+_LONGEST_BY_CHANCE, _LETTERS_BEFORE = 5, 3
 _HOUR_MS = 3_600_000
 # Two phone numbers are compared by their last `_SAME_NUMBER_DIGITS` digits, so that a missing
 # country code makes no difference.
@@ -110,6 +113,8 @@ def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant 
             continue
         names = _names_of(owner)
         is_named = any(skeleton(name) in words for name in names)
+        if is_itself and not is_named:
+            names = [name for name in names if not _is_there_by_chance(name, message, variant)]
         if (
             any(has_name(place, name) for place in places for name in names)
             or (is_named and (is_only_owner or is_from_a_number) and not is_itself)
@@ -228,6 +233,23 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
     return bool(variant.customer and variant.customer == owner.customer) and all(
         one in owner.targets or is_named_after(one, variant.source)
         for one in filter(is_domain, variant.targets)
+    )
+
+
+def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
+    """Return whether an owner's short name is only part of another business's one-word name.
+
+    "Trainline", from Trainline with a link to trainline.com, does not claim to be Line. These all
+    do: "TrainLine", "Myline", "Linebank", and a link to line.trainline.com.
+    """
+    short = skeleton(name)
+    words = {skeleton(word) for word in WORDS.findall(message.text or "") if word.istitle()}
+    places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
+    return len(short) <= _LONGEST_BY_CHANCE and all(
+        part in words and part.find(short) >= _LETTERS_BEFORE
+        for place in places
+        if has_name(place, name)
+        for part in [skeleton(place.removeprefix("www."))]
     )
 
 

@@ -28,6 +28,21 @@ def notice(name="", more=""):
         (("Shop", "shop.com"), notice(), "weaver.shop", "Weaver", "weaver", False),
         (("Info", "kiln.com"), notice(), "weaver.com", "Info", "weaver", False),
         (("Info", "kiln.com"), notice(), "kiln-help.com", "Info", "weaver", True),
+        # The owner's short name is inside a newcomer's own.
+        (("Line", "line.me"), notice("Trainline"), "trainline.com", "Trainline", "rail", False),
+        (("Line", "line.me"), notice("TrainLine"), "trainline.com", "TrainLine", "rail", True),
+        (("Line", "line.me"), notice("Trainline"), "line.trainline.com", "Trainline", "rail", True),
+        (
+            ("Line", "line.me"),
+            notice("Trainline", "Line "),
+            "trainline.com",
+            "Trainline",
+            "r",
+            True,
+        ),
+        (("Line", "line.me"), notice("Myline"), "myline.com", "Myline", "rail", True),
+        (("Line", "line.me"), notice("Linebank"), "linebank.com", "Linebank", "rail", True),
+        (("Zephyr", "z.me"), notice("Topzephyr"), "topzephyr.com", "Topzephyr", "rail", True),
         # A newcomer sends from a phone number.
         (("Kiln", "kiln.com"), notice("Weaver"), "weaver.com", NUMBER, "weaver", False),
         (("Kiln", "kiln.com"), notice("Weaver", "Kiln "), "weaver.com", NUMBER, "weaver", True),

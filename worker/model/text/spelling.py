@@ -95,9 +95,13 @@ def drop_symbols(text: str) -> tuple[str, bool]:
 
     >>> drop_symbols("代*开~发#票,优^惠"), drop_symbols("上海-北京,周一/周三/周五")
     (('代开发票,优惠', True), ('上海-北京,周一/周三/周五', False))
+    >>> drop_symbols("北京-天津-济南-徐州-南京-苏州-上海")[1]
+    False
     """
     strewn = [] if text.isascii() else _symbols_in_script.findall(text)
-    if len(strewn) < STREWN or (len({*strewn}) < STREWN and len(strewn) < 2 * STREWN):
+    # Many dashes alone are not a disguise, because a timetable has one between each two stops.
+    without_dashes = [symbols for symbols in strewn if symbols.strip("-–—")]
+    if len({*strewn}) < STREWN and len(without_dashes) < 2 * STREWN:
         return text, False
     return _any_in_script.sub("", text), True
 
