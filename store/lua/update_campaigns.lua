@@ -1,24 +1,33 @@
 #!lua flags=allow-oom
--- Add messages that a worker has counted to their campaigns.
+-- Add a worker's new message counts to the stored campaigns, and evict the least busy campaigns if there are
+-- too many.
 --
 -- Keys: campaigns, examples, active, busiest, suspicious, records, unsure, policy_state, metrics
--- Arguments: updates (`store.variants.campaigns.Update`); most, campaigns to keep; minute_ms, recent_ms;
---   lag_ms, is_lag_sure
+-- Arguments: `updates`, a list of `store.variants.campaigns.Update`; `most`, how many campaigns to keep;
+--   `minute_ms` and `recent_ms`, the time spans of a campaign's two counts of recent messages; `lag_ms`, how
+--   far the messages' `sent_at` times are behind the server's clock; `is_lag_sure`, whether the worker has
+--   seen enough messages for `lag_ms` to be reliable
 -- Returns: the ids of the campaigns that have just become suspicious.
--- Guarantee: an example is copied from its record here, so a forgotten text never becomes one.
+-- Guarantee: a forgotten text never becomes a campaign's example, because this script copies the example
+--   from the message's stored record.
 -- include lib/basics.lua
 -- include lib/campaigns.lua
 
 local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
--- Suspicious: young or sudden, busy, and a real text from many numbers. Chat repeats only short ones.
+-- These limits define a flood: a campaign with at least BUSY messages in the last hour, from at least
+-- MANY_SENDERS senders, that is younger than YOUNG_MS or had most of its messages in that hour. Its text must
+-- have at least SHORTEST_BYTES bytes, because people who chat often send the same short text.
 local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
--- A campaign's place in K.busiest is the logarithm of its traffic, which fades in this time.
--- One with an established variant is placed as if that traffic had come a week later.
+-- A campaign's score in the sorted set K.busiest is the logarithm of its traffic, and that traffic decays
+-- exponentially (with the time constant FADE_MS) after the campaign's last message. A campaign with an
+-- established variant is scored as if its last message had come KEPT_MS (a week) later, so that it is evicted
+-- last.
 local FADE_MS, SIZE_SHARE, KEPT_MS = args.recent_ms / 2, 0.05, 7 * 24 * 3600000
 
 local now, newly_suspicious = now_ms(), {}
 
--- Campaigns age by the traffic's own clock, so that a replayed day looks as it did then.
+-- Store how far the messages' `sent_at` times are behind the server's clock, in ms. A campaign's age is
+-- measured with this lag taken off, so that replayed old traffic gives the same results as it did live.
 local lag = tonumber(call('HGET', K.policy_state, 'lag_ms'))
 if not lag or args.lag_ms < lag or args.is_lag_sure then lag = args.lag_ms end
 call('HSET', K.policy_state, 'lag_ms', lag)
@@ -68,7 +77,8 @@ local function cut(text)
   return (string.gsub(string.sub(text, 1, MAX_EXAMPLE_BYTES), '[\192-\255][\128-\191]*$', ''))
 end
 
--- The example stays for as long as its record does, since a ruling teaches that record's text.
+-- Give a campaign an example message, unless its current example still has a record. The example needs a
+-- record because a ruling on the campaign teaches the model the text in that record.
 local function keep_example(campaign, update)
   if campaign.example_id and call('HEXISTS', K.records, campaign.example_id) == 1 then return end
   for _, id in ipairs(update.samples) do
@@ -90,7 +100,8 @@ local function is_flood(campaign)
       or 2 * campaign.recent > campaign.size)
 end
 
--- A campaign is suspicious for an hour after a flood's last message, or an urgent variant's.
+-- Update whether a campaign is suspicious. A campaign is suspicious for an hour after its last message as a
+-- flood, or after `urgent_at`, the time of the last message of a variant that needs urgent review.
 local function note_suspicion(campaign, urgent_at)
   local was_suspicious, at = campaign.suspicious, is_flood(campaign) and campaign.last_seen or urgent_at
   if at > 0 then call('ZADD', K.suspicious, 'GT', at, campaign.id) end

@@ -1,25 +1,32 @@
 #!lua flags=allow-oom
--- Add what a worker has counted and learned of some variants.
+-- Add a worker's new message counts and labels to the stored variants, and evict variants if there are too
+-- many.
 --
--- Keys: those of its includes
--- Arguments: updates (`store.variants.stored.VariantUpdate`); most; most_labels
--- Returns: `store.variants.stored.Written`.
--- Guarantee: a ruling is never changed here, and a forgotten message makes no variant.
+-- Keys: the keys of the included files
+-- Arguments: `updates`, a list of `store.variants.stored.VariantUpdate`; `most`, how many established
+--   variants and how many other variants to keep; `most_labels`, how many labels a variant keeps
+-- Returns: `store.variants.stored.Written`, the sequence number of variant writes before and after this call.
+-- Guarantee: this script never changes a ruling. It never creates a variant from a forgotten message, unless
+--   the variant is established.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/variants.lua
 
 local SCORES_AVERAGED, SIZE_SHARE = 5, 0.05
--- A variant's place in review is the logarithm of its traffic at stake, which fades in this time.
+-- Review lists variants by the logarithm of their expected traffic. That traffic decays exponentially, with
+-- the time constant FADE_MS, after the variant's last message.
 local FADE_MS = VARIANT_HOUR_MS / 2
-local SETTLED = {rule = true, ['trusted sender'] = true} -- No answer could change these reasons.
+-- Review does not ask about a variant whose latest verdict had a reason in SETTLED, because no label or
+-- ruling can override a rule or a trusted sender.
+local SETTLED = {rule = true, ['trusted sender'] = true}
 
 local now, before = now_ms(), number_in(K.policy_state, 'variants')
 
 local function later(a, b) return a and b and math.max(a, b) or a or b end
 local function earlier(a, b) return a and b and math.min(a, b) or a or b end
 
--- The worker's own totals are the higher ones if it has counted a message that it wrote nowhere.
+-- Add a worker's new counts to a stored variant. `own` is the worker's copy of the variant. If that copy has
+-- higher totals, they are used, because the worker may have counted messages that Redis does not have.
 local function add_counts(variant, own, update)
   local last, size = later(variant.last_seen, own.last_seen) or 0, variant.size or 0
   if update.size > 0 then
@@ -40,7 +47,8 @@ local function add_counts(variant, own, update)
   end
 end
 
--- A worker's copy has all of the newest labels, so it takes the stored ones' place once they are many.
+-- Apply a worker's label changes to a stored variant. If that leaves more than `most_labels` labels, store
+-- the labels of the worker's copy (`own`) instead, because that copy keeps only the newest labels.
 local function add_labels(variant, own, changed)
   if not next(changed) then return end
   local labels, count = variant.labels or {}, 0
@@ -53,7 +61,8 @@ local function is_forgotten(message_id)
   return message_id and call('HEXISTS', K.records, message_id) == 1 and not has_text(message_id)
 end
 
--- A forget withdraws its message's label. That must not bring back a variant that it has deleted.
+-- Return whether an update may create a variant that Redis does not have. Forgetting a message can delete its
+-- variant, and the update that then withdraws or counts that message must not bring the variant back.
 local function may_create(update)
   local only_withdraws = update.size == 0 and next(update.labels) ~= nil
   for _, label in pairs(update.labels) do only_withdraws = only_withdraws and not label end
@@ -61,7 +70,8 @@ local function may_create(update)
 end
 
 local function list(variant, is_established)
-  -- A young variant has not yet had a whole hour to show its rate.
+  -- A variant that is under an hour old has had less time to collect messages, so its count of recent
+  -- messages is scaled up to estimate a whole hour's traffic.
   local hours = 0.1 + (variant.last_seen - variant.first_seen) / VARIANT_HOUR_MS
   variant.at_stake = (variant.recent or 0) / (1 - math.exp(-hours)) + SIZE_SHARE * variant.size
   variant.place = math.log(variant.at_stake) + variant.last_seen / FADE_MS
@@ -85,7 +95,8 @@ for _, update in ipairs(args.updates) do
     end
     list(variant, update.is_established)
     write_variant(variant, now)
-    -- The forget spared this variant if it was established then, perhaps by the withdrawn labels.
+    -- Delete the variant if its example message was forgotten and the variant is no longer established. It
+    -- was kept at the time for being established, perhaps by the very labels that this update withdraws.
     if next(update.labels) and not update.is_established and is_forgotten(variant.example_id) then
       drop_variants({variant.id})
     end

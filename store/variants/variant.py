@@ -1,6 +1,7 @@
-"""A variant, and what establishes one.
+"""Define a variant, and the conditions under which a variant counts as established.
 
-A scam can copy a message's wording. It cannot copy both who sends it and where it leads.
+A variant is a campaign's messages that have the same source and the same targets. A scam can copy a
+message's wording, but it cannot copy both who sends the message and where the message leads.
 """
 
 import hashlib
@@ -14,31 +15,45 @@ from smsfilter.store.policy.senders import SHORTEST_NUMBER
 from smsfilter.store.variants.targets import Targets
 
 ESTABLISHED_MS, ESTABLISHED_MESSAGES, ESTABLISHED_LABELS = 3 * 3_600_000, 3, 3
-PERSONAL_SENDERS = "(phone numbers)"  # Stands for all phone numbers and mail addresses.
-MAX_LABELS = 16  # A variant keeps its newest labels.
+# `PERSONAL_SENDERS` is the placeholder name that replaces every sender that is a phone number or a
+# mail address.
+PERSONAL_SENDERS = "(phone numbers)"
+# A variant keeps the labels of at most `MAX_LABELS` messages, and drops the oldest label first.
+MAX_LABELS = 16
 
-# A customer, and a sender's name or short code. All of a customer's phone numbers and mail
-# addresses, and its messages with no sender, are one source, whose name is None.
+# A `Source` is a pair of a customer and a sender's name or short code. The sender is None for phone
+# numbers, mail addresses and messages with no sender, so these are all one source for each
+# customer.
 Source = tuple[str | None, str | None]
 
 
 class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
-    """The operator's label for a whole variant.
+    """Holds a ruling, which is the operator's label for a whole variant.
 
-    An undone ruling is kept with no label, so that an older ruling cannot take effect again.
+    A ruling that was undone is kept with `label` set to None, so that an older ruling cannot take
+    effect again.
     """
 
-    order: str  # A stream id. Of two rulings, the later one holds.
+    # `order` is a stream id that says when the ruling was sent. If a variant gets two rulings, the
+    # ruling with the later `order` wins.
+    order: str
     label: Label | None = None
-    message: str | None = None  # The id of the message that it labelled, to teach the model.
-    replaced: Label | None = None  # That message's earlier label, which an undo restores.
-    # Earlier rulings that labelled other messages. Those messages' own labels may not have been
-    # restored yet.
+    # `message` is the id of the one message that the ruling labelled in order to teach the model.
+    message: str | None = None
+    # `replaced` is the label that a message had before the ruling labelled that message. Undoing
+    # the ruling restores this label.
+    replaced: Label | None = None
+    # `withdrawn` has the variant's earlier rulings that labelled some other message. They are kept
+    # because that message's record may still show the ruling's label, until a worker has restored
+    # the message's own label.
     withdrawn: tuple["Ruling", ...] = ()
 
 
 class Variant(Struct, omit_defaults=True, gc=False):
-    """A campaign's messages from one source with the same targets."""
+    """Holds the counts, labels and ruling of one variant.
+
+    A variant consists of the messages of a campaign that have the same source and the same targets.
+    """
 
     id: str
     customer: str | None = None
@@ -46,34 +61,51 @@ class Variant(Struct, omit_defaults=True, gc=False):
     targets: Targets = ()
 
     size: int = 0
-    first_seen: int = 0  # Unix ms, by `sent_at`, like the other times.
+    # `first_seen` and the variant's other times are in Unix ms, and come from the messages'
+    # `sent_at`.
+    first_seen: int = 0
     last_seen: int = 0
-    # Messages that were blocked, or that only the mode kept from being blocked, are not counted
-    # here.
+    # `delivered` counts the variant's messages that were not blocked, and that would not have been
+    # blocked even with the policy's mode set to `block`.
     delivered: int = 0
     first_delivered: int = 0
     last_delivered: int = 0
-    labels: dict[str, Label] | None = None  # By the message's key.
+    # `labels` maps the key of each labelled message (a hash of its id, in hex) to its label.
+    labels: dict[str, Label] | None = None
     ruling: Ruling | None = None
 
-    # True if the variant brought a new target into a trusted wording, so a person must review it.
+    # `is_questioned` is True if review must ask about the variant, because the variant brought a
+    # new target to a wording that was already established or marked as ham.
     is_questioned: bool = False
-    # True if the new target is named after the variant's own source, as is usual for a newcomer.
+    # `is_own_name` is True if the variant's new target is named after its own sender or customer.
+    # That suggests a new business with the same wording, and not an imitation.
     is_own_name: bool = False
     is_reported_ham: bool = False
-    # The variant's targets that the sources of the campaign's established variants use elsewhere.
+    # `familiar` has the variant's targets that are not new, because an owner of the wording has
+    # them in an established variant of another campaign. A spam ruling on this variant does not
+    # spread to other variants through these targets.
     familiar: Targets = ()
-    imitates: str | None = None  # The id of the variant that its newest message imitated.
-    reason: str | None = None  # The reason for the variant's newest verdict.
-    odds: float = 1  # The `Verdict.odds` of the variant's newest verdict.
+    # `imitates` is the id of the established variant that this variant's newest message imitated.
+    imitates: str | None = None
+    # `reason` is the reason for the verdict of the variant's newest message.
+    reason: str | None = None
+    # `odds` is the factor by which the source and targets raised the odds of spam of the variant's
+    # newest message.
+    odds: float = 1
 
-    # The next fields are kept up to date only in Redis, not in a worker's copy.
+    # The variant's fields from `example_id` on are kept up to date only in Redis. In a worker's
+    # copy of the variant they may be stale or unset.
     example_id: str | None = None
-    recent: float = 0  # Messages in about the hour before `last_seen`.
-    at_stake: float = 0  # About how many messages are expected in the next hour.
-    score: float = 0  # The mean score of the variant's newest messages.
-    blocked: float = 0  # The share of the variant's newest messages that were blocked.
-    signature: str = ""  # The campaign's signature, if this variant is to be kept.
+    # `recent` is roughly how many messages the variant had in the hour before its newest message.
+    recent: float = 0
+    # `at_stake` is roughly how many messages the variant is expected to have in the next hour.
+    at_stake: float = 0
+    score: float = 0  # `score` is a moving average of the scores of the variant's newest messages.
+    # `blocked` is the share, from 0 to 1, of the variant's newest messages that were blocked.
+    blocked: float = 0
+    # `signature` is the signature of the variant's campaign, by which a worker recognises the
+    # campaign's texts. It is stored only with ruled or established variants.
+    signature: str = ""
 
     @property
     def campaign(self) -> str:
@@ -89,7 +121,11 @@ class Variant(Struct, omit_defaults=True, gc=False):
 
     @property
     def is_established(self) -> bool:
-        """Whether this is a known legitimate template, which only a person may cut off."""
+        """Whether the variant is a known legitimate template, which only a person may block.
+
+        A variant is established by a `ham` ruling, by enough `ham` labels, or by being delivered
+        for long enough with no `spam` label.
+        """
         if self.ruling and self.ruling.label:
             return self.ruling.label == "ham"
         if self.labels:
@@ -102,63 +138,79 @@ class Variant(Struct, omit_defaults=True, gc=False):
 
     @property
     def has_long_run(self) -> bool:
-        """Whether it has been delivered often enough, over long enough, to be established."""
+        """Whether the variant has been delivered often and long enough to become established.
+
+        That takes three deliveries, with at least three hours from the first to the last.
+        """
         span_ms = self.last_delivered - self.first_delivered
         return self.delivered >= ESTABLISHED_MESSAGES and span_ms >= ESTABLISHED_MS
 
     @property
     def is_called_ham(self) -> bool:
-        """Whether the operator has ruled it ham, or given it more ham labels than spam ones."""
+        """Whether the variant is ruled ham, or has no ruling and more ham than spam labels."""
         ham, spam = self.label_counts()
         return self.ruled == "ham" if self.ruled else ham > spam
 
     @property
     def is_called_spam(self) -> bool:
-        """Whether the operator has ruled it spam, or given it more spam labels than ham ones."""
+        """Whether the variant is ruled spam, or has no ruling and more spam than ham labels."""
         ham, spam = self.label_counts()
         return self.ruled == "spam" if self.ruled else spam > ham
 
     @property
     def has_new_target(self) -> bool:
-        """Whether it brought a new target, or had one already when its wording became trusted."""
+        """Whether the variant leads to a target that is new for its campaign's wording.
+
+        The target may have been new when the variant first appeared. Or it may have become new
+        later, when another variant of the campaign was established or marked as ham.
+        """
         return self.is_questioned or self.reason in (NEW_TARGET, IMITATION)
 
     @property
     def awaits_answer(self) -> bool:
-        """Whether the variant brought a new target, and the operator has yet to call it ham."""
+        """Whether the variant brought a new target and has not yet been marked as ham."""
         return self.is_questioned and not self.is_called_ham
 
     @property
     def is_kept(self) -> bool:
-        """Whether the variant is ruled or established, and so outlasts its campaign's others."""
+        """Whether the variant is ruled or established, and so is stored longer than others."""
         return bool(self.ruled or self.is_established)
 
     def label_counts(self) -> tuple[int, int]:
-        """Return how many of its labels are ham, and how many are spam."""
+        """Return how many of the variant's labels are ham, and how many are spam."""
         if not self.labels:
             return 0, 0
         ham = countOf(self.labels.values(), "ham")
         return ham, len(self.labels) - ham
 
     def describe(self) -> str:
-        """Return its source and its targets, such as "from mybank (acme) to mybank.com"."""
+        """Return the variant's source and targets as a phrase for people to read.
+
+        An example is "from mybank (customer acme) to mybank.com".
+        """
         source = self.name or "phone numbers or no sender"
         source += f" (customer {self.customer})" if self.customer else ""
         return f"from {source}" + f" to {', '.join(self.targets)}" * bool(self.targets)
 
 
 def source_of(customer: str | None, sender: str | None) -> Source:
-    """Return the source of a message whose sender is in its canonical form."""
+    """Return a message's source: its customer, and its sender if that is a name or a short code.
+
+    `sender` must already be normalised by `canonical`.
+    """
     return customer, sender if sender and not is_personal(sender) else None
 
 
 def is_personal(sender: str) -> bool:
-    """Return whether a sender is a phone number or a mail address. Anyone can have many."""
+    """Return whether a sender is a phone number or a mail address, and not a name or short code."""
     return (len(sender) >= SHORTEST_NUMBER and sender[1:].isdecimal()) or "@" in sender[1:-3]
 
 
 def sender_names(senders: list[str | None]) -> list[str | None]:
-    """Return canonical senders, with one name in place of every phone number and mail address."""
+    """Return the senders, with every phone number and mail address replaced by one placeholder.
+
+    The senders must already be normalised by `canonical`.
+    """
     personal: dict[str | None, str] = {
         s: PERSONAL_SENDERS for s in {*senders} if s and is_personal(s)
     }
@@ -166,11 +218,15 @@ def sender_names(senders: list[str | None]) -> list[str | None]:
 
 
 def new_variant(campaign: str, source: Source, targets: Targets) -> Variant:
-    """Return a variant with no messages. Every worker gives it the same id."""
+    """Return a new variant that has no messages yet.
+
+    The variant's id is the campaign's id and a hash of the source and targets, so every worker
+    computes the same id.
+    """
     digest = hashlib.blake2b(ascii((source, targets)).encode(), digest_size=6).hexdigest()
     return Variant(f"{campaign}-{digest}", *source, targets)
 
 
 def campaign_of(variant_id: str) -> str:
-    """Return the campaign of a variant's id. Given a campaign's id, return that."""
+    """Return the campaign id with which a variant's id starts. A campaign id is returned as is."""
     return variant_id.partition("-")[0]

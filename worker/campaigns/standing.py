@@ -1,4 +1,8 @@
-"""Look up each message's variant for its verdict, and add messages and labels to variants."""
+"""Work out what the known variants say about each message, for use in the message's verdict.
+
+For example, the message's variant may be established, or may imitate another variant. This module
+also adds messages and labels to their variants.
+"""
 
 import math
 from collections import OrderedDict
@@ -36,41 +40,60 @@ from smsfilter.worker.campaigns.variants import Sighting, Variants
 
 
 class Standing(Struct, gc=False):
-    """What `decide` needs to know of a message besides its score and the rules."""
+    """Holds the facts about a message's variant, source and targets that affect its verdict.
+
+    `decide` combines these facts with the message's score and the rules.
+    """
 
     variant: Variant | None = None
     ruling: Label | None = None
     is_established: bool = False
-    # Whether a spam ruling on another variant also applies to this message.
+    # `is_reached` is True if a spam ruling on another variant of the campaign also blocks this
+    # message.
     is_reached: bool = False
     imitates: Variant | None = None
-    # Whether the message has a new target in a trusted wording, which nobody has reviewed yet.
+    # `has_new_target` is True if the message's wording is established or marked as ham, but the
+    # message leads to a link or number that is new for that wording and has not been approved.
     has_new_target: bool = False
-    # Whether the new target is a domain named after the message's source.
+    # `is_own_name` is True if each of the message's new targets is a domain named after the
+    # message's own sender or customer.
     is_own_name: bool = False
-    # Whether the message's named source is established, and the message has no unknown link or new
-    # target.
+    # `is_known_source` is True if the message's sender name has an established variant under the
+    # same customer, and the message has no unknown link, no new target and no spam label on its
+    # variant. Such a message is not blocked on its score.
     is_known_source: bool = False
-    odds: float = 1  # The factor by which the source and targets raise the message's odds of spam.
-    # Whether another text of the same variant could have `odds` above 1.
+    # `odds` is the factor by which the message's source and targets multiply its odds of being
+    # spam.
+    odds: float = 1
+    # `may_have_odds` is True if the message's source or targets could raise its odds of spam.
+    # Whether they do depends on the text, so the result can differ between messages of one variant.
     may_have_odds: bool = False
-    # Whether the operator has called more of the source's variants spam than ham.
+    # `is_from_spammer` is True if the operator has marked more variants of the message's source as
+    # spam than as ham.
     is_from_spammer: bool = False
 
 
 class Standings:
-    """Gives each message its `Standing`, and updates the variants in the order of the stream."""
+    """Looks up what the known variants say about each message, and returns that as a `Standing`.
+
+    It also adds messages and labels to their variants, in the order of the input stream.
+    """
 
     def __init__(self) -> None:
         self.variants = Variants()
-        # The newest messages that are in no campaign, by id. Any of them may become a campaign's
-        # first message.
+        # `_singles` holds the newest messages that are in no campaign, by id. If a near-copy later
+        # starts a campaign, the earlier message is taken from here and counted in its variant.
         self._singles: OrderedDict[str, Sighting] = OrderedDict()
-        # For each campaign, the newest variant that urgently needs review.
+        # `urgent` maps a campaign's id to its latest variant with a new target that needs urgent
+        # review.
         self.urgent: dict[str, Variant] = {}
 
     def of(self, message: Step, *, will_count: bool) -> Standing:
-        """Return a message's standing. Pass `will_count` only if `count` will be called next."""
+        """Look up a message's variant, and return the facts about it that affect the verdict.
+
+        With `will_count=True` the lookup may also create or merge variants, so the caller must then
+        pass the message to `count`.
+        """
         variants, source = self.variants, source_of(message.customer, message.sender)
         variant = None
         if campaign := message.campaign:
@@ -98,16 +121,20 @@ class Standings:
 
     @property
     def suspects_targets(self) -> bool:
-        """Whether enough targets are known for an unknown one to count against a message."""
+        """Whether an unknown link or number may raise a message's odds of spam.
+
+        That is so once the established variants have `FEWEST_KNOWN_TARGETS` different targets.
+        """
         return len(self.variants.sources_by_target) >= FEWEST_KNOWN_TARGETS
 
     def lasts(
         self, message: Step, standing: Standing, *, is_blocked: bool
     ) -> tuple[float, float] | None:
-        """Return the span of `sent_at` in which more such messages would have the same standing.
+        """Return the range of `sent_at` times in which similar messages can reuse this decision.
 
-        Those messages would not change any standing, so they can be counted later and in bulk.
-        Return None if the very next message might change a standing.
+        Within that range, more messages of the same variant cannot change how the variant is
+        treated, for example by making it established. So they can be counted later, in bulk. Return
+        None if the very next message might cause such a change.
         """
         if not (variant := standing.variant):
             return -math.inf, math.inf
@@ -130,17 +157,20 @@ class Standings:
         )
 
     def rests_on(self, message: Step) -> tuple[Hashable, ...]:
-        """Return the keys in `Variants.changed` that a message's standing depends on."""
+        """Return the campaign, source and targets on which a message's cached decision depends.
+
+        The decision must be dropped when any of them appears in `Variants.changed`.
+        """
         return message.campaign, source_of(message.customer, message.sender), *message.targets
 
     def add_single(self, single: Sighting) -> None:
-        """Remember a message that is in no campaign."""
+        """Remember a message with no campaign, in case a near-copy later starts a campaign."""
         self._singles[single.id] = single
         if len(self._singles) > SINGLES:
             self._singles.popitem(last=False)
 
     def count(self, message: Step, standing: Standing, decision: Decision, score: float) -> None:
-        """Add a message that has been decided to its variant."""
+        """Count a message in its variant, once the message has its verdict."""
         variant, is_blocked = (
             standing.variant,
             as_graded(decision.verdict, decision.reason) == "spam",
@@ -165,13 +195,18 @@ class Standings:
             self.variants.hurry(variant)
 
     def label(self, lesson: Lesson) -> Variant | None:
-        """Add a label to its message's variant, and return that variant."""
+        """Record a lesson's label on its message's variant, and return that variant.
+
+        Return None if the message is in no campaign, or if the lesson only withdraws a label.
+        """
         label: Any = lesson.label if lesson.label in ("spam", "ham") else None
         if single := self._singles.get(lesson.id):
             single.label = label and (lesson.key, label)
             if lesson.label == "forget":
                 del self._singles[lesson.id]
-        elif not label:  # The lesson may have no text left to find its variant by.
+        elif not label:
+            # A lesson that withdraws a label may have had its text erased, so its variant cannot be
+            # looked up. The label is therefore removed from every variant of the campaign.
             self.variants.withdraw_label(lesson.campaign or "", lesson.key)
         elif variant := self.variant_of(lesson):
             self.variants.label(variant, lesson.key, label)
@@ -183,7 +218,11 @@ class Standings:
         return self.variants.find(step.campaign, source, step.targets) if step.campaign else None
 
     def is_real_template(self, report: Report) -> bool:
-        """Return whether a reported text has an established wording and no new target."""
+        """Return whether a text that a subscriber reported looks like a known legitimate template.
+
+        That is so if the text's campaign has an established variant, the text has no new target,
+        and the text's own variant is not ruled spam.
+        """
         if not (variant := self.variant_of(report)) or variant.ruled == "spam":
             return False
         wording = self.variants.wording(variant.campaign)
@@ -193,10 +232,10 @@ class Standings:
         return self.variants.wording(variant.campaign).is_urgent(variant)
 
     def _compare(self, message: Step, variant: Variant, into: Standing, will_count: bool) -> None:
-        """Compare a variant that is not established with the others of its campaign.
+        """Compare a variant that is not established with the other variants of its campaign.
 
-        This records in `into` whether a spam ruling reaches the variant, whether it has a new
-        target, and which variant it imitates.
+        Record in `into` whether a spam ruling on another variant blocks this variant, whether this
+        variant has a new target, and which variant it imitates.
         """
         wording = self.variants.wording(variant.campaign)
         into.is_reached = bool(wording.ruled_spam) and wording.is_reached(variant)
@@ -210,7 +249,8 @@ class Standings:
         if not new or variant.is_called_ham:
             return
         into.imitates = imitated(message, variant, wording)
-        # Until some variant is established, only the targets of variants called ham are trusted.
+        # If the campaign has no established variant yet, a target counts as new unless another
+        # variant that was marked as ham has the same target.
         into.has_new_target = bool(wording.established) or any(
             not any(_has_target(other, variant, target) for other in wording.vouched)
             for target in new
@@ -222,13 +262,17 @@ class Standings:
         )
 
     def _new_targets(self, variant: Variant, wording: NamedWording) -> Targets:
-        """Return the targets that no owner of the wording has in any established variant."""
+        """Return the variant's new targets: those that no owner of the wording is known to use.
+
+        An owner is the source of one of the campaign's established variants. An owner is known to
+        use the targets of all its established variants, in any campaign.
+        """
         new = []
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            # `ANY_DOMAIN` is always new: an owner with varying domains in another template does not
-            # own every domain.
+            # The placeholder "(any domain)" always counts as a new target. A source whose domain
+            # varies in some other template must not be trusted with every domain in this template.
             if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
@@ -236,14 +280,19 @@ class Standings:
         return tuple(new)
 
     def _look_up_source(self, message: Step, into: Standing) -> None:
-        """Record in `into` how suspect a message's targets are, and whether its source is known."""
+        """Record in `into` what is known about a message's source and targets from all campaigns.
+
+        That includes how much they raise the message's odds of spam, and whether the source has an
+        established variant.
+        """
         variants, source = self.variants, source_of(message.customer, message.sender)
         unknown = unknown_targets(message, source, variants) if message.targets else []
         ham, spam = variants.judged(source, has_targets=bool(message.targets))
         if unknown or (into.variant and spam > ham):
             into.may_have_odds, history = True, (spam + 1) / (ham + 1)
             into.odds = odds_against(message, unknown, into.variant, history, variants)
-        # A source with neither a customer nor a sender name could be anyone, so it is no spammer.
+        # A source with neither a customer nor a sender name is never marked as a spammer, because
+        # its messages could come from anyone.
         into.is_from_spammer = spam > ham and any(source)
         if source[1] and source in variants.established_sources:
             is_called_spam = into.variant and into.variant.label_counts()[1]
@@ -257,6 +306,10 @@ def _has_target(other: Variant, variant: Variant, target: str) -> bool:
 
 
 def _has_only_references(variant: Variant, wording: NamedWording) -> bool:
-    """Return whether a variant's numbers fit an established one that has a varying reference."""
+    """Return whether a variant's unknown phone numbers are really just reference numbers.
+
+    They are if an established variant of the campaign has a number that differs in every message,
+    and the two variants' numbers are otherwise the same.
+    """
     numbers = [*filter(is_phone_number, variant.targets)]
     return any(pattern_of(numbers, theirs) == theirs for theirs in wording.references)

@@ -1,4 +1,4 @@
-"""A worker's copy of the variants: which one a message is in, and what has been seen of each."""
+"""Keep a worker's in-memory copy of the variants, and count messages and labels in them."""
 
 import math
 from collections import Counter
@@ -25,13 +25,14 @@ from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
 
 _HOUR_MS = 3_600_000
-# Variants are evicted in bulk, once their number has grown by a fifth of `MAX_OTHERS`.
+# A worker evicts variants from its memory in bulk. With `_SLACK` at 1.2, it does so each time their
+# number has grown by 20% of the limit `MAX_OTHERS`.
 _SLACK = 1.2
 _NO_WORDING = NamedWording([])
 
 
 class Sighting(Struct, gc=False):
-    """The facts about one message that its variant counts."""
+    """Holds the facts about one message that are needed to count the message in its variant."""
 
     id: str
     customer: str | None
@@ -39,8 +40,12 @@ class Sighting(Struct, gc=False):
     targets: Targets
     sent_at: int
     score: float
-    is_blocked: bool  # Also true if only the policy's mode kept the message from being blocked.
-    label: tuple[int, Label] | None = None  # The message's key and its label.
+    # `is_blocked` is True if the message was blocked, or would have been if the policy's mode were
+    # `block`.
+    is_blocked: bool
+    # `label` is a pair of the message's key (a hash of its id) and its label, or None if the
+    # message has no label.
+    label: tuple[int, Label] | None = None
 
     @property
     def source(self) -> Source:
@@ -48,23 +53,30 @@ class Sighting(Struct, gc=False):
 
 
 class Repeats(NamedTuple):
-    """Some messages of one variant, added up."""
+    """Holds the totals of some messages of one variant that reused a cached decision.
+
+    Such messages are not counted one by one, but are added to their variant in bulk.
+    """
 
     size: int
     blocked: int
-    scores: float  # The sum of the messages' scores.
+    scores: float  # `scores` is the sum of the scores of the messages in these totals.
     since: int
     last_seen: int
-    sample: str  # The id of one of the messages.
+    # `sample` is the id of one of the counted messages, which may become the variant's example.
+    sample: str
 
 
 class Variants:
-    """All the variants that a worker knows. `take_updates` returns the changes to be written."""
+    """Holds all the variants that a worker knows, and the changes not yet written to Redis."""
 
     def __init__(self) -> None:
         self.by_id: dict[str, Variant] = {}
-        self.version = 0  # The number of the newest write in Redis that this copy has.
-        # The signatures of the campaigns that must not be forgotten.
+        # `version` is the sequence number of the newest variant write in Redis that this worker has
+        # read. Every earlier write has been read too.
+        self.version = 0
+        # `signatures` maps the id of each campaign that has a ruled or established variant to the
+        # campaign's signature. These campaigns are protected from eviction.
         self.signatures: dict[str, str] = {}
         self._newly_kept: set[str] = set()
         self._by_source: dict[tuple[str, Source], SourceVariants] = {}
@@ -73,14 +85,18 @@ class Variants:
         self._established: set[str] = set()
         self._judged: dict[tuple[Source, bool], tuple[set[str], set[str]]] = {}
         self.established_sources = Counter[Source]()
-        # For each target, the sources whose established variants have that target.
+        # `sources_by_target` maps each target to the sources that have an established variant with
+        # that target.
         self.sources_by_target: dict[str, Counter[Source]] = {}
         self._updates: dict[str, VariantUpdate] = {}
         self._hurried: set[str] = set()
         self._evict_at = 0.0
-        # The campaigns, sources and targets whose standing has changed: see `take_changed`.
+        # `changed` collects the campaigns, sources and targets whose variants have changed in a way
+        # that can affect verdicts. Cached decisions that depend on them must be dropped.
         self.changed: set[Hashable] = set()
-        self.has_placeholders = False  # See `inherited.py`.
+        # `has_placeholders` is True once the worker has a placeholder variant, which holds an
+        # established template that version 0.2.0 stored. See `inherited.py`.
+        self.has_placeholders = False
 
     @property
     def has_updates(self) -> bool:
@@ -88,7 +104,7 @@ class Variants:
 
     @property
     def waiting_updates(self) -> list[str]:
-        """The ids of the variants that have updates to be written."""
+        """The ids of the variants that have changes which are not yet written to Redis."""
         return [*self._updates]
 
     def wording(self, campaign: str) -> NamedWording:
@@ -99,9 +115,10 @@ class Variants:
         return found
 
     def judged(self, source: Source, *, has_targets: bool) -> tuple[int, int]:
-        """Return how many of a source's variants were called ham, and how many spam.
+        """Return how many of a source's variants the operator has marked as ham, and as spam.
 
-        `has_targets` selects the variants with targets, or the variants without.
+        If `has_targets` is True, only variants with targets are counted. Otherwise only variants
+        without targets are counted.
         """
         ham, spam = self._judged.get((source, has_targets), ((), ()))
         return len(ham), len(spam)
@@ -109,13 +126,17 @@ class Variants:
     def find(self, campaign: str, source: Source, targets: Targets) -> Variant:
         """Return the variant with this campaign, source and targets.
 
-        If there is none, return a new one without storing it.
+        If no such variant exists, return a new, empty variant without storing it.
         """
         theirs = self._by_source.get((campaign, source))
         return (theirs and theirs.find(targets)) or new_variant(campaign, source, targets)
 
     def place(self, campaign: str, source: Source, targets: Targets) -> Variant:
-        """Return the variant of a message that will be counted, and learn which targets vary."""
+        """Return the variant in which to count a message with this campaign, source and targets.
+
+        Unlike `find`, this may change the variants. It merges variants whose target turns out to
+        differ in every message, and splits off a new variant for a value that keeps recurring.
+        """
         theirs = self._by_source.get((campaign, source))
         if not theirs:
             return new_variant(campaign, source, targets)
@@ -129,7 +150,11 @@ class Variants:
         return self._merge(variant, one_offs) if one_offs else variant
 
     def inherit(self, variant: Variant, sender: str, *, keeps: bool) -> Variant:
-        """Return a variant with the history of its sender's template from 0.2.0, if it had one."""
+        """Return the variant, with any history that version 0.2.0 stored for the same template.
+
+        That history is held in a placeholder variant. With `keeps`, the placeholder is merged into
+        `variant`. Otherwise a copy of the placeholder is returned, and nothing changes.
+        """
         theirs = self._by_source.get((variant.campaign, (None, placeholder_for(sender))))
         domains = tuple([one for one in variant.targets if not is_phone_number(one)])
         if not (placeholder := theirs and theirs.by_targets.get(domains)):
@@ -137,12 +162,12 @@ class Variants:
         return self._merge(variant, [placeholder]) if keeps else replace(placeholder, id=variant.id)
 
     def add(self, variant: Variant) -> None:
-        """Keep a variant whose counts are filled in already."""
+        """Store a variant whose counts are already filled in, and queue it for writing to Redis."""
         self._update_of(variant)
         self._note_standing(variant)
 
     def count(self, variant: Variant, seen: Sighting) -> None:
-        """Add a message to its variant."""
+        """Count one message in its variant, and record the message's label if it has one."""
         update, at = self._update_of(variant), seen.sent_at
         variant.size += 1
         variant.first_seen = min(variant.first_seen or at, at)
@@ -163,7 +188,11 @@ class Variants:
             self.label(variant, *seen.label)
 
     def count_repeats(self, variant_id: str, repeats: Repeats) -> None:
-        """Count messages that reused an earlier message's decision, and so changed no standing."""
+        """Add to a variant the totals of its messages that reused a cached decision.
+
+        A decision is reused only while more messages cannot change how the variant is treated, so
+        there is no need to check whether the variant has become established.
+        """
         if not (variant := self.by_id.get(variant_id)):
             return
         update, delivered = self._update_of(variant), repeats.size - repeats.blocked
@@ -178,15 +207,16 @@ class Variants:
         update.sample = update.sample or repeats.sample
 
     def take_changed(self) -> set[Hashable]:
-        """Return the campaigns, sources and targets whose standing changed since the last call.
+        """Return and clear the set of campaigns, sources and targets whose variants have changed.
 
-        The caller drops the cached decisions that depend on them.
+        Only changes that can affect verdicts are included. The caller must drop the cached
+        decisions that depend on anything in the set.
         """
         changed, self.changed = self.changed, set()
         return changed
 
     def label(self, variant: Variant, key: int, label: Label | None) -> None:
-        """Set the label of one of a variant's messages. A label of None withdraws it."""
+        """Set the label of one of a variant's messages, or remove the label if `label` is None."""
         labels, name = variant.labels or {}, f"{key:x}"
         if labels.get(name) == label or not variant.size:
             return
@@ -217,7 +247,10 @@ class Variants:
             self._note_standing(variant)
 
     def hurry(self, variant: Variant) -> None:
-        """Have a variant written at once, since a verdict or an alert may depend on it."""
+        """Mark a variant's unwritten changes to be written to Redis ahead of the other counts.
+
+        This is for changes on which another worker's verdict, or an alert, may depend.
+        """
         if variant.id in self._updates:
             self._hurried.add(variant.id)
 
@@ -226,19 +259,23 @@ class Variants:
         return hurried
 
     def take_updates(self, ids: Iterable[str]) -> list[VariantUpdate]:
-        """Remove any updates of these variants that wait to be written, and return them."""
+        """Remove the queued updates of the variants with these ids, and return them for writing."""
         updates = [self._updates.pop(name) for name in ids if name in self._updates]
         for update in updates:
             update.is_established = update.variant.id in self._established
         return updates
 
     def take_newly_kept(self) -> set[str]:
-        """Return the campaigns in which a variant has been ruled or established since last time."""
+        """Return the campaigns that gained a ruled or established variant since the last call."""
         found, self._newly_kept = self._newly_kept, set()
         return found
 
     def campaigns_to_keep(self) -> list[str]:
-        """Return the campaigns that have a ruled or established variant, the least needed first."""
+        """Return the ids of the campaigns that have a ruled or established variant.
+
+        The most important campaigns come last: those with a ruling, and otherwise those whose
+        variants are recent and large.
+        """
         kept = sorted(
             (one for one in self.by_id.values() if one.is_kept),
             key=lambda one: (not one.ruled, -_rank(one)),
@@ -272,7 +309,11 @@ class Variants:
         return update
 
     def _merge(self, varying: Variant, one_offs: list[Variant]) -> Variant:
-        """Replace `one_offs` with `varying`, which takes over their history. Ruled ones stay."""
+        """Merge the variants in `one_offs` into `varying`, a variant that covers all of them.
+
+        `varying` takes over their counts and labels, and they are deleted. A variant that has a
+        ruling is left as it is.
+        """
         update = self._update_of(varying)
         for one in (one for one in one_offs if not one.ruled):
             size, delivered = varying.size + one.size, varying.delivered + one.delivered
@@ -286,11 +327,12 @@ class Variants:
         return varying
 
     def _split(self, varying: Variant, targets: Targets) -> Variant:
-        """Give a target that keeps coming back a variant of its own.
+        """Create a separate variant for a value that keeps recurring in a target that varies.
 
-        The target may be a popular merchant, which must not be cut off, or it may be a scam's host.
-        So the new variant of an established, named sender stays established, but is marked for
-        review.
+        An example is one domain in many messages of the variant `varying`, whose target is "(any
+        domain)". That domain may be a popular merchant's, which must not be blocked, or a scam's.
+        So if `varying` is established and has a sender name, the new variant is established too,
+        but is marked for review.
         """
         variant = new_variant(varying.campaign, varying.source, targets)
         if varying.is_established and varying.name:
@@ -325,7 +367,11 @@ class Variants:
             del self._by_source[campaign, variant.source]
 
     def _evict(self) -> None:
-        """Keep the established variants and the others within their limits, as Redis does."""
+        """Drop the oldest and smallest variants from memory, down to the limits that Redis uses.
+
+        Established variants have one limit, and other variants have another. Variants with a ruling
+        are never dropped.
+        """
         unruled = [one for one in self.by_id.values() if not one.ruled]
         for most, is_established in ((stored.MAX_ESTABLISHED, True), (stored.MAX_OTHERS, False)):
             group = [one for one in unruled if (one.id in self._established) == is_established]
@@ -340,7 +386,9 @@ class Variants:
         if wording := self._wordings.get(variant.campaign):
             if variant.id in wording.listed:
                 del self._wordings[variant.campaign]
-            else:  # The usual case, which must be quick however many share the wording.
+            else:
+                # Usually the variant is not yet in its campaign's cached summary, and can just be
+                # added. Rebuilding the summary would be slow for a campaign with many variants.
                 wording.add(variant)
         self._index(variant, variant.is_established)
         self._note_judged(variant, (variant.is_called_ham, variant.is_called_spam))
@@ -382,18 +430,18 @@ def _standing_of(one: Variant) -> tuple[object, ...]:
 
 
 def _what_labels_say(variant: Variant) -> tuple[bool, ...]:
-    """Return the facts about a variant's labels that its standing depends on."""
+    """Return the facts about a variant's counts of ham and spam labels that can affect verdicts."""
     ham, spam = variant.label_counts()
     return ham > spam, spam > ham, spam > 0, ham >= ESTABLISHED_LABELS
 
 
 def _rank(variant: Variant) -> float:
-    """Return a variant's priority for being kept. Recent and large variants rank highest."""
+    """Return a number that orders variants for eviction. Old and small variants get the lowest."""
     return variant.last_seen + _HOUR_MS * math.log(variant.size or 1)
 
 
 def _combine(own: Variant, other: Variant) -> None:
-    """Merge another record of a variant into `own`: the larger counts and the longer time span."""
+    """Merge `other` into the variant `own`, keeping the larger counts and the widest time span."""
     own.size, own.delivered = max(own.size, other.size), max(own.delivered, other.delivered)
     own.first_seen = min(filter(None, (own.first_seen, other.first_seen)), default=0)
     own.first_delivered = min(filter(None, (own.first_delivered, other.first_delivered)), default=0)

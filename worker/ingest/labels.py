@@ -1,4 +1,7 @@
-"""Decide what a label does to its message's record, and which lesson that makes. No I/O."""
+"""Work out how each label changes its message's record, and which lesson the model must learn.
+
+This module does no I/O.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,11 +16,14 @@ from smsfilter.store.variants.variant import campaign_of
 from smsfilter.worker.ingest.plan import Plan
 from smsfilter.worker.learning.lineage import Lineage
 
-_MAX_REPORTS = 20  # The most reports that one message's record keeps.
+_MAX_REPORTS = 20  # A message's record keeps the reports of at most `_MAX_REPORTS` subscribers.
 
 
 class Labels:
-    """Adds labels to a plan. A label becomes a lesson, awaits its message, or has no effect."""
+    """Applies labels to their messages' records, and adds the resulting work to a `Plan`.
+
+    Each label either becomes a lesson, is stored until its message arrives, or has no effect.
+    """
 
     def __init__(
         self, plan: Plan, records: dict[str, Record], lineage: Lineage, taught: Mapping[str, Taught]
@@ -26,7 +32,7 @@ class Labels:
 
     @cached_property
     def forgotten_texts(self) -> set[int]:
-        """The text fingerprints of the forgotten records that came from file rows with no id."""
+        """The hashes of the texts of forgotten messages that came from file rows with no id."""
         records = self._records.items()
         return {r.forgotten for name, r in records if r.forgotten and is_running_hash(name)}
 
@@ -35,10 +41,11 @@ class Labels:
         record.taught_at = UNPUBLISHED
 
     def of_a_copy(self, entry: Entry, record: Record) -> None:
-        """Apply the label on a duplicate: an entry that repeats a message already recorded."""
+        """Apply the label of a duplicate, which is an entry whose message already has a record."""
         if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
-            # Another worker processed the later duplicate first. That duplicate's label overrules
-            # any label between the two entries in the stream.
+            # This entry is earlier in the stream than the duplicate that created the record, which
+            # another worker processed first. That later duplicate has a different label, which must
+            # win. So make sure that any label sent before the later duplicate is ignored.
             record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return
@@ -52,16 +59,17 @@ class Labels:
         if is_changed:
             was_confirmed = record.is_confirmed
             self._late(entry, record)
-            # Sending an export back in does not confirm a label, since it answers no review
-            # question.
+            # The label on a duplicate never marks the record's label as confirmed. The duplicate
+            # may just be an export that was fed back in, and not a person's answer in review.
             record.is_confirmed &= was_confirmed
         elif record.label:
-            # A repeated label never undoes a correction. The record's current label is taught
-            # instead, if the model lacks it.
+            # The duplicate has the same label that the message came with before, so it must not
+            # undo a correction made since. Apply the record's current label instead, which teaches
+            # that label only if the model does not have it.
             self._label(entry, record, record.label)
 
     def late(self, entry: Entry, record: Record | None) -> None:
-        """Apply a late label, which came in a separate entry from its message."""
+        """Apply a late label, which is a label that was sent separately from its message."""
         if not (entry.unaudit and entry.label == "undo"):
             (self._from_a_file if entry.file_row else self._late)(entry, record)
         elif record and record.audit and record.label and not record.early:
@@ -71,7 +79,10 @@ class Labels:
             self.teach(lesson, record)
 
     def report(self, entry: Entry, record: Record | None) -> None:
-        """Apply a subscriber's report. It never sets the message's label or grades a verdict."""
+        """Apply a subscriber's report on a message, or store the report until the message arrives.
+
+        A report never sets the message's label, and never counts in the rolling figures.
+        """
         assert entry.reporter
         assert entry.label == "spam" or entry.label == "ham"
         if record is None or record.early:
@@ -95,7 +106,11 @@ class Labels:
             self._plan.steps.append(report)
 
     def _from_a_file(self, entry: Entry, record: Record | None) -> None:
-        """Apply a late label from a file. A row that was sent before never undoes a correction."""
+        """Apply a late label that comes from a row of a file.
+
+        If the same row was applied before, its label is ignored, so that feeding a file again does
+        not undo a correction made since.
+        """
         assert entry.label is not None
         past = self._taught.get(entry.id) if record is None or record.early else None
         counts = ((past and past.file_labels) or {}) | ((record and record.file_labels) or {})
@@ -110,8 +125,8 @@ class Labels:
         assert entry.label is not None
         if record is None or record.early:
             self._wait_for_message(entry, record)
-        # Two workers can process two labels in either order. The label that is later in the stream
-        # wins.
+        # Ignore a label that is earlier in the stream than the message's current label, because two
+        # workers can process two labels in either order. A `forget` always applies.
         elif record.forgotten is None and (
             entry.label == "forget" or not _is_older(entry, record.labelled_by)
         ):
@@ -128,7 +143,9 @@ class Labels:
             return
         audit = entry.audit or bool(waiting and waiting.audit)
         self._records[entry.id] = Record(
-            entry=entry.order,  # A ruling's label must keep that ruling's place among labels.
+            # A waiting label is stored with `entry.order`, and not with its own stream id. So a
+            # label that was sent for a ruling counts as being as old as that ruling.
+            entry=entry.order,
             audit=audit,
             early=entry.label,
             scope=entry.scope,
@@ -136,7 +153,8 @@ class Labels:
             file_labels=waiting.file_labels if waiting else None,
         )
         self._plan.labels.waiting.append(entry.id)
-        # The replay memory may still hold the message after its record has expired.
+        # Tell the model to forget the message even though the message has no record. The record may
+        # have expired while the model still keeps the text among its stored lessons.
         if entry.label == "forget":
             key = message_key(entry.id)
             self._plan.steps.append(Lesson(id=entry.id, label="forget", key=key, late=True))
@@ -151,8 +169,9 @@ class Labels:
         is_untaught = record.label is None and not record.is_reported
         if label == "undo" and is_untaught and (is_current or not record.taught_at):
             return
-        # Skip a label that the model already has, unless it is the message's first audit. Audits
-        # must count messages that were already labelled, or they would miss the mistakes.
+        # Skip a label that the model has already learned, unless this is the message's first audit.
+        # An audit must count even if the message was labelled before. People mostly label the
+        # filter's mistakes, so skipping those messages would hide mistakes from the audits.
         if label == taught and (record.audit or not entry.audit):
             return
 
@@ -179,17 +198,18 @@ class Labels:
         return lesson
 
     def log_if_unscored(self, message_id: str) -> None:
-        """Move a message that this plan has yet to score into the log and the first commit.
+        """Have a message written to the log, if it is in this plan and has not been scored yet.
 
-        The first commit writes the message's record. With the message in the log, any worker can
-        publish its verdict, and so grade a label that comes for it.
+        The message's record is then written by the plan's first commit, together with the labels.
+        With the message in the log, any worker can compute its verdict, and can grade that verdict
+        against a label.
         """
         if entry_id := self._plan.unlogged.pop(message_id, None):
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
 
     def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
-        # A record made by a report has no verdict to grade, though a message with its id may still
-        # arrive.
+        # A text that a subscriber forwarded as a report has a record but no verdict, so a label on
+        # that record grades nothing.
         if record.is_report:
             lesson.first = lesson.audit = False
             return
@@ -203,13 +223,16 @@ class Labels:
     def _withdraw(self, lesson: Lesson, record: Record) -> None:
         record.label, record.audit, record.is_reported, lesson.audit = None, False, False, False
         if not lesson.replaces:
-            erase_private_fields(lesson)  # There is nothing to unlearn, so the log needs no copy.
+            # The model has no earlier label of this message to unlearn, so the lesson does not need
+            # the message's text and other private fields. Keep them out of the log.
+            erase_private_fields(lesson)
         if lesson.label == "forget":
             self._plan.labels.forgotten.append(str(lesson.key))
             record.forgotten, record.reports = fingerprint(record.text or ""), None
             erase_private_fields(record)
-            # Also remember the text as forgotten, since its row would get another id in an edited
-            # file.
+            # If the forgotten message came from a file row with no id, remember its text as
+            # forgotten too. The row's id is computed from the file's contents, and would change if
+            # the file were edited and fed again.
             if is_running_hash(lesson.id):
                 self._plan.labels.forgotten.append(text_key(record.forgotten))
                 self.forgotten_texts.add(record.forgotten)

@@ -1,7 +1,8 @@
-"""Take a batch of entries through to their verdicts and lessons.
+"""Process a batch of input entries, from reading their records to committing their verdicts.
 
-A large batch is cut into parts. Each part is planned and screened, its labels are committed, the
-model scores and learns, and its verdicts are committed. Redis writes while the worker goes on.
+A large batch is cut into slices (see `Part`). For each slice, the worker finds the messages'
+campaigns and matching rules, commits the labels to the log, has the model score and learn, and
+commits the verdicts. The worker goes on with the next step while Redis writes each commit.
 """
 
 from collections import Counter, deque
@@ -34,17 +35,22 @@ from smsfilter.worker.policy.judged import Judged
 from smsfilter.worker.policy.screening import read_steps, screen
 from smsfilter.worker.tallies.writer import TallyWriter
 
-# The most entries in one script call: enough to share the cost of its fsync, and far below Lua's
-# limit of 8,000 values. A batch with many labels has smaller parts, so that Redis writes one part's
-# labels while the model learns another part.
+# A batch is committed in slices of at most `_PART` entries. That is enough to spread the cost of a
+# commit's fsync, and far below Lua's limit of 8,000 values in one call. A batch with many labels is
+# cut into slices of `_PART_WITH_LABELS`, so that Redis can write one slice's labels while the model
+# learns another slice.
 _PART, _PART_WITH_LABELS = 1024, 256
-# Three batches can be unconfirmed at once: one being processed, one whose commit is not yet sent,
-# and one whose commit awaits its reply.
+# Up to three batches can be waiting for Redis to confirm their commits: the batch being processed,
+# a batch whose commit is not yet sent, and a batch whose commit has had no reply yet.
 _UNCONFIRMED_BATCHES = 3
 
 
 class Pipeline:
-    """Turns a worker's entries into commits, and publishes log entries that others have not."""
+    """Processes a worker's batches of input entries, and commits the results to Redis.
+
+    It also applies the log entries that other workers wrote, and publishes their results if no
+    worker has done so yet.
+    """
 
     def __init__(self, store: Store, consumer: str, reader: LogReader) -> None:
         self._store = store
@@ -62,11 +68,15 @@ class Pipeline:
         *,
         is_unbroken: bool = False,
     ) -> None:
-        """Finish these entries, or raise ConflictError and leave some of them pending.
+        """Score, learn and commit a batch of input entries.
+
+        If another worker's writes conflict with this batch, raise ConflictError. Some of the
+        entries then stay pending, to be read again.
 
         `is_unbroken` says that the entries are consecutive in the stream. `read_next` is called
-        when Redis has time to fetch another batch. If `read_next` is given, the last commit may be
-        left for the next call, so that Redis writes this batch while the worker processes the next.
+        when Redis has time to fetch another batch. If `read_next` is given, this batch's last
+        commit may be sent during the next call, so that Redis writes it while the worker processes
+        the next batch.
         """
         if self._committer.is_settled:
             self._singles_before.clear()
@@ -81,28 +91,34 @@ class Pipeline:
             raise
 
     def abandon(self) -> None:
-        """Give up the commits that are not confirmed. Their entries are pending if they failed."""
+        """Stop waiting for the commits that Redis has not confirmed, and discard any unsent commit.
+
+        The input entries of a commit that was not written stay pending, so they will be read again.
+        """
         self._committer.abandon()
-        # Rewind the grouper, so that a message that is read again is not taken for its own
-        # near-copy.
+        # Make the campaign grouper forget the one-off texts of the abandoned batches. Otherwise a
+        # message that is read again would match itself, and wrongly start a campaign.
         if self._singles_before:
             grouper = self.policies.campaigns.grouper
             grouper.move_to((grouper.position[0], self._singles_before[0]))
             self._singles_before.clear()
 
     def erase_copies(self, *, even_of_others: bool = False) -> bool:
-        """Erase some copies of forgotten messages. Return whether there may be more."""
+        """Delete some copies of forgotten messages from the input stream and the dead letters.
+
+        Return whether more copies may be left, so that another call is needed.
+        """
         committer = self._committer
         if committer.has_copies_to_erase or even_of_others:
             committer.has_copies_to_erase = erase_copies(self._store, spared_reason=ID_TAKEN)
         return committer.has_copies_to_erase
 
     def settle(self) -> None:
-        """Wait until all that has been processed is committed."""
+        """Wait until Redis has confirmed the commits of every entry that has been processed."""
         self._committer.wait()
 
     def catch_up(self, *, with_spread: bool = False) -> None:
-        """Apply the log, publish what nobody has yet, and write the rolling figures."""
+        """Apply new log entries, publish any unpublished results, and write the rolling figures."""
         self.settle()
         self.policies.refresh_if_stale(self.reader.replica.filter)
         self._apply_log()
@@ -121,21 +137,27 @@ class Pipeline:
         self._process_parts(batch, records, is_unbroken)
         if not read_next or batch.others or records.by_id:
             committer.wait()
-        # Apply the new `Regraded` log entry now, so that the figures reflect it at once.
+        # If a commit added a `Regraded` entry to the log, which corrects the verdicts that were
+        # graded, apply that entry now so that the rolling figures include the correction at once.
         while committer.has_regraded:
             committer.has_regraded = False
             self._apply_log()
 
     def _rule(self, entry: Entry, records: RecordSet) -> None:
-        """Store a ruling if its message has arrived. The planner then only acknowledges it."""
+        """Store the ruling in an input entry, if the message that the ruling names has arrived.
+
+        For a ruling that is stored here, the planner later only has to acknowledge the entry.
+        """
         record, policies = records.by_id.get(entry.id), self.policies
         if record and record.text:
             if not take_ruling(entry, record, self._store, policies, self._standings, self.tallies):
-                entry.scope = None  # Its message is in no campaign, so it is a plain label.
+                # The named message is in no campaign, so it has no variant to rule on. Treat the
+                # ruling as an ordinary label on that message.
+                entry.scope = None
             policies.refresh(self.reader.replica.filter)
 
     def _read_for(self, batch: Batch) -> RecordSet:
-        """Return a batch's records, and then catch up with the policy and the log."""
+        """Return the records of a batch's messages, and catch up with the policy and the log."""
         committer, records = self._committer, RecordSet(self._store)
         if not batch:
             self._apply_log()
@@ -153,15 +175,16 @@ class Pipeline:
             found, versions = read_versions.after(command, self._store, observed=observed)
             if versions.observations is None or committer.is_settled:
                 break
-            # Commit this worker's observations for the hold first, or the stored ones would replace
-            # them.
+            # Redis has newer evidence for the hold, which will replace this worker's copy. Finish
+            # this worker's own commits and then read again, so that the evidence in those commits
+            # is not lost.
             committer.wait()
         records.take(ids, found)
         self.policies.refresh(spam_filter, versions)
         if versions.head != self.reader.cursor.position or self.reader.unpublished:
             self._apply_log()
-        # Read unsettled records again. A label depends on its message's published verdict, and by
-        # now the whole log is published.
+        # Read again each record whose verdict or latest lesson was not yet published. The whole log
+        # is published by now, and a new label needs its message's verdict for grading.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
@@ -170,7 +193,8 @@ class Pipeline:
         rows = [one for one in batch.others.values() if isinstance(one, Entry) and one.file_row]
         taught = read_taught(self._store, [row for row in rows if _is_new(records, row.id)])
         size = _PART_WITH_LABELS if len(batch.others) > _PART_WITH_LABELS else _PART
-        # The previous part, whose labels are sent but whose messages are not yet scored.
+        # `earlier` is the previous slice of the batch. Its labels have been sent to Redis, but its
+        # messages have not been scored yet.
         earlier: Part | None = None
         for start in range(0, len(batch), size):
             entries = batch.part(start, start + size)
@@ -216,7 +240,7 @@ class Pipeline:
         self.policies.campaigns.pin(self._standings.variants)
 
     def _apply_log(self, up_to: int | None = None) -> None:
-        """Apply other workers' log entries, and publish any that their writers have not yet."""
+        """Apply the log entries that other workers wrote, and publish any that are unpublished."""
         if up_to == self.reader.cursor.position:
             return
         self._committer.wait()
@@ -233,10 +257,10 @@ def _is_a_ruling(entry: Entry | Refusal | None) -> TypeGuard[Entry]:
 
 
 def _split_into_runs(batch: Batch) -> list[Batch]:
-    """Cut a batch into smaller ones, before each ruling and before each series of reports.
+    """Split a batch into smaller batches, before each ruling and each series of reports.
 
-    Rulings and reports depend on the standing of their message's variant, so all earlier entries
-    must be processed first.
+    The effect of a ruling or a report depends on the current state of its message's variant, so all
+    earlier entries must be processed first.
     """
     others = batch.others
     starts = [
@@ -249,7 +273,11 @@ def _split_into_runs(batch: Batch) -> list[Batch]:
 
 
 def _set_known_ids_apart(batch: Batch, records: RecordSet) -> None:
-    """Move to `batch.others` each message whose id has a record or is repeated in the batch."""
+    """Add to `batch.others` each message whose id already has a record or repeats in the batch.
+
+    Such a message may be a duplicate, so it must go through the planner, and cannot take the fast
+    path for new messages.
+    """
     known = {*records.by_id}
     if len({*batch.ids}) < len(batch):
         known.update(name for name, count in Counter(batch.ids).items() if count > 1)

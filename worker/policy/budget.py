@@ -1,4 +1,7 @@
-"""The budget for blocked ham: raise the spam threshold until few recent ham scores reach it."""
+"""Enforce the budget for blocked ham, which is the policy's `max_blocked_ham`.
+
+The spam threshold is raised until no more than that share of recent ham scores would be blocked.
+"""
 
 import math
 from bisect import bisect_left, insort
@@ -13,7 +16,11 @@ _MOST_FOR_ONE = 0.95
 
 
 class Budget:
-    """The scores of the newest ham from an unbiased sample, each from before it was learned."""
+    """Holds the scores of recent ham, to find a spam threshold that blocks little of that ham.
+
+    The ham is an unbiased sample of the traffic. Each score is the one that the message got before
+    the model learned that message.
+    """
 
     def __init__(self, scores: Iterable[tuple[int, float]] = ()) -> None:
         self._by_key = OrderedDict([*scores][-RECENT:])
@@ -35,13 +42,14 @@ class Budget:
             del self._sorted[bisect_left(self._sorted, self._by_key.pop(key))]
 
     def spent(self, terms: Terms) -> int:
-        """Return how many of the scores reach the threshold in force."""
+        """Return how many of the recent ham scores are at or above the spam threshold in force."""
         return len(self._sorted) - bisect_left(self._sorted, self.threshold(terms))
 
     def threshold(self, terms: Terms, spent: int = 0) -> float:
-        """Return the spam threshold in force, which is never below the policy's own.
+        """Return the policy's spam threshold, raised if it would block too much recent ham.
 
-        `spent` is how many of these ham messages are already blocked in another way.
+        `spent` is how many of the recent ham messages are already blocked in another way. They use
+        up part of the budget for blocked ham.
 
         >>> budget = Budget(enumerate([0.1] * 197 + [0.92, 0.95, 0.99]))
         >>> [round(budget.threshold(Terms(max_blocked_ham=share)), 2) for share in (0, 0.005, 0.1)]
@@ -52,13 +60,19 @@ class Budget:
             return terms.spam_threshold
         highest = self._sorted[-1 - max(0, allowed - spent)]
         if not allowed and terms.max_blocked_ham * RECENT >= 1:
-            # There are few scores yet, and the highest may be that of one wrong label.
+            # With so few ham scores, the budget allows no blocked ham at all. But the highest score
+            # may come from a wrong label, so that score alone raises the threshold only to
+            # `_MOST_FOR_ONE`.
             highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])
         return max(terms.spam_threshold, math.nextafter(highest, math.inf))
 
 
 class Budgets:
-    """Two budgets: one for plain scores, and one for scores raised by a source and targets."""
+    """Tracks the budget for blocked ham for two kinds of score.
+
+    `plain` has the model's own scores of recent ham. `raised` has the same scores after a suspect
+    source or target has increased them.
+    """
 
     def __init__(
         self,
@@ -70,7 +84,11 @@ class Budgets:
         self.threshold = self.plain.threshold
 
     def raised_threshold(self, terms: Terms) -> float:
-        """Return the threshold for raised scores, from the budget that plain scores leave."""
+        """Return the spam threshold for scores that a suspect source or target has increased.
+
+        Such blocks may use only the part of the budget for blocked ham that is left over after the
+        blocks on the model's own scores.
+        """
         return self.raised.threshold(terms, spent=self.plain.spent(terms))
 
     def add(self, key: int, score: float, odds: float) -> None:

@@ -1,4 +1,4 @@
-"""Remember decisions, so that messages which are alike in all that matters are decided once."""
+"""Cache decisions, so that similar messages can share one decision and skip `decide`."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
@@ -7,15 +7,16 @@ from smsfilter.store.messages.entries import Decision
 
 _MOST = 40_000
 
-# A decision, and the span of `sent_at` within which it can be given again.
+# A `Lasting` is a cached decision, with the start and end of the range of `sent_at` times (in Unix
+# ms) in which the decision can be reused.
 Lasting = tuple[Decision, float, float]
 
 
 class Decided:
-    """A cache of decisions. Each is dropped as soon as something that it depends on changes.
+    """Caches decisions, and drops each decision as soon as something that it depends on changes.
 
-    A decision is dropped at a position in the stream, never at the end of a batch or by the clock.
-    So the size of a batch changes no verdict.
+    Whether a cached decision is still valid depends only on the entries processed so far, and not
+    on the clock or on where a batch ends. So the batch size never changes a verdict.
     """
 
     def __init__(self) -> None:
@@ -23,7 +24,9 @@ class Decided:
         self._resting_on: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
         self._kept = 0
         self._context: object = None
-        self.hold_level = 0.0  # The hold's level when the decisions on high scores were made.
+        # `hold_level` is the value that `Hold.level` had when the cached decisions were made. If
+        # the hold's level changes, the cached decisions on high scores are dropped.
+        self.hold_level = 0.0
 
     def keep(self, key: Hashable, lasting: Lasting, rests_on: Iterable[Hashable]) -> None:
         if self._kept >= _MOST:
@@ -34,16 +37,16 @@ class Decided:
             self._resting_on[thing].append(key)
 
     def drop(self, changed: Iterable[Hashable]) -> None:
-        """Forget the cached decisions that depend on anything in `changed`.
-
-        The next message of each such kind is then decided afresh.
-        """
+        """Drop the cached decisions that depend on any item in `changed`, such as a campaign."""
         for thing in changed:
             for key in self._resting_on.pop(thing, ()):
                 self.by_key.pop(key, None)
 
     def enter(self, context: object) -> None:
-        """Drop every decision if the context, such as the policy's values, has changed."""
+        """Clear the cache if `context` differs from the value that was passed in the last call.
+
+        `context` holds the things on which every decision depends, such as the policy's values.
+        """
         if context != self._context:
             self.clear()
         self._context = context

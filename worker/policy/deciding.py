@@ -1,4 +1,4 @@
-"""Decide a run of scored messages in order. Messages that are alike share one decision."""
+"""Give each scored message of a batch its decision, in order. Similar messages share a decision."""
 
 from collections.abc import Hashable
 from itertools import repeat
@@ -22,17 +22,18 @@ from smsfilter.worker.policy.verdicts import decide
 if TYPE_CHECKING:
     from smsfilter.worker.policy.filter import Filter
 
-# In a decision's cache key, `_LOW` replaces any score below both thresholds, and `_NOT_READY`
-# replaces any score during warm-up.
+# In the key of a cached decision, `_LOW` replaces the score of a message that has no target and
+# scores below `unsure_threshold`. `_NOT_READY` replaces any score during warm-up. So such messages
+# share a decision even if their scores differ.
 _LOW, _NOT_READY = -1.0, -2.0
-# Cached decisions on scores other than `_LOW` depend on this key, and are dropped when the budget
-# or the hold changes.
+# Every cached decision that is not on a low score lists `BUDGET_AND_HOLD` as a dependency. So all
+# such decisions can be dropped together when the budget for blocked ham or the hold changes.
 BUDGET_AND_HOLD = "the budget and the hold"
 _OF_A_LATE_LABEL = Decision("ham", campaign="")
 
 
 class Deciding:
-    """Gives the messages of one run their decisions, and counts them in their variants."""
+    """Gives each scored message of a batch its decision, and counts the message in its variant."""
 
     def __init__(
         self,
@@ -44,22 +45,34 @@ class Deciding:
         *,
         observes: bool,
     ) -> None:
-        """If `observes` is false, the hold applies to these messages but does not observe them."""
+        """Prepare to decide one batch of steps that the model has scored.
+
+        If `observes` is False, an existing hold still applies to the batch's messages, but they do
+        not count as evidence for starting or ending a hold.
+        """
         self._observes = observes
         self._filter, self._steps, self._policy = spam_filter, steps, policy
         self._assessed, self._found = assessed, found
         self._standings, self._decided = spam_filter.standings, spam_filter.decided
-        # Rows with equal keys are alike. A row with no key is decided alone.
+        # `_keys` has the decision cache's key for each step of the batch. Messages with equal keys
+        # share a decision, and a message whose key is None is decided on its own.
         self._keys: list[Hashable] = [None] * len(steps)
-        self._singles_from = 0  # The rows before this index have been handled by `note_singles`.
+        # `_singles_from` is the index of the first step that `note_singles` has not yet checked for
+        # a message that is in no campaign.
+        self._singles_from = 0
         self._counts = False
         self.decisions: list[Decision] = []
         self.are_repeats = [True] * len(steps)
-        self.observations: list[str] = []  # Observations to share with other workers' holds.
+        # `observations` collects the evidence of unfamiliar traffic that this batch gave the hold,
+        # so that the evidence can be shared with other workers.
+        self.observations: list[str] = []
         self.begins_hold = False
 
     def reuse_decisions(self) -> None:
-        """Count the messages in their variants, and let those that are alike share a decision."""
+        """Turn on the sharing of decisions for this batch, by computing each message's cache key.
+
+        This also turns on the counting of the batch's messages in their variants.
+        """
         self._counts, steps, policy = True, self._steps, self._policy
         self._drop_what_has_changed()
         scores = np.array(self._assessed.scores)
@@ -84,9 +97,10 @@ class Deciding:
                 self._keys[row] = None
 
     def decide_through(self, row: int, step: Step) -> Decision:
-        """Decide the messages before `row`, then `step`, which is in that row. Return its decision.
+        """Decide every message up to and including `step`, and return the decision for `step`.
 
-        A late label is not a message, so it gets a placeholder that `finish` leaves out.
+        `row` is the index of `step` in the batch. A late label is not a message, so it gets a
+        placeholder decision, which `finish` leaves out.
         """
         if step.late or step.label:
             if len(self.decisions) < row:
@@ -97,7 +111,10 @@ class Deciding:
         return self.decisions[row]
 
     def _decide_up_to(self, end: int) -> None:
-        """Decide the undecided rows before `end`, all of which must be messages."""
+        """Decide the undecided steps before index `end`, reusing cached decisions where possible.
+
+        All of those steps must be messages, and not late labels.
+        """
         start, known, times = len(self.decisions), self._decided.by_key.get, self._steps.times
         self.decisions += (
             found[0] if (found := known(key)) and found[1] <= time < found[2] else self._decide(row)
@@ -107,7 +124,7 @@ class Deciding:
         )
 
     def finish(self) -> Judged:
-        """Decide the remaining rows, and return all the messages with their decisions."""
+        """Decide the batch's remaining messages, and return every message with its decision."""
         steps, assessed = self._steps, self._assessed
         self._decide_up_to(len(steps))
         self.note_singles(len(steps))
@@ -135,7 +152,10 @@ class Deciding:
         return judged if len(rows) == len(steps) else judged.select(rows)
 
     def note_singles(self, end: int) -> None:
-        """Have `Standings` remember the messages before row `end` that are in no campaign."""
+        """Remember each message before index `end` that is in no campaign.
+
+        If a near-copy later starts a campaign, the remembered message is counted in that campaign.
+        """
         steps, scores, decisions = self._steps, self._assessed.scores, self.decisions
         for row in range(self._singles_from, end if self._counts else 0):
             if decisions[row].campaign is not None:
@@ -155,15 +175,20 @@ class Deciding:
         self._singles_from = end
 
     def after_a_label(self) -> None:
-        """Drop the decisions that a label may have changed, through the budget or its variant."""
+        """Drop the cached decisions that a new label may have made out of date.
+
+        A label can change the budget for blocked ham, and how its message's variant is treated.
+        """
         self._decided.drop([BUDGET_AND_HOLD])
         self._drop_what_has_changed()
 
     def show_to_hold(self, row: int, message: Step, *, is_suspect: bool = False) -> bool:
-        """Let the hold observe a would-be block, and then return whether it holds the message.
+        """Report a message that would be blocked to the hold, and return whether it is held.
 
-        A message whose own score would not block is no evidence for a hold, because such a message
-        is unlike the model's spam whatever the traffic is.
+        A held message is delivered as `unsure`. A message counts as evidence of unfamiliar traffic
+        only if the model's own score reaches the spam threshold. A message with a lower score
+        always looks unlike the spam that the model has learned, so it says nothing about the
+        traffic.
         """
         at, hold = self._assessed.operations[row], self._filter.hold
         if at is None or (rank := self._found.ranks.item(at)) < 0:
@@ -171,7 +196,9 @@ class Deciding:
         terms = self._policy.terms if message.late else self._policy.terms_for(message.customer)
         is_evidence = self._observes and self._assessed.scores[row] >= terms.spam_threshold
         if not is_evidence and rank > hold.level:
-            return False  # The message is neither evidence nor held, so skip checking its links.
+            # This message cannot affect the hold, and is too familiar to be held. So return before
+            # the check of its links, which could not change the result.
+            return False
         domains = [one for one in message.targets if is_domain(one)]
         if has_strangers_links(
             message.sender, message.customer, message.text or "", domains, is_suspect=is_suspect
@@ -186,7 +213,10 @@ class Deciding:
         return rank <= hold.level
 
     def _decide(self, row: int) -> Decision:
-        """Decide one row by itself, count it, and keep its decision for rows that are alike."""
+        """Decide the message at index `row` without using the cache, and count it in its variant.
+
+        The decision is then cached, if similar messages can safely reuse it.
+        """
         message, standings, assessed = self._steps.step(row), self._standings, self._assessed
         counts = self._counts and not message.is_uncounted
         if message.founded_with:
@@ -210,7 +240,10 @@ class Deciding:
     def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
-            return  # Do not cache: the same odds could raise another low score to a block.
+            # Do not cache a decision on a low score if the source or targets may raise the odds of
+            # spam. All low scores share one cache key, but the same odds could raise a slightly
+            # higher score to a block.
+            return
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):
             rests_on = self._standings.rests_on(message)

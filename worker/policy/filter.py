@@ -1,4 +1,4 @@
-"""Turn steps into verdicts, with the model and all the checks that are applied to its scores."""
+"""Score messages with the model, turn the scores into verdicts, and learn from labels."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -29,22 +29,29 @@ from smsfilter.worker.policy.verdicts import by_thresholds
 
 
 class Results(Struct):
-    """The verdicts, observations and questions that `Filter.take` produced from some steps."""
+    """Holds what `Filter.take` produced from a batch, such as verdicts and questions for review."""
 
     judged: Judged = field(default_factory=Judged)
-    # By id, the verdicts and scores that follow from the log alone, for grading: see `Regraded`.
+    # `by_the_log` maps a message's id to its verdict and score, as any worker can compute them from
+    # the log alone, which is without variants and holds. These verdicts are graded for the rolling
+    # figures: see `Regraded`.
     by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
-    # By id, each graded message's `Verdict.odds`, unless that is 1.
+    # `odds` maps the id of each graded message to the factor by which its source and targets raised
+    # its odds of spam. A factor of 1 is left out.
     odds: dict[str, float] = field(default_factory=dict)
-    # Observations to share with other workers' holds.
+    # `observations` has the evidence of unfamiliar traffic that these messages gave the hold, so
+    # that the evidence can be shared with other workers.
     observations: list[str] = field(default_factory=list)
     begins_hold: bool = False
     questions: list[Question] = field(default_factory=list)
-    reports: int = 0  # How many reports were counted.
+    reports: int = 0  # `reports` is how many subscribers' reports were counted in this batch.
 
 
 class Filter:
-    """Scores, decides and learns, one step after another. How they are batched changes nothing."""
+    """Scores messages, gives them verdicts and learns from labels, in the order of the stream.
+
+    The results are the same however the stream is cut into batches.
+    """
 
     def __init__(
         self,
@@ -65,7 +72,7 @@ class Filter:
         return Likeness(self.model, self._reference)
 
     def warm_up(self) -> None:
-        """Load or compile the kernels now, and not when the first message waits for them."""
+        """Load or compile the numba functions now, so that the first message is not delayed."""
         self.likeness.follow(self.model.take([], [], {}).run)
         self.model.warm_up()
         Hold().observe(0, signatures([""])[0])
@@ -73,11 +80,13 @@ class Filter:
     def take(
         self, steps: Steps, policy: Policy, results: Results | None = None, *, observes: bool = True
     ) -> Results:
-        """Score and decide the messages among some steps, and learn the labels, in order.
+        """Score and decide a batch's messages, and learn the batch's labels, in order.
 
-        Only the worker that screened the steps counts the messages in their variants. Pass
-        `observes=False` if another worker has already shown the messages to the hold, or if they
-        are only being tried out.
+        Messages are counted in their variants only by the worker that read them from the input
+        stream, and not by a worker that reads them from the log.
+
+        With `observes=False`, the messages are neither counted nor used as evidence for a hold.
+        Pass that if another worker has already processed them, or if they are only being tried out.
         """
         results = results or Results()
         objects = steps.objects
@@ -100,17 +109,22 @@ class Filter:
         return results
 
     def try_out(self, messages: Steps, policy: Policy) -> list[Verdict]:
-        """Return the verdicts that uncounted messages would get now, and change nothing."""
+        """Return the verdicts that these messages would get now, without changing any state.
+
+        The messages must be marked `is_uncounted`.
+        """
         return self.take(messages, policy, observes=False).judged.verdicts()
 
     def _judge(
         self, steps: Steps, policy: Policy, results: Results, observes: bool, has_labels: bool
     ) -> None:
-        """Score, decide and learn from steps, none of which is a report.
+        """Score and decide the messages, and learn the labels, of a batch that has no reports.
 
-        With `has_labels`, a later step may grade any of these messages.
+        `has_labels` says that the caller's whole batch has a label. That label may grade one of
+        these messages, so their verdicts are then also recorded for grading.
         """
-        # `likeness` is built on first use, which must happen before the model changes.
+        # Read `self.likeness` before the model learns anything from this batch, because that
+        # property is built from the model's state on first use.
         likeness, objects = self.likeness, steps.objects
         lessons = {row: step for row, step in objects.items() if isinstance(step, Lesson)}
         cleaned = [one.cleaned for one in steps.templates] or readable(steps.texts)
@@ -131,7 +145,8 @@ class Filter:
                 deciding.note_singles(row + 1)
                 self._take_label(step, score, is_ready, results)
                 deciding.after_a_label()
-                # The hold observes late labels too, so that they alone can end a hold.
+                # The text of a late label also counts as evidence for the hold, so that answers in
+                # review can end a hold even if no new messages arrive.
                 if step.late and is_ready:
                     deciding.show_to_hold(row, step)
         results.judged.extend(deciding.finish())
@@ -155,10 +170,10 @@ class Filter:
             results.questions += _conflicts(lesson, variant)
 
     def _keep_budget(self, lesson: Lesson, score: float | None, results: Results) -> None:
-        """Update the budgets for blocked ham with a label.
+        """Add a labelled message's score to the budget for blocked ham, or remove the score.
 
-        Only ham from an unbiased sample counts, since other labels tend to be of the filter's
-        mistakes.
+        Only ham that was labelled on arrival or audited is added. Other labels would bias the
+        budget, because people mostly label the filter's mistakes.
         """
         if lesson.label != "ham" or lesson.unaudit or lesson.off_budget:
             self.budgets.remove(lesson.key)
@@ -181,7 +196,10 @@ class Filter:
 
 
 def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[int]:
-    """Return the places of the operations that learned late labels, after warm-up."""
+    """Return the indexes of the model's operations in this batch that learned a late label.
+
+    Labels that were learned during warm-up are left out.
+    """
     return [
         operation
         for row, lesson in lessons.items()
@@ -191,7 +209,10 @@ def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[
 
 
 def _conflicts(lesson: Lesson, variant: Variant) -> list[Question]:
-    """Return a question for review if this label disagrees with its variant's other labels."""
+    """Return a question for review if a new label conflicts with its variant's other labels.
+
+    The result is a list of one question, or an empty list.
+    """
     ham, spam = variant.label_counts()
     if not (ham and spam):
         return []

@@ -1,1 +1,1 @@
-"""Add decided messages up by variant, campaign and customer, and write that in bulk."""
+"""Count messages by variant, campaign and customer, and write the counts to Redis in bulk."""

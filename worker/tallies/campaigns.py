@@ -1,4 +1,4 @@
-"""Add decided messages up by variant and by campaign."""
+"""Compute the totals of each variant and each campaign from messages that have their verdicts."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,7 +18,10 @@ _SAMPLES, _LISTED, _LONGEST_NAME = 5, 20, 64
 
 
 def repeats_by_variant(judged: Judged) -> Iterator[tuple[str, Repeats]]:
-    """Yield each variant's id, with the totals of its messages that are not yet counted."""
+    """Yield each variant's id, with the totals of its messages that reused a cached decision.
+
+    The variant's other messages were already counted, one by one, when they were decided.
+    """
     decisions, times = judged.decisions, np.array(judged.times)
     pairs = zip(decisions, judged.are_repeats, strict=True)
     groups = Groups([one.variant if is_repeat else None for one, is_repeat in pairs])
@@ -31,9 +34,11 @@ def repeats_by_variant(judged: Judged) -> Iterator[tuple[str, Repeats]]:
 
 
 def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterator[Update]:
-    """Yield each campaign's messages added up.
+    """Yield an `Update` for each campaign, with the totals of that campaign's messages.
 
-    `firsts` has, by campaign, the ids of the messages that came before it was founded.
+    A campaign starts when its text is seen for the second time. `firsts` maps the id of each new
+    campaign to the ids of the earlier messages with that text, which had no campaign when they
+    came.
     """
     groups, times = Groups([one.campaign for one in judged.decisions]), np.array(judged.times)
     if not groups.keys:
@@ -45,7 +50,8 @@ def campaign_updates(judged: Judged, firsts: Mapping[str, list[str]]) -> Iterato
         groups.sizes,
         groups.least(times),
         last_seen,
-        # A message's weight decays exponentially with its age.
+        # These two sums count a campaign's messages in about the last minute and the last hour.
+        # Each message's weight decays exponentially with its age.
         groups.sums(np.exp(-ages / MINUTE_MS)),
         groups.sums(np.exp(-ages / RECENT_MS)),
         np.divide(groups.sums(judged.scores), groups.sizes).tolist(),

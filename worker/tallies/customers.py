@@ -1,4 +1,4 @@
-"""Add decided messages up by customer."""
+"""Compute each customer's totals from messages that have their verdicts."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -28,7 +28,7 @@ _LONGEST_NAME = 80
 
 
 class CustomerTally:
-    """Groups decided messages by customer, and adds each customer's up by period.
+    """Groups messages by customer, and computes each customer's totals for every five minutes.
 
     A labelled message with no customer is left out, since it is training data and not traffic.
     """
@@ -44,16 +44,17 @@ class CustomerTally:
         self.rows = dict(zip(groups.keys, groups.lists(by_time), strict=True))
         matched = filter(None, map(rules.get, {one.rule for one in distinct if one.rule}))
         self._suspensions = {rule.id for rule in matched if rule.kind == "customer"}
-        # Collect the targets of variants with several messages. Only these phone numbers are
-        # counted: any other is a reference number, or a private person's.
+        # `_repeated` has the targets of the variants that have more than one message. A phone
+        # number counts among a customer's targets only if it is in this set. A number that appears
+        # just once is probably a reference number, or belongs to a private person.
         known = filter(None, map(variants.get, {one.variant for one in distinct if one.variant}))
         self._repeated = {target for one in known if one.size > 1 for target in one.targets}
 
     def periods(self, customer: Customer) -> Iterator[tuple[Activity, int]]:
-        """Yield a customer's messages added up by period, each with the time of its last one.
+        """Yield a customer's totals for each five-minute period, with its last message's time.
 
-        A new customer's first messages are yielded separately, so that later ones can be compared
-        with them.
+        A new customer's first `FIRST_MESSAGES` messages are yielded separately, because they become
+        the baseline with which the customer's later traffic is compared.
         """
         rows, start = self.rows[customer.name], 0
         times = [*map(self._judged.times.__getitem__, rows)]

@@ -1,4 +1,4 @@
-"""Add up columns by a key."""
+"""Group rows by a key and compute totals for each group, like SQL's GROUP BY, with numpy."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, Generic, TypeVar
@@ -11,9 +11,10 @@ Value = TypeVar("Value")
 
 
 class Groups(Generic[Key]):
-    """The rows of some columns, grouped by their keys. Rows whose key is None are left out.
+    """Groups rows by a key, and computes a sum, minimum, maximum or list for each group.
 
-    Each method takes a whole column, and returns one result for each of `keys`.
+    Rows whose key is None are left out. Each method takes a column with one value for every row,
+    and returns one result for each group, in the order of `self.keys`.
     """
 
     def __init__(self, keys: Sequence[Key | None]) -> None:
@@ -36,7 +37,7 @@ class Groups(Generic[Key]):
         return self._reduced(np.maximum, column).tolist()  # type: ignore[no-any-return]
 
     def lists(self, column: Sequence[Value]) -> list[list[Value]]:
-        """Return each group's values, in the order of their rows."""
+        """Split a column into one list of values for each group, keeping the order of the rows."""
         ordered: list[Value] = np.fromiter(column, object, len(column))[self._order].tolist()
         return [*map(ordered.__getitem__, self._parts)]
 

@@ -31,29 +31,34 @@ log = structlog.get_logger()
 
 Reply = TypeVar("Reply")
 
-# Page sizes. Live messages wait while a page is written, so a page has `_FEW` items, or `_MANY` if
-# the worker is idle or behind. One script call takes at most `_IN_A_SCRIPT` items.
+# Tallies are written a page at a time, and new messages must wait while a page is written. So a
+# page has only `_FEW` variants, campaigns or customers, or `_MANY` if the worker is idle or has a
+# backlog. One script call writes at most `_IN_A_SCRIPT` of them.
 _FEW, _MANY, _IN_A_SCRIPT = 10, 2000, 200
-# How long messages are gathered before they are added up, by whether the worker is behind.
+# `_GATHER_S` is how many seconds a worker collects messages before it computes their tallies. The
+# key is True if the worker has a backlog.
 _GATHER_S = {False: 0.25, True: 3.0}
 _SHARE_OF_TIME = 0.3
-# With more messages gathered than this, all tallies are written at once, however long it takes.
+# If more than `_MAX_WAITING` messages are waiting to be tallied, all the tallies are written at
+# once, even though that delays new messages.
 _MAX_WAITING = 150_000
 
 
 class TallyWriter:
-    """Gathers decided messages, and periodically writes their tallies, outside the commits.
+    """Collects messages that have their verdicts, and periodically writes their tallies to Redis.
 
-    A crash loses the counts that are not yet written. A change in a variant's standing is written
-    without waiting for the other tallies, since verdicts depend on it.
+    Tallies are not part of the commits, so a crash loses the counts that are not yet written. A
+    variant that becomes established or needs urgent review is written ahead of the other tallies,
+    because verdicts and alerts depend on it.
     """
 
     def __init__(
         self, store: Store, policies: PolicyReader, standings: Standings, settle: Callable[[], None]
     ) -> None:
-        """Create a writer. `settle` must wait until the worker's commits are done.
+        """Create a tally writer. `settle` is a function that waits for the worker's commits.
 
-        The wait is needed because an example message is copied from its stored record.
+        The writer calls `settle` before it writes, because a campaign's example is copied from the
+        message's record, which must be in Redis by then.
         """
         self._store, self._policies, self._standings, self._settle = (
             store,
@@ -64,7 +69,8 @@ class TallyWriter:
         self._waiting, self._firsts = Judged(), defaultdict[str, list[str]](list)
         self._chore, self._page, self._gathering_since = Chore(), _MANY, 0.0
         self._hurried: list[str] = []
-        # The message counts by country, over all the customers that this worker has tallied.
+        # `_everyone` counts messages by the recipient's country, over all the customers that this
+        # worker has tallied.
         self._everyone = Activity()
 
     @property
@@ -76,7 +82,10 @@ class TallyWriter:
         return self.is_writing or bool(self._waiting) or self._standings.variants.has_updates
 
     def add(self, judged: Judged, firsts: Iterable[tuple[str, str]] = ()) -> None:
-        """Gather messages. `firsts` are pairs of a new campaign and the id of its first message."""
+        """Queue messages that have their verdicts, to be tallied and written later.
+
+        `firsts` pairs the id of each new campaign with the id of that campaign's first message.
+        """
         if not self._waiting:
             self._gathering_since = time.monotonic()
         self._waiting.extend(judged)
@@ -84,10 +93,14 @@ class TallyWriter:
             self._firsts[campaign].append(message_id)
 
     def take_turn(self, *, is_idle: bool, is_behind: bool) -> None:
-        """Write each variant whose standing has changed, and a page of the rest if that is due."""
+        """Do a short turn of writing between two batches.
+
+        First write the variants that cannot wait, such as newly established ones. Then write one
+        page of the other tallies, if a page is due.
+        """
         hurried = [*self._standings.variants.take_hurried()]
-        # While the worker is behind, changed variants wait one more turn, because a batch's last
-        # commit is only sent with the next batch.
+        # While the worker has a backlog, even urgent variants are written one turn later. The
+        # commit that stores their newest messages is not sent until the next batch is processed.
         due, self._hurried = (
             (self._hurried, hurried) if is_behind else (self._hurried + hurried, [])
         )
@@ -113,7 +126,10 @@ class TallyWriter:
             self._chore.finish()
 
     def _round(self) -> Iterator[None]:
-        """Write all that has been gathered so far. Pause after each full page."""
+        """Write the tallies of all the messages queued so far, one page at a time.
+
+        This generator yields after each full page, so that the worker can process new messages.
+        """
         judged, firsts, variants = self._waiting, self._firsts, self._standings.variants
         self._waiting, self._firsts = Judged(), defaultdict(list)
         self._gathering_since = time.monotonic()
@@ -156,11 +172,13 @@ class TallyWriter:
                 )
 
         for before, after in sorted(_replies(calls())):
-            if before == variants.version:  # Nobody else has written, so there is nothing to read.
+            if before == variants.version:
+                # If no other worker has written a variant since this worker last read them, advance
+                # the version, so that this worker does not read back its own write.
                 variants.version = after
 
     def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:
-        """Write a page of these updates, and return how many that was."""
+        """Write one page of campaign updates to Redis, and return how many updates were written."""
         campaigns, standings, written = self._policies.campaigns, self._standings, 0
 
         def calls() -> Iterator[Call[list[str]]]:
@@ -192,7 +210,11 @@ class TallyWriter:
         return written
 
     def _write_customers(self, tally: CustomerTally, names: list[str]) -> list[str]:
-        """Write these customers, and return any that someone else has changed meanwhile."""
+        """Add the new totals to the stored data of the customers in `names`.
+
+        Return the names of the customers that were not written because another process changed them
+        at the same time. The caller must retry those.
+        """
         signs: dict[str, set[str]] = {name: set() for name in names}
 
         def add_messages(customer: Customer) -> None:
@@ -209,7 +231,7 @@ class TallyWriter:
 
 
 def _replies(calls: Iterable[Call[Reply]]) -> list[Reply]:
-    """Start each script while Redis runs the ones before it, and then return their replies."""
+    """Send all the script calls without waiting for a reply, and then return all the replies."""
     with ExitStack() as stack:
         started = [stack.enter_context(call) for call in calls]
         return [call.reply() for call in started]

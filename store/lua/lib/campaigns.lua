@@ -1,5 +1,6 @@
--- A campaign is JSON in K.campaigns: see store/variants/campaigns.py. Its distinct senders and recipients are
--- HyperLogLogs, whose keys are not among KEYS but have their hash tag.
+-- These functions read, write and delete campaigns. Each campaign is stored as JSON in the hash K.campaigns:
+-- see store/variants/campaigns.py. A campaign's distinct senders and recipients are counted in two
+-- HyperLogLogs. Their keys are not passed in KEYS, but have the same hash tag as the keys that are.
 
 local function read_campaign(id)
   local stored = call('HGET', K.campaigns, id)

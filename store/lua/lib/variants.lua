@@ -1,6 +1,7 @@
--- A variant is JSON in K.variants: see store/variants/variant.py. A field that has its default is
--- absent. Variants with a ruling are in neither K.established_variants nor K.other_variants, which
--- rank the rest for eviction.
+-- These functions read, write and delete variants. Each variant is stored as JSON in the hash K.variants,
+-- without the fields that have their default value: see store/variants/variant.py. The sorted sets
+-- K.established_variants and K.other_variants order the variants for eviction. A variant with a ruling is in
+-- neither set, so it is never evicted.
 
 local VARIANT_HOUR_MS, ESTABLISHED_KEPT_MS = 3600000, 90 * 24 * 3600000
 
@@ -13,7 +14,8 @@ local function is_ruled(variant)
   return variant.ruling ~= nil and variant.ruling.label ~= nil
 end
 
--- Writes are numbered by the clock, so that the numbers still grow after a failover has lost some.
+-- Store a variant, and give the write a sequence number by which other workers find what has changed. The
+-- number is based on the clock, so that it still increases after a failover has lost some writes.
 local function write_variant(variant, now)
   local number = math.max(1000 * now, number_in(K.policy_state, 'variants') + 1)
   call('HSET', K.policy_state, 'variants', string.format('%d', number))
@@ -25,7 +27,8 @@ local function has_text(message_id)
   return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
 end
 
--- Make this message the variant's example, unless its present example still has a text.
+-- Make the message with the id `sample` the variant's example, unless the record of the current example still
+-- has its text.
 local function keep_variant_example(variant, sample)
   if not sample or has_text(variant.example_id) or not has_text(sample) then return end
   if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
@@ -44,7 +47,8 @@ local function ask_about(variant)
   if variant.is_questioned then call('ZADD', K.questioned_variants, variant.place, variant.id) end
 end
 
--- The variants that have rested longest are evicted first, and a large one may rest for longer.
+-- Set a variant's position in the order of eviction. The variant with the oldest last message is evicted
+-- first, but a variant with many messages counts as a few hours newer than it is.
 local function rank_for_eviction(variant, is_established)
   local rank = (variant.last_seen or 0) + VARIANT_HOUR_MS * math.log(variant.size or 1)
   call('ZADD', is_established and K.established_variants or K.other_variants, rank, variant.id)
@@ -78,7 +82,8 @@ local function expire_variants(now)
   end
 end
 
--- A variant's targets come from its example's text, so it goes when that text is forgotten.
+-- Delete each variant whose example is one of these forgotten messages, because the variant's targets were
+-- taken from that message's text. Established and ruled variants are kept.
 local function forget_variants(message_ids)
   for _, id in ipairs(call('HMGET', K.variant_examples, unpack(message_ids))) do
     if id and not call('ZSCORE', K.established_variants, id) then drop_variants({id}) end
