@@ -1,4 +1,7 @@
-"""Test-then-train on a file, through a worker's own planner, model and verdicts."""
+"""Evaluate the filter on a file of messages, by scoring each message before learning its label.
+
+The evaluation runs the same code as a worker, but needs no Redis.
+"""
 
 import time
 from array import array
@@ -31,11 +34,12 @@ from smsfilter.worker.policy.trial import status
 
 _BATCH = 1000
 
-Evaluated = tuple[Verdict, LateLabel | None]  # A message's verdict and its first label.
+# An `Evaluated` pairs a message's verdict with the first label that the message got.
+Evaluated = tuple[Verdict, LateLabel | None]
 
 
 class Evaluator:
-    """A worker with no Redis: it starts with an empty model, and is fed a file's entries."""
+    """Simulates a worker without Redis, starting from an empty model, on a file's entries."""
 
     def __init__(self, settings: Settings) -> None:
         self._rulebook, self._campaigns = Rulebook(), Campaigns()
@@ -44,13 +48,18 @@ class Evaluator:
         self._rulebook.replace_rules(trusted_rules(settings.trusted_senders).values())
         self._retention = settings.retention_messages or SharedSettings().retention_messages
         self._filter = Filter(Model(ModelSettings().overridden_by(settings)))
-        self.refused = 0  # Entries that would be dead letters.
-        self.unlabelled = 0  # Messages that got no label, on arrival or later.
+        # `refused` counts the invalid entries, which a real worker would turn into dead letters.
+        self.refused = 0
+        # `unlabelled` counts the messages that got no label, either on arrival or later.
+        self.unlabelled = 0
 
     def test_then_train(
         self, entries: Iterable[Entry], *, ids_may_repeat: bool = True
     ) -> Iterator[Evaluated]:
-        """Score each message and learn each label. Yield a message when its first label comes."""
+        """Score each message in `entries`, and learn each label, in order.
+
+        Yield a message's verdict and label when the first label for that message is read.
+        """
         numbers, now_ms = count(1), int(1000 * time.time())
         with closing(LocalRecords(self._retention)) as kept:
             for batch in _batches(iter(entries)):
@@ -74,10 +83,12 @@ class Evaluator:
                         yield found, step.label
 
     def test(self, entries: Iterable[Entry]) -> Iterator[Evaluated]:
-        """Score each message, and learn nothing."""
+        """Yield each message's verdict and label, without learning any of the labels."""
         for batch in _batches(entry for entry in entries if entry.text and not entry.reporter):
             steps = [Unlabelled(*field_values(entry)) for entry in batch]
-            for number, step in enumerate(steps):  # Here an id may repeat, and means nothing.
+            for number, step in enumerate(steps):
+                # Each message gets its position in the batch as a temporary id, because a test file
+                # may use one id for different messages.
                 step.id, step.label = str(number), None
             for verdict, entry in zip(self._take(steps), batch, strict=True):
                 verdict.id = entry.id
@@ -97,7 +108,10 @@ class Evaluator:
 
 
 class Outcomes:
-    """The scores, verdicts and labels that the figures need, in ten bytes a message."""
+    """Collects messages' scores, verdicts and labels, to compute precision, recall and AUC.
+
+    The values are packed into arrays, so that a message takes only ten bytes.
+    """
 
     def __init__(self) -> None:
         self._scores = array("d")

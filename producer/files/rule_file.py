@@ -1,4 +1,8 @@
-"""Read a user's file of rules: full rules, or a list of values as block lists are published."""
+"""Read a user's file of rules, in either of two forms.
+
+In a file of full rules, each row gives an action, a kind and a value. In a block list, each row
+gives only a value to block, such as a domain or a phone number.
+"""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -18,7 +22,11 @@ from smsfilter.producer.files.table import Row
 def open_rule_file(
     path: str, kind: str | None = None, encoding: str | None = None, sheet: str | None = None
 ) -> Iterator[RuleFile]:
-    """Open a file, whose entries can be read once. `kind` says what a list's values are."""
+    """Open a file of rules or a block list, and yield it as a `RuleFile`.
+
+    The result's `entries` can be iterated only once. For a block list, `kind` is the kind of rule
+    to make from each value, such as "domain". If `kind` is None, it is guessed from the file.
+    """
     with closing(Source(path)) as source, naming(source.name):
         rest = read_rows(source, kind, encoding, sheet)
         top = take_top(rest)

@@ -1,4 +1,4 @@
-"""Choose what to ask a person, the most useful question first, and say when to stop."""
+"""Choose which messages review asks a person to label, and count how much review work is left."""
 
 import random
 from collections.abc import Container, Iterable, Iterator
@@ -24,16 +24,22 @@ from smsfilter.store.variants.campaigns import RECENT_MS, traffic_now_ms
 from smsfilter.store.variants.stored import ruling_of
 
 _PAGE, _LOOKED_AT_FOR_A_HOLD = 200, 2000
-# One question in ten is an audit, and one in three until the first audits are done.
+# These constants set how many ordinary questions are asked for each audit (a message drawn at
+# random to measure quality). The second, lower number applies until there are enough audits for a
+# first estimate of quality.
 _QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
-# Doubtful one-off texts are ranked together, as if they were a campaign. An answer about one text
-# does not label the others, but what the model learns from it corrects about this share of them.
+# Labelling one uncertain message that is in no campaign also helps with other such messages,
+# because the model learns from the label. `_SINGLES_SHARE` is the share of their wrong verdicts
+# that one label is assumed to correct. It is used to rank these messages against variants.
 _SINGLES_SHARE = 0.1
 _LIKELY_SPAM = 0.5
 
 
 class _Scored(NamedTuple):
-    """A question about a variant or about a one-off text, with the model's score for it now."""
+    """A possible review question, with the model's latest score for the question's message.
+
+    `variant` is None if the message is in no campaign.
+    """
 
     score: float
     candidate: Candidate
@@ -46,14 +52,15 @@ class _Scored(NamedTuple):
 
 
 class Review:
-    """The questions of review at one moment. No two are about one variant.
+    """The ordered list of review questions at one moment, with at most one question per variant.
 
-    Suspicious campaigns come first; then conflicts and reports; then variants and single messages,
-    by the traffic at stake. Those that are not worth a person's time come last.
+    Suspicious campaigns come first, and then conflicting labels and subscribers' reports. Other
+    variants, and messages in no campaign, follow in order of how many wrong verdicts an answer may
+    prevent. Questions that are not worth a person's time come last.
     """
 
     def __init__(self, store: Store, skip: Container[str] = ()) -> None:
-        """`skip` has the ids of messages not to ask about."""
+        """Read and rank the review questions, leaving out messages whose ids are in `skip`."""
         self._store, self._skip, self._metrics = store, skip, read_metrics(store)
         self._scored = _read_scored(store, skip)
         self._questions = [*_once_each(self._in_order())]
@@ -61,7 +68,10 @@ class Review:
         self._questions_an_audit = _QUESTIONS_A_FIRST_AUDIT if is_early else _QUESTIONS_AN_AUDIT
 
     def pick(self, count: int, rng: random.Random) -> list[Candidate]:
-        """Return the first `count` questions, with audits mixed in at random."""
+        """Return the first `count` review questions, with some audits mixed in.
+
+        An audit is a message that is drawn at random, to measure the quality of all the traffic.
+        """
         picked: dict[str, Candidate] = {}
         for question in self._with_audits(rng):
             picked.setdefault(question.id, question)
@@ -70,7 +80,10 @@ class Review:
         return [*picked.values()]
 
     def next_one(self, rng: random.Random) -> Candidate | None:
-        """Return the first question or, now and then, an audit."""
+        """Return the next review question to ask, or None if there is none.
+
+        This is usually the top-ranked question, but sometimes an audit: a message drawn at random.
+        """
         first = next(self._with_audits(rng), None)
         if first and not rng.randrange(self._questions_an_audit + 1):
             audit = next(draw_audits(self._store, self._metrics, rng, self._skip), first)
@@ -78,11 +91,11 @@ class Review:
         return first
 
     def about(self, message_id: str) -> Candidate | None:
-        """Return the question about this message, if there is one."""
+        """Return the review question about the message with this id, or None if there is none."""
         return next((one for one in self._questions if one.id == message_id), None)
 
     def outlook(self) -> Outlook:
-        """Say how much there is left to do."""
+        """Count the review questions and audits that are left, and report progress so far."""
         metrics, mattering = self._metrics, [one for one in self._questions if one.matters]
         questions, left, progress = len(mattering), audits_left(metrics), []
         if not metrics.ready:
@@ -104,7 +117,11 @@ class Review:
         return Outlook(questions, round(sum(one.at_stake for one in mattering)), left, progress)
 
     def _with_audits(self, rng: random.Random) -> Iterator[Candidate]:
-        """Yield the questions that matter, then any of the first audits, and then the rest."""
+        """Yield all review questions in order, with audits (randomly drawn messages) mixed in.
+
+        Questions that are worth a person's time come first. Next come any audits that are still
+        needed for a first estimate of quality, and then the remaining questions.
+        """
         audits = draw_audits(self._store, self._metrics, rng, self._skip)
 
         def mixed(*, matters: bool) -> Iterator[Candidate]:
@@ -138,19 +155,26 @@ class Review:
             yield self._asked(one, matters or self._keeps_the_hold(one))
 
     def _held_ids(self) -> set[str]:
-        """Return the ids of the variants and one-off texts that the hold has made `unsure`."""
+        """Return the ids of the variants, and of the messages in no campaign, that were held.
+
+        A held message got `unsure` instead of `spam` because it was unfamiliar to the model.
+        """
         held = (one for one in self._scored if one.was_held)
         ids = {one.variant.variant.id if one.variant else one.candidate.id for one in held}
         return ids | _lately_held(self._store)
 
     def _keeps_the_hold(self, one: _Scored) -> bool:
-        """Return whether a hold is on, and the model still takes this held text for spam."""
+        """Return whether this question's message is one of the reasons why a hold is still on.
+
+        That is so if the hold made the message `unsure`, and its latest score is still 0.5 or more.
+        """
         return bool(self._metrics.holding) and one.was_held and one.score >= _LIKELY_SPAM
 
     def _for_warm_up(self, found: list[_Scored]) -> list[_Scored]:
-        """Sort the questions so that likely examples of the class with fewer lessons come first.
+        """Sort review questions for a model that does not yet have enough spam and ham labels.
 
-        With no spam yet to go by, a long text is the best guess at spam.
+        Messages that are likely to be of the class with fewer labels come first, and imitations of
+        other variants come last. If scores are equal, the longer text is taken as likelier spam.
         """
         sign = 1 if self._metrics.spam_lessons < self._metrics.ham_lessons else -1
 
@@ -161,13 +185,20 @@ class Review:
         return sorted(found, key=promise, reverse=True)
 
     def _stake_of_singles(self, singles: list[_Scored]) -> float:
-        """Return how many wrong verdicts an hour an answer about a one-off text may put right."""
+        """Estimate how many wrong verdicts per hour are prevented by labelling one of `singles`.
+
+        `singles` are the uncertain messages that are in no campaign.
+        """
         since = traffic_now_ms(self._store) - RECENT_MS
         recent = (one.score for one in singles if one.candidate.record.time_ms > since)
         return _SINGLES_SHARE * sum(min(score, 1 - score) for score in recent)
 
     def _asked(self, one: _Scored, matters: bool) -> Candidate:
-        """Return a question as it is asked. One about a variant says why."""
+        """Return the `Candidate` to show to a person for this review question.
+
+        A question about a variant also gets the variant's id, its traffic, and the reason for
+        asking.
+        """
         if not one.variant:
             return one.candidate._replace(matters=matters)
         variant = one.variant.variant
@@ -182,7 +213,10 @@ class Review:
 
 
 def _read_scored(store: Store, skip: Container[str]) -> list[_Scored]:
-    """Return the variants and then the one-off texts that review might ask about."""
+    """Return the possible review questions, each with its message's latest score.
+
+    Questions about variants come first, and then those about messages in no campaign.
+    """
     fresh = read_fresh_scores(store)
     by_example = {one.variant.example_id or "": one for one in variant_questions(store, fresh)}
     variants = [
@@ -197,13 +231,20 @@ def _read_scored(store: Store, skip: Container[str]) -> list[_Scored]:
 
 
 def _lately_held(store: Store) -> set[str]:
-    """Return the ids of the variants that were held lately, also those that are ruled by now."""
+    """Return the ids of the variants whose recent messages were made `unsure` by a hold.
+
+    Variants that have had a ruling since then are included.
+    """
     records = read_records(store, newest_ids(store, count=_LOOKED_AT_FOR_A_HOLD))
     return {one.variant for one in records if one and one.variant and one.reason == UNFAMILIAR}
 
 
 def _is_open(one: _Scored) -> bool:
-    """Return whether a question still needs an answer: it has no label, or has a new target."""
+    """Return whether a review question still needs an answer.
+
+    It does if its message has no label, or if its variant brought a new link domain or phone number
+    into the campaign.
+    """
     has_new_target = bool(one.variant and one.variant.variant.has_new_target)
     return has_new_target or not one.candidate.record.label
 
@@ -218,7 +259,10 @@ def _once_each(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
 
 
 def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
-    """Yield the conflicts, and then the texts with the most reporters."""
+    """Yield the open review questions about conflicting labels, then those about reports.
+
+    Within each group, the question with the most labels or reports comes first.
+    """
     questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
     open_ones = [question for question in questions if question.id and question.id not in skip]
     for start in range(0, len(open_ones), _PAGE):
@@ -232,8 +276,9 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
                 and not record.is_confirmed
             ):
                 ruling = ruling_of(store, record.variant)
-                # A ruling settles reports on the messages before it. A report on a later message
-                # that contradicts the ruling is still asked about.
+                # Skip the question if the variant's ruling agrees with most of the reports or
+                # labels, or was made after this message arrived. A report that contradicts an
+                # earlier ruling is still asked about.
                 if (
                     ruling
                     and ruling.label

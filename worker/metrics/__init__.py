@@ -1,1 +1,4 @@
-"""The rolling figures and drift, from graded verdicts. No I/O."""
+"""Compare verdicts with labels, to compute rolling precision, recall and AUC and to detect drift.
+
+This package does no I/O.
+"""

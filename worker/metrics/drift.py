@@ -1,4 +1,4 @@
-"""Drift detection: river's ADWIN, watching the errors."""
+"""Detect drift, which is a rise in the model's error rate, with river's ADWIN algorithm."""
 
 from river.drift import ADWIN
 
@@ -6,17 +6,21 @@ _KEPT = 10_000
 
 
 class DriftDetector:
-    """Notices a rise in the error rate.
+    """Detects a rise in the model's error rate, using river's ADWIN change detector.
 
-    ADWIN's state can be saved only by pickling, so this class keeps the sequence of errors, from
-    which that state is rebuilt exactly.
+    `errors` records whether each recent prediction was wrong. Replaying `errors` rebuilds ADWIN's
+    state exactly, so that state can be saved without pickling.
     """
 
     def __init__(self, errors: bytes = b"") -> None:
         self._restart(errors)
 
     def update(self, is_error: bool) -> bool:
-        """Return whether the error rate has risen. A fall is the model learning, and not drift."""
+        """Record whether one prediction was wrong, and return whether the error rate has risen.
+
+        A fall in the error rate is not reported as drift, because it only means that the model is
+        improving.
+        """
         adwin = self._adwin
         self.errors.append(is_error)
         adwin.update(is_error)

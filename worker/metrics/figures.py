@@ -1,4 +1,4 @@
-"""Precision, recall and AUC. A figure that is undefined is None, never 0."""
+"""Compute precision, recall, AUC and related figures. An undefined figure is None, never 0."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,11 @@ def figures(
     scores: NDArray[np.float64],
     blocked_share: float | None = None,
 ) -> Figures:
-    """Work out every figure from the labels, the verdicts and the scores.
+    """Compute precision, recall, F1, AUC and related figures from labels, verdicts and scores.
 
-    For audits, `blocked_share` weights the figures, but not the four counts: see `quality_of`.
+    Audits sample blocked and delivered messages separately. For audits, pass `blocked_share`, the
+    share of all traffic that was blocked, so that the two samples are weighted to match the
+    traffic. The counts `tp`, `fp`, `fn` and `tn` are never weighted.
 
     >>> found = figures(np.array([True, False]), np.array([False, False]), np.array([0.4, 0.1]))
     >>> found["precision"], found["recall"], found["auc"]
@@ -41,7 +43,7 @@ def figures(
 
 
 def confusion(is_spam: NDArray[np.bool_], blocked: NDArray[np.bool_]) -> Confusion:
-    """Count messages by their labels and their verdicts."""
+    """Return the confusion matrix, in which a blocked spam message is a true positive."""
     tp = int(np.count_nonzero(is_spam & blocked))
     fp, fn = int(np.count_nonzero(blocked)) - tp, int(np.count_nonzero(is_spam)) - tp
     return Confusion(tp, fp, fn, len(is_spam) - tp - fp - fn)
@@ -61,9 +63,11 @@ def intervals(counts: Confusion, blocked_share: float | None) -> Figures:
 def auc(
     is_spam: NDArray[np.bool_], scores: NDArray[np.float64], weights: NDArray[np.float64]
 ) -> float | None:
-    """Return the weighted share of spam-ham pairs that are in the right order. A tie counts half.
+    """Return the area under the ROC curve, or None unless there is both spam and ham.
 
-    river's RollingROCAUC gives 0 for ties and for a window of one class.
+    The area is the weighted share of (spam, ham) pairs in which the spam has the higher score. A
+    tie counts as half. river's `RollingROCAUC` is not used, because it gives 0 for ties and for
+    data with only one class.
     """
     order = np.argsort(scores[~is_spam])
     ham_scores = scores[~is_spam][order]

@@ -1,4 +1,4 @@
-"""Grade verdicts by the labels that come for them."""
+"""Compare each message's verdict with its label, to keep the rolling quality figures up to date."""
 
 from collections.abc import Iterable, Mapping
 
@@ -12,7 +12,11 @@ _NOT_FOR_AUDITS = ("accuracy", "unsure")
 
 
 class Grader:
-    """Keeps the rolling window, the window of audits and the drift detector."""
+    """Compares verdicts with labels, and keeps the results for the rolling quality figures.
+
+    `window` holds the newest labelled messages, and `audits` holds the newest that were drawn at
+    random for review. `drift` watches for a rise in the error rate.
+    """
 
     def __init__(
         self, size: int, window: Iterable[Graded] = (), audits: Iterable[Graded] = ()
@@ -26,9 +30,11 @@ class Grader:
     def grade(
         self, lessons: Iterable[Lesson], verdicts: Mapping[str, tuple[VerdictName, float]]
     ) -> int:
-        """Grade the verdicts that these lessons label, and return how many drifts were found.
+        """Update the quality figures by comparing each lesson's label with its message's verdict.
 
-        `verdicts` holds, by message id, the verdicts and scores from the lessons' own log entry.
+        Return how many times drift (a rise in the error rate) was detected. `verdicts` maps message
+        ids to the verdicts and scores that were computed from the same log entry as `lessons`. For
+        any other message, the verdict stored in the lesson is used.
         """
         drifts = 0
         for lesson in lessons:
@@ -47,9 +53,10 @@ class Grader:
             self.audits.regrade(key, verdict)
 
     def figures(self, blocked_share: float | None = None) -> Figures:
-        """Return the figures of the rolling window and of the audits.
+        """Return the quality figures of the newest labelled messages, and those of the audits.
 
-        `blocked_share` is the share of all traffic that is blocked, and weights the audits.
+        The audits' figures have names that start with `audit_`. They are weighted by
+        `blocked_share`, which is the share of all traffic that was blocked.
         """
         return self.window.figures() | {
             f"audit_{name}": value
@@ -61,7 +68,10 @@ class Grader:
         return {"window": self.window.spread(), "audit": self.audits.spread(blocked_share)}
 
     def _grade(self, lesson: Lesson, published: tuple[VerdictName, float] | None) -> bool:
-        """Grade one lesson's verdict, and return whether that revealed a drift."""
+        """Record one lesson's label against its message's verdict and score (`published`).
+
+        Return whether the drift detector then found a rise in the error rate.
+        """
         is_spam, has_drifted = lesson.label == "spam", False
         graded = (lesson.key, is_spam, *published) if published else None
         if not lesson.first:

@@ -1,4 +1,4 @@
-"""The rolling window: the newest graded messages."""
+"""Keep the newest messages that have both a verdict and a label, for the rolling figures."""
 
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
@@ -11,11 +11,13 @@ from smsfilter.store.figures.shares import weights_of
 from smsfilter.store.messages.entries import VerdictName
 from smsfilter.worker.metrics.figures import Figures, confusion, figures, intervals
 
-Graded = tuple[int, bool, VerdictName, float]  # Key, is spam, verdict, score.
+# A `Graded` tuple holds a labelled message's integer key, whether its label is spam, its verdict
+# and its score.
+Graded = tuple[int, bool, VerdictName, float]
 
 
 class Window:
-    """The newest graded messages, each with its label and the verdict that it got."""
+    """A sliding window of the newest labelled messages, each with its label, verdict and score."""
 
     def __init__(self, size: int, graded: Iterable[Graded] = ()) -> None:
         self._size = size
@@ -29,7 +31,10 @@ class Window:
             self._graded.popitem(last=False)
 
     def relabel(self, key: int, is_spam: bool) -> Graded | None:
-        """Correct a message's label without moving it, if it is still in the window."""
+        """Change a message's label, keeping the message's position in the window.
+
+        Return the updated item, or None if the message is not in the window.
+        """
         if key in self._graded:
             self._graded[key] = (key, is_spam, *self._graded[key][2:])
         return self._graded.get(key)
@@ -45,7 +50,10 @@ class Window:
         return list(self._graded.values())
 
     def spread(self, blocked_share: float | None = None) -> list[tuple[int, float, float]]:
-        """Return a histogram of scores: (bin, ham, spam) for each non-empty bin of width 0.001."""
+        """Return a histogram of the window's scores, as (bin number, ham count, spam count) tuples.
+
+        Each bin is 0.001 wide, and empty bins are left out.
+        """
         is_spam, blocked, scores = self._columns()
         weights = weights_of(confusion(is_spam, blocked), blocked_share)
         counts = defaultdict[tuple[int, bool], float](int)
@@ -57,7 +65,10 @@ class Window:
         return [(number, counts[number, False], counts[number, True]) for number in bins]
 
     def figures(self, blocked_share: float | None = None) -> Figures:
-        """Return the figures. For audits, pass the share of all traffic that is blocked."""
+        """Return precision, recall, AUC and the other quality figures for the window's messages.
+
+        If the window holds audits, pass `blocked_share`: the share of all traffic that was blocked.
+        """
         is_spam, blocked, scores = self._columns()
         return {
             **figures(is_spam, blocked, scores, blocked_share),
@@ -67,7 +78,7 @@ class Window:
         }
 
     def _columns(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.float64]]:
-        """Return whether each message is spam, whether it was blocked, and its score."""
+        """Return arrays of whether each message is spam, whether it was blocked, and its score."""
         _, is_spam, verdicts, scores = (
             zip(*self._graded.values(), strict=True) if self._graded else [()] * 4
         )

@@ -1,4 +1,4 @@
-"""The model as a river classifier."""
+"""Wrap the spam model in the classifier interface of river, the online learning library."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -17,10 +17,11 @@ _DEFAULTS = ModelSettings()
 
 
 class SpamClassifier(base.Classifier):
-    """The filter's model with river's interface, for use without Redis.
+    """The filter's model as a river classifier, for use without Redis.
 
-    `x` is a text, or a dict that has it under `on` and may have a "sender".
-    `y` is True for spam, or "spam" or "ham".
+    In each method, `x` is a message's text or a dict. A dict holds the text under the key that `on`
+    names, and may also have a "sender" key. The label `y` is True or "spam" for spam, and False or
+    "ham" for ham.
 
     >>> classifier = SpamClassifier()
     >>> classifier.learn_one("Claim your free prize now", True)
@@ -70,5 +71,8 @@ class SpamClassifier(base.Classifier):
 
 @lru_cache(maxsize=1)
 def _readable(text: str) -> str:
-    """Return a text as the model reads it. Scoring and then learning a text cleans it only once."""
+    """Return a text cleaned for the model.
+
+    The last result is cached, so that a text that is scored and then learned is cleaned only once.
+    """
     return readable([text])[0]

@@ -1,4 +1,8 @@
-"""The model: it decides what to learn, replay and fade, and the kernel does the arithmetic."""
+"""Define `Model`, the spam classifier that scores messages and learns from lessons.
+
+This module decides which lessons to learn or replay, and when to decay old counts. The arithmetic
+is done by the compiled code in `engine/kernels.py`.
+"""
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,29 +30,42 @@ from smsfilter.worker.model.stages.parameters import (
 from smsfilter.worker.model.stages.senders import SenderStage
 from smsfilter.worker.model.text.folding import readable
 
-MAX_LESSON_LENGTH = 1000  # A whole text is scored, but only this much of it is learned and kept.
+# Only the first `MAX_LESSON_LENGTH` characters of a text are learned and kept in the replay memory.
+# Scoring always uses the whole text.
+MAX_LESSON_LENGTH = 1000
 
 _FADES_PER_HALF_LIFE, _MIN_FADE_INTERVAL = 8, 100
-# While a class has few lessons, each new lesson triggers more replays of old lessons.
+# After each new lesson, the model trains again on some old lessons. It replays up to `_MAX_REPLAYS`
+# while the new lesson's class has few lessons, and only one once that class has more than
+# `_EXTRA_REPLAYS_UNTIL`.
 _MAX_REPLAYS, _EXTRA_REPLAYS_UNTIL = 12, 2500
-# Multiples of this number, modulo 1, choose the lessons to replay. They spread evenly and need no
-# random state to be stored.
+# Old lessons are chosen for replay by the fractional parts of the multiples of `_GOLDEN_RATIO`.
+# These spread evenly between 0 and 1, and unlike random numbers need no generator state to be
+# saved.
 _GOLDEN_RATIO = 0.6180339887498949
 _CLASSES = {"ham": HAM, "spam": SPAM}
 
 
 class Assessment(Struct, frozen=True, gc=False):
-    """A score, with how many lessons the model had and whether it had warmed up."""
+    """A message's score, with the model's state at the time of scoring.
+
+    `lessons` is how many lessons the model had learned. `ready` says whether it had enough spam and
+    ham lessons for its scores to block messages.
+    """
 
     score: float
     lessons: int
     ready: bool
-    # The index of the step's operation in the kernel's run. None for a label that taught nothing.
+    # `operation` is the index of this step's result in the arrays that the compiled kernel filled
+    # in (a `Run`). It is None for a late label from which nothing was learned.
     operation: int | None
 
 
 class Assessments(NamedTuple):
-    """The `Assessment` fields of many steps, one list per field, with the kernel's run."""
+    """The scores of a batch of steps, stored as one list for each field of `Assessment`.
+
+    `run` holds the raw inputs and results of the compiled code that scored the batch.
+    """
 
     scores: list[float]
     lessons: list[int]
@@ -61,7 +78,7 @@ class Assessments(NamedTuple):
 
 
 class ModelState(Struct):
-    """A model as plain data, for a snapshot."""
+    """A model's whole state as serialisable data, to be stored in a snapshot."""
 
     settings: ModelSettings
     lessons: int
@@ -71,7 +88,9 @@ class ModelState(Struct):
     table: memoryview
     memory: tuple[Ring, Ring]
     sender_weights: list[list[float]] | None = None
-    senders_kept_from: int | None = None  # See `Model.may_lack_sender`. Earlier releases lack it.
+    # Lessons numbered below `senders_kept_from` may have been stored without their senders. The
+    # field is None in snapshots from earlier releases.
+    senders_kept_from: int | None = None
 
 
 class Model:
@@ -89,9 +108,11 @@ class Model:
         self.lessons = 0
         self._judged = Judged()
         self._replays = 0
-        # Lessons whose `place` is below this value may have been stored without their sender.
+        # The first `_senders_kept_from` lessons may have been stored without their senders, because
+        # they may date from a release that did not keep senders.
         self._senders_kept_from = 0
-        self._taught = [0, 0]  # How many labels of each class were learned and not withdrawn.
+        # `_taught` counts the ham labels and the spam labels that were learned and not withdrawn.
+        self._taught = [0, 0]
         self._fade_interval = max(_MIN_FADE_INTERVAL, settings.half_life // _FADES_PER_HALF_LIFE)
         self._fade: float = 0.5 ** (self._fade_interval / settings.half_life)
 
@@ -108,15 +129,16 @@ class Model:
         return min(self._taught) >= WARM_UP_LESSONS
 
     def may_lack_sender(self, lesson: Remembered) -> bool:
-        """Return whether a lesson names no party, though its message may have had a sender.
+        """Return whether an old release may have stored this lesson without its message's sender.
 
-        The first release stored no senders. The second release stored senders, but did not record
-        which lessons it had inherited from the first.
+        That is possible if the lesson is old enough and has no sender, recipient or reporter.
+        Release 0.1.0 stored no senders. Release 0.2.0 did, but did not record which of its lessons
+        came from 0.1.0.
         """
         return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
     def note_senders_lacking(self) -> None:
-        """Note that the lessons so far are the first release's, which kept no senders."""
+        """Mark all lessons learned so far as coming from release 0.1.0, which stored no senders."""
         self._senders_kept_from = self.lessons
 
     def assess(self, texts: Sequence[str]) -> list[Assessment]:
@@ -124,7 +146,7 @@ class Model:
         return self._score(readable(texts), ()).as_rows()
 
     def score(self, cleaned: str, sender: str | None = None) -> float:
-        """Score one text that `readable` has prepared. This never changes the model."""
+        """Score a text that `folding.readable` has already cleaned, without changing the model."""
         program = Program()
         self._add(program, kernels.SCORE, cleaned, sender)
         return program.run(self.parameters, self.is_two_stage).scores.item()
@@ -142,7 +164,11 @@ class Model:
     def take(
         self, cleaned: list[str], senders: Sequence[str | None], lessons: Mapping[int, Lesson]
     ) -> Assessments:
-        """Score `readable` texts in order, and learn the lessons that some of them come with."""
+        """Score a batch of texts in order, and learn from those that have a label.
+
+        `cleaned` holds the texts after `folding.readable`. `lessons` maps the index of each
+        labelled text to its lesson.
+        """
         if not lessons:
             return self._score(cleaned, senders)
         program, before = Program(), []
@@ -161,7 +187,7 @@ class Model:
         return Assessments(scores, [*counts], [*are_ready], operations, run)
 
     def recall(self, lessons: Iterable[Remembered]) -> Run:
-        """Score remembered lessons, each as if it had not been learned."""
+        """Score lessons from the replay memory, each as if the model had not learned it."""
         program = Program()
         for old in lessons:
             program.add(kernels.RECALL, old.cleaned, old.label, self._weight(old.learned_at))
@@ -176,7 +202,7 @@ class Model:
         self._run(program)
 
     def rebuilt(self, settings: ModelSettings) -> "Model":
-        """A new model that has learned what this one remembers, and nothing else."""
+        """Return a new model that is trained only on the lessons in this model's replay memory."""
         model = Model(settings)
         remembered = sorted(self.memory, key=lambda lesson: lesson.place)
         for start in range(0, len(remembered), 1000):
@@ -196,7 +222,7 @@ class Model:
         return model
 
     def warm_up(self) -> None:
-        """Load or compile the kernel now, and not when the first message waits for it."""
+        """Load or compile the model's numba code in advance, so the first message is not slow."""
         self.assess([""])
 
     def checksum(self) -> str:
@@ -262,9 +288,10 @@ class Model:
         return program.run(self.parameters, self.is_two_stage)
 
     def _plan(self, program: Program, lesson: Lesson, whole: str) -> int | None:
-        """Add a lesson's operations to the program.
+        """Update the replay memory for a lesson, and queue the lesson's operations in `program`.
 
-        Return the index of the operation that learns the lesson, or None if nothing is learned.
+        `program` is the batch of operations that the compiled kernel will run. Return the index of
+        the operation that learns the lesson, or None if nothing is learned.
         """
         text = (lesson.text or "")[:MAX_LESSON_LENGTH]
         cleaned = whole if text == (lesson.text or "") else readable([text])[0]
@@ -273,7 +300,9 @@ class Model:
             return None
         label, known = _CLASSES.get(lesson.label or ""), self.memory.get(lesson.key)
         if known and label is not None and known.text != text:
-            # The old message's id has expired and was reused for a different text.
+            # The remembered lesson has the same key but another text, so its message's id must have
+            # expired and been reused. Drop that lesson from the replay memory, but do not unlearn
+            # it.
             self._drop(known)
             known = None
         if lesson.late and label == (known.label if known else self._unremembered(lesson)):
@@ -310,9 +339,10 @@ class Model:
         return learned
 
     def _plan_replays(self, program: Program, class_size: int) -> None:
-        """Add replays of remembered lessons to the program, alternating between ham and spam.
+        """Queue operations in `program` that train again on old lessons, ham and spam in turn.
 
-        Alternating keeps labels that arrive sorted, or mostly of one class, from skewing the model.
+        Alternating the classes keeps the model from being skewed when labels arrive sorted by
+        class, or are mostly of one class.
         """
         for _ in range(min(_MAX_REPLAYS, 1 + _EXTRA_REPLAYS_UNTIL // class_size)):
             self._replays += 1
@@ -338,26 +368,36 @@ class Model:
         self._taught[label] = max(0, self._taught[label] - 1)
 
     def _unremembered(self, lesson: Lesson) -> int | None:
-        """Return the class of the replaced label, if the replay memory may have evicted it.
+        """Return the class (`HAM` or `SPAM`) of the earlier label that `lesson` replaces, or None.
 
-        Return None if the lesson replaces no label, or if the replay memory has never evicted a
-        lesson of that class.
+        This is used to unlearn an earlier label that is no longer in the replay memory. The result
+        is None if `lesson` replaces no label, or if the memory has never evicted a lesson of that
+        class, in which case there is nothing to unlearn.
         """
         label = _CLASSES.get(lesson.replaces or "")
         return label if label is not None and self.memory.has_dropped_any(label) else None
 
     def _oldest(self) -> int:
-        """Return the highest `learned_at` possible for a lesson evicted from the replay memory."""
+        """Estimate when a lesson that was evicted from the replay memory had been learned.
+
+        The result is the latest possible time, counted in lessons learned since the model began.
+        """
         return max(0, self.lessons - self.settings.replay_memory)
 
     def _weight(self, learned_at: int) -> float:
-        """Return the fraction of a lesson's counts that remains after fading."""
+        """Return the fraction of a lesson's feature counts that is left after decay.
+
+        `learned_at` is how many lessons the model had learned before that lesson.
+        """
         interval = self._fade_interval
         return self._fade ** (self.lessons // interval - learned_at // interval)
 
 
 def check_state(state: ModelState) -> None:
-    """Raise ValueError unless the kernels, which check no bounds, can work with this state."""
+    """Raise ValueError if a model state from a snapshot has wrong sizes or invalid values.
+
+    The check is needed because the model's compiled code does not check array bounds.
+    """
     settings, rings = state.settings, state.memory
     if len(state.table) != TABLE_BYTES or len(state.totals) != TOTALS:
         raise ValueError("its table has the wrong size")

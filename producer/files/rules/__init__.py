@@ -1,1 +1,1 @@
-"""The parts of `rule_file.py`, which reads a user's rules and block lists."""
+"""Helper modules for `rule_file.py`, which reads a user's files of rules and block lists."""

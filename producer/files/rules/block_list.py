@@ -1,4 +1,7 @@
-"""Read a list of values of one kind. A line that gives no rule does not affect the others."""
+"""Read a block list: a file of values of one kind, such as domains, that each become a rule.
+
+A line that cannot become a rule is reported, and the other lines are still read.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +19,8 @@ from smsfilter.store.messages.message import MAX_NAME_BYTES
 
 _FIELDS = ("action", "kind", "customer", "expires_in", "expires_at", "note")
 _OTHER_NOTES = ("notes", "comments", "description")
-# Some tables list good values beside the bad ones, and say which is which in such a column.
+# Some block lists include harmless values as well as bad ones. A row is skipped if a column with a
+# heading in `_VERDICTS` holds a word in `_HARMLESS`.
 _VERDICTS = {"type", "label", "class", "category", "status", "verdict"}
 _HARMLESS = {"benign", "legitimate", "legit", "good", "safe", "clean", "ham", "allow"}
 _letter = re.compile(r"[^\W\d_]")
@@ -24,15 +28,24 @@ _number_and_note = re.compile(r"""([+(="']*\d[\d ().*"-]{3,}?)\s*[,;#|\t](?!\d+E
 
 
 class _Layout(NamedTuple):
-    """Which columns of a list hold what."""
+    """The indexes of a block list's columns, by what each column holds.
 
-    value: int | None  # With None, the whole row is the value.
+    `value` is the column of values to block. `fields` maps other fields of a rule, such as "note",
+    to their columns. `verdicts` lists the columns that may mark a row as harmless.
+    """
+
+    # `value` is None if the whole row is the value, and not just one column.
+    value: int | None
     fields: dict[str, int]
     verdicts: list[int]
 
 
 def kind_of_list(header: Row | None, sample: list[Row], name: str) -> str | None:
-    """Return the kind of value that a file plainly lists, or None if it looks like no list."""
+    """Guess which kind of value a block list holds, and return "domain" or "sender".
+
+    Return None if the file does not look like a block list. Raise `SmsFilterError` if the file
+    lists phone numbers and the user must choose the kind with `--kind`.
+    """
     if not header and shapes.is_filter_list(sample):
         return "domain"
     found = shapes.column_shapes([_without_note(row) for row in sample])
@@ -60,7 +73,11 @@ def kind_of_list(header: Row | None, sample: list[Row], name: str) -> str | None
 def read_list(
     header: Row | None, sample: list[Row], rows: Iterable[Row], kind: str, name: str
 ) -> RuleFile:
-    """Return a list's rules. `sample` is the start of `rows`, which are those below the header."""
+    """Return a `RuleFile` with the rules that a block list's values stand for.
+
+    `rows` are all of the rows below the header. `sample` is a copy of the first few rows, and is
+    used to work out which column holds what.
+    """
     if header:
         layout = _by_header(header, sample, kind, name)
     elif kind != "phrase" and shapes.is_filter_list(sample):
@@ -88,7 +105,8 @@ def _by_header(header: Row, sample: list[Row], kind: str, name: str) -> _Layout:
         raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
     names = ["note" if one in _OTHER_NOTES else one for one in map(field_of, header.cells)]
     fields = {field: names.index(field) for field in _FIELDS if field in names}
-    # In a published list, "type" is the type of the scam.
+    # A column headed "type" is used as the rule's kind only if it holds kinds such as "domain",
+    # because in published lists that column usually gives the type of scam.
     at = fields.get("kind")
     if at is not None and heading(header.cells[at]) == "type":
         types = {_cell(row, at).lower() for row in sample} - {""}
@@ -106,7 +124,11 @@ def _by_header(header: Row, sample: list[Row], kind: str, name: str) -> _Layout:
 
 
 def _by_shape(sample: list[Row], kind: str, name: str) -> _Layout:
-    """Lay out a list that has no header. The cell beside a value is its note."""
+    """Work out which columns hold the values and the notes in a list that has no header.
+
+    The value column is the one whose cells look like domains or phone numbers. The column next to
+    it is taken as the rules' notes.
+    """
     if kind == "phrase":
         return _Layout(None, {}, [])
     columns = _columns_like(sample, kind) or [0]
@@ -130,9 +152,10 @@ def _columns_like(sample: list[Row], kind: str) -> list[int]:
 
 
 def _unknown_header(sample: list[Row], layout: _Layout) -> Row | None:
-    """Return the first row if every row but that one has a phone number as its value.
+    """Return the first row if it seems to be a header with unrecognised headings, or else None.
 
-    Such a row is probably a header, and would otherwise be read as a sender's name.
+    The row counts as a header if its value has no digits, while every other row's value is a phone
+    number. Without this check, the heading would be imported as a sender's name to block.
     """
     if layout.value is None or len(sample) < 2 or len(sample[0].cells) < 2:
         return None
@@ -148,7 +171,9 @@ def _values(
         if not header and kind not in ("domain", "phrase"):
             row = _without_note(row)
         fields = {field: cell for field, at in layout.fields.items() if (cell := _cell(row, at))}
-        if not header and layout.value == 0 and any(row.cells[2:]):  # The note has commas.
+        if not header and layout.value == 0 and any(row.cells[2:]):
+            # Any cells after the second are the rest of a note that was split at its commas, so
+            # they are joined again.
             fields["note"] = ",".join(row.cells[1:]).replace("\\,", ",").strip(", ")
         if layout.value is None:
             value = ",".join(filter(None, map(str.strip, row.cells)))
@@ -159,7 +184,8 @@ def _values(
         if row is unknown_header:
             problem = "it looks like a header"
         elif kind == "phrase" and any(row.cells[len(header.cells) if header else 1 :]):
-            # A rule on only the start of the phrase would match too much.
+            # Extra cells may be the rest of a phrase that was split at a comma. The row is skipped,
+            # because a rule on only the start of the phrase would block too much.
             problem = "it has too many cells"
         elif kind not in ("domain", "phrase") and shapes.DATE.fullmatch(value):
             problem = "that is a date"
@@ -170,9 +196,10 @@ def _values(
 
 
 def _without_note(row: Row) -> Row:
-    """Split a one-cell row into a phone number and the note after it.
+    """Split a one-cell row such as "0800123456, loan scam" into a phone number and a note.
 
-    This is for files in which too few lines have a note for the file to be read as a table.
+    Such rows occur when only a few lines of a file have notes, because the file is then not split
+    into columns. Any other row is returned unchanged.
     """
     found = _number_and_note.fullmatch(row.cells[0].strip()) if len(row.cells) == 1 else None
     return Row(row.line, [*found.groups()]) if found else row

@@ -1,4 +1,7 @@
-"""Turn the values of a list of domains into rules: hosts lines, Adblock rules, links and hosts."""
+"""Turn the lines of a domain block list into rules.
+
+A line may be a host name, a link, a line of a hosts file, or an Adblock rule.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,7 +17,8 @@ from smsfilter.store.hosts import (
     with_parents,
 )
 
-# A hosts file blocks a name by sending it to one of these addresses.
+# `_nowhere` matches the null and loopback addresses, such as 0.0.0.0 and 127.0.0.1, to which a
+# hosts file maps a name in order to block that name.
 _nowhere = re.compile(r"0|0\.0\.0\.0|127\.\d+\.\d+\.\d+|[0:]*:[0:]*1?")
 _own_name = re.compile(r"[^.]*|.*\.(?:localdomain\d?|localhost|local)|0\.0\.0\.0|127[\d.]+", re.I)
 _link = re.compile(
@@ -27,28 +31,36 @@ _adblock_rule = re.compile(
     r"(?P<exception>@@)?(?P<anchor>\|\|(?:\*\.)?|\|?https?://)?(?P<host>\w[\w.-]*\w)"
     r"(?P<path>[/?][^*^|]*?)?\^?\|?(?:\$(?P<options>[\w~][^/]*))?"
 )
-# With any other option, an Adblock rule blocks only some requests, such as other sites' scripts.
+# An Adblock rule with only the options in `_WHOLE_SITE` blocks a whole site. Other options limit
+# the rule to some requests, such as those for third-party scripts.
 _WHOLE_SITE = {"all", "doc", "document", "important", "network"}
 _NO_DOMAIN = "that is not a domain or a link"
 
 
 def domain_rules(values: Iterable[Listed], *, is_adblock: bool) -> Iterator[Listed]:
-    """Yield the rules that these values stand for. A value of another kind stays as it is."""
+    """Convert the raw entries of a domain block list into rules on hosts or on single links.
+
+    An entry whose kind is not "domain" is passed through unchanged.
+    """
     exceptions = _Exceptions()
     rules = (rule for one in values for rule in _rules_of(one, is_adblock, exceptions))
-    # An exception may come after the rule that it lifts.
+    # An Adblock list is read to the end before its exceptions (`@@` lines) are applied, because an
+    # exception may come after the rule that it cancels.
     return map(exceptions.apply, [*rules]) if is_adblock else rules
 
 
 class _Exceptions:
-    """The hosts that an Adblock list says must not be blocked, each with the line that says so."""
+    """The hosts that an Adblock list exempts from blocking, with each exception's line number."""
 
     def __init__(self) -> None:
         self._with_subdomains: dict[str, int] = {}
         self._exactly: dict[str, int] = {}
 
     def add(self, host: str, line: int, *, with_subdomains: bool) -> None:
-        """Exempt a host from blocking, and its parent domains, whose rules would block it too."""
+        """Exempt a host from blocking.
+
+        The host's parent domains are exempted too, since a rule on a parent would block the host.
+        """
         self._exactly |= dict.fromkeys(with_parents(host), line)
         if with_subdomains:
             self._with_subdomains[host.removeprefix("www.")] = line
@@ -76,7 +88,10 @@ def _rules_of(listed: Listed, is_adblock: bool, exceptions: _Exceptions) -> list
 
 
 def _of_hosts_line(listed: Listed, address: str, rest: str) -> list[Listed]:
-    """Return a rule for each name on a hosts line, except local names such as localhost."""
+    """Return a rule for each host that a line of a hosts file blocks.
+
+    Local names, such as localhost, are left out.
+    """
     names, _, note = rest.partition("#")
     hosts = [one for one in names.replace(",", " ").split() if not _own_name.fullmatch(one)]
     if _nowhere.fullmatch(address):
@@ -115,7 +130,9 @@ def _of_link(listed: Listed, value: str) -> Listed:
     if not (found and host):
         return _passed_over(listed, _NO_DOMAIN)
     if is_address(host):
-        # A browser makes an address of any number, such as a date or a phone number.
+        # Browsers read a bare number as an IP address, so a date or a phone number could pass for
+        # one. An address is therefore accepted only in its standard form or after a scheme such as
+        # http://. Null and loopback addresses are never accepted.
         if _nowhere.fullmatch(host.strip("[]")) or not (found["scheme"] or host == written):
             return _passed_over(listed, _NO_DOMAIN)
         if not found["scheme"] and (found["path"] or "")[1:].isdecimal():
@@ -142,9 +159,9 @@ def _of_one_link(listed: Listed, host: str, path: str, why: str) -> Listed:
 
 
 def _has_ending(host: str) -> bool:
-    """Return whether a name ends in a known top-level domain, or is an IP address.
+    """Return whether `host` ends in a known top-level domain, or is an IP address.
 
-    In an Adblock list, a name such as `banner.gif` is a pattern and not a host.
+    This tells real hosts in an Adblock list from file name patterns such as `banner.gif`.
     """
     ending = host.rpartition(".")[2]
     is_known = ending in top_level_domains() or ending in ("example", "test", "invalid")

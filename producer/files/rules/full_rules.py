@@ -1,4 +1,7 @@
-"""Read full rules, each with its action, kind and value. Anything unclear refuses the file."""
+"""Read a file in which each row is a full rule, with an action, a kind and a value.
+
+If any row or column cannot be understood, the whole file is refused.
+"""
 
 from collections.abc import Iterable, Iterator
 
@@ -10,8 +13,9 @@ from smsfilter.store.policy.rules import Rule
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
 _FIELDS = {*_COLUMNS, *Rule.__struct_fields__}
-# A column whose heading has only these words is bookkeeping, and is ignored. Any other unknown
-# column is refused, because it may be meant to narrow the rule, as a customer or an expiry does.
+# A column is ignored if its heading has only words from `_RECORD_WORDS`, as "Created at" does. Any
+# other unknown column makes the import fail, because the user may have meant that column to limit
+# the rule, as a customer or an expiry does.
 _RECORD_WORDS = {
     *("added", "created", "updated", "modified", "reported", "first", "last", "seen"),
     *("at", "by", "on", "date", "timestamp", "author", "reporter", "source"),
@@ -24,7 +28,10 @@ def ignored_columns(header: Row | None) -> tuple[str, ...]:
 
 
 def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Iterator[Listed]:
-    """Yield each row's rule. With no header, its cells are in the order of `_COLUMNS`."""
+    """Yield the rule in each row of a file, or raise `SmsFilterError` at a malformed row.
+
+    If the file has no header, the columns are action, kind, value, customer, expires_in and note.
+    """
     columns = [*map(field_of, header.cells)] if header else _COLUMNS
     if columns.count("value") > 1:
         raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
@@ -51,9 +58,9 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields, reading a bare number in `expires_in` as seconds if it is JSON.
+    """Return a rule's fields, with the unit "s" added to a bare number in `expires_in`.
 
-    A JSON file is recognised by its header being on line 0.
+    The unit is added only for JSON files, which are recognised by a header with line number 0.
     """
     if header and not header.line and fields.get("expires_in", "").isdecimal():
         fields["expires_in"] += "s"

@@ -1,10 +1,11 @@
-"""Find the header of a table of rules or of a list, and the column that holds a list's values."""
+"""Find the header row of a rule file or block list, and the column that holds the values."""
 
 from smsfilter.producer.files.headings import NAMES, heading
 from smsfilter.producer.files.rules.shapes import is_comment, is_full_rule, shape_of
 from smsfilter.producer.files.table import Row
 
-TOP_ROWS = 30  # The header is looked for in this many first rows, not counting comments.
+# The header is looked for in a file's first `2 * TOP_ROWS` rows, not counting comments.
+TOP_ROWS = 30
 _OTHER_HEADINGS = {
     "type": "kind",
     "for": "expires_in",
@@ -13,8 +14,9 @@ _OTHER_HEADINGS = {
     "reason": "note",
 }
 _PHONES = ["phone number", "phone", "number", "telephone", "msisdn", "caller", "caller id"]
-# These head the values of each kind. Where a table has several of them, the earliest wins.
-# A link comes before its domain, since only the link shows which page of a shared host is meant.
+# `_VALUE_HEADINGS` lists, for each kind of rule, the headings that a column of values may have, the
+# preferred heading first. Links are preferred to domains, because on a shared host such as bit.ly
+# only the full link says which page to block.
 _VALUE_HEADINGS = {
     "domain": ["url", "link", "uri", "domain", "domain name", "host", "hostname", "website"],
     "number": _PHONES,
@@ -22,8 +24,9 @@ _VALUE_HEADINGS = {
     "recipient": [*NAMES["recipient"], *_PHONES],
     "phrase": ["phrase", "keyword", "word"],
 }
-# These headings are tried if no heading for the kind is found. A heading that was mistaken for a
-# phrase would block ordinary messages.
+# `_ANY_VALUES` holds the fallback headings for the column of values, which are tried if no heading
+# for the rule's kind is found. The set is broad, because an unrecognised heading such as "message"
+# would be imported as a phrase, and would block ordinary messages.
 _ANY_VALUES = {
     *(name for names in _VALUE_HEADINGS.values() for name in names),
     *NAMES["text"],
@@ -31,11 +34,13 @@ _ANY_VALUES = {
     "name",
     "indicator",
 }
-_LAST_WORDS = {"url", "domain", "number", "phone"}  # As in "Phishing URL".
+# A heading that ends in one of `_LAST_WORDS`, such as "Phishing URL", also marks a column of
+# values.
+_LAST_WORDS = {"url", "domain", "number", "phone"}
 
 
 def field_of(cell: str) -> str:
-    """Return the field of a rule that a heading would name.
+    """Return the name of the rule field that a column heading stands for.
 
     >>> field_of("Expires in"), field_of("Type")
     ('expires_in', 'kind')
@@ -45,7 +50,10 @@ def field_of(cell: str) -> str:
 
 
 def value_columns(names: list[str], kind: str | None) -> list[int]:
-    """Return the columns whose headings best fit values of this kind, or of any kind."""
+    """Return the indexes of the columns whose headings best match the rule kind `kind`.
+
+    For example, "URL" matches the kind "domain". If `kind` is None, a heading for any kind matches.
+    """
     forms = [{heading(name), heading(name).removesuffix("s")} for name in names]
     last_words = [{form.rpartition(" ")[2] for form in both} for both in forms]
     own = _VALUE_HEADINGS.get(kind or "", [])
@@ -59,11 +67,15 @@ def value_columns(names: list[str], kind: str | None) -> list[int]:
 
 
 def find_header(top: list[Row], kind: str | None) -> Row | None:
-    """Return the header among a file's first rows. Some publishers write it as a comment."""
+    """Return the header row among a file's first rows, or None if the file has no header.
+
+    The header may be a comment line, because some block lists are published that way.
+    """
     rows = [row for row in top if not is_comment(row)]
     if not rows:
         return None
-    above: list[Row] = []  # The rows before the first one that holds a rule or a value.
+    # `above` collects the rows that come before the first row of data (a rule or a value).
+    above: list[Row] = []
     for row in rows:
         if is_full_rule(row) or (_width(row) > 1 and shape_of(row.cells[0])):
             break
@@ -74,8 +86,9 @@ def find_header(top: list[Row], kind: str | None) -> Row | None:
         is_as_wide = 1 < _width(rows[0]) <= _width(row) <= len(rows[0].cells)
         if is_as_wide and not is_full_rule(rows[0]) and _is_header(row, kind):
             return row
-    # A one-cell heading below the first row could be a value, unless the values are domains or
-    # numbers.
+    # Finally, look for a header with only one cell. Rows after the first are tried only if the list
+    # holds domains or numbers, or its kind is unknown. In a list of senders or phrases, a word that
+    # looks like a heading could be a real value.
     for row in above if kind in (None, "domain", "number") else above[:1]:
         if any(map(shape_of, row.cells)):
             break

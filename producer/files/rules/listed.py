@@ -1,11 +1,14 @@
-"""What a file of rules gives, line by line."""
+"""Define the results of reading a rule file: `Listed` for a line, and `RuleFile` for the file."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 
 class Listed(NamedTuple):
-    """A rule's fields and the line that gave them, or the reason why that line gives no rule."""
+    """The result of reading one line of a rule file: a rule's `fields`, or else a `problem`.
+
+    `line` is the line number, and `problem` says why the line could not become a rule.
+    """
 
     line: int
     fields: dict[str, str]
@@ -13,7 +16,12 @@ class Listed(NamedTuple):
 
 
 class RuleFile(NamedTuple):
-    """A file's rules. A list can be imported without its bad lines; a file of full rules cannot."""
+    """The rules that were read from a file.
+
+    `is_list` is True for a block list of bare values, which can be imported with its bad lines
+    skipped. It is False for a file of full rules (action, kind and value), where one bad line stops
+    the import.
+    """
 
     entries: Iterable[Listed]
     is_list: bool

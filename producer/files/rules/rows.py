@@ -1,4 +1,4 @@
-"""Cut a file of rules into rows of cells, whatever its format."""
+"""Split a rule file into rows of cells, whether it is a workbook, JSON, CSV or plain text."""
 
 import io
 import re
@@ -27,7 +27,10 @@ _quoted_cell = re.compile('(?:^|,)"', re.MULTILINE)
 def read_rows(
     source: Source, kind: str | None, encoding: str | None, sheet: str | None
 ) -> Iterator[Row]:
-    """Return the rows that are not empty. The keys of JSON come first, as a header on line 0."""
+    """Return the non-empty rows of a rule file.
+
+    For a JSON file, the first row is a header made of the objects' keys, with line number 0.
+    """
     source.unzip(sheet)
     if workbook := spreadsheets.read(source, sheet):
         rows = workbook.rows
@@ -46,7 +49,10 @@ def read_rows(
 
 
 def take_top(rows: Iterator[Row]) -> list[Row]:
-    """Take enough of the first rows to judge a file by, with the comments among them."""
+    """Consume and return a file's first rows, as a sample for finding its header and format.
+
+    Comment rows are included in the result, but do not count towards the sample's size.
+    """
     top, wanted = [], 2 * TOP_ROWS
     for row in rows:
         if not row.is_empty:
@@ -58,7 +64,11 @@ def take_top(rows: Iterator[Row]) -> list[Row]:
 
 
 def _separator(text: Text, kind: str | None) -> str | None:
-    """Return the separator that gives a header, full rules, or a column of domains or numbers."""
+    """Guess the character that separates a file's columns. Return None if it has no columns.
+
+    A separator is accepted if splitting on it reveals a header, rows that start with an action such
+    as "block", or a column of domains or phone numbers.
+    """
     tables = {
         separator: take_top(row_reader(text.start, separator, text.is_cut)(io.StringIO(text.start)))
         for separator in SEPARATORS

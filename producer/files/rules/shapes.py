@@ -1,4 +1,7 @@
-"""Tell by its look what a cell or a row holds. Whether a value makes a rule is checked later."""
+"""Guess from its appearance what a cell or row of a rule file holds, such as a domain or a comment.
+
+This module does not check that a value makes a valid rule. That is done later, on import.
+"""
 
 import re
 from collections import Counter
@@ -11,7 +14,8 @@ from smsfilter.store.policy.senders import SHORTEST_NUMBER, digits_of, is_number
 ALL_KINDS = {kind for kinds in KINDS.values() for kind in kinds}
 IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 DATE = re.compile(r"(?:19|20)\d\d([-.])\d\d?\1\d\d?|\d\d?([-.])\d\d?\2(?:19|20)\d\d")
-# A line of a hosts file, and a line that only an Adblock list has.
+# `HOSTS_LINE` matches the start of a line in a hosts file, such as "0.0.0.0 bad.example".
+# `ADBLOCK_LINE` matches syntax that only Adblock lists use, such as "||bad.example^".
 HOSTS_LINE = re.compile(rf"({IPV4}|[\da-fA-F]*:[\da-fA-F]*:[\w:.%]*|0(?=\s))[\s,;]+(?=[^\s#,;])")
 ADBLOCK_LINE = re.compile(r"\||@@|\[(?i:adblock|adguard|ublock)|[^\s/#]*#@?[$?%]{0,2}#[^\s#]")
 _address = re.compile(IPV4)
@@ -23,7 +27,9 @@ _full_rule = re.compile(rf"(?:{'|'.join(KINDS)})\s+(?:{'|'.join(ALL_KINDS)})\s",
 
 
 def shape_of(cell: str) -> str | None:
-    """Return whether a cell looks like a domain or link, an IP address, or a phone number.
+    """Return what a cell looks like: "domain", "address", "number", or None for anything else.
+
+    "domain" includes links, "address" is an IPv4 address, and "number" is a phone number.
 
     >>> [*map(shape_of, ["a.example/x", "203.0.113.9", "201.555.0123", "2025-10-01", "Spam"])]
     ['domain', 'address', 'number', None, None]
@@ -39,7 +45,10 @@ def shape_of(cell: str) -> str | None:
 
 
 def column_shapes(rows: list[Row]) -> dict[int, str]:
-    """Return the shape of each column in which at least half of the rows have one shape."""
+    """Return what each column mostly holds ("domain", "address" or "number"), by column index.
+
+    A column is left out unless at least half of the rows have that sort of value in it.
+    """
     seen = Counter((at, shape_of(cell)) for row in rows for at, cell in enumerate(row.cells))
     return {
         at: shape
@@ -49,7 +58,7 @@ def column_shapes(rows: list[Row]) -> dict[int, str]:
 
 
 def unwrapped(cell: str) -> str:
-    """Return a value without the marks that make a spreadsheet keep it as text.
+    """Return a cell's value without the quotes that spreadsheets use to keep a number as text.
 
     >>> unwrapped('="+12015550123"'), unwrapped(" '0800123456")
     ('+12015550123', '0800123456')
@@ -70,12 +79,15 @@ def has_action_cell(row: Row) -> bool:
 
 
 def is_full_rule(row: Row) -> bool:
-    """Return whether a row starts with a cell for its action, or with an action and a kind."""
+    """Return whether a row looks like a whole rule, such as "block domain bad.example".
+
+    The row must have an action alone in its first cell, or start with an action and then a kind.
+    """
     return has_action_cell(row) or bool(_full_rule.match(" ".join(row.cells).lstrip()))
 
 
 def is_filter_list(rows: Iterable[Row]) -> bool:
-    """Return whether these first rows are those of a hosts file or of an Adblock list."""
+    """Return whether a file's first rows show that it is a hosts file or an Adblock list."""
     lines = [" ".join(row.cells).strip() for row in rows]
     hosts = (line[found.end() :] for line in lines if (found := HOSTS_LINE.match(line)))
     names = (rest.split()[0] for rest in hosts)

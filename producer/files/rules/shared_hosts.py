@@ -1,12 +1,13 @@
-"""Hosts that many people share, and how to block one link on such a host."""
+"""Recognise hosts that many people share, such as bit.ly, and block single links on those hosts."""
 
 import re
 
 from smsfilter.store.hosts import with_parents
 from smsfilter.store.variants.targets import SHARED_HOSTS
 
-# Lists of bad links also name these shared hosts: shorteners, file and form services, and big sites
-# that redirect visitors. Their subdomains, such as docs.google.com, are shared as well.
+# `_SHARED` holds hosts that appear in block lists but must not be blocked whole, because many
+# people use them: link shorteners, file and form services, and big sites that redirect visitors.
+# Their subdomains, such as docs.google.com, count as shared too.
 _SHARED = SHARED_HOSTS | frozenset(
     """
     adobe.com airtable.com aka.ms amazon.com apple.com archive.org awstrack.me backblazeb2.com
@@ -24,8 +25,8 @@ _SHARED = SHARED_HOSTS | frozenset(
     x.co yahoo.com yandex.ru zoom.us
     """.split()  # noqa: SIM905 - a list would take 90 lines
 )
-# These hosting services give each user a subdomain, which can be blocked. A rule on the domain
-# itself would block all their users.
+# `_HOSTING` holds services that give each user a subdomain. One user's subdomain may be blocked,
+# but the service's own domain may not, because that would block all of its users.
 _HOSTING = frozenset(
     """
     000webhostapp.com amazonaws.com app.link glitch.me godaddysites.com googleusercontent.com
@@ -35,7 +36,9 @@ _HOSTING = frozenset(
 )
 _WITH_SUBDOMAINS = _SHARED - _HOSTING | {"go.onelink.me"}
 _national_site = re.compile(r"(?:^|\.)(?:google|amazon)\.(?:com?\.[a-z]{2}|de|fr|es|it|nl|ca|in)$")
-_SHORTENER_LENGTH = 8  # No list has every shortener, so a host this short with a code counts too.
+# A host of at most `_SHORTENER_LENGTH` characters counts as a link shortener if the link's path is
+# a short code, as in zz.gd/4K5eL. This catches the shorteners that `_SHARED` does not list.
+_SHORTENER_LENGTH = 8
 _code = re.compile(r"/(?=[a-z]*[A-Z\d])[A-Za-z\d]{4,10}/?")
 _SHORTEST_ID, _SHORTEST_NUMERIC_ID = 6, 9
 _readable = re.compile(r"(?:[A-Z][a-z]++|[a-z]{2,}+)*+\d*+|[A-Z]++\d*+")
@@ -57,10 +60,11 @@ def is_shared(host: str, path: str) -> bool:
 
 
 def as_phrase(host: str, path: str) -> str | None:
-    """Return a phrase that blocks one link, or None if a phrase would block others too.
+    """Return the value for a phrase rule that blocks just this link, or None if that is unsafe.
 
-    A phrase ignores case and matches the start of a longer link, so `t.me/shop` would block
-    `t.me/Shop_News`. Only a link with a random id or a phone number in it is safe from that.
+    A phrase rule ignores case and also matches the start of a longer link, so `t.me/shop` would
+    block `t.me/Shop_News` too. A phrase is therefore returned only if the link's path contains a
+    random id or a phone number.
 
     >>> as_phrase("bit.ly", "/3xYzAbc"), as_phrase("t.me", "/shop")
     ('bit.ly/3xYzAbc', None)

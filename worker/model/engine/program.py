@@ -1,4 +1,4 @@
-"""A batch of operations, gathered in Python and run by one call of the kernel."""
+"""Collect model operations, such as score and learn, and run them in one call of compiled code."""
 
 from functools import lru_cache
 from itertools import chain
@@ -19,25 +19,37 @@ _NONE_JUDGED, _NO_SENDERS = np.zeros((0, 2)), np.zeros((0, 3), np.int64)
 
 
 class Run(NamedTuple):
-    """The arrays that were passed to the kernel, and the result of each operation."""
+    """The inputs and results of one call of the kernel, which is the model's compiled code.
+
+    The results are a score and a familiarity for each operation in the batch.
+    """
 
     texts: Characters
     ends: NDArray[np.int64]
     operations: NDArray[np.int64]
-    scores: NDArray[np.float64]  # 0 where nothing was scored.
-    familiarities: NDArray[np.float64]  # 1 where familiarity was not computed.
-    # A `Known` row for each operation's sender. Empty if no operation has a sender.
+    # `scores` has each operation's spam score, or 0 if the operation scored nothing.
+    scores: NDArray[np.float64]
+    # `familiarities` has, for each operation, the weighted share of its text's features that were
+    # seen in spam lessons. The value is 1 if that share was not computed.
+    familiarities: NDArray[np.float64]
+    # `senders` has a row per operation, with the sender's kind and its numbers of ham and spam
+    # lessons. The array is empty if no operation has a sender.
     senders: NDArray[np.int64]
 
 
 class Program:
-    """A list of operations for the kernel, each with a text and a weight."""
+    """A batch of operations, such as score or learn, for the model's compiled code to run.
+
+    Each operation has a text and a weight.
+    """
 
     def __init__(self) -> None:
         self.texts: list[str] = []
         self.operations: list[int] = []
         self.weights: list[float] = []
-        self.senders: dict[int, Known] = {}  # Keyed by the operation's index.
+        # `senders` maps an operation's index to its sender's kind and numbers of ham and spam
+        # lessons.
+        self.senders: dict[int, Known] = {}
 
     @classmethod
     def scoring(cls, texts: list[str]) -> "Program":
@@ -59,7 +71,11 @@ class Program:
         judged: NDArray[np.float64] | None = None,
         senders: NDArray[np.int64] | None = None,
     ) -> Run:
-        """Run the operations. `senders`, if given, has a `Known` row for each operation."""
+        """Run all of the operations on `model` in one call of the compiled kernel.
+
+        `senders`, if given, has a row per operation, with the sender's kind and its numbers of ham
+        and spam lessons.
+        """
         size = len(self.texts)
         operations = np.array(self.operations, np.int64)
         if senders is None:
