@@ -10,7 +10,13 @@ from fastapi.security import HTTPBearer
 
 from smsfilter.config.network import access_of
 
-_bearer = HTTPBearer(auto_error=False, description="send_token or teach_token, if either is set.")
+_bearer = HTTPBearer(
+    auto_error=False,
+    description=(
+        "The value of the setting `send_token` or `teach_token`. No token is needed "
+        "if neither is set."
+    ),
+)
 
 
 async def may_teach(request: Request, _: Annotated[object, Depends(_bearer)] = None) -> bool:

@@ -69,7 +69,13 @@ TheAsk = Annotated[Ask, Depends(_ask)]
 
 async def _author(
     request: Request,
-    by: Annotated[str | None, Query(max_length=100, description="Who, for the history.")] = None,
+    by: Annotated[
+        str | None,
+        Query(
+            max_length=100,
+            description="Your name, to be recorded in the history as the author of this change.",
+        ),
+    ] = None,
 ) -> str:
     """Return the author of a change, as the change history will show it.
 
@@ -148,7 +154,14 @@ def queue(store: Store, entries: list[Entry]) -> list[str]:
     return written
 
 
-@router.get("/v1/messages/{id:path}", responses={404: {"description": "No such record."}})
+@router.get(
+    "/v1/messages/{id:path}",
+    responses={
+        404: {
+            "description": "No worker has seen a message with this id, or its record has expired."
+        }
+    },
+)
 def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     """Get a message's verdict and label. They are available until the message's record expires."""
     [record] = read_records(store, [id])
@@ -167,7 +180,16 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
 @router.get("/v1/metrics", response_model=MetricsOut, dependencies=[Depends(may_teach)])
 def get_metrics(
     store: TheStore,
-    history: Annotated[int, Query(ge=0, le=17_280, description="Points, 5 s apart.")] = 120,
+    history: Annotated[
+        int,
+        Query(
+            ge=0,
+            le=17_280,
+            description=(
+                "How many past readings of the metrics to return. Readings are 5 seconds apart."
+            ),
+        ),
+    ] = 120,
 ) -> Response:
     """Get the current metrics, their recent `history`, and histograms of the scores (`spread`)."""
     metrics = read_metrics(store)

@@ -24,8 +24,17 @@ class DismissalIn(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid")
-    ids: list[str] | None = Field(None, description="Only these. The default is all of them.")
-    dry_run: bool = Field(False, description="Only say which notices that would be.")
+    ids: list[str] | None = Field(
+        None,
+        description=(
+            "The ids of the notices to dismiss. By default, all of the customer's "
+            "notices are dismissed."
+        ),
+    )
+    dry_run: bool = Field(
+        False,
+        description="If true, return the notices that would be dismissed, and change nothing.",
+    )
 
 
 @router.get("/customers", response_model=list[_CustomerOut])  # type: ignore[valid-type]

@@ -95,7 +95,18 @@ def review_outlook(store: TheStore) -> Any:
     return to_builtins(Review(store).outlook())
 
 
-@router.post("/review", status_code=202, responses={409: {"description": "It has another answer."}})
+@router.post(
+    "/review",
+    status_code=202,
+    responses={
+        409: {
+            "description": (
+                "Someone has already given a different answer to this question. That answer "
+                "is kept."
+            )
+        }
+    },
+)
 def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
     """Answer a question from `GET /v1/review`, or `undo` an answer.
 

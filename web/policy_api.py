@@ -23,7 +23,9 @@ router = APIRouter(prefix="/v1", responses=REFUSALS, dependencies=[Depends(requi
 
 
 _TermsOut, _RuleOut = model_of(Terms), model_of(Rule)
-_NOT_FOUND: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing has this id."}}
+_NOT_FOUND: dict[int | str, dict[str, Any]] = {
+    404: {"description": "No rule, campaign or variant has the id in the path."}
+}
 _Offset = Annotated[int, Query(ge=0)]
 _Limit = Annotated[int, Query(ge=1, le=10_000)]
 _CampaignOut = model_of(Campaign)
@@ -31,13 +33,23 @@ _Standing = Annotated[str | None, Query(pattern=f"^({'|'.join(STANDINGS)})$")]
 _DetailsOut = create_model(
     "CampaignPage",
     __base__=model_of(CampaignDetails),
-    variant_count=(int, Field(description="How many variants there are on all of the pages.")),
+    variant_count=(
+        int,
+        Field(description="The total number of matching variants, counting all pages."),
+    ),
 )
 _AmbiguousOut = create_model(
     "AmbiguousRuling", detail=(str, ...), variants=(model_of(list[ShownVariant]), ...)
 )
 _AMBIGUOUS: dict[int | str, dict[str, Any]] = {
-    409: {"description": "Name one of these variants instead.", "model": _AmbiguousOut}
+    409: {
+        "description": (
+            "The campaign's id does not make clear which variant to rule on, so nothing "
+            "was changed. Send the request again with the id of one of the `variants` in "
+            "this response."
+        ),
+        "model": _AmbiguousOut,
+    }
 }
 _PolicyOut = create_model("Policy", __base__=_TermsOut, customers=(dict[str, dict[str, Any]], ...))
 
@@ -62,14 +74,31 @@ class RuleIn(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid")
-    action: str = Field(description="block, allow or reserve")
-    kind: str = Field(description="sender, recipient, customer, domain, number or phrase")
+    action: str = Field(
+        description=(
+            "What the rule does: `block` or `allow` matching messages, or `reserve` a "
+            "sender's name for one customer."
+        )
+    )
+    kind: str = Field(
+        description=(
+            "What `value` is: a `sender`, `recipient` or `customer`, or a `domain`, "
+            "`number` or `phrase` in the text."
+        )
+    )
     value: str
     customer: str | None = Field(
-        None, description="Only for this customer. For `reserve`, the holder of the name."
+        None,
+        description=(
+            "Apply the rule only to this customer's messages. For `reserve`, this is the "
+            "customer that may use the sender's name."
+        ),
     )
     expires_in: str | StrictFloat | None = Field(
-        None, description="Seconds, or such as 30m, 24h or 7d."
+        None,
+        description=(
+            "How long the rule lasts: a number of seconds, or a duration such as 30m, 24h or 7d."
+        ),
     )
     note: str | None = None
 
@@ -89,7 +118,13 @@ class RulingIn(BaseModel):
 
     model_config = ConfigDict(extra="forbid")
     label: Literal["spam", "ham", "undo"]
-    dry_run: bool = Field(False, description="Only say what it would reach and spare.")
+    dry_run: bool = Field(
+        False,
+        description=(
+            "If true, report which variants the ruling would and would not affect, and "
+            "change nothing."
+        ),
+    )
 
 
 async def _policy(store: TheStore, by: TheAuthor) -> PolicyEditor:

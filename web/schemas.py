@@ -39,11 +39,21 @@ from smsfilter.store.messages.message import (
 
 MAX_BATCH, VARIANTS_A_PAGE = 1000, 100
 REFUSALS: dict[int | str, dict[str, Any]] = {
-    401: {"description": "No token, or a wrong one."},
-    403: {"description": "It needs the teaching token, or came from another site."},
+    401: {"description": "The bearer token is missing or wrong."},
+    403: {
+        "description": (
+            "The request needs the teaching token (`teach_token`), or a browser sent it "
+            "from another site."
+        )
+    },
     413: {"description": "The body is too large."},
     415: {"description": "The body is not application/json."},
-    503: {"description": "Redis or the workers are unavailable. Never for POST /v1/messages."},
+    503: {
+        "description": (
+            "Redis or the workers are unavailable. POST /v1/messages never returns this "
+            "status: it answers `unsure` instead."
+        )
+    },
 }
 # `_ALL` and `_PRIVATE` hold fields of `Message` as the (type, default) pairs that pydantic's
 # `create_model` takes.
@@ -53,7 +63,7 @@ _PRIVATE: dict[str, Any] = {name: (FIELD_TYPES[name], ...) for name in PRIVATE_F
 
 _Words = Annotated[
     Text,
-    Field(strict=True, description="At most 16 KiB of UTF-8."),
+    Field(strict=True, description="The message's text, at most 16 KiB in UTF-8."),
     BeforeValidator(lambda text: as_sent(text) if isinstance(text, str) else text),
 ]
 
@@ -140,7 +150,13 @@ class LabelIn(_Checked):
     id: Name = Field(min_length=1)
     label: Annotated[LateLabel, fold_label]
     audit: bool = False
-    scope: Literal["campaign"] | None = Field(None, description="It is a ruling.")
+    scope: Literal["campaign"] | None = Field(
+        None,
+        description=(
+            "Set to `campaign` to make the label a ruling, which applies to the "
+            "message's whole variant and not only to this message."
+        ),
+    )
 
 
 class ReportIn(_AllFields):  # type: ignore[misc]
@@ -198,13 +214,24 @@ class RecordOut(_PrivateFields):  # type: ignore[misc]
     rule: str | None
     campaign: str | None
     variant: str | None = None
-    imitates: str | None = Field(None, description="The id of the variant that it imitates.")
+    imitates: str | None = Field(
+        None, description="The id of the variant that this message imitates, if any."
+    )
     label: Label | None
-    line: int | None = Field(None, description="The line of the contract's table that decided.")
+    line: int | None = Field(
+        None,
+        description=(
+            "Which line of the table of verdicts in docs/contract.md decided this "
+            "message's verdict."
+        ),
+    )
     decided_by: str | None = None
     reports: dict[str, Label] | None = None
     is_released: bool = False
-    was_delivered: bool = Field(False, description="It went out while the filter was down.")
+    was_delivered: bool = Field(
+        False,
+        description="True if a gateway delivered the message because no verdict came in time.",
+    )
 
 
 _METRICS: dict[str, Any] = {field.name: (field.type, ...) for field in structs.fields(Metrics)}
@@ -233,7 +260,12 @@ class FoundPage(BaseModel):
     """Holds one page of the messages that match a search, newest first."""
 
     messages: list[RecordOut]
-    before: int | None = Field(description="Send it to get the next page. null is the end.")
+    before: int | None = Field(
+        description=(
+            "To get the next page, send this value as the query parameter `before`. It "
+            "is null on the last page."
+        )
+    )
 
 
 class EraseIn(BaseModel):
@@ -242,9 +274,19 @@ class EraseIn(BaseModel):
     model_config = ConfigDict(extra="forbid")
     number: str
     dry_run: bool = False
-    doubtful: bool = Field(False, description="Also texts that may contain it only by chance.")
+    doubtful: bool = Field(
+        False,
+        description=(
+            "If true, also erase texts that may contain the number only by chance, such "
+            "as in a one-time code or a longer reference."
+        ),
+    )
     old_lessons: bool = Field(
-        False, description="Also all lessons that earlier releases kept with no sender."
+        False,
+        description=(
+            "If true, also make the model unlearn every lesson that an earlier release "
+            "stored without a sender, whoever sent the message."
+        ),
     )
 
 
@@ -263,10 +305,23 @@ class ToReview(_PrivateFields):  # type: ignore[misc]
     drawn_before: list[str]
     label: Label | None
     why: str | None
-    campaign: str | None = Field(description="The answer is a ruling, in this campaign.")
-    variant: str | None = Field(description="The variant that the ruling will be on.")
-    matters: bool = Field(description="It is worth a person's time. Those that are come first.")
-    at_stake: float = Field(description="About how many messages of the next hour it decides.")
+    campaign: str | None = Field(
+        description=(
+            "The id of the message's campaign, if the answer will be a ruling on a whole "
+            "variant. If null, the answer labels only this message."
+        )
+    )
+    variant: str | None = Field(
+        description="The id of the variant that the answer will rule on, if any."
+    )
+    matters: bool = Field(
+        description=(
+            "True if the question is worth a person's time. Such questions are listed first."
+        )
+    )
+    at_stake: float = Field(
+        description="An estimate of how many messages in the next hour the answer will decide."
+    )
 
 
 def without_the_input(problem: dict[str, Any]) -> dict[str, Any]:

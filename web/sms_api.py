@@ -24,9 +24,15 @@ class PartIn(BaseModel):
 
     hex: Annotated[str, AfterValidator(lambda digits: bytes.fromhex(digits).hex())]
     data_coding: _Byte = 0
-    udhi: bool = Field(False, description="It begins with a user data header.")
+    udhi: bool = Field(
+        False, description="True if the bytes in `hex` begin with a user data header."
+    )
     sar: tuple[Annotated[int, Field(ge=0, lt=2**16)], _Byte, _Byte] | None = Field(
-        None, description="The reference, the number of parts, and which of them it is."
+        None,
+        description=(
+            "For a part of a multipart message, SMPP's `sar_msg_ref_num`, "
+            "`sar_total_segments` and `sar_segment_seqnum`, in that order."
+        ),
     )
 
 
@@ -34,15 +40,30 @@ class SmsIn(BaseModel):
     """Holds one or more parts of one message. Any remaining parts may come in later requests."""
 
     parts: list[PartIn] = Field(min_length=1, max_length=255)
-    alphabet: Alphabet = Field("gsm", description="What a data_coding of 0 means.")
+    alphabet: Alphabet = Field(
+        "gsm", description="The character set of parts whose `data_coding` is 0."
+    )
     sender: Name | None = None
     recipient: Name | None = None
     customer: Name | None = None
-    sender_ton: _Byte = Field(0, description="The type of number. 1 is international.")
+    sender_ton: _Byte = Field(
+        0, description="The sender's SMPP type of number (TON). 1 means an international number."
+    )
     recipient_ton: _Byte = 0
-    has_port: bool = Field(False, description="A destination_port addresses an application.")
+    has_port: bool = Field(
+        False,
+        description=(
+            "True if the message has an SMPP `destination_port`, which addresses it to "
+            "an application on the phone."
+        ),
+    )
     wait_s: float = Field(
-        LONGEST_WAIT_S, gt=0, le=LONGEST_WAIT_S, description="How long to wait for busy workers."
+        LONGEST_WAIT_S,
+        gt=0,
+        le=LONGEST_WAIT_S,
+        description=(
+            "The longest time to wait for a verdict while the workers are busy, in seconds."
+        ),
     )
 
 
