@@ -36,7 +36,10 @@ _REACH = ("ruled", "reaches", "spares", "is_whole")
 @click.argument("value", type=LabelChoice("spam", "ham", "undo", "forget"))
 @click.option("--audit", is_flag=True, help="The message was picked at random.")
 @click.option(
-    "--campaign", "is_ruling", is_flag=True, help="It is a ruling on the message's variant."
+    "--campaign",
+    "is_ruling",
+    is_flag=True,
+    help="Apply the label to the message's whole variant: its wording, source and links.",
 )
 @ruling_dry_run_option
 @reporter_option

@@ -168,10 +168,11 @@ def _discount(written: int, confirmed: int, score: float) -> float:
 
 @subroutine
 def _rank(known: NDArray[np.float64], written: int, familiarity: float) -> float:
-    """Return the share of recent spam lessons whose familiarity was below `familiarity`.
+    """Return the share of recent spam lessons that were less familiar than a message is.
 
-    The earliest quarter of all spam lessons is left out, because nothing was familiar to the model
-    when it learned them.
+    A text's familiarity is the share of its features that earlier spam also had. "Recent" means the
+    newest `_REFERENCE` spam lessons, but never more than three quarters of them all, because
+    nothing was familiar to the model when it learned the first ones.
     """
     count, below = min(_REFERENCE, (3 * written + 3) // 4), 0
     for age in range(count):

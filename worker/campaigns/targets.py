@@ -11,7 +11,7 @@ from smsfilter.worker.model.text.links import LINK, links_in
 _MAX_TARGETS = 8
 _may_have_number = re.compile(r"\d(?:\d{8}|\d\)|\d{3}(?<=[oltOLT] \d{4}))")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
-# `_number` matches a number to call back, in a cleaned text. Cleaning has already joined the digit
+# `_number` matches a phone number in a cleaned text. Cleaning has already joined the digit
 # groups of most phone numbers. A short code looks like a one-time code, so it matches only after
 # "to", "call", "text" or "dial". The lookahead at the start is only for speed.
 _number = re.compile(
@@ -42,7 +42,7 @@ def domains_and_hosts(text: str, cleaned: str) -> tuple[tuple[str, ...], tuple[s
 
 
 def numbers_in(cleaned: str) -> list[re.Match[str]]:
-    """Return a regex match for each number to call back in a cleaned text, ignoring its links."""
+    """Return a regex match for each phone number in a cleaned text, except inside its links."""
     if not _may_have_number.search(cleaned):
         return []
     if LINK in cleaned:

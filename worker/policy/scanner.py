@@ -150,11 +150,11 @@ def _kind(code: int, characters: Characters) -> int:
 def _numbers(
     text: Characters, characters: Characters, bits: _Ints, adds: bool, found: _Ints
 ) -> int:
-    """Find the places in a text that may match a rule on a number, and return how many there are.
+    """Find the spans of digits that may match a `block number` rule, and return how many there are.
 
-    Each place is written to a row of `found`. A number may be in groups, as in "0800 123 4567". A
-    place ends with the group at which a rule's number may end, and always starts at the first
-    group.
+    Each span is written to a row of `found`. A number may be written in groups, as in "0800 123
+    4567". A span always starts at the first group, and ends after any group whose last digits could
+    be the end of a blocked number.
     """
     count = start = digits = in_group = tail = 0
     gap = _MAX_GAP + 1

@@ -58,9 +58,9 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields, with the unit "s" added to a bare number in `expires_in`.
+    """Return a rule's fields. If the rule is from a JSON file, read a bare `expires_in` as seconds.
 
-    The unit is added only for JSON files, which are recognised by a header with line number 0.
+    The JSON reader presents a file's keys as a header on line 0, which no other format has.
     """
     if header and not header.line and fields.get("expires_in", "").isdecimal():
         fields["expires_in"] += "s"

@@ -4,8 +4,8 @@ from smsfilter.producer.files.headings import NAMES, heading
 from smsfilter.producer.files.rules.shapes import is_comment, is_full_rule, shape_of
 from smsfilter.producer.files.table import Row
 
-# The header is looked for in a file's first `2 * TOP_ROWS` rows, not counting comments.
-TOP_ROWS = 30
+# The header is looked for in a file's first `TOP_ROWS` rows, not counting comments.
+TOP_ROWS = 60
 _OTHER_HEADINGS = {
     "type": "kind",
     "for": "expires_in",

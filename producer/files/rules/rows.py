@@ -53,7 +53,7 @@ def take_top(rows: Iterator[Row]) -> list[Row]:
 
     Comment rows are included in the result, but do not count towards the sample's size.
     """
-    top, wanted = [], 2 * TOP_ROWS
+    top, wanted = [], TOP_ROWS
     for row in rows:
         if not row.is_empty:
             top.append(row)

@@ -23,8 +23,8 @@ RATIO_WEIGHT = 6
 COLUMNS = 8
 TABLE_BYTES = ROWS * COLUMNS * 4
 
-# These constants are indexes into `Parameters.totals`. Its items 0 to 3 are the sums of the SEEN
-# and MASS columns over all features.
+# BIAS, BAYES_WEIGHT and LESSONS are indexes into the array `Parameters.totals`. They start at 4,
+# because the array begins with the sum of each of the feature table's first four columns.
 BIAS = 4
 BAYES_WEIGHT = 6
 LESSONS = 8  # `totals[LESSONS + HAM]` and `totals[LESSONS + SPAM]` count the lessons of each class.

@@ -47,13 +47,13 @@ def may_end_a_file(host: str) -> bool:
     return not (ending in _CERTAIN or ending in _POPULAR)
 
 
-def starts_sentence(before: str, label: str) -> bool:
-    """Return whether the word after a dot is capitalised like a new sentence, as in "AED.Top".
+def starts_sentence(before: str, after: str) -> bool:
+    """Return whether a dot seems to end a sentence, and so is not part of a host's name.
 
-    `before` and `label` are the words on each side of the dot. If both are all in capitals, the
-    capitals mean nothing, and the result is False.
+    In "You have 5 AED.Top up now", the capital T shows that "AED.Top" is not a link. `before` and
+    `after` are the words on each side of the dot. If both are all in capitals, the result is False.
     """
-    return label[0].isupper() and not (label.isupper() and before.isupper())
+    return after[0].isupper() and not (after.isupper() and before.isupper())
 
 
 def is_host(labels: Sequence[str], *, has_path: bool, is_announced: bool) -> bool:
