@@ -9,7 +9,8 @@ ENV PATH=/opt/smsfilter/bin:$PATH NUMBA_CACHE_DIR=/home/smsfilter/kernels
 RUN useradd --create-home --uid 10001 smsfilter
 USER 10001
 WORKDIR /home/smsfilter
-# Compile the kernels now, and not at each container's start. They suit this kind of processor only.
+# Compile the model's numba code while the image is built, so that containers start quickly.
+# The compiled code suits only the kind of processor that built the image.
 RUN smsfilter worker --compile-only
 ENTRYPOINT ["smsfilter"]
 CMD ["worker"]

@@ -13,11 +13,13 @@ install: .venv/installed redis
 test: compiled redis
 	.venv/bin/pytest -n 3 -m 'not slow' $(ARGS)
 
-# Also the soaks, the failovers, the installs, and what needs Chromium or the public corpora.
+# `test-all` also runs the tests that `test` leaves out: the long-running, failover and installation
+# tests, and those that need a browser or the public corpora.
 test-all: compiled redis
 	.venv/bin/pytest -n 2 $(ARGS)
 
-# Once here, and not again in each of the processes that the tests start.
+# `compiled` builds the bytecode and the numba code once, so that each process that the tests start
+# does not have to compile them again.
 compiled: .venv/dev-installed
 	.venv/bin/python -m compileall -q src/smsfilter/*/
 	.venv/bin/smsfilter worker --compile-only
@@ -39,7 +41,8 @@ bench: .venv/bench-installed redis
 	.venv/bin/python benchmarks/rules.py
 	.venv/bin/python benchmarks/records.py
 
-# It needs Debian or Ubuntu, and installs Rspamd's libraries.
+# `bench-rspamd` compares smsfilter with Rspamd. It needs Debian or Ubuntu, and installs the system
+# libraries that Rspamd depends on.
 bench-rspamd: compiled redis
 	scripts/install-rspamd "$(VENV)"
 	.venv/bin/python benchmarks/against_rspamd.py
@@ -53,7 +56,8 @@ accuracy: .venv/bench-installed
 redis: | .venv/bin/python
 	@scripts/install-redis "$(VENV)"
 
-# Pin the newest versions that pyproject.toml allows, for every platform. It needs uv.
+# `pins` writes constraints.txt with the newest dependency versions that pyproject.toml allows, for
+# every platform. It needs the `uv` tool.
 pins:
 	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
 		pyproject.toml -o constraints.txt

@@ -1,5 +1,6 @@
-# docker compose up -d --scale worker=3
-# docker compose run --rm -T producer < labelled.csv
+# Start the services with three workers, and then teach the model from a labelled file:
+#   docker compose up -d --scale worker=3
+#   docker compose run --rm -T producer < labelled.csv
 
 x-smsfilter: &smsfilter
   build: .
@@ -12,8 +13,9 @@ x-smsfilter: &smsfilter
 services:
   redis:
     image: redis:8
-    # The server drops root, and the checkout's file may be readable only by its owner: so copy it.
-    # Other containers are not on its loopback. The host publishes it on loopback only.
+    # redis.conf is copied because Redis does not run as root, and the mounted file may be readable
+    # only by its owner. Protected mode is off so that the other containers can connect. On the host,
+    # Redis's port is published on loopback only.
     command:
       - sh
       - -c
@@ -41,8 +43,9 @@ services:
     stop_grace_period: 30s
     restart: unless-stopped
 
-  # Inside its container it is not on loopback, so it needs tokens: put them in .env.
-  # Without them it logs that and does not start; the other services run on.
+  # `serve` listens on every address of its container, so it requires tokens. Put
+  # SMSFILTER_SEND_TOKEN and SMSFILTER_TEACH_TOKEN in .env. Without tokens, `serve` logs an error
+  # and does not start, but the other services keep running.
   serve:
     <<: *smsfilter
     command: [serve, --host, 0.0.0.0]
@@ -57,14 +60,16 @@ services:
       interval: 10s
     restart: unless-stopped
 
-  # Put SMPP_UPSTREAM=HOST:PORT and a token in .env, and run: docker compose --profile smpp up -d
+  # To start the SMPP proxy, put SMPP_UPSTREAM=HOST:PORT and SMSFILTER_SEND_TOKEN in .env, and run:
+  #   docker compose --profile smpp up -d
   smpp:
     <<: *smsfilter
     command: [smpp, --listen, "0.0.0.0:2775", --metrics, "0.0.0.0:9775", --upstream, "${SMPP_UPSTREAM:-}"]
     environment:
       SMSFILTER_REDIS_URL: redis://redis:6379
       SMSFILTER_SEND_TOKEN: ${SMSFILTER_SEND_TOKEN:-}
-    depends_on: [] # It passes messages on without Redis.
+    # The proxy does not wait for Redis to start, because it forwards messages even when Redis is down.
+    depends_on: []
     ports:
       - 127.0.0.1:${SMPP_PORT:-2775}:2775
       - 127.0.0.1:${SMPP_METRICS_PORT:-9775}:9775
@@ -75,7 +80,8 @@ services:
     restart: unless-stopped
     profiles: [smpp]
 
-  # In a profile, so that `up` teaches the model nothing by itself.
+  # `producer` has its own profile, so that `docker compose up` does not start it. The model is
+  # taught only when you run this service yourself.
   producer:
     <<: *smsfilter
     command: [produce, "-"]

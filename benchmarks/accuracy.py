@@ -1,6 +1,7 @@
-"""Accuracy beside river and Vowpal Wabbit, and under disguise, padding, skew and drift.
+"""Measure the model's accuracy, and compare it with river's and Vowpal Wabbit's.
 
-make accuracy
+The model is also measured on disguised and padded texts, on lopsided or wrong labels, and after a
+sudden change of traffic. Run this script with `make accuracy`.
 """
 
 import resource
@@ -126,7 +127,9 @@ def after_a_million(sms):
 
 if __name__ == "__main__":
     streams = {name: corpora.load(name) for name in (corpora.SMS, *corpora.STREAMS)}
-    after_a_million(streams[corpora.SMS])  # First, so that the peak is its own.
+    # The million-lesson trial runs first, so that the peak memory that it reports is not raised by
+    # the other trials.
+    after_a_million(streams[corpora.SMS])
     beside_peers(streams)
     on_sms(streams[corpora.SMS], trials.texts(streams["india"], spam=True))
     table("With senders", ["F1 on exais", "forged, over 0.5"], {"smsfilter": trials.with_senders()})

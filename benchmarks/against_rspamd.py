@@ -1,7 +1,8 @@
-"""`smsfilter serve` with one worker, beside Rspamd's Bayes classifier, on one durable Redis.
+"""Compare the accuracy and HTTP speed of smsfilter with those of Rspamd's Bayes classifier.
 
-Both first score and then learn each message of SMSSpamCollection. They then take turns to answer 50
-callers, who each send one message a request.
+smsfilter runs as `smsfilter serve` with one worker, and both filters use the same durable Redis.
+For accuracy, each filter scores and then learns every message of SMSSpamCollection. For speed, the
+filters take turns to answer 50 callers, which each send one message per request.
 """
 
 import asyncio
@@ -48,7 +49,10 @@ class Ours:
         return b'"degraded":false' in reply
 
     def score_then_learn(self, text, is_spam):
-        """Return whether the message is blocked, and its probability of spam."""
+        """Have smsfilter score a message and then learn its label.
+
+        Return whether the message was blocked, and its probability of spam.
+        """
         body = json.dumps({"text": text, "label": "spam" if is_spam else "ham"})
         answer = json.loads(post(self.port, self.path, body))
         return answer["verdict"] == "spam", answer["score"]
@@ -68,18 +72,28 @@ class Theirs:
         return b'"action"' in reply
 
     def score_then_learn(self, text, is_spam):
-        """A message counts as blocked if its probability of spam is 0.9, as for smsfilter."""
+        """Have Rspamd score a message and then learn its label.
+
+        Return whether the message counts as blocked, and its probability of spam. The message
+        counts as blocked at a probability of 0.9 or more, which is also smsfilter's threshold.
+        """
         symbols = json.loads(post(self.port, self.path, self.body(text)))["symbols"]
         post(self._learning_port, "/learnspam" if is_spam else "/learnham", self.body(text))
         score = 0.5
         for name, symbol in symbols.items():
-            lead = float(symbol["options"][0].removesuffix("%")) / 200  # 0% stands for 0.5.
+            # Rspamd reports its confidence as a percentage, where 0% means a probability of 0.5 and
+            # 100% means certainty. `lead` is the probability's distance from 0.5.
+            lead = float(symbol["options"][0].removesuffix("%")) / 200
             score += lead if name == "BAYES_SPAM" else -lead
         return score >= 0.9, score
 
 
 def accuracy(peer, rows):
-    """Return F1 of what is blocked, the ham among that, and F1 at the best threshold."""
+    """Have a filter score and then learn each row, and return three measures of its accuracy.
+
+    The measures are the F1 of the filter's blocks, the number of ham messages that it blocked, and
+    the F1 that its scores would give at the best possible threshold.
+    """
     truth = [is_spam for _, is_spam in rows]
     blocked, scores = zip(*(peer.score_then_learn(*row) for row in rows), strict=True)
     blocked_ham = sum(one and not is_spam for one, is_spam in zip(blocked, truth, strict=True))
@@ -89,7 +103,10 @@ def accuracy(peer, rows):
 
 
 class Caller(asyncio.Protocol):
-    """Sends requests one after another, until none is left or the server closes the connection."""
+    """An HTTP connection that sends requests from a shared list, one at a time.
+
+    The connection ends when the list is empty or when the server closes it.
+    """
 
     def __init__(self, requests, replies):
         self._requests, self._replies = requests, replies
@@ -128,7 +145,9 @@ async def send_all(port, requests):
     loop, replies = asyncio.get_running_loop(), []
 
     async def call():
-        while requests:  # Rspamd closes the connection after each reply.
+        # Each caller reconnects until no request is left, because Rspamd closes the connection
+        # after each reply.
+        while requests:
             _, caller = await loop.create_connection(
                 lambda: Caller(requests, replies), "127.0.0.1", port
             )
@@ -145,7 +164,11 @@ def cpu_s(processes):
 
 
 def load(peer, server, rows):
-    """Return requests a second, µs of CPU in the filter, Redis and the callers, and failures."""
+    """Send one round of HTTP requests to a filter, and return five measurements.
+
+    The first is the requests per second. The next three are the µs of CPU per request in the
+    filter, in Redis and in this process. The last is the number of failed requests.
+    """
     texts = cycle(text for text, _ in rows)
     bodies = [peer.body(f"{next(texts)} {random.getrandbits(32):08x}") for _ in range(REQUESTS)]
     head = f"POST {peer.path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"

@@ -1,10 +1,13 @@
-"""Two days at an aggregator, through a real worker: see `aggregator_traffic.py` for the messages.
+"""Measure what a real worker blocks over two simulated days at an SMS aggregator.
 
     python benchmarks/aggregator.py [PATH OF ANOTHER VERSION'S smsfilter]
 
-The model starts empty. Day one is in shadow mode, and day two blocks and is measured. After each
-half hour a reviewer answers the questions that matter, up to twenty: always rightly, or
-wrongly one time in fifty.
+`aggregator_traffic.py` generates the messages. The model starts empty. Day one runs in shadow mode.
+Day two runs in block mode, and is the day that is measured.
+
+Every half hour, a simulated reviewer answers up to twenty review questions, and stops when review
+says that it is done. The benchmark runs once with a reviewer who is always right, and once with a
+reviewer who is wrong one time in fifty.
 """
 
 import sys
@@ -28,13 +31,16 @@ COLUMNS = {
 
 
 def run(seed, command=SMSFILTER, error_rate=0, **traffic):
-    """Replay both days. Return every message with its verdict, and the reviewer's answers."""
+    """Send two simulated days of traffic through a real worker, with a simulated reviewer.
+
+    Return every message with its verdict, the reviewer's answers and the final metrics.
+    """
     reviewer = Reviewer(every_ms=HOUR_MS // 2, answers=20, error_rate=error_rate, seed=seed)
     return replay(two_days(seed, **traffic), reviewer, command, shadow_until_ms=DAY_MS)
 
 
 def figures(replayed):
-    """Return the share that was blocked on day two, for each of the columns."""
+    """Return the share of messages blocked on day two, for each group of messages in `COLUMNS`."""
     day_two = [one for one in replayed.judged if one.sent.at_ms >= DAY_MS]
     return [
         blocked_share(one for one in day_two if one.sent.kind in kinds)
@@ -43,7 +49,12 @@ def figures(replayed):
 
 
 def of_review(replayed):
-    """Say what review asked on day two, and what the audits of both days made of the truth."""
+    """Return one row of the results table about review and audits.
+
+    The row starts with four counts of day two's questions: all questions, audits, other questions
+    about chat, and other questions about campaigns of under three messages. It ends with the true
+    precision and recall, each beside the interval that the audits of both days estimated.
+    """
     judged, metrics = replayed.judged, replayed.metrics
     asked = [one.question for one in replayed.answered if one.at_ms > DAY_MS]
     chosen = [one for one in asked if not one["audit"]]
@@ -65,7 +76,10 @@ def of_review(replayed):
 
 
 def _quality_before(judged, at_ms):
-    """Return the true precision and recall of the messages that an audit was drawn from."""
+    """Return the true precision and recall over the last `AUDITED_AMONG` messages before `at_ms`.
+
+    Those are the messages from which an audit at that time was drawn.
+    """
     end = bisect_left(judged, at_ms, key=lambda one: one.sent.at_ms)
     pairs = Counter(
         (one.sent.is_spam, one.is_blocked or one.verdict.get("reason") == "shadow")

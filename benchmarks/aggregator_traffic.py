@@ -1,9 +1,11 @@
-"""Two days of an aggregator's traffic. The texts are real; their volumes and senders are not.
+"""Generate two days of an SMS aggregator's traffic from real texts.
 
-Half of the messages are businesses' templates, 30% are chat, 15% are scams, and 5% are copies of
-templates with another host. Within each kind, volume goes as 1 / (rank + 10), and each message
-gets new digits and link paths. Links are found here without the product's code, so that a link
-which the product misses still changes.
+The volumes and the senders are simulated. Half of the messages are businesses' templates, 30% are
+chat, 15% are scams, and 5% are phishing copies of templates, with another host in the link. The
+texts of each kind are ranked at random, and a text's volume is proportional to 1 / (rank + 10).
+
+Each message gets new digits and new link paths. This module finds links with its own pattern, so
+that a link's path changes even if smsfilter fails to recognise the link.
 """
 
 import random
@@ -28,7 +30,8 @@ GENERIC_WORDINGS = (
 )
 SCAM_ENDINGS = ("com", "com", "com", "net", "info", "co", "top", "xyz", "online", "site")
 LURES = ("secure", "verify", "login", "help", "alerts", "online", "support", "account")
-# A host is a link if it has a scheme, a `www.`, a path or a common ending.
+# `LINK` matches a host name as a link if the host has a scheme, a `www.`, a path, or a common
+# top-level domain such as `.com`.
 LINK = re.compile(
     r"""(?<![\w@.-]) (?P<scheme>https?://)?
     (?P<host>
@@ -43,7 +46,10 @@ LINK = re.compile(
 
 
 class Customer(NamedTuple):
-    """A business's account. It sends under its name, or else from a pool of numbers."""
+    """A simulated business that has an account at the aggregator.
+
+    The business sends either under its own name or from a set of phone numbers.
+    """
 
     name: str
     senders: list[str]
@@ -58,18 +64,23 @@ class Customer(NamedTuple):
 
 
 class Run(NamedTuple):
-    """One text that one account sends for some time."""
+    """A text that is sent repeatedly over a span of time, with the account and senders it uses."""
 
     kind: str
     traits: tuple[str, ...]
     text: str
-    account: str | None  # With None, each message comes through any reseller.
-    senders: list[str] | None  # With None, each message comes from a new number.
+    # `account` is the sending customer. If it is None, each message comes from a random reseller.
+    account: str | None
+    # `senders` lists the possible senders. If it is None, each message comes from a new number.
+    senders: list[str] | None
     span: tuple[int, int]
 
 
 def two_days(seed, total=MESSAGES, *, is_chat_even=False):
-    """Return the messages in order of time. With `is_chat_even`, no chat text is a favourite."""
+    """Return the messages of both simulated days, in order of time.
+
+    With `is_chat_even`, every chat text is equally likely. Otherwise a few are much more frequent.
+    """
     rng = random.Random(seed)
     owned = templates(rng)
     customers = [*{owner.name: owner for owner, _ in owned}.values()]
@@ -84,11 +95,15 @@ def two_days(seed, total=MESSAGES, *, is_chat_even=False):
 
 
 def templates(rng):
-    """Return the businesses' templates, each as its owner and its run."""
+    """Return the businesses' legitimate templates, as pairs of a `Customer` and a `Run`.
+
+    The `Run` holds the template's text, its senders and the span of time in which it is sent.
+    """
     texts = defaultdict(list)
     for row in corpora.rows("banks"):
         texts[row["sender"]].append((row["text"], "bank"))
-    # SmishX names no senders. Texts that link to one host share an owner; others have their own.
+    # The SmishX corpus names no senders, so each of its ham texts gets a made-up business. Texts
+    # that link to the same host share a business, and a text with no link has its own.
     names = defaultdict(lambda: made_up_name(rng))
     for text, is_spam in corpora.load("smishx"):
         if not is_spam:
@@ -150,7 +165,10 @@ def scams(customers, rng):
 
 
 def copies(owned, rng):
-    """Return one-hour runs of steady templates, each with another host in its link."""
+    """Return phishing copies of templates that businesses send throughout both days.
+
+    Each copy has a scammer's host in its link, and is sent for one hour.
+    """
     steady = [pair for pair in owned if {"steady", "old customer", "link"} <= {*pair[1].traits}]
     sources = ["pool", "pool", "owner's name", "owner's name", "owner's account"]
     runs = []
@@ -175,7 +193,10 @@ def copies(owned, rng):
 
 
 def messages(runs, total, rng, *, is_even=False):
-    """Share so many messages out among runs, which are ranked at random."""
+    """Yield `total` messages, each made from the text of a randomly chosen `Run`.
+
+    The runs are ranked at random, and higher ranks are chosen more often, unless `is_even` is set.
+    """
     ranked, times = rng.sample(runs, len(runs)), defaultdict(list)
     weights = None if is_even else [1 / (rank + 10) for rank in range(len(ranked))]
     for rank in rng.choices(range(len(ranked)), weights, k=total):
@@ -199,7 +220,7 @@ def messages(runs, total, rng, *, is_even=False):
 
 
 def renewed(text, rng):
-    """Return the text with new digits and link paths. Its hosts stay as they are."""
+    """Return the text with random new digits and link paths. The links' hosts are not changed."""
 
     def with_new_digits(words):
         return re.sub("[0-9]", lambda _: rng.choice(string.digits), words)

@@ -1,10 +1,11 @@
-"""Are the audits' intervals honest when people otherwise label only mistakes?
+"""Check that audits estimate precision and recall well when people label only the mistakes.
 
     python benchmarks/audit.py
 
-A real worker learns the first rows of a corpus and is sent the rest unlabelled. Users report every
-wrong verdict. Fifty audits are then drawn many times over, and their intervals are compared with
-the truth. At last one such draw is answered, so that the worker itself gives the figures.
+A real worker learns the first rows of a corpus, and is sent the rest unlabelled. Every wrong
+verdict then gets a correcting label. Next, a sample of fifty audits is drawn many times over, and
+each sample's confidence intervals are compared with the true figures. Finally, one more sample is
+answered through review, so that the worker itself computes the figures.
 """
 
 import random
@@ -31,21 +32,30 @@ CORPORA = (corpora.SMS, "chinese", "exais")
 
 
 def simulate(url, rows):
-    """Return, for precision and for recall, the truth and what each kind of label made of it."""
+    """Run the audit experiment on one corpus, and return a table row each for precision and recall.
+
+    A row has the true value, the estimate from all labels, and the estimate from 50 audits. It then
+    has how often the audits' interval contained the true value, and the interval's mean width.
+    """
     client, store = Client(url), Store(Settings(redis_url=url))
     truth = {f"m{n}": "spam" if is_spam else "ham" for n, (_, is_spam) in enumerate(rows)}
     ids = list(truth)
 
     def settle():
         wait_for(lambda: client.metrics().backlog == 0)
-        time.sleep(1.2)  # The share of blocks, which weights the audits, is read once a second.
+        # Wait for the worker to update the audit figures. They are weighted by the share of
+        # messages that were blocked, which the worker reads only once a second.
+        time.sleep(1.2)
 
     def confusion(names):
         pairs = [(truth[name] == "spam", name in blocked) for name in names]
         return Confusion(*map(pairs.count, [(1, 1), (0, 1), (1, 0), (0, 0)]))
 
     def draw(seed):
-        """Return a reviewer's questions, as many as it takes for the first audits."""
+        """Draw random audit questions until they cover `FIRST_AUDITS` messages, and return them.
+
+        A drawn message that already has a label counts as an audit, but needs no question.
+        """
         audited, questions = 0, []
         for one in draw_audits(store, before, random.Random(seed), ()):
             questions.append(one)

@@ -1,6 +1,6 @@
-"""How much ham and spam real workers block, with no setting touched.
+"""Measure how much ham and spam real workers block with the default settings.
 
-python benchmarks/blocking.py
+Run it with `python benchmarks/blocking.py`.
 """
 
 import random
@@ -32,20 +32,25 @@ FEW_LESSONS = (150, 250, 400)
 
 
 class Trial:
-    """A namespace. With no live workers, a new one starts for each half of what is sent."""
+    """A namespace to which the benchmark sends messages, to see which of them are blocked.
+
+    If `has_workers` is false, no worker process is running, and a worker is started in this process
+    for each send. Unlabelled messages are then sent in two halves, with a new worker for each half,
+    to simulate a restart.
+    """
 
     def __init__(self, url, has_workers):
         self.client, self._store = Client(url), Store(Settings(redis_url=url))
         self._has_workers = has_workers
 
     def reset(self):
-        """Start from nothing. A reset of the model alone would leave the variants."""
+        """Delete everything in Redis, because resetting only the model would leave the variants."""
         self._store.redis.flushall()
         if self._has_workers:
             wait_for(lambda: self.client.metrics().workers)
 
     def blocked(self, rows, labelled=False):
-        """Send rows, and return the shares of their spam and of their ham that were blocked."""
+        """Send corpus rows, and return the share of spam and the share of ham that were blocked."""
         records = self.send(
             Message(text, label=("ham", "spam")[spam] if labelled else None) for text, spam in rows
         )
@@ -117,7 +122,10 @@ def every_pair(streams, title, workers):
 
 
 def blocked_in_process(taught, traffic):
-    """Teach a worker that has no Redis, and return the shares of the traffic that it blocks."""
+    """Teach the `taught` rows to a filter in this process, without Redis, and test it on `traffic`.
+
+    Return the share of the traffic's spam and the share of its ham that were blocked.
+    """
     evaluator = Evaluator(Settings())
     lessons = (
         Entry(text, f"m{number}", label=("ham", "spam")[spam])
@@ -129,7 +137,10 @@ def blocked_in_process(taught, traffic):
 
 
 def few_lessons(streams, draws=3):
-    """Teach random draws of each corpus. That is too many trials for real workers."""
+    """Print what is blocked after learning only a small random sample of each corpus.
+
+    The filter runs in this process, because there are too many trials to use real workers.
+    """
     cells = {}
     for name, rows in streams.items():
         lessons = [
@@ -156,13 +167,16 @@ def _without(rows, taught):
 
 
 def with_senders(name, label):
-    """Return a corpus's messages of one class, from their real senders."""
+    """Return the messages of a corpus that have the given label, each with its real sender."""
     rows = [row for row in corpora.rows(name) if row["label"] == label]
     return [Message(row["text"], sender=row.get("sender")) for row in rows]
 
 
 def from_a_pool(messages):
-    """Return messages as if each sender were a customer that sends from a pool of numbers."""
+    """Return the messages as if they were sent from 100 phone numbers in rotation.
+
+    Each message's original sender becomes its customer.
+    """
     return [
         Message(message.text, sender=f"+1202555{number % 100:04}", customer=message.sender)
         for number, message in enumerate(messages)
@@ -170,7 +184,10 @@ def from_a_pool(messages):
 
 
 def established_templates():
-    """Return messages that establish enough targets for unknown ones to count as suspect."""
+    """Return messages that establish twelve variants, each with its own link domain.
+
+    The filter treats an unknown link or number as suspect only once ten targets are established.
+    """
     start_ms = int(1000 * time.time()) - 5 * 3_600_000
     return [
         Message(

@@ -1,6 +1,7 @@
-"""Whole commands beside a live worker, and each file format at two sizes.
+"""Time CLI commands from start to exit, while a worker is running.
 
-python benchmarks/commands.py
+The commands that read a file are timed at two file sizes, and `inspect` on each file format. Run
+this script with `python benchmarks/commands.py`.
 """
 
 import json
@@ -16,7 +17,8 @@ from rig import warm_rig
 from servers import SMSFILTER, environment
 from tables import table
 
-SIZES = (6000, 60_000)  # An xls sheet has at most 65,536 rows.
+# `SIZES` are the numbers of rows in the files. They stay under 65,536, the limit of an xls sheet.
+SIZES = (6000, 60_000)
 
 
 def objects(rows):

@@ -1,4 +1,7 @@
-"""The public corpora, read in place. `docs/benchmarks.md` says where to get them."""
+"""Load the public SMS corpora, which are kept outside this repository.
+
+`docs/benchmarks.md` says where to get them.
+"""
 
 import json
 import os
@@ -7,12 +10,13 @@ from pathlib import Path
 FOLDER = Path(os.environ.get("SMS_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
 SMS = "SMSSpamCollection"
 STREAMS = ("chinese", "india", "indonesian", "thai", "turkish")
+# `EVERY` adds the exais and smishx corpora, whose ham includes real business messages.
 EVERY = (
     SMS,
     *STREAMS,
     "exais",
     "smishx",
-)  # The last two have real business messages among their ham.
+)
 
 Labelled = list[tuple[str, bool]]
 
@@ -30,6 +34,9 @@ def rows(name: str) -> list[dict[str, str]]:
 
 
 def split(rows: Labelled) -> tuple[Labelled, Labelled]:
-    """The first 67%, which is 3,734 rows of SMSSpamCollection, and the rest."""
+    """Split rows into the first 67%, for training, and the rest, for testing.
+
+    For SMSSpamCollection, that gives 3,734 training rows.
+    """
     cut = int(0.67 * len(rows))
     return rows[:cut], rows[cut:]

@@ -1,9 +1,10 @@
-"""The costliest texts to score, each against a plain one of its length.
+"""Measure how much longer the costliest texts take to score than plain texts of equal length.
 
     python benchmarks/costly_texts.py [--search SECONDS]
 
-A text is a start, a unit repeated up to 16 KiB, and an end. `--search` looks for worse ones, by
-mutating the worst so far; add what it finds to `WORST`.
+Each text is built from a recipe of three strings: a start, a unit that is repeated to fill up to 16
+KiB, and an end. `--search` looks for costlier recipes by randomly changing the costliest known
+ones. Add the recipes that it finds to `WORST`.
 """
 
 import argparse
@@ -18,7 +19,8 @@ from traffic import shipped_sample
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 SIZES = (160, 2048, MAX_TEXT_BYTES)
-EVERY_STEP = "𝐚 f.r.e.e pr1ze a[.]com 0909 879 0123 ае "  # No step of the cleaning is passed over.
+# `EVERY_STEP` has something for each step of text cleaning to repair, so that no step is skipped.
+EVERY_STEP = "𝐚 f.r.e.e pr1ze a[.]com 0909 879 0123 ае "
 WORST = [
     ("", "1A", "a"),
     ("", "0Ο", "ᴀ"),
@@ -57,7 +59,11 @@ class Scale:
         self._plain = " ".join(re.findall(r"[A-Za-z]{4,}", repr(shipped_sample()))) * 9
 
     def times_plain(self, text, runs=5):
-        """Short texts go in a batch, as in a worker, so that the cost of a call does not count."""
+        """Return the time to score `text`, divided by the time for a plain text of equal length.
+
+        A short text is scored as a batch of copies, as a worker would batch it, so that the fixed
+        cost of a call does not distort the ratio.
+        """
         copies, costs = max(1, 4096 // len(text)), ([], [])
         for _ in range(runs):
             for scored, cost in zip((text, self._plain[: len(text)]), costs, strict=True):
@@ -83,7 +89,11 @@ def mutated(recipe, rng):
 
 
 def search(scale, seconds, seed):
-    """Keep the worst recipe for each set of characters, so that one kind does not crowd out all."""
+    """Search at random for texts that are slow to score, and return the 25 costliest recipes.
+
+    A recipe is a text's start, repeated unit and end. Of the recipes whose units use the same set
+    of characters, only the costliest is kept, so that near-duplicates do not fill the results.
+    """
     rng, deadline = random.Random(seed), time.monotonic() + seconds
     found = {frozenset(recipe[1]): (0, recipe) for recipe in WORST}
     while time.monotonic() < deadline:

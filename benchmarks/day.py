@@ -1,9 +1,10 @@
-"""A simulated day through a real worker: the texts are real, their volumes and senders are not.
+"""Measure what a real worker blocks over one simulated day of traffic.
 
     python benchmarks/day.py [PATH OF ANOTHER VERSION'S smsfilter]
 
-Half of the messages are copies of a corpus's ham, a fifth of its spam, and the rest are chat. The
-model starts empty. After each hundredth of the day a reviewer answers the first three questions.
+The texts are real, but their volumes and senders are simulated. 50% of the messages are copies of a
+corpus's ham, 20% are copies of its spam, and 30% are chat. The model starts empty. A hundred times
+a day, a simulated reviewer answers up to three review questions.
 """
 
 import random
@@ -25,7 +26,7 @@ def number(rng):
 
 
 def variant(text, rng):
-    """The text with new digits and link paths."""
+    """Return a copy of the text with random new digits and link paths."""
 
     def path(link):
         return link[1] + "".join(rng.choices(string.ascii_letters, k=len(link[2])))
@@ -68,7 +69,10 @@ def day(corpus, seed, total=MESSAGES):
 
 
 def run(messages, command=SMSFILTER):
-    """Return the shares of the spam and of the ham that were blocked in the day's second half."""
+    """Send a simulated day's messages through a real worker, and measure the day's second half.
+
+    Return the share of spam and the share of ham that were blocked in that half.
+    """
     late = [
         one for one in replay(messages, REVIEWER, command).judged if 2 * one.sent.at_ms >= DAY_MS
     ]

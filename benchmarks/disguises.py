@@ -1,4 +1,8 @@
-"""Ways in which a spammer disguises or pads a text. Each takes a text and a seeded generator."""
+"""Functions that disguise or pad a text as a spammer would, to test the model's robustness.
+
+A disguise takes a text and a seeded random generator. A padding takes a text and two other texts to
+put before, after or around it.
+"""
 
 import random
 import re
@@ -77,7 +81,10 @@ DISGUISES: dict[str, Disguise] = {
 
 
 def cut_words(text: str, rng: random.Random) -> str:
-    """The cleaning leaves this one to the model, which knows the words."""
+    """Insert a space at a random place in each word of four letters or more.
+
+    Text cleaning does not undo this disguise. That is left to the model, which knows the words.
+    """
 
     def cut(word):
         at = rng.randrange(1, len(word[0]))

@@ -1,4 +1,8 @@
-"""The rulings, reports and rules of `faults.py`, and the checks on what became of them."""
+"""Simulate the rulings, reports and rules that the fault test in `faults.py` sends.
+
+This module also checks, after the faults, that each ruling, report and rule took effect exactly
+once.
+"""
 
 import random
 import sys
@@ -19,7 +23,8 @@ from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.stored import read_rules
 from smsfilter.store.variants.stored import read_variants
 
-# For so many ordinary messages there is one template to rule on, one reported text, or one rule.
+# The fault test adds one template to rule on for every `MESSAGES_A_TEMPLATE` ordinary messages. The
+# other two constants space out the reported texts and the rules in the same way.
 MESSAGES_A_TEMPLATE, MESSAGES_A_REPORT, MESSAGES_A_RULE = 50, 200, 500
 RULINGS = [
     ["spam", "spam", "spam"],
@@ -34,7 +39,10 @@ RULINGS = [
 
 
 class Template(NamedTuple):
-    """Three messages of one variant, with the label that they came with and the rulings on them."""
+    """Three messages of one variant, and the rulings that the fault test gives that variant.
+
+    `label` is the label that all three messages are sent with, or None.
+    """
 
     fields: dict[str, str]
     ids: list[str]
@@ -47,16 +55,27 @@ class Template(NamedTuple):
 
 
 class Operator:
-    """Plans entries and commands, each with its place among so many ordinary messages."""
+    """A simulated operator, who plans the fault test's rulings, reports and rule changes.
+
+    Each planned action has a position, which is the number of ordinary messages sent before it.
+    """
 
     def __init__(self, messages, seed):
         self._rng = random.Random(seed)
-        self.timed = []  # Pairs of a place and either an entry or a function of a store.
-        self.probed = {}  # By a probe's id: its template, or the domain that it links to.
+        # `timed` holds pairs of a position in the traffic and an action. An action is either an
+        # entry to send or a function to call with a `Store`.
+        self.timed = []
+        # `probed` maps the id of each final test message to what the message tests: a `Template`
+        # that was ruled on, or a domain that a rule was added for.
+        self.probed = {}
         self.lessons_from_reports = self._reports = 0
-        self._commanded = Counter()  # Rulings through the client, by the id that they name.
+        # `_commanded` counts, by message id, the rulings that were made through the Python client
+        # and not sent as stream entries.
+        self._commanded = Counter()
         self._templates, self._rule_ids, self._removed = [], {}, set()
-        self._linked = {}  # By a message's id: the domain that a rule blocked when it was sent.
+        # `_linked` maps a message's id to the domain that the message links to. A rule blocks that
+        # domain at the time when the message is sent.
+        self._linked = {}
         for place in range(0, messages, MESSAGES_A_TEMPLATE):
             self._plan_rulings(place)
         for place in range(0, messages, MESSAGES_A_REPORT):
@@ -65,7 +84,10 @@ class Operator:
             self._plan_rule(place)
 
     def probes(self, worker):
-        """Return a new message for each template and for each rule."""
+        """Return a new test message for each template with a ruling, and for each rule's domain.
+
+        The verdicts of these messages show whether a worker applies the latest rulings and rules.
+        """
         found = [(one, one.fields) for one in self._templates]
         found += [(domain, {"text": f"See https://{domain}/"}) for domain in self._rule_ids]
         ids = [f"probe{worker}-{number}" for number in range(len(found))]
@@ -73,7 +95,11 @@ class Operator:
         return [fields | {"id": name} for name, (_, fields) in zip(ids, found, strict=True)]
 
     def check(self, store, sent, verdicts, lessons):
-        """Return each check's name, with whether it held. `lessons` are those from rulings."""
+        """Check that the rulings, reports and rules took effect correctly despite the faults.
+
+        Return a dict from each check's name to whether it passed. `lessons` holds only the lessons
+        that came from rulings.
+        """
 
         def decided(name, reason):
             return verdicts[name]["verdict"] if verdicts[name].get("reason") == reason else None
@@ -82,9 +108,14 @@ class Operator:
             return Counter(record and record.label for record in read_records(store, template.ids))
 
         def teaches_once(template):
-            """A repeat teaches nothing. A change withdraws one lesson at most, and gives one."""
-            # A producer sends again what a failover left unconfirmed. If that holds two rulings
-            # that differ, the input really has more changes than were planned.
+            """Return whether a template's rulings left the right labels and made no extra lessons.
+
+            Repeating a ruling must add no lesson. Changing a ruling may add two: one that withdraws
+            the old label, and one that teaches the new label.
+            """
+            # Allow for extra changes of ruling if two or more rulings were sent again. After a
+            # failover, a producer resends its unconfirmed entries. If two of those are different
+            # rulings, the input stream really has more changes than were planned.
             resent = sum(rulings[name] for name in template.ids) - len(template.rulings)
             changes = len([*groupby(template.rulings)]) - 1 + (resent if resent > 1 else 0)
             due = Counter([template.label, template.label, template.ruling or template.label])
@@ -131,7 +162,11 @@ class Operator:
         }
 
     def _plan_rulings(self, place):
-        """Each ruling names any of the messages, and one in four comes through the client."""
+        """Plan three messages of a new variant, followed by a series of rulings on that variant.
+
+        Each ruling names a random one of the three messages. About one ruling in four is made
+        through the Python client, and the others are sent as stream entries.
+        """
         rng, ids = self._rng, [f"template{place}-{copy}" for copy in range(3)]
         fields = {"text": self._new_text(), "sender": "Shop", "customer": f"shop{place}"}
         label = rng.choice([None, "ham", "spam"])
@@ -144,7 +179,11 @@ class Operator:
             self.timed.append((place, partial(self._rule, entry) if rng.random() < 0.25 else entry))
 
     def _plan_reports(self, place):
-        """Two subscribers or four report a text, and the first does so twice. Three teach it."""
+        """Plan a new text, and spam reports about it from either two or four subscribers.
+
+        The first subscriber reports twice, which must count once. A text becomes a lesson only if
+        three different subscribers report it.
+        """
         rng, text, name = self._rng, self._new_text(), f"reported{place}"
         reporters = [f"reporter{place}-{number}" for number in range(rng.choice([2, 4]))]
         self._reports += len(reporters)
@@ -156,7 +195,10 @@ class Operator:
             self.timed.append((place + rng.randint(-100, 600), report))
 
     def _plan_rule(self, place):
-        """A domain is blocked, and then linked to. Every other rule is removed later."""
+        """Plan a rule that blocks a new domain, followed by five messages that link to the domain.
+
+        Every second rule is also removed later.
+        """
         domain = f"blocked-{place}.com"
         self.timed.append((place, partial(self._add_rule, domain)))
         for number in range(5):
@@ -167,7 +209,11 @@ class Operator:
             self.timed.append((place + 1000, partial(self._remove_rule, domain)))
 
     def _rule(self, entry, store):
-        """Rule through the client, or through the stream if no worker has written the variant."""
+        """Make a ruling through the Python client.
+
+        If no worker has stored the message's variant yet, send the ruling as a stream entry
+        instead.
+        """
         [record] = patiently(store, lambda: read_records(store, [entry["id"]]))
         ids = [record.variant] if record and record.variant else []
         if patiently(store, lambda: read_variants(store, ids)):
@@ -181,12 +227,18 @@ class Operator:
         self._rule_ids[domain] = rule.id
 
     def _remove_rule(self, domain, store):
-        """A try that failed may have removed the rule. If it was lost instead, a check fails."""
+        """Remove the rule that blocks `domain`, and retry until the rule is gone.
+
+        A "no such rule" error is ignored, because an attempt that seemed to fail may have removed
+        the rule. If a fault had lost the rule instead, the final checks would show that.
+        """
 
         def remove():
             with suppress(NoSuchRuleError):
                 RuleEditor(store).remove(self._rule_ids[domain])
-            store.disconnect()  # A primary that has been replaced may have given that answer.
+            # Reconnect before checking that the rule is gone, because the reply to the removal may
+            # have come from a Redis primary that a failover has since replaced.
+            store.disconnect()
             if any(read_rules(store, [self._rule_ids[domain]])):
                 raise SmsFilterError("the rule is still there")
 
@@ -194,12 +246,12 @@ class Operator:
         self._removed.add(domain)
 
     def _new_text(self):
-        """Return a text that is in a campaign with no other."""
+        """Return a text of random words, which will not share a campaign with any other text."""
         return " ".join("".join(self._rng.choices("bcdfghjklmnpstvz", k=6)) for _ in range(12))
 
 
 def patiently(store, command):
-    """Run a command again while Redis is away, as an operator would."""
+    """Call `command` and return its result. While Redis is down, retry for up to two minutes."""
     deadline = time.monotonic() + 120
     while True:
         try:

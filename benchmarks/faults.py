@@ -1,9 +1,10 @@
-"""Send messages, labels, rulings, reports and rules while workers and servers fail; then check.
+"""Check that nothing is lost or counted twice while workers and Redis servers fail.
 
     python benchmarks/faults.py [--messages N] [--kills N] ... [--seed N] [--no-guard]
 
-Redis is a primary with two replicas, under three Sentinels. Its faults and the workers' overlap.
-The seed fixes the traffic and the order of the faults. Where each one lands is up to the scheduler.
+The script sends messages, labels, rulings, reports and rules while it causes the faults. Redis is a
+primary with two replicas, watched by three Sentinels. Redis's faults can overlap with the workers'.
+The seed fixes the traffic and the order of the faults, but their exact timing varies between runs.
 """
 
 import argparse
@@ -41,7 +42,8 @@ FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanne
 WORKERS, BATCH = 3, 25
 SETTINGS = {"takeover_s": 1, "snapshot_lessons": 5000}
 
-# The same worker, with the check taken out that it still holds the entries that it commits.
+# `WITHOUT_GUARD` is the command for a deliberately broken worker, used by `--no-guard`. Its commit
+# does not check that the worker still holds the entries, so the fault test should fail.
 WITHOUT_GUARD = (
     sys.executable,
     "-c",
@@ -52,7 +54,11 @@ WITHOUT_GUARD = (
 
 
 def script(messages, seed, operator):
-    """Return what to send or call, and each labelled message's last label."""
+    """Plan the fault test's traffic, and return its actions and the expected labels.
+
+    The actions are in order, and each is an entry to send or a function to call. The expected
+    labels map each labelled message's id to the last label that is sent for it.
+    """
     rng, timed, truth = random.Random(seed), [*operator.timed], {}
     texts = traffic.endless(traffic.shipped_sample(), seed)
     for number, (text, is_spam) in zip(range(messages), texts, strict=False):
@@ -69,13 +75,18 @@ def script(messages, seed, operator):
             timed.append((number, message))
         if kind < 0.5:
             truth[message["id"]] = right
-        if kind > 0.99:  # A retry, and an entry that must become one dead letter.
+        # For 1% of the messages, also send a duplicate later, as a retry would. Also send an
+        # invalid entry, which must become exactly one dead letter.
+        if kind > 0.99:
             timed += [(number + 500, message), (number, {"id": f"bad{number}"})]
     return [entry for _, entry in sorted(timed, key=lambda pair: pair[0])], truth
 
 
 def produce(store, entries, faults_left, faults):
-    """Send with our own producer, at the pace that makes the entries last as long as the faults."""
+    """Send the entries with smsfilter's own producer, and call the functions that are among them.
+
+    The sending is paced to end at about the same time as the last worker fault.
+    """
     sender, started_at = InputWriter(store), time.monotonic()
     for start in range(0, len(entries), BATCH):
         for are_commands, run in groupby(entries[start : start + BATCH], callable):
@@ -89,7 +100,11 @@ def produce(store, entries, faults_left, faults):
 
 
 def copy_log(store, done):
-    """Return the whole log. The workers trim it, and a failover can rewrite its end."""
+    """Keep copying the log of lessons until `done` is set, and return all of its entries in order.
+
+    The log cannot just be read at the end, because the workers trim it. A failover can also replace
+    the newest entries, and the replaced entries are left out of the result.
+    """
     by_chain, after = {}, "-"
     while True:
         is_last_look = done.wait(0.2)
@@ -100,7 +115,8 @@ def copy_log(store, done):
             if is_last_look:
                 raise
             continue
-        # The page starts with the last entry that was seen, unless that has been rewritten.
+        # A page of the log normally starts with the last entry that was already copied. If it does
+        # not, a failover has replaced that entry, and the next read starts from the beginning.
         follows = after == "-" or (page and page[0][1][b"chain"] in by_chain)
         by_chain |= {fields[b"chain"]: fields for _, fields in page}
         after = page[-1][0] if follows and page else "-"
@@ -120,9 +136,11 @@ def holds_entries(watched, worker):
 
 
 def stop_while_busy(watched, worker, pause_s):
-    """Freeze it at a moment when it holds entries, and return whether one came within a second.
+    """Freeze a worker with SIGSTOP, if possible at a moment when it holds unacknowledged entries.
 
-    With a pause, that is mostly a worker that was waiting for entries, and has yet to see them.
+    Try for up to a second, and return whether the frozen worker holds entries. Each try waits
+    `pause_s` before it checks. That wait mostly catches a worker that was frozen during a blocking
+    read, and to which Redis has since delivered entries.
     """
     deadline = time.monotonic() + 1
     while True:
@@ -135,7 +153,10 @@ def stop_while_busy(watched, worker, pause_s):
 
 
 def harm_workers(faults, watched, workers, start_worker, rng):
-    """Take each fault off the list as it is done. Return how many hit a busy worker."""
+    """Kill or freeze a random worker for each item of `faults`, and remove the item when done.
+
+    Return how many of the faults hit a worker that held unacknowledged entries.
+    """
     pauses_s, hits = cycle([0.3, 0.3, 0]), 0
     while faults:
         ready = wait_for(lambda: [n for n, w in enumerate(workers) if w.events("ready")], 300)
@@ -146,7 +167,9 @@ def harm_workers(faults, watched, workers, start_worker, rng):
             worker.kill()
             workers[index] = start_worker()
         else:
-            with suppress(TimeoutError):  # It wakes once another has taken its entries.
+            # The frozen worker is resumed once another worker has taken over its entries, or after
+            # 10 seconds.
+            with suppress(TimeoutError):
                 wait_for(lambda worker=worker: not holds_entries(watched, worker), 10)
             worker.process.send_signal(signal.SIGCONT)
         faults.pop()
@@ -154,7 +177,10 @@ def harm_workers(faults, watched, workers, start_worker, rng):
 
 
 def harm_servers(faults, watched, others_left, rng):
-    """Spread the faults evenly among the workers' ones."""
+    """Cause the Redis restarts and failovers in `faults`, spread evenly among the worker faults.
+
+    `others_left` lists the worker faults that are still to come. Another thread shortens that list.
+    """
     others = len(others_left)
     for number, fault in enumerate(faults):
         due_at = others * (1 - (number + 0.5) / len(faults))
@@ -172,7 +198,10 @@ def harm_servers(faults, watched, others_left, rng):
 
 
 def probe_each(workers, store, operator):
-    """Have each worker decide the operator's probes, while the others are frozen."""
+    """Have each worker in turn give verdicts to messages that test the rulings and rules.
+
+    The other workers are frozen meanwhile, so that they cannot take those messages.
+    """
     for number, worker in enumerate(workers):
         others = [other.process for other in workers if other is not worker]
         for process in others:
@@ -186,7 +215,10 @@ def probe_each(workers, store, operator):
 
 
 def graded(lessons, verdicts):
-    """Return the labels of the newest 1,000 graded messages, by id."""
+    """Work out from the lessons which 1,000 messages the rolling figures should be based on.
+
+    Return a dict from the id of each of those messages to its latest label.
+    """
     window, labelled = {}, set()
     for lesson in lessons:
         if lesson.label == "undo":
@@ -202,7 +234,11 @@ def graded(lessons, verdicts):
 
 
 def misgraded(replay, lessons, verdicts):
-    """Print and return the ids whose grades in a replay of the whole log are not their verdicts."""
+    """Print and return the ids of labelled messages that were graded against the wrong verdict.
+
+    `replay` has applied the whole log. For each labelled message, the verdict and score that
+    `replay` graded must equal those that were published.
+    """
     grades = {key: (verdict, score) for key, _, verdict, score in replay.grader.window.contents()}
     wrong = []
     for lesson in {lesson.id: lesson for lesson in lessons}.values():
@@ -216,7 +252,7 @@ def misgraded(replay, lessons, verdicts):
 
 
 def without_records(store, ids, sent, verdicts):
-    """Print and return the ids that have no record, with what the streams hold about each."""
+    """Return the ids that have no record in Redis, and print their input entries and verdicts."""
     ids = sorted(ids)
     missing = [name for name, one in zip(ids, read_records(store, ids), strict=True) if not one]
     for name in missing:
@@ -226,7 +262,10 @@ def without_records(store, ids, sent, verdicts):
 
 
 def check(server, store, log, checksums, entries, truth, operator):
-    """Return each check's name, with whether it held."""
+    """Check what Redis and the workers hold after the faults against what was sent.
+
+    Return a dict from each check's name to whether it passed.
+    """
 
     def stream(name):
         found = server.redis.xrange(f"{{sms}}:{name}")
@@ -280,7 +319,11 @@ def check(server, store, log, checksums, entries, truth, operator):
 
 
 def run(messages, seed=0, guard=True, **faults):
-    """Return each check's name with whether it held, and how many faults hit a busy worker."""
+    """Run the whole fault test, and return its results and a count of faults on busy workers.
+
+    The results map each check's name to whether it passed. The count is of the kills and freezes
+    that hit a worker while it held unacknowledged entries.
+    """
     rng = random.Random(seed)
     plan = [*Counter(faults).elements()]
     rng.shuffle(plan)
@@ -294,7 +337,8 @@ def run(messages, seed=0, guard=True, **faults):
         watched = stack.enter_context(Watched(folder))
         stack.callback(done.set)
         stack.callback(of_workers.clear)
-        # A second group that reads nothing keeps the input whole for the recount.
+        # A second consumer group, which never reads, stops the workers from trimming the input
+        # stream. The final checks need the whole stream to recount the totals.
         watched.redis.xgroup_create("{sms}:in", "recount", "0", mkstream=True)
         settings = Settings(redis_url=watched.url, send_timeout_s=120, max_backlog=10**8)
 
@@ -318,7 +362,9 @@ def run(messages, seed=0, guard=True, **faults):
         for worker in workers:
             worker.until_ready()
         probe_each(workers, store, operator)
-        time.sleep(3)  # An idle worker looks at the log once a second.
+        # Give every worker time to apply the end of the log before it is stopped. An idle worker
+        # reads the log only once a second.
+        time.sleep(3)
         for worker in workers:
             worker.stop()
         done.set()

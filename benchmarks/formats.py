@@ -1,4 +1,4 @@
-"""Files in each format that smsfilter reads, for the tests and the benchmarks."""
+"""Build file contents in each format that smsfilter reads, for the tests and the benchmarks."""
 
 import csv
 import io
@@ -56,7 +56,8 @@ def ods(rows, last_row=None):
             line.addElement(cell := grid.TableCell(valuetype="string"))
             cell.addElement(paragraph := P())
             teletype.addTextToElement(paragraph, value)
-        line.addElement(grid.TableCell(numbercolumnsrepeated=16_000))  # As LibreOffice ends a row.
+        # End each row with thousands of repeated empty cells, as LibreOffice does.
+        line.addElement(grid.TableCell(numbercolumnsrepeated=16_000))
     sheet.addElement(last_row or grid.TableRow(numberrowsrepeated=1_048_000))
     book.spreadsheet.addElement(sheet)
     return saved(book.write)

@@ -1,4 +1,7 @@
-"""The HTTP API on loopback with one worker: a steady 200 requests/s, then 200 callers at once."""
+"""Measure the latency and throughput of the HTTP API, on loopback and with one worker.
+
+The first load is a steady 200 requests a second. The second is 200 callers at full speed.
+"""
 
 import asyncio
 import json
@@ -15,7 +18,10 @@ RATE, CALLERS, SECONDS = 200, 200, 20
 
 
 async def post(connection, message):
-    """Return whether it went well. Plain sockets take little of the machine."""
+    """Post one message, and return whether the reply was a real verdict and not a degraded one.
+
+    The request is written to a plain socket, so that the load generator uses little CPU.
+    """
     reader, writer = connection
     body = json.dumps({"text": message.text}).encode()
     head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
@@ -26,7 +32,12 @@ async def post(connection, message):
 
 
 async def load(url, messages, callers, rate):
-    """With a rate, a wait counts from when the request was due, so a stall cannot hide."""
+    """Post the messages from concurrent callers, and return a table row of the results.
+
+    The row has the requests per second, the median and 99th percentile latency in ms, and the
+    number of failures. With a `rate`, latency counts from when a request was due to be sent, so a
+    server stall also counts against the requests that it delayed.
+    """
     results, started_at = [], time.perf_counter() + 0.5
 
     async def caller(number):

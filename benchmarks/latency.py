@@ -1,4 +1,4 @@
-"""Waiting times: for a verdict, and for a worker's start after a million lessons."""
+"""Measure the time from send to verdict, and a worker's start-up time after a million lessons."""
 
 import time
 from statistics import median
@@ -12,7 +12,12 @@ RATE, SECONDS, RUNS = 1000, 60, 5
 
 
 def send_to_verdict(rig, labelled):
-    """One XADD a millisecond. Both times are the server's own, from the two entries' ids."""
+    """Send one message a millisecond, and measure how long each message waits for its verdict.
+
+    Return the median, 99th percentile and longest wait in ms, and the number of snapshots written
+    meanwhile. A wait is the difference between the Redis timestamps in the stream ids of the
+    message and of its verdict.
+    """
     redis, sent_at = rig.server.redis, {}
     snapshots = len(rig.worker.events("snapshot written"))
     messages = rig.messages(RATE * SECONDS, labelled)
@@ -57,7 +62,8 @@ def main():
 
     with warm_rig() as rig:
         runs = [rig.work_off(50_000, labelled=True) for _ in range(21)]
-        # Just short of the next snapshot, so that a start has the most to replay.
+        # Add lessons until the next snapshot is almost due, so that a restarted worker has as many
+        # lessons as possible to replay from the log.
         lessons = rig.worker.events("snapshot written")[-1]["lessons"]
         rig.work_off(max(1, lessons + 49_000 - rig.sent), labelled=True)
         rows = {

@@ -1,8 +1,9 @@
-"""A worker's memory, and an ordinary message's wait, behind a burst of 16 KiB texts.
+"""Measure a worker's peak memory during a burst of texts that are close to the 16 KiB limit.
 
     python benchmarks/long_texts.py [COMMAND]
 
-COMMAND is another installation's `smsfilter`, to compare with.
+The script also measures how long an ordinary message waits behind the burst. To measure another
+installation, give its `smsfilter` as COMMAND.
 """
 
 import sys

@@ -1,8 +1,9 @@
-"""Memory after 400,000 and after two million messages, with retention set to 100,000.
+"""Measure the memory of Redis and of a worker after 400,000 and after two million messages.
 
     python benchmarks/memory.py
 
-The texts are SMSSpamCollection's, each with a new code. Half come with a label.
+`retention_messages` is set to 100,000. The texts are from SMSSpamCollection, each with a random
+code added so that none repeats. Half of the messages come with a label.
 """
 
 import tempfile
@@ -34,7 +35,8 @@ def main(folder):
             for _ in range((total - client.metrics().scored) // 10_000):
                 client.send_many(islice(messages, 10_000))
             wait_for(lambda: client.metrics().backlog == 0)
-            time.sleep(3)  # For a snapshot that is being written.
+            # Let the worker finish writing any snapshot before memory is measured.
+            time.sleep(3)
             in_redis = server.redis.info("memory")["used_memory"]
             in_worker = psutil.Process(worker.process.pid).memory_info().rss
             print(f"{total:,}: Redis {in_redis / 1e6:.0f} MB, worker {in_worker / 1e6:.0f} MB")

@@ -1,4 +1,7 @@
-"""Build SMPP PDUs, for the tests and the benchmark. Nothing here comes from the proxy's code."""
+"""Build and parse SMPP PDUs (packets), for the tests and the benchmark of the SMPP proxy.
+
+This module uses none of the proxy's code, so that the two cannot share a mistake.
+"""
 
 import struct
 
@@ -11,7 +14,7 @@ def pdu(command, sequence, body=b"", status=0):
 
 
 def header(raw):
-    """Its command, status and sequence number."""
+    """Return a PDU's command id, status and sequence number."""
     return struct.unpack_from(">3I", raw, 4)
 
 
@@ -50,7 +53,7 @@ def message(
 
 
 def split(buffer):
-    """Take the whole PDUs off the front of a bytearray."""
+    """Remove the complete PDUs from the front of a bytearray, and return them."""
     found, at = [], 0
     while len(buffer) - at >= (length := max(16, int.from_bytes(buffer[at : at + 4]))):
         found.append(bytes(buffer[at : at + length]))
@@ -60,7 +63,10 @@ def split(buffer):
 
 
 def answer(raw):
-    """What a message centre answers. It knows one password."""
+    """Return the response that a simulated SMS centre gives to a PDU.
+
+    A bind succeeds only with the password "secret".
+    """
     command, _, sequence = header(raw)
     if command >= RESPONSE:
         return b""

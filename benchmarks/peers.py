@@ -1,4 +1,7 @@
-"""Other online filters, with one interface: score a text, then learn it."""
+"""Wrap river and Vowpal Wabbit in a common interface, to compare them with smsfilter.
+
+Each class can score a text and learn a labelled text.
+"""
 
 import math
 import re
@@ -13,7 +16,10 @@ class River:
         self._tf_idf, self._bayes = feature_extraction.TFIDF(), naive_bayes.MultinomialNB(alpha)
 
     def score(self, text):
-        """As `predict_proba_one`, which spends most of its time in SciPy's `logsumexp`."""
+        """Return the text's probability of spam, as river's `predict_proba_one` would.
+
+        That method is avoided because it spends most of its time in SciPy's `logsumexp`.
+        """
         found = self._bayes.joint_log_likelihood(self._tf_idf.transform_one(text))
         if len(found) < 2:
             return float(True in found)
@@ -30,7 +36,10 @@ class River:
 
 
 class VowpalWabbit:
-    """Logistic regression on words and word pairs. A Chinese character is a word."""
+    """A Vowpal Wabbit model that uses logistic regression on words and word pairs.
+
+    Each Chinese character counts as a word.
+    """
 
     def __init__(self):
         from vowpalwabbit import Workspace
@@ -47,7 +56,10 @@ class VowpalWabbit:
         return self._take(f"{1 if is_spam else -1} {self._example(text)}")
 
     def _take(self, line):
-        """Score a line, and learn it if it has a label. This is a quarter faster than `predict`."""
+        """Return the score of a line of Vowpal Wabbit input, and learn the line if it has a label.
+
+        Scoring in this way is about 25% faster than calling Vowpal Wabbit's `predict`.
+        """
         example = self._model.parse(line)
         self._model.learn(example)
         score = example.get_simplelabel_prediction()

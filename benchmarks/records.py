@@ -1,6 +1,7 @@
-"""`find`, `export`, `report` and `erase` among 100,000 records and a million, beside live traffic.
+"""Time the `find`, `export`, `report` and `erase` commands on 100,000 and on a million records.
 
-python benchmarks/records.py
+The script also measures how long live messages wait for their verdicts while each command runs. Run
+it with `python benchmarks/records.py`.
 """
 
 import random
@@ -29,7 +30,11 @@ COMMANDS = {
 
 
 def fill(rig, total, rng):
-    """One message in ten is labelled, and one in 20,000 goes to the number that is looked for."""
+    """Send messages until `total` have been sent in all, so that Redis has records to search.
+
+    One message in ten is labelled. One in 20,000 goes to `RARE`, the phone number that the timed
+    commands look for.
+    """
     while rig.sent < total:
         messages = rig.messages(min(20_000, total - rig.sent), labelled=True)
         for message in messages:
@@ -39,7 +44,8 @@ def fill(rig, total, rng):
         rig.client.send_many(messages)
         wait_for(lambda: rig.verdicts() >= rig.sent)
     wait_for(lambda: not rig.server.redis.info("persistence")["aof_rewrite_in_progress"], 300)
-    time.sleep(5)  # For a snapshot, and the campaigns' counts.
+    # Let the worker finish writing any snapshot and the campaigns' counts before timing starts.
+    time.sleep(5)
 
 
 def live_waits(url, done):

@@ -1,6 +1,7 @@
-"""Replay simulated traffic through a real worker and `serve`, with a reviewer who knows the truth.
+"""Send simulated traffic through a real worker, while a simulated reviewer answers over HTTP.
 
-Only the documented stream and HTTP contracts are used, so another version can be measured too.
+The reviewer knows each message's true label. Only the documented stream and HTTP contracts are
+used, so another version of smsfilter can be measured too.
 """
 
 import json
@@ -17,25 +18,30 @@ import httpx
 from servers import SMSFILTER, Server, WebProcess, WorkerProcess, wait_for
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
-COUNTED_WITHIN_S = 2  # The docs promise campaigns' counts "within a second or so".
+# `COUNTED_WITHIN_S` is the longest wait, in seconds, for campaigns' counts to follow the verdicts.
+# The docs promise the counts "within a second or so".
+COUNTED_WITHIN_S = 2
 
 
 class Sent(NamedTuple):
-    """A simulated message, and the truth about it."""
+    """A simulated message, with whether it really is spam and what kind of traffic it is."""
 
-    at_ms: int  # From the start of the simulation.
+    # `at_ms` is when the message is sent, in ms from the start of the simulation.
+    at_ms: int
     text: str
     sender: str
     is_spam: bool
     recipient: str = ""
     customer: str = ""
     kind: str = ""
-    traits: tuple[str, ...] = ()  # Finer than the kind, for breaking results down.
-    run: str = ""  # Names the template, scam or run of copies that the message belongs to.
+    # `traits` are tags such as "burst" or "no link", by which results can be broken down.
+    traits: tuple[str, ...] = ()
+    # `run` is a name shared by all the messages made from one template, scam or phishing copy.
+    run: str = ""
 
 
 class Judged(NamedTuple):
-    """A message, and the fields of its published verdict."""
+    """A simulated message, with the fields of the verdict that the filter published for it."""
 
     sent: Sent
     verdict: dict[str, str]
@@ -46,37 +52,49 @@ class Judged(NamedTuple):
 
 
 class Reviewer(NamedTuple):
-    """Answers the first questions of review at fixed intervals, and is sometimes wrong."""
+    """The settings of a simulated person who answers review questions.
+
+    Every `every_ms`, the person answers up to `answers` questions. `error_rate` is the probability
+    that an answer is wrong.
+    """
 
     every_ms: int
     answers: int
     error_rate: float = 0
     seed: int = 0
-    stops_when_done: bool = True  # Otherwise it also answers questions that do not matter.
+    # If `stops_when_done` is false, the reviewer also answers the questions that remain after
+    # review says that it is done.
+    stops_when_done: bool = True
 
 
 class Answered(NamedTuple):
-    """A question of review as it was asked, and the reviewer's answer."""
+    """A review question as the filter asked it, with the simulated reviewer's answer."""
 
     at_ms: int
     question: dict
     label: str
-    is_taken: bool  # False if it was refused for contradicting an earlier answer.
+    # `is_taken` is False if the filter refused the answer because it contradicts an earlier one.
+    is_taken: bool
 
 
 class Replayed(NamedTuple):
-    """What a replay gave. A message's id is its index in `judged`."""
+    """The results of a simulation: the messages with their verdicts, the answers and the metrics.
+
+    A message's id is its index in `judged`.
+    """
 
     judged: list[Judged]
     answered: list[Answered]
-    metrics: dict  # At the end.
+    # `metrics` is the reply of `GET /v1/metrics` at the end of the simulation.
+    metrics: dict
 
 
 def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0, each_minute=None):
-    """Send messages that are in order of time to an empty model, and return what became of them.
+    """Send messages to a new worker with an empty model, and return the verdicts and answers.
 
-    With `each_minute`, they are sent a minute at a time. After each minute that has any, it is
-    called with that minute's end and the `Gateway`.
+    The messages must be in order of time. If the callback `each_minute` is given, the messages are
+    sent one simulated minute at a time. After each minute that has messages, the callback gets the
+    minute's end time in ms and the `Gateway`.
     """
     start_ms = int(1000 * time.time()) - 2 * DAY_MS
     turns, verdicts, answered = defaultdict(dict), {}, []
@@ -119,18 +137,23 @@ def replay(messages, reviewer, command=SMSFILTER, shadow_until_ms=0, each_minute
 
 
 def blocked_share(judged):
-    """Return the share of these messages that was blocked."""
+    """Return the share of the messages in `judged` that were blocked."""
     blocked = [one.is_blocked for one in judged]
     return sum(blocked) / len(blocked)
 
 
 class Gateway:
-    """Sends messages and answers to a running filter, and waits until they have taken effect."""
+    """A client that sends messages and review answers to a running filter.
+
+    It can also wait until the filter has processed what was sent.
+    """
 
     def __init__(self, redis, http):
         self._redis, self._http = redis, http
         self._mode, self._last_read = "block", "0-0"
-        self._newest_sent = {}  # By customer, of the messages that were last sent.
+        # `_newest_sent` maps each customer in the latest batch to the `sent_at` of its last
+        # message.
+        self._newest_sent = {}
 
     def set_mode(self, mode):
         if mode != self._mode:
@@ -138,7 +161,7 @@ class Gateway:
             self._mode = mode
 
     def send(self, entries):
-        """Send entries, given by their ids, and return their verdicts by the same ids."""
+        """Send a dict from message id to entry, and return a dict from message id to verdict."""
         with self._redis.pipeline(transaction=False) as pipeline:
             for index, fields in entries.items():
                 pipeline.xadd("{sms}:in", {"id": index} | fields)
@@ -159,13 +182,16 @@ class Gateway:
         return verdicts
 
     def answer(self, question, label):
-        """Answer a question of review, and return False if it has another answer already."""
+        """Answer a review question. Return False if the question already has a different answer."""
         sent_back = {key: question.get(key) for key in ("id", "audit", "drawn_before", "campaign")}
         response = self._http.post("/v1/review", json=sent_back | {"label": label})
         return response.status_code != 409 and response.raise_for_status().is_success
 
     def customers_needing_attention(self):
-        """Return those of the customers that have just sent, once their messages are counted."""
+        """Return the details of each customer that sent in the latest batch and has a notice.
+
+        First wait until the worker has added that batch to the customers' counts.
+        """
 
         def are_counted():
             stored = self._redis.hmget("{sms}:customers", [*self._newest_sent])
@@ -180,7 +206,10 @@ class Gateway:
         wait_for(lambda: self._http.get("/v1/metrics?history=0").json()["backlog"] == 0)
 
     def _are_counted(self, newest):
-        """Return whether each campaign has counted its message that was sent at the given time."""
+        """Return whether the campaigns' counts in Redis include the latest messages.
+
+        `newest` maps each campaign's id to the `sent_at` of the last message sent in that campaign.
+        """
         stored = self._redis.hmget("{sms}:campaigns", [*newest])
         return all(
             campaign and json.loads(campaign)["last_seen"] >= sent_at

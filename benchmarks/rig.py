@@ -1,4 +1,4 @@
-"""A durable Redis with one worker on it, and the means to load and time them."""
+"""Start a durable Redis with one worker, send messages to the worker, and time its work."""
 
 import random
 import signal
@@ -21,9 +21,12 @@ QUIET_S = 0.4
 
 class Run(NamedTuple):
     per_s: float
-    worker_us: float  # CPU for each message.
+    # `worker_us` and `server_us` are the µs of CPU per message in the worker and in Redis.
+    worker_us: float
     server_us: float
-    verdicts_per_s: float  # With the clock stopped at the last verdict, before the tallies.
+    # `verdicts_per_s` is the message rate if timing stops at the last verdict. `per_s` also
+    # includes the time to write the tallies afterwards.
+    verdicts_per_s: float
 
 
 def cpu_s(process):
@@ -32,7 +35,7 @@ def cpu_s(process):
 
 
 def peak_mb(process):
-    """Linux only."""
+    """Return a process's peak resident memory in MB. This works only on Linux."""
     status = Path(f"/proc/{process.pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
@@ -52,7 +55,10 @@ class Rig:
         return self.worker
 
     def messages(self, total, labelled, repeats=False):
-        """The corpus over and over, under new ids. Without `repeats`, each text has a new code."""
+        """Return the next `total` messages of the corpus under new ids, starting over at its end.
+
+        Unless `repeats` is set, a random code is added to each text, so that no text comes twice.
+        """
         self.sent += total
         return [
             Message(
@@ -68,7 +74,10 @@ class Rig:
         return self.server.redis.xinfo_stream("{sms}:verdicts")["entries-added"]
 
     def work_off(self, total, labelled, late=False, repeats=False):
-        """If `late`, each label comes in an entry of its own, right after its message."""
+        """Queue `total` messages from the corpus, and return how fast the worker processes them.
+
+        If `late` is set, each label is sent in an entry of its own, right after its message.
+        """
         messages = self.messages(total, labelled, repeats)
         if late:
             pairs = ((Message(m.text, m.id), Message(id=m.id, label=m.label)) for m in messages)
@@ -76,7 +85,11 @@ class Rig:
         return self._time(messages, total)
 
     def work_off_a_day(self, total):
-        """A new simulated day each time, unlabelled, with senders and recipients."""
+        """Queue a simulated day of `total` messages, and return how fast the worker processes them.
+
+        Each call generates a different day. The messages have senders and recipients, but no
+        labels.
+        """
         rng, self.sent = random.Random(self.sent), self.sent + total
         start_ms = int(1000 * time.time()) - day.DAY_MS
         messages = [
@@ -92,7 +105,10 @@ class Rig:
         return self._time(messages, total)
 
     def _time(self, messages, total):
-        """Fill the stream while the worker is frozen; time it from waking to the last tally."""
+        """Queue the messages while the worker is frozen, then resume the worker and time it.
+
+        The clock stops when the worker has written its last tally.
+        """
         process = self.worker.process
         process.send_signal(signal.SIGSTOP)
         self.client.send_many(messages)
@@ -106,7 +122,10 @@ class Rig:
         return Run(total / wall, 1e6 * worker / total, 1e6 * server / total, total / verdicts_s)
 
     def _until_tallies_are_written(self):
-        """Return the time and the CPU times at the last write of any tally."""
+        """Wait until the worker has written no tally for `QUIET_S` seconds.
+
+        Return the wall clock, the worker's CPU time and Redis's CPU time as of the last write.
+        """
         redis, written, at = self.server.redis, None, None
         while not at or time.perf_counter() - at[0] < QUIET_S:
             newest = (
@@ -123,7 +142,7 @@ class Rig:
 
 @contextmanager
 def warm_rig(command=SMSFILTER, corpus=corpora.SMS):
-    """Its worker has learned 10,000 of the corpus's messages."""
+    """Yield a `Rig`, a Redis with one worker, after teaching the worker 10,000 corpus messages."""
     with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
         rig = Rig(Path(folder), server, command, corpus)
         try:

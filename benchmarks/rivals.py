@@ -1,8 +1,9 @@
-"""The workers that ours is measured against.
+"""Run a minimal stream worker built on river, on Vowpal Wabbit or on no model at all.
 
     python benchmarks/rivals.py KIND worker
 
-Each takes SMSFILTER_REDIS_URL, and logs "ready" as ours does.
+`throughput.py` compares the speed of these workers with smsfilter's. Like smsfilter's worker, each
+one connects to SMSFILTER_REDIS_URL and logs "ready" when it has started.
 """
 
 import json
@@ -43,7 +44,7 @@ def verdict(score):
 
 
 def river_worker(client, size):
-    """What one would write with river, pydantic and redis-py."""
+    """Run the kind of worker that a programmer would typically write with river and pydantic."""
     from peers import River
     from river import metrics, utils
 
@@ -63,7 +64,10 @@ def river_worker(client, size):
 
 
 def bare_worker(client, size, score_of):
-    """No validation, records or metrics. One script a batch writes verdicts and acknowledges."""
+    """Run a minimal worker that scores with `score_of`, and has no validation, records or metrics.
+
+    For each batch, a single Lua script call writes the verdicts and acknowledges the entries.
+    """
     script = client.register_script(_COMMIT)
     for entries in batches(client, size):
         scores = [score_of(fields) for _, fields in entries]

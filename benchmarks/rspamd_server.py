@@ -1,4 +1,4 @@
-"""Debian's Rspamd on loopback, as `scripts/install-rspamd` unpacks it."""
+"""Run Rspamd on loopback, from the Debian package that `scripts/install-rspamd` unpacks."""
 
 import os
 import select
@@ -14,14 +14,18 @@ ROOT = Path(os.environ.get("RSPAMD_ROOT", Path(sys.prefix) / "rspamd"))
 
 
 class Rspamd:
-    """Scans on `port` and learns on `learning_port`, with its tokens in the given Redis."""
+    """A running Rspamd that keeps its Bayes statistics in the Redis at `redis_port`.
+
+    Rspamd scores messages on `port`, and takes messages to learn on `learning_port`.
+    """
 
     def __init__(self, folder, redis_port):
         program, shared = ROOT / "usr/bin/rspamd", ROOT / "usr/share/rspamd"
         if not program.exists():
             sys.exit(f"Rspamd is missing. Run: scripts/install-rspamd {sys.prefix}")
         self.port, self.learning_port, self._log = free_port(), free_port(), folder / "rspamd.log"
-        # Rspamd must have a name server. It gets this socket, which shows that it never asks.
+        # Rspamd needs a DNS server in its configuration, so it is given a local socket that never
+        # answers. On exit, the socket is checked to confirm that Rspamd sent no query.
         self._nameserver = socket.socket(type=socket.SOCK_DGRAM)
         self._nameserver.bind(("127.0.0.1", 0))
         ports = {
@@ -34,7 +38,8 @@ class Rspamd:
         variables |= dict.fromkeys(("CONFDIR", "LOCAL_CONFDIR", "DBDIR", "RUNDIR"), folder)
         variables |= {"SHAREDIR": shared, "LUALIBDIR": shared / "lualib"}
         command = [program, "--no-fork", "--config", Path(__file__).with_name("rspamd.conf")]
-        command += ["--insecure"] * (os.geteuid() == 0)  # It otherwise refuses to run as root.
+        # Rspamd refuses to run as root without `--insecure`.
+        command += ["--insecure"] * (os.geteuid() == 0)
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
                 [*command, *(f"--var={name}={value}" for name, value in variables.items())],

@@ -1,6 +1,6 @@
-"""What 100,000 rules cost a worker.
+"""Measure how much 100,000 rules slow a worker down.
 
-python benchmarks/rules.py
+Run it with `python benchmarks/rules.py`.
 """
 
 import random
@@ -16,7 +16,10 @@ RULES, RUNS, MESSAGES = 100_000, 9, 40_000
 
 
 def rules(rng, words):
-    """A fifth of each kind. Phrases are of the traffic's own words, so many start to match."""
+    """Yield equally many block rules for senders, sender prefixes, domains, numbers and phrases.
+
+    The phrases are made of words from the traffic, so many messages match the start of a phrase.
+    """
     values = {
         "sender": lambda: f"+4479{rng.randrange(10**8):08}",
         "sender prefix": lambda: f"+3{rng.randrange(10 ** rng.randint(6, 9)):06}*",

@@ -1,6 +1,7 @@
-"""One, two and three workers on one Redis, and three namespaces on a cluster of three nodes.
+"""Measure how throughput changes with more workers, and with a Redis cluster.
 
-python benchmarks/scaling.py
+The cases are one, two and three workers on one Redis, and three namespaces on a cluster of three
+nodes. Run this script with `python benchmarks/scaling.py`.
 """
 
 import signal
@@ -25,7 +26,10 @@ ROWS = traffic.endless(corpora.load(corpora.SMS))
 
 
 def work_off(clients, workers, servers, total, labelled_in_ten):
-    """Return messages a second, and the workers' and the servers' µs of CPU for each."""
+    """Queue `total` messages while the workers are frozen, then resume the workers and time them.
+
+    Return the messages per second, and the µs of CPU per message in the workers and in Redis.
+    """
     processes, share = [one.process for one in workers], total // len(clients)
     for process in processes:
         process.send_signal(signal.SIGSTOP)
@@ -47,7 +51,10 @@ def work_off(clients, workers, servers, total, labelled_in_ten):
 
 
 def cluster(stack, folder):
-    """Return three primaries, and for each a namespace that it holds."""
+    """Start a Redis cluster of three primaries.
+
+    Return the servers, and for each server the name of a namespace whose keys are stored on it.
+    """
     servers, names, ports = [], [], [free_port() for _ in range(3)]
     for node, port in enumerate(ports):
         options = "--cluster-enabled", "yes", "--cluster-port", port

@@ -1,4 +1,4 @@
-"""Real Redis servers and real workers on loopback, for the tests and the benchmarks."""
+"""Start real Redis servers and smsfilter processes on loopback, for tests and benchmarks."""
 
 import json
 import os
@@ -20,7 +20,10 @@ SMSFILTER = (sys.executable, "-m", "smsfilter.cli")
 
 
 def wait_for(condition, timeout_s=60, pause_s=0.02):
-    """Return the condition's value once it is true. While Redis is away, it is not."""
+    """Call `condition` until it returns a true value, and return that value.
+
+    A Redis error counts as a false value. Raise TimeoutError after `timeout_s` seconds.
+    """
     deadline = time.monotonic() + timeout_s
     while True:
         try:
@@ -34,7 +37,11 @@ def wait_for(condition, timeout_s=60, pause_s=0.02):
 
 
 def free_port():
-    """Below the ports that the system hands out itself, so that a restart finds it free."""
+    """Return a random loopback port on which nothing is listening.
+
+    The port is below the system's range of ephemeral ports, so that no outgoing connection takes it
+    while a server restarts.
+    """
     while True:
         port = 10_000 + int.from_bytes(os.urandom(2)) % 20_000
         with socket.socket() as probe:
@@ -43,13 +50,13 @@ def free_port():
 
 
 def environment(**settings):
-    """This process's, with these settings in place of the user's own."""
+    """Return this process's environment, with `settings` as its only SMSFILTER_ variables."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("SMSFILTER_")}
     return kept | {f"SMSFILTER_{name.upper()}": str(value) for name, value in settings.items()}
 
 
 class Server:
-    """Durable, with the project's own redis.conf."""
+    """A Redis server process on a free port, by default with smsfilter's durable `redis.conf`."""
 
     def __init__(self, folder, *options, conf=None):
         self.folder, self.port = Path(folder), free_port()
@@ -58,7 +65,8 @@ class Server:
         self.redis = redis.Redis(
             "127.0.0.1", self.port, decode_responses=True, protocol=2, retry=Retry(NoBackoff(), 0)
         )
-        # A copy, since a server rewrites its file in a failover.
+        # Each server gets its own copy of `redis.conf`, because Redis rewrites the file in a
+        # failover.
         text = conf or (files("smsfilter.config") / "redis.conf").read_text()
         (self.folder / "redis.conf").write_text(text)
         address = ("--port", self.port, "--bind", "127.0.0.1")
@@ -93,7 +101,7 @@ class Server:
 
 
 class Watched(ExitStack):
-    """A primary with replicas, under Sentinels."""
+    """A Redis primary and its replicas, with Sentinel processes that watch them."""
 
     def __init__(self, folder, replicas=2, sentinels=3, sentinel_password=None):
         super().__init__()
@@ -125,7 +133,7 @@ class Watched(ExitStack):
 
     @property
     def primary(self):
-        """The server that the Sentinel with the latest news names."""
+        """Return the current primary, according to the Sentinel with the newest configuration."""
         views = [sentinel.redis.sentinel_master("main", True) for sentinel in self.sentinels]
         port = max(views, key=lambda view: view["config-epoch"])["port"]
         return next(server for server in self.servers if server.port == port)
@@ -135,14 +143,15 @@ class Watched(ExitStack):
         return self.primary.redis
 
     def fail_over(self, sentinel=0):
-        """A planned failover. Return once a replica has been promoted."""
+        """Ask a Sentinel for a planned failover, and return once a replica has been promoted."""
         old = self.primary
-        # Sentinel refuses while one is under way, and may give one up.
+        # The failover request is repeated until the primary changes, because Sentinel refuses a
+        # request while a failover is under way, and may abandon a failover that it has started.
         leader = self.sentinels[sentinel].redis
         wait_for(lambda: self.primary is not old or not leader.sentinel_failover("main"), 120)
 
     def until_settled(self):
-        """Wait until every replica follows the primary, and every Sentinel knows it all."""
+        """Wait until each Sentinel sees the same primary, all replicas and the other Sentinels."""
         wait_for(lambda: all(map(self._knows_all, self.sentinels)), 120)
 
     def _knows_all(self, sentinel):

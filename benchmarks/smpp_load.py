@@ -1,6 +1,7 @@
-"""The SMPP proxy beside the same client with no proxy: at 1,000 submits a second, and flat out.
+"""Measure the SMPP proxy's latency and throughput, against a direct connection with no proxy.
 
-python benchmarks/smpp_load.py
+The client sends at 1,000 submits a second, and then as fast as it can. Run this script with `python
+benchmarks/smpp_load.py`.
 """
 
 import asyncio
@@ -47,7 +48,11 @@ def run_centre(listener):
 
 
 class Client(asyncio.Protocol):
-    """With a rate, a wait counts from when the submit was due, so a stall cannot hide."""
+    """An SMPP client that submits messages and records how long each waits for its response.
+
+    A wait counts from when the submit was due, even if a full window delayed the sending. A stall
+    in the proxy therefore also counts against the submits that it held up.
+    """
 
     def __init__(self, bodies, window, waits):
         self.bodies, self.room, self.waits = bodies, window, waits
@@ -124,7 +129,9 @@ if __name__ == "__main__":
         warm_rig() as rig,
         ProxyProcess(rig.folder / "p.log", centre, redis_url=rig.server.url) as proxy,
     ):
-        wait_for(lambda: rig.worker.events("snapshot"))  # A first one follows the warm-up.
+        # The worker writes its first snapshot just after its warm-up lessons. Wait for that
+        # snapshot, so that writing it does not disturb the timings.
+        wait_for(lambda: rig.worker.events("snapshot"))
         gc.freeze()
         for name, shape in LOADS.items():
             for way, port in {"direct": centre, "proxy": proxy.port}.items():

@@ -1,4 +1,4 @@
-"""Print results as the Markdown tables that docs/benchmarks.md has."""
+"""Print benchmark results as Markdown tables, in the form that docs/benchmarks.md uses."""
 
 
 def table(title, headings, rows):

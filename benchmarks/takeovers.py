@@ -1,11 +1,15 @@
-"""How soon a takeover of a customer's account is noticed, on the two days at an aggregator.
+"""Measure how soon the filter raises a notice after a customer's account is taken over.
 
     python benchmarks/takeovers.py [SEED ...]
 
-The traffic of `aggregator.py` gets three pumping attacks and ten floods of a scam from customers'
-accounts, and 3% of its recipients are abroad. It goes through a real worker a minute at a time, and
-the notices are read over HTTP after each minute.
-A notice is false if the account sent no scam, copy or pumped code in the ten minutes before it.
+The traffic is the two simulated days of `aggregator.py`, with 3% of the recipients moved abroad.
+Ten floods of a scam and three pumping attacks are added, all from customers' own accounts. In a
+pumping attack, a fraudster has one-time codes sent to foreign numbers that earn the fraudster
+money.
+
+The traffic goes through a real worker one simulated minute at a time, and the notices are read over
+HTTP after each minute. A notice counts as false if the account sent no scam, phishing copy or
+pumped code in the ten minutes before the notice.
 """
 
 import random
@@ -29,17 +33,20 @@ from replay import DAY_MS, HOUR_MS, MINUTE_MS, Reviewer, replay
 from tables import table
 
 PUMPING, LEAST_MESSAGES = "pumping", 50
-ATTACKS = {60: 5, 200: 60, 2000: 20}  # So many codes, in so many minutes.
+# `ATTACKS` maps the number of one-time codes in each pumping attack to its length in minutes.
+ATTACKS = {60: 5, 200: 60, 2000: 20}
 PUMPED = ("+22507", "+99290", "+93700", "+18764", "+62812", "+21891")
 ABROAD = "+1415 +3361 +4915 +3460 +3538 +3932 +4850 +9198 +6141 +9715 +2348 +2782".split()  # noqa: SIM905
 SHARE_ABROAD = 0.03
-FLOODS = (50, 50, 60, 80, 100, 150, 250, 500, 1000, 5000)  # So many scams, in five minutes.
+# `FLOODS` has the number of scam messages in each flood. Every flood lasts five minutes.
+FLOODS = (50, 50, 60, 80, 100, 150, 250, 500, 1000, 5000)
 
 
 class Noticed(NamedTuple):
-    """One reading of a notice that had a new sign in the last minute."""
+    """An observation that a notice about a customer appeared or was updated in the past minute."""
 
-    at_ms: int  # The end of that minute.
+    # `at_ms` is the end of the simulated minute in which the notice appeared or was updated.
+    at_ms: int
     customer: str
     kind: str
     is_new: bool
@@ -84,7 +91,10 @@ def traffic(seed):
 
 
 def watch(messages, seed):
-    """Replay the messages, and return the readings of notices."""
+    """Send the messages through a real worker, and read the customers' notices after each minute.
+
+    Return a `Noticed` for each time that a notice appeared or was updated.
+    """
     readings, last_seen = [], {}
 
     def read_notices(at_ms, gateway):
@@ -101,7 +111,10 @@ def watch(messages, seed):
 
 
 def takeovers(messages):
-    """Return the messages of each run of abuse from the account of a real business."""
+    """Return a list of messages for each attack that was sent from a real business's own account.
+
+    Attacks of fewer than `LEAST_MESSAGES` messages are left out.
+    """
     runs = defaultdict(list)
     for one in messages:
         if one.kind in (INSIDE_COPY, PUMPING) or "customer's account" in one.traits:
@@ -132,7 +145,7 @@ def false_notices(messages, readings):
 
 
 def pace(run):
-    """Return the name of a takeover's row in the results."""
+    """Classify a takeover by how fast it sent messages, and return its row name in the results."""
     spans = (
         last.at_ms - first.at_ms
         for first, last in zip(run, run[LEAST_MESSAGES - 1 :], strict=False)
@@ -143,7 +156,10 @@ def pace(run):
 
 
 def timeliness(noticed):
-    """Return a row of the results, given pairs of a takeover and when it was noticed."""
+    """Return a table row that says how soon a group of takeovers was noticed.
+
+    `noticed` pairs each takeover's messages with the time of its notice, or with None.
+    """
 
     def within_five_minutes(of_message):
         return sum(

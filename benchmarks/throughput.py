@@ -1,6 +1,6 @@
-"""Speed and memory: our worker and our model, beside Vowpal Wabbit and river.
+"""Compare the speed and memory of smsfilter's worker and model with Vowpal Wabbit and river.
 
-python benchmarks/throughput.py [PATH OF ANOTHER VERSION'S smsfilter]
+Run it with `python benchmarks/throughput.py [PATH OF ANOTHER VERSION'S smsfilter]`.
 """
 
 import re
@@ -22,7 +22,8 @@ from smsfilter.worker.model.classifier import SpamClassifier
 
 RUNS = 5
 RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
-# Each with the messages for a run of about two seconds, or the most that can be sent in one freeze.
+# `WORKERS` gives each worker's command and the number of messages in one timed run. The number is
+# enough for about two seconds of work, or is the most that can be queued while a worker is frozen.
 WORKERS = {
     "smsfilter": (SMSFILTER, 60_000),
     "Vowpal Wabbit": ((*RIVALS, "vowpal-wabbit"), 60_000),
@@ -44,7 +45,9 @@ def workers():
         }
         for title, work_off in LOADS.items():
             runs = {name: [] for name in WORKERS}
-            for _ in range(RUNS):  # In turns, so that a slow spell of the machine hits all alike.
+            # The workers take turns, so that a period in which the machine is slow affects them
+            # all.
+            for _ in range(RUNS):
                 for name, (_, total) in WORKERS.items():
                     runs[name].append(work_off(rigs[name], total))
             medians = {
@@ -130,7 +133,11 @@ def in_process(rows):
 
 
 def by_length_and_script(rows):
-    """A long text is likelier to call for a repair, so each kind of text is measured apart."""
+    """Print the time to score texts of several lengths, and texts from each corpus.
+
+    Plain texts and texts that need every cleaning step are timed separately. Otherwise length would
+    be confused with cleaning, because a longer text is more likely to need some.
+    """
     model, total = trials.taught(rows), 20 * 16384
     words = " ".join(re.findall(r"[A-Za-z]{4,}", " ".join(trials.texts(rows)))) * 2
     lengths, costs = (256, 1024, 4096, 16384), {}

@@ -1,4 +1,4 @@
-"""Endless labelled traffic: a corpus's texts, each with a new code so that none repeats."""
+"""Generate endless labelled texts from a corpus, adding a random code so that none repeats."""
 
 import random
 from collections.abc import Iterator

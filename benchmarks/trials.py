@@ -1,4 +1,7 @@
-"""The accuracy trials. `accuracy.py` prints them, and the tests hold the model to them."""
+"""Experiments that measure the model's accuracy.
+
+`accuracy.py` prints their results, and the tests check that the results stay good enough.
+"""
 
 import random
 from collections.abc import Iterator
@@ -48,7 +51,10 @@ def f1(rows: Labelled, found: np.ndarray) -> float:
 def progressive(
     rows: Labelled, settings: ModelSettings | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Test-then-train from empty. Return the scores, and which verdicts were `spam`."""
+    """Score and then learn each row in turn, starting from an empty model.
+
+    Return an array of the scores, and an array that says which rows would have been blocked.
+    """
     found = teach(Model(settings or ModelSettings()), rows)
     return np.array([a.score for a in found]), np.array([a.ready and a.score >= 0.9 for a in found])
 
@@ -83,7 +89,10 @@ def disguised_recall(rows: Labelled) -> dict[str, float]:
 
 
 def padded(rows: Labelled) -> dict[str, tuple[float, float]]:
-    """Recall, and the share of ham that is blocked when padded the same way."""
+    """Measure accuracy on held-out texts that are padded with two ham messages.
+
+    For each way of padding, return the recall of spam and the share of ham that is blocked.
+    """
     train, test = split(rows)
     model = taught(train)
     rng, ham, is_spam = random.Random(0), texts(test, spam=False), labels(test)
@@ -112,7 +121,11 @@ SCAMS = [
 
 
 def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
-    """For each template: whether it is spam, and a fourth variant's score before and after."""
+    """Measure how three labelled messages of a template change the score of a fourth message.
+
+    For each template in `CODES` and `SCAMS`, yield whether the template is spam, and the fourth
+    message's score before and after the three labels.
+    """
     rng, state = random.Random(0), taught(rows).to_state
     for is_spam, templates in ((False, CODES), (True, SCAMS)):
         for template in templates:
@@ -129,9 +142,11 @@ def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
 
 
 def withdrawn(rows: Labelled, later: int, texts_tried: int = 40) -> dict[str, list[float]]:
-    """How far a text's score is from what the right labels give, once a wrong one is put right.
+    """Measure how fully an undo or a correction removes the effect of a wrong label.
 
-    The model has learned half of the rows, and learns `later` more before that happens.
+    A model learns half of the rows, then one text with the wrong label, then `later` more rows. The
+    wrong label is then undone or corrected. For both cases, return how far each text's score ends
+    up from its score in a model that never got the wrong label.
     """
     half = len(rows) // 2
     state, unseen = taught(rows[:half]).to_state, rows[half + later :]
@@ -152,7 +167,7 @@ def withdrawn(rows: Labelled, later: int, texts_tried: int = 40) -> dict[str, li
 
 
 def lopsided(rows: Labelled, reports: list[str]) -> float:
-    """The share of held-out ham that is blocked after 1,000 spam labels in a row."""
+    """Return the share of held-out ham that is blocked after 1,000 spam labels in a row."""
     train, test = split(rows)
     model = taught(train)
     teach(model, [(reports[index % len(reports)], True) for index in range(1000)])
@@ -160,7 +175,11 @@ def lopsided(rows: Labelled, reports: list[str]) -> float:
 
 
 def only_mistakes(rows: Labelled) -> tuple[float, float]:
-    """F1 after row 1,000: with every label, and with those of wrong or unsure verdicts alone."""
+    """Compare learning every label with learning only from mistakes, after the first 1,000 rows.
+
+    Return two F1 scores over the remaining rows. For the first, the model learns every row. For the
+    second, it learns only the rows whose verdict was wrong or `unsure`.
+    """
     model, found = taught(rows[:1000]), []
     for text, is_spam in rows[1000:]:
         found.append(score := scores(model, [text])[0])
@@ -170,7 +189,12 @@ def only_mistakes(rows: Labelled) -> tuple[float, float]:
 
 
 def with_senders() -> tuple[float, float]:
-    """F1 on exais; and, after half of smishtank too, the recall of its other half from GTBank."""
+    """Measure accuracy when the model also sees senders, and return two figures.
+
+    The first is the F1 on the exais corpus. The model then learns half of smishtank's scams. The
+    second figure is its recall on the other half, with their sender forged as GTBank, a bank that
+    the model has learned to trust.
+    """
     classifier, found, scams = SpamClassifier(), [], corpora.rows("smishtank")
     for row in corpora.rows("exais"):
         found.append(classifier.predict_proba_one(row).get("spam", 0))

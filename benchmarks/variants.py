@@ -1,10 +1,10 @@
-"""A worker's memory and rate, and Redis's memory, while a million variants arrive.
+"""Measure a worker's speed and memory, and Redis's memory, while a million variants arrive.
 
     python benchmarks/variants.py [--variants N] [--owners N] [--cases NAME ...]
 
-Each case has a Redis and a worker of its own. Records are kept for 20,000 messages only, so what
-else grows in Redis is the variants. Memory should level off, and the rate should not fall.
-The microseconds are CPU for each message, which other work on the machine disturbs less.
+Each case gets its own Redis and worker. Only 20,000 records are kept, so any further growth in
+Redis is due to the variants. Memory should level off, and the message rate should not fall. The µs
+columns are CPU time per message, which other work on the machine disturbs less than the rate.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from servers import Server, WorkerProcess, wait_for
 from smsfilter.producer import Client, Message
 
 RETENTION, POINTS, CHUNK = 20_000, 5, 10_000
-PATIENCE_S = 120  # For one chunk. A case that is slower is given up.
+# A case is abandoned if the worker needs more than `PATIENCE_S` seconds for `CHUNK` variants.
+PATIENCE_S = 120
 HOUR_MS = 3_600_000
 WORDING = "Your sign-in code is {}. We will never ask you for it. If this was not you, go to {}"
 _rng = random.Random(0)
@@ -33,29 +34,33 @@ def word(length=8):
 
 
 def from_a_new_source(customer):
-    """Return a message in the shared wording, with a name and a host of its own."""
+    """Return a message with the text `WORDING`, from a new sender name and with a new link host."""
     text = WORDING.format(_rng.randrange(10**5, 10**6), f"https://{word()}.com/help")
     return Message(text, sender=word(), customer=customer)
 
 
 def sources():
-    """One wording, and a new source and host for each message."""
+    """Generate endless variants of one wording, each one message with a new source and host."""
     return ([from_a_new_source(f"stranger{number}")] for number in count())
 
 
 def wordings():
-    """A new wording for each two messages, since the second copy founds a campaign."""
+    """Yield endless variants that each have a new wording.
+
+    Each variant is two identical messages, because a campaign is created only by a second copy.
+    """
     for number in count():
         text = f"{' '.join(word(6) for _ in range(10))} https://{word()}.com/"
         yield [Message(text, sender=word(), customer=f"customer{number % 1000}")] * 2
 
 
 def owners(total):
-    """Yield customers that share the wording, each with the messages that establish it."""
+    """For each of `total` customers, yield messages that establish a variant of `WORDING`."""
     start_ms = int(1000 * time.time()) - 5 * HOUR_MS
     for number in range(total):
         one = from_a_new_source(f"owner{number}")
-        one.sender = one.text.partition("//")[2].partition(".")[0]  # Its domain is its name.
+        # The sender is named after the domain in its link, as a real business would be.
+        one.sender = one.text.partition("//")[2].partition(".")[0]
         yield [
             Message(one.text, sender=one.sender, customer=one.customer, sent_at=start_ms + after_ms)
             for after_ms in (0, 2 * HOUR_MS, 4 * HOUR_MS)
@@ -63,13 +68,16 @@ def owners(total):
 
 
 class Run:
-    """Feeds a worker, and prints what that takes."""
+    """One benchmark case, which sends variants to a worker and prints the speed and memory."""
 
     def __init__(self, server, worker, client):
         self._server, self._worker, self._client = server, worker.process, client
 
     def feed(self, name, variants, total):
-        """Send so many variants, each a list of messages, and print a line at a few points."""
+        """Send `total` variants, and print the speed and memory at `POINTS` evenly spaced stages.
+
+        Each item of `variants` is the list of one variant's messages.
+        """
         done, redis, processes = 0, self._server.redis, (self._worker, self._server.process)
         for point in range(1, POINTS + 1):
             messages, wall_s, before = 0, 0, [*map(cpu_s, processes)]
@@ -89,7 +97,11 @@ class Run:
             )
 
     def work_off(self, messages):
-        """Queue messages while the worker is frozen, and return the seconds that it then takes."""
+        """Return how many seconds the worker takes to score the messages.
+
+        The worker is frozen while the messages are queued, so that the time to send them is not
+        counted.
+        """
         due = self._client.metrics().scored + len(messages)
         self._worker.send_signal(signal.SIGSTOP)
         self._client.send_many(messages)

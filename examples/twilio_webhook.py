@@ -16,11 +16,13 @@ from smsfilter.producer import AsyncClient
 
 app, spam_filter = FastAPI(), AsyncClient()
 validator = RequestValidator(os.environ["TWILIO_AUTH_TOKEN"])
-URL = os.environ["WEBHOOK_URL"]  # As Twilio has it. Behind a proxy, the request's own differs.
+# `URL` must be the webhook's address exactly as it is set in Twilio, because Twilio's signature
+# covers it. The URL of the incoming request cannot be used, since a proxy changes it.
+URL = os.environ["WEBHOOK_URL"]
 
 
 def deliver(message: dict[str, str]) -> None:
-    """Hand the message to your application here."""
+    """Pass on a message that was not blocked. Replace this body with a call to your application."""
     print("delivered", message["MessageSid"], flush=True)
 
 
@@ -32,7 +34,9 @@ async def inbound(request: Request) -> Response:
         raise HTTPException(403, "this is not from Twilio")
     answer = await spam_filter.decide(
         message.get("Body", ""),
-        id=message["MessageSid"],  # So a retry gets the same verdict, and you can label it later.
+        # With Twilio's message id as the filter's id, a retried webhook gets the same verdict, and
+        # you can label the message by that id later.
+        id=message["MessageSid"],
         sender=message.get("From"),
         recipient=message.get("To"),
     )

@@ -1,4 +1,4 @@
-"""What the tests of the console do in a browser."""
+"""Helpers for the tests that use the console in a real browser."""
 
 import re
 
@@ -15,7 +15,9 @@ def start(site, **settings):
 
 
 def press(page, name):
-    page.evaluate("sessionStorage.clear()")  # Or two quick presses in one place are a double click.
+    # Clear the console's memory of the last click. Otherwise the console would take two quick
+    # clicks at the same position for a double click, and ignore the second.
+    page.evaluate("sessionStorage.clear()")
     with page.expect_navigation():
         page.locator("main :is(a, button)").filter(
             has_text=re.compile(rf"^\s*{name}")

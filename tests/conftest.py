@@ -22,7 +22,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 expect.set_options(timeout=20_000)
 
-# A bare machine has neither the public corpora nor a browser, and `make test` skips nothing.
+# Tests that use one of these fixtures are marked slow, so that only `make test-all` runs them. They
+# need the public corpora or a browser, and `make test` must skip nothing on a fresh machine.
 ONLY_IN_TEST_ALL = {"corpus_files", "browser"}
 
 
@@ -67,7 +68,7 @@ def site(server, tmp_path, cleanup):
 
 @pytest.fixture
 def taught(site):
-    """A site whose model has learned the shipped sample."""
+    """Return a `Site` (a test namespace) whose model has learned the shipped sample."""
     site.teach_sample()
     return site
 
@@ -86,7 +87,11 @@ def sms(corpus_files):
 
 @pytest.fixture(scope="session")
 def traffic(tmp_path_factory):
-    """A file of labelled messages and its rows: SMSSpamCollection, or else made from the sample."""
+    """Return the path of a file of labelled messages, and the file's rows.
+
+    The file is SMSSpamCollection if the corpora are present. Otherwise it is generated from the
+    sample that smsfilter ships.
+    """
     if corpora.FOLDER.is_dir():
         return corpora.FOLDER / "files" / corpora.SMS, corpora.load(corpora.SMS)
     path, rows = tmp_path_factory.mktemp("traffic") / "in.tsv", [*islice(endless(SAMPLE), 5000)]

@@ -1,4 +1,4 @@
-"""A bank's template with its copies, for the tests of what an operator sees."""
+"""Send a bank's template and phishing copies of it, for tests of what an operator is shown."""
 
 import time
 
@@ -20,11 +20,13 @@ def message(kind, n, hours_ago=0):
 
 
 def send_template_and_copies(site):
-    """Return the ids of the campaign and its variants. Only the bank's own is established.
+    """Send a bank's template and three phishing copies, and return the campaign and variant ids.
 
-    Two imitations come from one reseller's numbers, and a new target from the bank's own account.
+    Only the bank's real variant is established. Two of the copies come from one reseller's phone
+    numbers. The third comes from the bank's own account, but links to a new domain.
     """
-    site.client.policy.set("spam_threshold", 1)  # So that no score blocks the template.
+    # The threshold is raised to 1, so that the bank's template is not blocked for its score.
+    site.client.policy.set("spam_threshold", 1)
     site.client.send_many(message("bank", n, 5 - n / 2) for n in range(10))
     site.drain()
     sizes = {"copy": 5, "next": 3, "inside": 2}

@@ -1,4 +1,4 @@
-"""What the tests do over and over."""
+"""Helpers that many tests share: sample messages, running commands, and a test namespace."""
 
 import json
 import random
@@ -38,7 +38,11 @@ def labelled(rows, prefix="m"):
 
 
 def foreign(count, seed=0):
-    """Texts of a kind that the sample lacks, and that a model which was taught it would block."""
+    """Return texts of random Cyrillic words that end in a typical spam phrase.
+
+    A model that has learned the shipped sample scores these texts as spam, but finds them
+    unfamiliar.
+    """
     rng = random.Random(seed)
     words = iter(lambda: "".join(rng.choices("бвгджзклмнпфцчшщ", k=6)), None)
     return [
@@ -51,7 +55,7 @@ def as_bytes(model):
 
 
 def run(*arguments, status=0, stdin="", command=SMSFILTER, **settings):
-    """Run a command as a user would."""
+    """Run an smsfilter command in a subprocess, check its exit status, and return the result."""
     done = subprocess.run(
         [*command, *map(str, arguments)],
         env=environment(**{"data_dir": Path.cwd() / "data"} | settings),
@@ -66,12 +70,15 @@ def run(*arguments, status=0, stdin="", command=SMSFILTER, **settings):
 
 
 def changed_smsfilter(code):
-    """The command, in a Python that runs this code first."""
+    """Return a command line that runs the Python source `code` and then smsfilter."""
     return (sys.executable, "-c", f"{code}\nfrom smsfilter.cli.main import main\nmain()")
 
 
 def certificate():
-    """Write cert.pem for localhost, key.pem, and both.pem."""
+    """Write a self-signed TLS certificate for localhost into the current folder.
+
+    `cert.pem` has the certificate, `key.pem` has its key, and `both.pem` has the two together.
+    """
     subprocess.run(
         "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem "
         "-addext subjectAltName=DNS:localhost -out cert.pem && cat cert.pem key.pem > both.pem",
@@ -86,7 +93,7 @@ def json_lines(text):
 
 
 class Site:
-    """One namespace on a real server, as its users see it."""
+    """A test namespace on a real Redis, with helpers to run smsfilter and read the results."""
 
     def __init__(self, url, redis, folder, cleanup):
         self.url, self.redis, self.folder = url, redis, folder
@@ -111,10 +118,11 @@ class Site:
         return self._cleanup.enter_context(worker)
 
     def serve(self, **settings):
-        """Return an HTTP client of a new server."""
+        """Start `smsfilter serve`, and return an HTTP client for it."""
         log = self.folder / "serve.log"
         server = self._cleanup.enter_context(WebProcess(log, **{"redis_url": self.url} | settings))
-        # With fewer kept, httpx can close a connection that another thread has just taken.
+        # The keep-alive limit is raised because, with a lower limit, httpx can close a connection
+        # that another thread has just started to use.
         limits = httpx.Limits(max_keepalive_connections=100)
         return self._cleanup.enter_context(
             httpx.Client(base_url=server.url, timeout=30, limits=limits, trust_env=False)
@@ -126,11 +134,17 @@ class Site:
         return self._cleanup.enter_context(proxy)
 
     def records(self):
-        """Those of whole messages, apart from the sample's, oldest first."""
+        """Return the records of the messages that have a published verdict, oldest first.
+
+        The messages that `teach_sample` sent are left out.
+        """
         return [self.record(name) for name in self.verdict_ids() if not name.startswith("sample")]
 
     def drain(self, **settings):
-        """A new worker in this process, which spares a test the start of another Python."""
+        """Run a new worker until no entries are waiting.
+
+        The worker runs in the test's own process, which saves the time to start another Python.
+        """
         Worker(self.store(**settings), Event(), drain=True).run()
 
     def teach_sample(self):
@@ -141,9 +155,10 @@ class Site:
         return self.redis.xadd("{sms}:in", fields)
 
     def hold(self, consumer):
-        """Read the next batch as a worker with this name, and leave it pending."""
+        """Read and return waiting entries as the worker `consumer`, without acknowledging them."""
         inbox = Inbox(self.store(), consumer)
-        batches = [inbox.read_new(None) for _ in range(3)]  # It starts small.
+        # Read three times, because a new inbox's first reads return only a few entries.
+        batches = [inbox.read_new(None) for _ in range(3)]
         return [batch.entry(row) for batch in batches for row in range(len(batch))]
 
     def script_calls(self):
@@ -154,10 +169,11 @@ class Site:
         wait_for(lambda: self.metrics().backlog == 0)
 
     def settle_tallies(self):
-        """Also wait until the one live worker has written what follows its verdicts.
+        """Wait until no entries are waiting and the only live worker has written its tallies.
 
-        An idle worker writes its tallies before it answers a probe. It may answer the first probe
-        in the turn of its last batch, but not the second.
+        The wait uses two probes, because an idle worker writes its tallies before it answers a
+        probe. One probe is not enough: the worker may answer it together with its last batch,
+        before it is idle.
         """
         self.settle()
         store = self.store()

@@ -1,6 +1,8 @@
-"""Run a script in Jasmin's interceptord, as its router does. This runs in Jasmin's environment.
+"""Run an interceptor script in Jasmin's interceptord, in the way that Jasmin's router would.
 
-The arguments are interceptord's port and the script. It prints what became of each case as JSON.
+Run this file with the Python of Jasmin's own virtual environment. The arguments are interceptord's
+port and the script's path. The test cases are read as JSON from standard input, and the outcome of
+each case is printed as JSON.
 """
 
 import io
@@ -26,7 +28,11 @@ from twisted.web.test.requesthelper import DummyRequest
 
 
 def routable(case):
-    """A case is a PDU in hex or, as from its HTTP API, a text, a coding and a way to split it."""
+    """Convert a test case into the `Routable` object that Jasmin passes to an interceptor.
+
+    A case is either an SMPP PDU in hex, or a message as Jasmin's HTTP API takes it: a text, a data
+    coding, and the method for splitting a long text.
+    """
     user = User("1", Group("1"), "acme", "secret")
     if isinstance(case, str):
         pdu = PDUEncoder().decode(io.BytesIO(bytes.fromhex(case)))
@@ -48,7 +54,7 @@ def routable(case):
 
 @defer.inlineCallbacks
 def price_query(text):
-    """Return what Jasmin's own /rate endpoint hands to the interceptor."""
+    """Return the object that Jasmin's /rate endpoint passes to an interceptor for a price query."""
     config = RouterPBConfig()
     config.log_file = "router.log"
     router, asked = RouterPB(config, persistenceTimer=False), []

@@ -1,4 +1,4 @@
-"""Both ends of an SMPP connection, over plain sockets."""
+"""A test SMPP client and a test SMS centre, on plain sockets, for both sides of the proxy."""
 
 import socket
 from contextlib import suppress
@@ -18,7 +18,7 @@ class Link:
         self.socket.sendall(b"".join(raw))
 
     def receive(self):
-        """The next PDU, or None once the other side has closed."""
+        """Return the next PDU, or None if the other side has closed the connection."""
         with suppress(ConnectionResetError):
             while not self._read and (data := self.socket.recv(2**16)):
                 self._buffer += data
@@ -26,7 +26,7 @@ class Link:
         return self._read.pop(0) if self._read else None
 
     def statuses(self, *raw):
-        """Send these, and return the status that each gets."""
+        """Send the given PDUs, and return the status of each response, in the order sent."""
         self.send(*raw)
         got = {number: status for _, status, number in (pdus.header(self.receive()) for _ in raw)}
         return [got[pdus.header(one)[2]] for one in raw]
@@ -36,7 +36,10 @@ class Link:
 
 
 class Centre:
-    """A message centre that keeps what it gets. Unless `answers`, the test answers."""
+    """A fake SMS centre that records the PDUs it receives in `got`, and responds to each.
+
+    A test can set `answers` to False in order to send the responses itself.
+    """
 
     def __init__(self, cleanup, tls=None):
         self._cleanup, self._tls = cleanup, tls

@@ -1,13 +1,13 @@
-"""Make `NAME.rdb`, a Redis dump as an installed release leaves it, and `NAME.json` beside it.
+"""Make `NAME.rdb`, a Redis dump of the installed release's data, and `NAME.json` beside it.
 
     PYTHONPATH=benchmarks python tests/stored/make_dump.py tests/stored/NAME
 
-Run it with 0.1.0 installed. `make_v3.py` builds on it for 0.2.0, as a script must for each later
-release that changes a stored format. The messages are the shipped sample's, which is
-model-written, and a few made-up ones.
+Run this script with 0.1.0 installed. `make_v3.py` extends it for 0.2.0, and each later release that
+changes a stored format needs such a script too. A few of the messages are made up. The others come
+from the sample that smsfilter ships, which is model-written.
 
-The JSON file says what that release went on to do with the dump: `test_stored.py` expects the
-same of every later one.
+The JSON file records the results that the installed release gave when it continued from the dump.
+`test_stored.py` expects the same results from every later release.
 """
 
 import json
@@ -20,7 +20,8 @@ from pathlib import Path
 from servers import SMSFILTER, Server, WorkerProcess, environment, wait_for
 from traffic import shipped_sample
 
-# The dump's times grow old, and its records and its waiting label must not expire for that.
+# The time limits are over a century, so that the dump's records, and its label that waits for a
+# message, have not expired when a test loads the dump years later.
 SETTINGS = {"retention_s": 4e9, "early_label_wait_s": 4e9, "trusted_senders": "MyBank"}
 ROWS = [
     {"id": f"m{number}", "text": text, "label": "spam" if is_spam else "ham"}
@@ -54,13 +55,16 @@ def run(server, *arguments, command=SMSFILTER):
 
 
 def fill(server, command=SMSFILTER, dying_command=DIES_AFTER_ITS_COMMIT, add_more=lambda: None):
-    """Store what every release has. `add_more` is called while the last worker still lives."""
+    """Fill Redis with the kinds of data that every release stores.
+
+    `add_more` is called while the last worker is still running, so that it can add further data.
+    """
     send(server, ROWS[:80])
     run(server, "worker", "--drain", command=command)
     run(server, "model", "rebuild", command=command)
     run(server, "worker", "--drain", command=command)
 
-    # This worker dies, so what it learns is in the log and in no snapshot.
+    # The next worker is made to crash, so that its lessons are in the log but in no snapshot.
     log = server.folder / "worker.log"
     with WorkerProcess(log, command=dying_command, redis_url=server.url, **SETTINGS) as w:
         for entries in (
@@ -88,13 +92,17 @@ def fill(server, command=SMSFILTER, dying_command=DIES_AFTER_ITS_COMMIT, add_mor
     send(server, [{"id": "held", "text": "Call me when you land"}])
     server.redis.xreadgroup("workers", "a-worker-that-died", {"{sms}:in": ">"})
     send(server, [{"id": "queued", "text": "Claim your cash reward today, text WIN to 80085"}])
-    for name in server.redis.zrange("{sms}:workers", 0, -1):  # They hold this machine's name.
+    # Delete the workers' names from Redis, because they contain this machine's host name.
+    for name in server.redis.zrange("{sms}:workers", 0, -1):
         server.redis.zrem("{sms}:workers", name)
         server.redis.xgroup_delconsumer("{sms}:in", "workers", name)
 
 
 def go_on(server):
-    """Open the dump and work on, one entry at a time. Return what users can then see."""
+    """Run workers on the dump's data, and then on the `AFTERWARDS` entries, one entry per batch.
+
+    Return the records, verdicts, dead letters and metrics that a user would then see.
+    """
     run(server, "worker", "--drain")
     send(server, AFTERWARDS)
     run(server, "worker", "--drain", "--batch-size", "1")
@@ -114,7 +122,10 @@ def go_on(server):
 
 
 def write(server, target):
-    """Write the server's dump and, beside it, what the installed release goes on to do."""
+    """Save the server's data as `target`.rdb, and the expected results as `target`.json.
+
+    The expected results are those that the installed release gives when it continues from the dump.
+    """
     server.redis.save()
     shutil.copy(server.folder / "dump.rdb", target.with_suffix(".rdb"))
     seen = json.dumps(go_on(server), ensure_ascii=False, separators=(",", ":"))

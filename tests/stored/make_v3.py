@@ -1,11 +1,13 @@
-"""Make `v3.rdb` and `v3.json`, with the release 0.2.0 installed.
+"""Make the Redis dump `v3.rdb` and its expected results `v3.json`. Run with 0.2.0 installed.
 
     PYTHONPATH=benchmarks:tests python -m stored.make_v3
 
-The dump has all that `make_dump.py` stores. It also has rulings, long-running templates, rules,
-policy values, reports, and a `Held` in the log. The added texts are made up.
+The dump has everything that `make_dump.py` stores. It also has rulings, long-running templates,
+rules, policy values, reports, and a `Held` entry in the log, which lists labelled messages that a
+hold changed from `spam` to `unsure`. The added texts are made up.
 
-`test_stored.py` says what the next messages must get. It passes with 0.2.0 installed, too.
+`test_stored.py` loads the dump and checks the verdicts of new messages. Those tests also pass with
+0.2.0 installed.
 """
 
 import sys
@@ -20,13 +22,17 @@ from support import SAMPLE, foreign, labelled
 
 from smsfilter.producer import Client, Message
 
-# The campaigns' traffic is dated in January 2025, so that it is old from the start.
+# The campaigns' messages are dated January 2025, so that they are already old when the dump is
+# made.
 START_MS, HOUR_MS = 1_736_150_400_000, 3_600_000
 BY = "an operator"
 
 
 class Traffic(NamedTuple):
-    """One source's messages in one wording. With no sender, they come from a pool of numbers."""
+    """A generator of messages that have one wording and one source.
+
+    If `sender` is None, each message comes from a different phone number.
+    """
 
     wording: str
     host: str | None = None
@@ -39,7 +45,10 @@ class Traffic(NamedTuple):
         return Message(text, sender=sender, customer=self.customer, **fields)
 
     def copy(self, host):
-        """Return this wording as a pool sends it through a reseller, with another host."""
+        """Return a phishing copy of this traffic, which has the same wording but links to `host`.
+
+        The copy is sent through a reseller, from changing phone numbers.
+        """
         return Traffic(self.wording, host, customer="reseller")
 
 
@@ -57,7 +66,8 @@ METER = "Thanks, we have got your meter reading of {n} and there is nothing more
 DRAW = "WINNER! Claim your FREE £900 cash prize now, you have won draw {n}. Reply WIN to claim"
 BONUS = "URGENT! You have been selected for a FREE £500 bonus reward. Text CLAIM {n} now to win"
 
-# The records of the messages whose names start with "expired" are gone from the dump.
+# `RULED` names each group of messages that gets a ruling, and gives the ruling's label. If a name
+# starts with "expired", the records of that group's messages are missing from the dump.
 RULED = {
     "bank": (Traffic(PAYEE, "northbank.com", "NorthBank", "north"), "ham"),
     "bank-copies": (Traffic(PAYEE).copy("northbank-help.top"), "spam"),
@@ -81,7 +91,9 @@ LONG_RUNNING = {
     "expired-no-customer": Traffic(METER, None, "WaterCo"),
     "expired-promotion": Traffic(BONUS, None, "Casino", "casino"),
 }
-RELABELLED_ID = "relabelled-1"  # Its campaign's example. It was labelled `spam` before the ruling.
+# `RELABELLED_ID` is the message that its campaign shows as an example. The message is labelled
+# `spam` before the campaign is ruled `ham`.
+RELABELLED_ID = "relabelled-1"
 REPORTED = "Your television licence could not be renewed, so reply with your sort code today"
 RULES = [
     {"action": "block", "kind": "domain", "value": "blocked-host.com", "note": "Phishing"},
@@ -93,7 +105,10 @@ RULES = [
 
 
 def command(code=""):
-    """Return the command, in a Python that hides this machine's name and then runs the code."""
+    """Return a command line that runs the Python source `code` and then smsfilter.
+
+    The command also fakes the host name, so that this machine's name stays out of the dump.
+    """
     anonymous = "import os, socket; socket.gethostname = lambda: 'example'"
     return sys.executable, "-c", f"{anonymous}\n{code}\nfrom smsfilter.cli.main import main\nmain()"
 
@@ -123,7 +138,11 @@ def send(client, traffic_by_name, count, every_ms):
 
 
 def add_campaigns(client, *, expired):
-    """Add the campaigns whose records are to expire, or else the others."""
+    """Send the messages of the test campaigns, and make the rulings on them.
+
+    If `expired` is true, add only the campaigns whose names start with "expired", whose records are
+    deleted afterwards. Otherwise add only the other campaigns.
+    """
     chosen = {name for name in RULED | LONG_RUNNING if name.startswith("expired") == expired}
     send(client, {name: t for name, t in LONG_RUNNING.items() if name in chosen}, 6, 2 * HOUR_MS)
     for name, (traffic, label) in RULED.items():
@@ -162,14 +181,18 @@ def add_policy_and_reports(client):
     client.policy.set("spam_threshold", 0.99, customer="lenient", by=BY)
     client.rules.add_many(RULES, by=BY)
     client.send("Have a look at blocked-host.com/a", id="blocked-by-rule", customer="north")
-    for n in range(2):  # One fewer than it takes to teach the text.
+    # Two subscribers report the text, which is one fewer than it takes to make a lesson.
+    for n in range(2):
         client.send(REPORTED, id=f"report-{n}", label="spam", reporter=f"+44770090010{n}")
     client.label("unlabelled", "spam", reporter="+447700900102")
     settle(client)
 
 
 def add_held_lessons(client):
-    """Have labelled messages held as unfamiliar, and go on labelling until that hold has ended."""
+    """Start a hold by sending unfamiliar texts, then send labelled ones until the hold ends.
+
+    The log then has lessons from messages that came during a hold.
+    """
     client.send_many(labelled(SAMPLE[len(make_dump.ROWS) :], "later"))
     is_held = False
     for n, text in enumerate(foreign(300)):

@@ -1,4 +1,4 @@
-"""Read some bytes as a user's file."""
+"""Helpers that write some content to a file, and read it back with smsfilter's file reader."""
 
 from pathlib import Path
 

@@ -1,8 +1,9 @@
-"""Make `v1.rdb`: a namespace that the first release was fed a file with no ids.
+"""Make `v1.rdb`, a Redis dump from after the first release was sent a file without message ids.
 
     PYTHONPATH=benchmarks:tests python tests/stored/files/make_dump.py
 
-Run it with that release installed. The messages are the shipped sample's, which is model-written.
+Run this script with the first release installed. The messages come from the sample that smsfilter
+ships, which is model-written.
 """
 
 import json
@@ -14,7 +15,8 @@ from pathlib import Path
 from servers import SMSFILTER, Server, environment
 from traffic import shipped_sample
 
-SETTINGS = {"retention_s": 4e9, "retention_messages": 40}  # So the first 20 rows have expired.
+# Only 40 records are kept, so the records of the file's first 20 rows are missing from the dump.
+SETTINGS = {"retention_s": 4e9, "retention_messages": 40}
 TEXTS = [text for text, _ in shipped_sample()[:56]] + ["Ok"] * 4
 LABELS = ["spam" if is_spam else "ham" for _, is_spam in shipped_sample()[:56]] + ["ham"] * 4
 ROWS = [
@@ -43,7 +45,8 @@ def fill(server):
     run("worker", "--drain", retention_messages=100)
     run("worker", "--drain")
     run("produce", write(server.folder / "more.jsonl", WAITING))
-    for consumer in server.redis.xinfo_consumers("{sms}:in", "workers"):  # Named for this machine.
+    # Delete the stream's consumers, because their names contain this machine's host name.
+    for consumer in server.redis.xinfo_consumers("{sms}:in", "workers"):
         server.redis.xgroup_delconsumer("{sms}:in", "workers", consumer["name"])
 
 

@@ -1,4 +1,4 @@
-"""Real templates and their copies, for the tests of variants."""
+"""Helpers that build and send legitimate templates and phishing copies, for tests of variants."""
 
 import random
 import time
@@ -8,7 +8,7 @@ from smsfilter.producer import Message
 from smsfilter.producer.review.picking import Review
 
 HOUR_MS = 3_600_000
-# The shipped sample teaches the model that the first of these is spam, and the second ham.
+# A model that has learned the shipped sample scores `WARNING` as spam and `CODE` as ham.
 WARNING = "URGENT: your account has been suspended. Verify your details now at https://{host}/v/{n}"
 CODE = "Your sign-in code is {n}. We will never ask you for it. Not you? Go to https://{host}/a"
 POOL = "(another phone number each time)"
@@ -18,7 +18,10 @@ _serial = count()
 
 
 def copies(wording, host, size=3, *, hours=0, sender=None, **fields):
-    """Return messages with new digits in each, spread evenly over so many hours until now."""
+    """Return `size` messages in one wording, each with different digits.
+
+    Their `sent_at` times are spread evenly over the last `hours` hours.
+    """
     now_ms, messages = int(1000 * time.time()), []
     for still_to_come in reversed(range(size)):
         n = next(_serial)
@@ -35,7 +38,7 @@ def copies(wording, host, size=3, *, hours=0, sender=None, **fields):
 
 
 def long_run(wording, host, **fields):
-    """Return enough messages to establish a variant, if they are delivered."""
+    """Return six messages spread over five hours, which establish their variant if delivered."""
     return copies(wording, host, 6, hours=5, **fields)
 
 
@@ -50,7 +53,7 @@ def send(site, *messages):
 
 
 def outcomes(site, *messages):
-    """Send messages, and return each different verdict that they got, with its reason."""
+    """Send messages, and return the set of (verdict, reason) pairs that they got."""
     records = [site.record(one.id) for one in send(site, *messages)]
     return {(record["verdict"], record.get("reason")) for record in records}
 
@@ -72,5 +75,5 @@ def variant_of(site, message):
 
 
 def questions(site):
-    """Return what review asks, without its audits."""
+    """Return the questions that review would ask, leaving out the audits."""
     return [one for one in Review(site.store()).pick(100, random.Random(0)) if not one.audit]

@@ -1,4 +1,4 @@
-"""Random traffic in which real templates, their neighbours and their copies share wordings."""
+"""Generate random traffic in which businesses and their impostors send the same few wordings."""
 
 import random
 from itertools import count
@@ -8,7 +8,8 @@ from smsfilter.producer import Message
 
 HOUR_MS = 3_600_000
 SHORTENER, ROTATING = "bit.ly", "(another host each time)"
-# The shipped sample teaches the model that the first two are spam, and the others less so.
+# A model that has learned the shipped sample scores the first two `WORDINGS` as spam, and gives the
+# others lower scores.
 WORDINGS = [
     "WINNER! You have won a FREE £{code} cash prize. Claim your reward now at {link}",
     "URGENT! Your mobile has been awarded a £{code} bonus. To claim it today call {number} now",
@@ -24,15 +25,17 @@ NUMBERS = ["+448001234567", "+448007654321", "+449098790000"]
 
 
 class Flow(NamedTuple):
-    """What the contract calls a variant."""
+    """The identity of a variant in these tests: a wording, a source and a target."""
 
     wording: int
-    source: tuple[str | None, str | None]  # A customer and a name. A pool of numbers has no name.
+    # `source` is a customer and a sender name. The name is None if the sender is not a fixed one,
+    # but a changing phone number or missing.
+    source: tuple[str | None, str | None]
     target: str
 
 
 class Traffic:
-    """Makes the entries, and remembers the flow of each message."""
+    """A generator of random entries, which remembers the variant (`Flow`) of each message."""
 
     def __init__(self, seed, start_ms):
         self.rng, self.now_ms, self._numbers = random.Random(seed), start_ms, count()
@@ -40,14 +43,16 @@ class Traffic:
         self._wordings = self.rng.sample(range(len(WORDINGS)), 3)
 
     def next_round(self, steps):
-        """Return about two hours of messages, labels, rulings and reports."""
+        """Return about two more simulated hours of messages, labels, rulings and reports."""
         rng, entries = self.rng, []
         for _ in range(steps):
             self.now_ms += rng.randrange(4 * HOUR_MS // steps)
             kind = rng.random()
             if kind < 0.06 or len(self.flows) < 6:
                 entries += self._new_flow()
-            elif kind < 0.86:  # The oldest flows are the busiest.
+            elif kind < 0.86:
+                # Most steps send a message of an existing variant. Older variants are chosen more
+                # often.
                 entries.append(self.message(self.flows[int(rng.random() ** 2 * len(self.flows))]))
             else:
                 entries += self._statement()
@@ -67,12 +72,17 @@ class Traffic:
         return Message(text, message_id, sender, customer=customer, sent_at=self.now_ms)
 
     def _new_flow(self):
-        """A flow starts with a burst, which is long enough to show whether its targets vary."""
+        """Start a random new variant, and return its first messages, or none if it is a duplicate.
+
+        There are enough messages for the filter to tell whether the variant's link host keeps
+        changing.
+        """
         rng, wording = self.rng, self.rng.choice(self._wordings)
         source = rng.choice(2 * NAMED + POOLS + IMPOSTORS)
         targets = NUMBERS if "{number}" in WORDINGS[wording] else [*HOSTS, ROTATING, ROTATING]
         flow = Flow(wording, source, rng.choice(targets))
-        # A source's rotating hosts could not be told from any further host of that source.
+        # Skip the new variant if it exists already, or if its source sends this wording with
+        # ever-changing hosts. The filter could not tell a further host from the changing ones.
         if {flow, flow._replace(target=ROTATING)} & {*self.flows}:
             return []
         self.flows.append(flow)
