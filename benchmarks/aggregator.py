@@ -52,7 +52,7 @@ def of_review(replayed):
     """Return one row of the results table about review and audits.
 
     The row starts with four counts of day two's questions: all questions, audits, other questions
-    about chat, and other questions about campaigns of under three messages. It ends with the true
+    about chat, and other questions about campaigns of up to three messages. It ends with the true
     precision and recall, each beside the interval that the audits of both days estimated.
     """
     judged, metrics = replayed.judged, replayed.metrics
@@ -67,7 +67,7 @@ def of_review(replayed):
         len(asked),
         len(asked) - len(chosen),
         sum(judged[int(one["id"])].sent.kind == CHAT for one in chosen),
-        sum(bool(one["campaign"]) and sizes[one["campaign"]] < 3 for one in chosen),
+        sum(bool(one["campaign"]) and sizes[one["campaign"]] <= 3 for one in chosen),
     ]
     return counts + [
         f"{truth:.3f} in {metrics[f'audit_{name}_low']:.2f} to {metrics[f'audit_{name}_high']:.2f}"

@@ -52,6 +52,6 @@ if __name__ == "__main__":
                 [rig.work_off(MESSAGES, labelled) for rig in (plain, ruled)] for _ in range(RUNS)
             ]
             for row, own in zip(cells.values(), zip(*runs, strict=True), strict=True):
-                per_s, worker_us, _ = map(statistics.median, zip(*own, strict=True))
+                per_s, worker_us, *_ = map(statistics.median, zip(*own, strict=True))
                 row += [f"{per_s:,.0f}", f"{worker_us:.1f}"]
     table("Messages a second", ["unlabelled", "worker µs", "labelled", "worker µs"], cells)
