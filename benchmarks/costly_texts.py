@@ -11,6 +11,8 @@ import argparse
 import random
 import re
 import time
+from itertools import cycle, product
+from string import ascii_lowercase
 
 import trials
 from tables import table
@@ -56,19 +58,22 @@ def build(start, unit, end, size=MAX_TEXT_BYTES):
 class Scale:
     def __init__(self):
         self._model = trials.taught(shipped_sample())
+        self._words = cycle(product(ascii_lowercase, repeat=4))
         self._plain = " ".join(re.findall(r"[A-Za-z]{4,}", repr(shipped_sample()))) * 9
 
     def times_plain(self, text, runs=5):
         """Return the time to score `text`, divided by the time for a plain text of equal length.
 
         A short text is scored as a batch of copies, as a worker would batch it, so that the fixed
-        cost of a call does not distort the ratio.
+        cost of a call does not distort the ratio. Each copy starts with another word, because the
+        model would score a repeated text only once.
         """
         copies, costs = max(1, 4096 // len(text)), ([], [])
         for _ in range(runs):
             for scored, cost in zip((text, self._plain[: len(text)]), costs, strict=True):
+                batch = [f"{''.join(next(self._words))} {scored}" for _ in range(copies)]
                 started_at = time.thread_time()
-                self._model.assess([scored] * copies)
+                self._model.assess(batch)
                 cost.append(time.thread_time() - started_at)
         return min(costs[0]) / min(costs[1])
 

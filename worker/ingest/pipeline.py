@@ -36,9 +36,9 @@ from smsfilter.worker.policy.screening import read_steps, screen
 from smsfilter.worker.tallies.writer import TallyWriter
 
 # A batch is committed in slices of at most `_PART` entries. That is enough to spread the cost of a
-# commit's fsync, and far below Lua's limit of 8,000 values in one call. A batch with many labels is
-# cut into slices of `_PART_WITH_LABELS`, so that Redis can write one slice's labels while the model
-# learns another slice.
+# commit's fsync, and far below Lua's limit of 8,000 values in one call. The next batch cannot start
+# until a batch with labels is committed. So such a batch is cut into slices of `_PART_WITH_LABELS`,
+# and Redis writes one slice while the worker scores the next.
 _PART, _PART_WITH_LABELS = 1024, 256
 # Up to three batches can be waiting for Redis to confirm their commits: the batch being processed,
 # a batch whose commit is not yet sent, and a batch whose commit has had no reply yet.
@@ -192,7 +192,7 @@ class Pipeline:
         _set_known_ids_apart(batch, records)
         rows = [one for one in batch.others.values() if isinstance(one, Entry) and one.file_row]
         taught = read_taught(self._store, [row for row in rows if _is_new(records, row.id)])
-        size = _PART_WITH_LABELS if len(batch.others) > _PART_WITH_LABELS else _PART
+        size = _PART_WITH_LABELS if batch.others else _PART
         # `earlier` is the previous slice of the batch. Its labels have been sent to Redis, but its
         # messages have not been scored yet.
         earlier: Part | None = None
