@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -99,13 +99,9 @@ class Variants:
         self.has_placeholders = False
 
     @property
-    def has_updates(self) -> bool:
-        return bool(self._updates)
-
-    @property
-    def waiting_updates(self) -> list[str]:
+    def waiting_updates(self) -> Collection[str]:
         """The ids of the variants that have changes which are not yet written to Redis."""
-        return [*self._updates]
+        return self._updates.keys()
 
     def wording(self, campaign: str) -> NamedWording:
         if not (found := self._wordings.get(campaign)):

@@ -22,7 +22,7 @@ _beside_a_letter = re.compile(r"[013457](?:[a-z]|(?<=[a-z].))")
 # `_word_with_digits` matches a word that may use digits as letters, such as "fr33". The word must
 # have at least two letters. It must not be all in capitals, because codes often are.
 _word_with_digits = re.compile(
-    r"\b(?=\w{0,19}[a-z])(?=(?:\d?\d?[A-Za-z]){2})[A-Za-z013457]{3,20}\b"
+    r"\b(?=[A-Za-z]{0,19}+\d)(?=\w{0,19}[a-z])(?=(?:\d?\d?[A-Za-z]){2})[A-Za-z013457]{3,20}\b"
 )
 _cents = re.compile(r"[.,]\d\d?\b")
 _thousands = re.compile(r"[ .,]\d{3}\b")
@@ -156,15 +156,23 @@ class RuleIndex:
         """
         texts, templates = messages.texts, messages.templates
         respelled = [row for row, template in enumerate(templates) if template.is_respelled]
-        changed = [*zip(respelled, clean([texts[row] for row in respelled]), strict=True)]
+        # A template's cleaned text lacks the real digits if they were folded away.
+        folded = [row for row in respelled if templates[row].text != texts[row]]
+        cleaned = dict(zip(folded, clean([texts[row] for row in folded]), strict=True))
+        changed = [(row, cleaned.get(row, templates[row].cleaned)) for row in respelled]
         rows, forms = [*range(len(texts)), *respelled], texts + [form for _, form in changed]
         for index, kind, start, end, hashed in self._scanner.find(forms):
             yield rows[index], forms[index], kind, start, end, hashed
         # Scan again with digits read as letters, so that "fr33" matches a rule on "free". Cleaning
         # does not do this for digits at the edge of a word, because prices are written that way
         # too.
-        spelled_rows = [row for row, text in enumerate(texts) if _beside_a_letter.search(text)]
-        forms = [_word_with_digits.sub(_as_letters, texts[row]) for row in spelled_rows]
+        as_letters = {
+            row: form
+            for row, text in enumerate(texts)
+            if _beside_a_letter.search(text)
+            if (form := _word_with_digits.sub(_as_letters, text)) != text
+        }
+        spelled_rows, forms = [*as_letters], [*as_letters.values()]
         for index, kind, start, end, hashed in self._scanner.find(forms) if forms else ():
             if kind == PHRASE:
                 yield spelled_rows[index], forms[index], kind, start, end, hashed

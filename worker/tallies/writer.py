@@ -39,9 +39,9 @@ _FEW, _MANY, _IN_A_SCRIPT = 10, 2000, 200
 # key is True if the worker has a backlog.
 _GATHER_S = {False: 0.25, True: 3.0}
 _SHARE_OF_TIME = 0.3
-# If more than `_MAX_WAITING` messages are waiting to be tallied, all the tallies are written at
-# once, even though that delays new messages.
-_MAX_WAITING = 150_000
+# If more messages or variants than this are waiting to be written, all the tallies are written at
+# once. That delays new messages, but it bounds the worker's memory.
+_MAX_WAITING_MESSAGES, _MAX_WAITING_VARIANTS = 150_000, 15_000
 
 
 class TallyWriter:
@@ -79,7 +79,7 @@ class TallyWriter:
 
     @property
     def has_work(self) -> bool:
-        return self.is_writing or bool(self._waiting) or self._standings.variants.has_updates
+        return self.is_writing or bool(self._waiting or self._standings.variants.waiting_updates)
 
     def add(self, judged: Judged, firsts: Iterable[tuple[str, str]] = ()) -> None:
         """Queue messages that have their verdicts, to be tallied and written later.
@@ -106,7 +106,10 @@ class TallyWriter:
         )
         if due:
             self._write_variants(due)
-        if len(self._waiting) > _MAX_WAITING:
+        if (
+            len(self._waiting) > _MAX_WAITING_MESSAGES
+            or len(self._standings.variants.waiting_updates) > _MAX_WAITING_VARIANTS
+        ):
             self.write_all()
         elif self.has_work and (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
             if not self.is_writing:
@@ -135,7 +138,7 @@ class TallyWriter:
         self._gathering_since = time.monotonic()
         for variant_id, repeats in repeats_by_variant(judged):
             variants.count_repeats(variant_id, repeats)
-        left = variants.waiting_updates
+        left = [*variants.waiting_updates]
         while left:
             self._write_variants(left[: self._page])
             del left[: self._page]

@@ -5,7 +5,7 @@ message. Several workers may run this upgrade at once, and an interrupted worker
 """
 
 from collections import Counter, defaultdict
-from itertools import combinations, product
+from itertools import combinations, islice, product
 from typing import Any
 
 from msgspec import Struct, json
@@ -168,7 +168,9 @@ class _Upgrade:
 
     def write(self) -> None:
         limits = stored.MAX_ESTABLISHED, stored.MAX_OTHERS
-        while updates := self._variants.take_updates(self._variants.waiting_updates[: PAGE // 5]):
+        while updates := self._variants.take_updates(
+            [*islice(self._variants.waiting_updates, PAGE // 5)]
+        ):
             # Write only each variant's totals and no increments, so that running the upgrade again
             # does not count messages twice.
             for update in updates:
