@@ -20,7 +20,9 @@ from replay import DAY_MS, HOUR_MS, Reviewer, blocked_share, replay
 from servers import SMSFILTER
 from tables import table
 
-SEEDS, AUDITED_AMONG = (1, 2, 3), 10_000
+# The filter's constants were chosen with the first six seeds. The last three test that choice.
+SEEDS = (1, 2, 3, 7, 8, 9, 11, 12, 13)
+AUDITED_AMONG = 10_000
 ERROR_RATES = {"A reviewer who is always right": 0, "A reviewer who is wrong one time in 50": 0.02}
 COLUMNS = {
     "Scams": {SCAM},

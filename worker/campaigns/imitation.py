@@ -25,6 +25,8 @@ _LONGEST_SENDER = 11  # Mobile networks cut a sender name off after `_LONGEST_SE
 # A name of up to `_LONGEST_BY_CHANCE` letters can be inside another business's name by chance, as
 # Chase is in Purchase. It must have `_LETTERS_BEFORE` letters before it, so "Mychase" is a claim.
 _LONGEST_BY_CHANCE, _LETTERS_BEFORE = 5, 3
+# Scams often put one of the `_LURES` before a name, as in "Securechase", so that is never chance.
+_LURES = ("account", "get", "help", "login", "online", "pay", "secure", "team", "the", "verify")
 _HOUR_MS = 3_600_000
 # Two phone numbers are compared by their last `_SAME_NUMBER_DIGITS` digits, so that a missing
 # country code makes no difference.
@@ -239,17 +241,22 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
 def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
     """Return whether an owner's short name is only part of another business's one-word name.
 
-    "Trainline", from Trainline with a link to trainline.com, does not claim to be Line. These all
-    do: "TrainLine", "Myline", "Linebank", and a link to line.trainline.com.
+    A message from Trainline with a link to trainline.com does not claim to be Line. These all do:
+    "TrainLine" in the text, Myline, Secureline, Linebank, and a link to line.trainline.com.
     """
     short = skeleton(name)
-    words = {skeleton(word) for word in WORDS.findall(message.text or "") if word.istitle()}
+    words = WORDS.findall(message.text or "")
+    with_inner_capitals = {skeleton(word) for word in words if word[1:] != word[1:].lower()}
+
+    def is_part_of_a_word(place: str) -> bool:
+        whole = skeleton(place := place.removeprefix("www."))
+        before = whole.partition(short)[0]
+        is_plain = place.isalpha() and whole not in with_inner_capitals
+        return is_plain and len(before) >= _LETTERS_BEFORE and before not in map(skeleton, _LURES)
+
     places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
     return len(short) <= _LONGEST_BY_CHANCE and all(
-        part in words and part.find(short) >= _LETTERS_BEFORE
-        for place in places
-        if has_name(place, name)
-        for part in [skeleton(place.removeprefix("www."))]
+        is_part_of_a_word(place) for place in places if has_name(place, name)
     )
 
 

@@ -9,13 +9,21 @@ from itertools import islice
 from smsfilter.config.errors import SmsFilterError
 
 _LINES = 200
+# A file with more than `_MOST_SQL` lines that start an SQL statement is a dump, however it begins.
+_MOST_SQL = 2
 _comment = re.compile(r"\s*(?:$|#|%|--(?!-)|/\*)")
 _sql = re.compile(
     r"\s*(?:CREATE\s+TABLE\s+(?:IF NOT EXISTS\s+)?\S+\s*\(|DROP\s+TABLE\s+(?:IF EXISTS\s+)?\S+;"
-    r"|INSERT\s+INTO\s+\S+\s*(?:\(|VALUES\b)|COPY\s+\S+\s+\(.*\)\s+FROM\s+stdin;)",
+    r"|INSERT\s+(?:(?:IGNORE\s+)?INTO\s+|(?=\[))\S+\s*(?:\(|VALUES\b)"
+    r"|COPY\s+\S+\s+\(.*\)\s+FROM\s+stdin;)",
     re.IGNORECASE,
 )
-_sql_setting = re.compile(r"\s*(?:SET|USE|PRAGMA|SELECT|BEGIN|START|CREATE|ALTER|LOCK)\b.*;\s*$")
+# `_sql_setting` matches the statements that come before a dump's tables. SQL Server and Oracle
+# write some of them with no semicolon.
+_sql_setting = re.compile(
+    r"\s*(?:(?:SET|USE|PRAGMA|SELECT|BEGIN|START|CREATE|ALTER|LOCK)\b.*;"
+    r"|GO|USE \[.*\]|SET .* (?:ON|OFF)|REM .*)\s*$"
+)
 _arff = re.compile(r"\s*@relation\s", re.IGNORECASE)
 _yaml_key = re.compile(r"(\s*(?:- +)?)[\w-]+:(?: |$)")
 # `_yaml_rest` matches the YAML lines that have no key: a document's start (`---`), a list item, or
@@ -29,7 +37,7 @@ def refuse_other_formats(start: str) -> None:
     if not lines:
         return
     first_statement = next((line for line in lines if not _sql_setting.match(line)), "")
-    if _sql.match(first_statement):
+    if _sql.match(first_statement) or sum(bool(_sql.match(line)) for line in lines) > _MOST_SQL:
         name = "an SQL dump; export the table"
     elif _arff.match(lines[0]):
         name = "in Weka's ARFF format; save it"

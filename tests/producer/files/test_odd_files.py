@@ -75,6 +75,10 @@ def test_an_address_with_no_direction_gets_a_notice():
     [
         ("-- dump\nSET NAMES utf8;\nCREATE TABLE `sms` (\n `text` text\n);\n", "SQL dump"),
         ("INSERT INTO sms VALUES ('ham','Hi');\nINSERT INTO sms VALUES ('spam','Win');\n", "SQL"),
+        ("USE [sms]\nGO\nINSERT [dbo].[sms] ([text]) VALUES (N'Hi')\nGO\n", "SQL"),
+        ("SET ANSI_NULLS ON\nGO\nCREATE TABLE [dbo].[sms](\n [text] ntext\n)\nGO\n", "SQL"),
+        ("REM INSERTING into SMS\nSET DEFINE OFF;\nInsert into SMS (TEXT) values ('Hi');\n", "SQL"),
+        ("\\restrict key\n" + "INSERT IGNORE INTO sms VALUES ('Hi');\n" * 3, "SQL"),
         ("% A corpus\n@RELATION sms\n@attribute text string\n@data\n'Hi',ham\n", "ARFF"),
         ("- text: Hi there\n  label: ham\n- text: Win, now\n  label: spam\n", "YAML"),
         ('// Exported today\n{\n "messages": [\n  {"body": "Hi"}\n ]\n}\n', "JSON with other"),
