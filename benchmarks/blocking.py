@@ -126,14 +126,17 @@ def blocked_in_process(taught, traffic):
 
     Return the share of the traffic's spam and the share of its ham that were blocked.
     """
+    return _blocked_by_class(traffic, _verdicts_in_process(taught, traffic))
+
+
+def _verdicts_in_process(taught, traffic):
     evaluator = Evaluator(Settings())
     lessons = (
         Entry(text, f"m{number}", label=("ham", "spam")[spam])
         for number, (text, spam) in enumerate(taught)
     )
     list(evaluator.test_then_train(lessons, ids_may_repeat=False))
-    tested = evaluator.test(Entry(text) for text, _ in traffic)
-    return _blocked_by_class(traffic, [verdict for verdict, _ in tested])
+    return [verdict for verdict, _ in evaluator.test(Entry(text) for text, _ in traffic)]
 
 
 def few_lessons(streams, draws=3):
@@ -159,6 +162,33 @@ def few_lessons(streams, draws=3):
                 cells[name].append(f"{most:.2%}")
     title = "The most ham blocked after 150 to 400 lessons (and the mean of its own spam blocked)"
     table(title, streams, cells)
+
+
+def a_tenth_new(streams):
+    """Print how much of another corpus's ham is blocked when that corpus is a tenth of the traffic.
+
+    The filter learns the first half of one corpus. It is then given the second half, shuffled with
+    one message of the other corpus for every nine. It runs in this process, without Redis.
+    """
+    cells = {}
+    for name, rows in streams.items():
+        taught, usual = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+        cells[name] = []
+        for other in streams.values():
+            if other is rows:
+                cells[name].append("")
+                continue
+            new = other[: len(usual) // 9]
+            new_ham = {text for text, is_spam in new if not is_spam}
+            traffic = random.Random(0).sample([*usual, *new], len(usual) + len(new))
+            verdicts = _verdicts_in_process(taught, traffic)
+            blocked = [
+                verdict.verdict == "spam"
+                for (text, _), verdict in zip(traffic, verdicts, strict=True)
+                if text in new_ham
+            ]
+            cells[name].append(f"{sum(blocked)} of {len(blocked)}")
+    table("The column's ham that is blocked, as a tenth of the row's traffic", streams, cells)
 
 
 def _without(rows, taught):
@@ -227,5 +257,6 @@ if __name__ == "__main__":
     own_traffic(streams)
     senders_and_links(streams[corpora.SMS])
     few_lessons(streams)
+    a_tenth_new(streams)
     every_pair(streams, "one worker, restarted halfway", workers=0)
     every_pair(streams, "three workers", workers=3)

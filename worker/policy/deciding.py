@@ -194,8 +194,9 @@ class Deciding:
         if at is None or (rank := self._found.ranks.item(at)) < 0:
             return False
         terms = self._policy.terms if message.late else self._policy.terms_for(message.customer)
-        is_evidence = self._observes and self._assessed.scores[row] >= terms.spam_threshold
-        if not is_evidence and rank > hold.level:
+        score = self._assessed.scores[row]
+        is_evidence = self._observes and score >= terms.spam_threshold
+        if not is_evidence and not hold.covers(rank, score, terms.spam_threshold):
             # This message cannot affect the hold, and is too familiar to be held. So return before
             # the check of its links, which could not change the result.
             return False
@@ -210,7 +211,7 @@ class Deciding:
             self.begins_hold |= bool(hold.level) and not before
             if hold.level != before:
                 self._drop_what_has_changed()
-        return rank <= hold.level
+        return hold.covers(rank, score, terms.spam_threshold)
 
     def _decide(self, row: int) -> Decision:
         """Decide the message at index `row` without using the cache, and count it in its variant.

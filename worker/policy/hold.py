@@ -7,7 +7,7 @@ are less familiar to it than its spam lessons were.
 Each message that would be blocked gets a rank from 0 to 1: the share of recent spam lessons that
 were less familiar than it (see `campaigns/likeness.py`). For each of several levels, a CUSUM test
 checks whether too many ranks are below that level. A message is held if its rank is at most 1.5
-times the highest level whose test raises an alarm.
+times the highest level whose test raises an alarm. The very lowest ranks need no alarm.
 
 Businesses and scams both look unfamiliar to such a model, but their senders and links differ. A
 message whose sender and links look like a scam's (see `has_strangers_links`) is never held, and
@@ -45,6 +45,11 @@ _ALARM, _MOST = 7.0, 14.0
 # because some of the unfamiliar messages rank a little above the level.
 _MARGIN = 1.5
 _REMEMBERED = 100
+# A message that ranks at most `_ALWAYS_HELD` is held even with no alarm, unless it scores
+# `_CERTAIN` or more. Hardly any spam ranks so low, but new kinds of ham often do, and they may be
+# too small a part of the traffic to raise an alarm. The exception for the highest scores keeps
+# obvious spam blocked when it is padded with nonsense.
+_ALWAYS_HELD, _CERTAIN = 0.01, 0.99
 
 # A domain's name of up to `_ABBREVIATION` characters may be a link shortener or a brand's initials,
 # so it is not expected to appear in the message's text.
@@ -54,8 +59,7 @@ _ABBREVIATION = 4
 class Hold:
     """Detects unfamiliar traffic among the messages that would be blocked, and says which to hold.
 
-    A message is held if its familiarity rank is at most `level`. Workers share the ranks that they
-    observe through Redis.
+    Workers share the familiarity ranks that they observe through Redis.
     """
 
     def __init__(self, observed: int = 0, observations: Sequence[str] = ()) -> None:
@@ -65,7 +69,7 @@ class Hold:
         strings that `observe` returned, newest first.
         """
         self.observed = observed - len(observations)
-        # A message is held if its familiarity rank is at most `level`. At 0, there is no hold.
+        # A message is held if its familiarity rank is at most `level`. At 0, there is no alarm.
         self.level = 0.0
         self._evidence = [0.0] * len(_TESTS)
         self._seen = NearCopies.empty(_REMEMBERED)
@@ -85,6 +89,14 @@ class Hold:
             return None
         self._weigh(rank)
         return f"{rank!r} {to_text(signature)}"
+
+    def covers(self, rank: float, score: float, spam_threshold: float) -> bool:
+        """Return whether a message that would be blocked is too unfamiliar, and so is delivered.
+
+        A message that scores below `spam_threshold` is blocked for its source or its targets. Such
+        a message always looks unlike spam, so it is held only after an alarm.
+        """
+        return rank <= self.level or (rank <= _ALWAYS_HELD and spam_threshold <= score < _CERTAIN)
 
     def _weigh(self, rank: float) -> None:
         self.observed += 1

@@ -54,6 +54,19 @@ def test_one_flood_of_new_spam_begins_no_hold(taught):
     assert {*reasons(taught, 300)} == {"spam"}
 
 
+def test_one_new_template_unlike_any_spam_is_delivered_without_an_alarm(taught):
+    alert = "KES7,{}00.00 DR 518XXXX260 Ref: POS/WEB 0722000111 Avail Bal: KES9,410.00"
+    taught.client.send_many(alert.format(digit) for digit in range(10))
+    taught.drain()
+    assert {*reasons(taught, 10)} == {"unfamiliar"}
+    assert not taught.metrics().holding
+
+    taught.client.policy.set("holds", "off")
+    taught.client.send(alert.format(0))
+    taught.drain()
+    assert reasons(taught, 1) == ["spam"]
+
+
 def latin_foreign(count, link):
     """Return texts in Latin letters that the sample's model finds unfamiliar, and would block."""
     latin = str.maketrans("бвгджзклмнпфцчшщ", "bvgdjzklmnpfcqwx")
