@@ -26,21 +26,23 @@ class Quarantine:
     def start_afresh(self) -> None:
         """Choose a new random id to record this worker's tries under, at startup or after a crash.
 
-        Redis counts an unfinished try as a crash if it was recorded under another id. The id stays
-        the same through a Redis outage, so an outage is not counted as a crash.
+        When a try starts, an unfinished record of the same try counts as a crash only if it has a
+        different id. A worker keeps its id through a Redis outage, so a try that an outage
+        interrupted is not counted as a crash.
         """
         self._life = secrets.token_hex(8)
         self._notes: list[str] = []
 
     def start_try(self, suspects: Sequence[str]) -> int:
-        """Record a new try in Redis, and return how many of the first `suspects` to process in it.
+        """Record a new try in Redis, and return N: the try is to process the first N `suspects`.
 
         Return 0 if the first suspect has crashed workers too often, and must become a dead letter.
         """
         stored: Any = self._store.redis.hkeys(self._store.keys.attempts)
         noted = {note.decode() for note in stored}
-        # If an earlier try never finished, one of the suspects in that try crashed the worker. So
-        # find where that try ended, and process only the first half of its suspects.
+        # A try is recorded under the name of its last suspect. If such a record is still there, one
+        # of the suspects up to that name crashed the worker. So process only the first half of
+        # those.
         ends = (n for n, name in enumerate(suspects, 1) if not noted.isdisjoint(_notes_on(name)))
         end = next(ends, None)
         group = suspects if end is None else suspects[: max(1, end // 2)]

@@ -12,7 +12,8 @@ from smsfilter.store.variants.stored import doubtful_variants
 from smsfilter.worker.chores import Chore
 from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 
-# Rescoring may take this share of a worker's time. The key is whether the worker has a backlog.
+# `_SHARE_OF_TIME[is_behind]` is the share of a worker's time that rescoring may take, where
+# `is_behind` is True if the worker has a backlog.
 _SHARE_OF_TIME = {False: 0.2, True: 0.005}
 _PAUSE_ONCE_READY_S, _USUAL_JOB_S = 2, 0.02
 # This many messages are rescored in one turn. Live traffic waits for one such turn at most.

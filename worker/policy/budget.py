@@ -60,9 +60,10 @@ class Budget:
             return terms.spam_threshold
         highest = self._sorted[-1 - max(0, allowed - spent)]
         if not allowed and terms.max_blocked_ham * RECENT >= 1:
-            # With so few ham scores, the budget allows no blocked ham at all. But the highest score
-            # may come from a wrong label, so that score alone raises the threshold only to
-            # `_MOST_FOR_ONE`.
+            # There are so few ham scores that the share allowed to be blocked rounds to zero
+            # messages. That would put the threshold above the highest score, which may belong to
+            # spam that was wrongly labelled ham. So the highest score is capped at `_MOST_FOR_ONE`.
+            # The threshold goes higher only if the second-highest score is also above that cap.
             highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])
         return max(terms.spam_threshold, math.nextafter(highest, math.inf))
 
@@ -70,8 +71,8 @@ class Budget:
 class Budgets:
     """Tracks the budget for blocked ham for two kinds of score.
 
-    `plain` has the model's own scores of recent ham. `raised` has the same scores after a suspect
-    source or target has increased them.
+    `plain` has the model's own scores of recent ham. `raised` has the scores of the same messages,
+    each including any increase for a suspicious source or target (see `campaigns/suspicion.py`).
     """
 
     def __init__(
@@ -86,8 +87,9 @@ class Budgets:
     def raised_threshold(self, terms: Terms) -> float:
         """Return the spam threshold for scores that a suspect source or target has increased.
 
-        Such blocks may use only the part of the budget for blocked ham that is left over after the
-        blocks on the model's own scores.
+        Both kinds of score share one budget for blocked ham. Ham that the model's own scores would
+        block is counted first, and this threshold may block only as much ham as the budget has
+        left.
         """
         return self.raised.threshold(terms, spent=self.plain.spent(terms))
 

@@ -25,7 +25,7 @@ class Decided:
         self._kept = 0
         self._context: object = None
         # `hold_level` is the value that `Hold.level` had when the cached decisions were made. If
-        # the hold's level changes, the cached decisions on high scores are dropped.
+        # `Hold.level` changes, `Deciding` drops the cached decisions that the hold could affect.
         self.hold_level = 0.0
 
     def keep(self, key: Hashable, lasting: Lasting, rests_on: Iterable[Hashable]) -> None:

@@ -22,12 +22,13 @@ from smsfilter.worker.policy.verdicts import decide
 if TYPE_CHECKING:
     from smsfilter.worker.policy.filter import Filter
 
-# In the key of a cached decision, `_LOW` replaces the score of a message that has no target and
-# scores below `unsure_threshold`. `_NOT_READY` replaces any score during warm-up. So such messages
-# share a decision even if their scores differ.
+# A cached decision's key includes the message's score, with two exceptions that let messages with
+# different scores share a decision. `_LOW` replaces the score of a message that has no target and
+# scores below `unsure_threshold`. `_NOT_READY` replaces every score during warm-up.
 _LOW, _NOT_READY = -1.0, -2.0
-# Every cached decision that is not on a low score lists `BUDGET_AND_HOLD` as a dependency. So all
-# such decisions can be dropped together when the budget for blocked ham or the hold changes.
+# A cached decision lists `BUDGET_AND_HOLD` as a dependency unless its key has `_LOW` for a score.
+# When the budget for blocked ham or the hold changes, dropping this one dependency drops every
+# decision that the change could affect.
 BUDGET_AND_HOLD = "the budget and the hold"
 _OF_A_LATE_LABEL = Decision("ham", campaign="")
 
@@ -183,12 +184,12 @@ class Deciding:
         self._drop_what_has_changed()
 
     def show_to_hold(self, row: int, message: Step, *, is_suspect: bool = False) -> bool:
-        """Report a message that would be blocked to the hold, and return whether it is held.
+        """Tell the hold about a message that would be blocked, and return whether it is held.
 
         A held message is delivered as `unsure`. A message counts as evidence of unfamiliar traffic
-        only if the model's own score reaches the spam threshold. A message with a lower score
-        always looks unlike the spam that the model has learned, so it says nothing about the
-        traffic.
+        only if the model's own score reaches the spam threshold. A message with a lower score can
+        still be blocked for its source or targets. But its text always looks unlike the spam that
+        the model has learned, so its low familiarity says nothing about the traffic.
         """
         at, hold = self._assessed.operations[row], self._filter.hold
         if at is None or (rank := self._found.ranks.item(at)) < 0:
@@ -242,8 +243,9 @@ class Deciding:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
             # Do not cache a decision on a low score if the source or targets may raise the odds of
-            # spam. All low scores share one cache key, but the same odds could raise a slightly
-            # higher score to a block.
+            # spam. A similar message with a slightly higher score would have the same cache key
+            # (`_LOW`) and reuse this decision, although the raised odds might be enough to block
+            # that message.
             return
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):

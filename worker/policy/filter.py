@@ -32,9 +32,9 @@ class Results(Struct):
     """Holds what `Filter.take` produced from a batch, such as verdicts and questions for review."""
 
     judged: Judged = field(default_factory=Judged)
-    # `by_the_log` maps a message's id to its verdict and score, as any worker can compute them from
-    # the log alone, which is without variants and holds. These verdicts are graded for the rolling
-    # figures: see `Regraded`.
+    # `by_the_log` maps a message's id to the verdict and score that any worker can compute from the
+    # log of lessons alone. That verdict ignores variants and holds, which are not in the log. The
+    # rolling figures grade it, unless a `Regraded` log entry corrects it.
     by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
     # `odds` maps the id of each graded message to the factor by which its source and targets raised
     # its odds of spam. A factor of 1 is left out.
@@ -85,8 +85,9 @@ class Filter:
         Messages are counted in their variants only by the worker that read them from the input
         stream, and not by a worker that reads them from the log.
 
-        With `observes=False`, the messages are neither counted nor used as evidence for a hold.
-        Pass that if another worker has already processed them, or if they are only being tried out.
+        With `observes=False`, the messages are neither counted in their variants nor used as
+        evidence for a hold. Pass False if another worker has already processed the messages, or if
+        they are only being tried out.
         """
         results = results or Results()
         objects = steps.objects
@@ -120,8 +121,9 @@ class Filter:
     ) -> None:
         """Score and decide the messages, and learn the labels, of a batch that has no reports.
 
-        `has_labels` says that the caller's whole batch has a label. That label may grade one of
-        these messages, so their verdicts are then also recorded for grading.
+        `steps` may be only a part of the batch that `take` was given, and `has_labels` says whether
+        there is a label anywhere in that whole batch. If so, the label may be for one of these
+        messages, so their verdicts are also recorded in `results.by_the_log` for grading.
         """
         # Read `self.likeness` before the model learns anything from this batch, because that
         # property is built from the model's state on first use.
@@ -172,8 +174,9 @@ class Filter:
     def _keep_budget(self, lesson: Lesson, score: float | None, results: Results) -> None:
         """Add a labelled message's score to the budget for blocked ham, or remove the score.
 
-        Only ham that was labelled on arrival or audited is added. Other labels would bias the
-        budget, because people mostly label the filter's mistakes.
+        A score is added only for ham that was labelled on arrival or drawn at random for an audit.
+        Other late labels are mostly for the filter's mistakes, so they would overstate how much ham
+        is blocked. The score is removed if, for example, the message is no longer labelled ham.
         """
         if lesson.label != "ham" or lesson.unaudit or lesson.off_budget:
             self.budgets.remove(lesson.key)

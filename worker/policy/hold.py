@@ -1,13 +1,16 @@
 """Decide when to hold unfamiliar messages, which means to deliver them as `unsure`, not block them.
 
-A model that has never seen a legitimate business message takes it for spam. No single message
-reveals this mistake, but the traffic does: far too many of the messages that the model would block
-are less familiar to it than its spam lessons were.
+A model that has never seen a legitimate business message takes such messages for spam. No single
+message reveals this mistake, but the traffic as a whole does: far too many of the messages that
+would be blocked have a lower familiarity than the model's spam lessons had. A text's familiarity is
+the share of its features that the model has seen in spam.
 
 Each message that would be blocked gets a rank from 0 to 1: the share of recent spam lessons that
-were less familiar than it (see `campaigns/likeness.py`). For each of several levels, a CUSUM test
-checks whether too many ranks are below that level. A message is held if its rank is at most 1.5
-times the highest level whose test raises an alarm. The very lowest ranks need no alarm.
+were less familiar than the message (see `campaigns/likeness.py`). For known kinds of spam, all
+ranks are equally likely, so about 10% of ranks are below 0.1. For each of several such levels, a
+CUSUM (cumulative sum) test raises an alarm if too many ranks are below the level. A message is held
+if its rank is at most 1.5 times the highest level with an alarm. A message with one of the very
+lowest ranks can be held even with no alarm.
 
 Businesses and scams both look unfamiliar to such a model, but their senders and links differ. A
 message whose sender and links look like a scam's (see `has_strangers_links`) is never held, and
@@ -41,8 +44,8 @@ _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for a
 # `_MOST`. With these values, two wholly unfamiliar messages start a hold, and a few dozen familiar
 # messages end it.
 _ALARM, _MOST = 7.0, 14.0
-# When a CUSUM test raises an alarm, messages are held up to `_MARGIN` times that test's rank level,
-# because some of the unfamiliar messages rank a little above the level.
+# When a CUSUM test raises an alarm, a message is held if its rank is at most `_MARGIN` times that
+# test's level, because some of the unfamiliar messages rank a little above the level.
 _MARGIN = 1.5
 _REMEMBERED = 100
 # A message that ranks at most `_ALWAYS_HELD` is held even with no alarm, unless it scores
@@ -51,8 +54,8 @@ _REMEMBERED = 100
 # obvious spam blocked when it is padded with nonsense.
 _ALWAYS_HELD, _CERTAIN = 0.01, 0.99
 
-# A domain's name of up to `_ABBREVIATION` characters may be a link shortener or a brand's initials,
-# so it is not expected to appear in the message's text.
+# A link's domain whose first part has at most `_ABBREVIATION` characters, such as bit.ly, may be a
+# link shortener or a brand's initials. So the rest of the text is not expected to mention it.
 _ABBREVIATION = 4
 
 
@@ -93,8 +96,9 @@ class Hold:
     def covers(self, rank: float, score: float, spam_threshold: float) -> bool:
         """Return whether a message that would be blocked is too unfamiliar, and so is delivered.
 
-        A message that scores below `spam_threshold` is blocked for its source or its targets. Such
-        a message always looks unlike spam, so it is held only after an alarm.
+        If a message scores below `spam_threshold`, only its source or targets would get it blocked.
+        Its text always looks unlike spam, so a very low rank is not enough to hold it: it is held
+        only while a CUSUM test's alarm is raised.
         """
         return rank <= self.level or (rank <= _ALWAYS_HELD and spam_threshold <= score < _CERTAIN)
 
@@ -118,12 +122,14 @@ def has_strangers_links(
     *,
     is_suspect: bool = False,
 ) -> bool:
-    """Return whether a message has links, and neither its text nor its source accounts for any.
+    """Return whether a message has links, and all seem unrelated to its text and its source.
 
-    Such a message is probably a scam, so the hold does not protect it. A business sends under a
-    name or a short code, or else links to a domain with its own name. So only messages from phone
-    numbers and mail addresses are checked, unless `is_suspect` says that the message's source or
-    targets have already raised its odds of spam.
+    Such a message is probably a scam, so it is never held. A link is related if, for example, the
+    name in its domain also appears in the text, or resembles the customer or the sender.
+
+    Links are checked only if the sender is a phone number or a mail address, or if `is_suspect`
+    says that the source or targets have already raised the message's odds of spam. Any other sender
+    is a name or a short code, which suggests a business, and the result is False.
 
     `sender` must be normalised by `canonical`. `domains` are the links' registrable domains.
 

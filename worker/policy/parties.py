@@ -72,9 +72,9 @@ class Parties:
     def _lengths(self) -> tuple[int, dict[str, set[int]]]:
         """A table that says which lengths of prefix are worth looking up for a sender or recipient.
 
-        It is a pair. The first item is N, the length of the shortest prefix in any rule. The second
-        maps the first N characters of each prefix to the lengths of all prefixes that start that
-        way.
+        The table is a pair. The first item is N, the length of the shortest prefix in any rule. The
+        second maps the first N characters of each prefix to the lengths of all prefixes that start
+        that way. The prefixes "+44" and "+4479" give `(3, {"+44": {3, 5}})`.
         """
         prefixes, lengths = [*map(str, self._prefixes)], dict[str, set[int]]()
         width = min(map(len, prefixes), default=0)
@@ -113,8 +113,8 @@ def _looks_of(name: str) -> tuple[str, ...]:
         return (name,)
     if is_number(name):
         return (_without_gaps(name),)
-    # Also look a non-ASCII name up in capitals. `name` is in lower case, and some letters, such as
-    # the Cyrillic capital En, look like a Latin letter only as capitals.
+    # A non-ASCII name gets a second key, made from the name in capitals. `name` is in lower case,
+    # but some letters look Latin only as capitals: the Cyrillic capital En looks like "H".
     return (skeleton(name),) if name.isascii() else (skeleton(name), skeleton(name.upper()))
 
 

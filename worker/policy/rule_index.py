@@ -133,8 +133,9 @@ class RuleIndex:
     def _by_domain(self, messages: Steps) -> Found:
         """Yield (message's index, rule id) for each `block domain` rule that matches a message.
 
-        Each host in the text is looked up, and so is each of its parent domains. A rule on a public
-        suffix matches only real links, because `*.top` must not match "paid AED.Top up".
+        Everything in the text that could be a host is looked up, and so is each of its parent
+        domains. But a rule on a public suffix, such as `*.top`, is checked only against real links,
+        so that it does not match "paid AED.Top up".
         """
         for row, template in enumerate(messages.templates):
             if not (hosts := template.hosts_named(messages.texts[row])):
@@ -191,9 +192,10 @@ def _as_letters(word: re.Match[str]) -> str:
 def _spelled_out(text: str) -> str:
     """Return a text with spaces between its characters: "example" becomes "e x a m p l e".
 
-    A disguised text can lose the gaps between its words. When each letter is a word, a rule's
-    phrase can match anywhere in such a text. A short text returns "", because it could match by
-    chance.
+    Undoing a disguise can join words, so that "f r e e c a s h" becomes "freecash". The scanner
+    matches whole words, so both the text and the rule's value are spelled out to make each letter a
+    word. The value can then match anywhere in the text. The result is "" for a short text, because
+    a short value could match by chance.
     """
     return " ".join(text) if len(text) >= _SHORTEST_TO_SPELL else ""
 
@@ -223,8 +225,9 @@ def _numbers(text: str, start: int, end: int) -> Iterator[str]:
 def _is_short_code(written: str, run: str, after: str) -> bool:
     """Return whether a few digits are a short code, not an amount or part of a phone number.
 
-    The digits are `written`, which is the end of `run`, a sequence of digit groups. `after` is the
-    text that follows.
+    `run` is a sequence of digit groups, and `written` is its last group or groups: the digits in
+    question. `after` is the text that follows `run`. For example, "87121" is an amount if `after`
+    starts with ".50".
     """
     if _cents.match(after):
         return False
@@ -240,7 +243,8 @@ def _is_short_code(written: str, run: str, after: str) -> bool:
 def _is_no_other_host(_: str, domain: str, text: str) -> bool:
     """Return whether a domain that was found letter by letter in a disguised text really matches.
 
-    It does not if its letters are part of a plainly written host, as "bank.com" is of "mybank.com".
+    The match is false if the domain's letters are part of a host that the text writes plainly. So a
+    rule on "bank.com" does not match a disguised text that links to "mybank.com".
     """
 
     def letters(name: str) -> str:
@@ -252,8 +256,9 @@ def _is_no_other_host(_: str, domain: str, text: str) -> bool:
 def _reads_as(found: str, phrase: str, text: str) -> bool:
     """Return whether the words in `found`, whose hash equals that of a rule's phrase, match it.
 
-    I, l and 1 have the same hash, because disguised texts swap them. This check keeps a plainly
-    written "mall" from matching a rule on "mail".
+    I, l and 1 have the same hash, because disguised texts swap them. So "mall" has the same hash as
+    "mail". If `found` shows no sign of disguise, it must therefore have as many l's as the phrase,
+    which keeps "mall" from matching a rule on "mail".
     """
     is_plain = found in text and not re.search("[a-z]I|\\bI[a-z]{2}", found)
     return not is_plain or found.lower().count("l") == phrase.lower().count("l")

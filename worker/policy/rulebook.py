@@ -51,8 +51,8 @@ class Rulebook:
     def update(self, changed: dict[str, Rule | None]) -> None:
         """Add, replace or remove rules.
 
-        `changed` maps a rule's id to the rule, or to None to remove it. A rule that is already
-        there is not indexed again, because its id determines what it matches.
+        `changed` maps a rule's id to the rule, or to None to remove it. A replaced rule is not
+        indexed again, because two rules with the same id always match the same things.
         """
         new = [rule for name, rule in changed.items() if rule and name not in self.rules]
         old = [

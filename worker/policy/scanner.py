@@ -25,10 +25,10 @@ from smsfilter.worker.model.text.characters import (
 )
 
 NUMBER, PHRASE = 1, 2
-# `_GOES_ON` is XORed into the hash of a phrase's first words, to record in the Bloom filter that
-# some rule's phrase continues after those words. It changes which bits are tested, but not which
-# 64-bit integer holds them. So one memory access tests both for a whole phrase and for the start of
-# a longer phrase.
+# For a rule on "claim your prize", the Bloom filter also records that "claim" and "claim your"
+# start a longer phrase. It stores their hashes XORed with `_GOES_ON`. The XOR changes which bits of
+# the filter are tested, but not which 64-bit integer holds them. So one memory access tests whether
+# some words are a whole phrase, and whether they start a longer one.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
 _COMMA = ord(",")
 _BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
@@ -152,9 +152,10 @@ def _numbers(
 ) -> int:
     """Find the spans of digits that may match a `block number` rule, and return how many there are.
 
-    Each span is written to a row of `found`. A number may be written in groups, as in "0800 123
-    4567". A span always starts at the first group, and ends after any group whose last digits could
-    be the end of a blocked number.
+    Each span is written to a row of `found`. A number may be written in groups, as in
+    "0800 123 4567". A span always starts at the first group, so the possible spans here are "0800",
+    "0800 123" and the whole number. A span is kept if its last digits could be the end of a blocked
+    number.
     """
     count = start = digits = in_group = tail = 0
     gap = _MAX_GAP + 1

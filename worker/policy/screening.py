@@ -31,7 +31,7 @@ def read_steps(steps: Steps, rulebook: Rulebook, templates: Templates) -> None:
 def screen(
     steps: Steps, rulebook: Rulebook, campaigns: Campaigns, standings: Standings, now_ms: int
 ) -> Policy:
-    """Look up the steps' remaining campaigns, and return the policy with the rules that match them.
+    """Find the campaigns that steps still lack. Return the policy and each message's rule match.
 
     Before calling this, call `read_steps`, and assign the new messages to their campaigns. This
     function finds the campaigns of the other steps, such as late labels and texts that are only

@@ -42,8 +42,8 @@ class Steps(Struct):
     campaigns: list[str | None] = []
     targets: list[Targets] = []
     hosts: list[tuple[str, ...]] = []
-    # `founded_with` maps the id of a message that started a campaign to the id of its earlier
-    # near-copy, or to None if that id is no longer known.
+    # A campaign starts when a message is a near-copy of an earlier one. `founded_with` maps the id
+    # of the later message to the id of the earlier one, or to None if that is no longer known.
     founded_with: dict[str, str | None] = {}
 
     @classmethod

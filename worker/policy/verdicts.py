@@ -27,9 +27,9 @@ def decide(
 ) -> tuple[Decision, Holdable]:
     """Decide a message's verdict by the table in `docs/contract.md`, where the first match wins.
 
-    `score` is None during warm-up. If the second result is not None, the caller must check whether
-    the hold on unfamiliar traffic covers the message, and if so call again with `is_held=True`.
-    This function has no side effects.
+    Return the decision and a `Holdable`. If the `Holdable` is not None, the caller must check
+    whether the message is held as unfamiliar, and if so call again with `is_held=True`. `score` is
+    None during warm-up. This function has no side effects.
     """
     terms = policy.terms_for(message.customer) if message.customer else policy.terms
     verdict: VerdictName
@@ -80,8 +80,9 @@ def _by_score(
 ) -> tuple[VerdictName, str | None, Holdable]:
     """Return the verdict that a score gets, its reason, and whether the hold may apply to it.
 
-    A suspect source or target raises the score before it is compared with the thresholds. An
-    established variant or a known source turns a `spam` into `unsure`.
+    A suspicious source or target raises the score before it is compared with the thresholds. If the
+    model's own score would block the message, the verdict is still only `unsure` when the variant
+    is established or the source is trusted (see `is_known_source` and `is_own_name` in `Standing`).
     """
     holds = terms.holds == "on"
     odds = standing.odds if holds else 1

@@ -24,8 +24,8 @@ from smsfilter.worker.model.stages.parameters import TABLE_BYTES
 
 # Files of earlier format versions can still be loaded. They differ as follows.
 # Before version 4, the model had features for a number's first digits and for a link's whole path.
-# Those features stay in a loaded table, but are no longer looked up, and decay. The lessons in the
-# replay memory keep the form in which they were learned, so that they can be unlearned.
+# Those features stay in a loaded table and decay, but new texts no longer use them. The lessons in
+# such a file's replay memory keep their old form, so that unlearning one removes what it added.
 # Version 2 lacks the fields `reference`, `ham_scores` and `reports`. Version 1 also lacks the
 # shared settings, and the record of which lessons a rebuild kept.
 FORMAT_VERSION = 4
@@ -42,7 +42,7 @@ class Snapshot(msgspec.Struct):
     lineage: Lineage = Lineage()
     position: int = 0
     # `reference` describes the newest spam lessons, against which a text's familiarity is ranked.
-    # If it is None, it is computed from the replay memory.
+    # If `reference` is None, it is rebuilt from the lessons in the model's replay memory.
     reference: Reference | None = None
     # `ham_scores` holds the message key and score of recent ham, for the budget for blocked ham.
     ham_scores: list[tuple[int, float]] = []

@@ -51,8 +51,9 @@ def starting_point(store: Store, state: LogState) -> tuple[Snapshot, Cursor]:
                 cause = str(error)
                 log.error("snapshot not usable", cause=cause)
 
-    # No snapshot is usable. Starting from an empty model is correct only if the log still has a
-    # reset or a load, which will replace that model.
+    # No snapshot is usable, so replay what is left of the log from an empty model. That gives the
+    # right model only if one of those entries is a reset or a load, because such an entry replaces
+    # the whole model and makes the missing earlier lessons irrelevant.
     start = _before_entry(store, 0, state)
     if start and start.position < state.replaced_at:
         return empty(ModelSettings(), state.epoch), start

@@ -26,13 +26,14 @@ from smsfilter.worker.snapshots.file_format import Snapshot
 log = structlog.get_logger()
 
 _CHANGED_S = 600
-# A snapshot is taken at this interval even with no new lessons. That lets the old log entries and
-# snapshots, which may hold forgotten texts, be deleted.
+# A snapshot is taken at this interval even with no new lessons. Old log entries and snapshots may
+# hold texts that the filter was told to forget, and can be deleted only once newer snapshots exist.
 _UNCHANGED_S = 24 * 3600
 _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
-# The number of lessons between two snapshots is limited to Redis's memory in bytes divided by this
-# number. The log goes back two snapshots, so it then takes about a tenth of that memory.
+# At most one lesson for each `_SERVER_BYTES_PER_LESSON` bytes of Redis's memory limit is allowed
+# between two snapshots. The log keeps the lessons of two such intervals, which then take about a
+# tenth of Redis's memory.
 _SERVER_BYTES_PER_LESSON = 4000
 _FEWEST_LESSONS = 2000
 

@@ -31,12 +31,13 @@ log = structlog.get_logger()
 
 Reply = TypeVar("Reply")
 
-# Tallies are written a page at a time, and new messages must wait while a page is written. So a
-# page has only `_FEW` variants, campaigns or customers, or `_MANY` if the worker is idle or has a
-# backlog. One script call writes at most `_IN_A_SCRIPT` of them.
+# Tallies are written a page at a time, and new messages must wait while a page is written. To keep
+# that wait short, a page normally has only `_FEW` tallies (of variants, campaigns or customers). It
+# has `_MANY` if the worker is idle or already has a backlog. One script call writes at most
+# `_IN_A_SCRIPT` tallies.
 _FEW, _MANY, _IN_A_SCRIPT = 10, 2000, 200
-# `_GATHER_S` is how many seconds a worker collects messages before it computes their tallies. The
-# key is True if the worker has a backlog.
+# `_GATHER_S[is_behind]` is how many seconds a worker collects messages before it computes their
+# tallies, where `is_behind` is True if the worker has a backlog.
 _GATHER_S = {False: 0.25, True: 3.0}
 _SHARE_OF_TIME = 0.3
 # If more messages or variants than this are waiting to be written, all the tallies are written at
@@ -99,8 +100,9 @@ class TallyWriter:
         page of the other tallies, if a page is due.
         """
         hurried = [*self._standings.variants.take_hurried()]
-        # While the worker has a backlog, even urgent variants are written one turn later. The
-        # commit that stores their newest messages is not sent until the next batch is processed.
+        # While the worker has a backlog, even urgent variants wait one turn. Their newest messages
+        # must reach Redis first, and such a worker does not send a batch's commit until it has
+        # processed the next batch.
         due, self._hurried = (
             (self._hurried, hurried) if is_behind else (self._hurried + hurried, [])
         )
@@ -176,8 +178,9 @@ class TallyWriter:
 
         for before, after in sorted(_replies(calls())):
             if before == variants.version:
-                # If no other worker has written a variant since this worker last read them, advance
-                # the version, so that this worker does not read back its own write.
+                # `before` and `after` are the version numbers of the variants in Redis around this
+                # write. This worker had already read up to `before`, so the only change since is
+                # its own. Move on to `after`, so that the worker does not read that change back.
                 variants.version = after
 
     def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:

@@ -47,7 +47,7 @@ class _Row(NamedTuple):
 
 
 def remember_earlier_rows(store: Store, get_reader: Callable[[], LogReader]) -> None:
-    """Record the file rows that release 0.1.0 learned, unless that is done for this namespace.
+    """Record the file rows that release 0.1.0 learned. This runs only once for each namespace.
 
     The rows are found in the records, the input stream and the replay memory.
     """
@@ -86,8 +86,8 @@ def _row(entry_id: str, message: Message, message_id: str) -> _Row:
 def _in_records(store: Store, taught: dict[int, Taught], forgotten: list[int]) -> Iterator[_Row]:
     """Scan all the records, and yield those that may have come from a file row with no id.
 
-    Also add each learned message to `taught`, and the text hash of each forgotten row to
-    `forgotten`.
+    Also fill in two arguments. `taught` maps each learned message's key to a summary of its record.
+    `forgotten` gets the hash of the text of each such row that the filter was told to forget.
     """
     for stored_id, stored in store.redis.hscan_iter(store.keys.records, count=_PAGE):
         name, record = stored_id.decode(), decode_record(stored)
@@ -106,9 +106,11 @@ def _waiting(store: Store) -> Iterator[_Row]:
 
 
 def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iterator[_Row]:
-    """Add to `taught` the lessons in the replay memory whose records have expired.
+    """Yield, as possible file rows, the lessons in the replay memory whose records have expired.
 
-    Yield each of these lessons as a possible file row, unless its stored text may be truncated.
+    A lesson is not yielded if its stored text may be truncated, since the text's hash might not
+    match the row's. Every lesson with no record, yielded or not, gets a summary in `taught`, by
+    message key.
     """
     position = max(reader.cursor.position, reader.replica.lineage.since + 1)
     for lesson in reader.replica.model.memory:

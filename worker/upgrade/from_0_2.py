@@ -55,7 +55,7 @@ class _OldRuling(Struct):
     message: str | None = None
     replaced: Label | None = None
     # `covered` holds hashes of the link hosts and phone numbers that the ruling applied to. A None
-    # in place of a hash stands for any number.
+    # in place of a hash means that the ruling applied whatever the phone number was.
     covered: list[list[int | None]] = []
 
 
@@ -104,9 +104,9 @@ class _Upgrade:
     def __init__(self, store: Store) -> None:
         self._store, self._policy, self._variants = store, read_policy(store), Variants()
         self._signatures: dict[str, str] = {}
-        # `_ruled` maps each old campaign's id to the variants of the message that its ruling named.
-        # `_decided` maps the same id to the variants of all the messages that the ruling applied
-        # to.
+        # Both of these map an old campaign's id to a list of variants. An old ruling was made by
+        # labelling one message, and `_ruled` has the variants that stand for that message.
+        # `_decided` has the variants of all the messages that the ruling applied to.
         self._ruled, self._decided = (defaultdict[str, list[Variant]](list) for _ in range(2))
 
     def add_template(
@@ -114,8 +114,9 @@ class _Upgrade:
     ) -> None:
         """Add a placeholder variant for a sender that had long been sending an old campaign.
 
-        Release 0.2.0 kept only a hash of the sender. The placeholder keeps the sender's history
-        until a message from that sender arrives, and the message's variant inherits the history.
+        Release 0.2.0 kept only a hash of the sender, so the real variant cannot be built yet. The
+        placeholder keeps the sender's message count and first and last times. When a message from
+        that sender arrives, the message's variant inherits them.
         """
         if size < ESTABLISHED_MESSAGES or last - first < ESTABLISHED_MS:
             return
@@ -183,9 +184,10 @@ class _Upgrade:
     def add_ruling(self, campaign_id: str, old: _OldRuling) -> None:
         """Convert a ruling on a whole campaign, from release 0.2.0, into rulings on its variants.
 
-        Every variant that the old ruling applied to gets the ruling. A `spam` ruling skips the
-        variants that are established or that it already reaches through another variant, unless the
-        old ruling named their message.
+        Every variant that the old ruling applied to gets the ruling, with two exceptions for
+        `spam`: an established variant, and a variant that the `spam` ruling on another variant
+        already blocks. The variant of the message on which the old ruling was made always gets the
+        ruling.
         """
         [taught] = read_records(self._store, [old.message or ""])
         ruling = Ruling(
@@ -206,10 +208,11 @@ class _Upgrade:
             wording, ruling = Wording(plan.variants), Ruling(ruling.order, old.label)
 
     def _from_example(self, campaign: _OldCampaign, ruling: _OldRuling) -> list[Variant]:
-        """Build variants from an old campaign's example text, when the ruled message has no record.
+        """Build variants from an old campaign's example text, for its ruling to apply to.
 
-        A `ham` ruling gets a variant for each of the campaign's customers. A `spam` ruling gets a
-        variant for the first customer only.
+        This is needed when the message on which the ruling was made has no record. For a `ham`
+        ruling, build a variant for each of the campaign's customers. For a `spam` ruling, build one
+        for the first customer only.
         """
         text = campaign.example or " ".join(f"https://{host}/" for host in [*campaign.hosts][:1])
         customers: list[str | None] = [*campaign.customers] or [None]

@@ -1,9 +1,10 @@
 """Reverse the gradient steps that the logistic regression took on a lesson that is withdrawn.
 
-Every step on a lesson moved the weights in the direction of that lesson's input vector. So two
-numbers are enough to reverse the steps: the sum of the steps' errors, and the sum of their squares.
-Neither sum is stored. Both are recovered from the weights of the features that only this lesson
-has, because no other lesson has changed those weights.
+Each step changed a weight by the prediction error times the lesson's input for that weight, scaled
+by AdaGrad. The inputs can be computed again from the lesson's text. So two more numbers are enough
+to reverse all the steps: the sum of their errors, and the sum of their squared errors. Neither sum
+is stored. Both are recovered from the weights of the features that only this lesson has, because no
+other lesson has changed those weights.
 """
 
 import math
@@ -36,8 +37,9 @@ from smsfilter.worker.model.stages.parameters import (
 def retract(model: Parameters, features: Features, vectors: Vectors, evidence: float) -> bool:
     """Reverse the gradient steps that were taken on a lesson, and return whether that worked.
 
-    The caller must first remove the lesson's naive Bayes counts and score its text into `vectors`.
-    The steps are recovered from features that no other lesson has, so this fails if there are none.
+    The caller must first remove the lesson's naive Bayes counts, and score the lesson's text to
+    fill `vectors`. The steps are worked out from the features that no other lesson has. If the
+    lesson has no such feature, nothing is changed and the result is False.
     """
     size, known, totals = features.size[0], vectors.known, model.totals
     errors, squares = _read_steps(vectors, size)
@@ -59,9 +61,10 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
 def is_outvoted(vectors: Vectors, size: int, label: int, evidence: float) -> bool:
     """Return whether the remaining lessons contradict the label that was withdrawn from a text.
 
-    A class cannot have more copies of the text than it has lessons with the text's rarest feature.
-    The class that could have more copies wins. If neither can have any, the naive Bayes evidence
-    decides.
+    The result is True if the text may have been taught more often with the opposite label than with
+    `label`. Copies of a text are not counted, but each copy has all of the text's features. So the
+    count of the text's rarest feature in spam is used as an upper limit on its spam copies, and
+    likewise for ham. If both limits are 0, the naive Bayes `evidence` decides.
     """
     same = other = math.inf
     for i in range(size):

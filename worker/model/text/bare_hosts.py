@@ -1,7 +1,8 @@
 """Tell a host with no "http://", such as "usps-help.top", from a missing space, as in "done.call".
 
-Hundreds of top-level domains (called "endings" here) are also words. The more an ending looks like
-a word, the more the name before the ending must look like a host.
+Hundreds of top-level domains (called "endings" here) are also words. An ending that is a word needs
+more evidence, such as a made-up name before it. So "done.call" is not a host, but "usps-help.call"
+is.
 """
 
 import re
@@ -50,8 +51,9 @@ def may_end_a_file(host: str) -> bool:
 def starts_sentence(before: str, after: str) -> bool:
     """Return whether a dot seems to end a sentence, and so is not part of a host's name.
 
-    In "You have 5 AED.Top up now", the capital T shows that "AED.Top" is not a link. `before` and
-    `after` are the words on each side of the dot. If both are all in capitals, the result is False.
+    `before` and `after` are the words on each side of the dot. The dot ends a sentence if `after`
+    starts with a capital, as in "You have 5 AED.Top up now". The exception is when both words are
+    all in capitals, as in "EVIL.TOP".
     """
     return after[0].isupper() and not (after.isupper() and before.isupper())
 
@@ -86,8 +88,9 @@ def is_host(labels: Sequence[str], *, has_path: bool, is_announced: bool) -> boo
         return False
     if is_word(ending):
         return written.islower() and (is_announced or bool(_made_up.fullmatch(name)))
-    # A two-letter top-level domain is taken for an abbreviation, not a link, if it is in capitals
-    # or follows a name of fewer than three characters.
+    # A two-letter top-level domain is taken for an abbreviation if it is in capitals ("shop.DE") or
+    # follows a name of fewer than three characters ("ab.de"). So neither of those is a link, but
+    # "shop.de" is.
     if len(ending) == 2:
         return not written.isupper() and len(name) > 2
     return len(name) > 1

@@ -32,8 +32,8 @@ _KINDS = {
     r"[\s\x1c-\x1f]": SPACE,
     f"[{cleaning.MARKS}]": MARK,
 }
-# The COMBINING bit flags a combining mark, such as an accent. Such a mark makes `triage.py` run the
-# STYLES cleaning step if it follows an ASCII or Latin character.
+# The COMBINING bit flags a combining mark, such as an accent. `triage.py` runs the STYLES cleaning
+# step on a text in which such a mark follows an ASCII or Latin character.
 COMBINING = 128
 _HINTS = {
     r"\p{NFKC_QC=N}|\p{NFKC_QC=M}": cleaning.NFKC,

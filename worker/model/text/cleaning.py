@@ -32,8 +32,9 @@ def repair(text: str, hints: int) -> str:
         text, is_strewn = spelling.drop_symbols(text)
         text, is_spaced = spelling.join_letters(text)
         is_disguised |= is_strewn or is_spaced
-    # Once a cleaning step has changed the text, the later steps run even if their bits in `hints`
-    # are not set, because one repair can expose another disguise.
+    # `hints` has a bit for each cleaning step that the text seemed to need. Once a step has changed
+    # the text, all the later steps run whatever `hints` says, because one repair can expose another
+    # disguise: joining "p-r-1-z-e" gives "pr1ze".
     if hints & STAND_INS or text != given:
         text, is_respelled = spelling.restore_letters(text)
         is_disguised |= is_respelled

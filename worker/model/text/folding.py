@@ -1,8 +1,10 @@
-"""Turn ("fold") a text into its template, which texts that differ only in codes all share.
+"""Turn ("fold") a text into its template, so that texts that differ only in codes become equal.
 
-Every digit becomes "2", because that digit imitates no letter. Every random word in a link's path
-becomes a row of "x". The model reads the template, so messages with the same template are cleaned
-and scored only once. A text whose digits may stand for letters, as in "pr1ze", is left as it is.
+Every digit becomes "2", because that digit imitates no letter. Every random-looking code in a
+link's path becomes a row of "x". So "Code 4829, see bit.ly/3xYz" becomes
+"Code 2222, see bit.ly/xxxx". The model reads the template, so messages with the same template are
+cleaned and scored only once. A text whose digits may stand for letters, as in "pr1ze", is left as
+it is.
 """
 
 import re
@@ -77,15 +79,16 @@ def _is_safe(template: str, cleaned: str) -> bool:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    # The template is unsafe to use if cleaning left a digit newly between two letters, because the
-    # original digit may stand for a letter there.
+    # The template is unsafe to use if cleaning moved a digit between two letters, as when it joins
+    # "p-r-2-z-e" into "pr2ze". The digit that the "2" replaced may stand for a letter there.
     return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
 def may_be_folded(host: str) -> bool:
     """Return whether a host found in a template may differ from the host in the original text.
 
-    A template has "2" in place of every digit, and x's in place of random words.
+    It may differ if it contains "2" or "xx", which are what folding writes in place of digits and
+    random codes. For example, "shop2.com" in a template may have been "shop4.com".
     """
     return "2" in host or "xx" in host
 
@@ -114,8 +117,9 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
 def _may_spell(text: Characters) -> bool:
     """Return whether some word may use digits as letters, as "pr1ze" does.
 
-    Such a word has one or two digits between letters. A word with a slash is taken for a link
-    instead, and a word with a 2, 6 or 9 for a code.
+    Such a word has one or two digits between letters. A word does not count if it has a slash,
+    which suggests a link. Nor does it count if it has a 2, 6 or 9: those digits imitate no letter,
+    so the word is probably a code.
     """
     # `digits` counts consecutive digits. "@" and "$" count too, because they also imitate letters.
     digits = 0
@@ -139,7 +143,7 @@ def _may_spell(text: Characters) -> bool:
 
 @subroutine
 def _fold_path(texts: Characters, start: int, end: int, out: Characters) -> int:
-    """Replace the random words in a link's path with x's, and return the path's last index.
+    """Replace the random-looking codes in a link's path with x's. Return the path's last index.
 
     A path with unusual characters is left unchanged, because it may hide another link.
     """

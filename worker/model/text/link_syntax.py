@@ -68,10 +68,10 @@ class Candidate(NamedTuple):
     is_short: bool = False
 
     def readings(self) -> set[str]:
-        """Return the hosts that this text could name if a space is missing or a word is attached.
+        """Return the hosts that `written` could name, allowing for other words stuck to the host.
 
-        For example, "evil.top.Call" could name "evil.top". The result is empty if the text is
-        exactly `host`.
+        For example, "evil.top.Call", "evil.top-reply" and "go_evil.top" could each name "evil.top".
+        The result is empty if `written` is just `host`, with nothing stuck to it.
         """
         if "_" not in self.written and self.written in (self.host, ""):
             return set()
@@ -214,8 +214,8 @@ def _without_scheme(written: str, has_path: bool, is_announced: bool) -> str | N
     if labels[-1][0].isdigit():
         host = browser_host(name) if _ipv4.fullmatch(name) else None
         # Four dotted numbers may be an amount (1.250.000.000) or a version (2.1.0.4). So without a
-        # path after them, they count as an IP address only if they are spelled the standard way and
-        # the first number has at least two digits.
+        # path after them, they count as an IP address only if they are in plain decimal with no
+        # leading zeros, and the first number has at least two digits, as in 10.1.0.4.
         is_usual = host == name and (has_path or len(labels[0]) > 1)
         return host if is_usual or (has_path and name[0] == "0") else None
     has_www = len(labels) > 2 and labels[0].lower() == "www"

@@ -124,8 +124,8 @@ def _hosts(text: str) -> list[str]:
 def _skeleton(host: str) -> str:
     """Return a key that is the same for a host before and after its text is cleaned.
 
-    Cleaning can turn digits into letters and remove dashes, so the key ignores those differences.
-    All IP addresses get the same key.
+    Cleaning can turn digits into letters and remove dashes, so the key ignores those differences:
+    "sh0p-now.com" and "shopnow.com" have the same key. All IP addresses share one key.
     """
     return "" if is_address(host) else host.translate(_RESPELLED)
 

@@ -19,8 +19,8 @@ _foreign, _latin = regex.compile(FOREIGN), regex.compile(r"\p{Latin}")
 _LETTER = rf"[\p{{Latin}}{_FOREIGN}]"
 
 # `_HONEST` matches words that mix alphabets for a legitimate reason: a unit such as "μg", a Latin
-# word with a Russian ending, or Greek typed in the SMS alphabet. That alphabet has only the Greek
-# capitals that Latin lacks, so Latin capitals are used for the rest.
+# word with a Russian ending, or Greek typed in the SMS character set. That set has only the Greek
+# capitals that look like no Latin letter, such as Δ, so people type Latin capitals for the others.
 _HONEST = (
     r"μ\p{Latin}{1,3}|\p{Latin}{3,}+(?:ы|ки|ка|ку|ов|ами|ом)|[A-Z]*+[ΓΔΘΛΞΠΣΦΨΩ][A-ZΓΔΘΛΞΠΣΦΨΩ]*+"
 )
@@ -36,8 +36,9 @@ _not_for_latin = re.compile("H+|(?<![LlFf])f*+F[Ff]*+(?![Ll])")
 _not_for_home = re.compile("H+|(?<![LlFf])[lFf]*+L[LlFf]*")
 _HONEST_MARK = "\ufdd4"
 
-# These strings list the letters of each alphabet. If two letters resemble the same Latin letter,
-# the earlier one replaces it. Cyrillic В and Greek Ο are put first so that they replace B and O.
+# `_RUSSIAN` and `_GREEK` list the letters that may replace Latin look-alikes in a Russian or Greek
+# text. If two letters in a list resemble the same Latin letter, the one listed first is used.
+# Cyrillic В and Greek Ο are put first so that they are the ones to replace Latin B and O.
 _RUSSIAN = "В" + "".join(map(chr, range(0x410, 0x450))) + "Іі"
 _LAST_ALPHABET = 0x20000
 _GREEK = "Ο" + "".join(map(chr, range(0x391, 0x3CA)))
@@ -102,8 +103,9 @@ def unmix(text: str) -> tuple[str, bool]:
         masked = _honest.sub(lambda word: _HONEST_MARK * len(word[0]), text)
         kinds = masked.translate(_KINDS[alphabet])
     natives, mixed = every_kind.count("F"), _mixed.findall(kinds)
-    # Decide whether the text is really Latin or really in the other alphabet. The alphabet with
-    # more letters that have no look-alike in the other one wins.
+    # Decide whether the text is really Latin or really in the other alphabet. Only letters with no
+    # look-alike are evidence. The text is Latin if its mixed words have at least as many such Latin
+    # letters ("L") as the whole text has such non-Latin letters ("F").
     if mixed:
         is_latin = "".join(mixed).count("L") >= natives
     elif natives or 2 * every_kind.count("f") > every_kind.count("L") + every_kind.count("l"):

@@ -79,12 +79,14 @@ def join_letters(text: str) -> tuple[str, bool]:
         if not is_disguised and len(run[0]) < _SPELLED_WORD:
             return run[0]
         word = "".join(filter(str.isalnum, run[0]))
-        # Single digits are joined only if there are at least four, separated by spaces. Others may
+        # Spaced-out digits are joined only if there are at least four, with spaces between them, as
+        # in "8 7 1 2". Fewer digits, or digits with only punctuation between them ("1.2.3.4"), may
         # be a price, a time or an IP address. `join_numbers` handles phone numbers.
         if word.isdigit():
             return word if " " in run[0] and len(word) >= _WORD else run[0]
-        # Unless the text is disguised, only four or more ASCII characters are joined, because
-        # several one-letter words in a row are normal in Russian, Portuguese and text-speak.
+        # Unless the text is disguised, characters are joined only if there are at least four and
+        # all are ASCII. Several one-letter words in a row are normal in Russian, Portuguese and
+        # text-speak, and must stay apart.
         return word if is_disguised or (len(word) >= _WORD and word.isascii()) else run[0]
 
     return _spaced.sub(join, text), is_disguised

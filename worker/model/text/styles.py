@@ -15,9 +15,9 @@ _STYLED = (
     r"[\u0250-\u02af\u1d00-\u1dbf\u249c-\u24ff\u2776-\u2793\ua720-\ua7ff"
     r"\U0001d400-\U0001d7ff\U0001f110-\U0001f189\U0001f1e6-\U0001f1ff]"
 )
-# `_PLAIN` matches Chinese characters and letters that have upper and lower case. An invisible
-# character between two of them is a disguise. Persian, Hindi, Thai and emoji are left out because
-# they need invisible joiners.
+# `_PLAIN` matches Chinese characters, and the letters of alphabets that have upper and lower case.
+# An invisible character between two such characters counts as a disguise. `_PLAIN` does not match
+# Persian, Hindi, Thai or emoji, because ordinary text in those needs invisible joiners.
 _PLAIN = r"[\p{Cased}\p{Han}]"
 
 # `UNUSUAL` matches the invisible, combining and styled characters that `unstyle` deals with. A text
@@ -100,9 +100,11 @@ def _plain_letter(styled: str) -> str:
 
 
 def _without_accents_if_marked(found: regex.Match[str]) -> str:
-    """Split a word's accents from their letters if the word has a stray mark on a Latin letter.
+    """Split a word's accents from their letters if a Latin letter in it has a combining mark.
 
-    The caller then removes the accents along with the stray marks.
+    NFKC has already merged real accents into their letters, so a combining mark that remains is
+    stray, like a strike-through. The caller then removes the split accents along with the stray
+    marks. So "café" with a struck-through "a" becomes "cafe", but a plain "café" is unchanged.
     """
     word = found[0]
     return unicodedata.normalize("NFD", word) if _marked_latin.search(word) else word

@@ -108,9 +108,10 @@ def _look(
 def _hints(text: Characters, characters: Characters) -> int:
     """Return bit flags that say which cleaning steps a text may need.
 
-    The variables `letters`, `digits`, `stand_ins`, `unspaced` and `stops` record which of the
-    latest characters were of that type. Each has one bit per character, with the newest in the
-    lowest bit.
+    Five variables each record which of the latest characters were of one type: `letters`, `digits`,
+    `stand_ins` (digits and signs that imitate letters), `unspaced` (scripts such as Chinese and
+    Thai) and `stops` (dots). Each has one bit per character, with the newest in the lowest bit. So
+    after "ab1", `letters` is 0b110 and `digits` is 0b001.
     """
     letters = digits = stand_ins = unspaced = stops = 0
     hints = word = chain = dots = strewn = 0
@@ -131,8 +132,9 @@ def _hints(text: Characters, characters: Characters) -> int:
             hints |= STAND_INS
         if _is_spaced(letters | digits) or unspaced == 0b101010101 or strewn == STREWN:
             hints |= SPELLING
-        # `chain` counts the digits since the last letter or long gap. If there are enough for a
-        # phone number and they are not all adjacent, they may be a number written in groups.
+        # `chain` counts digits, and restarts at a letter or after four non-digits in a row. If it
+        # has counted enough for a phone number, and the digits are not all adjacent, they may be a
+        # number written in groups, such as "0906-170 1461".
         chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
         if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
             hints |= NUMBERS
