@@ -81,8 +81,8 @@ class Theirs:
         post(self._learning_port, "/learnspam" if is_spam else "/learnham", self.body(text))
         score = 0.5
         for name, symbol in symbols.items():
-            # Rspamd reports its confidence as a percentage, where 0% means a probability of 0.5 and
-            # 100% means certainty. `lead` is the probability's distance from 0.5.
+            # Convert Rspamd's confidence, a percentage, to a probability of spam. `lead` is the
+            # distance from 0.5: 80% gives 0.4, so 0.9 for BAYES_SPAM and 0.1 for BAYES_HAM.
             lead = float(symbol["options"][0].removesuffix("%")) / 200
             score += lead if name == "BAYES_SPAM" else -lead
         return score >= 0.9, score

@@ -20,7 +20,8 @@ from replay import DAY_MS, HOUR_MS, Reviewer, blocked_share, replay
 from servers import SMSFILTER
 from tables import table
 
-# The filter's constants were chosen with the first six seeds. The last three test that choice.
+# The filter's constants were chosen with the first six seeds. The last three seeds check that the
+# constants also work on traffic that they were not tuned for.
 SEEDS = (1, 2, 3, 7, 8, 9, 11, 12, 13)
 AUDITED_AMONG = 10_000
 ERROR_RATES = {"A reviewer who is always right": 0, "A reviewer who is wrong one time in 50": 0.02}
@@ -53,9 +54,10 @@ def figures(replayed):
 def of_review(replayed):
     """Return one row of the results table about review and audits.
 
-    The row starts with four counts of day two's questions: all questions, audits, other questions
-    about chat, and other questions about campaigns of up to three messages. It ends with the true
-    precision and recall, each beside the interval that the audits of both days estimated.
+    The row starts with four counts from day two: all review questions, audits, non-audit questions
+    about chat messages, and non-audit questions about campaigns of up to three messages. It ends
+    with the true precision and recall, each beside the confidence interval that the filter
+    estimated from both days' audits.
     """
     judged, metrics = replayed.judged, replayed.metrics
     asked = [one.question for one in replayed.answered if one.at_ms > DAY_MS]

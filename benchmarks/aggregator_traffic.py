@@ -4,8 +4,8 @@ The volumes and the senders are simulated. Half of the messages are businesses' 
 chat, 15% are scams, and 5% are phishing copies of templates, with another host in the link. The
 texts of each kind are ranked at random, and a text's volume is proportional to 1 / (rank + 10).
 
-Each message gets new digits and new link paths. This module finds links with its own pattern, so
-that a link's path changes even if smsfilter fails to recognise the link.
+Each message gets new digits and new link paths. This module finds links with its own regular
+expression and not with smsfilter's, so that even a link that smsfilter misses gets a new path.
 """
 
 import random
@@ -165,9 +165,10 @@ def scams(customers, rng):
 
 
 def copies(owned, rng):
-    """Return phishing copies of templates that businesses send throughout both days.
+    """Return a `Run` for each phishing copy of a business's template.
 
-    Each copy has a scammer's host in its link, and is sent for one hour.
+    Only templates that are sent throughout both days are copied. Each copy has a scammer's host in
+    its link, and is sent for one hour.
     """
     steady = [pair for pair in owned if {"steady", "old customer", "link"} <= {*pair[1].traits}]
     sources = ["pool", "pool", "owner's name", "owner's name", "owner's account"]
@@ -195,7 +196,8 @@ def copies(owned, rng):
 def messages(runs, total, rng, *, is_even=False):
     """Yield `total` messages, each made from the text of a randomly chosen `Run`.
 
-    The runs are ranked at random, and higher ranks are chosen more often, unless `is_even` is set.
+    The runs are shuffled, and the earlier a run comes, the more often it is chosen. With `is_even`,
+    every run is equally likely.
     """
     ranked, times = rng.sample(runs, len(runs)), defaultdict(list)
     weights = None if is_even else [1 / (rank + 10) for rank in range(len(ranked))]

@@ -3,9 +3,9 @@
     python benchmarks/audit.py
 
 A real worker learns the first rows of a corpus, and is sent the rest unlabelled. Every wrong
-verdict then gets a correcting label. Next, a sample of fifty audits is drawn many times over, and
-each sample's confidence intervals are compared with the true figures. Finally, one more sample is
-answered through review, so that the worker itself computes the figures.
+verdict then gets a correcting label. Next, this script draws many samples of fifty audits, and
+checks whether each sample's confidence intervals contain the true precision and recall. Finally, it
+answers one more sample through review, so that the worker computes its own estimates.
 """
 
 import random
@@ -43,8 +43,8 @@ def simulate(url, rows):
 
     def settle():
         wait_for(lambda: client.metrics().backlog == 0)
-        # Wait for the worker to update the audit figures. They are weighted by the share of
-        # messages that were blocked, which the worker reads only once a second.
+        # Wait for the worker to update the audit figures. The figures depend on the share of
+        # messages that were blocked, and the worker rereads that share only once a second.
         time.sleep(1.2)
 
     def confusion(names):
@@ -52,7 +52,7 @@ def simulate(url, rows):
         return Confusion(*map(pairs.count, [(1, 1), (0, 1), (1, 0), (0, 0)]))
 
     def draw(seed):
-        """Draw random audit questions until they cover `FIRST_AUDITS` messages, and return them.
+        """Draw `FIRST_AUDITS` or more messages as audits, and return the questions to ask.
 
         A drawn message that already has a label counts as an audit, but needs no question.
         """

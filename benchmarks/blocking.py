@@ -34,9 +34,9 @@ FEW_LESSONS = (150, 250, 400)
 class Trial:
     """A namespace to which the benchmark sends messages, to see which of them are blocked.
 
-    If `has_workers` is false, no worker process is running, and a worker is started in this process
-    for each send. Unlabelled messages are then sent in two halves, with a new worker for each half,
-    to simulate a restart.
+    `has_workers` says whether separate worker processes are running. If none is, `send` runs a
+    worker in this process. In that case it also simulates a restart, by sending unlabelled messages
+    in two halves and running a new worker for each half.
     """
 
     def __init__(self, url, has_workers):
@@ -167,8 +167,9 @@ def few_lessons(streams, draws=3):
 def a_tenth_new(streams):
     """Print how much of another corpus's ham is blocked when that corpus is a tenth of the traffic.
 
-    The filter learns the first half of one corpus. It is then given the second half, shuffled with
-    one message of the other corpus for every nine. It runs in this process, without Redis.
+    The filter learns the first half of one corpus. It then scores a shuffled mix: nine tenths from
+    the second half of that corpus, and one tenth from another corpus. The filter runs in this
+    process, without Redis.
     """
     cells = {}
     for name, rows in streams.items():
@@ -205,7 +206,7 @@ def with_senders(name, label):
 def from_a_pool(messages):
     """Return the messages as if they were sent from 100 phone numbers in rotation.
 
-    Each message's original sender becomes its customer.
+    Each message's original sender is moved to the message's `customer` field.
     """
     return [
         Message(message.text, sender=f"+1202555{number % 100:04}", customer=message.sender)
@@ -216,7 +217,8 @@ def from_a_pool(messages):
 def established_templates():
     """Return messages that establish twelve variants, each with its own link domain.
 
-    The filter treats an unknown link or number as suspect only once ten targets are established.
+    These are needed because the filter treats an unknown link or number as suspect only once its
+    established variants have ten targets (link domains or numbers to call).
     """
     start_ms = int(1000 * time.time()) - 5 * 3_600_000
     return [

@@ -65,8 +65,8 @@ class Scale:
         """Return the time to score `text`, divided by the time for a plain text of equal length.
 
         A short text is scored as a batch of copies, as a worker would batch it, so that the fixed
-        cost of a call does not distort the ratio. Each copy starts with another word, because the
-        model would score a repeated text only once.
+        cost of a call does not distort the ratio. A different word is put in front of each copy,
+        because the model would score identical copies only once.
         """
         copies, costs = max(1, 4096 // len(text)), ([], [])
         for _ in range(runs):

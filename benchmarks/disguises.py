@@ -83,7 +83,8 @@ DISGUISES: dict[str, Disguise] = {
 def cut_words(text: str, rng: random.Random) -> str:
     """Insert a space at a random place in each word of four letters or more.
 
-    Text cleaning does not undo this disguise. That is left to the model, which knows the words.
+    For example, "Free" may become "Fr ee". Text cleaning does not undo this disguise. The model
+    does, by joining pieces that make up a word that it has learned.
     """
 
     def cut(word):

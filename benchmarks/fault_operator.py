@@ -23,8 +23,9 @@ from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.stored import read_rules
 from smsfilter.store.variants.stored import read_variants
 
-# The fault test adds one template to rule on for every `MESSAGES_A_TEMPLATE` ordinary messages. The
-# other two constants space out the reported texts and the rules in the same way.
+# Among its ordinary messages, the fault test adds a template that gets rulings every
+# `MESSAGES_A_TEMPLATE` messages, a text that subscribers report every `MESSAGES_A_REPORT` messages,
+# and a rule every `MESSAGES_A_RULE` messages.
 MESSAGES_A_TEMPLATE, MESSAGES_A_REPORT, MESSAGES_A_RULE = 50, 200, 500
 RULINGS = [
     ["spam", "spam", "spam"],
@@ -65,16 +66,16 @@ class Operator:
         # `timed` holds pairs of a position in the traffic and an action. An action is either an
         # entry to send or a function to call with a `Store`.
         self.timed = []
-        # `probed` maps the id of each final test message to what the message tests: a `Template`
-        # that was ruled on, or a domain that a rule was added for.
+        # `probed` maps the id of each test message from `probes` to what the message tests: a
+        # `Template` that was ruled on, or a domain that a rule was added for.
         self.probed = {}
         self.lessons_from_reports = self._reports = 0
         # `_commanded` counts, by message id, the rulings that were made through the Python client
         # and not sent as stream entries.
         self._commanded = Counter()
         self._templates, self._rule_ids, self._removed = [], {}, set()
-        # `_linked` maps a message's id to the domain that the message links to. A rule blocks that
-        # domain at the time when the message is sent.
+        # `_linked` covers the messages that are sent while a rule blocks their link. It maps each
+        # message's id to the blocked domain.
         self._linked = {}
         for place in range(0, messages, MESSAGES_A_TEMPLATE):
             self._plan_rulings(place)
@@ -113,9 +114,9 @@ class Operator:
             Repeating a ruling must add no lesson. Changing a ruling may add two: one that withdraws
             the old label, and one that teaches the new label.
             """
-            # Allow for extra changes of ruling if two or more rulings were sent again. After a
-            # failover, a producer resends its unconfirmed entries. If two of those are different
-            # rulings, the input stream really has more changes than were planned.
+            # After a failover, a producer resends its unconfirmed entries, so the rulings "spam,
+            # ham" may arrive as "spam, ham, spam, ham". If two or more rulings were resent, allow
+            # one extra change for each. A single resent ruling only repeats itself.
             resent = sum(rulings[name] for name in template.ids) - len(template.rulings)
             changes = len([*groupby(template.rulings)]) - 1 + (resent if resent > 1 else 0)
             due = Counter([template.label, template.label, template.ruling or template.label])
@@ -229,15 +230,17 @@ class Operator:
     def _remove_rule(self, domain, store):
         """Remove the rule that blocks `domain`, and retry until the rule is gone.
 
-        A "no such rule" error is ignored, because an attempt that seemed to fail may have removed
-        the rule. If a fault had lost the rule instead, the final checks would show that.
+        A "no such rule" error is ignored, because an earlier attempt may have removed the rule even
+        though it seemed to fail. Ignoring the error cannot hide a rule that Redis lost in a fault,
+        because `check` would detect that loss.
         """
 
         def remove():
             with suppress(NoSuchRuleError):
                 RuleEditor(store).remove(self._rule_ids[domain])
-            # Reconnect before checking that the rule is gone, because the reply to the removal may
-            # have come from a Redis primary that a failover has since replaced.
+            # Reconnect, so that the check below reads from the current Redis primary. If a failover
+            # has just replaced the primary that removed the rule, the new primary may still have
+            # it.
             store.disconnect()
             if any(read_rules(store, [self._rule_ids[domain]])):
                 raise SmsFilterError("the rule is still there")

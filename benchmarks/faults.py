@@ -3,8 +3,9 @@
     python benchmarks/faults.py [--messages N] [--kills N] ... [--seed N] [--no-guard]
 
 The script sends messages, labels, rulings, reports and rules while it causes the faults. Redis is a
-primary with two replicas, watched by three Sentinels. Redis's faults can overlap with the workers'.
-The seed fixes the traffic and the order of the faults, but their exact timing varies between runs.
+primary with two replicas, watched by three Sentinels. A Redis server and a worker can fail at the
+same time. The seed fixes the traffic and the order of the faults, but their exact timing varies
+between runs.
 """
 
 import argparse
@@ -42,8 +43,9 @@ FAULTS = {"kills": 440, "freezes": 440, "restarts": 40, "planned": 40, "unplanne
 WORKERS, BATCH = 3, 25
 SETTINGS = {"takeover_s": 1, "snapshot_lessons": 5000}
 
-# `WITHOUT_GUARD` is the command for a deliberately broken worker, used by `--no-guard`. Its commit
-# does not check that the worker still holds the entries, so the fault test should fail.
+# `WITHOUT_GUARD` is the command for a deliberately broken worker, used by `--no-guard`. That worker
+# commits its entries without checking whether another worker has taken them over. An entry can then
+# be counted twice, so the fault test should fail.
 WITHOUT_GUARD = (
     sys.executable,
     "-c",
@@ -102,8 +104,8 @@ def produce(store, entries, faults_left, faults):
 def copy_log(store, done):
     """Keep copying the log of lessons until `done` is set, and return all of its entries in order.
 
-    The log cannot just be read at the end, because the workers trim it. A failover can also replace
-    the newest entries, and the replaced entries are left out of the result.
+    The log cannot just be read at the end, because the workers trim it. A failover can lose the
+    newest entries after they were copied. Those entries are left out of the result.
     """
     by_chain, after = {}, "-"
     while True:
@@ -115,8 +117,8 @@ def copy_log(store, done):
             if is_last_look:
                 raise
             continue
-        # A page of the log normally starts with the last entry that was already copied. If it does
-        # not, a failover has replaced that entry, and the next read starts from the beginning.
+        # A page of the log normally starts with the last entry that was already copied. If the page
+        # starts otherwise, a failover has lost that entry, so read the whole log again next time.
         follows = after == "-" or (page and page[0][1][b"chain"] in by_chain)
         by_chain |= {fields[b"chain"]: fields for _, fields in page}
         after = page[-1][0] if follows and page else "-"
@@ -138,9 +140,10 @@ def holds_entries(watched, worker):
 def stop_while_busy(watched, worker, pause_s):
     """Freeze a worker with SIGSTOP, if possible at a moment when it holds unacknowledged entries.
 
-    Try for up to a second, and return whether the frozen worker holds entries. Each try waits
-    `pause_s` before it checks. That wait mostly catches a worker that was frozen during a blocking
-    read, and to which Redis has since delivered entries.
+    Each try freezes the worker, waits `pause_s`, and resumes the worker if it holds no entries. The
+    wait helps when the worker was frozen during a blocking read, because Redis can still deliver
+    entries to it. After a second of tries, the worker is left frozen anyway. Return whether it
+    holds entries.
     """
     deadline = time.monotonic() + 1
     while True:
@@ -236,8 +239,9 @@ def graded(lessons, verdicts):
 def misgraded(replay, lessons, verdicts):
     """Print and return the ids of labelled messages that were graded against the wrong verdict.
 
-    `replay` has applied the whole log. For each labelled message, the verdict and score that
-    `replay` graded must equal those that were published.
+    `replay` is a copy of a worker's state, built by applying the whole log of lessons. It graded
+    each label against a verdict and a score, which must be those that the workers published for
+    that message.
     """
     grades = {key: (verdict, score) for key, _, verdict, score in replay.grader.window.contents()}
     wrong = []

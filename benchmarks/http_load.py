@@ -18,7 +18,7 @@ RATE, CALLERS, SECONDS = 200, 200, 20
 
 
 async def post(connection, message):
-    """Post one message, and return whether the reply was a real verdict and not a degraded one.
+    """Post one message, and return whether it got a real verdict, not a `degraded` fallback.
 
     The request is written to a plain socket, so that the load generator uses little CPU.
     """

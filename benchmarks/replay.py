@@ -18,8 +18,8 @@ import httpx
 from servers import SMSFILTER, Server, WebProcess, WorkerProcess, wait_for
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
-# `COUNTED_WITHIN_S` is the longest wait, in seconds, for campaigns' counts to follow the verdicts.
-# The docs promise the counts "within a second or so".
+# After a batch has its verdicts, wait at most `COUNTED_WITHIN_S` seconds for the worker to add the
+# batch to the campaigns' counts. The docs promise the counts "within a second or so".
 COUNTED_WITHIN_S = 2
 
 

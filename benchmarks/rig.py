@@ -24,8 +24,9 @@ class Run(NamedTuple):
     # `worker_us` and `server_us` are the µs of CPU per message in the worker and in Redis.
     worker_us: float
     server_us: float
-    # `verdicts_per_s` is the message rate if timing stops at the last verdict. `per_s` also
-    # includes the time to write the tallies afterwards.
+    # `verdicts_per_s` is the message rate if timing stops at the last verdict. For `per_s`, timing
+    # goes on until the worker has also written its tallies (the counts of variants, campaigns and
+    # customers).
     verdicts_per_s: float
 
 
@@ -55,7 +56,7 @@ class Rig:
         return self.worker
 
     def messages(self, total, labelled, repeats=False):
-        """Return the next `total` messages of the corpus under new ids, starting over at its end.
+        """Return the corpus's next `total` messages under new ids, wrapping round to its start.
 
         Unless `repeats` is set, a random code is added to each text, so that no text comes twice.
         """

@@ -50,8 +50,8 @@ def run_centre(listener):
 class Client(asyncio.Protocol):
     """An SMPP client that submits messages and records how long each waits for its response.
 
-    A wait counts from when the submit was due, even if a full window delayed the sending. A stall
-    in the proxy therefore also counts against the submits that it held up.
+    At most `window` submits may be unanswered at once, so a stall in the proxy delays the sending
+    of later submits. To include that delay, a wait counts from when the submit was due to be sent.
     """
 
     def __init__(self, bodies, window, waits):

@@ -111,7 +111,7 @@ def watch(messages, seed):
 
 
 def takeovers(messages):
-    """Return a list of messages for each attack that was sent from a real business's own account.
+    """Return the attacks sent from real businesses' own accounts, each as a list of messages.
 
     Attacks of fewer than `LEAST_MESSAGES` messages are left out.
     """

@@ -22,8 +22,9 @@ from smsfilter.worker.model.classifier import SpamClassifier
 
 RUNS = 5
 RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
-# `WORKERS` gives each worker's command and the number of messages in one timed run. The number is
-# enough for about two seconds of work, or is the most that can be queued while a worker is frozen.
+# `WORKERS` gives each worker's command and the number of messages in one timed run. The number aims
+# at about two seconds of work. It is lower where that many messages could not be queued while the
+# worker is frozen before the run.
 WORKERS = {
     "smsfilter": (SMSFILTER, 60_000),
     "Vowpal Wabbit": ((*RIVALS, "vowpal-wabbit"), 60_000),
@@ -135,8 +136,9 @@ def in_process(rows):
 def by_length_and_script(rows):
     """Print the time to score texts of several lengths, and texts from each corpus.
 
-    Plain texts and texts that need every cleaning step are timed separately. Otherwise length would
-    be confused with cleaning, because a longer text is more likely to need some.
+    Plain texts and texts that need every cleaning step are timed separately. A longer text is more
+    likely to need cleaning, so in a mix of both, the cost of cleaning would look like a cost of
+    length.
     """
     model, total = trials.taught(rows), 20 * 16384
     words = " ".join(re.findall(r"[A-Za-z]{4,}", " ".join(trials.texts(rows)))) * 2

@@ -145,8 +145,9 @@ def withdrawn(rows: Labelled, later: int, texts_tried: int = 40) -> dict[str, li
     """Measure how fully an undo or a correction removes the effect of a wrong label.
 
     A model learns half of the rows, then one text with the wrong label, then `later` more rows. The
-    wrong label is then undone or corrected. For both cases, return how far each text's score ends
-    up from its score in a model that never got the wrong label.
+    wrong label is then undone or corrected. The text's score is compared with its score in a model
+    that got no label for it (for an undo) or the right label at once (for a correction). Return the
+    differences in score, one for each text tried, under "undo" and "correction".
     """
     half = len(rows) // 2
     state, unseen = taught(rows[:half]).to_state, rows[half + later :]
@@ -191,9 +192,9 @@ def only_mistakes(rows: Labelled) -> tuple[float, float]:
 def with_senders() -> tuple[float, float]:
     """Measure accuracy when the model also sees senders, and return two figures.
 
-    The first is the F1 on the exais corpus. The model then learns half of smishtank's scams. The
-    second figure is its recall on the other half, with their sender forged as GTBank, a bank that
-    the model has learned to trust.
+    The first is the F1 on the exais corpus. The model then learns half of the scams in the
+    smishtank corpus. The second figure is the share of the other scams that the model catches when
+    their sender is forged as GTBank, a bank that the model has learned to trust.
     """
     classifier, found, scams = SpamClassifier(), [], corpora.rows("smishtank")
     for row in corpora.rows("exais"):

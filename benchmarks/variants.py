@@ -4,7 +4,7 @@
 
 Each case gets its own Redis and worker. Only 20,000 records are kept, so any further growth in
 Redis is due to the variants. Memory should level off, and the message rate should not fall. The µs
-columns are CPU time per message, which other work on the machine disturbs less than the rate.
+columns are CPU time per message. On a busy machine, they are more reliable than the message rate.
 """
 
 import argparse
@@ -47,7 +47,8 @@ def sources():
 def wordings():
     """Yield endless variants that each have a new wording.
 
-    Each variant is two identical messages, because a campaign is created only by a second copy.
+    Each variant is two identical messages, because the filter creates a campaign only when it sees
+    a wording for the second time.
     """
     for number in count():
         text = f"{' '.join(word(6) for _ in range(10))} https://{word()}.com/"

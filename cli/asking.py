@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 class Asker:
     """Answers questions for the model (probes) through a live worker, or by loading the model.
 
-    If `flags` is given, the thresholds and trusted senders in this command's settings apply to the
-    answers. `flags` names the settings that were given on the command line.
+    If `flags` is None, the answers follow the stored policy. Otherwise the thresholds and trusted
+    senders in this command's own settings are applied on top of that policy, and `flags` names the
+    settings that were given on the command line.
     """
 
     def __init__(self, store: Store, flags: Collection[str] | None = None) -> None:

@@ -132,7 +132,8 @@ def main() -> None:
 def _in_utf_8(encoding: str) -> str:
     """Return "utf-8" if `encoding` is ASCII, and otherwise return `encoding` unchanged.
 
-    An ASCII locale, as in cron or a bare container, usually means that nobody chose a locale.
+    An ASCII locale, as in cron or a bare container, usually means that nobody chose a locale, and
+    not that the output must be ASCII.
     """
     return "utf-8" if codecs.lookup(encoding).name == "ascii" else encoding
 

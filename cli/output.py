@@ -38,8 +38,8 @@ def warm_up_line(spam: int, ham: int) -> str:
 def note_state(metrics: Metrics) -> None:
     """Print a warning for each condition that delays messages or limits blocking.
 
-    The conditions are: no worker is running, a consumer group is stalled, a hold is in force, or
-    the model has too few lessons.
+    The conditions are: no worker is running, a consumer group is stalled, a hold is keeping
+    unfamiliar messages from being blocked, or the model has too few lessons.
     """
     if not metrics.workers:
         note("No worker is running, so this waits in the stream. Start one: smsfilter worker")

@@ -78,7 +78,8 @@ def names_loopback(host_header: str) -> bool:
     """Return whether a request's Host header names a loopback address.
 
     This check guards against DNS rebinding, in which a web site points its own name at 127.0.0.1 to
-    reach a local server from the user's browser.
+    reach a local server from the user's browser. Such a request has the site's name in its Host
+    header, so it fails the check.
     """
     try:
         return is_loopback(urlsplit(f"//{host_header}").hostname or "")

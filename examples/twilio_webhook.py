@@ -16,8 +16,9 @@ from smsfilter.producer import AsyncClient
 
 app, spam_filter = FastAPI(), AsyncClient()
 validator = RequestValidator(os.environ["TWILIO_AUTH_TOKEN"])
-# `URL` must be the webhook's address exactly as it is set in Twilio, because Twilio's signature
-# covers it. The URL of the incoming request cannot be used, since a proxy changes it.
+# `URL` must be the webhook's address exactly as it is set in Twilio, because Twilio computes each
+# request's signature from that address. The URL of the incoming request cannot be used, since a
+# proxy may have rewritten it.
 URL = os.environ["WEBHOOK_URL"]
 
 

@@ -72,7 +72,7 @@ def is_spam(routable: object) -> bool:
             pdus.append(pdus[-1].nextPdu)
         params = pdus[0].params
         # Do not check price queries or delivery receipts. Jasmin runs this script for price queries
-        # too, and only they have the misspelt parameter `source_add`.
+        # too, and a price query is recognised by its misspelt parameter `source_add`.
         if "source_add" in params or (not user and is_receipt(pdus[0])):
             return False
         body = {
@@ -84,8 +84,9 @@ def is_spam(routable: object) -> bool:
             "sender_ton": type_of_number(params, "source_addr_ton"),
             "recipient_ton": type_of_number(params, "dest_addr_ton"),
             "has_port": params.get("destination_port") is not None,
-            # `wait_s` makes the filter stop waiting for a verdict before this script times out. The
-            # filter then knows when a message is delivered without a verdict.
+            # `wait_s` makes the filter stop waiting for a verdict before this script times out. If
+            # no verdict comes in time, the filter itself lets the message through, and so can
+            # record that the message was delivered without a verdict.
             "wait_s": timeout_s * 0.8,
         }
         url = urlsplit(address)

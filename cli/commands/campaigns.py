@@ -113,9 +113,10 @@ def label(
     The ruling takes effect at once. The command prints which other variants the ruling also applies
     to, and which it leaves alone.
 
-    ID is the id of a variant or of a campaign. A campaign's id stands for the variant of the
-    campaign's example message. If another variant could be meant, the command lists the variants
-    and asks you to choose, or fails if there is no terminal.
+    ID is the id of a variant or of a campaign. Given a campaign's id, the command picks the variant
+    that the campaign's example message belongs to. If it is unclear which variant you mean, as when
+    one of several is established, the command lists the variants and asks you to choose. With no
+    terminal to ask on, it fails.
     """
     with open_store(flags) as store:
         editor = CampaignEditor(store)

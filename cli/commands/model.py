@@ -132,8 +132,9 @@ def rollback(snapshot: str, as_json: bool, **flags: Any) -> None:
 def rebuild(as_json: bool, **flags: Any) -> None:
     """Train a new model on the labelled texts that the model has kept.
 
-    Use this after correcting many wrong labels, or to change the model's settings. Lessons that are
-    no longer among the kept texts (the replay memory) are dropped.
+    Use this after correcting many wrong labels, or to change the model's settings. The model keeps
+    only a limited number of labelled texts (the replay memory), so what it learned from any other
+    text is lost.
     """
     from smsfilter.cli.model_changes import report_change
     from smsfilter.worker import admin

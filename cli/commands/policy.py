@@ -36,11 +36,14 @@ def policy() -> None:
     max_blocked_ham   the largest share of recent ham to block; spam_threshold
                       is raised as needed to keep within this share
     region            the country of numbers that have no country code, such as GB
-    holds             on: do not block unfamiliar traffic or established variants
-                      on their scores alone
-                      off: block those messages on their scores too
-    imitations        block: block a copy that claims to be from a template's owner
-                      ask: leave such a copy to its score, and ask about it in review
+    holds             on: a high score is not enough to block a message that is
+                      unlike what the model was taught, or is a known
+                      legitimate template (an established variant)
+                      off: a high score blocks those messages too
+    imitations        what to do with a copy of a real template that has a new
+                      link or number, and claims to be from the real sender
+                      block: block the copy
+                      ask: let its score decide, and ask about it in review
     """
 
 

@@ -69,7 +69,7 @@ def produce(
 
 
 def _remember_earlier_rows(store: Store) -> None:
-    """Record which rows were sent under release 0.1, so that they are not learned a second time.
+    """Record which file rows release 0.1 sent, so that sending them again teaches nothing.
 
     This is an upgrade step. It is skipped if a worker has already done it.
     """

@@ -24,8 +24,9 @@ from smsfilter.worker import admin
 def reset(yes: bool, as_json: bool, **flags: Any) -> None:
     """Start again with an empty model and empty metrics.
 
-    A snapshot of the current model is saved first. After a reset, the model can learn from files
-    that were sent before. The messages in those files keep the verdicts that they already have.
+    A snapshot of the current model is saved first. After a reset, you can teach the model by
+    sending the same files again. The messages in those files keep the verdicts that they already
+    have.
     """
     configure_logging("warning")
     with open_store(flags) as store:

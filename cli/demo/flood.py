@@ -26,8 +26,9 @@ _SCAMS, _CODES, _NUMBERS = 1000, 200, 200
 class Flood(Struct):
     """Holds the results of the demo's flood of scams.
 
-    `before` and `after` count the verdicts of the scams and of the one-time codes, before and after
-    the ruling. `noticed` is the campaign that the filter marked as suspicious.
+    The scams are mixed with legitimate one-time codes. `before` and `after` count the verdicts of
+    each kind ("scams" and "codes"), before and after the scams are ruled spam. `noticed` is the
+    campaign that the filter marked as suspicious.
     """
 
     before: dict[str, dict[str, int]]

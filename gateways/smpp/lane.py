@@ -38,8 +38,9 @@ class Peer:
     async def drain_replies(self) -> None:
         """Wait for the peer to read, if the proxy has generated over 1 MiB of responses for it.
 
-        The bytes are counted since the last wait. Waiting after every response could deadlock,
-        because a peer may not read until it has written more.
+        The bytes are counted since the last wait. The proxy reads nothing from the peer while it
+        waits, so waiting after every response could deadlock with a peer that finishes writing
+        before it reads.
         """
         if self._replied > _MAX_WAITING_BYTES:
             await self.drain()

@@ -67,8 +67,8 @@ class Pdu(NamedTuple):
     def reply(self, status: Status) -> bytes:
         """Return the bytes of a response to this message PDU, with the given status.
 
-        An error response to submit_sm has no body. SMPP allows that for submit_sm only, so the
-        other responses keep their usual body.
+        An error response to submit_sm has no body. Error responses to other commands keep their
+        usual body, because SMPP lets only submit_sm's response leave the body out.
         """
         is_bare = status and self.command == SUBMIT_SM
         body = b"" if is_bare else _RESPONSE_BODIES.get(self.command, b"\0")
@@ -164,8 +164,9 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         has_port=_PORT in marks,
     )
     if more:
-        # Append the text of message_payload to that of short_message. The first text is padded to
-        # an even number of bytes, because UCS-2 text at an odd offset would be garbled.
+        # Append the text of message_payload to that of short_message. UCS-2 has two bytes a
+        # character, so short_message is padded to an even length, or the appended text would be
+        # garbled.
         payload.data += (
             b" " * (len(payload.data) % 2) + read_payload(more, data_coding, alphabet).data
         )
@@ -173,8 +174,8 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         esm_class & _RECEIPT
         or _RECEIPTED_MESSAGE_ID in marks
         or _reads_as_receipt(data)
-        # Also look for a receipt's fields in the unpacked payload without its zero bytes. This
-        # finds a receipt that is encoded in packed GSM or in UCS-2.
+        # The raw bytes do not show a receipt's fields if the text is packed GSM or UCS-2.
+        # `payload.data` is already unpacked, and dropping zero bytes turns UCS-2 into ASCII.
         or _reads_as_receipt(payload.data.replace(b"\0", b""))
     )
     return Content(sender, recipients, payload, data_coding, is_receipt)
