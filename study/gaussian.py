@@ -17,8 +17,8 @@ class SparseGaussianNB(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, x: Any, y: NDArray[np.bool_]) -> Self:
         """Fit the model, and store its log-odds of spam as a quadratic function of each feature.
 
-        In this form, a feature whose value is zero adds nothing beyond one shared constant, so the
-        matrix can stay sparse.
+        The log-odds are a constant, plus `a * x**2 + b * x` for each feature's value `x`. A value
+        of zero adds nothing to that sum, so the matrix can stay sparse.
         """
         self.classes_ = np.array([False, True])
         floor = max(self.var_smoothing * mean_variance_axis(x, 0)[1].max(), 1e-30)

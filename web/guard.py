@@ -99,8 +99,8 @@ def refusal_of(scope: Scope, headers: Headers, has_tokens: bool) -> tuple[int, s
 def _follows_a_link(scope: Scope, headers: Headers) -> bool:
     """Return whether the request is a browser opening a console page.
 
-    Such a request is allowed even from another site, such as a link in an alert or a chat, because
-    showing a page changes nothing.
+    Such a request is allowed even if it comes from another site, as when the user follows a link in
+    an alert or a chat. That is safe, because showing a page changes nothing.
     """
     is_a_page = scope["method"] == "GET" and not scope["path"].startswith(("/v1/", "/metrics"))
     return is_a_page and headers.get("sec-fetch-dest") == "document"
@@ -109,7 +109,7 @@ def _follows_a_link(scope: Scope, headers: Headers) -> bool:
 def _is_from_another_site(headers: Headers) -> bool:
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    # Without Sec-Fetch-Site, compare Origin with Host instead. Over plain HTTP, browsers send
-    # Sec-Fetch-Site only to loopback addresses.
+    # Over plain HTTP, browsers send Sec-Fetch-Site only to loopback addresses. When that header is
+    # missing, compare Origin with Host instead.
     origin = headers.get("origin")
     return origin is not None and origin.partition("://")[2] != headers.get("host")

@@ -168,7 +168,8 @@ def set_policy(key: str, body: ValueIn, policy: ThePolicy, customer: str | None 
 def unset_policy(key: str, policy: ThePolicy, customer: str | None = None) -> Any:
     """Unset a key of the policy, for the namespace or for one customer.
 
-    A customer then uses the namespace's value. The namespace then uses the workers' settings.
+    If the key is unset for a customer, that customer uses the namespace's value. If it is unset for
+    the namespace, the namespace uses the value in the workers' settings.
     """
     return to_builtins(policy.unset(key, customer=customer))
 

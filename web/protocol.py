@@ -48,9 +48,10 @@ class TimedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         """Feed received data to the parser in small pieces, and refuse headers that are too large.
 
-        Using pieces enforces the size limit even when all of the headers arrive in one read. The
-        parser does not say where in a piece a request ends. So if a request starts in the middle of
-        a piece, its headers may exceed the limit by the rest of that piece.
+        The size is checked after each piece, so the limit holds even when all of the headers arrive
+        in one read. If one request ends and the next starts within a piece, the parser does not say
+        where, so the new request's bytes in that piece are not counted. Its headers may therefore
+        exceed the limit by up to one piece.
         """
         start = 0
         while start < len(data) and not self.transport.is_closing():

@@ -39,7 +39,7 @@ class Shortcut:
         return bool(scope["path"] == "/v1/messages" and scope["method"] == "POST")
 
     def take(self, scope: Scope, body: bytearray, respond: Callable[[int, bytes], None]) -> bool:
-        """Start answering a request if it is valid and authorised, and return whether it is.
+        """Start answering a request if it is valid and authorised. Otherwise return False.
 
         If this returns True, `respond` will be called with the status and the JSON body.
         """

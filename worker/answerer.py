@@ -51,7 +51,7 @@ class Answerer:
         if not (is_idle or self._chore.is_due(_SHARE_OF_TIME)):
             return
         if not self.has_work and (sent := self._presence.next_probe()):
-            # A probe that cannot be decoded is ignored. Another version of smsfilter sent it.
+            # Ignore a probe that cannot be decoded, as when another version of smsfilter sent it.
             with suppress(DecodeError):
                 self._chore.start(self._answer(json.decode(sent, type=Envelope), pipeline))
         self._chore.take_turn()

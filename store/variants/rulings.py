@@ -46,16 +46,17 @@ def plan_ruling(
 ) -> RulingPlan:
     """Work out what a ruling on a variant would do, without changing anything in Redis.
 
-    If `label` is None, plan the undo of the variant's ruling. The ruling also labels the message
-    `message_id`, so that the model learns that message. `order` is a stream id, which says whether
-    this ruling is earlier or later than other rulings and labels.
+    If `label` is None, plan the undo of the variant's ruling. `message_id` names a message of the
+    variant, which normally gets the ruling's label too, so that the model learns from that message.
+    `order` is a stream id, which says whether this ruling is earlier or later than other rulings
+    and labels.
     """
     named, found = message_id, {one.id: one for one in variants_of(store, variant.campaign)}
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
-    # Scores help to tell whether an established variant is legitimate, but only after warm-up.
-    # Before then the model's scores mean nothing.
+    # An established variant with no sender name is taken to be legitimate if its score is low. That
+    # test is used only once the model has warmed up, because until then scores mean nothing.
     is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"
     is_real = any(one.is_called_ham for one in others.vouched) or any(
         one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
@@ -89,9 +90,9 @@ def plan_ruling(
     for one in (one for one in found.values() if one is not before):
         is_its_own = decided.ruled == "spam" and wording.reaches(decided, one)
         if will_be.is_reached(one):
-            # The plan also lists a variant that becomes blocked as a side effect. If the ruled
-            # variant stops being established, spam rulings on other variants may block more of the
-            # campaign.
+            # `reaches` also lists a variant that becomes blocked as a side effect. For example,
+            # this ruling may leave the campaign with no established variant. An earlier spam ruling
+            # on another variant then extends to the whole campaign.
             is_changed = bool(label and is_its_own) or not was.is_reached(one)
         else:
             is_changed = is_its_own
@@ -112,8 +113,9 @@ def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: R
     """
     if not (record and record.text):
         return new
-    # Find the message's own label, which an undo must restore. The record may still show a label
-    # that an earlier ruling gave. In that case, use the label that the earlier ruling replaced.
+    # Find the label that the message would have without any ruling, because an undo must restore
+    # that label. If the record's label came from an earlier ruling, use the label that the message
+    # had before that ruling.
     last = next((one for one in (old, *old.withdrawn) if one.message == message_id), None)
     own = last.replaced if last and not _is_relabelled(record, last) else record.label
     return new if own == new.label else replace(new, message=message_id, replaced=own)
@@ -137,8 +139,9 @@ def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
     is_changed = variant.ruled != (plan.old.label if plan.old else None)
     done = f"ruled {variant.ruled}" if variant.ruled else "undid the ruling"
     line = f"{done} on campaign {variant.campaign}, variant {variant.id}"
-    # The campaign is shown as ruled `spam` if a spam ruling blocks all of its variants. Otherwise
-    # the campaign shows the ruling on its largest variant.
+    # The campaign is shown as ruled `spam` if it has a spam ruling, and no variant that is
+    # established or marked as ham, because the ruling then blocks every variant. Otherwise the
+    # campaign shows the ruling on its largest variant.
     is_all_spam = wording.ruled_spam and not (wording.established or wording.vouched)
     return rule_on_variant.start(
         store,

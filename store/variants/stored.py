@@ -33,7 +33,8 @@ class VariantUpdate(Struct, gc=False):
     # was withdrawn.
     labels: dict[str, Label | bool] = {}
     # `absorbed` has the ids of the variants that were merged into this variant and are to be
-    # deleted, such as one-message variants that differed only in a varying target.
+    # deleted. For example, variants that each had one message, with a different domain, are merged
+    # into one variant whose target is "(any domain)".
     absorbed: list[str] = []
     is_established: bool = False
 
@@ -41,8 +42,8 @@ class VariantUpdate(Struct, gc=False):
 class Written(NamedTuple):
     """Holds the value of the counter of variant writes, before and after one worker's write.
 
-    Redis numbers every write to a variant. So a worker can tell from `before` whether it has missed
-    another worker's writes.
+    Redis gives each write to a variant a higher number than the last. If `before` is higher than
+    the last number that a worker has seen, another worker has written in the meantime.
     """
 
     before: int
@@ -65,7 +66,7 @@ def variant_id_of(store: Store, message_id: str, record: Record) -> str | None:
     """Return the id of a message's variant, or None if it is not known.
 
     The record of a campaign's first message names no variant, because the campaign did not exist
-    yet. So such a message is looked up among the variants' example messages.
+    yet. For such a message, return the variant that has the message as its example, if any does.
     """
     found: Any = record.variant or store.redis.hget(store.keys.variant_examples, message_id)
     return found.decode() if isinstance(found, bytes) else found

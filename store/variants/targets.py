@@ -34,7 +34,8 @@ def is_domain(target: str) -> bool:
 def needs_source(target: str) -> bool:
     """Return whether a target is a shared host such as `bit.ly`, or an "(any ...)" placeholder.
 
-    Unrelated senders can have such a target, so it counts only together with the message's source.
+    Unrelated senders can all link to bit.ly. So two messages with such a target are taken to lead
+    to the same place only if they also have the same source.
     """
     return target in SHARED_HOSTS or target in (ANY_DOMAIN, ANY_NUMBER)
 

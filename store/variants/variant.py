@@ -21,17 +21,17 @@ PERSONAL_SENDERS = "(phone numbers)"
 # A variant keeps the labels of at most `MAX_LABELS` messages, and drops the oldest label first.
 MAX_LABELS = 16
 
-# A `Source` is a pair of a customer and a sender's name or short code. The sender is None for phone
-# numbers, mail addresses and messages with no sender, so these are all one source for each
-# customer.
+# A `Source` is a pair of a customer and a sender's name or short code. The second item is None if
+# the sender is a phone number or a mail address, or is missing. So all of a customer's messages
+# from such senders have the same source.
 Source = tuple[str | None, str | None]
 
 
 class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     """Holds a ruling, which is the operator's label for a whole variant.
 
-    A ruling that was undone is kept with `label` set to None, so that an older ruling cannot take
-    effect again.
+    An undo is stored as a ruling whose `label` is None. The undo's `order` is thus kept, so that a
+    ruling that was sent before the undo cannot take effect again.
     """
 
     # `order` is a stream id that says when the ruling was sent. If a variant gets two rulings, the
@@ -43,9 +43,9 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     # `replaced` is the label that a message had before the ruling labelled that message. Undoing
     # the ruling restores this label.
     replaced: Label | None = None
-    # `withdrawn` has the variant's earlier rulings that labelled some other message. They are kept
-    # because that message's record may still show the ruling's label, until a worker has restored
-    # the message's own label.
+    # `withdrawn` has the variant's earlier rulings that labelled a message other than `message`.
+    # Until a worker has taken such a label back, the message's record still shows it. So the
+    # earlier ruling is kept, to tell which label the message had before.
     withdrawn: tuple["Ruling", ...] = ()
 
 
@@ -65,8 +65,8 @@ class Variant(Struct, omit_defaults=True, gc=False):
     # `sent_at`.
     first_seen: int = 0
     last_seen: int = 0
-    # `delivered` counts the variant's messages that were not blocked, and that would not have been
-    # blocked even with the policy's mode set to `block`.
+    # `delivered` counts the variant's messages that were not blocked. It leaves out those that got
+    # through only because the policy's mode was not `block`, as in shadow mode.
     delivered: int = 0
     first_delivered: int = 0
     last_delivered: int = 0
@@ -77,13 +77,14 @@ class Variant(Struct, omit_defaults=True, gc=False):
     # `is_questioned` is True if review must ask about the variant, because the variant brought a
     # new target to a wording that was already established or marked as ham.
     is_questioned: bool = False
-    # `is_own_name` is True if the variant's new target is named after its own sender or customer.
-    # That suggests a new business with the same wording, and not an imitation.
+    # `is_own_name` is True if the variant's new target is a domain named after the variant's sender
+    # or customer, such as acme.com from the sender Acme. That suggests a new business with the same
+    # wording, and not an imitation.
     is_own_name: bool = False
     is_reported_ham: bool = False
-    # `familiar` has the variant's targets that are not new, because an owner of the wording has
-    # them in an established variant of another campaign. A spam ruling on this variant does not
-    # spread to other variants through these targets.
+    # `familiar` has the variant's targets that no established variant of this campaign has, but
+    # that an owner of the wording uses in an established variant of another campaign. They do not
+    # count as new, so a spam ruling on this variant does not block other variants for sharing them.
     familiar: Targets = ()
     # `imitates` is the id of the established variant that this variant's newest message imitated.
     imitates: str | None = None
@@ -93,8 +94,8 @@ class Variant(Struct, omit_defaults=True, gc=False):
     # newest message.
     odds: float = 1
 
-    # The variant's fields from `example_id` on are kept up to date only in Redis. In a worker's
-    # copy of the variant they may be stale or unset.
+    # `example_id` and all the fields below it are kept up to date only in Redis. In a worker's copy
+    # of the variant they may be stale or unset.
     example_id: str | None = None
     # `recent` is roughly how many messages the variant had in the hour before its newest message.
     recent: float = 0
@@ -161,8 +162,9 @@ class Variant(Struct, omit_defaults=True, gc=False):
     def has_new_target(self) -> bool:
         """Whether the variant leads to a target that is new for its campaign's wording.
 
-        The target may have been new when the variant first appeared. Or it may have become new
-        later, when another variant of the campaign was established or marked as ham.
+        A target is new only in comparison with variants that are established or marked as ham. The
+        campaign may have had such a variant before this one appeared (`is_questioned`), or only
+        since then, which shows in the `reason` for the newest message's verdict.
         """
         return self.is_questioned or self.reason in (NEW_TARGET, IMITATION)
 

@@ -26,8 +26,9 @@ class Wording:
         self.customers: set[str | None] = set()
         self.targets: set[str] = set()
         # Some templates have a reference number that differs in every message and looks like a
-        # phone number. For each such established variant, `references` has its phone-number
-        # targets, including the placeholder `ANY_NUMBER`.
+        # phone number. Their variants have the target `ANY_NUMBER` in its place. `references` has
+        # one tuple for each such variant that is established: `ANY_NUMBER` and the variant's fixed
+        # phone numbers.
         self.references: set[Targets] = set()
         self.ruled_spam: list[Variant] = []
         # `vouched` has the variants that the operator or a subscriber marked as ham. The model may
@@ -62,9 +63,9 @@ class Wording:
         """Return whether a `spam` ruling on the variant `ruled` also blocks the variant `other`.
 
         If none of the campaign's variants is established, the ruling blocks the whole campaign.
-        Otherwise it blocks the variants with the same source, or with one of the ruled variant's
-        new targets. It never blocks a variant that is established, has its own ruling or is mostly
-        labelled ham.
+        Otherwise it blocks the variants that have the same source as `ruled`, or that share one of
+        the new targets of `ruled`, unless that target is a shared host or a placeholder. In either
+        case it spares a variant that is established, has its own ruling or is mostly labelled ham.
         """
         if other.ruled or other.is_established or other.is_called_ham:
             return False

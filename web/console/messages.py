@@ -128,7 +128,7 @@ def label(request: Request, form: Form, store: TheStore) -> Response:
 def _what_still_wins(
     store: Store, record: Record, label: str | None
 ) -> tuple[str, tuple[str, str]] | None:
-    """Return a warning and a link if a rule or ruling decided this message against the label.
+    """Return a warning and a link if `label` contradicts a verdict that a rule or ruling gave.
 
     The label does not change that rule or ruling, so similar messages will get the same verdict.
     """

@@ -133,8 +133,7 @@ def history(
 def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) -> Preview:
     if not value:
         return editor.proposed_unset(key, customer)
-    # A value of `max_blocked_ham` that is typed without "%" is still read as a percentage, because
-    # the page shows that key as a percentage.
+    # The page shows `max_blocked_ham` as a percentage, so a typed "0.5" is read as "0.5%".
     is_percent = check_key(key) == "max_blocked_ham" and "%" not in value
     return editor.proposed(key, value + "%" * is_percent, customer)
 
@@ -142,8 +141,9 @@ def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) 
 def _ways_to_apply(stored: StoredPolicy, change: Preview) -> dict[str, Any]:
     """Return the template values for confirming a policy change: its title and its edits.
 
-    If the change makes the namespace's mode block less, `left_out` lists the customers whose own
-    mode still blocks more, and `edits_for_all` also unsets their modes.
+    A customer's own mode overrides the namespace's. So if the change makes the namespace's mode
+    less strict, such as `shadow` in place of `block`, `left_out` lists the customers that keep a
+    stricter mode. `edits_for_all` makes the change and also unsets those customers' modes.
     """
     [(key, value)], customer = change.values.items(), change.customer
     edit = Edit(customer, key, stored.live.get(customer, {}).get(key), value)

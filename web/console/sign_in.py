@@ -41,7 +41,8 @@ SIGNED_IN = Depends(_require_signing_in)
 def sign_in(request: Request, form: Form, store: TheStore) -> Response:
     """Check the teaching token, and start a session.
 
-    The user's name is part of the session's secret, so it cannot be changed during the session.
+    The user's name is part of the session's secret, which the cookie holds. So a user who edits the
+    name in the cookie no longer has a valid session.
     """
     settings, name, problem = store.settings, " ".join(form["name"].split()), None
     if not settings.teach_token:

@@ -30,8 +30,9 @@ class Campaigns:
     def group(self, templates: Sequence[Template], *, remembers: bool = True) -> Grouped:
         """Find the campaigns of new messages. A campaign starts when a text comes a second time.
 
-        The result's `proposed` field has new signatures for the list that all workers share. The
-        caller must get them added to that list in Redis before it passes the result to `assign`.
+        All workers share one list of campaigns' signatures, in Redis. The caller must add the
+        signatures in the result's `proposed` field to that list before it passes the result to
+        `assign`.
         """
         tags = np.arange(self._tags, self._tags + len(templates))
         return self.grouper.group(*signatures_of(templates), tags, remembers=remembers)
@@ -74,7 +75,8 @@ class Campaigns:
         signatures |= zip(unsigned, self.grouper.signatures_of(unsigned), strict=True)
         new = [name for name in new if name not in self._pinned]
         # The table of campaigns that are protected from eviction holds only `PINNED` of them. If it
-        # would overflow, refill three quarters of it with the most important campaigns.
+        # would overflow, start again with only the most important campaigns (ruled ones first, then
+        # recent and large ones), up to three quarters of `PINNED`.
         if len(self._pinned) + len(new) > PINNED:
             new, self._pinned = variants.campaigns_to_keep()[-PINNED * 3 // 4 :], set()
         self._pinned.update(new)

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 class TrafficClock:
     """Measures how far the `sent_at` times of all recent messages are behind the server's clock.
 
-    Replayed traffic has such a lag, since every message is old. A few delayed messages cause none.
+    The lag is the shortest delay among the newest messages. So it is large when old traffic is
+    replayed, because every message is old, but a few delayed messages do not raise it.
     """
 
     MESSAGES = 50  # The lag is measured over this many of the newest messages.

@@ -19,8 +19,9 @@ from smsfilter.worker.model.engine.compiled import kernel, subroutine
 from smsfilter.worker.model.stages.features import mix
 
 SINGLES, PINNED = 2**15, 2**15
-# Each table of signatures has `_SPARE` extra rows, so that recent additions overwrite no row that
-# is in use. The additions can then be undone if Redis refuses this worker's new signatures.
+# If Redis refuses this worker's new signatures, adding them must be undone, which brings back the
+# oldest signatures that they pushed out. Each table of signatures has `_SPARE` extra rows, so that
+# those old signatures have not been overwritten yet.
 _SPARE = 2048
 _ID = 2**48 - 1
 _Ints = NDArray[np.int64]
@@ -171,8 +172,8 @@ def _group_each(
         row = find(known, signature)
         if row >= 0:
             found[0, i] = known.numbers[row]
-            # New signatures overwrite the oldest. This campaign is still active, so add its
-            # signature again once it is in the older half of the table.
+            # New signatures overwrite the oldest, but a campaign that still gets messages must not
+            # be lost. So add its signature again if it is in the older half of the table.
             if remembers and age(known, row) > known.size // 2:
                 add(known, known.signatures[row], known.numbers[row])
             continue
@@ -194,13 +195,15 @@ def _group_each(
 def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Signatures) -> int:
     """Start a campaign for two near-copies, and return the campaign's id.
 
-    `shared` is filled in with the signature of what the two texts have in common. If a full scan
-    finds a campaign with that signature, which the quicker indexed search missed, reuse its id.
+    `shared` is filled in with the signature of what the two texts have in common. The caller's
+    search by the index can miss a campaign, so every known signature is compared with `shared`. If
+    one is a near-copy, its campaign's id is returned in place of a new id.
     """
     campaign = 0
     for place in range(HASHES):
-        # Where the two texts' MinHashes differ, keep the higher one. The lower one comes from a
-        # part that only one of the texts has, such as a name.
+        # Each place of a signature holds the lowest hash of any of the text's 5-grams. If the two
+        # texts differ here, the lower hash is of a 5-gram that only one text has, such as part of a
+        # name. So keep the higher hash.
         shared[place] = max(second[place], first[place])
         campaign = mix(campaign, shared[place])
     row = scan(known, shared)

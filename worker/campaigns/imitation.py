@@ -23,7 +23,8 @@ from smsfilter.worker.model.text.triage import clean
 _SHORTEST_PART = 4
 _LONGEST_SENDER = 11  # Mobile networks cut a sender name off after `_LONGEST_SENDER` characters.
 # A name of up to `_LONGEST_BY_CHANCE` letters can be inside another business's name by chance, as
-# Chase is in Purchase. It must have `_LETTERS_BEFORE` letters before it, so "Mychase" is a claim.
+# Chase is in Purchase. That counts as chance only if at least `_LETTERS_BEFORE` letters come before
+# the short name. "Mychase" has only two, so it is taken as a claim to be Chase.
 _LONGEST_BY_CHANCE, _LETTERS_BEFORE = 5, 3
 # Scams often put one of the `_LURES` before a name, as in "Securechase", so that is never chance.
 _LURES = ("account", "get", "help", "login", "online", "pay", "secure", "team", "the", "verify")
@@ -92,7 +93,8 @@ class NamedWording(Wording):
 def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant | None:
     """Return the established variant that a message imitates, or None if it imitates none.
 
-    A message imitates a variant if it has another source, but claims to be that variant's sender.
+    A message imitates a variant if the message comes from a different source, but claims to be from
+    that variant's business.
     """
     if variant.source in wording.owners:
         return None
@@ -105,8 +107,9 @@ def imitated(message: Step, variant: Variant, wording: NamedWording) -> Variant 
     # example, "next day" does not name the shop Next.
     words = {skeleton(word) for word in WORDS.findall(message.text or "") if not word.islower()}
     places = (variant.name or "", *(host.rpartition(".")[0] for host in message.hosts))
-    # If the message links to a domain named after its own source, another business's name in its
-    # text is not enough to make it an imitation. A real business may mention another business.
+    # A message that links to a domain named after its own sender or customer probably comes from a
+    # real business, and a real business may mention another. So another business's name in the text
+    # is not enough to make such a message an imitation.
     is_itself = any(
         is_named_after(one, variant.source) for one in filter(is_domain, variant.targets)
     )
@@ -172,8 +175,9 @@ def is_named_in(domain: str, text: str) -> bool:
 def can_name_domains(text: str) -> bool:
     """Return whether at least half of a text's letters, outside its links, are ASCII.
 
-    A text in another script cannot spell a business's name as the business's domain does. So it
-    means little if such a text does not contain its domain's name.
+    Domains are spelt in ASCII, so a text in another script, such as Chinese, would not contain
+    "acme" even if it came from Acme. Such a text is therefore less suspicious for linking to
+    acme.com without naming Acme.
 
     >>> can_name_domains("Café: see a.com"), can_name_domains("您的快递已到 a.com/parcel")
     (True, False)
@@ -241,8 +245,10 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
 def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
     """Return whether an owner's short name is only part of another business's one-word name.
 
-    A message from Trainline with a link to trainline.com does not claim to be Line. These all do:
-    "TrainLine" in the text, Myline, Secureline, Linebank, and a link to line.trainline.com.
+    Suppose that the owner is Line. In a message from Trainline with a link to trainline.com, "line"
+    is there by chance, so the result is True. It is False for each of these, which do claim to be
+    Line: "TrainLine" in the text, the names Myline, Secureline and Linebank, and a link to
+    line.trainline.com.
     """
     short = skeleton(name)
     words = WORDS.findall(message.text or "")
@@ -261,7 +267,7 @@ def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
 
 
 def _speaks_for_itself(message: Step, variant: Variant) -> bool:
-    """Return whether a message presents itself as coming from its own customer.
+    """Return whether a message presents itself as from the customer whose account sent it.
 
     That is so if its text names the customer, or if its only target is the number that sent it.
     """
@@ -275,9 +281,9 @@ def _speaks_for_itself(message: Step, variant: Variant) -> bool:
 def _began_together(message: Step, variant: Variant, owner: Variant) -> bool:
     """Return whether a variant started at about the same time as the established variant `owner`.
 
-    The variant's first delivery must be over an hour before this message, and before `owner` was
-    old enough to become established. When two businesses share a wording, one of them is
-    established first, but that does not make the other an imitation.
+    When two businesses start to use a wording together, one is established first, but that does not
+    make the other an imitation. They count as starting together if `variant` was first delivered
+    before `owner` was three hours old, and more than an hour before this message.
     """
     began_at = variant.first_delivered
     has_lasted = (message.sent_at or 0) - began_at > _HOUR_MS

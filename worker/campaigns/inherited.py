@@ -2,7 +2,7 @@
 
 That version kept only hashes of a template's sender and link hosts. So each such template is kept
 as a placeholder variant in its campaign. When a message with a matching sender and targets arrives,
-that message's variant takes over the placeholder's history.
+that message's variant takes over the placeholder's counts and labels.
 """
 
 from zlib import crc32

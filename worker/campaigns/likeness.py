@@ -1,7 +1,7 @@
-"""Rank each message's familiarity among the familiarities of the most recent spam lessons.
+"""Rank how familiar each message is to the model, compared with the most recent spam lessons.
 
-A text's familiarity is the weighted share of its features that the model has seen in spam. The hold
-on unfamiliar traffic is based on these ranks.
+A text's familiarity is the weighted share of its features that the model has seen in spam. These
+ranks decide when to hold unfamiliar traffic, which makes it `unsure` instead of blocked.
 """
 
 import math
@@ -33,9 +33,10 @@ _GROWN = 250
 # `_WEAK_SCORE` more if the message's score is well below 0.99.
 _GROWTH, _WEAK_SCORE = 0.05, 0.8
 _STRONG_LOG_ODDS = 4.6  # `_STRONG_LOG_ODDS` is a score of 0.99, expressed as log-odds.
-# A model with few spam lessons holds unfamiliar traffic sooner. That extra caution ends once late
-# labels have confirmed `_CONFIRMED` messages as spam that scored at least `_WOULD_BLOCK`. Each such
-# message that is labelled ham instead lowers the count by half of `_CONFIRMED`.
+# A model with few spam lessons holds unfamiliar traffic sooner. That extra caution fades as late
+# labels prove the model's high scores right. A message that scored at least `_WOULD_BLOCK` adds one
+# to a count if it is labelled spam, and subtracts half of `_CONFIRMED` if it is labelled ham. The
+# caution is gone when the count reaches `_CONFIRMED`.
 _CONFIRMED, _WOULD_BLOCK = 12, 0.9
 
 
@@ -61,8 +62,9 @@ class Findings(NamedTuple):
     # in.
     signatures: Signatures
     # `ranks` has, for each text, the share of recent spam lessons that were less familiar to the
-    # model than that text, from 0 to 1. It has -1 for a text that was not ranked. For spam of a
-    # kind that the model knows, all ranks are equally likely.
+    # model than that text, from 0 to 1. It has -1 for a text that was not ranked. Spam of a kind
+    # that the model knows gets ranks that are spread evenly from 0 to 1, so many low ranks are a
+    # sign of unfamiliar traffic.
     ranks: NDArray[np.float64]
 
 
@@ -157,9 +159,10 @@ def _follow(
 def _discount(written: int, confirmed: int, score: float) -> float:
     """Return how much to subtract from a text's familiarity while the model has few spam lessons.
 
-    There are two reasons to subtract. Such a model learns so fast that every new text is more
-    familiar to it than the earlier spam lessons were. It also finds a new kind of ham nearly as
-    familiar as spam, but gives that ham lower scores, so more is subtracted for a lower score.
+    Without this, such a model would rank texts too high, for two reasons. First, it learns so fast
+    that every new text is more familiar to it than the earlier spam lessons were when it learned
+    them. Second, it finds a new kind of ham nearly as familiar as spam. That ham does get lower
+    scores than spam, so more is subtracted for a lower score.
     """
     youth = max(0.0, 1 - written / _GROWN) * (1 - confirmed / _CONFIRMED)
     log_odds = math.log(max(score, 0.5) / max(1 - score, 1e-9))
@@ -171,8 +174,8 @@ def _rank(known: NDArray[np.float64], written: int, familiarity: float) -> float
     """Return the share of recent spam lessons that were less familiar than a message is.
 
     A text's familiarity is the share of its features that earlier spam also had. "Recent" means the
-    newest `_REFERENCE` spam lessons, but never more than three quarters of them all, because
-    nothing was familiar to the model when it learned the first ones.
+    newest `_REFERENCE` spam lessons at most. The oldest quarter of all spam lessons is always left
+    out, because the model knew too little to find them familiar when it learned them.
     """
     count, below = min(_REFERENCE, (3 * written + 3) // 4), 0
     for age in range(count):

@@ -102,7 +102,7 @@ class NearCopies(NamedTuple):
         _add_all(signatures, numbers, *self)
 
     def since(self, written: int) -> list[tuple[int, Signatures]]:
-        """Return the signatures that were added after the table's count of additions was `written`.
+        """Return the signatures added to the table, except for the first `written` ever added.
 
         Each signature is paired with the number that the caller stored with it.
         """
@@ -210,7 +210,8 @@ def _band(signature: Signatures, number: int) -> int:
 def _check(hashed: int) -> int:
     """Return 15 check bits of a hash, which are stored beside the row number in the search index.
 
-    A search compares these bits before it reads the row, so it reads few rows that do not match.
+    Different bands can fall in the same cell of the index. A search reads a cell's row only if the
+    check bits match too, so it seldom reads a row that was stored for another band.
     """
     return hashed >> 32 & 0x7FFF
 

@@ -18,8 +18,9 @@ REPORTERS_TO_TEACH = 3
 HEARD_AN_HOUR = 10
 _HOUR_MS = 3_600_000
 _MAX_GROUPS, _MAX_REPORTERS, _MAX_IN_A_GROUP = 10_000, 100_000, 20
-# After `_ASK_ANEW_MS`, a new report makes review show that report's message in place of the earlier
-# one, because the earlier message's record may have expired.
+# Review shows one reported message for all the reports on a text. Once that message has been the
+# one shown for `_ASK_ANEW_MS`, its record may have expired, so the next report's message replaces
+# it.
 _ASK_ANEW_MS = 24 * _HOUR_MS
 
 
@@ -29,8 +30,8 @@ class Group(Struct, frozen=True, array_like=True):
     signature: bytes
     question: Question
     asked_at: int
-    # `said` maps a hash of each reporter to the label that the reporter gave, and a hash of the
-    # domains that the reported text links to.
+    # `said` maps a hash of each reporter to a pair: the label that the reporter gave, and a hash of
+    # the domains that the reported text links to.
     said: dict[int, tuple[Label, int]] = {}
     # Once the reports have been taught to the model, `taught` is that lesson's key and label.
     taught: tuple[int, Label] | None = None
@@ -145,9 +146,10 @@ class Reports:
 def _is_agreed(label: Label, hosts: int, said: list[tuple[Label, int]]) -> bool:
     """Return whether at least three reporters, and a majority, gave this label to the text.
 
-    `hosts` is a hash of the domains that the newest report links to. It must also be the commonest
-    such hash among the reports with this label. Otherwise the newest report may be of the
-    legitimate message that a scam copies, which must not be learned as spam.
+    The newest report's text is the one that would be learned, and `hosts` is a hash of the domains
+    that it links to. No other set of domains may be commoner among the reports with this label. A
+    scam and the legitimate message that it copies count as one text, so without this check, reports
+    of the scam could get the legitimate message learned as spam.
     """
     by_hosts = Counter(theirs for their_label, theirs in said if their_label == label)
     is_typical = by_hosts[hosts] == max(by_hosts.values())

@@ -58,9 +58,9 @@ class Standing(Struct, gc=False):
     # `is_own_name` is True if each of the message's new targets is a domain named after the
     # message's own sender or customer.
     is_own_name: bool = False
-    # `is_known_source` is True if the message's sender name has an established variant under the
-    # same customer, and the message has no unknown link, no new target and no spam label on its
-    # variant. Such a message is not blocked on its score.
+    # `is_known_source` is True if the message's source has a sender name and an established variant
+    # in any campaign. The message must also have no unknown link and no new target, and its own
+    # variant must have no spam label. A high score alone does not block such a message.
     is_known_source: bool = False
     # `odds` is the factor by which the message's source and targets multiply its odds of being
     # spam.
@@ -132,9 +132,9 @@ class Standings:
     ) -> tuple[float, float] | None:
         """Return the range of `sent_at` times in which similar messages can reuse this decision.
 
-        Within that range, more messages of the same variant cannot change how the variant is
-        treated, for example by making it established. So they can be counted later, in bulk. Return
-        None if the very next message might cause such a change.
+        A worker caches a message's decision, and counts the messages that reuse it later, in bulk.
+        That is safe only while more messages cannot change how the variant is treated, for example
+        by making it established. Return None if the very next message might cause such a change.
         """
         if not (variant := standing.variant):
             return -math.inf, math.inf
@@ -205,8 +205,9 @@ class Standings:
             if lesson.label == "forget":
                 del self._singles[lesson.id]
         elif not label:
-            # A lesson that withdraws a label may have had its text erased, so its variant cannot be
-            # looked up. The label is therefore removed from every variant of the campaign.
+            # The text of a lesson that withdraws a label may have been erased, and without the text
+            # the message's variant cannot be found. So remove this message's label from whichever
+            # variant of the campaign has it.
             self.variants.withdraw_label(lesson.campaign or "", lesson.key)
         elif variant := self.variant_of(lesson):
             self.variants.label(variant, lesson.key, label)
@@ -271,8 +272,9 @@ class Standings:
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            # The placeholder "(any domain)" always counts as a new target. A source whose domain
-            # varies in some other template must not be trusted with every domain in this template.
+            # The placeholder "(any domain)" always counts as a new target. Otherwise an owner whose
+            # domain varies in some other template would be trusted with every domain in this
+            # template too.
             if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
@@ -308,8 +310,9 @@ def _has_target(other: Variant, variant: Variant, target: str) -> bool:
 def _has_only_references(variant: Variant, wording: NamedWording) -> bool:
     """Return whether a variant's unknown phone numbers are really just reference numbers.
 
-    They are if an established variant of the campaign has a number that differs in every message,
-    and the two variants' numbers are otherwise the same.
+    They are if they only fill the places where an established variant of the campaign has a
+    different number in every message. For example, if that variant has a helpline and
+    "(any number)", this variant must have the same helpline and exactly one other number.
     """
     numbers = [*filter(is_phone_number, variant.targets)]
     return any(pattern_of(numbers, theirs) == theirs for theirs in wording.references)

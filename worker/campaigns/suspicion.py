@@ -17,8 +17,8 @@ FEWEST_KNOWN_TARGETS = 10
 # to 0.9. An unknown phone number multiplies them by `_NUMBER_ODDS`, which raises 0.69 to 0.9.
 _LINK_ODDS, _NUMBER_ODDS = 16, 4
 # A message's odds of spam are multiplied by at most `_MOST_WITH_LINK` if it has an unknown link,
-# and otherwise by at most `_MOST_WITHOUT`. So a score below 0.03, or below 0.2 with no unknown
-# link, is never raised to the default spam threshold of 0.9.
+# and otherwise by at most `_MOST_WITHOUT`. So to be raised to the default spam threshold of 0.9, a
+# message needs a score of about 0.03 if it has an unknown link, and of 0.2 if it has none.
 _MOST_WITH_LINK, _MOST_WITHOUT = 300, 36
 # A repeated text of at least `_LONG` characters counts as mass-sent, because different people do
 # not write the same long text by chance.
@@ -35,8 +35,8 @@ def unknown_targets(message: Step, source: Source, variants: Variants) -> list[s
     def is_known(target: str) -> bool:
         users = variants.sources_by_target.get(target, ())
         # A shared host such as bit.ly counts as known only if this message's own named sender has
-        # an established variant with that host. Phone numbers do not qualify, because many
-        # unrelated numbers count as one source.
+        # an established variant with that host. A sender that is a phone number does not qualify,
+        # because many unrelated numbers count as one source.
         return bool(source[1] and source in users) if needs_source(target) else bool(users)
 
     return [
@@ -52,8 +52,8 @@ def odds_against(
     """Return the factor by which a message's source and targets multiply its odds of being spam.
 
     Call this only for a message whose variant is not established. `unknown` has the message's
-    targets that no established variant has. `history` is (spam + 1) / (ham + 1), counting the
-    source's variants that the operator has labelled or ruled on.
+    targets that no established variant has. `history` is (spam + 1) / (ham + 1), where spam and ham
+    are how many of the source's variants the operator has marked so, by labels or by a ruling.
     """
     is_called_ham = variant and variant.is_called_ham
     if is_called_ham or len(variants.sources_by_target) < FEWEST_KNOWN_TARGETS:
@@ -70,7 +70,7 @@ def odds_against(
 def _is_bulk(message: Step, variant: Variant, *, has_unknown_target: bool) -> bool:
     """Return whether a message looks mass-sent, going by its length and how often it has come.
 
-    Earlier spam from the same source raises a message's odds of spam only if it looks mass-sent.
+    Only if the message looks mass-sent does earlier spam from its source raise its odds of spam.
     """
     is_long = len(message.text or "") >= _LONG
     if has_unknown_target:
