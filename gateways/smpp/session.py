@@ -34,9 +34,9 @@ class Shared:
     decider: SmsDecider
     # `outcomes` is the Prometheus counter of message PDUs, labelled by direction and by outcome.
     outcomes: Counter
-    # `codings` maps the message id of each recently submitted message to its data_coding, unless
-    # that is 0. A replace_sm has no data_coding field, so the original message's value is looked up
-    # here.
+    # `codings` maps the message id of each recently submitted message to its data_coding (its text
+    # encoding). The default, 0, is not stored. A replace_sm PDU has no data_coding field, so its
+    # text is decoded with the data_coding of the message that it replaces.
     codings: OrderedDict[str, int] = field(default_factory=OrderedDict)
     is_stopping: bool = False
 
@@ -121,8 +121,9 @@ class Session:
             self._heard_at = time.monotonic()
         for pdu in pdus:
             if is_client and self._bind and self._needs_the_bind(pdu):
-                # Hold this PDU until the message centre has answered the pending bind. Otherwise a
-                # message could reach the message centre unscored, just after the bind succeeds.
+                # Hold this PDU until the message centre has answered the pending bind. Messages are
+                # scored only after a bind has succeeded, so one that was forwarded now could reach
+                # the message centre unscored and be accepted there.
                 self._pass_on(lane, onward, to_score)
                 onward, to_score = [], []
                 await self._bind_answered.wait()
@@ -168,9 +169,9 @@ class Session:
             content = read_content(pdu, self._options.alphabet, replaced)
         except MalformedError:
             self._count(lane, "malformed")
-            # A malformed PDU from a client is rejected, but a malformed PDU from the message centre
-            # is forwarded. The message centre would not resend a rejected PDU, and the client may
-            # be able to read it.
+            # A malformed PDU from a client is rejected, but one from the message centre is
+            # forwarded. Rejecting it would lose a message that the client may be able to read,
+            # because the message centre would not resend it.
             return pdu.nack() if is_client else []
         # Delivery receipts are forwarded without a score. A message that a client submits is always
         # scored, even if it is marked as a receipt.
@@ -222,9 +223,10 @@ class Session:
             codings[pdu.first_field()] = data_coding
             if len(codings) > _MAX_CODINGS:
                 codings.popitem(last=False)
-        # Take a generic_nack as the answer to the pending bind only if the client has sent nothing
-        # but binds and messages. Otherwise the nack may be for another request. The client could
-        # then send a second bind, and the first bind's success would be mistaken for the second's.
+        # A generic_nack counts as a refusal of the pending bind only if the client has sent nothing
+        # but binds and messages. Otherwise the nack may answer another request. If that nack ended
+        # the wait, the client could send a second bind under another system_id. The first bind's
+        # success would then make that unchecked system_id the session's customer.
         is_nack = pdu.command == smpp.GENERIC_NACK and not self._has_sent_others
         if self._bind and (is_nack or pdu.command ^ smpp.RESPONSE in smpp.BINDS):
             if pdu.status == Status.OK and not is_nack:

@@ -11,8 +11,8 @@ from smsfilter.store.messages.message import FIELDS, Message
 
 Sendable = Message | Mapping[str, Any] | str
 
-# These constants are the reasons that an answer can give when it has no verdict because the filter
-# failed, rather than because the message was invalid.
+# An answer gives one of these reasons when a failure of the filter left it without a verdict. The
+# reasons for refusing an invalid message are not among them.
 TOO_LATE = "no verdict in time"
 NO_WORKER = "no worker is running"
 NO_REDIS = "Redis is unavailable"

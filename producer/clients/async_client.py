@@ -23,8 +23,8 @@ from smsfilter.store.messages.records import Record
 from smsfilter.store.server.connection import Store
 
 Arguments = ParamSpec("Arguments")
-# A list of more than `_MOST_TO_SHARE` entries gets a Redis write of its own, because it would delay
-# the other callers in a shared write.
+# Entries from concurrent callers normally share one Redis write. A list of more than
+# `_MOST_TO_SHARE` entries is written separately, so that it does not delay the other callers.
 _MOST_TO_SHARE = 100
 
 
@@ -141,8 +141,9 @@ class _LoopOrder(Order):
     def start(self, waiter: VerdictWaiter, timeout: float, longest_s: float = 0) -> None:
         """Hand this request to the `VerdictWaiter`, and start a timer of `timeout` seconds.
 
-        The request is closed when the timer runs out. The timer restarts whenever the workers make
-        progress, for up to `longest_s` seconds in all.
+        When the timer runs out, the request is closed with the results that it has so far. If
+        `longest_s` is given, the timer restarts whenever the workers make progress, but never runs
+        beyond `longest_s` seconds from this call.
         """
         last_at, pause_s = time.monotonic() + longest_s, timeout
         if not waiter.take(self):
@@ -175,8 +176,9 @@ class _Bridge:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._is_ringing = loop, False
-        # `sending_alone` lets only one unshared send run at a time. Such a send can block while the
-        # input stream is full, and many of them would use up the thread pool.
+        # `sending_alone` guards the writes that bypass the `VerdictWaiter` and run on a pool
+        # thread. Such a write can block while the input stream is full, so only one runs at a time.
+        # Otherwise blocked writes could use up the thread pool.
         self.sending_alone = asyncio.Lock()
         self._calls: deque[Callable[[], object]] = deque()
 

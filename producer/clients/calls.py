@@ -74,8 +74,9 @@ class Calls(ABC):
     async def label(self, /, id: str, label: LateLabel, **fields: Any) -> None:
         """Send a label that says what an earlier message really was.
 
-        `audit=True` says that the message was picked at random for labelling. `reporter` makes the
-        label a subscriber's report. `scope="campaign"` makes it a ruling on the message's variant.
+        `audit=True` says that the message was picked at random for labelling. With `reporter`, the
+        label counts as a spam or ham report from that subscriber. With `scope="campaign"`, the
+        label is a ruling: it applies to the message's whole variant.
         """
         await self.send_many([Message(id=id, label=label, **fields)])
 
@@ -164,8 +165,8 @@ class Calls(ABC):
 
 def only_an_id(id: str) -> Entry:
     """Return an `Entry` that holds only a message id, for use in reading that message's record."""
-    # Encoding the id makes invalid Unicode raise here, in the caller. Otherwise the id would fail a
-    # Redis read that is shared with other callers.
+    # Encode the id now, so that an id with invalid Unicode raises an error for this caller alone.
+    # Otherwise it would break a Redis read that also serves other callers.
     str.encode(id)
     return Entry(id=id)
 

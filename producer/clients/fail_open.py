@@ -20,8 +20,9 @@ _OVER_AFTER_S = 1
 class FailOpenLog:
     """Tracks the messages that were delivered without a verdict because the filter failed.
 
-    It logs when such a failure starts and ends. It also writes the messages' ids to Redis, because
-    a queued message still gets a verdict later, and its record must then say that it was delivered.
+    It logs when such a failure starts and ends. It also writes the messages' ids to Redis, so that
+    their records show them as delivered. A message that reached the queue is still scored later,
+    and a late `spam` verdict would otherwise suggest that the message was blocked.
     """
 
     def __init__(self, store: Store) -> None:

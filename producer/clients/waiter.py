@@ -42,10 +42,9 @@ Goal = Literal["queue", "decide", "read", "wait"]
 
 _MIN_POLL_S, _MAX_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.05, 0.1
 _BATCH = 1000
-# Small writes are delayed so that more messages can share one write, because each write makes a
-# durable Redis, and so the worker, wait for the disk. While verdicts are pending and fewer than
-# `_FEW` new messages are waiting, the next write comes at least `_COMPANY_S` seconds after the
-# last.
+# A durable Redis waits for the disk on every write, which holds up the workers too. So small writes
+# are delayed to let more messages share one write. While verdicts are pending and fewer than `_FEW`
+# new messages are waiting, writes are at least `_COMPANY_S` seconds apart.
 _COMPANY_S, _FEW = 0.002, 64
 # A write waits for a Redis replica for at most this fraction of `deadline_s`, so that a stalled
 # replica still leaves time to get the verdict.
@@ -74,8 +73,9 @@ class Order(ABC):
 
     def close(self) -> "list[Ticket]":
         """Stop waiting for results, and return each entry's `Ticket` with its progress so far."""
-        # The list of tickets is cleared because each ticket refers back to this object. The garbage
-        # collector would have to free those reference cycles, which causes pauses.
+        # Each ticket refers back to this object, so clearing `self.tickets` breaks a reference
+        # cycle. Otherwise only the garbage collector could free the tickets, and its runs pause the
+        # process.
         tickets, self.tickets, self.is_closed = self.tickets, [], True
         return tickets
 
@@ -160,8 +160,9 @@ class VerdictWaiter:
         if not any(answer.degraded for answer in answers):
             self._failed_open.note_verdicts()
             return answers
-        # Entries for an incomplete or refused multipart message are not recorded as delivered. The
-        # parts of such a message are delivered only with its last part, and never if it is refused.
+        # Two kinds of entry are never recorded as delivered. A `so_far` entry is an incomplete
+        # multipart message, which counts as delivered only when its last part passes. A `grows`
+        # entry is a multipart message that has already been blocked.
         queued = {
             t.entry.id for t in tickets if t.is_tried and not (t.entry.so_far or t.entry.grows)
         }
@@ -250,8 +251,8 @@ class VerdictWaiter:
                 ticket.give_up(NO_VERDICT_FOR_A_REPORT)
         self._waiting += [ticket for ticket in written if not ticket.is_settled]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
-        # Look for the verdicts of the messages that Redis had no room for. A message that is being
-        # retried may already have a verdict from its earlier attempt.
+        # Even a message that Redis had no room for may have a verdict, if its caller has sent it
+        # before. So look for a verdict before giving up on the message.
         self._answer_from_records([t for t in refused if t.order.goal == "decide"])
         for ticket in refused:
             ticket.is_tried = False

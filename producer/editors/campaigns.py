@@ -22,8 +22,10 @@ from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Variant, campaign_of
 from smsfilter.store.variants.wording import Wording
 
-# Rulings are ordered by stream ids ("MILLISECONDS-SEQUENCE"). A ruling that is made here uses this
-# sequence number, so that it sorts after every stream entry of the same millisecond.
+# Each ruling has a position in the form of a stream id ("MILLISECONDS-SEQUENCE"), and the later
+# ruling wins. `CampaignEditor` writes rulings without the input stream, so it makes up a position
+# from the current time and this sequence number. The number is large, so that the ruling sorts
+# after every stream entry of the same millisecond.
 _LAST_IN_ITS_MILLISECOND = 2**32
 _LISTED_IN_AN_ERROR = 10
 
@@ -113,10 +115,10 @@ class CampaignEditor(Editor):
     ) -> CampaignDetails:
         """Make a ruling on a variant, and teach the model the variant's example message.
 
-        The label `undo` withdraws both the ruling and that lesson. If `id` is a campaign's id, the
-        ruling is on the variant that the campaign's example message belongs to, and
-        AmbiguousRulingError is raised if another variant could be meant. With `dry_run`, nothing
-        changes, and the result shows what would happen.
+        The label `undo` withdraws the ruling, and makes the model unlearn the example. `id` names a
+        variant or a campaign. A campaign's id stands for the variant that has the campaign's
+        example message, but raises AmbiguousRulingError if another variant could be meant. With
+        `dry_run`, nothing changes, and the result shows what would happen.
         """
         if label not in ("spam", "ham", "undo"):
             raise BadPolicyError("a ruling must be spam, ham or undo")
@@ -146,8 +148,9 @@ class CampaignEditor(Editor):
         while True:
             ruled = None if label == "undo" else label
             plan = plan_ruling(store, variant, ruled, message_id, "{}-{}".format(*order))
-            # If the stored ruling sorts after the new ruling, retry with a position just after the
-            # stored ruling, so that an operator's command always replaces it.
+            # An operator's command must always replace the variant's stored ruling, but the ruling
+            # with the later position (`order`) wins. So if the stored ruling is the later one,
+            # retry with a position just after it.
             if plan.old and plan.is_outdated:
                 milliseconds, sequence = entry_order(plan.old.order)
                 order = milliseconds, sequence + 1

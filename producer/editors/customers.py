@@ -33,8 +33,9 @@ class ShownHour(Struct):
     """Summarises an hour of a customer's messages, with its top senders, targets and countries."""
 
     messages: float
-    # `blocked_share` is the fraction of messages that were blocked, or that would have been if the
-    # policy's mode allowed it. It is None if the hour has no messages.
+    # `blocked_share` is the fraction of messages that were blocked. A message that passed only
+    # because of the policy's mode, such as shadow, counts as blocked here. It is None if the hour
+    # has no messages.
     blocked_share: float | None
     senders: dict[str, float]
     targets: dict[str, float]
@@ -71,7 +72,8 @@ class ShownCustomer(Struct):
     # `is_suspended` is true if a `block customer` rule is blocking the customer's messages. It is
     # always false in shadow mode.
     is_suspended: bool
-    # `suspension` is the `block customer` rule for this customer. It is set even in shadow mode.
+    # `suspension` is the customer's `block customer` rule, if there is one. Unlike `is_suspended`,
+    # `suspension` does not depend on shadow mode.
     suspension: Rule | None
     # `first_seen` and `last_seen` are in Unix ms, taken from the messages' `sent_at`.
     first_seen: int
@@ -131,8 +133,8 @@ class CustomerEditor(Editor):
     def list(self) -> Sequence[ShownCustomer]:
         """Return all customers: first those that need attention, then the rest, busiest first.
 
-        The customers that need attention are sorted by their largest notice, measured in messages.
-        Any of them that is already suspended comes after those that are not.
+        Among the customers that need attention, the suspended ones come last. Apart from that, the
+        customer whose notice counts the most suspicious messages comes first.
         """
         return self.page().customers
 
@@ -156,8 +158,9 @@ class CustomerEditor(Editor):
     ) -> Sequence[ShownNotice]:
         """Dismiss all of a customer's open notices, or only the notices with these `ids`.
 
-        Return those notices as they were before the call. A notice stays dismissed while its cause
-        continues, unless the cause grows tenfold.
+        Return those notices as they were before the call. A notice stays dismissed while the
+        suspicious traffic continues. A new notice is raised if that traffic grows to ten times as
+        many messages.
         """
         store, author = self._store, self._change(by).by
         notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]

@@ -105,9 +105,10 @@ class PolicyEditor(Editor):
         return self._put(key, check_value(key, value), _customer(customer), by)
 
     def unset(self, key: str, *, customer: str | None = None, by: str | None = None) -> Terms:
-        """Unset a policy key for the namespace or for one customer, and return the new terms.
+        """Unset a policy key, for the namespace or one customer, and return the resulting values.
 
-        A customer then uses the namespace's value. The namespace then uses the workers' settings.
+        If the key is unset for a customer, that customer falls back to the namespace's value. If it
+        is unset for the namespace, the value comes from the workers' settings.
         """
         return self._put(check_key(key), None, _customer(customer), by)
 
@@ -283,7 +284,7 @@ class RuleEditor(Editor):
         return rule
 
     def _with_replaced(self, rules: Sequence[Rule], now: int) -> Iterator[Rule]:
-        """Yield each rule. If it would replace a rule in force, set `replaced` to describe that."""
+        """Yield each rule, with `replaced` describing the rule in force that it would overwrite."""
         for start in range(0, len(rules), stored.PAGE):
             page = rules[start : start + stored.PAGE]
             found = stored.read_rules(self._store, [rule.id for rule in page])
@@ -336,7 +337,7 @@ def _checked_rule(
 def _unix_ms(given: object) -> int | None:
     """Validate a rule's `expires_at`, and return it as Unix ms, or None if it is absent.
 
-    This field appears when the output of `rules list --json` is imported again.
+    A rule has `expires_at` when it is imported from the output of `rules list --json`.
     """
     if given is not None and not re.fullmatch(r"[1-9]\d{12}", str(given)):
         raise BadPolicyError("expires_at must be in Unix milliseconds")

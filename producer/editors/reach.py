@@ -57,8 +57,8 @@ def reach_of(store: Store, details: CampaignDetails, label: RulingLabel) -> Reac
     ruled = by_id[details.ruled or ""]
     spared = [by_id[name] for name in details.spares]
     spared.sort(key=lambda one: one.standing != "established")
-    # Whether the variant is established is read from Redis, which has its current state. `details`
-    # cannot tell, because it shows the variants as they would be after the ruling.
+    # Ask Redis whether the ruled variant is established now. `details` shows the variants as they
+    # would be after the ruling, and a variant that is ruled spam is never established.
     cuts_off = label == "spam" and any(v.is_established for v in read_variants(store, [ruled.id]))
     reached = [by_id[name] for name in details.reaches]
     return Reach(label, ruled, reached, spared, details.is_whole, cuts_off)

@@ -115,8 +115,8 @@ class _InUse:
             return self._senders.get(value, ())
         if kind != "domain" or not self._domains:
             return ()
-        # A rule on a host such as pay.bank.com counts as blocking every variant that links to
-        # bank.com, because a variant stores only the registrable domain of its links.
+        # A variant stores only the registrable domain of its links, such as bank.com for a link to
+        # pay.bank.com. So a rule on pay.bank.com is assumed to block every variant with bank.com.
         host = value.lstrip("*.")
         is_under = not self._domains.keys().isdisjoint(with_parents(host))
         own = self._domains.get(domain_of(host), ()) if is_under else ()

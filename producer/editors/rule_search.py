@@ -15,7 +15,8 @@ _path = re.compile(r"(?<![/:])[/?#].*")
 def stored_forms(typed: str, region: str | None) -> tuple[str, str, str]:
     """Return a search text in three normalised forms: plain words, a domain and a phone number.
 
-    The last two are in the form that rules store. Each is "" if the text is not valid in that form.
+    The domain and the phone number are normalised as a rule's value would be. Either is "" if the
+    text is not a valid value for that kind of rule.
     """
     words = folded(typed).strip().strip('",;')
     return (

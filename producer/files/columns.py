@@ -258,7 +258,9 @@ def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels
 def _merely_number_rows(ids: list[str]) -> bool:
     """Return whether the ids look like row numbers, which start again in every file.
 
-    The numbers need not be consecutive, because rows may have been shuffled or removed.
+    The ids must be short whole numbers, and the smallest must be at most 10 or at most a tenth of
+    the largest. So 3, 1, 250 look like row numbers, but 5001, 5002, 5003 do not. Gaps and any order
+    are allowed, because rows may have been removed or shuffled.
     """
     if not ids or not all(value.strip().isdecimal() and len(value) < 8 for value in ids):
         return False

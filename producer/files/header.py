@@ -70,7 +70,8 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
 def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
     """Return whether a row has known headings that mark it as the header.
 
-    A word such as "SMS" does not count as a heading if it also fills most of its column.
+    A known heading such as "SMS" is ignored if most of the other rows have the same word in that
+    column, because the word is then a value.
     """
     names = _headings(row)
     telling = names & wanted or (names & _LABEL_NAMES and names & {*NAMES["id"]})

@@ -4,8 +4,9 @@ import re
 
 from smsfilter.store.messages.message import FIELDS
 
-# `_OTHER_NAMES` maps each kind of column, such as "text", to the headings that it can have besides
-# that name. If a table has several headings of one kind, the heading listed first here wins.
+# A column can be headed by the name of its kind, such as "text". `_OTHER_NAMES` lists the other
+# headings for each kind, such as "message" and "body". If a table has several columns of one kind,
+# the column whose heading comes first in the list is used.
 _OTHER_NAMES = {
     "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
     "sms text, message text, text message, message body, message content, sms message, "
@@ -40,8 +41,9 @@ NAMES = {
 }
 HEADINGS = {name for role in (*FIELDS, "vague label") for name in NAMES[role]}
 
-# `INCOMING` and `OUTGOING` are the cell values that mark a message as received or sent. Their
-# numbers are Android's message types. `SERVICES` are the values that name a messaging service.
+# `INCOMING` and `OUTGOING` are the cell values that mark a message as received or sent. The values
+# "1" to "6" are Android's codes for a message's type. `SERVICES` are the values that name a
+# messaging service.
 INCOMING = {"incoming", "inbound", "in", "inbox", "received", "receive", "mo", "1"}
 OUTGOING = {"outgoing", "outbound", "out", "outbox", "sent", "send", "mt", "draft", *"23456"}
 SERVICES = {"sms", "mms", "imessage", "rcs", "text", "notification"}

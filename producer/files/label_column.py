@@ -41,8 +41,10 @@ def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> i
 def _candidates(sample: Sample, labels: Labels) -> list[int]:
     """Return the indexes of the columns that may hold the labels.
 
-    A column with a clear heading, such as "label", qualifies with values such as 1 and 0. Columns
-    with other headings are preferred if they hold label words, such as "spam" and "ham".
+    The first choice is a column with a clear heading, such as "label", that holds label words
+    ("spam", "ham") or yes/no values (1, 0). A column with any other heading must hold label words.
+    In a file with no header, yes/no values can be enough. If no column's values qualify, a column
+    is chosen by its heading alone.
     """
     clear, vague = sample.under("label"), sample.under("vague label")
     flagged = label_columns(sample.rows, labels, flags=True)
@@ -83,9 +85,9 @@ def _may_be_another_flag(sample: Sample, index: int) -> bool:
     if not words or not words <= FLAGS.keys():
         return False
     if sample.names:
-        # Do not trust a "class" heading if the file has sender and recipient columns, as a
-        # gateway's export does. There it may be the SMS class, where 0 means a flash message and
-        # not ham.
+        # A file with sender and recipient columns may be a gateway's export. In such a file, a
+        # "class" column may hold the SMS message class, in which 0 means "flash message" rather
+        # than "ham".
         is_a_gateways = sample.under("sender") and sample.under("recipient")
         return sample.headings[index] in (("type", "class") if is_a_gateways else ("type",))
     is_constant = len(words) == 1 and len(sample.rows) > 1

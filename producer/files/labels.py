@@ -64,9 +64,9 @@ class Labels:
     def refuse_unclear(self, values: Iterable[str], where: str) -> None:
         """Raise an error that asks the user what a label column's unknown values mean.
 
-        Rare unknown values raise nothing here, and only their own rows are skipped later. But
-        frequent unknown values, or any unknown number in a numeric column, may be a third class of
-        message.
+        The error is raised only if the unknown values may be a third class of message: when they
+        are frequent, or when every value in the column is a number. Otherwise this method returns,
+        and the rows with unknown values are skipped later.
         """
         counts = Counter(fold(value) for value in values if value.strip())
         unknown = {value: count for value, count in counts.items() if value not in self._meanings}

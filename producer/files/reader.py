@@ -38,8 +38,8 @@ class FileRow(NamedTuple):
     # separators is joined into one cell again.
     cells: list[str]
     # `name` identifies a labelled row that has no id, so that the row is recognised if it is sent
-    # again. It is a hash of the text and sender, followed by the count of that hash in the file so
-    # far.
+    # again. It is a hash of the text and sender, and then a number that counts the rows so far with
+    # that hash, so that identical rows get different names.
     name: str | None = None
 
 
@@ -65,8 +65,9 @@ class MessageFile:
         # `has_unread_rest` is True if reading had to stop at a bad row, so that an unknown number
         # of later rows were not read.
         self.has_unread_rest = False
-        # A caller sets `repeats` to have identical rows numbered as they are read, so that a row
-        # can be recognised if the file is sent again.
+        # `repeats` counts how often each distinct row has occurred so far. A caller sets it before
+        # reading to give labelled rows a `FileRow.name`, by which they are recognised if the file
+        # is sent again.
         self.repeats: Repeats | None = None
         self._name = "standard input" if path == "-" else path
         with naming(self._name), ExitStack() as opened:
@@ -77,8 +78,8 @@ class MessageFile:
             self.columns = find_columns(self.sample, options, self._labels, ids_are_chosen)
             opened.pop_all()
         self.notices = table.notices + self.columns.notices
-        # `_width` is how many cells a row may fill. It is the header's width, unless about nine in
-        # ten of the sampled rows are wider than the header.
+        # `_width` is the most cells that a CSV or TSV row may fill. It is the header's width, or
+        # the width that nine in ten of the sampled rows reach, whichever is larger.
         wide = [len(row.cells) for row in table.sample]
         self._width = max(len(table.names), sorted(wide)[len(wide) // 10] if len(wide) > 1 else 0)
         self._places = [(n, at) for n, at in self.columns.by_field.items() if at is not None]
@@ -135,8 +136,9 @@ class MessageFile:
         elif self.table.separator and self.is_our_export:
             cells = [*map(from_export_cell, cells)]
         fields = self._fields(cells)
-        # Add the row to the running hash, from which missing ids are made, before validating the
-        # row. Then fixing a bad label in the file does not change the ids of the later rows.
+        # A row with no id gets one from a running hash of the rows so far. Even a row that turns
+        # out to be invalid is added to that hash, so that fixing a bad label in the file does not
+        # change the ids of the later rows.
         name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
             fields["audit"] = FLAGS.get(fold(audit)) == "spam"
@@ -182,8 +184,9 @@ class MessageFile:
     def _identify(self, fields: dict[str, Any]) -> str | None:
         """Give a row an id if it has none. The id is a running hash of the file's rows so far.
 
-        Return the key by which a labelled row with no id is recognised if it is sent again
-        (`FileRow.name`), or None for any other row.
+        Return the value for `FileRow.name`, by which the row is recognised if it is sent again.
+        Return None if the row has its own id or is a subscriber's report, if the file has no
+        labels, or if `repeats` is not set.
         """
         hashed = row_content(fields["text"], fields.get("sender"))
         self._running_hash.update(hashed)

@@ -14,9 +14,10 @@ from smsfilter.producer.files.source import Source
 MAX_LINE_LENGTH, _MOST_SKIPPED = 2**20, 16
 TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 _START_BYTES, _LINES_CHECKED = 2**20, 200
-# chardet's best guess at an encoding is accepted only if its confidence is at least
-# `_LEAST_CONFIDENCE`, and at least `_LEAD` times that of the next guess that gives a different
-# text. For Windows-1252, the commonest encoding, the smaller factor `_USUAL_LEAD` is enough.
+# chardet's best guess at an encoding needs a confidence of at least `_LEAST_CONFIDENCE`. It must
+# also be `_LEAD` times as confident as the best rival, which is a guess that decodes the bytes to a
+# different text. If the best guess is Windows-1252, the commonest encoding, the smaller factor
+# `_USUAL_LEAD` is enough.
 _LEAST_CONFIDENCE, _LEAD, _USUAL_LEAD = 0.03, 1.25, 1.05
 _USUAL = "Windows-1252"
 # `_NAMES` replaces a detected encoding with a superset of it. For example, ISO-8859-1 is read as

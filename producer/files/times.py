@@ -6,8 +6,8 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 
 _day_and_month = re.compile(r"(?<![\d:./-])(\d\d?)[./-](\d\d?)[./-]\d\d(?:\d\d)?(?!\d)")
-# `_is_a_short_date` matches a date such as 24/01/13, whose first number may be a two-digit year,
-# because modems write the year first.
+# `_is_a_short_date` matches an ambiguous date such as 24/01/13. That may be 24 January 2013, or it
+# may be 13 January 2024, because modems write the year first.
 _is_a_short_date = re.compile(r"\s*[12]\d[./-]\d\d[./-][0-3]\d(?!\d)").match
 _number = re.compile(r"\d+(?:[.,]\d+)?")
 _SPREADSHEET_DAYS, _DAYS_TO_1970, _DAY_S = range(30_000, 80_000), 25_569, 86_400

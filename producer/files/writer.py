@@ -99,8 +99,8 @@ def export_lines(
     """Yield exported rows as lines of CSV or JSON Lines, for an HTTP download."""
     if is_json:
         return (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
-    # `writerow` returns the result of the file's `write`. With `str` as `write`, `as_line`
-    # therefore returns a row as a line of CSV.
+    # `as_line` turns a row into a line of CSV. `writerow` returns whatever its file's `write`
+    # returns, and this stand-in file's `write` is `str`, which returns the line unchanged.
     as_line = csv.writer(SimpleNamespace(write=str)).writerow
     return chain(["\ufeff", as_line(names)], (as_line(map(as_export_cell, row)) for row in rows))
 
@@ -108,7 +108,7 @@ def export_lines(
 def _may_be_seen(file: IO[Any]) -> bool:
     """Return whether output to `file` may be shown on a terminal.
 
-    That is true of anything but a regular file, such as a terminal itself or a pipe.
+    Only a regular file is known not to be shown. A pipe, for example, may lead to a terminal.
     """
     return not stat.S_ISREG(os.fstat(file.fileno()).st_mode)
 

@@ -118,9 +118,10 @@ class Traces(Struct):
 class Erasure(Editor):
     """Erases what is stored about one phone number.
 
-    The constructor only searches, and `carry_out` erases. With `doubtful`, texts that may contain
-    the number only by chance are erased too. With `old_lessons`, so are all the lessons that an
-    earlier release stored without a sender.
+    The constructor only searches, and `carry_out` erases. With `doubtful`, the erasure includes
+    texts whose match with the number may be a coincidence. With `old_lessons`, it includes every
+    lesson that an earlier release stored without a sender, since any of them may be from this
+    number.
     """
 
     def __init__(
@@ -140,11 +141,12 @@ class Erasure(Editor):
         self._keys = party_keys(*self._party.spellings())
         self._takes_doubtful, self._takes_old_lessons = doubtful, old_lessons
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
-        # `_doubtful` holds the keys (hashed ids) of the messages whose texts may contain the number
-        # only by chance. A message that is found in several places is thus counted once.
+        # `_doubtful` holds the keys (hashed ids) of the messages whose match with the number may be
+        # a coincidence. It is a set, so that a message found in several places counts once.
         self._doubtful = set[int]()
         # `_recorded` holds the keys (hashed ids) of the learned messages that still have records.
-        # Their lessons need no check of the sender, because the records are checked.
+        # The search of the records already checks these messages' senders, so the search of the
+        # model's lessons does not check them again.
         self._recorded = set[int]()
         # Search the input stream first, then the records and the dead letters. Messages move in
         # that direction, so a message that a worker processes during the search is not missed.
@@ -170,10 +172,10 @@ class Erasure(Editor):
             raise BadPolicyError("that is not a phone number, and no message is from or to it")
 
     def carry_out(self) -> str:
-        """Erase the number, and add a line about the erasure to the policy history.
+        """Erase the number, and note the erasure in the history of policy changes.
 
-        Workers finish the erasure from `forget` entries, which this adds to the input stream.
-        Return the stream id of the last such entry.
+        Part of the erasure is left to the workers: this method adds `forget` entries to the input
+        stream for them. Return the stream id of the last `forget` entry.
         """
         store = self._store
         entries = [Entry(id=name, label="forget") for name in self._ids]
@@ -198,7 +200,8 @@ class Erasure(Editor):
     def _is_in_text(self, text: str | None, message_id: str) -> bool:
         """Return whether a message must be erased because its text contains the number.
 
-        A match that may be a coincidence is only counted, unless `--doubtful` was given.
+        If the match may be a coincidence, the message is not erased unless `--doubtful` was given.
+        It is counted in `Traces.doubtful` instead.
         """
         mention = self._mentions.find(text)
         if mention == "doubtful" and not self._takes_doubtful:
@@ -295,11 +298,11 @@ class Erasure(Editor):
         self.traces.lessons = count
 
     def _takes_lesson(self, lesson: KeptLesson) -> bool:
-        """Return whether to erase a lesson that was not already found by its id or its parties.
+        """Return whether to erase a lesson that the search by message id and by number missed.
 
         The lesson is erased if its text contains the number, or if it is an old lesson with no
-        sender and `--old-lessons` was given. A lesson that is kept but may involve the number is
-        counted.
+        sender and `--old-lessons` was given. A lesson that is not erased but may involve the number
+        is counted in `Traces`, as `doubtful`, `alike` or `old_lessons`.
         """
         if self._is_in_text(lesson.text, id_for_key(lesson.key)):
             return True

@@ -62,8 +62,9 @@ class Mentions:
     """
 
     def __init__(self, name: str, regions: Collection[str | None]) -> None:
-        # `_international` and `_national` hold the digits of each way to write the number, with and
-        # without a country code. `_national` also says whether a match is certain or doubtful.
+        # `_international` holds the digits of each way to write the number with a country code.
+        # `_national` holds each way without one, mapped to how sure a match of those digits is:
+        # "certain" or "doubtful".
         self._international, self._national = set[str](), dict[str, Mention]()
         self._knows_country = any(regions) or "+" in name or name.startswith("00")
         digits = digits_of(name) if is_number(name) else ""
@@ -127,9 +128,10 @@ class Mentions:
         if len(digits) < _LONG_ENOUGH:
             is_apart = not (neighbours or before[-1:].isalpha() or after[:1].isalpha())
         else:
-            # A long match beside other digits is certain only if it has at most two groups of
-            # digits, and a space separates it from the others. So "07700 900123 24 hours" has the
-            # phone number, but "4000 0770 0900 123" may be a card number.
+            # A long match that has other digits next to it is certain only if a space separates it
+            # from them, and the match itself is written in at most two groups. So a match of
+            # 07700900123 is certain in "07700 900123 24 hours". It is only doubtful in what may be
+            # a card number, such as "4000 0770 0900 123".
             is_compact = len(re.findall(r"\d+", match[0])) <= 2
             is_apart = all(is_compact and space[1] for space in neighbours)
         if not is_apart:

@@ -19,8 +19,8 @@ _row_start = re.compile(r"\n(?:spam|ham)\t", re.IGNORECASE)
 def row_reader(sample: str, separator: str, is_cut: bool) -> Callable[[TextIO], Iterator[Row]]:
     if not _uses_quotes(sample, separator, is_cut):
         return partial(unquoted_rows, separator=separator)
-    # If the first lines all have a space after their first separator, spaces after separators are
-    # skipped. A file that was typed by hand may have such spaces, even in the header.
+    # A file that was typed by hand may have a space after each separator, as in "label, text". Such
+    # spaces are skipped if the first lines all have one after their first separator.
     rests = [line.partition(separator)[2] for line in sample.split("\n", 20)[:20]]
     is_padded = any(rests) and all(rest.startswith(" ") for rest in rests if rest)
     return partial(_quoted_rows, separator=separator, is_padded=is_padded)

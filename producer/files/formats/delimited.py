@@ -24,8 +24,8 @@ def read_plain(text: Text) -> Table:
 def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
     """Detect a file's separator (tab, comma, semicolon or pipe), and read the file as a table.
 
-    The separator is chosen by whether it reveals a header or a column of labels. If no separator
-    fits, the file is read as a single column of texts.
+    Each separator is tried, and the best is one that splits the file so that it has a header or a
+    column of labels. If no separator fits, the file is read as a single column of texts.
     """
     start = text.start
 
@@ -39,7 +39,8 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
         rows = table.sample[:200]
         share = _share_of_rows_with_columns(rows)
         # A .txt file with commas may be ordinary sentences, so it needs stronger evidence to count
-        # as CSV. "Yes, I will" does not start with a label, and "Hi, text" is not a header.
+        # as CSV. Yes/no values are not taken for labels, so "Yes, I will" is not a labelled row. A
+        # header needs two known headings, so "Hi, text" is not a header.
         may_be_prose = name.endswith(".txt") and table.separator == ","
         known = sum(heading(cell) in HEADINGS for cell in table.names)
         has_header = (known if may_be_prose else len(table.names)) > 1

@@ -23,8 +23,9 @@ _NOTICES = (
 def is_a_log(start: str) -> bool:
     """Return whether one of a file's first three lines looks like Kannel's access log.
 
-    Three lines are checked because the first may be cut off. A log in a custom format also returns
-    True, so that its lines are reported as bad rows and are not taken for messages.
+    Three lines are checked because the first may be cut off. A Kannel log in a custom format is
+    recognised too, although it cannot be parsed. Its lines are then reported as bad rows, instead
+    of being read as plain-text messages.
     """
     lines = start.lstrip().split("\n", 3)[:3]
     return any(_event.match(line) or ("] [msg:" in line and "] [udh:" in line) for line in lines)
@@ -51,7 +52,8 @@ def _rows(stream: TextIO) -> Iterator[Row]:
 def _cells(line: str, time: str) -> list[str]:
     """Return the cells of one log line, or an empty list for a binary message.
 
-    The text can hold any character, so it is taken as what remains between the other fields.
+    The message's text may itself contain brackets, so it is taken as everything between the line's
+    first `[msg:LENGTH:` and its final `] [udh:...]`.
     """
     before, _, rest = line.partition(" [msg:")
     fields, content = dict(_field.findall(before)), _content.fullmatch(rest)

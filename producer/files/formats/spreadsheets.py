@@ -132,8 +132,9 @@ def _has_small_grids(archive: ZipFile) -> bool:
         letters, rows = 0, 0
         for found in _cell_name.finditer(archive.read(sheet)):
             letters, rows = max(letters, int(found[1], 36)), max(rows, int(found[2]))
-        # Estimate the sheet's cells as columns times rows. The last column's letters were read in
-        # base 36, where A is 10, so 9 is subtracted. This overestimates the columns after Z.
+        # Estimate the sheet's cells as columns times rows. `letters` is the last column's name read
+        # as a base-36 number, so A is 10 and Z is 35, and subtracting 9 gives the number of
+        # columns. Beyond Z the estimate is too high: AA gives 361 instead of 27.
         cells += (letters - 9) * rows
     return cells <= _MAX_GRID_CELLS
 

@@ -154,8 +154,9 @@ def _columns_like(sample: list[Row], kind: str) -> list[int]:
 def _unknown_header(sample: list[Row], layout: _Layout) -> Row | None:
     """Return the first row if it seems to be a header with unrecognised headings, or else None.
 
-    The row counts as a header if its value has no digits, while every other row's value is a phone
-    number. Without this check, the heading would be imported as a sender's name to block.
+    The first row counts as a header if its cell in the value column has no digits, while the other
+    rows all have phone numbers there. Without this check, the heading would be imported as a
+    sender's name to block.
     """
     if layout.value is None or len(sample) < 2 or len(sample[0].cells) < 2:
         return None

@@ -130,9 +130,10 @@ def _of_link(listed: Listed, value: str) -> Listed:
     if not (found and host):
         return _passed_over(listed, _NO_DOMAIN)
     if is_address(host):
-        # Browsers read a bare number as an IP address, so a date or a phone number could pass for
-        # one. An address is therefore accepted only in its standard form or after a scheme such as
-        # http://. Null and loopback addresses are never accepted.
+        # The host was parsed as a browser would parse it, which turns even a bare number such as
+        # 20250101 into an IP address. To keep out dates and phone numbers, an address must be in
+        # standard form, such as 203.0.113.9, or follow a scheme such as http://. Null and loopback
+        # addresses are never accepted.
         if _nowhere.fullmatch(host.strip("[]")) or not (found["scheme"] or host == written):
             return _passed_over(listed, _NO_DOMAIN)
         if not found["scheme"] and (found["path"] or "")[1:].isdecimal():

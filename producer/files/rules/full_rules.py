@@ -14,8 +14,8 @@ from smsfilter.store.policy.rules import Rule
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
 _FIELDS = {*_COLUMNS, *Rule.__struct_fields__}
 # A column is ignored if its heading has only words from `_RECORD_WORDS`, as "Created at" does. Any
-# other unknown column makes the import fail, because the user may have meant that column to limit
-# the rule, as a customer or an expiry does.
+# other unknown column makes the import fail. It may be a misspelt `customer` or `expires_in`, and
+# ignoring it would apply the rule to all customers, or for ever.
 _RECORD_WORDS = {
     *("added", "created", "updated", "modified", "reported", "first", "last", "seen"),
     *("at", "by", "on", "date", "timestamp", "author", "reporter", "source"),
@@ -58,9 +58,9 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields. If the rule is from a JSON file, read a bare `expires_in` as seconds.
+    """Return a rule's fields, with an `expires_in` of "60" changed to "60s" in a JSON file.
 
-    The JSON reader presents a file's keys as a header on line 0, which no other format has.
+    A JSON file is recognised by its header's line number, which is 0 in no other format.
     """
     if header and not header.line and fields.get("expires_in", "").isdecimal():
         fields["expires_in"] += "s"

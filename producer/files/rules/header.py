@@ -25,8 +25,9 @@ _VALUE_HEADINGS = {
     "phrase": ["phrase", "keyword", "word"],
 }
 # `_ANY_VALUES` holds the fallback headings for the column of values, which are tried if no heading
-# for the rule's kind is found. The set is broad, because an unrecognised heading such as "message"
-# would be imported as a phrase, and would block ordinary messages.
+# for the rule's kind is found. The set is broad, because a heading that is not recognised is
+# imported as a value. In a list of phrases, the heading "message" would then block every text with
+# that word.
 _ANY_VALUES = {
     *(name for names in _VALUE_HEADINGS.values() for name in names),
     *NAMES["text"],
@@ -86,9 +87,9 @@ def find_header(top: list[Row], kind: str | None) -> Row | None:
         is_as_wide = 1 < _width(rows[0]) <= _width(row) <= len(rows[0].cells)
         if is_as_wide and not is_full_rule(rows[0]) and _is_header(row, kind):
             return row
-    # Finally, look for a header with only one cell. Rows after the first are tried only if the list
-    # holds domains or numbers, or its kind is unknown. In a list of senders or phrases, a word that
-    # looks like a heading could be a real value.
+    # Finally, look for a header with only one cell. In a list of senders or phrases, only the first
+    # row can be the header, because a later word that looks like a heading could be a real value.
+    # In a list of domains, of numbers or of unknown kind, later rows are tried too.
     for row in above if kind in (None, "domain", "number") else above[:1]:
         if any(map(shape_of, row.cells)):
             break
