@@ -24,16 +24,17 @@ class Publication(Struct):
 
     position: int
     total: int
-    # `ids` names the messages whose verdicts and records come from this log entry. They are left
-    # out of the commit if another worker has already published the entry.
+    # `ids` names the messages whose verdicts and records come from this log entry. If another
+    # worker has already published the entry, the commit does not write those verdicts and records.
     ids: list[str]
     totals: Totals  # `totals` has the amounts to add to the running totals in the metrics.
     clears_metrics: bool
     # `counts` counts this log entry's verdicts by hour, verdict, reason and customer.
     counts: CountWrites
     questions: list[str]  # `questions` has the new questions for review, each as JSON.
-    # `has_regraded` is true if the commit must also append its `content` to the log. That content
-    # is a `Regraded`, which tells all workers the verdicts that some labelled messages really got.
+    # `has_regraded` is true if `commit_verdicts` must also append its `content` argument to the
+    # log. `content` is then a `Regraded` entry, which tells all workers the verdicts that some
+    # labelled messages really got.
     has_regraded: bool
     # `released` has the ids of blocked messages that have since been labelled ham.
     released: list[str]
@@ -111,8 +112,8 @@ class Changes(Struct):
     # stream and the dead letters.
     to_erase: list[str] = []
     # `no_messages` has the ids of new records that hold a report or an incomplete multipart
-    # message. They get no entry in the verdict stream, so they are listed here to be scheduled for
-    # expiry.
+    # message. A record is normally scheduled for expiry when its verdict is added to the verdict
+    # stream. These records add nothing to that stream, so the commit schedules them from this list.
     no_messages: list[str] = []
     # `totals` has the amounts to add to the running totals in the metrics. It leaves out verdicts
     # and dead letters, which the Lua script counts itself.
@@ -135,8 +136,9 @@ class LabelChanges(Changes):
     # `waiting` has the ids of messages that have not arrived yet, but whose labels have.
     waiting: list[str] = []
     no_longer_waiting: list[str] = []
-    # `requeued` has rulings that waited for their message, to add to the input stream again. Each
-    # is a flat list of field names and values.
+    # `requeued` has the rulings that arrived before the message that they name. That message has
+    # now come, so the commit adds each ruling to the input stream again. Each ruling is a flat list
+    # of field names and values.
     requeued: list[list[str]] = []
 
 
@@ -192,6 +194,6 @@ def commit_verdicts(store: Store, *, changes: VerdictChanges, content: bytes) ->
 def tidy(store: Store) -> None:
     """Trim the streams, and delete the records that have expired or do not fit in Redis's memory.
 
-    A worker calls this after each megabyte that it commits. Its heartbeat does the same work once a
-    second.
+    A worker calls this after each megabyte that it commits. The worker's heartbeat also does this
+    trimming and deleting, once a second.
     """

@@ -75,14 +75,15 @@ class Keys(NamedTuple):
     # of the rules that changed in that version.
     policy_changes: str = "policy:changes"
     policy_history: str = "policy:history"
-    # `observations` lists what workers have recently seen of how familiar the traffic is, from
-    # which they decide on a hold. See worker/policy/hold.py.
+    # `observations` lists the workers' recent observations of how familiar the messages are to the
+    # model. Workers use this shared list to decide on a hold. See worker/policy/hold.py.
     observations: str = "policy:observations"
     rules: str = "rules"
     rule_hits: str = "rules:hits"
     rule_expiry: str = "rules:expiry"
-    # `named_blocks` and `other_blocks` rank customers by their blocked messages, to choose which
-    # customers the verdict counts list by name. See lua/lib/counts.lua.
+    # The totals in `counts` name only a limited number of customers, and count the rest under
+    # "(other)". To choose which to name, customers are ranked by their blocked messages: the named
+    # ones in `named_blocks`, and the rest in `other_blocks`. See lua/lib/counts.lua.
     named_blocks: str = "counts:blocks"
     other_blocks: str = "counts:blocks:other"
     # `memory` is a hash with Redis's memory limit and recent shortages. See lua/lib/memory.lua.
@@ -102,14 +103,15 @@ class Keys(NamedTuple):
     # `order` lists the ids of the records, oldest first, so that the oldest can be deleted. See
     # lua/lib/expiry_index.lua.
     order: str = "records:order"
-    # `reindexed` has the ids that a report used first and a message then reused. Such an id is in
-    # the `order` list twice, and this hash gives the position of the valid item.
+    # If a message reuses the id of a subscriber's report, that id is in the `order` list twice.
+    # `reindexed` is a hash from each such id to the position in `order` of the message's item,
+    # which is the valid one.
     reindexed: str = "records:order:reindexed"
     # `early` is a sorted set of the ids whose label arrived before the message, scored by the Unix
     # ms at which the label arrived.
     early: str = "records:early"
     # `early_forgets` has the ids whose `forget` label is still waiting for its message. A `forget`
-    # is kept apart because it waits longer than other labels.
+    # waits longer than other labels, so its id moves here from `early` when the usual wait ends.
     early_forgets: str = "records:early:forgets"
     # `delivered` has the ids of messages that a gateway delivered without waiting any longer for a
     # verdict. See lua/lib/delivered.lua.
@@ -130,8 +132,11 @@ class Keys(NamedTuple):
     # `forgotten` is a sorted set of the hashes of forgotten message ids and texts, scored by the
     # log position at which each was forgotten.
     forgotten: str = "records:forgotten"
-    # The five `rows` keys remember which rows of files have been sent and taught, so that feeding a
-    # file again teaches only its new rows. See store/messages/rows.py.
+    # The next five keys remember the rows of files, so that feeding a file again teaches only its
+    # new rows. `rows` has the id that each row was first sent with. `taught` has what the model
+    # learned from each row, and outlasts the row's record. When either hash is full, it replaces
+    # its `older_` key. `unclaimed` has the ids of lessons from release 0.1.0 that have not yet been
+    # matched to a row. See store/messages/rows.py.
     rows: str = "rows"
     older_rows: str = "rows:older"
     taught: str = "rows:taught"
@@ -142,8 +147,8 @@ class Keys(NamedTuple):
     to_erase: str = "erasing:next"
     # `erasing` has the ids of the forgotten messages whose copies the current search is erasing.
     erasing: str = "erasing:ids"
-    # `erasing_at` has the stream ids that the search for copies of forgotten messages has reached,
-    # in the input and in the dead letters.
+    # `erasing_at` says how far the current search for copies of forgotten messages has got. It
+    # holds one stream id for the input, and one for the dead letters.
     erasing_at: str = "erasing:at"
     # `sessions` is a hash from each console session to the Unix ms at which the session expires.
     sessions: str = "console:sessions"

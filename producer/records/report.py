@@ -198,7 +198,9 @@ def _graded(message_id: str, record: Record) -> list[_Kind]:
     """Return the keys under which a message is counted for the report's quality figures.
 
     Each key is a group, a label, and whether the message was blocked. The group "traffic" counts
-    messages with or without a label. The groups "all", "fair", "audited" and "late" need a label.
+    messages with or without a label, and "all" counts the labelled ones. Of the labelled messages,
+    "audited" counts those drawn at random for an audit, "fair" those that were audited or arrived
+    with a label, and "late" those whose label was added or changed after they arrived.
     """
     if not record.verdict or record.reason == WARM_UP:
         return []

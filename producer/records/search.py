@@ -30,11 +30,11 @@ from smsfilter.store.policy.terms import BadPolicyError, Policy
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import read_campaigns
 
-# To find a phone number in a text, only its last `_LAST_DIGITS` digits are compared. So it matches
-# with or without a country code or a leading 0.
+# To find a phone number in a text, only the number's last `_LAST_DIGITS` digits are compared, so
+# that a country code or a leading 0 makes no difference: "+447700900123" finds "07700 900123".
 _LAST_DIGITS = 9
 # In a search by sender or recipient, a number that starts with + or 0 and has fewer than
-# `_SHORTEST_WHOLE` digits is treated as a prefix.
+# `_SHORTEST_WHOLE` digits is treated as a prefix: "+4477" finds "+447700900123".
 _SHORTEST_WHOLE = 10
 _phrase_or_word = re.compile(r'"\s*([^"]*[^"\s])\s*"|([^"\s]+)')
 _CHOICES = {"verdict": get_args(VerdictName), "label": get_args(Label)}
@@ -107,8 +107,9 @@ class Party:
     def is_like(self, name: str | None, customer: str | None) -> bool:
         """Return whether `name`, a number or sender name from a message, may be this party.
 
-        This is looser than `is_written`. If the message's `customer` has no region, two numbers
-        also match when one of them only lacks the other's country code.
+        This is looser than `is_written`. If the message's `customer` has no region, a number
+        without a country code also matches the same number with any country code. For example,
+        "07700900123" matches "+447700900123".
         """
         if not name or not self._may_be(name):
             return False
@@ -134,8 +135,9 @@ class Party:
         if not (start := self._starts.get(region)):
             start = self._starts[region] = canonical_prefix(self._name, region)
         whole = canonical(name, region)
-        # The prefix still starts with 0 if no region says which country it is in. Then it also
-        # matches a number of any country, by the digits after the country code.
+        # A prefix such as "0770" keeps its 0 if there is no region to supply a country code. It
+        # then also matches a number of any country that has 770 after the country code, such as
+        # "+447700900123".
         if start.startswith("0"):
             return whole.startswith(start) or number_parts(whole)[2].startswith(start[1:])
         return whole.lstrip("+").startswith(start.lstrip("+"))
@@ -255,7 +257,8 @@ def _equals(name: str, value: str) -> Test:
 def _of_party(store: Store, role: str, given: str) -> Test:
     """Return a function that tests whether a record's sender or recipient matches `given`.
 
-    `given` is treated as a prefix if it ends in `*`, or is a short number that starts with + or 0.
+    `given` is treated as a prefix if it ends in `*`, as "Bank*" does, or if it is a short number
+    that starts with + or 0, such as "+4477".
     """
     if is_number(plain := plainly(given).strip().strip('",;')):
         given = plain

@@ -1,8 +1,8 @@
 """Draw audits: messages that are picked at random, to measure the quality of all the traffic.
 
-Few messages are blocked, so a uniform sample would need hundreds of answers to estimate precision.
-Blocked and delivered messages are therefore sampled separately, and the quality figures are
-weighted to make up for that.
+Precision is measured on blocked messages, which are rare, so a person would have to label hundreds
+of uniformly drawn messages to estimate it. Blocked and delivered messages are therefore sampled
+separately, and the quality figures weight each sample by its share of the traffic.
 """
 
 import random
@@ -67,8 +67,10 @@ def draw_audits(
 def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
     """Return whether the budget for blocked ham must ignore this audited ham message.
 
-    The budget needs a uniform sample of ham, but audits oversample blocked messages. So only as
-    many blocked messages count as a uniform sample would contain. A hash of the id chooses which.
+    The budget limits the share of ham that is blocked. Audits draw blocked messages more often than
+    delivered ones, so counting every audit would overstate that share. The budget therefore counts
+    only as many blocked messages as a uniform sample would contain, and a hash of the message's id
+    decides whether this message is one of them.
     """
     if not record.counts_as_blocked:
         return False

@@ -14,9 +14,10 @@ class Candidate(NamedTuple):
     id: str
     record: Record
     audit: bool = False
-    # `drawn_before` holds the ids of messages that the audit drew just before this one, but that
-    # already had labels. They count as audited when this question is answered. Leaving them out
-    # would hide the wrong verdicts that people have already corrected.
+    # A random draw for an audit goes on until it finds a message with no label. `drawn_before`
+    # holds the ids of the labelled messages that were drawn on the way to this one. They count as
+    # audited when this question is answered. Labels are often corrections of wrong verdicts, so
+    # leaving those messages out would make the filter look better than it is.
     drawn_before: tuple[str, ...] = ()
     why: str | None = None
     # If `campaign` is set, the answer is a ruling on a whole variant of that campaign, and not only

@@ -118,8 +118,8 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
     """Undo an answer to a review question: its label, its ruling, and the audits sent with it.
 
     Return the question, so that it can be asked again. Raise AnsweredError if someone has changed
-    the label or the ruling since. Also raise it if `given_at`, the Unix ms of the answer to undo,
-    is not the time of the stored answer.
+    the label or the ruling since the answer. `given_at`, if set, says which answer to undo, by its
+    time in Unix ms. AnsweredError is also raised if the stored answer has a different time.
     """
     given, stored = read_answer(store, asked.id)
     record = _record_of(store, asked.id)
@@ -152,8 +152,9 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
 def _labels_for(store: Store, asked: Asked, label: Label, by: str) -> list[Entry]:
     """Build the input stream entries that carry the labels for one answer in review.
 
-    An audit's answer also marks as audited the labelled messages that were drawn before it
-    (`drawn_before`). Their labels are read again, because they may have been corrected since.
+    If the question is an audit, its random draw may have passed over messages that already had
+    labels (`drawn_before`). Each of those gets an entry too, which marks it as audited. Their
+    labels are read again, because they may have been corrected since the draw.
     """
     ids = [*asked.drawn_before[:_MOST_DRAWN], asked.id]
     records = dict(zip(ids, read_records(store, ids), strict=True))
@@ -181,8 +182,8 @@ def _record_of(store: Store, message_id: str) -> Record:
 def _in_force(store: Store, record: Record, *, is_ruling: bool) -> Label | None:
     """Return the label that currently applies to a message.
 
-    With `is_ruling`, that is the ruling on the message's variant, if there is a ruling. Otherwise
-    it is the message's own label.
+    If `is_ruling` is True and the message's variant has a ruling, return the ruling's label. In all
+    other cases, return the message's own label.
     """
     ruling = ruling_of(store, record.variant) if is_ruling else None
     return ruling.label if ruling else record.label
@@ -210,7 +211,8 @@ def under_way(store: Store) -> set[str]:
 def _is_under_way(store: Store, given_at: float, record: Record, now: int) -> bool:
     """Return whether a review answer is still waiting for a worker.
 
-    It is waiting if it is recent, and no worker has applied it or a later label or ruling.
+    The answer is waiting if it is recent, and workers have applied neither the answer nor any later
+    label or ruling for the message.
     """
     if entry_order(record.labelled_by or "0-0")[0] >= given_at or now - given_at >= _UNDER_WAY_MS:
         return False

@@ -6,8 +6,9 @@ from msgspec import Struct
 class Progress(Struct):
     """Progress towards one goal of review, shown as `done` out of `total`.
 
-    The goals are to finish the model's warm-up, to label the texts of a hold, and to answer the
-    first audits.
+    There are three goals: to give the model the labels that end its warm-up, to label the
+    unfamiliar texts that a hold has made `unsure`, and to answer enough audits for a first estimate
+    of quality.
     """
 
     name: str

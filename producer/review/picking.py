@@ -28,9 +28,9 @@ _PAGE, _LOOKED_AT_FOR_A_HOLD = 200, 2000
 # random to measure quality). The second, lower number applies until there are enough audits for a
 # first estimate of quality.
 _QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
-# Labelling one uncertain message that is in no campaign also helps with other such messages,
-# because the model learns from the label. `_SINGLES_SHARE` is the share of their wrong verdicts
-# that one label is assumed to correct. It is used to rank these messages against variants.
+# A "single" is an uncertain message that is in no campaign. The model learns from a label on one
+# single, which is assumed to prevent the share `_SINGLES_SHARE` of the wrong verdicts on all
+# singles. This estimate lets review rank singles and variants in one list.
 _SINGLES_SHARE = 0.1
 _LIKELY_SPAM = 0.5
 
@@ -173,8 +173,9 @@ class Review:
     def _for_warm_up(self, found: list[_Scored]) -> list[_Scored]:
         """Sort review questions for a model that does not yet have enough spam and ham labels.
 
-        Messages that are likely to be of the class with fewer labels come first, and imitations of
-        other variants come last. If scores are equal, the longer text is taken as likelier spam.
+        If the model has fewer spam labels than ham labels, the likeliest spam comes first, and
+        otherwise the likeliest ham. If scores are equal, the longer text is taken as likelier spam.
+        Imitations of other variants come last, whatever their scores.
         """
         sign = 1 if self._metrics.spam_lessons < self._metrics.ham_lessons else -1
 
@@ -276,9 +277,10 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
                 and not record.is_confirmed
             ):
                 ruling = ruling_of(store, record.variant)
-                # Skip the question if the variant's ruling agrees with most of the reports or
-                # labels, or was made after this message arrived. A report that contradicts an
-                # earlier ruling is still asked about.
+                # Skip the question if the variant's ruling already settles it: either the ruling
+                # agrees with most of the reports or labels, or the ruling was made after this
+                # message arrived. So reports that contradict a ruling are asked about only if their
+                # message is newer than the ruling.
                 if (
                     ruling
                     and ruling.label

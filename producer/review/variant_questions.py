@@ -19,29 +19,31 @@ from smsfilter.store.variants.variant import Variant
 from smsfilter.store.variants.wording import Wording
 
 # The next constants are used to estimate how likely a variant's verdicts are to be wrong.
-# `_LEAST_DOUBT` is a base probability, because even a message with the lowest score may be spam.
+# `_LEAST_DOUBT` is added to the estimated chance that a delivered message is spam, because even a
+# message with the lowest score may be spam.
 _LEAST_DOUBT = 0.02
 # Blocking one ham message is counted as being as bad as missing `_BLOCKED_HAM` spam messages.
 _BLOCKED_HAM = 3
-# `_TO_LEARN` weights the extra priority of a variant that is blocked although its score is low,
-# because the model can learn much from its label.
+# If a variant is blocked although its score is low, the model can learn much from its label, so
+# review ranks the variant higher. `_TO_LEARN` is the weight of that bonus.
 _TO_LEARN = 0.7
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
 # A question about a variant with a new target is ranked as if its answer prevented
 # `_NEW_TARGET_STAKE` more wrong verdicts, so that even a tiny variant is asked about.
 _NEW_TARGET_STAKE = 0.5
-# If a campaign has rulings, `_OTHERS_TO_COME` messages are added to the expected traffic of each of
-# its established variants, so that review asks about them sooner. If such a variant is really a
-# scam, its being established limits how far a `spam` ruling on another variant reaches.
+# An established variant may really be a scam. That is costly, because a `spam` ruling blocks a
+# whole campaign only if none of the campaign's variants is established. So in a campaign that has
+# rulings, review asks about each established variant sooner, by ranking it as if `_OTHERS_TO_COME`
+# more messages were expected from it.
 _OTHERS_TO_COME = 200
-# If a variant is blocked by a `spam` ruling on another variant, review asks about it only after its
-# messages have kept coming for `_LASTING_MS` ms.
+# If a variant is blocked by a `spam` ruling on another variant, review asks about the blocked
+# variant only once its first and last messages are at least `_LASTING_MS` ms apart.
 _LASTING_MS = 3 * RECENT_MS // 2
 _LONGEST_HOURS = 12
 _MOST_SUSPICIOUS = 50
 # A question is worth a person's time if its answer is expected to correct at least `WORTH_ASKING`
-# verdicts, and its variants have had more than `_FEW_MESSAGES` messages. Fewer messages give no
-# reliable forecast. A question about a new target can be worth asking at any size.
+# verdicts. Its variants must also have had more than `_FEW_MESSAGES` messages, or that forecast is
+# unreliable. A question about a new target can be worth asking without meeting either condition.
 WORTH_ASKING, _FEW_MESSAGES = 5, 3
 
 
@@ -65,9 +67,9 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
     """Return review's questions about variants, the most important first.
 
     Urgent questions come first, and then those whose answers would prevent the most wrong verdicts.
-    Variants that a single `spam` ruling would block share one question. They are grouped by
-    campaign, and also by source if they have a new target. A variant that is established, or is
-    already blocked by a ruling, has a question of its own.
+    One `spam` ruling can block several variants, so such variants share a question: in each
+    campaign, those with no new target share one, and those with a new target share one per source.
+    A variant that is established, or is already blocked by a ruling, has a question of its own.
     """
     now, suspicious = traffic_now_ms(store), suspicious_ids(store)[:_MOST_SUSPICIOUS]
     found = {one.id: one for one in doubtful_variants(store, VARIANTS_TO_RANK)}
@@ -141,9 +143,10 @@ def _marked(
 ) -> Iterator[VariantQuestion]:
     """Yield the questions, marking the most important ones in each suspicious campaign as urgent.
 
-    Those are the questions about variants in `pressing`, whose new targets need a person at once.
-    If a campaign has none, its busiest variant is marked. An imitation that is already blocked is
-    not marked, and is only ranked a little higher.
+    `pressing` has the ids of the variants whose new targets need a person at once, and their
+    questions are marked. If a suspicious campaign has no such variant, the question about its
+    busiest variant is marked. In either case, if the variant is an imitation that is already
+    blocked, its question is only ranked a little higher, and is not marked.
     """
     with_new_targets = {one.variant.campaign for one in questions if one.variant.id in pressing}
     by_volume = sorted(questions, key=lambda question: question.variant.recent)

@@ -37,8 +37,9 @@ def feed(
             return
         if rate:
             time.sleep(max(0, due_at - time.monotonic()))
-            # Schedule the next batch. The schedule may lag only slightly behind the clock, so that
-            # a pause in the input is not followed by a burst of messages.
+            # Set the time at which the next batch is due. After a pause in the input, `due_at` is
+            # far in the past, and catching up would send a burst of messages. So `due_at` is first
+            # moved up to just before the present.
             due_at = max(due_at, time.monotonic() - 1 / _BATCHES_PER_S) + len(batch) / rate
         _keep_first_ids(sender, [row for row in batch if row.name])
         on_sent(batch.copy(), sender.send([row.entry for row in batch]))

@@ -102,8 +102,9 @@ class InputWriter:
                     self._has_connected = True
                     return call()
                 except REDIS_ERRORS as error:
-                    # Retry only if the Redis URL is known to be right, because a connection has
-                    # worked before or a failover is in progress. A wrong URL should fail at once.
+                    # A wrong Redis URL should fail at once, so retry only if the URL is known to be
+                    # right. It is right if a connection has worked before, or if the error shows
+                    # that a failover is in progress.
                     is_right_url = self._has_connected or isinstance(error, NoPrimaryError)
                     if not is_right_url or isinstance(error, LOGIN_ERRORS) or backoff.is_over:
                         raise

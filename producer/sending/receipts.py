@@ -19,7 +19,8 @@ Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refus
 
 _POLL_S = 0.02
 # Sending pauses while more than `_MAX_UNDER_WAY` rows are waiting for their results. This limits
-# memory use, and keeps a row's record from expiring before its result has been read.
+# memory use. It also keeps newer records from pushing a row's record out of Redis before the row's
+# result has been read from that record.
 _MAX_UNDER_WAY = 50_000
 # `_ROW_BYTES` is the assumed size of a row's record. A row with a longer text counts as several
 # rows towards the limit on rows that are waiting for their results.

@@ -46,8 +46,9 @@ _three_words = re.compile(rb"[A-Za-z]{2}[!,.:?]? [!-~]{1,20} [!-~]{0,20}[A-Za-z]
 # `_two_words` matches two ASCII words with a space or a dot between them, so it also matches a host
 # name.
 _two_words = re.compile(rb"[A-Za-z]{4}[ .][A-Za-z]{2}")
-# `_alphabet_in_ucs_2` recognises UCS-2 text in an alphabetic script, such as Latin or Cyrillic. The
-# first byte of each such letter is an ASCII control code, which is rare in single-byte text.
+# `_alphabet_in_ucs_2` recognises UCS-2 text in an alphabetic script, such as Latin or Cyrillic.
+# Each such letter is two bytes, of which the first is an ASCII control code: "A" is 00 41, and
+# Cyrillic "Д" is 04 14. Text with one byte per character rarely contains control codes.
 _alphabet_in_ucs_2 = re.compile(rb"(?:[\0-\x09\x0e].){4}(?:[\0-\x20\x80-\xff].)*", re.DOTALL)
 _voicemail_or_card = re.compile(rb"//VVM:|MBOXUPDATE\?|STATE\?|BEGIN:V")
 _gsm_only = re.compile(rb"[\0-\x08\x0b\x0c\x0e-\x1f]")
@@ -113,9 +114,9 @@ def reads_as_text(data: bytes, codec: str = "utf-8", least: float = _MOSTLY) -> 
 def is_packed(data: bytes, codec: str, data_coding: int, header_bytes: int) -> bool:
     """Return whether `data` is GSM text that is packed into 7 bits per character.
 
-    This is called only for connections whose alphabet is `gsm-packed`. Some of those gateways pack
-    only the messages whose `data_coding` is 0, so the bytes must be examined. For example, unpacked
-    GSM text never has a byte above 127.
+    This is called only for connections whose alphabet is `gsm-packed`. Even there, some gateways
+    pack only the messages whose `data_coding` is 0, so the bytes must be examined. For example, a
+    byte above 127 shows that GSM text is packed, because unpacked text uses only 0 to 127.
     """
     if codec == BINARY:
         return _is_plain_words(unpack(data, header_bytes))
@@ -145,8 +146,9 @@ def _is_plain_words(data: bytes) -> bool:
 def _text_for_application(data: bytes) -> str | None:
     """Return the text of a binary message that is addressed to an application or a SIM card.
 
-    Return None unless the bytes are an ordinary sentence. A WAP push contains a readable link and
-    title, but is not taken for a sentence, because each of them ends with a zero byte.
+    Return None unless the bytes are an ordinary sentence. A WAP push, for example, gives None
+    although it has a readable link and title: the link and the title each end with a zero byte, and
+    a sentence in a single-byte encoding has no zero bytes.
     """
     if reads_as_text(data, UCS_2, least=1) and b"\0 " in data:
         return data.decode(UCS_2, "replace")

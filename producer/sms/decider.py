@@ -21,11 +21,12 @@ from smsfilter.store.messages.entries import BINARY_TEXT, Entry
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 # A message waits at most `LONGEST_WAIT_S` seconds for its verdict while the workers are busy but
-# making progress. The limit is well under a minute, after which SMPP clients send the message
-# again.
+# making progress. The limit is well under a minute, because SMPP clients send a message again if
+# they have had no answer for a minute.
 LONGEST_WAIT_S = 30
-# Each customer may have only a limited number of messages awaiting verdicts. For that limit, every
-# `_SHORT_BYTES` bytes of a message's payload count as one extra message.
+# Each customer may have only a limited number of messages awaiting verdicts. Towards that limit, a
+# message counts as one, plus one for every full `_SHORT_BYTES` bytes of its payload. So a payload
+# of 450 bytes counts as three messages.
 _SHORT_BYTES = 200
 
 
@@ -44,9 +45,9 @@ class SmsDecider:
     async def answers(self, batch: Sequence[Sms], wait_s: float = LONGEST_WAIT_S) -> list[Answer]:
         """Return an answer for each message in `batch`. The messages must all be from one customer.
 
-        Parts of a multipart message that are in the same batch are scored together. While the
-        workers are busy with earlier messages, this method waits beyond the setting `deadline_s`,
-        for up to `wait_s` seconds.
+        Parts of a multipart message that are in the same batch are scored together. The wait for a
+        verdict is normally limited by the setting `deadline_s`. While the workers are busy with
+        earlier messages, this method waits longer, for up to `wait_s` seconds.
         """
         started_at, answers = time.monotonic(), list[Answer]()
         for run, size in _runs(batch):
@@ -107,9 +108,9 @@ class SmsDecider:
     ) -> Answer:
         """Store the text so far of a blocked multipart message, and return its spam answer.
 
-        The text goes into one record for the whole message. If the text cannot be stored, return an
-        answer that delivers the part, because nobody could recover a part that was dropped
-        unstored.
+        All the parts' text goes into one record. If the text cannot be stored, return an answer
+        that delivers this part instead, because a part that was blocked and not stored could never
+        be recovered.
         """
         entry = _entry(part, message.text())
         entry.id, entry.grows = message.id, True

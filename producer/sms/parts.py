@@ -71,9 +71,10 @@ class LongMessage:
         """Return whether a part belongs to this multipart message, and not to a new message.
 
         A matching reference number is not enough, because some clients use the same number for
-        every message. A client stops sending a message once one of its parts is blocked. So a new
-        part joins a blocked message only if it arrives soon, and its part number is higher than the
-        lowest part number received.
+        every message. A client stops sending a message once one of its parts is blocked, so a part
+        that arrives after a block may well belong to the client's next message. Such a part joins
+        the blocked message only if it arrives soon, and its part number is higher than the lowest
+        one received so far.
         """
         if held := self.parts.get(number):
             begins_anew = number == 1 and (self.is_whole or self.is_counted)
@@ -94,7 +95,7 @@ class LongMessages:
         self.size = 0
 
     def add(self, sms: Sms, place: Place) -> tuple[LongMessage, bool]:
-        """Store a part. Return the multipart message that it belongs to, and whether it is new."""
+        """Store a part. Return its multipart message, and False if the part was already stored."""
         self.expire()
         key, part = (sms.route, sms.customer, sms.sender, sms.recipient, *place[:2]), sms.payload
         message = self._by_key.get(key)

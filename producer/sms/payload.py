@@ -10,9 +10,9 @@ from msgspec import Struct
 from smsfilter.producer.sms import coding
 from smsfilter.store.policy.senders import SHORTEST_NUMBER
 
-# The next constants identify elements of a user data header (3GPP TS 23.040, 9.2.3.24).
-# `_REFERENCE_BYTES` has the two elements that mark a part of a multipart message, each with the
-# length in bytes of its reference number.
+# The next constants identify elements of a user data header (3GPP TS 23.040, 9.2.3.24). Two kinds
+# of element mark an SMS as a part of a multipart message, and hold the reference number that all
+# the parts share. `_REFERENCE_BYTES` maps each kind's identifier to that number's length in bytes.
 _REFERENCE_BYTES = {0x00: 1, 0x08: 2}
 _SINGLE_SHIFT, _LOCKING_SHIFT = 0x24, 0x25
 # The header elements in `_FOR_AN_APPLICATION` show that a message is for an application and not for

@@ -31,7 +31,8 @@ class Activity(Struct, omit_defaults=True, gc=False):
     senders: Counts = {}
     targets: Counts = {}
     # `doubted_targets` counts, for each target (a link's domain or a call-back number), the
-    # messages whose verdict was not `ham`. The customer's own domains are left out.
+    # messages whose verdict was not `ham`. Domains that are named after the customer or one of its
+    # senders are left out.
     doubted_targets: Counts = {}
     countries: Counts = {}
 

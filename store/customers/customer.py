@@ -50,7 +50,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
     # five-minute periods, with older messages weighted less.
     usual: Activity = field(default_factory=Activity)
     # `usual_periods` is how many five-minute periods with messages have been added to the usual
-    # traffic. Older periods are weighted less, as their messages are.
+    # traffic. This count decays over time, at the same rate as the counts in `usual`.
     usual_periods: float = 0
     notices: list[Notice] = []
 
@@ -159,9 +159,10 @@ class Customer(Struct, omit_defaults=True, gc=False):
         """Add the counts of one five-minute period to the customer's usual traffic.
 
         A period that raised a notice (`is_suspicious`) is scaled down to at most the size of an
-        average period. So a flood hardly changes the usual traffic, while a lasting change does in
-        time. A notice that repeats a dismissed notice does not make a period suspicious, so a daily
-        mailing becomes usual once an operator has dismissed its notice.
+        average period. So a short flood hardly changes the usual traffic, but a change that lasts
+        for many periods gradually becomes usual. If the notice only repeats one that an operator
+        has dismissed, the period is not suspicious and counts in full. That lets a daily mailing
+        become usual once its notice has been dismissed.
         """
         new = new_names(activity.targets, self.usual.targets) if self.usual.messages else {}
         activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
@@ -177,9 +178,10 @@ class Customer(Struct, omit_defaults=True, gc=False):
     def _keep(self, notice: Notice, time_ms: int) -> bool:
         """Add a notice to the customer and return True, unless the notice is a duplicate.
 
-        A duplicate has the same kind and subject as a notice that was seen in the last hour. The
-        earlier notice is then updated, and False is returned. A notice is not a duplicate of a
-        dismissed notice if it counts at least ten times as many messages.
+        The new notice is a duplicate if an earlier notice with the same kind and subject was seen
+        in the last hour. The earlier notice is then updated, and False is returned. As an
+        exception, the new notice is added if the earlier one was dismissed and the new one counts
+        at least ten times as many messages.
         """
         self.notices = [one for one in self.notices if time_ms - one.last_seen < _USUAL_MS]
         self.notices.sort(

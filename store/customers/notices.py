@@ -1,7 +1,8 @@
 """Raise notices, which warn that a customer's account may have been taken over.
 
-There are three signs: a jump in the share of the customer's newest messages that are blocked, that
-lead to a new target, or that go to one country. A notice never blocks anything.
+A notice is raised when one of three shares of the customer's newest messages jumps: the share that
+is blocked, the share that leads to a new target, or the share that goes to one country. A notice
+never blocks anything.
 """
 
 import math
@@ -19,8 +20,9 @@ NoticeKind = Literal["blocked", "target", "country"]
 # A notice is shown for this many ms (a day) after the last message that gave cause for it.
 SHOWN_FOR_MS = 24 * 3_600_000
 
-# A share of a customer's messages counts as having jumped only if it is at least twice the usual
-# share, and its odds, p / (1 - p), are at least this many times the usual odds.
+# A share p of a customer's messages counts as having jumped only if p is at least twice the usual
+# share, and the odds p / (1 - p) are at least `_LEAST_ODDS_RATIO` times the usual odds. For
+# example, a usual share of 10% must rise to about 36%.
 _LEAST_ODDS_RATIO = 5
 # A customer's usual share of some kind of message is taken to be at least 1%, so that a rise to a
 # few messages in a thousand never raises a notice.
@@ -32,11 +34,12 @@ class _Bar(NamedTuple):
 
     # `messages` is the fewest messages of the suspicious kind that can raise a notice.
     messages: int
-    # `surprise` is the smallest log-likelihood ratio that can raise a notice. Each further 2.3
-    # means that the rise is ten times less likely to be chance.
+    # `surprise` is the smallest result of `_surprise` that can raise a notice. It is a natural
+    # logarithm, so adding 2.3 demands a rise that is ten times less likely to happen by chance.
     surprise: float
-    # `assumed_history` smooths the usual share of a customer with little history. The share is
-    # computed as if the customer had sent this many more messages, one of them suspicious.
+    # `assumed_history` makes the usual share less erratic for a customer that has sent few
+    # messages. The share is computed as if the customer had sent `assumed_history` more messages,
+    # one of them suspicious.
     assumed_history: int = 1
 
 
@@ -112,9 +115,9 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
         if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
             yield notice("country", country, count, usual_count)
     for target, count in new_names(latest.targets, usual.targets).items():
-        # Messages to a new target are compared with the customer's usual messages to this target
-        # plus its usual messages to any new target. Otherwise a reseller, which sends new targets
-        # all the time, would keep raising notices.
+        # The usual count for a new target includes all the messages that the customer usually sends
+        # with new targets, and not only those with this target. A reseller's messages have new
+        # targets all the time, and would otherwise keep raising notices.
         usual_count = usual.targets.get(target, 0)
         usually_new = usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
         alike = usual_count + usually_new
@@ -137,9 +140,9 @@ def find_rare_countries(latest: Activity, others: Counts) -> Iterator[Notice]:
 def new_names(latest: Counts, usual: Counts) -> Counts:
     """Return the targets or countries that are new for a customer, with their `latest` counts.
 
-    A name is new if its count in the newest messages is over twice its count in the usual traffic,
-    which covers about a week. So an attacker cannot avoid a notice by sending to a domain or a
-    country a few times beforehand.
+    A target or country is new if its count in the newest messages is over twice its count in the
+    usual traffic, which covers about a week. It need not be absent from the usual traffic, or an
+    attacker could avoid a notice by using the domain or the country a few times beforehand.
     """
     return {name: count for name, count in latest.items() if count > 2 * usual.get(name, 0)}
 

@@ -71,7 +71,8 @@ def changed(store: Store, names: Sequence[str], change: Callable[[Customer], obj
         customer = _decode(old) if old else Customer(name)
         change(customer)
         # Customers with the lowest rank are deleted first. The rank gets a bonus for volume, so
-        # that a large customer is kept in preference to a small one that sent a few hours later.
+        # that a large customer is kept in preference to a small one, even if the small one's last
+        # message is a few hours newer.
         rank = customer.last_seen + HOUR_MS * math.log1p(customer.usual.messages)
         noticed_at = max((n.last_seen for n in customer.notices if not n.is_dismissed), default=0)
         old_sha1 = hashlib.sha1(old or b"", usedforsecurity=False).hexdigest()
@@ -86,5 +87,6 @@ def swap_customers(
     """Store each customer, unless someone else has changed it since it was read.
 
     Return the names of the customers that were not stored. `history` is an author and a line of
-    text, which are added to the policy's history if any customer changes.
+    text. If any customer changes, they are added to the history of policy changes, which `smsfilter
+    policy history` shows.
     """

@@ -18,7 +18,7 @@ HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
 CUSTOMER_LENGTH = 64  # In the counts, a customer's name is cut to this many characters.
 # Once a Redis hash of counts has reached its limit of fields, further customers are counted
-# together under this name.
+# together under this name. Blocked messages have limits of their own: see lua/lib/counts.lua.
 OTHER_CUSTOMERS = "(other)"
 # `_kind_of` returns the first three fields of a `Decision`: its verdict, reason and rule.
 _kind_of = itemgetter(0, 1, 2)
@@ -41,8 +41,9 @@ class Count(Struct, frozen=True, omit_defaults=True):
 class CountWrites(Struct):
     """Holds the amounts that a commit adds to the counts of verdicts and to the rules' hits."""
 
-    # Each item of `verdicts` has the hour as a number since 1970, the hour as text, the string
-    # "VERDICT|REASON|", the customer's name, and the number of messages.
+    # Each item of `verdicts` has the hour as a count of hours since 1970, the same hour as text,
+    # the string "VERDICT|REASON|", the customer's name, and the number of messages. An example is
+    # (526689, "2030-01-31T09", "unsure|shadow|", "acme", 12).
     verdicts: list[tuple[int, str, str, str, int]] = []
     hits: dict[str, int] = {}
 

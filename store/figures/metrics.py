@@ -169,8 +169,9 @@ class Metrics(Totals, frozen=True):
         """Return the warnings to show an operator beside the metrics.
 
         They say what needs attention, and why messages with high scores may not be blocked (such as
-        shadow mode or a hold). `except_for` is a phrase, such as "customer acme", that names the
-        customers whose own mode blocks more than the namespace's mode.
+        shadow mode or a hold). Some customers may have a mode of their own that blocks more than
+        the namespace's mode. `except_for` names them, as in "customer acme", so that the warning
+        can say "nothing is blocked, except for customer acme".
         """
         but = f", except for {except_for}" if except_for else ""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)

@@ -41,8 +41,9 @@ class Quality(NamedTuple):
 def estimate(part: int, whole: int, *, is_corrected: bool = False) -> Estimate:
     """Return the share `part / whole`, with its 95% Wilson confidence interval.
 
-    For a few dozen messages and a share near 1, the plain interval misses the true share more than
-    5% of the time. With `is_corrected`, the continuity correction is applied to widen the interval.
+    With `is_corrected`, the continuity correction is applied, which widens the interval. Without
+    the correction, the interval misses the true share more than 5% of the time when there are only
+    a few dozen messages and the share is near 1.
 
     >>> [round(figure, 3) for figure in (*estimate(5, 5), *estimate(5, 10))]
     [1.0, 0.566, 1.0, 0.5, 0.237, 0.763]
@@ -94,9 +95,10 @@ def weights_of(counts: Confusion, blocked_share: float | None) -> tuple[float, f
 def _blocked_part(in_blocked: Estimate, in_delivered: Estimate, blocked_share: float) -> Estimate:
     """Estimate the share of all spam, or of all ham, that is blocked.
 
-    `in_blocked` is the share of the blocked messages that have that label, and `in_delivered` is
-    the share of the delivered messages. The confidence interval combines the extreme bounds of both
-    inputs, so it is wider than strictly needed.
+    For spam, `in_blocked` is the share of the blocked messages that are spam, and `in_delivered` is
+    the share of the delivered messages that are spam. For ham, both are shares of ham. Each bound
+    of the result assumes that both inputs are at an extreme of their own intervals, so the
+    confidence interval is wider than strictly needed.
     """
 
     def part(of_blocked: float | None, of_delivered: float | None) -> float | None:

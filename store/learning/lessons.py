@@ -1,8 +1,8 @@
 """Define the kinds of log entry: lessons, changes of the whole model, and new shared settings.
 
-Adding a kind of entry or a field needs no new `LOG_VERSION`, because an older worker stops when it
-meets a kind or a field that it does not know. Any other change to the format needs a new
-`LOG_VERSION`, and a migration in `migrations.py`.
+Adding a kind of entry or a field needs no new `LOG_VERSION`. An older worker cannot misread such an
+entry, because it stops when it meets a kind or a field that it does not know. Any other change to
+the format needs a new `LOG_VERSION`, and a migration in `migrations.py`.
 """
 
 from typing import ClassVar
@@ -52,8 +52,8 @@ class SharedSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def limits(self) -> dict[str, float]:
         """Return the value of every limit, by name.
 
-        A limit in bytes that is not set is derived from the matching limit on the number of
-        messages or of dead letters.
+        If `retention_bytes` is not set, it is derived from `retention_messages`. Likewise,
+        `max_dead_bytes` is derived from `max_dead_letters`.
         """
         return structs.asdict(self) | {
             "retention_bytes": byte_limit(
@@ -93,13 +93,15 @@ class Unlabelled(_Step, tag=0):
 class Lesson(_Step, tag=1):
     """A step that asks the model to learn a label. It includes the message that was labelled."""
 
-    # `key` is a hash of the message's id. The model and the rolling window know the message by it.
+    # `key` is a hash of the message's id. It identifies the message in the model, and in the window
+    # of recent labels from which the rolling figures are computed.
     key: int = 0
     # `late` is True if the label arrived after its message was given a verdict. If the label came
     # with its message, the message is scored just before the label is learned.
     late: bool = False
-    # `published` is the verdict and the score that the message got, which this label grades. It is
-    # None if there is nothing to grade, or if the message is scored in this same log entry.
+    # `published` is the verdict and the score that the message got. The rolling figures compare
+    # this label with them. It is None if there is no verdict to compare with, or if the message is
+    # scored in this same log entry.
     published: tuple[VerdictName, float] | None = None
     # `odds` is the factor by which the message's source and targets raised its odds of being spam
     # when the message got its verdict.
