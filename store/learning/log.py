@@ -98,9 +98,9 @@ def log_change(
 ) -> bool:
     """Append a reset, a load, a rebuild or new shared settings to the log.
 
-    With `first_after`, the change starts a new log after that position, and nothing is done if a
-    log exists already. New settings are refused if other settings were logged after the position
-    `seen`. Return False in that case, and True otherwise.
+    With `first_after`, the change is appended only if there is no log yet, and it starts a new log
+    after that position. `seen` is the last log position that the caller has read. Return False if
+    new settings are refused because other settings were logged after `seen`, and otherwise True.
     """
     return append_change(
         store,
@@ -152,5 +152,6 @@ def skip_step(
 ) -> None:
     """Mark a logged step that crashes workers as skipped, and add it to the dead letters.
 
-    The record of the step's message is updated or deleted, so that the step can be sent again.
+    The record of the step's message is updated or deleted, so that the dead letter is not taken for
+    a duplicate if it is requeued.
     """

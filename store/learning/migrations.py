@@ -19,17 +19,17 @@ from smsfilter.store.policy.terms import Match, Policy, Terms
 class EarlierLessons(Lessons):
     """A log entry of lessons from an earlier release, whose model read texts a little differently.
 
-    Replaying the entry may give its messages other scores than they got at the time. So the
-    verdicts and scores for the rolling figures are taken from the messages' records.
+    Replaying the entry may give its messages scores that differ from the original ones. So the
+    rolling figures use the original verdicts and scores, which are read from the messages' records.
     """
 
 
 class FirstReleaseLessons(EarlierLessons):
     """A log entry of lessons from release 0.1.0, which differs from later entries in two ways.
 
-    Its lessons name no senders, even if their messages had senders. Also, its messages were added
-    to the records' expiry index when they were logged, so publishing the entry must not add them
-    again.
+    Its lessons name no senders, even if their messages had senders. Also, that release added
+    messages to the expiry index (the list that orders records by age) as soon as it logged them, so
+    publishing the entry must not add them a second time.
     """
 
 
@@ -70,8 +70,8 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
         return Regraded(dict.fromkeys(old["keys"], "unsure"))
     for step in old.get("steps", ()):
         step.pop("is_established", None)
-        # Drop the step's campaign. Version 3 logged no targets, so a step that kept its campaign
-        # would be counted in the wrong variant.
+        # Drop the step's campaign, so that the step is counted in no variant. Finding the right
+        # variant takes the message's targets, and version 3 did not log them.
         step.pop("campaign", None)
         if step.get("label") == "forget" and step.get("key", 0) < PARTY_KEYS:
             step["type"] = Erasure.__struct_config__.tag
@@ -82,7 +82,8 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
 def party_erased_by(forgotten_id: str) -> int:
     """Return the `party_key` of the person that a `forget` from release 0.2.0 erases, or 0 if none.
 
-    The `erase` command of that release queued a `forget` entry with the key encoded in its id.
+    To erase a person, that release queued a `forget` entry whose message id was not a real id, but
+    the person's `party_key` in encoded form.
     """
     key = message_key(forgotten_id) if is_made_up(forgotten_id) else 0
     return key if key < PARTY_KEYS else 0

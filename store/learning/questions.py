@@ -11,8 +11,8 @@ from smsfilter.store.messages.message import Label
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-# Review chooses its questions among at most this many of the busiest doubtful variants, and as many
-# of the variants that have a new target.
+# Review considers the `VARIANTS_TO_RANK` busiest variants that it may ask about, and also the
+# `VARIANTS_TO_RANK` busiest of those that have a new target.
 VARIANTS_TO_RANK = 300
 MAX_DOUBTFUL = 1000
 
@@ -86,8 +86,8 @@ class GivenAnswer(Struct):
     is_ruling: bool
     # `audited` lists the ids of the messages that this answer added to the audit figures.
     audited: list[str]
-    # `is_undone` is True if the answer has been taken back. `at` is then the time of the undo,
-    # which workers may not have applied yet.
+    # `is_undone` is True if the answer has been taken back, even if no worker has applied the undo
+    # yet. `at` is then the time of the undo.
     is_undone: bool = False
 
 

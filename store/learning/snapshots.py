@@ -1,7 +1,8 @@
 """Read and write the model's snapshots in Redis.
 
-A writer takes a lease (a lock that expires), and writes the snapshot in chunks. It writes the
-manifest, which has the checksum, last, so that readers never see a half-written snapshot.
+A writer takes a lease (a lock that expires), and writes the snapshot in chunks. Only then does it
+write the manifest, which has the snapshot's size and checksum. Readers find a snapshot by its
+manifest, so they never see a half-written one.
 """
 
 import hashlib

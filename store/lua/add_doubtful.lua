@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Add messages that are in no campaign to the list that review asks about. Only the newest are kept.
+-- Add messages to the list of candidates that review may ask an operator to label. The list is for messages
+-- that are in no campaign, and keeps only the newest.
 --
--- Keys: unsure
+-- Keys: unsure, that list of message ids
 -- Arguments: `ids`, the messages' ids, oldest first; `most`, how many ids the list keeps
 -- include lib/basics.lua
 

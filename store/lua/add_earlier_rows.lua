@@ -2,7 +2,13 @@
 -- During an upgrade, store one page of data about the file rows that release 0.1.0 taught, so that feeding
 -- the same files again does not teach those rows twice.
 --
--- Keys: taught, unclaimed, forgotten, state
+-- Keys:
+--   taught: a hash from a message's `message_key` to its `Taught`, a summary of what the model learned from
+--     it
+--   unclaimed: a hash from the fingerprint of a row's content to the ids under which 0.1.0 taught such rows.
+--     first_ids.lua hands these ids out when the rows are fed again.
+--   forgotten: a sorted set, to which the hashes of forgotten texts are added
+--   state: a hash whose field `remembers_rows` is set once the upgrade is done
 -- Arguments:
 --   `key`: the key to write to, which is 'taught', 'unclaimed' or 'forgotten'
 --   `pairs`: a list of {field, value}, or of {score, member} for 'forgotten'

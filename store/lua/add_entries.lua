@@ -1,7 +1,8 @@
 #!lua
 -- Add entries to the input stream, as many as the limits on the backlog allow.
 --
--- Keys: input, input_meter, ledger, finished, verdicts, state
+-- Keys: input, the input stream; input_meter, its size in bytes. The keys ledger, finished, verdicts and
+--   state are used to measure the backlog.
 -- Arguments: `entries`, each a flat list of field names and values; `limits`, the values of `max_backlog` and
 --   `max_backlog_bytes`
 -- Returns: `store.messages.queue.Added`.

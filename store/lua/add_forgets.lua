@@ -2,7 +2,9 @@
 -- Add `forget` labels to the input stream. This does the same as add_entries.lua, but it also runs when Redis
 -- is at `maxmemory`.
 --
--- Guarantee: the limits on the backlog still apply, so the extra memory that this uses is bounded.
+-- Keys, arguments and reply: as in add_entries.lua
+-- Guarantee: the limits on the backlog still apply, so this can take Redis only a bounded amount over
+--   `maxmemory`.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

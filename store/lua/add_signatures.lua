@@ -2,7 +2,8 @@
 -- Append campaign signatures to the list that all workers share. If the caller has not read the whole list,
 -- append nothing, and return a page of the entries that the caller is missing.
 --
--- Keys: signatures, policy_state
+-- Keys: signatures, the shared list, which is a stream; policy_state, a hash that counts the entries ever
+--   appended to that list
 -- Arguments:
 --   `after`: how many of the list's entries the caller has read
 --   `proposed`: the pairs {campaign id, signature} to append

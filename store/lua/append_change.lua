@@ -1,8 +1,13 @@
 #!lua flags=allow-oom
 -- Append a change to the log: new shared settings, a reset of the model, the loading of a snapshot, or a
--- rebuild. If there is no log yet, any change but new settings starts one.
+-- rebuild. If there is no log yet, new settings are refused with an error, and any other change starts a log.
 --
--- Keys: log, state, snapshots, settings, observations, policy_state
+-- Keys:
+--   log, state: the log's stream, and the hash with its last position
+--   snapshots: the snapshots' manifests, by name
+--   settings: the current values of the shared settings
+--   observations, policy_state: what workers have seen of how familiar the traffic is, and a counter of
+--     changes to those observations
 -- Arguments:
 --   `blob`: the encoded log entry
 --   `kind`: the kind of change, such as 'rebuild'

@@ -1,7 +1,10 @@
 #!lua flags=allow-oom
--- Change values of the policy, add or remove rules, or only add an event to the policy's history.
+-- Change values of the policy, or add or remove rules, and record that in the history of policy changes. A
+-- call may also change nothing, and only add an event such as an erasure to that history.
 --
--- Keys: policy, rules, and the keys of the included files
+-- Keys: those of lib/policy.lua, and these hashes:
+--   policy: the policy's values
+--   rules: each rule's JSON, by id
 -- Arguments: `change`, a `store.policy.stored.PolicyChange`
 -- Returns: 1, or 0 if there was nothing to change.
 -- Guarantee: the change, its lines in the history and the policy's new version are written together. If the

@@ -2,7 +2,10 @@
 -- Append a worker's lessons to the log, write the records that the lessons change, and acknowledge their
 -- input entries. Either all of this is written or none.
 --
--- Keys: early, early_forgets, forgotten, and the keys of the included files
+-- Keys: those of the included files, and these sorted sets:
+--   early: the ids of messages that have not arrived yet, but whose labels have
+--   early_forgets: the same for `forget` labels, which wait longer
+--   forgotten: the hashes of forgotten message ids and texts
 -- Arguments: `changes`, a `store.commit.LabelChanges`; `blob`, the encoded log entry to append
 -- Returns: `store.commit.Committed`.
 -- Guarantee: a label takes effect only once, because a worker can commit it only while the label's input
@@ -29,8 +32,8 @@ local function write_lessons()
   if #changes.forgotten > 0 then call('ZREMRANGEBYRANK', K.forgotten, 0, -MAX_FORGOTTEN - 1) end
 end
 
--- Update the lists of labels that are waiting for their messages. A ruling whose message has now arrived is
--- added to the input stream again, to be applied from there.
+-- Update the lists of labels that arrived before their messages. If such a label is a ruling and its message
+-- has now arrived, the ruling is added to the input stream again, so that a worker applies it.
 local function write_waiting_labels(now)
   for _, id in ipairs(changes.waiting) do call('ZADD', K.early, 'NX', now, id) end
   for _, id in ipairs(changes.no_longer_waiting) do

@@ -2,7 +2,10 @@
 -- Write a worker's verdicts and their records, and acknowledge their input entries. Either all of this is
 -- written or none.
 --
--- Keys: records, verdicts, observations, policy_state, and the keys of the included files
+-- Keys: those of the included files, and these:
+--   records, verdicts: the hash of the messages' records, and the verdict stream
+--   observations: what workers have seen of how familiar the traffic is, from which they decide on a hold
+--   policy_state: a hash that counts those observations, and says which worker began the latest hold
 -- Arguments: `changes`, a `store.commit.VerdictChanges`; `blob`, an encoded log entry, which is appended only
 --   if `changes.publication` asks for that
 -- Returns: `store.commit.Committed`.
@@ -26,8 +29,8 @@ local MAX_OBSERVATIONS = 100
 local changes, new = args.changes, args.changes.new
 
 -- Return whether the commit's input entries are still pending for this worker. If all of them are new,
--- unlabelled messages, only the first and the last are checked. That is enough, because another worker that
--- had finished one of the others would have written its record, which `are_all_new` would find.
+-- unlabelled messages, only the first and the last entry are checked. That is enough: if another worker had
+-- finished an entry in between, that message would have a record, and `are_all_new` would refuse the commit.
 local function holds_its_entries()
   local entries = changes.entries
   if #entries == 0 or #entries ~= #new.ids then return holds_all(changes, entries) end
@@ -41,8 +44,9 @@ local function are_all_new()
   return true
 end
 
--- Return whether another worker has begun a hold since this worker read its batch. Without this check, each
--- worker would block some ham before it noticed for itself that the traffic is unfamiliar.
+-- Return whether another worker has begun a hold since this worker read its batch. The commit is then
+-- refused, because its verdicts ignore the hold. Otherwise each worker would go on blocking unfamiliar ham
+-- until it began a hold itself.
 local function has_missed_a_hold()
   if not changes.observed or #changes.entries == 0 then return false end
   local begun_by = call('HGET', K.policy_state, 'hold_begun_by') or ''

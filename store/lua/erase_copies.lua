@@ -2,12 +2,16 @@
 -- Delete copies of forgotten messages from the input stream and the dead letters. One call searches about 256
 -- KiB of entries, and the next call continues from there.
 --
--- Keys: to_erase, erasing, erasing_at, input, dead, ledger, finished
+-- Keys:
+--   erasing, to_erase: the ids of the forgotten messages that the current search, and the next one, look for
+--   erasing_at: the stream id that the current search has reached in each stream
+--   input, dead: the two streams to search
+--   ledger, finished: which input entries the workers have finished (see lib/ledger.lua)
 -- Arguments: `spared_reason`. A dead letter with this reason is kept, because it holds a different message
 --   that only reused the forgotten message's id.
 -- Returns: 1 if there is more to search, otherwise 0.
--- Guarantee: an input entry is deleted only after a worker has finished it. A worker that finishes a copy
---   later starts a new search.
+-- Guarantee: an input entry is deleted only after a worker has finished it. An unfinished copy is left for a
+--   later search, which the worker that finishes the copy asks for.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

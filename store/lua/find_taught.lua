@@ -1,7 +1,11 @@
 #!lua flags=no-writes
--- Look up what is remembered of some file rows that have no record, so that they are not taught twice.
+-- Look up whether some rows of a file were taught or forgotten earlier, so that they are not taught again.
+-- This is for rows that have no record, as when the record has expired.
 --
--- Keys: taught, older_taught, forgotten
+-- Keys:
+--   taught, older_taught: a map (see lib/generations.lua) from a row's `message_key` to its `Taught`, a
+--     summary of what the model learned from the row
+--   forgotten: a sorted set of the hashes of forgotten message ids and texts
 -- Arguments:
 --   `keys`: each row's `message_key`, which is the hash of its id
 --   `texts`: each row's `text_key`, which is the hash of its text, or '' if the row came with its own id
@@ -19,8 +23,9 @@ for first = 1, #args.keys, PAGE do
   local keys = {unpack(args.keys, first, math.min(first + PAGE - 1, #args.keys))}
   for i, taught in ipairs(recall(K.taught, K.older_taught, keys)) do
     local text = args.texts[first + i - 1]
-    -- A row with no `Taught` counts as forgotten only if its id was generated from the file's content. An id
-    -- that the user chose may have been reused for a different message since it was forgotten.
+    -- A row with no `Taught` is returned if its id or its text was forgotten, but only if the id was
+    -- generated from the file's content. An id that the user chose may since have been reused for a different
+    -- message.
     if taught or (text ~= '' and is_forgotten(keys[i]) + is_forgotten(text) > 0) then
       found[#found + 1] = {keys[i], taught, is_forgotten(keys[i])}
     end

@@ -2,15 +2,18 @@
 -- Finish a snapshot by writing its manifest. Then delete old snapshots, and the log entries that are no
 -- longer needed to restore the model.
 --
--- Keys: lease, snapshots, chunks, log, state, skips
+-- Keys:
+--   lease: the lock on writing snapshots
+--   snapshots, chunks: the snapshots' manifests, and their data
+--   log, state, skips: the log, its positions, and the steps in it that workers skip
 -- Arguments:
 --   `name`, `manifest`: the new snapshot's name, and its manifest as JSON
 --   `cursor`: the point in the log at which the snapshot was taken, or nil for an imported model
 --   `drop`: the names of the snapshots to delete
 --   `trim_to`: the last log position to delete
--- Returns: 1, or 0 if another writer has taken the lease on writing snapshots.
--- Guarantee: a snapshot never includes an unpublished log entry. The log is never trimmed past the older of
---   the snapshots that a worker can start from.
+-- Returns: 1, or 0 if the caller no longer holds the lock.
+-- Guarantee: a snapshot never includes an unpublished log entry. A worker can start from either of the two
+--   newest snapshots that have a log position, because the log entries after the older one are kept.
 -- include lib/basics.lua
 -- include lib/log.lua
 

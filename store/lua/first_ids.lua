@@ -1,12 +1,19 @@
 #!lua
--- Find the id that each row of a file was first sent with. A new row keeps the id given, which is stored.
+-- Return the message id to send each row of a file with, so that a row that is fed again is seen as a
+-- duplicate. A known row gets the id that it was first sent with. A new row gets the id that the caller
+-- proposes, which is stored for next time.
 --
--- Keys: rows, older_rows, unclaimed, settings, memory
+-- Keys:
+--   rows, older_rows: a map (see lib/generations.lua) from a row's name to its id
+--   unclaimed: the ids that release 0.1.0 taught and that no row has been matched to yet, by a hash of their
+--     content
+--   settings, memory: read to find how many rows may be remembered
 -- Arguments: `rows`. Each row is a list of four values:
 --   the name by which the row is recognised (see store/messages/rows.py);
 --   the id to use if the row is new;
 --   the fingerprint of the row's text;
---   the stand-in id that `id_for_key` gives for the row's id.
+--   the stand-in that `id_for_key` gives for the row's id, under which `unclaimed` lists a lesson whose real
+--     id is no longer known.
 -- Returns: the id to use for each row.
 -- Guarantee: producers that feed the same row at the same time get the same id.
 -- include lib/basics.lua
@@ -14,8 +21,8 @@
 -- include lib/generations.lua
 
 -- Return the id under which release 0.1.0 taught a row with this content, or nil. That release did not
--- remember rows, so each of its lessons is matched, once, to the first row with the same text and sender. If
--- the lesson's sender is no longer known, the same text is enough.
+-- remember rows, so its lessons are matched to rows by text and sender, or by text alone if the lesson's
+-- sender is no longer known. A matched id is removed from `unclaimed`, so that only one row gets it.
 local function claim(text, id, alias)
   local ids = call('HGET', K.unclaimed, text)
   if not ids then return nil end

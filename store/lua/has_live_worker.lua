@@ -1,7 +1,8 @@
 #!lua flags=no-writes
 -- Return whether any worker has sent a heartbeat recently, and has not died since.
 --
--- Keys: workers, subscribed
+-- Keys: workers, the time of each worker's last heartbeat; subscribed, the workers that are known to have
+--   subscribed to their Pub/Sub channels (see lib/presence.lua)
 -- Returns: 1 or 0.
 -- include lib/basics.lua
 -- include lib/presence.lua

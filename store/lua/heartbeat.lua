@@ -2,7 +2,8 @@
 -- Record that a worker is alive (or is stopping), delete the data that has expired, and update the metrics.
 -- Each worker calls this about once a second.
 --
--- Keys: workers, configured, history, and the keys of the included files
+-- Keys: workers, the time of each worker's last heartbeat; configured, the shared settings that each worker
+--   was started with; history, a stream of past values of the metrics; and the keys of the included files
 -- Arguments: `consumer`, the worker's name; `leaving`, true if the worker is stopping; `configured`, the
 --   shared settings that the worker was started with, as JSON
 -- Returns: `store.processes.workers.Beat`.
@@ -47,8 +48,8 @@ local function label_coverage()
   while seen < #ids and bytes < COVERAGE_BYTES do
     local last = #ids - seen
     for _, record in ipairs(call('HMGET', K.records, unpack(ids, math.max(1, last - COVERAGE_PAGE + 1), last))) do
-      -- Each record's JSON is searched for field names, because decoding all the records would block Redis
-      -- for milliseconds. A message's text cannot match by accident, since its quotes are escaped.
+      -- Search each record's JSON for strings such as `"label":`, because decoding all the records would
+      -- block Redis for milliseconds. A message's text cannot match, since JSON escapes the quotes in it.
       record = record or ''
       if not (string.find(record, '"is_report":', 1, true) or string.find(record, '"is_so_far":', 1, true)) then
         messages = messages + 1
@@ -78,8 +79,9 @@ local function update_rates(now)
   set_figure('label_coverage', label_coverage())
 end
 
--- If Redis has run short of memory, trim the remembered file rows, the hourly counts, the metrics history,
--- the released ids, the customers and the campaigns, each to its share of memory (see lib/shares.lua).
+-- If Redis has run short of memory, trim each of these to its share of memory (see lib/shares.lua): the
+-- remembered file rows, the hourly counts, the history of the metrics, the ids of blocked messages that were
+-- later labelled ham (`released`), the customers and the campaigns.
 local function trim_to_shares()
   if call('HEXISTS', K.memory, 'fit_to') == 0 then return end
   trim_generations(K.rows, K.older_rows)

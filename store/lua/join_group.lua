@@ -2,7 +2,8 @@
 -- Create the workers' consumer group on the input stream, unless it exists. This also runs when Redis is out
 -- of memory.
 --
--- Keys: input, ledger, finished, metrics
+-- Keys: input, the input stream; ledger and finished, which record the finished input entries (see
+--   lib/ledger.lua) and are reset for a new group; metrics, in which lost entries are counted
 -- Guarantee: a new group starts at the beginning of the stream, so no entry is skipped.
 -- include lib/basics.lua
 -- include lib/streams.lua
@@ -17,8 +18,8 @@ if added < had then
   count('lost', had - accounted)
   accounted = 0
 elseif had == 0 and number_in(K.metrics, 'scored') > 0 then
-  -- The namespace has scored messages, but has no record of which input entries are finished. So entries that
-  -- are no longer in the stream are taken as finished, not as lost.
+  -- The namespace has scored messages, but its ledger is empty, so nothing says what became of the entries
+  -- that are no longer in the stream. Count them as finished, not as lost.
   accounted = added - info.length
 end
 call('DEL', K.finished)

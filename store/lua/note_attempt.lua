@@ -2,11 +2,12 @@
 -- Record that a worker is about to try some entries or lessons that may crash it. The worker deletes the note
 -- if it survives, so a note that is still there at the next attempt means a crash.
 --
--- Keys: attempts
+-- Keys: attempts, a hash from the name of what is being tried to its note, as JSON
 -- Arguments: `trying`, a name for what is being tried; `life`, a random id that the worker changes after each
 --   crash
 -- Returns: how many earlier attempts with the same name ended in a crash.
--- Guarantee: a repeated call does not count as a crash. Nor do simultaneous attempts by several workers.
+-- Guarantee: a call that is repeated with the same `life` does not count as a crash. Nor do attempts by
+--   several workers within `SAME_TIME_MS` of the noted one.
 -- include lib/basics.lua
 
 local SAME_TIME_MS, KEEP_MS = 400, 24 * 3600 * 1000

@@ -2,7 +2,7 @@
 -- Store the ids of messages that a gateway delivered before they had verdicts, so that a worker can mark
 -- their records later. See lib/delivered.lua.
 --
--- Keys: delivered
+-- Keys: delivered, a sorted set of those ids, scored by the Unix ms at which each was stored
 -- Arguments: `ids`, the messages' ids
 -- Guarantee: storing an id twice changes nothing. Only the newest million ids are kept.
 -- include lib/basics.lua

@@ -1,8 +1,9 @@
 #!lua flags=allow-oom
--- Upgrade the verdict counts of release 0.2.0: build the ranking of customers by blocked messages, which that
--- release did not keep. lib/counts.lua uses the ranking to choose which customers to list by name.
+-- Rank customers by how many of their messages were blocked, from the verdict counts that release 0.2.0
+-- stored. That release kept no such ranking. lib/counts.lua needs it to choose which customers are counted
+-- under their own names, rather than under "(other)".
 --
--- Keys: counts, named_blocks
+-- Keys: counts, the hash of total verdict counts; named_blocks, the sorted set to build
 -- Arguments: none
 -- Guarantee: an existing ranking is not changed, so any number of workers may call this.
 -- include lib/basics.lua

@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Read the next page of log entries.
 --
--- Keys: log, state
+-- Keys: log, the log's stream; state, the hash with its last position and its last published position
 -- Arguments: `cursor`, a `store.learning.log.Cursor` that says how far the caller has applied the log
 -- Returns: {the log's last position, its last published position, the entries}. Each entry is {position,
 --   chain, total, version, content}, as in `store.learning.log`.

@@ -1,7 +1,8 @@
 #!lua flags=no-writes
 -- Return how far the workers have got in processing the input stream and in publishing the log.
 --
--- Keys: input, ledger, finished, state
+-- Keys: input, the input stream; ledger and finished, which record its finished entries (see lib/ledger.lua);
+--   state, the hash with the log's positions
 -- Returns: {the id of the oldest unfinished input entry or false, the log's last position, the log's last
 --   published position}
 -- include lib/basics.lua

@@ -3,9 +3,10 @@
 -- again. That data is the policy, the campaign signatures, the variants, the log, and the observations of the
 -- traffic from which workers decide on a hold.
 --
--- Keys: policy_state, observations, state
--- Arguments: `observed`, the number of observations that the caller knows of. The observations themselves are
---   returned only if that number has changed.
+-- Keys: policy_state, a hash with most of the versions; observations, the list of recent observations; state,
+--   the hash with the log's last position
+-- Arguments: `observed`, the version of the observations that the caller has, which is a count of changes to
+--   them. The observations themselves are returned only if the current version differs.
 -- Returns: `store.policy.stored.Versions`.
 -- include lib/basics.lua
 

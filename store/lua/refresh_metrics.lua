@@ -2,7 +2,8 @@
 -- Update the metrics that can change while no worker runs: the backlog, how far other consumer groups are
 -- behind, the number of live workers, and Redis's memory use.
 --
--- Keys: metrics, groups, input, verdicts, ledger, finished, workers, state, early, memory
+-- Keys: metrics, the hash to update; groups, a hash of the consumer groups that are behind; memory (see
+--   lib/memory.lua). The figures are read from input, verdicts, ledger, finished, workers, state and early.
 -- Arguments: `zeros`, the names of the metrics to set to 0 if no worker has written them yet
 -- Guarantee: nothing is written to a namespace that has never been used, unless Redis has refused a write
 --   there for lack of memory.

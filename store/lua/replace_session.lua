@@ -4,8 +4,8 @@
 -- Keys: sessions, a hash from each session's name to the Unix ms at which the session expires
 -- Arguments: `old`, the session to end; `new`, the session to start, or nil; `lasts_ms`, how long the new
 --   session lasts; `most`, how many sessions to keep
--- Guarantee: the number of sessions is limited, so it is safe to let an operator sign in even when Redis is
---   at `maxmemory`.
+-- Guarantee: an operator can sign in even when Redis is at `maxmemory`. That is safe because at most `most`
+--   sessions are kept, so they cannot use much memory.
 -- include lib/basics.lua
 
 call('HDEL', K.sessions, args.old)

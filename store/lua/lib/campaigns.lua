@@ -1,6 +1,7 @@
 -- These functions read, write and delete campaigns. Each campaign is stored as JSON in the hash K.campaigns:
 -- see store/variants/campaigns.py. A campaign's distinct senders and recipients are counted in two
--- HyperLogLogs. Their keys are not passed in KEYS, but have the same hash tag as the keys that are.
+-- HyperLogLogs. The HyperLogLogs' keys are not passed in KEYS, which works on a cluster because they have the
+-- same hash tag as the other keys.
 
 local function read_campaign(id)
   local stored = call('HGET', K.campaigns, id)

@@ -7,12 +7,13 @@ local OTHER, CUSTOMER_LENGTH = '(other)', 64
 -- `DELIVERED` is appended to an hour's key to name a second hash. That hash counts the `spam` verdicts that
 -- came after a gateway had already delivered the message.
 local DELIVERED = ':delivered'
--- Once the totals hash has `MAX_TOTALS` fields, or an hour's hash has `MAX_IN_AN_HOUR`, only blocked messages
--- can add a field for a customer. Other verdicts that have no field yet are counted under "(other)".
+-- Once the totals hash has `MAX_TOTALS` fields, or an hour's hash has `MAX_IN_AN_HOUR`, a customer gets a new
+-- field in that hash only for blocked messages. Any other verdict that would need a new field is counted with
+-- "(other)" as its customer.
 local MAX_TOTALS, MAX_IN_AN_HOUR = 300, 5000
 local MAX_NAMED_BLOCKS, MAX_OTHER_BLOCKS = 300, 10000
--- To replace another customer's field in the totals, a field needs over `LEAD` times as many blocked
--- messages.
+-- The totals name customers in at most `MAX_NAMED_BLOCKS` fields of blocked messages. A new field displaces
+-- the lowest of these only if it has more than `LEAD` times as many blocked messages.
 local LEAD = 1.1
 
 local function is_block(kind)
@@ -24,7 +25,8 @@ local function has_room(key, field, most)
 end
 
 -- Remove a customer's field from the totals, and add its count to the matching "(other)" field, so that the
--- sum stays the same. `blocks` is the field's number of blocked messages, which stays ranked.
+-- sum stays the same. The customer's field moves to the ranking `other_blocks` with `blocks`, its number of
+-- blocked messages, so that it can return to the totals later.
 local function unname(field, blocks)
   call('HINCRBY', K.counts, string.match(field, '^.-|.-|') .. OTHER, number_in(K.counts, field))
   call('HDEL', K.counts, field)
@@ -32,10 +34,10 @@ local function unname(field, blocks)
   call('ZADD', K.other_blocks, blocks, field)
 end
 
--- Return the number of blocked messages for a customer's field that the totals count under "(other)", and
--- remove the field from the ranking of such fields. If the field is new and that ranking is full, the field
--- replaces the lowest one and inherits its count, so that a busy customer can always rise. This is the
--- Space-Saving algorithm.
+-- Remove a customer's field from `other_blocks`, and return its number of blocked messages there. That sorted
+-- set ranks the fields that the totals count under "(other)". A field that is not in the set gives 0, unless
+-- the set is full. Then the lowest field is removed and its number is returned instead, so that a busy
+-- newcomer can climb the ranking before it is pushed out. This is the Space-Saving algorithm.
 local function take_other_blocks(field)
   local blocks = call('ZSCORE', K.other_blocks, field)
   if blocks then
@@ -91,7 +93,8 @@ local function expire_counts(now)
   for _, name in ipairs(call('ZRANGEBYSCORE', K.count_hours, '-inf', last, 'LIMIT', 0, 100)) do drop_hour(name) end
 end
 
--- Delete the oldest hourly counts, keeping the newest hours until their fields add up to more than `most`.
+-- Delete the oldest hourly counts, so that about `most` fields are left in all. Hours are kept from the
+-- newest back, up to and including the hour that takes the number of fields over `most`.
 local function trim_counts(most)
   for _, name in ipairs(call('ZREVRANGE', K.count_hours, 0, -1)) do
     if most < 0 then drop_hour(name) else most = most - call('HLEN', K.counts .. ':' .. name) end

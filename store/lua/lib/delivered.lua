@@ -1,6 +1,7 @@
 -- If a verdict does not come in time, a gateway delivers the message anyway and adds its id to K.delivered.
--- Once the workers have processed the input up to that time, these helpers set `was_delivered` in the
--- message's record. A `spam` verdict is also added to its hour's count of spam that was delivered.
+-- These helpers set `was_delivered` in the message's record, once the workers have finished all the input
+-- that came before the id was added. If the verdict was `spam`, they also add the message to its hour's count
+-- of spam that was delivered.
 
 local MARKED_AT_ONCE = 3000
 

@@ -2,8 +2,9 @@
 -- "<Unix ms> <id>" is appended when a message gets its verdict. Only this file knows that format.
 --
 -- An item's position is its number among all items ever appended, so removing old items does not change it.
--- To keep positions stable, no item is removed from the middle of the list. So if a message reuses a report's
--- id, the id has two items, and K.reindexed holds the position of the valid one.
+-- To keep positions stable, no item is removed from the middle of the list. An id can therefore have two
+-- items: one from a subscriber's report, and one from a later message with the same id. Only the message's
+-- item is valid, and K.reindexed holds its position.
 
 local TIME_DIGITS, NOWHERE = 13, -1
 
@@ -15,8 +16,9 @@ local function index_size()
   return call('LLEN', K.order)
 end
 
--- Return the record ids in some consecutive items of the expiry index, of which the first has the position
--- `first`. An item gives '' if it is no longer valid because its id has been reused.
+-- Return the record id of each of `items`, which are consecutive items of the expiry index starting at the
+-- position `first`. Return '' in place of the id for an item that is invalid because a later message reused
+-- the id.
 local function ids_of(items, first)
   for i = 1, #items do items[i] = string.sub(items[i], TIME_DIGITS + 2) end
   if #items > 0 and call('EXISTS', K.reindexed) == 1 then

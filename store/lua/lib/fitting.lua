@@ -11,14 +11,15 @@ local LOOK_EVERY_MS, DROPPED_AT_ONCE, DROPS = 20, 100, 100
 local SMALLEST_SERVER, USUAL_SERVER = 16 * MB, 64 * MB
 
 -- Return how many bytes of Redis's memory to keep free, for waiting messages and for snapshots. The amount
--- grows with `records`, the size of this namespace's records. So when namespaces share a server, the largest
--- deletes records first, and they end up with equal shares.
+-- grows with `records`, the size of this namespace's records. So when namespaces share a server, the one with
+-- the most records wants the most free memory, and is the first to delete records. That evens out their
+-- sizes.
 local function headroom(max, records)
   return math.max(records / 3, math.min(max / 4, 64 * MB))
 end
 
--- Return how many bytes of the newest records are kept however short memory is, because clients read their
--- verdicts from the records.
+-- Return the size in bytes below which the records are never trimmed, even if memory is still short. The
+-- newest records must stay, because clients read their verdicts from them.
 local function least_records(max)
   return math.max(MB, math.min(max / 10, 50 * MB))
 end
@@ -38,16 +39,17 @@ end
 
 local function fit_to_limit(now, max, used, evicts)
   local wanted = headroom(max, records_bytes())
-  -- Free memory clears `retention_shortened` only once there is twice as much as is wanted, because each new
-  -- snapshot frees a lot of memory for just a short time.
+  -- Wait for twice the wanted free memory before clearing the metric `retention_shortened`. Each new snapshot
+  -- frees a lot of memory for a short time, which should not count as the end of the shortage.
   if max - used > 2 * wanted or index_size() >= limit('retention_messages') then
     set_figure('retention_shortened', 0)
   end
   if max - used >= wanted then return false end
 
   local parts, evictable = memory_parts(used, evicts)
-  -- The backlog's memory counts as free, because the workers will soon process the backlog, so it is no
-  -- reason to delete records. But while Redis is over its limit, the number of records may not grow.
+  -- The backlog's memory counts as free: the workers will soon release it, so no records are deleted on its
+  -- account. The exception is while Redis is over `maxmemory`. Then enough records are deleted to keep their
+  -- number from growing.
   local passing, had = parts.backlog + evictable, number_in(K.memory, 'records')
   local is_in_vain = parts.others - evictable + parts.unread >= max
   if not is_in_vain and max - used + passing < wanted then
@@ -60,9 +62,9 @@ local function fit_to_limit(now, max, used, evicts)
   end)
 end
 
--- Make room where INFO is forbidden, so that a refused write is the only sign that Redis is full. After a
--- refusal, delete about a quarter of the records. If writes are still refused, delete more, up to about half
--- of the records in one shortage. Return whether more records must be deleted.
+-- Delete records on a server that forbids INFO. On such a server, a refused write is the only sign that Redis
+-- is full. After a refusal, delete about a quarter of the records. If writes are still refused, delete more,
+-- up to about half of the records in one shortage. Return whether more records must be deleted.
 local function fit_to_refusals(now, looked_at)
   local room = tonumber(call('HGET', K.memory, 'room'))
   if number_in(K.memory, 'refused_at') > looked_at then

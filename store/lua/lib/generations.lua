@@ -1,6 +1,7 @@
--- A map of limited size, stored as two Redis hashes. Writes go to the newer hash. When that is full, it
--- replaces the older hash, and a new one is started. So the map keeps at least the last `retention_rows`
--- fields that were written, and at most twice as many. It keeps fewer if Redis is short of memory.
+-- A map of limited size, stored as two Redis hashes. Writes go to the newer hash. When the newer hash has
+-- `retention_rows` fields, it replaces the older hash, and an empty one is started. So the map keeps at least
+-- the last `retention_rows` fields that were written, and at most twice as many. It keeps fewer if Redis is
+-- short of memory.
 
 local function recall(newer, older, fields)
   local values = call('HMGET', newer, unpack(fields))
@@ -20,10 +21,11 @@ local function remember(newer, older, fields_and_values)
 end
 
 -- If a map's two hashes are too large for their share of memory, delete the older hash, and then the newer
--- one if that is still too large. They can have grown that large before Redis ran short of memory.
+-- one if that is still too large. This is needed because the share applies only once Redis has run short of
+-- memory, and the hashes may have outgrown it before then.
 local function trim_generations(newer, older)
-  -- The two hashes may together hold three times the limit of one, rather than twice, because each can exceed
-  -- its limit by one write.
+  -- Allow the two hashes together three times the limit of one hash, rather than twice. `remember` checks the
+  -- limit before it writes a batch of fields, so each hash can be over the limit by one batch.
   local most = 3 * within_share('rows', math.huge)
   if call('HLEN', newer) + call('HLEN', older) > most then call('UNLINK', older) end
   if call('HLEN', newer) > most then call('UNLINK', newer) end

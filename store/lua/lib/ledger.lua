@@ -1,5 +1,5 @@
--- The ledger records which input entries the workers have finished. The consumer group cannot show this,
--- because an entry that XGROUP DELCONSUMER has dropped looks the same there as an acknowledged one.
+-- The ledger records which input entries the workers have finished. The consumer group cannot show this:
+-- XGROUP DELCONSUMER drops a consumer's pending entries, and they then look as if they had been acknowledged.
 --
 -- The hash K.ledger has these fields:
 --   `finished_to`: the stream id up to which all entries are finished
@@ -70,8 +70,8 @@ local function workers_group(groups)
     if group.name == GROUP then
       local first = call('HEXISTS', K.ledger, 'added') == 1 and first_unsettled()
       if first and (not group.oldest or is_before(first, group.oldest)) and not is_finished(first) then
-        -- The entry `first` is unfinished, but the consumer group has dropped it, so add it to the backlog.
-        -- Other dropped entries are not counted.
+        -- The entry `first` is unfinished, but the consumer group no longer lists it as pending, as after
+        -- XGROUP DELCONSUMER. Add it to the backlog. Any later entries in the same state are not counted.
         group.oldest, group.behind = first, group.behind + 1
       end
       return group

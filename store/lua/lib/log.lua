@@ -3,8 +3,9 @@ local function log_entry(position)
   return entry and to_table(entry[2])
 end
 
--- Return whether the log in Redis continues from a worker's cursor. A flush or a failover can put different
--- entries at the same positions, so the cursor's hash of all earlier entries is compared too.
+-- Return whether the log in Redis continues from a worker's cursor. The position alone cannot show that,
+-- because after a flush or a failover the same positions can hold different entries. So the cursor's `chain`,
+-- a hash of all the entries that the worker has applied, must match the log's too.
 local function is_in_history(cursor)
   local position, chain, skips = unpack(cursor)
   if skips ~= number_in(K.state, 'skips') then return false end

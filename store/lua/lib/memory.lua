@@ -6,8 +6,8 @@
 --   `parts`: while Redis is full, the result of `memory_parts` as JSON
 
 local MB = 2 ^ 20
--- Redis counts as full for `FULL_FOR_MS` milliseconds after it refuses a write. That outlasts the second
--- between a worker's test writes.
+-- Redis counts as full for `FULL_FOR_MS` milliseconds after it refuses a write. A worker tries a test write
+-- every second, so a Redis that stays full refuses another write before this time is up.
 local FULL_FOR_MS = 2500
 local RECORD_OVERHEAD, SHORTEST_RECORD, VERDICT_BYTES, ENTRY_BYTES, LESSON_BYTES = 140, 120, 60, 60, 200
 -- The sizes of records and of snapshot chunks are multiplied by these factors, because Redis's allocator
@@ -107,8 +107,8 @@ local function write_memory(now)
   if max == 0 then
     max, is_full = nil, false
   elseif max then
-    -- Redis can count as full while a little memory is still free, because a write needs room for itself, and
-    -- can be refused just under the limit.
+    -- Redis can refuse a write while it is still just under `maxmemory`, because the write itself needs room.
+    -- So Redis can count as full even though a little memory is free.
     local free = max - used
     is_full = is_full and free < math.min(max / 5, 8 * MB) or not evicts and free < math.min(max / 100, MB)
   end

@@ -1,10 +1,10 @@
 -- A meter tracks the size in bytes of a collection whose oldest items are deleted first, such as a stream. It
 -- is a sorted set of checkpoints. Each member is a time in Unix ms, and its score is the total bytes added up
--- to that time. The first checkpoint marks what has been deleted, so the collection's size is the last score
--- minus the first.
+-- to that time. The first checkpoint's score is the bytes that have been deleted so far. So with a first
+-- score of 300 and a last score of 1,000, the collection holds 700 bytes.
 
--- A new checkpoint is started only once the newest covers `METER_STEP` bytes. Until then the newest is
--- updated in place, which keeps the sorted set small.
+-- A new checkpoint is started only once the newest is `METER_STEP` bytes ahead of the one before it. Until
+-- then the newest is updated in place, which keeps the sorted set small.
 local METER_STEP = 32 * 1024
 
 local function checkpoints(meter, from, to)

@@ -12,8 +12,9 @@ local function add_history(by, lines)
   end
 end
 
--- Record a change: add `lines` to the history, and give the policy a new version. The version lists
--- `rule_ids`, so that workers know which rules to read again.
+-- Record a change: add `lines` to the history of policy changes, and give the policy a new version.
+-- `rule_ids` names the rules that changed. It is stored with the version, so that workers know which rules to
+-- read again.
 local function note_change(by, lines, rule_ids)
   add_history(by, lines)
   local version = call('XADD', K.policy_changes, 'MAXLEN', MAX_CHANGES, '*', 'rules', table.concat(rule_ids, ' '))

@@ -53,8 +53,9 @@ local function trim_dead_letters()
   if keep_from > 1 then call('XTRIM', K.dead, 'MINID', keep_from) end
 end
 
--- Remove from the sorted set `list` the labels that have waited for their messages since `keep_from` (Unix
--- ms) or before, and the oldest ones beyond the limit `most`. Call `expire(id, record, came_at)` for each.
+-- `list` is a sorted set of the ids whose labels arrived before their messages. Remove the ids whose labels
+-- arrived at or before `keep_from` (Unix ms), and then the oldest others until at most `most` are left. Call
+-- `expire(id, record, came_at)` for each label that was still waiting.
 local function pop_waiting(list, keep_from, most, expire)
   local excess = math.max(call('ZCOUNT', list, '-inf', keep_from), call('ZCARD', list) - most)
   if excess <= 0 then return end
@@ -65,8 +66,9 @@ local function pop_waiting(list, keep_from, most, expire)
   end
 end
 
--- Turn labels that have waited too long for their messages into dead letters. A `forget` moves to a list of
--- its own instead, where it waits for as long as records are kept and other labels cannot push it out.
+-- Turn labels that have waited too long for their messages into dead letters. A `forget` label instead moves
+-- to a separate list, where other kinds of label cannot push it out. It waits there for up to `retention_s`,
+-- as long as a record is kept.
 local function expire_early_labels(now)
   pop_waiting(K.early, since_ms(now, 'early_label_wait_s'), within_share('early_labels', limit('max_early_labels')),
     function(id, record, came_at)

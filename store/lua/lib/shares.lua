@@ -9,7 +9,7 @@ local SHARES = {
   rows = {0.05, 115},
   counts = {0.1, 70},
   campaigns = {0.05, 2000},
-  -- The share for `variants` applies once to the established variants, and once more to the others.
+  -- The established variants get this share, and the other variants get a second share of the same size.
   variants = {0.03, 900},
   customers = {0.03, 2500},
   dead_bytes = {0.05, 1},

@@ -55,9 +55,9 @@ local function stream_info(stream)
   return to_table(call('XINFO', 'STREAM', stream))
 end
 
--- Correct the count of entries read for each consumer group that has been delivered the whole stream. Redis
--- computes a group's lag from that count, which is unknown for a group created at `$`, and can be wrong after
--- a restart.
+-- Repair `entries-read`, the counter from which Redis computes a consumer group's lag. The counter is unknown
+-- for a group created at `$`, and can be wrong after a restart. Only groups that have read to the end of the
+-- stream are repaired, because their true count is known: every entry that was ever added.
 local function mend_lags(stream)
   if call('EXISTS', stream) == 0 then return end
   local info

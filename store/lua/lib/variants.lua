@@ -14,8 +14,9 @@ local function is_ruled(variant)
   return variant.ruling ~= nil and variant.ruling.label ~= nil
 end
 
--- Store a variant, and give the write a sequence number by which other workers find what has changed. The
--- number is based on the clock, so that it still increases after a failover has lost some writes.
+-- Store a variant, and give the write a sequence number, so that other workers can ask for the variants
+-- written after the last number that they saw. The number is based on the clock, because a plain counter
+-- would repeat numbers after a failover that lost some writes.
 local function write_variant(variant, now)
   local number = math.max(1000 * now, number_in(K.policy_state, 'variants') + 1)
   call('HSET', K.policy_state, 'variants', string.format('%d', number))
@@ -47,8 +48,8 @@ local function ask_about(variant)
   if variant.is_questioned then call('ZADD', K.questioned_variants, variant.place, variant.id) end
 end
 
--- Set a variant's position in the order of eviction. The variant with the oldest last message is evicted
--- first, but a variant with many messages counts as a few hours newer than it is.
+-- Set a variant's position in the order of eviction. The variant that has been idle longest is evicted first,
+-- but a large variant gets extra time: ln(its number of messages) hours, or about 7 hours for 1,000 messages.
 local function rank_for_eviction(variant, is_established)
   local rank = (variant.last_seen or 0) + VARIANT_HOUR_MS * math.log(variant.size or 1)
   call('ZADD', is_established and K.established_variants or K.other_variants, rank, variant.id)
