@@ -41,8 +41,9 @@ log = structlog.get_logger()
 
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 100
-# A batch with fewer entries than this means that the worker is keeping up with live traffic.
-# Rescoring for review then runs one page at a time, so that it does not delay messages.
+# A batch that is not empty but has fewer than `_TRICKLE` entries means that the worker is keeping
+# up with live traffic. The messages that wait for review are then rescored one page at a time, so
+# that the rescoring does not delay new messages.
 _TRICKLE = 64
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
@@ -93,9 +94,9 @@ class Worker:
         self._inbox.may_hold_entries = True
         if isinstance(error, ConflictError):
             log.debug("reading the batch again", cause=str(error))
-            # Make the next heartbeat due at once. The commit may have been refused because its
-            # entries were dropped from the consumer group, and such entries are claimed again at
-            # each heartbeat.
+            # Make the next heartbeat due at once. Redis may have refused the commit because its
+            # entries are no longer pending for any worker, as when someone deletes this worker from
+            # the consumer group. The heartbeat claims such entries again.
             self._beat_at = 0
         elif isinstance(error, REDIS_ERRORS):
             self._recover(error)
@@ -184,8 +185,9 @@ class Worker:
         self._has_started = self._has_joined = True
 
     def _take_over(self) -> None:
-        # Use an idle limit somewhat below the `takeover_s` setting. This check runs only once a
-        # heartbeat, and entries must still be taken over within `takeover_s`.
+        # Take over entries that have been idle for somewhat less than the `takeover_s` setting.
+        # This check runs only once per heartbeat, so waiting for the full `takeover_s` would let an
+        # entry stay idle for longer than the setting allows.
         takeover_s = self._store.settings.takeover_s
         self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
 

@@ -11,9 +11,10 @@ from smsfilter.worker.model.text.links import LINK, links_in
 _MAX_TARGETS = 8
 _may_have_number = re.compile(r"\d(?:\d{8}|\d\)|\d{3}(?<=[oltOLT] \d{4}))")
 _link = re.compile(f"{LINK}[!-~\ufdd0-\ufdd2]*")
-# `_number` matches a phone number in a cleaned text. Cleaning has already joined the digit
-# groups of most phone numbers. A short code looks like a one-time code, so it matches only after
-# "to", "call", "text" or "dial". The lookahead at the start is only for speed.
+# `_number` matches a phone number in a cleaned text. Cleaning has already joined the digit groups
+# of most phone numbers. A short code could be mistaken for a one-time code, so a short code matches
+# only after "to", "call", "text" or "dial": "text WIN to 80123" has a match, but "Your code is
+# 80123" has none. The lookahead at the start is only for speed.
 _number = re.compile(
     r"(?=[\d\s+(])(?:\+?\d*\s?\(\d{2,5}\)[ -]?\d[\d -]{4,10}\d"
     r"|\+?(?<![\d.,*•xX])\d{9,15}(?!\d|[.,]\d)"
@@ -64,8 +65,9 @@ def as_targets(domains: Iterable[str], numbers: Iterable[str], region: str | Non
         )
         found.add(canonical(digits, region) if len(digits) >= SHORTEST_NUMBER else digits)
     targets = sorted(found)
-    # Keep at most `_MAX_TARGETS` targets, and replace the rest with one hash of them. Messages that
-    # differ only in the remaining targets then still belong to different variants.
+    # Keep the first `_MAX_TARGETS` targets, and replace the rest with one item that holds their
+    # count and their hash. Because of the hash, two messages that differ only in the replaced
+    # targets still belong to different variants.
     if rest := targets[_MAX_TARGETS:]:
         targets[_MAX_TARGETS:] = [f"({len(rest)} more, {crc32(repr(rest).encode()):x})"]
         targets.sort()

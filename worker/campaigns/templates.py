@@ -30,7 +30,7 @@ class Template(Struct, gc=False):
     """
 
     # `text` is the message's text with its digits and link codes folded to fixed characters. It is
-    # the original text if folding would lose information, as in "pr1ze".
+    # the original text if the real digits matter, as in "pr1ze", where "1" stands for a letter.
     text: str
     cleaned: str
     signature: bytes
@@ -41,12 +41,14 @@ class Template(Struct, gc=False):
     # `targets` has only the targets that come from links. Numbers to call back are left out, since
     # they differ between the texts of one template.
     targets: Targets = ()
-    # `numbers` says how to read each call-back number from a message with this template. Each item
-    # is a fixed prefix, and the slice of the message's text that holds the rest of the number.
+    # `numbers` has a pair (prefix, slice) for each call-back number. For any message with this
+    # template, that number is the prefix, such as "+", followed by that slice of the message's
+    # text.
     numbers: tuple[tuple[str, slice], ...] = ()
-    # `particulars` is part of the key under which messages share a cached decision. It is a copy of
-    # `text` if the template has a link or a call-back number, or is binary. Otherwise it is empty,
-    # because such a text affects the decision only through its score and its campaign.
+    # `particulars` is part of the key of the decision cache, so messages share a cached decision
+    # only if their `particulars` are equal. It is a copy of `text` if the template has a link or a
+    # call-back number, or is binary. For any other template it is empty, because the wording then
+    # affects the decision only through the message's score and campaign.
     particulars: str = ""
     # `_hosts_named` and `_is_respelled` are caches, which are filled in when a rule first needs
     # them.

@@ -25,8 +25,8 @@ from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
 
 _HOUR_MS = 3_600_000
-# A worker evicts variants from its memory in bulk. With `_SLACK` at 1.2, it does so each time their
-# number has grown by 20% of the limit `MAX_OTHERS`.
+# A worker evicts variants from its memory in bulk, and not one at a time. With `_SLACK` at 1.2, the
+# next eviction comes once the worker has gained 0.2 * `MAX_OTHERS` variants since the last.
 _SLACK = 1.2
 _NO_WORDING = NamedWording([])
 
@@ -146,10 +146,11 @@ class Variants:
         return self._merge(variant, one_offs) if one_offs else variant
 
     def inherit(self, variant: Variant, sender: str, *, keeps: bool) -> Variant:
-        """Return the variant, with any history that version 0.2.0 stored for the same template.
+        """Return the variant, with the counts and labels that version 0.2.0 kept for its template.
 
-        That history is held in a placeholder variant. With `keeps`, the placeholder is merged into
-        `variant`. Otherwise a copy of the placeholder is returned, and nothing changes.
+        Those counts and labels, if there are any, are held in a placeholder variant. If `keeps` is
+        True, the placeholder is merged into `variant`. Otherwise nothing changes, and the result is
+        a copy of the placeholder with the id of `variant`.
         """
         theirs = self._by_source.get((variant.campaign, (None, placeholder_for(sender))))
         domains = tuple([one for one in variant.targets if not is_phone_number(one)])
@@ -186,8 +187,9 @@ class Variants:
     def count_repeats(self, variant_id: str, repeats: Repeats) -> None:
         """Add to a variant the totals of its messages that reused a cached decision.
 
-        A decision is reused only while more messages cannot change how the variant is treated, so
-        there is no need to check whether the variant has become established.
+        Unlike `count`, this does not check whether the messages make the variant established. They
+        cannot, because a decision is reused only while more messages cannot change how the variant
+        is treated.
         """
         if not (variant := self.by_id.get(variant_id)):
             return
@@ -269,8 +271,9 @@ class Variants:
     def campaigns_to_keep(self) -> list[str]:
         """Return the ids of the campaigns that have a ruled or established variant.
 
-        The most important campaigns come last: those with a ruling, and otherwise those whose
-        variants are recent and large.
+        The list runs from the least important campaign to the most important. Campaigns with a
+        ruling come after those with none. Within each of these two groups, campaigns with recent
+        and large variants come last.
         """
         kept = sorted(
             (one for one in self.by_id.values() if one.is_kept),
@@ -307,8 +310,8 @@ class Variants:
     def _merge(self, varying: Variant, one_offs: list[Variant]) -> Variant:
         """Merge the variants in `one_offs` into `varying`, a variant that covers all of them.
 
-        `varying` takes over their counts and labels, and they are deleted. A variant that has a
-        ruling is left as it is.
+        `varying` takes over their counts and labels, and the merged variants are deleted. A variant
+        in `one_offs` that has a ruling is neither merged nor deleted.
         """
         update = self._update_of(varying)
         for one in (one for one in one_offs if not one.ruled):
@@ -325,10 +328,11 @@ class Variants:
     def _split(self, varying: Variant, targets: Targets) -> Variant:
         """Create a separate variant for a value that keeps recurring in a target that varies.
 
-        An example is one domain in many messages of the variant `varying`, whose target is "(any
-        domain)". That domain may be a popular merchant's, which must not be blocked, or a scam's.
-        So if `varying` is established and has a sender name, the new variant is established too,
-        but is marked for review.
+        For example, `varying` has the target "(any domain)", and many of its messages link to
+        shop.com. That domain may be a popular merchant's, which must not be blocked, or it may be a
+        scam's. To allow for both, the new variant starts out established but is marked for review.
+        This applies only if `varying` is established and has a sender name. Otherwise the new
+        variant starts out empty.
         """
         variant = new_variant(varying.campaign, varying.source, targets)
         if varying.is_established and varying.name:
@@ -383,8 +387,9 @@ class Variants:
             if variant.id in wording.listed:
                 del self._wordings[variant.campaign]
             else:
-                # Usually the variant is not yet in its campaign's cached summary, and can just be
-                # added. Rebuilding the summary would be slow for a campaign with many variants.
+                # `wording` is the cached summary of the campaign's variants. If it does not list
+                # this variant yet, which is the usual case, add the variant to it. Dropping the
+                # summary and rebuilding it would be slow for a campaign with many variants.
                 wording.add(variant)
         self._index(variant, variant.is_established)
         self._note_judged(variant, (variant.is_called_ham, variant.is_called_spam))

@@ -16,17 +16,20 @@ from smsfilter.store.variants.targets import (
 )
 from smsfilter.store.variants.variant import Variant
 
-# A source's target in a campaign is treated as varying once `_ONE_OFFS` messages have each had a
-# value that never came again. For domains sent from phone numbers it takes `_ONE_OFFS_IN_A_POOL`
-# messages, because the numbers of many businesses can count as one source.
+# A target is treated as varying once `_ONE_OFFS` messages from one source in one campaign have each
+# had a different value for it, such as three domains that were each seen once. If the target is a
+# domain and the senders are phone numbers, it takes `_ONE_OFFS_IN_A_POOL` messages. All of a
+# customer's phone numbers count as one source, so a few different domains may just come from a few
+# different businesses.
 _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
 # To detect a varying target, a message is compared with only the newest `_COMPARED` variants of its
 # source in its campaign.
 _COMPARED = 24
-# These constants detect a value that keeps recurring in a target that otherwise varies. One
-# candidate value has a counter, which gains `_GAIN` when a message has that value, and loses 1 when
-# a message has another. At `_STEADY_LEAD`, the value gets its own variant. The counter only climbs
-# if the value is in over a quarter of the messages.
+# These constants detect a value, such as one domain, that keeps recurring in a target that
+# otherwise varies. One value at a time is the candidate, and has a counter. The counter gains
+# `_GAIN` when a message has that value, and loses 1 when a message has another, so it climbs only
+# if the value is in over a quarter of the messages. When the counter reaches `_STEADY_LEAD`, the
+# value gets its own variant.
 _GAIN, _STEADY_LEAD = 3, 24
 
 
@@ -72,10 +75,12 @@ class SourceVariants:
     def common_pattern(self, targets: Targets) -> tuple[Targets, list[Variant]]:
         """Check whether one of a source's targets seems to differ in every message.
 
-        `targets` are those of a new message. If enough one-message variants differ from them in the
-        same way, return the targets with "(any domain)" or "(any number)" in place of those that
-        differ, and a list of those variants. Otherwise return `targets` unchanged, and an empty
-        list.
+        `targets` are those of a new message, and are compared with the variants that have only one
+        message. If enough of those variants differ from `targets` in the same way, return a pattern
+        and a list of those variants. The pattern is `targets` with "(any domain)" or "(any number)"
+        in place of each target that differs. For example, a message with c.com after variants with
+        a.com and b.com gives "(any domain)". If there is no such pattern, return `targets`
+        unchanged, and an empty list.
         """
         groups: dict[Targets, list[Variant]] = {}
         for other in islice(reversed(self.by_targets.values()), _COMPARED):

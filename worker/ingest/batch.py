@@ -125,8 +125,8 @@ class _Fields:
         layouts = [*map(tuple, map(_names, entries))]
         self._layouts = {layout: number for number, layout in enumerate({*layouts})}
         self._of_rows = [*map(self._layouts.__getitem__, layouts)] if len(self._layouts) > 1 else []
-        # When entries differ in their field names or order, each gets an empty value appended,
-        # which is read in place of any field that it lacks.
+        # If the entries differ in their field names or order, append an empty value to each entry.
+        # `column` reads that value for any field that the entry lacks.
         self._entries = [[*fields, b""] for fields in entries] if self._of_rows else entries
         is_odd = [
             len({*layout}) < len(layout) or not _USUAL_FIELDS.issuperset(KNOWN_FIELDS & {*layout})

@@ -68,8 +68,8 @@ class Committer:
         self._tidying: Call[None] | None = None
         self._untidy_bytes = 0
         self._has_new_figures = False
-        # `_blocked_share` is the share of all traffic that is blocked. It weights the audit
-        # figures.
+        # `_blocked_share` is the share of all traffic that is blocked. Audits sample blocked and
+        # delivered messages separately, and this share is used to weight the two samples.
         self._blocked_share: float | None = None
         # `_was_holding` is whether a hold was active when the rolling figures were last written.
         self._was_holding = False
@@ -86,9 +86,10 @@ class Committer:
 
     @property
     def waiting_observations(self) -> int:
-        """The number of traffic observations in the commit that is prepared but not yet sent.
+        """How many observations for the hold are in the commit that is prepared but not yet sent.
 
-        Workers share these observations of unfamiliar traffic in order to decide on a hold.
+        An observation is one message's evidence on whether the traffic is unfamiliar. Workers share
+        their observations through Redis in order to decide on a hold.
         """
         observed = self._waiting and self._waiting[0].observed
         return len(observed.new) if observed else 0
@@ -101,7 +102,7 @@ class Committer:
     def abandon(self) -> None:
         """Stop waiting for the commits that were sent, and discard any unsent commit.
 
-        The worker can later tell which commits succeeded from the log and its pending entries.
+        The log and the worker's pending entries will later show which of the commits succeeded.
         """
         self._appended.clear()
         calls = [*(call for call, _ in self._sent), self._tidying]
@@ -152,12 +153,13 @@ class Committer:
     ) -> Judged:
         """Commit verdicts with their records and counts, and return the messages to add to tallies.
 
-        Every verdict is written by this method. `own` holds the scored messages that are not in the
-        log. The commit also acknowledges the remaining entries of `part`, a slice of a batch. If
-        `results` came from applying a log entry, the commit publishes that entry too.
+        Every verdict is written by this method. `own` holds the messages that this worker scored
+        and that are not in the log. `part` is a slice of a batch, and the commit acknowledges those
+        of its entries that `commit_labels` did not. If `results` came from applying a log entry,
+        the commit publishes that log entry too.
 
-        The last commit of a batch also carries the rolling figures. That commit is not sent until
-        `send_what_waits` or `wait` is called.
+        `is_last` marks the last commit of a batch, which also carries the rolling figures. That
+        commit is not sent until `send_what_waits` or `wait` is called.
         """
         outcome = results if isinstance(results, Outcome) else None
         plan = part.plan if part else None

@@ -43,9 +43,10 @@ class Labels:
     def of_a_copy(self, entry: Entry, record: Record) -> None:
         """Apply the label of a duplicate, which is an entry whose message already has a record."""
         if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
-            # This entry is earlier in the stream than the duplicate that created the record, which
-            # another worker processed first. That later duplicate has a different label, which must
-            # win. So make sure that any label sent before the later duplicate is ignored.
+            # The message was sent twice, and another worker processed the later entry first and
+            # created the record from it. The later entry has a different label. In stream order,
+            # that label would have replaced every label sent before it. So set `labelled_by`, which
+            # makes workers ignore any label that is older than the later entry.
             record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return
@@ -59,13 +60,15 @@ class Labels:
         if is_changed:
             was_confirmed = record.is_confirmed
             self._late(entry, record)
-            # The label on a duplicate never marks the record's label as confirmed. The duplicate
-            # may just be an export that was fed back in, and not a person's answer in review.
+            # Repeating a message's label normally marks the label as confirmed, but a duplicate
+            # must not do so. The duplicate may just be an export that was fed back in, and not a
+            # person's answer in review.
             record.is_confirmed &= was_confirmed
         elif record.label:
-            # The duplicate has the same label that the message came with before, so it must not
-            # undo a correction made since. Apply the record's current label instead, which teaches
-            # that label only if the model does not have it.
+            # The duplicate repeats the label that the message came with before. That label may have
+            # been corrected since, and the duplicate must not undo the correction. So apply the
+            # record's current label instead, which adds a lesson only if the model has not learned
+            # that label.
             self._label(entry, record, record.label)
 
     def late(self, entry: Entry, record: Record | None) -> None:
@@ -143,8 +146,9 @@ class Labels:
             return
         audit = entry.audit or bool(waiting and waiting.audit)
         self._records[entry.id] = Record(
-            # A waiting label is stored with `entry.order`, and not with its own stream id. So a
-            # label that was sent for a ruling counts as being as old as that ruling.
+            # Store the waiting label with `entry.order`, which is usually the entry's own stream
+            # id. For a label that was sent on behalf of a ruling, it is the ruling's stream id, so
+            # that any label sent after the ruling wins.
             entry=entry.order,
             audit=audit,
             early=entry.label,
@@ -198,11 +202,11 @@ class Labels:
         return lesson
 
     def log_if_unscored(self, message_id: str) -> None:
-        """Have a message written to the log, if it is in this plan and has not been scored yet.
+        """Add a message to the plan's log entry, if the message is in this plan and still unscored.
 
-        The message's record is then written by the plan's first commit, together with the labels.
-        With the message in the log, any worker can compute its verdict, and can grade that verdict
-        against a label.
+        Call this when the message gets a label or a report. The message's record is then written by
+        the plan's first commit, together with the labels. With the message in the log, any worker
+        can compute the message's verdict, and can grade that verdict against the label.
         """
         if entry_id := self._plan.unlogged.pop(message_id, None):
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
@@ -230,9 +234,10 @@ class Labels:
             self._plan.labels.forgotten.append(str(lesson.key))
             record.forgotten, record.reports = fingerprint(record.text or ""), None
             erase_private_fields(record)
-            # If the forgotten message came from a file row with no id, remember its text as
-            # forgotten too. The row's id is computed from the file's contents, and would change if
-            # the file were edited and fed again.
+            # If the forgotten message came from a file row with no id, also remember the hash of
+            # its text as forgotten. Such a row's id is computed from the file's contents. If the
+            # file were edited and fed again, the row could have a new id, and only its text would
+            # show that it was forgotten.
             if is_running_hash(lesson.id):
                 self._plan.labels.forgotten.append(text_key(record.forgotten))
                 self.forgotten_texts.add(record.forgotten)

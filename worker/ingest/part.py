@@ -59,7 +59,8 @@ def plan_part(
 def _as_steps(messages: Batch) -> Steps:
     """Return plain, unlabelled messages as steps for the model to score.
 
-    If a message's `sent_at` is missing or too late, the time when it entered the stream is used.
+    A step's time is the message's `sent_at`. If `sent_at` is missing, or is later than the time
+    when the message entered the stream, the time of entering is used instead.
     """
     entered = [int(name[: name.index("-")]) for name in messages.entry_ids]
     if any(messages.sent_at):
@@ -72,7 +73,8 @@ def _as_steps(messages: Batch) -> Steps:
 def _in_order(ordinary: Steps, objects: Sequence[Step], planned: Steps, places: list[int]) -> Steps:
     """Merge the plain messages' steps and the planner's steps into the order of the stream.
 
-    `places` gives each step's row in the batch: first for `ordinary`, and then for `planned`.
+    `places` gives each step's row in the batch: first for the steps in `ordinary`, and then for
+    those in `planned`. `objects` holds the same steps as `planned`, as objects instead of columns.
     """
     columns = (
         getattr(ordinary, name) + getattr(planned, name) for name in Steps.__struct_fields__[:6]

@@ -36,9 +36,10 @@ from smsfilter.worker.policy.screening import read_steps, screen
 from smsfilter.worker.tallies.writer import TallyWriter
 
 # A batch is committed in slices of at most `_PART` entries. That is enough to spread the cost of a
-# commit's fsync, and far below Lua's limit of 8,000 values in one call. The next batch cannot start
-# until a batch with labels is committed. So such a batch is cut into slices of `_PART_WITH_LABELS`,
-# and Redis writes one slice while the worker scores the next.
+# commit's fsync, and far below Lua's limit of 8,000 values in one call. A batch with labels must be
+# fully committed before the next batch starts, so Redis cannot write it while the worker scores the
+# next batch. Such a batch is cut into smaller slices, of `_PART_WITH_LABELS` entries, so that Redis
+# can at least write one slice while the worker scores the next slice.
 _PART, _PART_WITH_LABELS = 1024, 256
 # Up to three batches can be waiting for Redis to confirm their commits: the batch being processed,
 # a batch whose commit is not yet sent, and a batch whose commit has had no reply yet.
@@ -75,8 +76,8 @@ class Pipeline:
 
         `is_unbroken` says that the entries are consecutive in the stream. `read_next` is called
         when Redis has time to fetch another batch. If `read_next` is given, this batch's last
-        commit may be sent during the next call, so that Redis writes it while the worker processes
-        the next batch.
+        commit may stay unsent until the next call of `process`, so that Redis writes that commit
+        while the worker processes the next batch.
         """
         if self._committer.is_settled:
             self._singles_before.clear()
@@ -96,8 +97,9 @@ class Pipeline:
         The input entries of a commit that was not written stay pending, so they will be read again.
         """
         self._committer.abandon()
-        # Make the campaign grouper forget the one-off texts of the abandoned batches. Otherwise a
-        # message that is read again would match itself, and wrongly start a campaign.
+        # The grouper remembers texts that it has seen only once, and starts a campaign when a
+        # similar text follows. Make it forget those of the abandoned batches. Otherwise a message
+        # that is read again would match itself, and wrongly start a campaign.
         if self._singles_before:
             grouper = self.policies.campaigns.grouper
             grouper.move_to((grouper.position[0], self._singles_before[0]))
@@ -137,8 +139,9 @@ class Pipeline:
         self._process_parts(batch, records, is_unbroken)
         if not read_next or batch.others or records.by_id:
             committer.wait()
-        # If a commit added a `Regraded` entry to the log, which corrects the verdicts that were
-        # graded, apply that entry now so that the rolling figures include the correction at once.
+        # A commit may have added a `Regraded` entry to the log, which corrects the verdicts that
+        # labels are compared with. Apply that entry now, so that the rolling figures include the
+        # correction at once.
         while committer.has_regraded:
             committer.has_regraded = False
             self._apply_log()
@@ -175,16 +178,17 @@ class Pipeline:
             found, versions = read_versions.after(command, self._store, observed=observed)
             if versions.observations is None or committer.is_settled:
                 break
-            # Redis has newer evidence for the hold, which will replace this worker's copy. Finish
-            # this worker's own commits and then read again, so that the evidence in those commits
-            # is not lost.
+            # Redis has newer observations of unfamiliar traffic, which will replace those in this
+            # worker's hold. This worker's unfinished commits may carry observations that Redis does
+            # not have yet. Finish those commits and read again, so that none is lost.
             committer.wait()
         records.take(ids, found)
         self.policies.refresh(spam_filter, versions)
         if versions.head != self.reader.cursor.position or self.reader.unpublished:
             self._apply_log()
-        # Read again each record whose verdict or latest lesson was not yet published. The whole log
-        # is published by now, and a new label needs its message's verdict for grading.
+        # Some records may have been read before their verdict or latest lesson was published. The
+        # whole log is published by now, so read those records again: a new label can be graded only
+        # if its message's record has the verdict.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 

@@ -30,8 +30,9 @@ def make_plan(
 ) -> Plan:
     """Return the plan for some input entries, and apply their changes to `records` in memory.
 
-    New verdicts are added to the records later. `taught` says what was learned from the rows of
-    labelled files whose records have since expired.
+    The records do not get their new verdicts here, because the messages are not scored yet.
+    `taught` maps the id of a labelled file's row, whose record has expired, to a summary of what
+    the model learned from that row.
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})
@@ -62,8 +63,9 @@ class _Planner:
             # If a report created a record under this message's id, the message replaces that
             # record. Otherwise the message would count as a duplicate, and get no verdict.
             record = None
-            # If the report came in this same plan, its record has not been stored yet. The record
-            # that will be stored is the message's, so it must count as a message.
+            # If the report is in this same plan, it listed the id in `no_messages`, the new records
+            # that do not count as messages. The record to be stored is now the message's, so take
+            # the id off that list.
             if entry.id in self._plan.labels.no_messages:
                 self._plan.labels.no_messages.remove(entry.id)
         if record and entry.grows and not record.early and not _is_half_done(entry, record):
@@ -137,9 +139,9 @@ class _Planner:
     def _forget_alias(self, entry: Entry) -> None:
         """When a message is forgotten, also forget any record of it that has a made-up id.
 
-        Such an id is made by `id_for_key`, for a lesson from release 0.1.0 whose real id had
-        expired before the upgrade. The lesson's message may since have been sent again under that
-        id.
+        `id_for_key` makes up an id for a lesson from release 0.1.0 whose real id had expired before
+        the upgrade. If the lesson's message was sent again since, it may have a record under the
+        made-up id, which a `forget` for the real id would otherwise miss.
         """
         alias = id_for_key(message_key(entry.id))
         if alias != entry.id and (record := self._records.get(alias)):
@@ -152,8 +154,8 @@ class _Planner:
         record.id, record.entry = None, entry.entry_id
         past = self._past(entry) if entry.file_row else None
         if entry.so_far:
-            # Keep no private fields in the record of an incomplete multipart message. The whole
-            # message has another id, so a `forget` for it would not erase this record.
+            # Keep no private fields in the record of an incomplete multipart message. The complete
+            # message will have another id, and a `forget` for that id would not erase this record.
             erase_private_fields(record)
             record.is_so_far = True
             self._plan.so_far.add(entry.id)
@@ -206,8 +208,9 @@ class _Planner:
         """Apply the label and the reports that arrived before their message's text."""
         self._plan.labels.no_longer_waiting.append(entry.id)
         record, counts = self._records[entry.id], waiting.file_labels or {}
-        # If a ruling was waiting for this message, add the ruling to the input stream again. It can
-        # be applied then, because its message will have a variant.
+        # If a ruling was waiting for this message, add the ruling to the input stream again. A
+        # ruling applies to its message's variant, and the message will have a variant by the time
+        # the ruling is read again.
         if waiting.scope and waiting.early != "forget":
             ruling = ["id", entry.id, "label", waiting.early or "", "scope", waiting.scope]
             self._labels.log_if_unscored(entry.id)
@@ -225,8 +228,9 @@ class _Planner:
     def _score(self, entry: Entry) -> None:
         step = Unlabelled(*field_values(entry))
         step.sent_at = entry.time_ms
-        # An entry that has a label and is only scored is a file row whose record had expired. Move
-        # it to the second commit, so that it is acknowledged together with its verdict.
+        # An entry with a label gets here only if it is a file row that was sent again after its
+        # record expired. Score it as an unlabelled message. Move it from the plan's first commit to
+        # the second, so that it is acknowledged together with its verdict.
         if entry.label:
             step.label, step.audit = None, False
             self._plan.rest.entries[entry.entry_id] = self._plan.labels.entries.pop(entry.entry_id)

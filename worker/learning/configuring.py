@@ -22,10 +22,11 @@ log = structlog.get_logger()
 def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
     """Append this worker's shared settings to the log, if they differ from the namespace's.
 
-    Return False if another worker logged settings first, so that the caller must try again.
+    Return False if another worker appended its settings first, so that the caller must try again.
 
     Lowering a limit deletes shared data, so a limit is lowered only if no other live worker has a
-    higher value. A worker that is already running logs settings only if Redis has lost them.
+    higher value. If `is_starting` is False, the worker is already running, and appends its settings
+    only if Redis has lost the namespace's settings.
     """
     current = reader.replica.settings or SharedSettings()
     is_stored = bool(reader.replica.settings) and limits_in_force(store) == current.limits()
@@ -58,8 +59,9 @@ def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
 def configure_policy(store: Store, worker: str, *, is_starting: bool) -> None:
     """Update the policy in Redis with the settings that have changed since a worker last started.
 
-    So an edit to the settings file takes effect at the next start. But restarting with an unchanged
-    file never undoes a change that an operator made to the live policy.
+    An edit to the settings file therefore takes effect when a worker next starts. Settings that
+    have not changed are not written, so a restart with the same file never undoes a change that an
+    operator made to the live policy.
     """
     if not is_starting and store.redis.exists(store.keys.policy):
         return

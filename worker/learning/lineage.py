@@ -40,13 +40,15 @@ class Lineage(Struct, frozen=True):
     def inherited(self, donor: "Lineage", up_to: int, at: int) -> "Lineage":
         """Return the lineage that results when the model is replaced at log position `at`.
 
-        `donor` is the lineage of the new model, which had applied the log up to `up_to`.
+        `donor` is the lineage of the replacement model, and `up_to` is the last log position that
+        the replacement model had applied.
         """
         if donor.epoch != self.epoch:
             return Lineage(self.epoch, at, reset_at=self.reset_at)
         spans = list(donor.spans)
-        # If the new range of log positions directly follows the last range, merge the two. That
-        # happens after a rebuild, or after a rollback to the newest snapshot.
+        # The donor also learned the range of log positions from `donor.since` to `up_to`. If that
+        # range directly follows the last of the donor's `spans`, merge the two. That happens after
+        # a rebuild, or after a rollback to the newest snapshot.
         start = spans.pop()[0] if spans and spans[-1][1] + 1 >= donor.since else donor.since
         newest = (*spans, (start, up_to))[-_MAX_SPANS:]
         return replace(donor, since=at, spans=newest, reset_at=self.reset_at)

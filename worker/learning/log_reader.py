@@ -37,8 +37,9 @@ log = structlog.get_logger()
 
 # Replaying a log entry has a fixed cost, about equal to that of learning this many lessons.
 _ENTRY_COST = 4
-# A lesson with more characters than this counts as several lessons when deciding whether a snapshot
-# is due. Snapshots let the log be trimmed, so this limits the log's size in bytes.
+# A snapshot is due after a certain number of lessons, and lets the log be trimmed. A lesson longer
+# than `_USUAL_LENGTH` characters counts as several, so that long lessons bring the snapshot sooner
+# and the log's size in bytes stays limited.
 _USUAL_LENGTH = 256
 _LOAD_TRIES = 3
 
@@ -56,8 +57,9 @@ class LogReader:
         state = read_state(store)
         snapshot, self.cursor = restore.starting_point(store, state)
         self.replica = Replica(snapshot)
-        # Compile the numba kernels before any suspect is tried. Otherwise a worker that is killed
-        # during the slow compilation would count as a crash caused by that suspect.
+        # Compile the numba kernels now, before trying any entry that is suspected of crashing
+        # workers. Otherwise the slow compilation would run during that try, and if the worker were
+        # killed meanwhile, the entry would be blamed.
         if quarantine:
             self.replica.filter.warm_up()
             refresh_filter(store, self.replica.filter)
@@ -82,11 +84,13 @@ class LogReader:
     def apply(self, entry: LogEntry, screened: Steps | None = None) -> tuple[Judged, Outcome]:
         """Apply the next log entry to the replica.
 
-        Return the verdicts of the messages that are not in the log, and the entry's own results.
+        Return the verdicts of the messages in `screened` that are not in the log, and the results
+        of the log entry itself.
 
-        The worker that wrote the entry passes, as `screened`, all the steps of that slice of its
-        batch. These include unlabelled messages that are not in the log, so that each is scored at
-        its place in the stream among the lessons.
+        Only the worker that wrote the log entry passes `screened`. It holds all the steps of the
+        slice that the entry came from, including unlabelled messages that are not in the log. Each
+        of those messages is then scored after the lessons that precede it in the stream, and before
+        those that follow it.
         """
         content = entry.content
         outcome = Outcome(
@@ -157,8 +161,9 @@ class LogReader:
     def _skip(self, position: int, index: int, step: Step) -> NoReturn:
         """Make all workers skip a logged step that crashes them, and make the step a dead letter.
 
-        Its message's record is reset or deleted, so that the dead letter can be requeued. Then
-        raise ForkedError, so that this worker reloads its model.
+        The record of the step's message is reset or deleted, so that the dead letter can be
+        requeued. This method always ends by raising ForkedError, which makes this worker reload its
+        model.
         """
         records, letter = RecordSet(self._store, [step.id]), replace(step)
         if step.late:

@@ -71,8 +71,9 @@ class PolicyReader:
             grouper.move_to(with_them)
         elif reply.entries:
             grouper.add_shared(reply.entries)
-        # Redis refused the signatures and has no newer ones, so it must have lost some in a
-        # failover or a flush. Drop the local signatures that Redis no longer has.
+        # Redis refuses signatures when its list of them differs from this worker's. Here Redis has
+        # no newer signatures, so it must have lost some in a failover or a flush. Drop the local
+        # signatures that Redis no longer has.
         else:
             grouper.move_to((reply.written, position[1]))
         return reply.is_taken

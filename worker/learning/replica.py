@@ -35,8 +35,10 @@ class Outcome(Results, kw_only=True):
     # `called_ham` lists the ids of the messages that this log entry gives a late `ham` label. Any
     # of them that were blocked are then released to the gateway.
     called_ham: list[str] = field(default_factory=list)
-    # `regraded` maps message keys to published verdicts, for the labelled messages whose verdict a
-    # variant or a hold changed. It is logged as a `Regraded`, so that all workers' figures agree.
+    # `regraded` covers the labelled messages whose verdict was changed by a variant or a hold, and
+    # maps each one's key to the verdict that is published. Other workers cannot compute that
+    # verdict from the log, so the map is appended to the log as a `Regraded` entry, which keeps all
+    # workers' figures the same.
     regraded: dict[int, VerdictName] = field(default_factory=dict)
     learned: int = 0
     drifts: int = 0

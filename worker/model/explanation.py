@@ -64,8 +64,8 @@ def explain(model: Model, text: str, sender: str | None = None) -> Explanation:
     scored = _assess(model, cleaned, kernels.SCORE, sender)
     (start, end, mended), (of_text, in_all) = scored.judged.tolist(), scored.odds.tolist()
     cleaned = "".join(map(chr, scored.mended[:mended].tolist())) or cleaned
-    # The model reads every digit as "2", so the explanation shows the text with its real digits
-    # instead. That is possible only if the two versions have the same length.
+    # In `cleaned`, which the model reads, every digit is "2". Show the text with its real digits
+    # instead, unless the two texts differ in length, so that their positions would not match.
     shown = shown if len(shown) == len(cleaned) else cleaned
     space = _assess(model, cleaned[start:end], kernels.INSPECT)
     size = space.features.size[0]

@@ -131,9 +131,10 @@ class Model:
     def may_lack_sender(self, lesson: Remembered) -> bool:
         """Return whether an old release may have stored this lesson without its message's sender.
 
-        That is possible if the lesson is old enough and has no sender, recipient or reporter.
-        Release 0.1.0 stored no senders. Release 0.2.0 did, but did not record which of its lessons
-        came from 0.1.0.
+        That is possible if the lesson has no sender, recipient or reporter, and is old enough to
+        come from release 0.1.0, which stored no senders. Release 0.2.0 stored senders, but did not
+        record which of its lessons came from 0.1.0, so a lesson from 0.2.0 can count as old enough
+        too.
         """
         return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
@@ -370,9 +371,10 @@ class Model:
     def _unremembered(self, lesson: Lesson) -> int | None:
         """Return the class (`HAM` or `SPAM`) of the earlier label that `lesson` replaces, or None.
 
-        This is used to unlearn an earlier label that is no longer in the replay memory. The result
-        is None if `lesson` replaces no label, or if the memory has never evicted a lesson of that
-        class, in which case there is nothing to unlearn.
+        This is used to unlearn an earlier label that is not in the replay memory. The result is
+        None if `lesson` replaces no label. It is also None if the memory has never evicted a lesson
+        of that class: the earlier label would then still be in the memory if the model had it, so
+        there is nothing to unlearn.
         """
         label = _CLASSES.get(lesson.replaces or "")
         return label if label is not None and self.memory.has_dropped_any(label) else None

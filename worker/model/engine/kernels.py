@@ -30,9 +30,10 @@ PASSAGE_PENALTY = 3.5
 # If the model's error on a new lesson is at least WRONG, the gradient step is repeated until the
 # error is below AGREED, for up to MAX_STEPS steps in all.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
-# If a withdrawn lesson has no unique features, its gradient steps cannot be reversed. If the other
-# lessons contradict its label, the model is instead trained towards the opposite label, for up to
-# MAX_STEPS_BACK steps or until the error is below RESTORED.
+# A withdrawn lesson's gradient steps are worked out from the features that no other lesson has. If
+# it has no such features, the steps cannot be reversed. In that case, if the other lessons
+# contradict the withdrawn label, the model is trained on the text with the opposite label, for up
+# to MAX_STEPS_BACK steps or until the error is below RESTORED.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
 # To save time, familiarity is not computed for a text that scores below LOW_SCORE, unless the text
 # is longer than one SMS or is a spam lesson.
@@ -55,9 +56,10 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     mended: Characters
-    # `judged` says which part of the text decided the last score, as [start, end, length]. If split
-    # words were rejoined for that score, start and end index `mended`, and length is the length of
-    # the rejoined text. Otherwise length is 0.
+    # `judged` is [start, end, length], where start and end bound the part of the text that decided
+    # the last score. Usually they are positions in the original text, and length is 0. If split
+    # words were rejoined for that score, they are positions in `mended`, and length is the length
+    # of the rejoined text.
     judged: NDArray[np.int64]
     # `odds` holds the log-odds of the last score, before and after the correction for the sender.
     odds: NDArray[np.float64]
@@ -79,15 +81,15 @@ def run(
 ) -> None:
     """Run a batch of operations on the model, in order.
 
-    Each item of `operations` is an operation's code, such as SCORE, times two plus its label. Each
-    operation also has a text and an item of `weights`.
+    Each operation has a text, an item of `operations` and an item of `weights`. The item of
+    `operations` is `2 * code + label`, where the code is a constant such as SCORE.
 
-    `senders` has a row about each operation's sender, or is empty if there are no senders. A new
-    lesson's weight is 1 if the sender stage should learn from it (the message arrived with a
-    label), and otherwise 0.
+    `senders` has a row about each operation's sender, or is empty if there are no senders. For an
+    operation that learns a new lesson, the item of `weights` is 1 if the sender stage should learn
+    from the lesson too (the message arrived with its label), and otherwise 0.
 
-    `judged` is a cache of scores: see `repeats.Judged`. If it is not empty, every operation must be
-    SCORE, and each weight is the index of the text's row in the cache.
+    `judged` is a cache of scores: see `repeats.Judged`. If the cache is not empty, every operation
+    must be SCORE, and its item of `weights` is the index of its text's row in the cache.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
@@ -187,8 +189,8 @@ def _look_closer(
     """Rescore a text in ways that defeat split words and padding, and return the top log-odds.
 
     The text is scored with split words ("Fr ee") rejoined, and a long text also by its most
-    spam-like passage. The second result is True if `space` may no longer hold the original text's
-    features.
+    spam-like passage. Also return whether `space` may now hold the features of the rejoined text or
+    the passage, in place of the original text's.
     """
     length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
     if length:

@@ -18,8 +18,8 @@ from smsfilter.worker.model.stages.parameters import (
     Vectors,
 )
 
-# SMOOTHING is naive Bayes' additive smoothing. Ham and spam share it in proportion to their total
-# TF-IDF, so a feature that was never seen favours neither class.
+# SMOOTHING is naive Bayes' additive smoothing. It is split between ham and spam in proportion to
+# each class's total TF-IDF, so that a feature that was never seen favours neither class.
 SMOOTHING = 0.1
 # Beyond MATURE_LESSONS lessons, the smoothing grows in proportion to the number of lessons.
 # Otherwise a thousand copies of one message would make each of its features conclusive.
@@ -58,8 +58,9 @@ def log_ratios(
 def familiarity(features: Features, vectors: Vectors) -> float:
     """Return the share of a message's features that the model has seen in spam lessons.
 
-    Each feature is weighted by its squared IDF, because every text has the common features.
-    `weigh_evidence` must have filled in `vectors` for this message.
+    Each feature is weighted by its squared IDF. Otherwise the common features, which every text
+    has, would make any text look familiar. `weigh_evidence` must have filled in `vectors` for this
+    message.
     """
     seen = everything = 1e-9
     for i in range(features.size[0]):
@@ -100,8 +101,9 @@ def count(model: Parameters, features: Features, vectors: Vectors, label: int) -
 def leave_out(features: Features, vectors: Vectors, label: int, weight: float) -> None:
     """Subtract a lesson's own counts from `vectors`, as if the lesson had not been learned.
 
-    The model itself is not changed. The lesson's TF-IDF values were not stored, so each feature's
-    sum of TF-IDF is reduced by the same fraction as its count of lessons.
+    The model itself is not changed. The TF-IDF values that the lesson added were not stored, so
+    they are estimated. For example, if the lesson is one of four in its class that had a feature,
+    that feature's sum of TF-IDF is reduced by a quarter.
     """
     seen, mass = vectors.known[SEEN + label], vectors.known[MASS + label]
     for i in range(features.size[0]):

@@ -31,8 +31,9 @@ WHOLE_MESSAGE = -1
 # Each type of feature has its own hash seed, so that equal values of two types hash differently.
 (_GRAM, _WORD, _PAIR, _SHOUTED, _NUMBER, _NUMBER_AFTER, _HOST, _SHAPE) = range(1, 9)
 (_MARK, _MONEY, _LENGTH, _CAPITALS, _DIGITS, _OPENING, _CLOSING) = range(9, 16)
-# These are the fixed term frequencies that features get. Short n-grams are light, because they
-# overlap and each says little. Rarer signals, such as an amount of money, are heavy.
+# A feature's term frequency is not counted in the text, but is one of these fixed values. Most
+# short n-grams get `_LIGHT`, because they overlap and each says little. Rarer signals, such as an
+# amount of money, get `_HEAVY`.
 _LIGHT, _NORMAL, _HEAVY = 1.0, 2.0, 4.0
 # `_GRAM_WIDTH` is the length of the longest n-gram. A Chinese, Japanese or Korean character counts
 # as two.

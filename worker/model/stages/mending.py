@@ -57,8 +57,9 @@ def mend(
 def _last_piece(model: Parameters, features: Features, words: NDArray[np.int32], first: int) -> int:
     """Return the index of the last fragment to join to `words[first]`, as "ee" joins "Fr".
 
-    The longest join wins, and `first` is returned if there is none. Fragments are joined only if
-    the result is a known word that appeared in more lessons than its rarest fragment.
+    Return `first` if no fragment can be joined. If several joins are possible, the longest wins. A
+    join must give a known word that appeared in more lessons than the rarest of its fragments:
+    "Free" must have been in more lessons than "Fr", or in more than "ee".
     """
     last, joined = first, hash_word(0, features, words[first, _START], words[first, _END])
     rarest = _seen(model, joined)

@@ -3,9 +3,9 @@
 The stage is a logistic regression with six inputs, learned by Newton's method one lesson at a time.
 A message with no sender skips this stage, and the earlier stages do not use senders.
 
-The weights learn only from messages that arrived with their labels. For phone-number senders, late
-labels cover the spam but seldom the ordinary chat, so learning from late labels would teach the
-stage to block chat.
+The weights learn only from messages that arrived with their labels, and not from late labels.
+People label the spam that comes from phone numbers, but seldom the ordinary chat. Late labels would
+therefore teach the stage that a phone number means spam, and it would block chat.
 """
 
 import math
@@ -34,9 +34,10 @@ _FIRST_HISTORY_WEIGHT, _FIRST_VARIANCE = 0.7, 0.5
 _DRIFT = 1e-5
 # The text's log-odds are clipped to ±`_SUREST` before they are used as an input of this stage.
 _SUREST = 12.0
-# Senders can be forged, so a good history cannot fully clear a spam-like text. If the text's
-# log-odds exceed a threshold, at least the fraction _KEPT of the excess remains. The threshold is
-# _DOUBT_WITH_CONTACT for a text with a link or a phone number, and otherwise _DOUBT.
+# Senders can be forged, so a sender's ham lessons must not fully clear a spam-like text. If the
+# text's log-odds exceed a threshold, the adjusted log-odds are at least _KEPT times the excess. The
+# threshold is _DOUBT_WITH_CONTACT for a text with a link or a phone number, and otherwise _DOUBT.
+# For example, log-odds of 6 with a link can fall no lower than 0.4 * (6 - 1) = 2.
 _DOUBT_WITH_CONTACT, _DOUBT, _KEPT = 1.0, 3.75, 0.4
 _LINK, _SHORTEST_PHONE = ord(LINK), PHONE_DIGITS.start
 
