@@ -1,19 +1,21 @@
 #!lua flags=allow-oom
--- Give a variant a ruling, or undo its ruling.
+-- Give a variant a ruling (one label for all of its messages), or undo its ruling.
 --
--- Keys: input, metrics, and the keys of the included files
+-- Keys: input (the input stream), metrics, and the keys of the included files
 -- Arguments:
---   `variant`: the variant, with the new ruling set
---   `old_order`: the `order` (a stream id) of the ruling that the caller read, or '' if there was none
---   `named`: the id of the message that the ruling names
---   `reaches`: the ids of the variants that the ruling decides. Review stops asking about them, or asks again
---     after an undo.
---   `labels`: the pairs {message id, label} to add to the input, so that the model learns the ruling
---   `campaign_ruling`, `has_rulings`: the new values of the campaign's `ruling` and `has_rulings`
---   `by`, `history`: who made the ruling, and the lines to add to the policy's history
+--   `variant`: the variant, with the new ruling set. For an undo, that ruling has no label.
+--   `old_order`: the stream id (`order`) of the variant's ruling when the caller read it, or '' if it had
+--     none
+--   `named`: the id of the message that was chosen to represent the variant in this ruling, or nil
+--   `reaches`: the ids of the variants whose verdicts the ruling decides. Review stops asking about these
+--     variants, or asks about them again after an undo.
+--   `labels`: the late labels that teach the ruling to the model, as pairs {message id, label}. They are
+--     added to the input stream.
+--   `campaign_ruling`, `has_rulings`: the new values of `ruling` and `has_rulings` in the variant's campaign
+--   `by`, `history`: who made the ruling, and the lines to add to the history of policy changes
 -- Returns: 1, or 0 if the variant's ruling has changed since the caller read it.
--- Guarantee: the ruling, its line in the history and its labels are written together. If the call is repeated
---   after a lost reply, it writes nothing.
+-- Guarantee: the ruling, its labels and its line in the history of policy changes are written together. If
+--   the call is repeated after a lost reply, the repeat writes nothing.
 -- include lib/basics.lua
 -- include lib/shares.lua
 -- include lib/policy.lua
@@ -27,16 +29,17 @@ if order ~= args.old_order then return 0 end
 
 local variant, campaign = stored or args.variant, read_campaign(string.match(args.variant.id, '[^-]+'))
 variant.ruling, variant.signature = ruling, variant.signature or args.variant.signature or campaign and campaign.signature or nil
--- If the variant has no example message, use the message that the ruling names. The write that gave the
--- variant its example may have been lost.
+-- If the variant has no example message, make the `named` message its example. A variant can lack an example
+-- because the write that stored one was lost.
 keep_variant_example(variant, args.named)
 write_variant(variant, now)
 if ruling.label then
   call('ZREM', K.established_variants, variant.id)
   call('ZREM', K.other_variants, variant.id)
 else
-  -- After an undo the variant can be evicted again. It is ranked with the established variants, which are
-  -- kept longer, until its next message shows whether it really is established.
+  -- A variant with a ruling is never evicted, so an undo must put the variant back in the order of eviction.
+  -- For now it goes among the established variants, which are kept longer. Its next message will show whether
+  -- it really is established.
   rank_for_eviction(variant, true)
 end
 for _, id in ipairs(args.reaches) do

@@ -1,14 +1,19 @@
 #!lua flags=allow-oom
--- Make all workers skip a step of the log that crashes them, and turn the step into a dead letter.
+-- Make all workers skip a step of the log (a lesson, or a message to score) that crashes them, and turn the
+-- step into a dead letter.
 --
--- Keys: state, skips, records, dead, dead_meter, metrics, settings
+-- Keys: state (how far the log is published), skips (the steps to skip), records, dead (the dead letters),
+--   dead_meter (their size), metrics, settings
 -- Arguments:
 --   `position`, `index`: the log entry's position, and the step's index within that entry
---   `record`: a `RecordWrites` with the record of the step's message
+--   `record`: a `RecordWrites` for the record of the step's message, with the JSON that the caller read and
+--     the JSON to write
 --   `deletes_record`: true to delete that record instead of updating it
---   `letter`, `reason`: the dead letter's fields, as a flat list of names and values, and its reason
--- Guarantee: a step is skipped only if it is unpublished, and only once. Every worker then reloads its model
---   without the step. The record is changed so that requeueing the dead letter is not taken for a duplicate.
+--   `letter`: the dead letter's fields, as a flat list of names and values
+--   `reason`: the dead letter's reason
+-- Guarantee: a step is skipped only once, and only if its log entry has not been published. Every worker then
+--   reloads its model without the step. The message's record is updated or deleted, so that if the dead
+--   letter is requeued, workers do not ignore it as a duplicate.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/meter.lua

@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Replace the answer that was given about a message in review, unless someone has changed it meanwhile.
+-- Store, replace or delete the answer that a person gave about a message in review, unless someone has
+-- changed that answer since the caller read it.
 --
--- Keys: answers, answered
+-- Keys: answers (a hash from message id to answer), answered (the same ids, sorted by the time of the answer)
 -- Arguments: `id`, the message's id; `old`, the answer that the caller read; `new`, the answer to store. Each
 --   answer is JSON, or '' for no answer.
 -- Returns: 1, or 0 if the stored answer was not `old`.

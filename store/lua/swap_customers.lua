@@ -1,9 +1,12 @@
 #!lua flags=allow-oom
--- Store the data of customers that the caller has read and changed.
+-- Write back the traffic counts and notices of some customers, which the caller has read and changed.
 --
--- Keys: customers, customer_ranks, noticed_customers, metrics, policy_state, policy_history
--- Arguments: `swaps`, a list of `store.customers.stored.Swap`; `history`, an optional {author, line} to add
---   to the policy's history if anything changes
+-- Keys: customers (each customer's JSON), customer_ranks (the order in which surplus customers are deleted),
+--   noticed_customers (the customers with an undismissed notice), metrics, policy_state, policy_history
+-- Arguments:
+--   `swaps`: a `store.customers.stored.Swap` for each customer, with its new JSON and a hash of the JSON that
+--     the caller read
+--   `history`: an optional {author, line} to add to the history of policy changes, if any customer changes
 -- Returns: the names of the customers that were not stored.
 -- Guarantee: a customer is stored only if nobody has changed it since the caller read it. So a worker never
 --   overwrites another worker's counts, or an operator's dismissal of a notice.

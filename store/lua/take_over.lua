@@ -1,16 +1,19 @@
 #!lua flags=allow-oom
--- Claim for the calling worker the unfinished input entries whose worker is gone, and any that have been
--- pending for too long.
+-- Hand input entries over to the calling worker, if the worker that read them is gone or has left them
+-- pending (read but not acknowledged) for too long.
 --
--- Keys: input, ledger, finished, workers, subscribed, dead, dead_meter, metrics, settings
+-- Keys: input (the input stream), ledger and finished (which of its entries are finished), workers (their
+--   heartbeats), subscribed (the workers that have subscribed to their Pub/Sub channel), dead (the dead
+--   letters), dead_meter (their size), metrics, settings
 -- Arguments:
 --   `consumer`: the calling worker's name
 --   `idle_ms`: how long an entry must have been pending before it is taken from a live worker
 --   `most`: about how many entries to claim in one call
 --   `lost_reason`: the reason to put in the dead letter of an entry that was deleted while pending
 -- Returns: {the number of entries claimed, the number lost, 1 if the caller has no Pub/Sub subscription}
--- Guarantee: a live worker keeps its entries for `idle_ms`. Every entry that another client deleted before it
---   was processed is counted as lost, and also leaves a dead letter if it was pending.
+-- Guarantee: no entry is taken from a live worker until it has been pending for `idle_ms`. If another Redis
+--   client deletes an entry before it is processed, the entry is counted as lost. If a worker had already
+--   read that entry, a dead letter is written too.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua
@@ -70,7 +73,8 @@ local function claim_dropped(delivered_to)
 end
 
 -- Count as lost the entries that were added to the input, but are neither finished nor still in the stream.
--- The count may be too low while other entries are waiting, and is exact once none are.
+-- While any entry is waiting to be processed, some lost entries may be missed. They are counted by a later
+-- call, once no entry is waiting.
 local function count_missing(pending)
   local info, is_idle = stream_info(K.input), pending == 0 and not first_unsettled()
   local missing = info['entries-added'] - number_in(K.ledger, 'accounted')
@@ -82,8 +86,8 @@ end
 
 local consumers, group = call('XINFO', 'CONSUMERS', K.input, GROUP), own_group()
 if call('HEXISTS', K.ledger, 'added') == 0 then
-  -- There is no record yet of which entries are finished, as after an upgrade from release 0.1.0. Start the
-  -- record from the consumer group's position.
+  -- The ledger, which says which entries are finished, does not exist yet, as after an upgrade from release
+  -- 0.1.0. Start the ledger at the last entry that the consumer group has delivered.
   call('HSET', K.ledger, 'finished_to', group['last-delivered-id'],
     'accounted', stream_info(K.input)['entries-added'])
 end
@@ -91,7 +95,8 @@ join_runs()
 claim_dropped(group['last-delivered-id'])
 for _, fields in ipairs(consumers) do
   local other = to_table(fields)
-  -- The caller also claims its own idle entries, because the reply that delivered them may have been lost.
+  -- The caller also claims its own entries that have been pending for `idle_ms`. If the reply that delivered
+  -- them was lost, the caller has never seen them.
   local gone = other.name ~= args.consumer and is_gone(other.name)
   if other.pending > 0 then
     claim(other.name, gone and 0 or args.idle_ms)

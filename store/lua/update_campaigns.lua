@@ -2,32 +2,39 @@
 -- Add a worker's new message counts to the stored campaigns, and evict the least busy campaigns if there are
 -- too many.
 --
--- Keys: campaigns, examples, active, busiest, suspicious, records, unsure, policy_state, metrics
--- Arguments: `updates`, a list of `store.variants.campaigns.Update`; `most`, how many campaigns to keep;
---   `minute_ms` and `recent_ms`, the time spans of a campaign's two counts of recent messages; `lag_ms`, how
---   far the messages' `sent_at` times are behind the server's clock; `is_lag_sure`, whether the worker has
---   seen enough messages for `lag_ms` to be reliable
+-- Keys: campaigns (each campaign's JSON), examples (the campaign of each example message), active, busiest
+--   and suspicious (sorted sets of campaign ids), records, unsure (messages in no campaign that review may
+--   ask about), policy_state, metrics
+-- Arguments:
+--   `updates`: the new counts, as a list of `store.variants.campaigns.Update`
+--   `most`: how many campaigns to keep
+--   `minute_ms`, `recent_ms`: the time spans (a minute and an hour) over which a campaign's `rate` and
+--     `recent` count its messages
+--   `lag_ms`: how far the messages' `sent_at` times are behind the server's clock
+--   `is_lag_sure`: whether the worker has seen enough messages for `lag_ms` to be reliable
 -- Returns: the ids of the campaigns that have just become suspicious.
--- Guarantee: a forgotten text never becomes a campaign's example, because this script copies the example
---   from the message's stored record.
+-- Guarantee: a forgotten text never becomes a campaign's example. This script copies the example from the
+--   message's stored record, and forgetting a message erases the text from that record.
 -- include lib/basics.lua
 -- include lib/campaigns.lua
 
 local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
--- These limits define a flood: a campaign with at least BUSY messages in the last hour, from at least
--- MANY_SENDERS senders, that is younger than YOUNG_MS or had most of its messages in that hour. Its text must
--- have at least SHORTEST_BYTES bytes, because people who chat often send the same short text.
+-- These limits define a flood. A flood is a campaign that has at least MANY_SENDERS senders, and at least
+-- BUSY messages in the last hour. The campaign must also be younger than YOUNG_MS, or have had most of its
+-- messages in that hour. Its text must have at least SHORTEST_BYTES bytes, because many people send the same
+-- short text in ordinary chat. `is_flood` has the remaining conditions.
 local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
--- A campaign's score in the sorted set K.busiest is the logarithm of its traffic, and that traffic decays
--- exponentially (with the time constant FADE_MS) after the campaign's last message. A campaign with an
--- established variant is scored as if its last message had come KEPT_MS (a week) later, so that it is evicted
--- last.
+-- The campaigns with the lowest scores in the sorted set K.busiest are evicted first. The score is the
+-- logarithm of the campaign's traffic, which decays exponentially (with the time constant FADE_MS) after the
+-- campaign's last message. A campaign with an established variant is scored as if its last message had come
+-- KEPT_MS (a week) later, so that such a campaign is evicted last.
 local FADE_MS, SIZE_SHARE, KEPT_MS = args.recent_ms / 2, 0.05, 7 * 24 * 3600000
 
 local now, newly_suspicious = now_ms(), {}
 
--- Store how far the messages' `sent_at` times are behind the server's clock, in ms. A campaign's age is
--- measured with this lag taken off, so that replayed old traffic gives the same results as it did live.
+-- Store the lag: how far the messages' `sent_at` times are behind the server's clock, in ms. The lag is
+-- subtracted from the clock when a campaign's age is measured. So old traffic that is replayed does not look
+-- old, and gives the same results as it did live.
 local lag = tonumber(call('HGET', K.policy_state, 'lag_ms'))
 if not lag or args.lag_ms < lag or args.is_lag_sure then lag = args.lag_ms end
 call('HSET', K.policy_state, 'lag_ms', lag)
@@ -100,8 +107,9 @@ local function is_flood(campaign)
       or 2 * campaign.recent > campaign.size)
 end
 
--- Update whether a campaign is suspicious. A campaign is suspicious for an hour after its last message as a
--- flood, or after `urgent_at`, the time of the last message of a variant that needs urgent review.
+-- Update whether a campaign is suspicious. Two kinds of message make it suspicious for the next hour: a
+-- message that comes while the campaign is a flood, and a message of a variant that needs urgent review.
+-- `urgent_at` is the time of the latest message of the second kind, or 0.
 local function note_suspicion(campaign, urgent_at)
   local was_suspicious, at = campaign.suspicious, is_flood(campaign) and campaign.last_seen or urgent_at
   if at > 0 then call('ZADD', K.suspicious, 'GT', at, campaign.id) end

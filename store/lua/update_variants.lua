@@ -3,9 +3,12 @@
 -- many.
 --
 -- Keys: the keys of the included files
--- Arguments: `updates`, a list of `store.variants.stored.VariantUpdate`; `most`, how many established
---   variants and how many other variants to keep; `most_labels`, how many labels a variant keeps
--- Returns: `store.variants.stored.Written`, the sequence number of variant writes before and after this call.
+-- Arguments:
+--   `updates`: the new counts and labels, as a list of `store.variants.stored.VariantUpdate`
+--   `most`: the pair {how many established variants to keep, how many other variants to keep}
+--   `most_labels`: how many labels a variant keeps
+-- Returns: `store.variants.stored.Written`. Every write of a variant gets a sequence number, and the reply is
+--   the pair {the newest number before this call, the newest number after it}.
 -- Guarantee: this script never changes a ruling. It never creates a variant from a forgotten message, unless
 --   the variant is established.
 -- include lib/basics.lua
@@ -13,11 +16,12 @@
 -- include lib/variants.lua
 
 local SCORES_AVERAGED, SIZE_SHARE = 5, 0.05
--- Review lists variants by the logarithm of their expected traffic. That traffic decays exponentially, with
--- the time constant FADE_MS, after the variant's last message.
+-- Review lists first the variants that are expected to have the most messages. Variants are sorted by
+-- the logarithm of that expected number, which decays exponentially (with the time constant FADE_MS) after
+-- the variant's last message.
 local FADE_MS = VARIANT_HOUR_MS / 2
--- Review does not ask about a variant whose latest verdict had a reason in SETTLED, because no label or
--- ruling can override a rule or a trusted sender.
+-- Review does not ask about a variant whose latest verdict had a reason in SETTLED. The answer would not
+-- change the verdicts, because no label or ruling can override a rule or a trusted sender.
 local SETTLED = {rule = true, ['trusted sender'] = true}
 
 local now, before = now_ms(), number_in(K.policy_state, 'variants')
@@ -25,8 +29,9 @@ local now, before = now_ms(), number_in(K.policy_state, 'variants')
 local function later(a, b) return a and b and math.max(a, b) or a or b end
 local function earlier(a, b) return a and b and math.min(a, b) or a or b end
 
--- Add a worker's new counts to a stored variant. `own` is the worker's copy of the variant. If that copy has
--- higher totals, they are used, because the worker may have counted messages that Redis does not have.
+-- Add a worker's new counts to a stored variant. `own` is the worker's copy of the variant. If a total in
+-- that copy is higher than the stored total plus the new count, store the copy's total, because the worker
+-- may have counted messages that Redis does not have.
 local function add_counts(variant, own, update)
   local last, size = later(variant.last_seen, own.last_seen) or 0, variant.size or 0
   if update.size > 0 then
@@ -61,8 +66,9 @@ local function is_forgotten(message_id)
   return message_id and call('HEXISTS', K.records, message_id) == 1 and not has_text(message_id)
 end
 
--- Return whether an update may create a variant that Redis does not have. Forgetting a message can delete its
--- variant, and the update that then withdraws or counts that message must not bring the variant back.
+-- Return whether an update may create a variant that Redis does not have. Forgetting a message can delete the
+-- message's variant. A later update may still withdraw that message's label, or count that message, and such
+-- an update must not bring the variant back.
 local function may_create(update)
   local only_withdraws = update.size == 0 and next(update.labels) ~= nil
   for _, label in pairs(update.labels) do only_withdraws = only_withdraws and not label end
@@ -95,8 +101,9 @@ for _, update in ipairs(args.updates) do
     end
     list(variant, update.is_established)
     write_variant(variant, now)
-    -- Delete the variant if its example message was forgotten and the variant is no longer established. It
-    -- was kept at the time for being established, perhaps by the very labels that this update withdraws.
+    -- Forgetting a variant's example message deletes the variant, unless the variant is established. The
+    -- label changes in this update may have ended that status. So if the example was forgotten and the
+    -- variant is no longer established, delete the variant now.
     if next(update.labels) and not update.is_established and is_forgotten(variant.example_id) then
       drop_variants({variant.id})
     end

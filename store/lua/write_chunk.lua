@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
--- Take or renew the lease on writing a snapshot, and write one chunk of the snapshot.
+-- Write one chunk of a snapshot. Also take or renew the lease, a lock with an end time that lets one writer
+-- at a time store a snapshot.
 --
--- Keys: lease, chunks
+-- Keys: lease (the name of the snapshot being written, and when the lease ends), chunks (the snapshots' data)
 -- Arguments: `name`, the snapshot's name; `index`, the chunk's number, or nil to only take the lease;
 --   `lease_ms`, how long the lease lasts; `blob`, the chunk
 -- Returns: 1, or 0 if the lease belongs to another writer.

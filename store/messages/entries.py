@@ -72,23 +72,27 @@ class Entry(Message):
     id: str = ""
     # `entry_id` is the entry's id in the input stream. It is empty until the entry has been added.
     entry_id: str = ""
-    # `file_row` is nonzero if the entry comes from a row of a file. For a late label, it is 1 for
-    # the file's first row with this id and label, 2 for the second such row, and so on.
+    # `file_row` is nonzero if the entry comes from a row of a file. For a late label, it also
+    # numbers the repeats: if two rows both label the id m1 as spam, the first has 1 and the second
+    # has 2.
     file_row: int = 0
-    # `ordered_as` is set on a label that a worker or command sends on behalf of an earlier ruling.
-    # It is that ruling's stream id, which replaces `entry_id` in deciding which label is newer.
+    # `ordered_as` is set on a label that a worker or command sends to carry out an earlier ruling.
+    # It holds that ruling's stream id. When two labels disagree, this label counts as sent at
+    # `ordered_as`, not at its own `entry_id`.
     ordered_as: str = ""
     # `so_far` is true if the text is only the parts of a multipart message that have arrived so
     # far. The verdict is then written only to the record, and is neither published nor counted.
     so_far: bool = False
-    # `grows` is true for a multipart message that the SMPP proxy has refused, and sends again under
-    # the same id as each later part arrives. The message's record then takes the longer text.
+    # `grows` is true for a multipart message that the SMPP proxy has refused as spam. As each later
+    # part arrives, the proxy sends the text so far to the filter again, under the same id. The
+    # longer text then replaces the text in the message's record.
     grows: bool = False
     # With `unaudit` set, an `undo` label only takes the message out of the audit figures. The
     # message keeps its label.
     unaudit: bool = False
     # `off_budget` is true for an audit label that must not count towards the budget for blocked
-    # ham. See `is_off_budget` in producer/review/audits.py.
+    # ham. Audits draw more than their share of blocked messages, so counting every audit label
+    # would overstate the blocked ham. See `is_off_budget` in producer/review/audits.py.
     off_budget: bool = False
     # `erases` is set on a `forget` label that has no message id. It is the hash (`party_key`) of a
     # sender, recipient or reporter, all of whose lessons must be erased.
@@ -238,7 +242,8 @@ def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
 def sent_or_entered(sent_at: int | None, entry_id: str) -> int:
     """Return when a message was sent, in Unix ms.
 
-    That is `sent_at`, or the time in the stream id if `sent_at` is absent or later.
+    That is `sent_at`. If `sent_at` is absent, or is later than the time at which the message
+    entered the input stream, the time of entry (from `entry_id`) is returned instead.
     """
     entered = int(entry_id.partition("-")[0])
     return sent_at if sent_at and sent_at < entered else entered

@@ -73,7 +73,8 @@ def _or_absent(value: object, check: Callable[[object], object]) -> object:
 def _or_its_hash(value: object, check: Callable[[object], object]) -> object:
     """Replace an invalid reporter with its hash.
 
-    If the reporter were dropped, the report would be taken for an operator's label.
+    An invalid reporter cannot simply be dropped, because a label with no reporter counts as an
+    operator's label rather than as a subscriber's report.
     """
     try:
         return check(value)

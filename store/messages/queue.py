@@ -9,8 +9,9 @@ from smsfilter.store.server.connection import Store
 class Added(NamedTuple):
     """The result of adding entries to the input stream.
 
-    It has the stream ids of the added entries. It also names the consumer group that is furthest
-    behind and its stream, for the error message if some entries did not fit.
+    `entry_ids` has the stream ids of the added entries. `group` is the consumer group that is
+    furthest behind, and `stream` is the stream which that group reads. These two are for the error
+    message if some entries did not fit.
     """
 
     entry_ids: list[str]
@@ -50,7 +51,8 @@ def add_entries(store: Store, *, entries: list[list[str]], limits: dict[str, int
 def add_forgets(store: Store, *, entries: list[list[str]], limits: dict[str, int]) -> Added:
     """Add `forget` labels to the input stream, even if Redis is out of memory.
 
-    The caller passes higher `limits` than for other entries, so a full backlog does not stop them.
+    The caller passes higher backlog `limits` than it does to `add_entries`, so that a `forget`
+    still gets in when the backlog is too long for other entries.
     """
 
 
@@ -86,5 +88,6 @@ def take_over(
 def note_attempt(store: Store, *, trying: str, life: str) -> int:
     """Record that a worker is about to try entries or lessons that may crash it.
 
-    Return how many earlier attempts with the same name, `trying`, ended in a crash.
+    `trying` is a name for what is being tried. Return how many earlier attempts with that name
+    ended in a crash.
     """

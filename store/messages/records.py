@@ -47,11 +47,13 @@ class Record(Message):
     # `arrived_with` is the label that was sent together with the message's text. If the message was
     # sent with a label several times, it is the latest such label.
     arrived_with: LateLabel | None = None
-    # `arrived_by` is the stream id of the duplicate that brought the label in `arrived_with`. It is
-    # None if that label came when the message was first sent.
+    # `arrived_by` is the stream id of the latest duplicate (the same message, sent again) that came
+    # with the label in `arrived_with`. It is None if that label came only when the message was
+    # first sent.
     arrived_by: str | None = None
-    # `first_arrived_with` is the label that the message was first sent with, or "none". It is set
-    # only once a duplicate has brought a different label. See `label_on_arrival`.
+    # `first_arrived_with` is the label that the message was first sent with, or "none" if it came
+    # unlabelled. It stays None until a duplicate with a different label overwrites `arrived_with`.
+    # See `label_on_arrival`.
     first_arrived_with: LateLabel | Literal["none"] | None = None
     # `labelled_by` is the stream id of the message's newest late label. A label with an older
     # stream id is ignored.
@@ -88,11 +90,13 @@ class Record(Message):
     # `in_file` is true if a row of a file labelled the message. A summary of the record (`Taught`)
     # is then kept after the record expires, so that the row is not taught twice.
     in_file: bool = False
-    # `file_labels` counts, for each label, how many rows of a file have given it to the message as
-    # a late label. When the file is fed again, that many rows are not applied again.
+    # `file_labels` counts the rows of a file that have given this message a late label, by label.
+    # With {"spam": 2}, feeding the file again skips the first two rows that label this message as
+    # spam.
     file_labels: dict[str, int] | None = None
-    # `is_revived` is true if a file's row was sent again after its first record had expired. The
-    # model had then already learned the message when it got this verdict.
+    # `is_revived` is true if the message is a file's row that was fed again after its original
+    # record had expired. The verdict in this new record therefore comes from a model that had
+    # already learned the message.
     is_revived: bool = False
 
     def published(self, message_id: str) -> Verdict | None:
@@ -225,8 +229,8 @@ class RecordWrites(msgspec.Struct):
     ids: list[str]
     assumed: list[_JsonOrNone]
     new: list[_JsonOrNone]
-    # `taught` has the summaries to keep after the records expire. It maps a message's id to its
-    # `message_key` and its `Taught` as JSON.
+    # `taught` has the summaries (`Taught`) to keep after the records expire. It maps a message's id
+    # to a pair: the message's `message_key`, and the summary as JSON.
     taught: dict[str, tuple[str, str]] = {}
 
 
@@ -287,7 +291,8 @@ def fingerprint(text: str) -> int:
 def message_key(message_id: str) -> int:
     """Return the 63-bit number that identifies a message in the model and the rolling figures.
 
-    It is the hash of the message's id, unless `id_for_key` made the id from such a number.
+    It is normally the hash of the message's id. A stand-in id from `id_for_key` already contains
+    the number, which is then read from the id.
     """
     made_up = message_id.startswith(_KEY_AS_ID) and _key_as_id.fullmatch(message_id)
     return int(made_up[1], 16) if made_up else fingerprint(message_id)
@@ -361,8 +366,8 @@ def pages_back(store: Store, before: int | None = None, since_ms: int = 0) -> It
 def index_page(store: Store, *, before: int | None, count: int) -> tuple[int, list[str], int]:
     """List up to `count` records that come just before the position `before`, oldest first.
 
-    Return the first record's position, all the records' ids, and the Unix ms at which the first was
-    stored. If `before` is None, list the newest records.
+    Return three values: the position of the oldest listed record, the ids of the listed records,
+    and the Unix ms at which the oldest was stored. If `before` is None, list the newest records.
     """
 
 

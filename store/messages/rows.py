@@ -1,9 +1,12 @@
 """Remember the rows of files, so that feeding a file again teaches only its new rows.
 
-A row with no id is recognised by a name, which is made from its text, its sender, and the number of
-identical rows before it. A name always gets the id that it was first sent with, even if the row has
-moved in the file. So while the row's record is kept, a worker sees the row as a duplicate. After
-the record has expired, a summary of it (`Taught`) says what the model learned from the row.
+A row with no id is sent with a generated id, which changes if the rows before it change. So the row
+is recognised by a name instead, made from its text, its sender, and the number of identical rows
+before it. Redis remembers the id that each name was first sent with, and the row is always sent
+with that id, even if it has moved in the file.
+
+While the row's record is kept, a worker therefore sees the row as a duplicate. After the record has
+expired, a summary of the record (`Taught`) says what the model learned from the row.
 """
 
 import re
@@ -33,7 +36,8 @@ def row_content(text: str, sender: str | None) -> bytes:
 def text_key(text_fingerprint: int) -> str:
     """Return the number that stands for a text in the set of forgotten messages and texts.
 
-    It is the text's fingerprint negated, so that it cannot be mistaken for a message's key.
+    That set also holds messages' keys (`message_key`), which are never negative. The text's hash is
+    negated so that it cannot be mistaken for such a key.
     """
     return str(-text_fingerprint)
 
@@ -41,8 +45,8 @@ def text_key(text_fingerprint: int) -> str:
 def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
     """Return, by id, the stored summary (`Taught`) of each of these file rows that was fed before.
 
-    A row with a generated id and no summary is returned as forgotten, if its id or its text has
-    been forgotten.
+    A row with no summary is left out, with one exception. If the row's id was generated, and a
+    message with that id or that text has been forgotten, the row gets `Taught.forgotten()`.
     """
     by_key = {str(message_key(row.id)): row for row in rows}
     texts = [
@@ -88,5 +92,7 @@ def add_earlier_rows(
 ) -> None:
     """Store one page of data about the file rows that release 0.1.0 taught, during an upgrade.
 
-    `key` names the Redis key to write `pairs` to. `is_last` marks the upgrade as done.
+    `key` names the Redis key to write `pairs` to: `taught` has summaries of the messages that were
+    learned, `unclaimed` has the ids of old lessons that no row has been matched to yet, and
+    `forgotten` has the hashes of forgotten texts. `is_last` marks the upgrade as done.
     """

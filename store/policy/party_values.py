@@ -60,8 +60,9 @@ def check_party(value: str, region: str | None, *, is_recipient: bool) -> str:
             + f". For a sender with that very name, write {value.title()}"
             * may_be_a_name
         )
-    # A sender name that looks like a domain is accepted only with a capital letter. So it is stored
-    # with its capitals, or a rule that was exported could not be imported again.
+    # A sender name that looks like a domain is accepted only if it has a capital letter:
+    # Amazon.com, but not amazon.com. The name must therefore be stored with its capitals. In lower
+    # case, it would be refused when the rule is exported and imported again.
     return value
 
 
@@ -172,8 +173,10 @@ def _check_name(name: str, as_typed: str | None = None) -> None:
 def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
     """Raise BadPolicyError if a rule's prefix, typed without a plus, is ambiguous in `region`.
 
-    Such digits could begin a short code, a national number or an international number. `start` is
-    the reading that was chosen: the bare digits for a short code, or +DIGITS for a phone number.
+    Such digits could begin a short code, a national number or an international number. In the US,
+    415* is refused: it would match only short codes, but its author may mean +1415*. `start` is how
+    `canonical_prefix` read the digits: unchanged for a short code, or as +DIGITS for a phone
+    number.
     """
     trunk, code = trunk_prefix(region), str(country_code(region))
     if trunk.startswith("0") and digits.startswith(trunk):
@@ -182,8 +185,9 @@ def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
     # for Belarus, where national numbers are dialled with 8 and then 0.
     national = f"+{code}{re.sub(f'^{trunk}0?', '', digits) if trunk else digits}"
     area = national[: 1 + len(code) + _AREA_DIGITS]
-    # In countries whose national numbers begin with 0, people omit the 0 only from mobile numbers.
-    # So there, digits without the 0 may be national only if they can begin a mobile number.
+    # In a country whose trunk prefix is 0, people leave out that 0 only when they write a mobile
+    # number (7700 for 07700 in Britain). In such a country, digits with no leading 0 therefore
+    # count as national only if a mobile number can begin with them.
     may_be_national = can_start_a_mobile(area) or (trunk != "0" and can_start_a_number(area))
     meant = national if may_be_national else None
     if start == digits:

@@ -67,8 +67,9 @@ class Rule(Struct, frozen=True, gc=False):
     # `hits` is how many messages the rule has decided. It is counted in a separate Redis key, and
     # is filled in here when rules are listed.
     hits: int = 0
-    # `replaced` describes the earlier copy of this rule that adding the rule overwrites. It is only
-    # returned to the caller who adds the rule, and is never stored.
+    # Adding a rule that already exists overwrites the stored copy, and `replaced` then describes
+    # that old copy. `replaced` is only returned to the caller who adds the rule, and is never
+    # stored.
     replaced: Replaced | None = None
 
     def describe(self, *, in_full: bool = False) -> str:

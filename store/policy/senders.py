@@ -25,13 +25,15 @@ _not_a_digit = re.compile(r"\D")
 # A phone number has at least this many digits. A number with fewer is treated as a short code.
 SHORTEST_NUMBER = 7
 _LONGEST_NUMBER = 20
-# The hash of a sender, recipient or reporter (`party_key`) is always below this value. A message's
-# key is a 63-bit hash and in practice above it, so the two kinds of key can be told apart.
+# The hash of a sender, recipient or reporter (`party_key`) is always below `PARTY_KEYS`. A
+# message's key (`message_key`) is a 63-bit hash, so in practice it is always above `PARTY_KEYS`. A
+# key's size therefore tells whether it stands for a party or for a message.
 PARTY_KEYS = 2**32
 # A prefix with no plus and at most this many digits is read as the start of a short code.
 _LONGEST_OF_A_SHORT_CODE = 4
 # When a number without a plus is valid both as a national and as an international number, the
-# national reading is preferred if the number has at most this many digits.
+# national reading is preferred if the number has at most this many digits. In the US, 3612345678 is
+# read as +13612345678, and not as Hungary's +3612345678.
 _LONGEST_AT_HOME = 10
 # Parsing a number with phonenumbers takes 20 to 100 µs, so the result is cached. How a number is
 # parsed depends only on its start and its length, so numbers that differ only at the end share a

@@ -31,8 +31,9 @@ _regular_expression = re.compile(
     """,
     re.VERBOSE,
 )
-# `_wildcard` finds a `*`, `%` or `?` that seems to be meant as a wildcard in a phrase. It does not
-# match a link's query or a USSD code such as *123#, where these characters are plain text.
+# `_wildcard` finds a `*`, `%` or `?` that seems to be meant as a wildcard in a phrase, as in win*,
+# %prize% or pri?e. It does not match a link's query (a.example/p?id=1) or a USSD code (*123#),
+# where these characters are plain text.
 _wildcard = re.compile(r"[A-Za-z]\*|\*[A-Za-z]|(?<!\S)\*(?!\S)|^%.*%$|^[^/=]*[a-z]\?[a-z]")
 _bracketed_dot = re.compile(r"[\[({](?:\.|dot)[\])}]")
 _around_a_host = re.compile(r"^\w+\[?:\]?//|(?::\d+)?(?:[/?#].*)?$")
@@ -124,7 +125,7 @@ def _check_suffix(suffix: str, region: str | None, *, has_star: bool) -> str:
     """Validate a rule that blocks a whole public suffix, and return the value to store (*.top).
 
     The suffix must have been written with `*.`. Very common suffixes are always refused: com, net,
-    org, and those of the policy's own region.
+    org, and the country suffixes of the policy's region, such as uk and co.uk for GB.
     """
     if not _has_known_ending(suffix):
         raise BadPolicyError("that is not a domain, such as example.com, nor the ending of any")

@@ -21,8 +21,8 @@ from smsfilter.store.processes.workers import channel_of, live_workers
 from smsfilter.store.server.connection import Store
 
 _TIMEOUT_S, _NUDGE_S = 5, 0.02
-# A preview gets a longer timeout than other probes, because it rescores thousands of messages, and
-# a busy worker spends only a little of its time on it.
+# A preview gets a longer timeout than other probes. It rescores thousands of messages, and a busy
+# worker gives only a small share of its time to previews.
 _PREVIEW_TIMEOUT_S = 30
 
 
@@ -146,11 +146,13 @@ class Previewed(Struct):
     # `spam_threshold` is the threshold that would apply after the change. It can be above the
     # policy's value, because the filter raises it to stay within `max_blocked_ham`.
     spam_threshold: float
-    # `in_shadow_mode` is how many of the previewed messages are in shadow mode. The counts of
-    # blocked and delivered messages treat them as if the mode were `block`.
+    # `in_shadow_mode` is how many of the previewed messages fall under shadow mode. Shadow mode
+    # blocks nothing, so the counts above treat these messages as if the mode were `block`. It is 0
+    # if the previewed change sets the mode.
     in_shadow_mode: int = 0
-    # `spared_before` and `spared_after` count the messages that are delivered only because of the
-    # policy's mode, before and after the change. Messages counted in `in_shadow_mode` are left out.
+    # `spared_before` and `spared_after` count the messages that would be blocked if the policy's
+    # mode allowed it, before and after the change. They leave out the messages that
+    # `in_shadow_mode` counts.
     spared_before: int = 0
     spared_after: int = 0
     # If the previewed rule already exists, `replaced` describes the copy that would be overwritten.
@@ -165,8 +167,9 @@ class KeptLesson(Struct, array_like=True):
     label: Label
     text: str
     sender: str | None
-    # `may_lack_sender` is True if the lesson has no sender or other party, and may come from the
-    # first release, which did not store senders. Its message may still have had a sender.
+    # `may_lack_sender` is True if the message may have had a sender that the lesson does not show.
+    # That is so if the lesson has no sender, recipient or reporter, and may come from release
+    # 0.1.0, which did not store senders.
     may_lack_sender: bool = False
 
 
@@ -203,9 +206,9 @@ def ask(store: Store, probe: Probe) -> bytes:
                     answer = subscription.get_message(timeout=_NUDGE_S)
                     if answer and answer["type"] == "message":
                         return bytes(answer["data"])
-                    # Send a cheap command to wake Redis. An idle Redis is slow to time out a
-                    # worker's blocking read, and the worker sees the probe only after that read
-                    # ends.
+                    # A worker sees the probe only once its blocking read from Redis has timed out,
+                    # and an idle Redis is late to time out such reads. So send a cheap command to
+                    # wake Redis.
                     redis.time()
     except ResponseError as error:
         raise NoWorkerError(f"cannot ask a worker: {store.describe(error)}") from None

@@ -40,7 +40,8 @@ class Presence:
     def renew(self) -> None:
         """Subscribe to the worker's channel on a new connection, then close the old subscription.
 
-        In this order, the worker is never without a subscription, which would make it look dead.
+        The two subscriptions overlap, because a worker that had none, even for a moment, would look
+        dead to the other workers.
         """
         subscription = self._store.redis.pubsub()
         try:

@@ -107,7 +107,7 @@ class Store:
 
 
 class Request:
-    """Sends commands to Redis at once, and lets the caller read the replies later.
+    """Sends commands to Redis immediately, and lets the caller read the replies later.
 
     The caller can do other work in between. A request holds a connection until the request is
     closed. Replies are returned as Redis sends them, without redis-py's parsing.

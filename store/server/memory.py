@@ -19,8 +19,9 @@ Cause = Literal["backlog", "unread", "others", "model", "retention", "unknown"]
 # outside this namespace) is missing if the server forbids the INFO command.
 Parts = dict[Cause, float]
 
-# Stream entries that wait to be read are blamed for a full Redis once they take both this share of
-# its memory and this many bytes. By then they have used up the memory that retention leaves free.
+# Unread stream entries are reported as the cause of a full Redis if they take at least
+# `_WAITING_SHARE` of its memory and at least `_WAITING_BYTES`. Old records are deleted to keep some
+# memory free for such entries, and at that size the entries have used up this free memory.
 _WAITING_SHARE, _WAITING_BYTES = 0.15, 500_000
 _HOLDERS: dict[Cause, str] = {
     "backlog": "messages that wait for a worker",
@@ -79,8 +80,8 @@ class MemoryState(NamedTuple):
     # `max_bytes` is Redis's memory limit. If the server forbids the INFO command, the limit is
     # estimated from how much was stored when Redis refused a write.
     max_bytes: float | None
-    # `fit_to` is the memory budget, in bytes, that is divided among the kinds of stored data while
-    # Redis is short of memory. At other times it is None.
+    # While Redis is short of memory, each kind of stored data other than records is limited to a
+    # fixed share of `fit_to` bytes. At other times `fit_to` is None.
     fit_to: float | None
     # `parts` has the estimated bytes of each use of Redis's memory. It is None unless Redis is
     # full.

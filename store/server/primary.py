@@ -71,8 +71,9 @@ class Primary:
         if known is not None and age_s < _RECOUNT_S:
             return known
         replicas = self._online_replicas(known)
-        # Check with the Sentinels that this server is still the primary. The check comes after the
-        # replicas are counted, so that a replica that has just been promoted cannot go unnoticed.
+        # Check with the Sentinels that this server is still the primary. A replica that is promoted
+        # drops out of the count, so later writes would not wait for it. Checking after the count,
+        # rather than before, catches any promotion that the count reflects.
         if replicas != known or age_s > _LONG_AGO_S:
             self._ask_sentinels()
         self._replicas, self._counted_at = replicas, time.monotonic()
@@ -82,9 +83,11 @@ class Primary:
         """Wait for a write to be replicated, and return whether the write would survive a failover.
 
         `wait` must send WAIT on the connection that made the write. `expected` is how many replicas
-        were online before the write. A replica that does not confirm the write, or that was
-        offline, may have been promoted. So unless every replica known to the Sentinels confirms,
-        the Sentinels are asked whether this server is still the primary.
+        were online before the write.
+
+        A replica that was offline, or that does not confirm the write, may have been promoted to
+        primary, and the write would then be lost. So unless every replica known to the Sentinels
+        confirms the write, the Sentinels are asked whether this server is still the primary.
         """
         confirmed = 0
         try:
@@ -156,8 +159,8 @@ def _refuse_unsafe(address: Address, info: dict[str, Any]) -> None:
             f"{address.name} is Redis {version}; smsfilter needs {MINIMUM_VERSION}.0 or later"
         )
     policy = info.get("maxmemory_policy", "")
-    # Only the `allkeys` eviction policies are refused. The other policies evict at most keys with a
-    # TTL, and none of smsfilter's keys has a TTL.
+    # Only the `allkeys` eviction policies are refused. The other policies never evict a key that
+    # has no TTL, and none of smsfilter's keys has a TTL.
     if policy.startswith("allkeys"):
         raise SmsFilterError(
             f"{address.name} has maxmemory-policy {policy}, which can delete waiting messages; "

@@ -25,7 +25,8 @@ Shared = tuple[int, str, str]
 class Update(Struct):
     """Holds the totals of a campaign's recent messages, which a worker adds to the stored campaign.
 
-    A field that `Campaign` also has means the same here, but `senders` and `recipients` are lists.
+    The fields mean the same as those of `Campaign` with the same names, except that `senders` and
+    `recipients` list the parties instead of counting them.
     """
 
     id: str
@@ -44,8 +45,8 @@ class Update(Struct):
     shadowed: int
     # `samples` has the ids of a few messages, one of which may become the campaign's example.
     samples: list[str]
-    # `firsts` has the ids of the campaign's earliest messages. They came before the campaign
-    # existed, since a campaign starts only when a text comes a second time.
+    # `firsts` has the ids of the campaign's earliest messages. They had no campaign when they
+    # arrived, because a campaign is created only when a text is seen for the second time.
     firsts: list[str]
     signature: str = ""
     # `urgent_at` is when the campaign last had a message in a variant that urgently needs review,
@@ -131,9 +132,9 @@ def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campa
 
 
 def traffic_now_ms(store: Store) -> int:
-    """Return the current time in Unix ms, less the delay of the messages that are arriving.
+    """Return the server's time in Unix ms, minus how far `sent_at` times currently lag behind it.
 
-    When old traffic is replayed, this gives the present in terms of that traffic's `sent_at` times.
+    If yesterday's traffic is being replayed, the lag is a day, and the result is a time yesterday.
     """
     lag: Any = store.redis.hget(store.keys.policy_state, "lag_ms")
     return now_ms(store) - int(lag or 0)
@@ -167,8 +168,8 @@ def add_signatures(
 ) -> Signatures:
     """Append campaigns' ids and signatures to the list of signatures that all workers share.
 
-    `after` is how many of the list's entries the caller knows. If the list has more, nothing is
-    appended, and the reply has entries that the caller lacks.
+    `after` is how many of the list's entries the caller has read. If the list has grown beyond
+    that, nothing is appended, and the reply has the next entries for the caller to read.
     """
 
 
