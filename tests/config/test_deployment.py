@@ -142,6 +142,47 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(topology, tmp_path, cl
 
 
 @pytest.mark.slow
+def test_the_producers_commands_work_while_no_worker_runs(tmp_path, cleanup):
+    """Commands that would ask a live worker then load the model, which takes more permissions."""
+    url, admin = one_server(tmp_path, cleanup)
+    worker, producer = (
+        Site(as_user(url, name), admin, tmp_path, cleanup) for name in ("worker", "producer")
+    )
+    producer.run("produce", SAMPLE_FILE)
+    worker.run("worker", "--drain")
+    producer.client.send_many(
+        {"text": HAM, "id": f"m{n}", "sender": "+447700900123", "customer": "acme"}
+        for n in range(3)
+    )
+    producer.client.label("m0", "ham")
+    producer.client.label("m2", "forget")
+    worker.add(text=HAM, label="?")
+    worker.run("worker", "--drain")
+
+    producer.run("export", "labelled.csv")
+    assert HAM in Path("labelled.csv").read_text(encoding="utf-8-sig")
+    Path("hosts.txt").write_text("0.0.0.0 parcel-fee.example\n")
+    Path("new.csv").write_text("label,text\nham,See you soon\nspam,Claim your prize\n")
+    for command in (
+        "produce new.csv",
+        "policy set spam_threshold 0.8 --dry-run",
+        "rules add block customer acme --dry-run",
+        "rules import hosts.txt",
+        "label m1 spam --campaign --dry-run",
+        "find --id m1",
+        "report",
+        "customers list",
+        "customers show acme",
+        "customers dismiss acme --dry-run",
+        "dead requeue --all",
+    ):
+        producer.run(*command.split())
+    producer.run("erase", "+447700900123", "--yes")
+    denied = {entry["object"] for entry in admin.acl_log(1000)}
+    assert not {name for name in denied if not name.startswith("client")}
+
+
+@pytest.mark.slow
 def test_each_user_finds_a_clusters_right_node_from_a_plain_url(tmp_path, cleanup):
     url, admin = cluster(tmp_path, cleanup)
     for name in ("worker", "producer", "reader"):
