@@ -72,8 +72,8 @@ class ShownCustomer(Struct):
     # `is_suspended` is true if a `block customer` rule is blocking the customer's messages. It is
     # always false in shadow mode.
     is_suspended: bool
-    # `suspension` is the customer's `block customer` rule, if there is one. Unlike `is_suspended`,
-    # `suspension` does not depend on shadow mode.
+    # `suspension` is the customer's `block customer` rule, if there is one. In shadow mode that
+    # rule blocks nothing, so `is_suspended` is then False even if `suspension` has a rule.
     suspension: Rule | None
     # `first_seen` and `last_seen` are in Unix ms, taken from the messages' `sent_at`.
     first_seen: int

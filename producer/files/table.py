@@ -10,7 +10,8 @@ from smsfilter.config.errors import SmsFilterError
 
 MAX_COLUMNS = 1000
 TOO_WIDE = f"it has more than {MAX_COLUMNS:,} columns"
-# A reader that cannot continue past a bad row ends that row's error text with `REST_UNREAD`.
+# If a bad row makes the rest of a file unreadable, the reader appends `REST_UNREAD` to that row's
+# error message.
 REST_UNREAD = "the rest could not be read"
 _SAMPLE_ROWS, _SAMPLE_CELLS, _SAMPLE_LENGTH = 20_000, 200_000, 2**22
 # Spreadsheets keep only 15 digits, so a number of `_EXACT` or more has lost its last digits.

@@ -150,7 +150,7 @@ def finish_snapshot(
 
 
 def worth_keeping(manifests: list[Manifest], most_bytes: float = math.inf) -> set[str]:
-    """Return the names of the snapshots to keep, given all the manifests, newest first.
+    """Return the names of the snapshots to keep. The manifests must be sorted newest first.
 
     The two newest snapshots that a worker can start from are always kept. So is the snapshot from
     the latest reset, rebuild, rollback or import, for a week. A few more, spaced out in time, are

@@ -16,9 +16,9 @@
 -- include lib/variants.lua
 
 local SCORES_AVERAGED, SIZE_SHARE = 5, 0.05
--- Review lists first the variants that are expected to have the most messages. Variants are sorted by
--- the logarithm of that expected number, which decays exponentially (with the time constant FADE_MS) after
--- the variant's last message.
+-- The review queue starts with the variants that are expected to have the most messages in the next hour. That
+-- expected number decays exponentially after the variant's last message, with the time constant FADE_MS. The
+-- queue is sorted by its logarithm.
 local FADE_MS = VARIANT_HOUR_MS / 2
 -- Review does not ask about a variant whose latest verdict had a reason in SETTLED. The answer would not
 -- change the verdicts, because no label or ruling can override a rule or a trusted sender.

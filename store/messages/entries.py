@@ -94,8 +94,9 @@ class Entry(Message):
     # ham. Audits draw more than their share of blocked messages, so counting every audit label
     # would overstate the blocked ham. See `is_off_budget` in producer/review/audits.py.
     off_budget: bool = False
-    # `erases` is set on a `forget` label that has no message id. It is the hash (`party_key`) of a
-    # sender, recipient or reporter, all of whose lessons must be erased.
+    # The `erase` command sends an entry with the label `forget`, no message id, and `erases` set to
+    # the hash (`party_key`) of a phone number or name. Workers then erase every lesson that has
+    # this party as its sender, recipient or reporter.
     erases: int = 0
     ruled_by: str = ""  # `ruled_by` names the person who made the ruling, for the policy's history.
 

@@ -245,10 +245,11 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
 def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
     """Return whether an owner's short name is only part of another business's one-word name.
 
-    Suppose that the owner is Line. In a message from Trainline with a link to trainline.com, "line"
-    is there by chance, so the result is True. It is False for each of these, which do claim to be
-    Line: "TrainLine" in the text, the names Myline, Secureline and Linebank, and a link to
-    line.trainline.com.
+    That is so if the longer name is one plain word, with at least three letters before the owner's
+    name, and those letters are no lure such as "secure". For the owner Line, "Trainline" and
+    trainline.com give True. These give False, and so count as claims to be Line: "Myline" and
+    "Linebank" (too few letters before), "Secureline" (a lure), and "TrainLine" and
+    line.trainline.com (the owner's name is set apart).
     """
     short = skeleton(name)
     words = WORDS.findall(message.text or "")
