@@ -66,7 +66,7 @@ class Operator:
         # `timed` holds pairs of a position in the traffic and an action. An action is either an
         # entry to send or a function to call with a `Store`.
         self.timed = []
-        # `probed` maps the id of each test message from `probes` to what the message tests: a
+        # The method `probes` makes test messages. `probed` maps the id of each to what it tests: a
         # `Template` that was ruled on, or a domain that a rule was added for.
         self.probed = {}
         self.lessons_from_reports = self._reports = 0

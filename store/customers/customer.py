@@ -121,7 +121,7 @@ class Customer(Struct, omit_defaults=True, gc=False):
         self.notices = [one for one in self.notices if one.subject not in names]
 
     def names(self) -> set[str]:
-        """Return the senders and targets in this customer's counts, and its notices' subjects."""
+        """Return the senders and targets in this customer's counts, and any that a notice names."""
         total = total_of([self.usual, *self.periods.values()])
         return {
             *total.senders,

@@ -3,15 +3,16 @@
 -- KiB of entries, and the next call continues from there.
 --
 -- Keys:
---   erasing, to_erase: the ids of the forgotten messages that the current search, and the next one, look for
+--   erasing: the ids of the forgotten messages that are being searched for. One search takes many calls.
+--   to_erase: the ids that were forgotten since that search began, which wait for the next search
 --   erasing_at: the stream id that the current search has reached in each stream
 --   input, dead: the two streams to search
 --   ledger, finished: which input entries the workers have finished (see lib/ledger.lua)
 -- Arguments: `spared_reason`. A dead letter with this reason is kept, because it holds a different message
 --   that only reused the forgotten message's id.
 -- Returns: 1 if there is more to search, otherwise 0.
--- Guarantee: an input entry is deleted only after a worker has finished it. An unfinished copy is left for a
---   later search, which the worker that finishes the copy asks for.
+-- Guarantee: an input entry is deleted only after a worker has finished it. A copy that still waits for a
+--   worker is skipped. The worker that finishes it later starts another search.
 -- include lib/basics.lua
 -- include lib/streams.lua
 -- include lib/ledger.lua

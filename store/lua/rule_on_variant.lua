@@ -38,8 +38,8 @@ if ruling.label then
   call('ZREM', K.other_variants, variant.id)
 else
   -- A variant with a ruling is never evicted, so an undo must put the variant back in the order of eviction.
-  -- For now it goes among the established variants, which are kept longer. Its next message will show whether
-  -- it really is established.
+  -- It goes among the established variants, which are kept longer, until its next message shows whether it
+  -- really is established.
   rank_for_eviction(variant, true)
 end
 for _, id in ipairs(args.reaches) do

@@ -1,7 +1,8 @@
-"""Rank how familiar each message is to the model, compared with the most recent spam lessons.
+"""Measure how much each message looks like the spam that the model has been taught.
 
-A text's familiarity is the weighted share of its features that the model has seen in spam. These
-ranks decide when to hold unfamiliar traffic, which makes it `unsure` instead of blocked.
+A text's familiarity is the weighted share of its features that the model has seen in spam. Its rank
+is the share of recent spam lessons that had a lower familiarity when they were new. A message with
+a low rank may be delivered as `unsure` despite a high score: see `policy/hold.py`.
 """
 
 import math

@@ -66,8 +66,8 @@ class NearCopies(NamedTuple):
     def from_bytes(cls, size: int, rows: bytes, written: int) -> Self:
         """Rebuild a table of signatures, with no search index, from bytes that `to_bytes` returned.
 
-        `rows` may hold only the table's first rows. `written` is how many signatures were ever
-        added.
+        If `rows` has fewer than `size` signatures, the rest of the table stays empty. `written` is
+        how many signatures were ever added.
         """
         table, signatures = cls.empty(size), np.frombuffer(rows, "<u2").reshape(-1, HASHES)
         table.signatures[: len(signatures)] = signatures

@@ -65,8 +65,8 @@ class Template(Struct, gc=False):
     def hosts_named(self, text: str) -> set[str]:
         """Return the hosts in `text` that a `block domain` rule may match.
 
-        `text` must have this template. The result is cached, unless the hosts may differ between
-        the template's texts.
+        `text` must be one of the texts that were folded to this template. The result is cached,
+        unless the hosts may differ between those texts.
         """
         if self._hosts_named is None:
             self._hosts_named = hosts_named(self.text, self.cleaned)
@@ -75,7 +75,7 @@ class Template(Struct, gc=False):
         return self._hosts_named
 
     def targets_of(self, text: str, region: str | None) -> Targets:
-        """Return the targets of `text`, which must have this template.
+        """Return the targets of `text`, which is one of the texts folded to this template.
 
         These are the template's domains, and the call-back numbers that are read from `text`
         itself.

@@ -34,7 +34,11 @@ _GAIN, _STEADY_LEAD = 3, 24
 
 
 class SourceVariants:
-    """Holds the variants that one source has in one campaign, and detects targets that vary."""
+    """Holds the variants that one source has in one campaign.
+
+    It notices when each message has another link or number, as a card alert names another shop each
+    time. Such messages are then kept in one variant.
+    """
 
     __slots__ = ("_lead", "_leader", "_varying", "by_targets")
 

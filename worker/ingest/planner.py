@@ -31,8 +31,8 @@ def make_plan(
     """Return the plan for some input entries, and apply their changes to `records` in memory.
 
     The records do not get their new verdicts here, because the messages are not scored yet.
-    `taught` maps the id of a labelled file's row, whose record has expired, to a summary of what
-    the model learned from that row.
+    `taught` is for rows of labelled files that were fed before, but no longer have a record. It
+    maps each such row's id to a summary of what the model learned from it.
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})

@@ -73,7 +73,10 @@ def _head(state: LogState) -> Cursor:
 
 
 def _before_entry(store: Store, position: int, state: LogState) -> Cursor | None:
-    """Return the cursor just before the first log entry at or after `position`, or None if none."""
+    """Return a cursor from which a worker would read the log's entries from `position` onwards.
+
+    Return None if the log has no such entry.
+    """
     for entry_id, fields in store.redis.xrange(store.keys.log, position, count=1) or []:
         assert isinstance(entry_id, bytes)
         return Cursor(
