@@ -92,7 +92,7 @@ def _messages(variant: ShownVariant) -> str:
 
 
 def _ruling(campaign: Campaign) -> str:
-    return campaign.ruling or ("suspicious" if campaign.suspicious else "-")
+    return "suspicious" if campaign.suspicious else campaign.ruling or "-"
 
 
 def _counted(counts: dict[str, int]) -> str:

@@ -12,6 +12,7 @@ from smsfilter.producer.editors.campaigns import (
 from smsfilter.store.processes.probes import Ask
 from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.stored import read_variants
+from smsfilter.store.variants.targets import varies
 
 RulingLabel = Literal["spam", "ham", "undo"]
 
@@ -40,7 +41,9 @@ class Reach(NamedTuple):
             words += "It holds for the whole campaign, with later variants from any source."
         elif self.label == "spam":
             words += "It does not hold for the whole campaign: of later variants, it reaches only "
-            words += "those from this source or with its new targets."
+            words += "those from this source, or with one of its targets that nothing trusted uses."
+        elif varies(tuple(self.ruled.targets)):
+            words += "It covers every link or number that this source sends in place of (any ...)."
         else:
             words += "It does not hold for the whole campaign, so it covers no copy."
         return words + " It blocks an established template." * self.cuts_off

@@ -74,6 +74,10 @@ class Review:
         """
         picked: dict[str, Candidate] = {}
         for question in self._with_audits(rng):
+            if question.why:
+                # An audit may have drawn this very message. It would label only that message, so it
+                # must not take the place of a question about the whole variant.
+                picked.pop(question.id, None)
             picked.setdefault(question.id, question)
             if len(picked) == count:
                 break

@@ -27,6 +27,8 @@ class RulingPlan(NamedTuple):
     # `reaches` has the ids of the variants whose verdicts the ruling will decide. For an undo, it
     # has the ids of the variants that the undone ruling decided.
     reaches: list[str]
+    # `frees` has the ids of the variants that a `spam` ruling blocks now, and no longer will.
+    frees: list[str]
     # `labels` has the late labels that the ruling sends to the model, as pairs of a message's id
     # and a label.
     labels: list[tuple[str, str]]
@@ -55,8 +57,9 @@ def plan_ruling(
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
-    # An established variant with no sender name is taken to be legitimate if its score is low. That
-    # test is used only once the model has warmed up, because until then scores mean nothing.
+    # `is_real` says whether the campaign seems to have a real template. Being established is not
+    # proof, since a scam from phone numbers can become so by running for hours. So the variant must
+    # also have a sender name or a low score, and scores count only once the model has warmed up.
     is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"
     is_real = any(one.is_called_ham for one in others.vouched) or any(
         one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
@@ -97,7 +100,9 @@ def plan_ruling(
         else:
             is_changed = is_its_own
         reaches += [one.id] * is_changed
-    return RulingPlan(ruled, before.ruling, variants, reaches, labels, named)
+    reached = (one for one in found.values() if one is not before and was.is_reached(one))
+    frees = [one.id for one in reached if not will_be.is_reached(one)]
+    return RulingPlan(ruled, before.ruling, variants, reaches, frees, labels, named)
 
 
 def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
@@ -149,6 +154,7 @@ def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
         old_order=plan.old.order if plan.old else "",
         named=plan.named,
         reaches=plan.reaches,
+        frees=plan.frees,
         labels=plan.labels,
         campaign_ruling="spam" if is_all_spam else plan.variants[0].ruled,
         has_rulings=any(one.ruled for one in plan.variants),
@@ -165,6 +171,7 @@ def rule_on_variant(
     old_order: str,
     named: str | None,
     reaches: list[str],
+    frees: list[str],
     labels: list[tuple[str, str]],
     campaign_ruling: Literal["spam", "ham"] | None,
     has_rulings: bool,

@@ -415,6 +415,11 @@ class Variants:
         if is_established == (variant.id in self._established):
             return
         self._established ^= {variant.id}
+        theirs = self._by_source[variant.campaign, variant.source].established
+        if is_established:
+            theirs[variant.id] = variant
+        else:
+            del theirs[variant.id]
         self.changed.update(variant.targets, [variant.source] if variant.name else [])
         by_target = (self.sources_by_target.setdefault(one, Counter()) for one in variant.targets)
         for sources in (self.established_sources, *by_target):

@@ -22,6 +22,10 @@ from smsfilter.store.variants.variant import Variant
 # customer's phone numbers count as one source, so a few different domains may just come from a few
 # different businesses.
 _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
+# If the source's template is established with one fixed link or number, other values are more
+# likely a takeover than a target that varies. They are kept apart, so that approving one does not
+# approve all. Only `_APPROVED_ONE_OFFS` values that the operator called ham show that it varies.
+_APPROVED_ONE_OFFS = 16
 # To detect a varying target, a message is compared with only the newest `_COMPARED` variants of its
 # source in its campaign.
 _COMPARED = 24
@@ -40,10 +44,12 @@ class SourceVariants:
     time. Such messages are then kept in one variant.
     """
 
-    __slots__ = ("_lead", "_leader", "_varying", "by_targets")
+    __slots__ = ("_lead", "_leader", "_varying", "by_targets", "established")
 
     def __init__(self) -> None:
         self.by_targets: dict[Targets, Variant] = {}
+        # `established` has those of the variants that are established, by id.
+        self.established: dict[str, Variant] = {}
         self._varying: tuple[Variant, ...] = ()
         # `_leader` is the value of a varying target that seems to recur most, such as one
         # merchant's domain.
@@ -94,9 +100,22 @@ class SourceVariants:
                     groups.setdefault(pattern, []).append(other)
         for pattern, one_offs in groups.items():
             is_pool = ANY_DOMAIN in pattern and not one_offs[0].name
-            if len(one_offs) + 1 >= (_ONE_OFFS_IN_A_POOL if is_pool else _ONE_OFFS):
+            if len(one_offs) + 1 < (_ONE_OFFS_IN_A_POOL if is_pool else _ONE_OFFS):
+                continue
+            approved = sum(one.is_called_ham for one in one_offs)
+            if approved >= _APPROVED_ONE_OFFS or not self._has_fixed_value(pattern):
                 return pattern, one_offs
         return targets, []
+
+    def _has_fixed_value(self, pattern: Targets) -> bool:
+        """Return whether an established variant repeats one value where `pattern` has "(any ...)".
+
+        For example, a bank that always links to bank.com has a fixed value for "(any domain)".
+        """
+        return any(
+            one.size > 1 and pattern_of(one.targets, pattern) == pattern
+            for one in islice(self.established.values(), _COMPARED)
+        )
 
     def note_varying(self, varying: Variant, targets: Targets) -> Targets | None:
         """Count the value that a message has in place of its variant's "(any ...)" placeholder.

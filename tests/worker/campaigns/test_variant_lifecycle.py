@@ -117,6 +117,72 @@ def test_a_template_whose_target_varies_is_one_variant(taught, source, values, t
     assert sum("taken the payment" in one.record.text for one in questions(taught)) <= 1
 
 
+@pytest.mark.parametrize("rules_on_each", [True, False])
+@pytest.mark.parametrize(
+    ("wording", "values"),
+    [
+        (CODE, [f"{word}.com" for word in made_up_words(8)]),
+        (CALL, [f"+4477009004{n}1" for n in range(8)]),
+    ],
+    ids=["links", "numbers"],
+)
+def test_approving_an_owners_new_target_approves_no_other(taught, wording, values, rules_on_each):
+    usual, *new, phishing = values
+    send(taught, *long_run(wording, usual, **BANK))
+    for value in new:
+        [message] = send(taught, *copies(wording, value, 1, **BANK))
+        if rules_on_each or value == new[-1]:
+            send(taught, ruling(message, "ham"))
+    assert outcomes(taught, *copies(wording, new[-1], **BANK)) == {("ham", "campaign")}
+    assert outcomes(taught, *copies(wording, phishing, **BANK)) == {("unsure", "new target")}
+
+
+def test_one_answer_stops_an_owners_changing_links_and_a_real_one_can_follow(taught):
+    def with_new_links(words):
+        return [copies(CODE, f"{word}.com", 1, **BANK)[0] for word in words]
+
+    *words, real = made_up_words(61)
+    send(taught, *long_run(CODE, "mybank.com", **BANK))
+    flood = with_new_links(words[:40])
+    assert outcomes(taught, *flood) == {("unsure", "new target")}
+    [question] = [one for one in questions(taught) if one.id in {m.id for m in flood} and one.why]
+    send(taught, Message(id=question.id, label="spam", scope="campaign"))
+    assert outcomes(taught, *with_new_links(words[40:50])) == {("spam", "campaign")}
+    assert outcomes(taught, *copies(CODE, "mybank.com", **BANK)) == {("ham", None)}
+
+    [moved] = with_new_links([real])
+    send(taught, moved, ruling(moved, "ham"))
+    assert outcomes(taught, *with_new_links([real])) == {("ham", "campaign")}
+    assert outcomes(taught, *with_new_links(words[50:])) == {("spam", "campaign")}
+
+
+def test_an_owners_link_is_taken_to_vary_once_many_values_are_approved(taught):
+    send(taught, *long_run(CODE, "mybank.com", **BANK))
+    for word in made_up_words(17):
+        [message] = copies(CODE, f"{word}.com", 1, **BANK)
+        send(taught, message, ruling(message, "ham"))
+    variant = variant_of(taught, message)
+    assert variant.targets == ["(any domain)"]
+    said = taught.run("campaigns", "label", variant.id, "ham", "--dry-run").stdout
+    assert "covers every link" in " ".join(said.split())
+
+
+def test_review_asks_about_a_copy_again_when_the_ruling_that_reached_it_becomes_ham(taught):
+    send(taught, *long_run(CODE, "mybank.com", **BANK))
+    moved = send(taught, *copies(CODE, "mybank-app.com", **BANK))[-1]
+    copy = send(taught, *copies(CODE, "qzv.top", **BANK))[-1]
+    for label, is_asked in (("spam", False), ("ham", True)):
+        send(taught, ruling(moved, label))
+        assert (variant_of(taught, copy).id in {q.variant for q in questions(taught)}) is is_asked
+
+
+def test_a_takeover_of_an_approved_template_is_listed_as_suspicious(taught):
+    real = send(taught, *long_run(CODE, "mybank.com", **BANK))[-1]
+    send(taught, ruling(real, "ham"))
+    send(taught, *copies(CODE, "qzv.top", **BANK))
+    assert "suspicious" in taught.run("campaigns", "list").stdout
+
+
 def establish_a_template_that_scores_as_spam(site):
     site.client.policy.set("spam_threshold", 1)  # So that its first hours are delivered.
     real = send(site, *long_run(HELD, "mybank.com", **BANK))[-1]

@@ -85,6 +85,10 @@ class Traffic:
         # ever-changing hosts. The filter could not tell a further host from the changing ones.
         if {flow, flow._replace(target=ROTATING)} & {*self.flows}:
             return []
+        # Changing hosts after a fixed one look like a takeover, so each would be a variant of its
+        # own. `test_variant_lifecycle.py` tests that case.
+        if flow.target == ROTATING and any(one[:2] == flow[:2] for one in self.flows):
+            return []
         self.flows.append(flow)
         burst = 16 if flow.target == ROTATING and not source[1] else 3
         return [self.message(flow) for _ in range(burst)]
