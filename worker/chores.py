@@ -29,7 +29,10 @@ class Chore:
         self._job, self.last_job_s = job, 0.0
 
     def is_due(self, share: float) -> bool:
-        """Return whether the job has paused for long enough to use at most `share` of the time."""
+        """Return whether the job may take another turn.
+
+        Its pauses are made so long that its turns take at most `share` of the worker's time.
+        """
         return self.rested_s >= self._took_s * (1 / share - 1)
 
     def take_turn(self) -> None:

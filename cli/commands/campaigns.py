@@ -132,7 +132,7 @@ def label(
         print_json(replace(campaign, variants=listed(campaign.variants, campaign.ruled)[:limit]))
         return
     if not dry_run:
-        done = f"is ruled {value}" if reach.ruled.ruling else "has no ruling"
+        done = f"is ruled {value}" if reach.ruled.ruling else "no longer has a ruling"
         say(f"Variant {reach.ruled.id} {done}.")
     print_reach(reach, limit or _ON_A_TERMINAL)
     if dry_run:

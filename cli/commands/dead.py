@@ -40,7 +40,7 @@ def list_(last: int | None, as_json: bool, **flags: Any) -> None:
                 say(f"{letter['dead_letter']}  {letter.get('reason')}  {about}")
                 advice[letter.get("reason", "").partition(":")[0]] = letters.advice_on(letter)[1]
         for reason, words in advice.items():
-            note(f"{reason.capitalize()}: {words}")
+            note(f"{reason[:1].upper()}{reason[1:]}: {words}")
         if letter is None:
             note("There are no dead letters.")
 

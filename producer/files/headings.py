@@ -22,8 +22,8 @@ _OTHER_NAMES = {
     "sent_at": "sent date, date sent, sent, sent time, send time, sending date time, message date, "
     "timestamp, time stamp, date time, datetime, date, time, submit date, submitted at, "
     "receiving date time, received at, received, date received, created at, date created, created",
-    # The kinds of column from here on are not fields of a message. A "time of day" column adds the
-    # time to a separate column of dates.
+    # The remaining kinds of column help to read a file, but are not fields of a message. A "time of
+    # day" column is combined with a column of dates.
     "time of day": "time, sent time, send time",
     # A column with a "vague label" heading may hold labels, or may hold something else.
     "vague label": "class, category, classification, type",

@@ -82,8 +82,8 @@ class Party:
         self._policy = Policy(stored.terms(), stored.customers())
         self._digits = digits_of(name) if is_number(name) else ""
         self._ending, self._folded = self._digits[-2:], self._name.casefold()
-        # `_starts` caches, for each region, the party's number in canonical form for prefix
-        # searches.
+        # `_starts` caches the prefix that is searched for, in international form. It has an entry
+        # for each region, since "0770" is "+44770" in Britain but "+33770" in France.
         self._starts: dict[str | None, str] = {}
 
     def regions(self) -> set[str | None]:
@@ -135,9 +135,9 @@ class Party:
         if not (start := self._starts.get(region)):
             start = self._starts[region] = canonical_prefix(self._name, region)
         whole = canonical(name, region)
-        # A prefix such as "0770" keeps its 0 if there is no region to supply a country code. It
-        # then also matches a number of any country that has 770 after the country code, such as
-        # "+447700900123".
+        # With no region, the country of a prefix such as "0770" is unknown. So it matches numbers
+        # that are written that way ("07700900123"), and also international numbers that have 770
+        # after any country code ("+447700900123").
         if start.startswith("0"):
             return whole.startswith(start) or number_parts(whole)[2].startswith(start[1:])
         return whole.lstrip("+").startswith(start.lstrip("+"))

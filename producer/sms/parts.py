@@ -15,8 +15,8 @@ from smsfilter.producer.sms.payload import Payload, Place, Sms
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
-# At most `MAX_DATA_BYTES` bytes of a message are decoded. Further bytes would exceed the limit on a
-# text's size, even in UCS-2, which takes two bytes per character.
+# At most `MAX_DATA_BYTES` bytes of a message are decoded. Decoding shrinks data by half at most, as
+# when UCS-2 holds ASCII letters, so this many bytes already give a text of the greatest size.
 MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES
 # Each stored part of a message is assumed to take `_OVERHEAD_BYTES` of memory besides its data.
 _OVERHEAD_BYTES = 1000

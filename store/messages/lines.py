@@ -7,7 +7,7 @@ from smsfilter.store.policy.rules import Rule
 from smsfilter.store.variants.variant import Variant
 
 _BY_REASON: dict[str | None, tuple[int, str]] = {
-    reasons.ESTABLISHED: (4, "the score would block, but it is an established template"),
+    reasons.ESTABLISHED: (4, "the score would block, but its variant or its sender is established"),
     reasons.BINARY: (7, "it is binary, so there is no text to score"),
     reasons.WARM_UP: (7, "the model is warming up"),
     reasons.UNFAMILIAR: (7, "the score would block, but the model does not know this traffic"),

@@ -68,7 +68,10 @@ class Grouper:
         self._known.find(sign_texts(["hello"])[0][0])
 
     def move_to(self, position: tuple[int, int]) -> None:
-        """Undo or redo the latest call of `group`, by restoring a saved value of `position`."""
+        """Move the two tables of signatures to write positions that `position` returned earlier.
+
+        Positions from before the latest call of `group` undo that call. Those from after redo it.
+        """
         self._known.move_to(position[0])
         self._singles.move_to(position[1])
 

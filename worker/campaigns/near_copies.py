@@ -18,11 +18,12 @@ _Cells = NDArray[np.int32]
 class NearCopies(NamedTuple):
     """Stores the newest signatures in a ring buffer, and finds the near-copies of a signature.
 
-    Each row has a signature and a number that the caller chose, such as a campaign's id. Without an
-    index, a search compares every row. With an index, it compares only the rows that agree with the
-    signature in a whole band (three consecutive hashes), so it may miss a less similar copy.
+    Each row of this table has a signature, which is a list of hashes, and a number that the caller
+    chose, such as a campaign's id. Without an index, a search compares every row. With an index, it
+    compares only rows that share three consecutive hashes (a band) with the signature, so it may
+    miss a less similar copy. `add` and `find` return a row's index, and `find` gives -1 for none.
 
-    Python code calls the methods. A numba kernel takes the fields as separate arguments, `*table`,
+    Python code calls the methods. A numba kernel takes the table's fields as separate arguments,
     because numba is slow to unpack a tuple. The kernel rebuilds the table from those arguments, and
     calls this module's functions `find`, `scan`, `add` and `age`.
 

@@ -272,9 +272,9 @@ class Standings:
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            # The placeholder "(any domain)" always counts as a new target. Otherwise an owner whose
-            # domain varies in some other template would be trusted with every domain in this
-            # template too.
+            # A bank's card alerts may be established with the target "(any domain)", since each
+            # names another shop. That must not excuse ever-changing links in its other templates.
+            # So "(any domain)" is new in each wording, until it is approved there.
             if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):

@@ -56,8 +56,8 @@ class Assessment(Struct, frozen=True, gc=False):
     score: float
     lessons: int
     ready: bool
-    # `operation` is the index of this step's result in the arrays that the compiled kernel filled
-    # in (a `Run`). It is None for a late label from which nothing was learned.
+    # `operation` says where to find this step's raw results: it is an index into the arrays of
+    # `Assessments.run`. It is None for a late label from which nothing was learned.
     operation: int | None
 
 

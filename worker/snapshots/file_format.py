@@ -24,8 +24,8 @@ from smsfilter.worker.model.stages.parameters import TABLE_BYTES
 
 # Files of earlier format versions can still be loaded. They differ as follows.
 # Before version 4, the model had features for a number's first digits and for a link's whole path.
-# Those features stay in a loaded table and decay, but new texts no longer use them. The lessons in
-# such a file's replay memory keep their old form, so that unlearning one removes what it added.
+# The weights of those features stay in a loaded model and fade away, since new texts lack them. An
+# old lesson is still unlearned with its old features, so that exactly what it added is removed.
 # Version 2 lacks the fields `reference`, `ham_scores` and `reports`. Version 1 also lacks the
 # shared settings, and the record of which lessons a rebuild kept.
 FORMAT_VERSION = 4

@@ -1,7 +1,7 @@
 -- A meter tracks the size in bytes of a collection whose oldest items are deleted first, such as a stream. It
--- is a sorted set of checkpoints. Each member is a time in Unix ms, and its score is the total bytes added up
--- to that time. The first checkpoint's score is the bytes that have been deleted so far. So with a first
--- score of 300 and a last score of 1,000, the collection holds 700 bytes.
+-- is a sorted set of checkpoints. Each member is a time in Unix ms, and its score is the cumulative number of
+-- bytes that had been written by then. Checkpoints are dropped as their items are deleted, so the first score
+-- marks where the kept data begins. With scores from 300 to 1,000, the collection holds 700 bytes.
 
 -- A new checkpoint is started only once the newest is `METER_STEP` bytes ahead of the one before it. Until
 -- then the newest is updated in place, which keeps the sorted set small.

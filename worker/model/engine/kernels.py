@@ -186,11 +186,11 @@ def _suspicion(text: Characters) -> float:
 def _look_closer(
     model: Parameters, space: Workspace, text: Characters, odds: float
 ) -> tuple[float, bool]:
-    """Rescore a text in ways that defeat split words and padding, and return the top log-odds.
+    """Score a text again with two spammers' tricks undone, and return the highest log-odds.
 
-    The text is scored with split words ("Fr ee") rejoined, and a long text also by its most
-    spam-like passage. Also return whether `space` may now hold the features of the rejoined text or
-    the passage, in place of the original text's.
+    Words that were broken up ("Fr ee") are rejoined. A long text may have been padded with harmless
+    words, so its most spam-like passage is scored alone. The second result is True if this may have
+    overwritten the original text's features in the scratch buffer `space`.
     """
     length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
     if length:

@@ -101,8 +101,8 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
             continue
         for place in range(at, end):
             out[place] = _TWO if _is_digit(texts[place]) else texts[place]
-        # `dot` is the index of the dot that may start a top-level domain, as in "bit.ly". It is -1
-        # unless a letter comes before that dot and only letters have followed it.
+        # The loop below looks for a host followed by a slash, as in "bit.ly/". While it is passing
+        # over the letters after such a host's dot, `dot` is that dot's index. Otherwise it is -1.
         dot = -1
         start = at
         while at < end:

@@ -83,7 +83,7 @@ def unstyle(text: str) -> tuple[str, bool]:
     # marks are removed below.
     text = normalize(text)
     if marked := len(_marked_latin.findall(text)):
-        text = _word.sub(_without_accents_if_marked, text)
+        text = _word.sub(_split_accents_if_marked, text)
     return _stray_marks.sub("", text), disguised or marked >= _MARKS_IN_A_DISGUISE
 
 
@@ -99,12 +99,13 @@ def _plain_letter(styled: str) -> str:
     return str(disarm.normalize_confusables(plain))
 
 
-def _without_accents_if_marked(found: regex.Match[str]) -> str:
-    """Split a word's accents from their letters if a Latin letter in it has a combining mark.
+def _split_accents_if_marked(found: regex.Match[str]) -> str:
+    """Prepare a word that is disguised with combining marks, so that all its marks can be removed.
 
-    NFKC has already merged real accents into their letters, so a combining mark that remains is
-    stray, like a strike-through. The caller then removes the split accents along with the stray
-    marks. So "café" with a struck-through "a" becomes "cafe", but a plain "café" is unchanged.
+    NFKC has already merged ordinary accents into their letters. A combining mark that remains on a
+    Latin letter, such as a strike-through, is therefore a disguise, and the word's accents may be
+    too. Such a word is decomposed, and the caller removes the marks: "café" with a struck-through
+    "a" becomes "cafe". A plain "café" is returned unchanged.
     """
     word = found[0]
     return unicodedata.normalize("NFD", word) if _marked_latin.search(word) else word
