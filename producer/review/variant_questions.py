@@ -58,7 +58,8 @@ class VariantQuestion(NamedTuple):
     is_urgent: bool
     # `traffic` estimates how many messages in the next hour the answer would decide.
     traffic: float = 0
-    # `matters` is True if the question is worth a person's time, so review is not done without it.
+    # `matters` is True if the question is worth a person's time. Review says "Done" only when no
+    # such question is left.
     matters: bool = False
     imitated: Variant | None = None
 

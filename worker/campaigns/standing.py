@@ -132,9 +132,9 @@ class Standings:
     ) -> tuple[float, float] | None:
         """Return the range of `sent_at` times in which similar messages can reuse this decision.
 
-        A worker caches a message's decision, and counts the messages that reuse it later, in bulk.
-        That is safe only while more messages cannot change how the variant is treated, for example
-        by making it established. Return None if the very next message might cause such a change.
+        Messages that reuse a cached decision are added to their variant only later, in bulk. So the
+        range ends where one more message could change the variant's standing, for example at the
+        time when it would become established. Return None if the very next message could do so.
         """
         if not (variant := standing.variant):
             return -math.inf, math.inf

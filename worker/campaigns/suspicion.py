@@ -51,9 +51,9 @@ def odds_against(
 ) -> float:
     """Return the factor by which a message's source and targets multiply its odds of being spam.
 
-    Call this only for a message whose variant is not established. `unknown` has the message's
-    targets that no established variant has. `history` is (spam + 1) / (ham + 1), where spam and ham
-    are how many of the source's variants the operator has marked so, by labels or by a ruling.
+    Call this only for a message whose variant is not established. `unknown` lists the message's
+    targets that no established variant uses. `history` is (spam + 1) / (ham + 1), counting the
+    source's variants that the operator has called spam and those that the operator has called ham.
     """
     is_called_ham = variant and variant.is_called_ham
     if is_called_ham or len(variants.sources_by_target) < FEWEST_KNOWN_TARGETS:

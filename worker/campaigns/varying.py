@@ -26,8 +26,8 @@ _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
 # likely a takeover than a target that varies. They are kept apart, so that approving one does not
 # approve all. Only `_APPROVED_ONE_OFFS` values that the operator called ham show that it varies.
 _APPROVED_ONE_OFFS = 16
-# To detect a varying target, a message is compared with only the newest `_COMPARED` variants of its
-# source in its campaign.
+# To see whether a link or number keeps changing, a message is compared with other variants that
+# have its wording and its source. Only the newest `_COMPARED` of those are looked at.
 _COMPARED = 24
 # These constants detect a value, such as one domain, that keeps recurring in a target that
 # otherwise varies. One value at a time is the candidate, and has a counter. The counter gains

@@ -43,10 +43,9 @@ class Labels:
     def of_a_copy(self, entry: Entry, record: Record) -> None:
         """Apply the label of a duplicate, which is an entry whose message already has a record."""
         if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
-            # The message was sent twice, and another worker processed the later entry first and
-            # created the record from it. The later entry has a different label. In stream order,
-            # that label would have replaced every label sent before it. So set `labelled_by`, which
-            # makes workers ignore any label that is older than the later entry.
+            # The message was sent twice, with different labels. This entry is the first, but
+            # another worker has already made the record from the second, whose label must win. So
+            # set `labelled_by` to the second entry's id: workers ignore labels from before it.
             record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return

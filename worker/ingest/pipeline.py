@@ -74,10 +74,10 @@ class Pipeline:
         If another worker's writes conflict with this batch, raise ConflictError. Some of the
         entries then stay pending, to be read again.
 
-        `is_unbroken` says that the entries are consecutive in the stream. `read_next` is called
-        when Redis has time to fetch another batch. If `read_next` is given, this batch's last
-        commit may stay unsent until the next call of `process`, so that Redis writes that commit
-        while the worker processes the next batch.
+        `is_unbroken` says that the entries are consecutive in the stream. `read_next` is given when
+        more batches wait, and is called to start fetching batch N+1 during batch N. The last commit
+        of batch N may then be sent only when this method is called for batch N+1, so that Redis
+        writes the one while the worker scores the other.
         """
         if self._committer.is_settled:
             self._singles_before.clear()

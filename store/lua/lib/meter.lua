@@ -46,8 +46,8 @@ local function meter_drop(meter, ms)
   end
 end
 
--- Return the Unix ms before which items must be deleted, so that at most `most` bytes are left. The bytes of
--- those items are no longer counted afterwards.
+-- Return a cutoff in Unix ms. Deleting the items that are older than the cutoff leaves at most `most` bytes.
+-- The meter stops counting those items, so the caller must delete them.
 local function meter_keep_from(meter, most)
   while meter_bytes(meter) > most do call('ZPOPMIN', meter) end
   local base = checkpoints(meter, 0, 0)[1]

@@ -79,8 +79,9 @@ def _is_safe(template: str, cleaned: str) -> bool:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    # The template is unsafe to use if cleaning moved a digit between two letters, as when it joins
-    # "p-r-2-z-e" into "pr2ze". The digit that the "2" replaced may stand for a letter there.
+    # Folding writes "2" for every digit, so "p-r-1-z-e" has the template "p-r-2-z-e". Cleaning
+    # joins that into "pr2ze", and can no longer tell that the digit stood for an "i". So the
+    # template is unsafe to use whenever cleaning leaves more digits between letters.
     return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
