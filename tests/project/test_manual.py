@@ -58,7 +58,7 @@ def test_going_live(site):
     commands = re.findall(r"^\$ smsfilter (.*)|\| `smsfilter ([^`]*)`", page, re.MULTILINE)
     printed = [site.run(*shlex.split("".join(command))).stdout for command in commands]
     assert "Shadow mode" in printed[3]
-    assert len(printed[-1].splitlines()) == 12  # The history.
+    assert len(printed[-1].splitlines()) == 13  # The history.
 
 
 def test_the_river_example():
