@@ -7,10 +7,9 @@
 --   `old_order`: the stream id (`order`) of the variant's ruling when the caller read it, or '' if it had
 --     none
 --   `named`: the id of the message that was chosen to represent the variant in this ruling, or nil
---   `reaches`: the ids of the variants whose verdicts the ruling decides. Review stops asking about these
---     variants, or asks about them again after an undo.
---   `frees`: the ids of the variants that will no longer be blocked by a ruling, as when a `spam` ruling is
---     changed to `ham`. Review asks about them again.
+--   `settles`: the ids of the variants whose verdicts the ruling decides. Review stops asking about them.
+--   `reopens`: the ids of the variants that a ruling no longer decides, as after an undo or a change from
+--     `spam` to `ham`. Review asks about them again.
 --   `labels`: the late labels that teach the ruling to the model, as pairs {message id, label}. They are
 --     added to the input stream.
 --   `campaign_ruling`, `has_rulings`: the new values of `ruling` and `has_rulings` in the variant's campaign
@@ -44,10 +43,8 @@ else
   -- really is established.
   rank_for_eviction(variant, true)
 end
-for _, id in ipairs(args.reaches) do
-  if ruling.label then stop_asking_about(id) else ask_about(read_variant(id) or {}) end
-end
-for _, id in ipairs(args.frees) do ask_about(read_variant(id) or {}) end
+for _, id in ipairs(args.settles) do stop_asking_about(id) end
+for _, id in ipairs(args.reopens) do ask_about(read_variant(id) or {}) end
 
 if campaign then
   campaign.ruling, campaign.has_rulings, campaign.suspicious = args.campaign_ruling, args.has_rulings, false

@@ -89,7 +89,7 @@ def plan_ruling(
     wording = Wording([*(found | {ruled.id: decided}).values()])
     variants = [*(found | {ruled.id: _with_labels(ruled, labels)}).values()]
     was, will_be = Wording(found.values()), Wording(variants)
-    reaches = [ruled.id] if decided.ruled else []
+    reaches, frees = [ruled.id] if decided.ruled else [], list[str]()
     for one in (one for one in found.values() if one is not before):
         is_its_own = decided.ruled == "spam" and wording.reaches(decided, one)
         if will_be.is_reached(one):
@@ -99,9 +99,9 @@ def plan_ruling(
             is_changed = bool(label and is_its_own) or not was.is_reached(one)
         else:
             is_changed = is_its_own
+            if was.is_reached(one):
+                frees.append(one.id)
         reaches += [one.id] * is_changed
-    reached = (one for one in found.values() if one is not before and was.is_reached(one))
-    frees = [one.id for one in reached if not will_be.is_reached(one)]
     return RulingPlan(ruled, before.ruling, variants, reaches, frees, labels, named)
 
 
@@ -153,8 +153,8 @@ def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
         variant=variant,
         old_order=plan.old.order if plan.old else "",
         named=plan.named,
-        reaches=plan.reaches,
-        frees=plan.frees,
+        settles=plan.reaches if variant.ruled else [],
+        reopens=plan.frees if variant.ruled else [*dict.fromkeys(plan.reaches + plan.frees)],
         labels=plan.labels,
         campaign_ruling="spam" if is_all_spam else plan.variants[0].ruled,
         has_rulings=any(one.ruled for one in plan.variants),
@@ -170,8 +170,8 @@ def rule_on_variant(
     variant: Variant,
     old_order: str,
     named: str | None,
-    reaches: list[str],
-    frees: list[str],
+    settles: list[str],
+    reopens: list[str],
     labels: list[tuple[str, str]],
     campaign_ruling: Literal["spam", "ham"] | None,
     has_rulings: bool,
