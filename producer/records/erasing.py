@@ -172,7 +172,7 @@ class Erasure(Editor):
             raise BadPolicyError("that is not a phone number, and no message is from or to it")
 
     def carry_out(self) -> str:
-        """Erase the number, and note the erasure in the history of policy changes.
+        """Delete what was found about the phone number, and add a line to `policy history`.
 
         Part of the erasure is left to the workers: this method adds `forget` entries to the input
         stream for them. Return the stream id of the last `forget` entry.
@@ -298,8 +298,9 @@ class Erasure(Editor):
         self.traces.lessons = count
 
     def _takes_lesson(self, lesson: KeptLesson) -> bool:
-        """Return whether to erase a lesson that the search by message id and by number missed.
+        """Return whether erasing a phone number should also erase this text that the model learned.
 
+        This is asked about lessons that were not already found by their message id or their number.
         The lesson is erased if its text contains the number, or if it is an old lesson with no
         sender and `--old-lessons` was given. A lesson that is not erased but may involve the number
         is counted in `Traces`, as `doubtful`, `alike` or `old_lessons`.

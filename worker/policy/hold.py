@@ -94,7 +94,7 @@ class Hold:
         return f"{rank!r} {to_text(signature)}"
 
     def covers(self, rank: float, score: float, spam_threshold: float) -> bool:
-        """Return whether a message that would be blocked is too unfamiliar, and so is delivered.
+        """Return whether to deliver a message instead of blocking it, as it is unlike known spam.
 
         If a message scores below `spam_threshold`, only its source or targets would get it blocked.
         Its text always looks unlike spam, so a very low rank is not enough to hold it: it is held

@@ -208,11 +208,11 @@ class _Upgrade:
             wording, ruling = Wording(plan.variants), Ruling(ruling.order, old.label)
 
     def _from_example(self, campaign: _OldCampaign, ruling: _OldRuling) -> list[Variant]:
-        """Build variants from an old campaign's example text, for its ruling to apply to.
+        """Create the variants that take over a ruling which release 0.2.0 gave to a whole campaign.
 
-        This is needed when the message on which the ruling was made has no record. For a `ham`
-        ruling, build a variant for each of the campaign's customers. For a `spam` ruling, build one
-        for the first customer only.
+        They are built from the campaign's example text, because the message that was ruled on no
+        longer has a record. A `ham` ruling gets a variant for each of the campaign's customers, and
+        a `spam` ruling gets one for the first customer only.
         """
         text = campaign.example or " ".join(f"https://{host}/" for host in [*campaign.hosts][:1])
         customers: list[str | None] = [*campaign.customers] or [None]

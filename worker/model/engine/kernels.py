@@ -186,7 +186,7 @@ def _suspicion(text: Characters) -> float:
 def _look_closer(
     model: Parameters, space: Workspace, text: Characters, odds: float
 ) -> tuple[float, bool]:
-    """Score a text again with two spammers' tricks undone, and return the highest log-odds.
+    """Return a text's highest log-odds of spam, allowing for broken-up words and for padding.
 
     Words that were broken up ("Fr ee") are rejoined. A long text may have been padded with harmless
     words, so its most spam-like passage is scored alone. The second result is True if this may have

@@ -100,7 +100,7 @@ def _plain_letter(styled: str) -> str:
 
 
 def _split_accents_if_marked(found: regex.Match[str]) -> str:
-    """Prepare a word that is disguised with combining marks, so that all its marks can be removed.
+    """Separate a word's accents from its letters, if the word is disguised by combining marks.
 
     NFKC has already merged ordinary accents into their letters. A combining mark that remains on a
     Latin letter, such as a strike-through, is therefore a disguise, and the word's accents may be
