@@ -13,8 +13,9 @@ from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Request, Store
 
 SCAN_PAGE = 500
-# A record's `taught_at` is `UNPUBLISHED`, in place of a log position, until the log entry with the
-# message's lesson has been published.
+# When a message's label is added to the log as a lesson, the record's `taught_at` is set to the
+# placeholder `UNPUBLISHED`. The lesson's real log position replaces it once a worker has learned
+# the lesson and published the result.
 UNPUBLISHED = 2**53
 _KEY_AS_ID = "smsfilter-lesson-"
 _key_as_id = re.compile(_KEY_AS_ID + "([0-7][0-9a-f]{15})")
@@ -47,13 +48,13 @@ class Record(Message):
     # `arrived_with` is the label that was sent together with the message's text. If the message was
     # sent with a label several times, it is the latest such label.
     arrived_with: LateLabel | None = None
-    # `arrived_by` is the stream id of the latest duplicate (the same message, sent again) that came
-    # with the label in `arrived_with`. It is None if that label came only when the message was
-    # first sent.
+    # A message can be sent again with a label. `arrived_by` is the stream id of the latest such
+    # repeat that had the label in `arrived_with`. It is None if that label came only with the
+    # original message.
     arrived_by: str | None = None
-    # `first_arrived_with` is the label that the message was first sent with, or "none" if it came
-    # unlabelled. It stays None until a duplicate with a different label overwrites `arrived_with`.
-    # See `label_on_arrival`.
+    # If a message is sent again with a different label, `first_arrived_with` keeps the label that
+    # the message was first sent with, or "none" if it came unlabelled. Until then the field is
+    # None, because `arrived_with` still has the first label. See `label_on_arrival`.
     first_arrived_with: LateLabel | Literal["none"] | None = None
     # `labelled_by` is the stream id of the message's newest late label. A label with an older
     # stream id is ignored.
@@ -63,10 +64,11 @@ class Record(Message):
 
     # If the message was forgotten, `forgotten` is the hash (`fingerprint`) of its erased text.
     forgotten: int | None = None
-    # `early` is set while the message itself has not arrived. It is the label that is waiting for
-    # the message, or "report" if only subscribers' reports are waiting.
+    # A label can arrive before its message. Until the message arrives, `early` holds that label, or
+    # "report" if only subscribers' reports have arrived.
     early: LateLabel | Literal["report"] | None = None
-    # `early_reports` maps each reporter to a reported label that is waiting for the message.
+    # `early_reports` has the subscribers' reports that arrived before the message did. It maps each
+    # reporter to the label that they reported.
     early_reports: dict[str, Label] | None = None
 
     # `is_report` is true if the record holds a text that a subscriber forwarded as a report. Such a
@@ -90,9 +92,9 @@ class Record(Message):
     # `in_file` is true if a row of a file labelled the message. A summary of the record (`Taught`)
     # is then kept after the record expires, so that the row is not taught twice.
     in_file: bool = False
-    # `file_labels` counts the rows of a file that have given this message a late label, by label.
-    # With {"spam": 2}, feeding the file again skips the first two rows that label this message as
-    # spam.
+    # `file_labels` keeps a file's late labels from being applied twice. It counts, for each label,
+    # the rows that have already given this message that label. With {"spam": 2}, feeding the file
+    # again skips the first two rows that label this message as spam.
     file_labels: dict[str, int] | None = None
     # `is_revived` is true if the message is a file's row that was fed again after its original
     # record had expired. The verdict in this new record therefore comes from a model that had
@@ -158,9 +160,10 @@ class Record(Message):
         self.is_reached, self.odds = verdict.is_reached, verdict.odds
 
     def lacks_some_of(self, text: str) -> bool:
-        """Return whether `text` is longer than the stored text.
+        """Return whether `text` is longer than the text stored in this record.
 
-        This happens when more parts of a refused multipart message have arrived. See `Entry.grows`.
+        This happens when the SMPP proxy has refused a multipart message as spam. As each later part
+        arrives, the proxy sends the longer text under the same id. See `Entry.grows`.
         """
         return self.text is not None and len(self.text) < len(text)
 
@@ -257,9 +260,10 @@ class RecordSet:
                 del self.by_id[name], self._stored[name]
 
     def writes(self, ids: list[str]) -> RecordWrites:
-        """Return the changes to these records, for a commit to write.
+        """Return the changes made to the records with these ids, for a commit to write to Redis.
 
-        From then on, this `RecordSet` assumes that Redis holds the changed records.
+        This `RecordSet` then assumes that the commit will succeed, so the next call returns only
+        the changes made after this call.
         """
         assumed = [self._stored.get(name, False) for name in ids]
         records = [*map(self.by_id.get, ids)]

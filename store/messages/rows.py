@@ -1,9 +1,10 @@
 """Remember the rows of files, so that feeding a file again teaches only its new rows.
 
-A row with no id is sent with a generated id, which changes if the rows before it change. So the row
-is recognised by a name instead, made from its text, its sender, and the number of identical rows
-before it. Redis remembers the id that each name was first sent with, and the row is always sent
-with that id, even if it has moved in the file.
+A row with no id of its own needs a generated id, which is a hash of the file up to that row. That
+hash changes if an earlier row changes. So the row is recognised by something else: its text, its
+sender, and the number of identical rows before it. Together these are the row's "name". Redis maps
+each name to the id that the row was first sent with, and the row is always sent with that id, even
+if it has moved in the file.
 
 While the row's record is kept, a worker therefore sees the row as a duplicate. After the record has
 expired, a summary of the record (`Taught`) says what the model learned from the row.
@@ -34,19 +35,20 @@ def row_content(text: str, sender: str | None) -> bytes:
 
 
 def text_key(text_fingerprint: int) -> str:
-    """Return the number that stands for a text in the set of forgotten messages and texts.
+    """Turn a text's hash into the member that lists the text as forgotten in a Redis sorted set.
 
-    That set also holds messages' keys (`message_key`), which are never negative. The text's hash is
-    negated so that it cannot be mistaken for such a key.
+    The member is the negated hash. The same set lists forgotten messages by the hashes of their ids
+    (`message_key`), which are never negative, so the two kinds cannot be confused.
     """
     return str(-text_fingerprint)
 
 
 def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
-    """Return, by id, the stored summary (`Taught`) of each of these file rows that was fed before.
+    """Look up which of these file rows were fed before, and return their summaries by id.
 
-    A row with no summary is left out, with one exception. If the row's id was generated, and a
-    message with that id or that text has been forgotten, the row gets `Taught.forgotten()`.
+    A summary (`Taught`) says what the model learned from a row. A row that has none is left out,
+    with one exception. If the row's id was generated, and a message with that id or that text has
+    been forgotten, the row gets a summary that says only "forgotten".
     """
     by_key = {str(message_key(row.id)): row for row in rows}
     texts = [
@@ -63,7 +65,11 @@ def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
 
 
 def may_lack_earlier_rows(store: Store) -> bool:
-    """Return whether the upgrade that remembers the file rows taught by 0.1.0 has yet to run."""
+    """Return whether Redis may have no note of which file rows release 0.1.0 taught the model.
+
+    That release did not remember rows. A one-time upgrade adds them, and the result is True until
+    that upgrade has run.
+    """
     return not store.redis.hexists(store.keys.state, "remembers_rows")
 
 
@@ -79,10 +85,11 @@ def first_ids(store: Store, *, rows: list[tuple[str, str, str, str]]) -> list[st
 def find_taught(
     store: Store, *, keys: list[str], texts: list[str]
 ) -> list[tuple[str, bytes | None, bool]]:
-    """Look up what is remembered of some file rows, given each row's `message_key`.
+    """Look up whether some rows of a file were taught or forgotten earlier.
 
-    For each row that is known, return its key, its `Taught` as JSON or None, and whether that key
-    has been forgotten.
+    `keys` has the hash of each row's id (`message_key`). For each row that is found, return three
+    values: that hash, the summary of what the row taught (`Taught`) as JSON or None, and whether
+    the message with that id has been forgotten.
     """
 
 

@@ -60,9 +60,9 @@ def check_party(value: str, region: str | None, *, is_recipient: bool) -> str:
             + f". For a sender with that very name, write {value.title()}"
             * may_be_a_name
         )
-    # A sender name that looks like a domain is accepted only if it has a capital letter:
-    # Amazon.com, but not amazon.com. The name must therefore be stored with its capitals. In lower
-    # case, it would be refused when the rule is exported and imported again.
+    # Keep the capitals of a sender name that looks like a domain. Such a name is accepted only if
+    # it has a capital letter: Amazon.com, but not amazon.com. If it were stored in lower case, the
+    # rule would be refused when it is exported and imported again.
     return value
 
 
@@ -185,9 +185,9 @@ def _refuse_unclear_digits(digits: str, start: str, region: str) -> None:
     # for Belarus, where national numbers are dialled with 8 and then 0.
     national = f"+{code}{re.sub(f'^{trunk}0?', '', digits) if trunk else digits}"
     area = national[: 1 + len(code) + _AREA_DIGITS]
-    # In a country whose trunk prefix is 0, people leave out that 0 only when they write a mobile
-    # number (7700 for 07700 in Britain). In such a country, digits with no leading 0 therefore
-    # count as national only if a mobile number can begin with them.
+    # Decide whether the digits could begin a national number. Where national numbers start with 0,
+    # people drop that 0 only from mobile numbers (7700 for 07700 in Britain). So in those countries
+    # the digits count as national only if a mobile number can begin with them.
     may_be_national = can_start_a_mobile(area) or (trunk != "0" and can_start_a_number(area))
     meant = national if may_be_national else None
     if start == digits:

@@ -25,9 +25,9 @@ _not_a_digit = re.compile(r"\D")
 # A phone number has at least this many digits. A number with fewer is treated as a short code.
 SHORTEST_NUMBER = 7
 _LONGEST_NUMBER = 20
-# The hash of a sender, recipient or reporter (`party_key`) is always below `PARTY_KEYS`. A
-# message's key (`message_key`) is a 63-bit hash, so in practice it is always above `PARTY_KEYS`. A
-# key's size therefore tells whether it stands for a party or for a message.
+# `PARTY_KEYS` is the limit that tells two kinds of hash apart. The hash of a sender, recipient or
+# reporter (`party_key`) has 32 bits, so it is always below the limit. The hash of a message's id
+# (`message_key`) has 63 bits, so in practice it is always above.
 PARTY_KEYS = 2**32
 # A prefix with no plus and at most this many digits is read as the start of a short code.
 _LONGEST_OF_A_SHORT_CODE = 4
@@ -84,7 +84,7 @@ def each_canonical(
 
 
 def canonical_prefix(prefix: str, region: str | None = None) -> str:
-    """Return a sender prefix in the form that `canonical` gives to whole senders.
+    """Normalise the start of a phone number or name, so that it can match normalised senders.
 
     >>> [canonical_prefix(start, "GB") for start in ("0044 (0)70", "070", "4470", "806", "PROMO")]
     ['+4470', '+4470', '+4470', '806', 'promo']

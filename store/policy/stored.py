@@ -92,8 +92,9 @@ class PolicyChange(Struct):
     # `hits` maps the id of a removed rule that is being restored to the hit count that it had.
     hits: dict[str, int] = {}
     configured: str | None = None
-    # `event` is set when the write only adds lines to the history of policy changes, as for an
-    # erasure. It is a random id, which keeps a retried write from adding the same lines twice.
+    # `event` is a random id that keeps a retried write from adding the same lines to the policy's
+    # history twice. It is set only for a write that changes no value or rule, such as the note of
+    # an erasure.
     event: str | None = None
 
     def set(self, key: str, customer: str | None, value: object) -> None:

@@ -68,7 +68,11 @@ class Policy(Struct, frozen=True, forbid_unknown_fields=True):
         return self.customers.get(customer, self.terms) if customer else self.terms
 
     def narrowed_to(self, messages: Sequence[Message]) -> "Policy":
-        """Return a copy with only the customers' terms and rule matches that `messages` need."""
+        """Return a copy of the policy that is cut down to what applies to `messages`.
+
+        The copy leaves out the values of other customers, and the rules' verdicts on other
+        messages.
+        """
         customers = {message.customer for message in messages} if self.customers else ()
         ids = {message.id for message in messages} if self.matches else ()
         return Policy(

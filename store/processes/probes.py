@@ -107,7 +107,8 @@ class Explained(Struct):
     # effect on the score.
     pieces: list[Push]
     words: list[Push]
-    # `signs` has the effect on the score of each feature that does not belong to a single word.
+    # `signs` lists what moved the score apart from the text's words, such as the sender's history,
+    # each with its effect.
     signs: list[Push]
     # `lessons` is how many spam lessons and how many ham lessons the model has learned.
     lessons: tuple[int, int]
@@ -147,12 +148,13 @@ class Previewed(Struct):
     # policy's value, because the filter raises it to stay within `max_blocked_ham`.
     spam_threshold: float
     # `in_shadow_mode` is how many of the previewed messages fall under shadow mode. Shadow mode
-    # blocks nothing, so the counts above treat these messages as if the mode were `block`. It is 0
-    # if the previewed change sets the mode.
+    # blocks nothing, so a preview would show no change. The preview therefore counts these messages
+    # as if the mode were `block`. If the previewed change itself sets the mode, this is not done,
+    # and `in_shadow_mode` is 0.
     in_shadow_mode: int = 0
-    # `spared_before` and `spared_after` count the messages that would be blocked if the policy's
-    # mode allowed it, before and after the change. They leave out the messages that
-    # `in_shadow_mode` counts.
+    # `spared_before` and `spared_after` count the messages that are delivered only because the
+    # policy's mode is not `block`, before and after the previewed change. Messages that are already
+    # counted in `in_shadow_mode` are left out.
     spared_before: int = 0
     spared_after: int = 0
     # If the previewed rule already exists, `replaced` describes the copy that would be overwritten.
@@ -167,9 +169,9 @@ class KeptLesson(Struct, array_like=True):
     label: Label
     text: str
     sender: str | None
-    # `may_lack_sender` is True if the message may have had a sender that the lesson does not show.
-    # That is so if the lesson has no sender, recipient or reporter, and may come from release
-    # 0.1.0, which did not store senders.
+    # Release 0.1.0 did not store senders with its lessons. `may_lack_sender` is True if this lesson
+    # may be from that release, and has no sender, recipient or reporter. The original message may
+    # then have had a sender even though `sender` is None.
     may_lack_sender: bool = False
 
 

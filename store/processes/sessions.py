@@ -18,4 +18,4 @@ def is_signed_in(store: Store, session: str) -> bool:
 
 @script
 def replace_session(store: Store, *, old: str, new: str | None, lasts_ms: int, most: int) -> None:
-    """End the session `old`, and start `new` if that is given."""
+    """End the console's sign-in session `old`, and start the session `new` unless it is None."""

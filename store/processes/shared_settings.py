@@ -30,6 +30,6 @@ def limits_in_force(store: Store) -> Values:
 
 
 def others_values(store: Store) -> dict[str, Values]:
-    """Return the namespace-wide settings that each live worker was started with, by its name."""
+    """Map each live worker's name to the namespace-wide settings that it was started with."""
     stored = decoded(store.redis.hgetall(store.keys.configured))
     return {name: json.decode(stored.get(name, "{}"), type=Values) for name in live_workers(store)}

@@ -58,8 +58,9 @@ class Presence:
         """Return the next probe that is waiting on the worker's channel, or None. Do not block."""
         try:
             found = self._subscription.get_message() if self._subscription else None
-        # A Redis error only closes the subscription here. The worker's next `take_over` call
-        # reports that the subscription is gone, and the worker then subscribes again.
+        # After a Redis error, close the subscription and do not raise. The worker regularly runs
+        # the `take_over` script, whose reply says that the subscription is gone, and the worker
+        # then subscribes again.
         except REDIS_ERRORS:
             self.close()
             return None

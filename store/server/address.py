@@ -33,7 +33,8 @@ class Address:
 
 
 def parse_address(url: str) -> Address:
-    """
+    """Parse a Redis URL into an `Address`, or raise SmsFilterError if the URL is invalid.
+
     >>> parse_address("redis+sentinel://:secret@a:26379,b/main/2").name
     'redis+sentinel://a:26379,b/main/2'
     """

@@ -41,9 +41,9 @@ class EmbeddedServer:
         self.folder = data_dir / "redis"
         self.socket = self.folder / "redis.sock"
         if len(os.fsencode(self.socket)) > _MAX_SOCKET_PATH:
-            # The socket's path would be too long, so the socket goes under /tmp. $TMPDIR is not
-            # used, because it can differ between terminals, and all processes must use the same
-            # path.
+            # The data folder's path is too long for a Unix socket, so put the socket under /tmp.
+            # $TMPDIR is not used, because it can differ between terminals, and all processes must
+            # use the same path.
             digest = hashlib.sha256(os.fsencode(self.folder)).hexdigest()[:16]
             self.socket = Path(f"/tmp/smsfilter-{os.getuid()}/{digest}.sock")
         self.files = DataFiles(self.folder)
@@ -74,7 +74,8 @@ class EmbeddedServer:
                 )
         self._socket_id = self.socket.stat().st_ino
         if launched is not None:
-            # Keep the child process's handle, so that the server can be reaped if it dies first.
+            # Keep the handle of the Redis process, so that `revive` can reap it if it dies while
+            # this process is still running.
             self._launched = launched
             self._say_what_is_missing(before)
             self.files.note(even_if_shrunk=True)
@@ -92,9 +93,11 @@ class EmbeddedServer:
             self.start()
 
     def check(self) -> bool:
-        """Return whether the server's socket file is still the one that `start` found.
+        """Return whether the embedded Redis's socket file is still the one that `start` found.
 
-        Also record the sizes of the data files, so that a later loss of data can be detected.
+        It is not if the data folder was moved or deleted, or if Redis was restarted by another
+        process. This call also records the sizes of the data files, so that a later loss of data
+        can be detected.
         """
         self.files.note()
         with suppress(FileNotFoundError):

@@ -19,9 +19,10 @@ Cause = Literal["backlog", "unread", "others", "model", "retention", "unknown"]
 # outside this namespace) is missing if the server forbids the INFO command.
 Parts = dict[Cause, float]
 
-# Unread stream entries are reported as the cause of a full Redis if they take at least
-# `_WAITING_SHARE` of its memory and at least `_WAITING_BYTES`. Old records are deleted to keep some
-# memory free for such entries, and at that size the entries have used up this free memory.
+# When Redis is full, unread stream entries are named as the cause if they take at least the
+# fraction `_WAITING_SHARE` of the used memory, and at least `_WAITING_BYTES` bytes. They need not
+# be the largest use. The filter keeps some memory free for unread entries, by deleting old records,
+# and at this size the entries have used up that reserve.
 _WAITING_SHARE, _WAITING_BYTES = 0.15, 500_000
 _HOLDERS: dict[Cause, str] = {
     "backlog": "messages that wait for a worker",
@@ -80,8 +81,9 @@ class MemoryState(NamedTuple):
     # `max_bytes` is Redis's memory limit. If the server forbids the INFO command, the limit is
     # estimated from how much was stored when Redis refused a write.
     max_bytes: float | None
-    # While Redis is short of memory, each kind of stored data other than records is limited to a
-    # fixed share of `fit_to` bytes. At other times `fit_to` is None.
+    # Once Redis has run short of memory, data such as campaigns and dead letters is capped, each
+    # kind at a fixed fraction of a total. `fit_to` is that total in bytes, or None if there has
+    # been no recent shortage. Records are not capped in this way.
     fit_to: float | None
     # `parts` has the estimated bytes of each use of Redis's memory. It is None unless Redis is
     # full.

@@ -132,9 +132,10 @@ def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campa
 
 
 def traffic_now_ms(store: Store) -> int:
-    """Return the server's time in Unix ms, minus how far `sent_at` times currently lag behind it.
+    """Return the current time on the clock of the messages' `sent_at` times, in Unix ms.
 
-    If yesterday's traffic is being replayed, the lag is a day, and the result is a time yesterday.
+    That is Redis's time, minus how far `sent_at` times now lag behind it. If yesterday's traffic is
+    being replayed, the lag is a day, and the result is a time yesterday.
     """
     lag: Any = store.redis.hget(store.keys.policy_state, "lag_ms")
     return now_ms(store) - int(lag or 0)

@@ -27,12 +27,13 @@ class RulingPlan(NamedTuple):
     # `reaches` has the ids of the variants whose verdicts the ruling will decide. For an undo, it
     # has the ids of the variants that the undone ruling decided.
     reaches: list[str]
-    # `frees` has the ids of the variants that a `spam` ruling blocks now, and no longer will.
+    # `frees` has the ids of the variants that this change unblocks: a `spam` ruling on another
+    # variant blocks them now, but will not afterwards.
     frees: list[str]
     # `labels` has the late labels that the ruling sends to the model, as pairs of a message's id
     # and a label.
     labels: list[tuple[str, str]]
-    # `named` is the id of the message that was chosen to represent the variant in this ruling.
+    # `named` is the id of the message that the caller gave as an example of the variant, if any.
     named: str | None
 
     @property
@@ -57,16 +58,17 @@ def plan_ruling(
     before = found.setdefault(variant.id, variant)
     old = before.ruling or Ruling("0-0")
     others = Wording([one for one in found.values() if one is not before])
-    # `is_real` says whether the campaign seems to have a real template. Being established is not
-    # proof, since a scam from phone numbers can become so by running for hours. So the variant must
-    # also have a sender name or a low score, and scores count only once the model has warmed up.
+    # `is_real` says whether another variant of this campaign seems to be a legitimate template. A
+    # variant that is ruled or mostly labelled ham counts. Being established is not enough, because
+    # a scam from phone numbers becomes established by running for hours. So an established variant
+    # counts only if it has a sender name, or a low score from a model that has warmed up.
     is_ready = store.redis.hget(store.keys.metrics, "ready") == b"1"
     is_real = any(one.is_called_ham for one in others.vouched) or any(
         one.name or (is_ready and one.score < _LIKELY_SPAM) for one in others.established
     )
     if label == "spam" and (is_real or before.imitates):
-        # Label no message, because this variant copies a legitimate template. A spam lesson would
-        # teach the model to block the legitimate template too.
+        # Do not teach this spam ruling to the model, because the variant copies a legitimate
+        # template. The model would learn to block the legitimate template too.
         message_id = None
     taught, record = read_records(store, [old.message or "", message_id or ""])
     if taught and _is_relabelled(taught, old):
@@ -93,9 +95,10 @@ def plan_ruling(
     for one in (one for one in found.values() if one is not before):
         is_its_own = decided.ruled == "spam" and wording.reaches(decided, one)
         if will_be.is_reached(one):
-            # `reaches` also lists a variant that becomes blocked as a side effect. For example,
-            # this ruling may leave the campaign with no established variant. An earlier spam ruling
-            # on another variant then extends to the whole campaign.
+            # Count this variant among those that the ruling decides (`reaches`), even if it becomes
+            # blocked only as a side effect. For example, the ruling may leave the campaign with no
+            # established variant. An earlier spam ruling on another variant then extends to the
+            # whole campaign.
             is_changed = bool(label and is_its_own) or not was.is_reached(one)
         else:
             is_changed = is_its_own
@@ -112,9 +115,10 @@ def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
 
 
 def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
-    """Record in the ruling `new` which message it will label, and the label that it replaces.
+    """Return the ruling `new`, with a note of the message that it will label to teach the model.
 
-    Return `new` unchanged if the message's text is gone, or if the message has the label already.
+    The note has the message's id and its previous label, which an undo restores. Return `new`
+    unchanged if the message's text is gone, or if the message already has the ruling's label.
     """
     if not (record and record.text):
         return new
@@ -144,9 +148,9 @@ def write_ruling(store: Store, plan: RulingPlan, by: str) -> Call[bool]:
     is_changed = variant.ruled != (plan.old.label if plan.old else None)
     done = f"ruled {variant.ruled}" if variant.ruled else "undid the ruling"
     line = f"{done} on campaign {variant.campaign}, variant {variant.id}"
-    # The campaign is shown as ruled `spam` if it has a spam ruling, and no variant that is
-    # established or marked as ham, because the ruling then blocks every variant. Otherwise the
-    # campaign shows the ruling on its largest variant.
+    # Choose the ruling to show for the campaign as a whole. Show `spam` if a spam ruling blocks
+    # every variant, which is so when no variant is established or marked as ham. Otherwise show the
+    # ruling on the campaign's largest variant.
     is_all_spam = wording.ruled_spam and not (wording.established or wording.vouched)
     return rule_on_variant.start(
         store,

@@ -19,7 +19,7 @@ _decode = json.Decoder(Variant).decode
 
 
 class VariantUpdate(Struct, gc=False):
-    """Holds a worker's copy of a variant, and what the worker has counted since writing it."""
+    """Holds a worker's copy of a variant, and the new counts that it has yet to add to Redis."""
 
     variant: Variant
     size: int = 0
@@ -40,10 +40,10 @@ class VariantUpdate(Struct, gc=False):
 
 
 class Written(NamedTuple):
-    """Holds the value of the counter of variant writes, before and after one worker's write.
+    """Holds the sequence number of the newest variant write, before and after a worker's update.
 
-    Redis gives each write to a variant a higher number than the last. If `before` is higher than
-    the last number that a worker has seen, another worker has written in the meantime.
+    Redis numbers the writes to variants with one rising counter. If `before` is higher than the
+    last number that the worker has seen, another worker has written in the meantime.
     """
 
     before: int

@@ -32,10 +32,11 @@ def is_domain(target: str) -> bool:
 
 
 def needs_source(target: str) -> bool:
-    """Return whether a target is a shared host such as `bit.ly`, or an "(any ...)" placeholder.
+    """Return whether a target, such as `bit.ly`, does not by itself show where a message leads.
 
-    Unrelated senders can all link to bit.ly. So two messages with such a target are taken to lead
-    to the same place only if they also have the same source.
+    That is so for a domain on which anyone can put a link, and for the placeholders "(any domain)"
+    and "(any number)". Two messages with such a target are taken to lead to the same place only if
+    they also have the same source.
     """
     return target in SHARED_HOSTS or target in (ANY_DOMAIN, ANY_NUMBER)
 
@@ -45,7 +46,9 @@ def varies(targets: Targets) -> bool:
 
 
 def pattern_of(targets: Iterable[str], steady: Targets) -> Targets:
-    """Replace each target that is not in `steady` with "(any domain)" or "(any number)".
+    """Replace the targets that vary between messages with "(any domain)" or "(any number)".
+
+    `steady` has the targets that do not vary, which are kept.
 
     >>> pattern_of(["+12025550143", "bank.com", "shop.com"], ("bank.com",))
     ('(any domain)', '(any number)', 'bank.com')

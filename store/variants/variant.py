@@ -30,8 +30,8 @@ Source = tuple[str | None, str | None]
 class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     """Holds a ruling, which is the operator's label for a whole variant.
 
-    An undo is stored as a ruling whose `label` is None. The undo's `order` is thus kept, so that a
-    ruling that was sent before the undo cannot take effect again.
+    Undoing a ruling does not delete it, but stores a ruling whose `label` is None. That keeps the
+    time of the undo (`order`), so a ruling that was sent before the undo cannot take effect again.
     """
 
     # `order` is a stream id that says when the ruling was sent. If a variant gets two rulings, the
@@ -43,9 +43,10 @@ class Ruling(Struct, frozen=True, omit_defaults=True, gc=False):
     # `replaced` is the label that a message had before the ruling labelled that message. Undoing
     # the ruling restores this label.
     replaced: Label | None = None
-    # `withdrawn` has the variant's earlier rulings that labelled a message other than `message`.
-    # Until a worker has taken such a label back, the message's record still shows it. So the
-    # earlier ruling is kept, to tell which label the message had before.
+    # When a ruling is replaced, the label that it gave a message is taken back, but the message's
+    # record shows that label until a worker catches up. `withdrawn` keeps such replaced rulings, so
+    # that a new ruling can still find the message's original label. It has only those that labelled
+    # a different message than the current ruling did.
     withdrawn: tuple["Ruling", ...] = ()
 
 
@@ -82,20 +83,21 @@ class Variant(Struct, omit_defaults=True, gc=False):
     # wording, and not an imitation.
     is_own_name: bool = False
     is_reported_ham: bool = False
-    # `familiar` has the variant's targets that no established variant of this campaign has, but
-    # that an owner of the wording uses in an established variant of another campaign. They do not
-    # count as new, so a spam ruling on this variant does not block other variants for sharing them.
+    # `familiar` has this variant's targets that are new to this campaign, but that an owner of the
+    # wording already uses elsewhere, such as a bank's domain from another of its established
+    # templates. They do not count as new targets. So a spam ruling on this variant does not block
+    # other variants merely because they lead there too.
     familiar: Targets = ()
     # `imitates` is the id of the established variant that this variant's newest message imitated.
     imitates: str | None = None
     # `reason` is the reason for the verdict of the variant's newest message.
     reason: str | None = None
-    # `odds` is the factor by which the source and targets raised the odds of spam of the variant's
-    # newest message.
+    # A suspicious source or target raises a message's score, by multiplying its odds of spam.
+    # `odds` is the factor that was applied to the variant's newest message.
     odds: float = 1
 
-    # `example_id` and all the fields below it are kept up to date only in Redis. In a worker's copy
-    # of the variant they may be stale or unset.
+    # The variant's fields from `example_id` onwards are kept up to date only in Redis. In a
+    # worker's copy of the variant they may be stale or unset.
     example_id: str | None = None
     # `recent` is roughly how many messages the variant had in the hour before its newest message.
     recent: float = 0
@@ -160,11 +162,12 @@ class Variant(Struct, omit_defaults=True, gc=False):
 
     @property
     def has_new_target(self) -> bool:
-        """Whether the variant leads to a target that is new for its campaign's wording.
+        """Whether the variant has a link or number that its wording's owners are not known to use.
 
-        A target is new only in comparison with variants that are established or marked as ham. The
-        campaign may have had such a variant before this one appeared (`is_questioned`), or only
-        since then, which shows in the `reason` for the newest message's verdict.
+        This can be judged only once the campaign has a variant that is established or marked as
+        ham. If there was such a variant when this variant first appeared, `is_questioned` holds the
+        answer. If one came later, the answer is in `reason`, the reason for the newest message's
+        verdict.
         """
         return self.is_questioned or self.reason in (NEW_TARGET, IMITATION)
 

@@ -10,8 +10,8 @@ from smsfilter.store.messages.entries import CAMPAIGN, RULE, TRUSTED_SENDER
 from smsfilter.store.variants.targets import ANY_NUMBER, Targets, is_phone_number, needs_source
 from smsfilter.store.variants.variant import Source, Variant
 
-# A variant with a new target needs urgent review once it has `_BULK` messages, even if it does not
-# come from the account of one of the wording's owners.
+# A variant with a new target needs urgent review once it has `_BULK` messages. If it comes from the
+# account of one of the wording's owners, it is urgent from its first message.
 _BULK = 50
 _SETTLED = (CAMPAIGN, RULE, TRUSTED_SENDER)
 
@@ -25,10 +25,10 @@ class Wording:
         # `customers` has the customer of each established variant.
         self.customers: set[str | None] = set()
         self.targets: set[str] = set()
-        # Some templates have a reference number that differs in every message and looks like a
-        # phone number. Their variants have the target `ANY_NUMBER` in its place. `references` has
-        # one tuple for each such variant that is established: `ANY_NUMBER` and the variant's fixed
-        # phone numbers.
+        # `references` helps to tell an order or tracking number from a new number to call. Such a
+        # reference looks like a phone number but differs in every message, so a variant lists it as
+        # the placeholder target `ANY_NUMBER`. For each established variant with that placeholder,
+        # `references` has a tuple of its numbers, such as ("(any number)", "+12025550143").
         self.references: set[Targets] = set()
         self.ruled_spam: list[Variant] = []
         # `vouched` has the variants that the operator or a subscriber marked as ham. The model may
@@ -78,7 +78,7 @@ class Wording:
         )
 
     def is_reached(self, variant: Variant) -> bool:
-        """Return whether `variant` is blocked by a `spam` ruling on another in its campaign."""
+        """Return whether a `spam` ruling on another variant of the campaign blocks `variant`."""
         return any(self.reaches(ruled, variant) for ruled in self.ruled_spam)
 
     def is_urgent(self, variant: Variant) -> bool:
