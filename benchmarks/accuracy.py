@@ -1,7 +1,7 @@
 """Measure the model's accuracy, and compare it with river's and Vowpal Wabbit's.
 
-The model is also measured on disguised and padded texts, on lopsided or wrong labels, and after a
-sudden change of traffic. Run this script with `make accuracy`.
+The model is also measured on disguised and padded texts, after a long run of spam labels, with
+wrong labels, and after a sudden change of traffic. Run this script with `make accuracy`.
 """
 
 import resource

@@ -81,8 +81,9 @@ class Theirs:
         post(self._learning_port, "/learnspam" if is_spam else "/learnham", self.body(text))
         score = 0.5
         for name, symbol in symbols.items():
-            # Convert Rspamd's confidence, a percentage, to a probability of spam. `lead` is the
-            # distance from 0.5: 80% gives 0.4, so 0.9 for BAYES_SPAM and 0.1 for BAYES_HAM.
+            # Rspamd answers BAYES_SPAM or BAYES_HAM, with a confidence in percent. Convert that to
+            # a probability of spam by adding half of the confidence to 0.5, or subtracting it. For
+            # example, 80% spam becomes 0.9, and 80% ham becomes 0.1.
             lead = float(symbol["options"][0].removesuffix("%")) / 200
             score += lead if name == "BAYES_SPAM" else -lead
         return score >= 0.9, score

@@ -5,9 +5,9 @@
 `aggregator_traffic.py` generates the messages. The model starts empty. Day one runs in shadow mode.
 Day two runs in block mode, and is the day that is measured.
 
-Every half hour, a simulated reviewer answers up to twenty review questions, and stops when review
-says that it is done. The benchmark runs once with a reviewer who is always right, and once with a
-reviewer who is wrong one time in fifty.
+Every half hour, a simulated reviewer answers up to twenty review questions, and stops early if
+the filter says that no important question is left. The benchmark runs once with a reviewer who is
+always right, and once with a reviewer who is wrong one time in fifty.
 """
 
 import sys
@@ -20,8 +20,8 @@ from replay import DAY_MS, HOUR_MS, Reviewer, blocked_share, replay
 from servers import SMSFILTER
 from tables import table
 
-# The filter's constants were chosen with the first six seeds. The last three seeds check that the
-# constants also work on traffic that they were not tuned for.
+# Each random seed generates different traffic. The filter's constants were tuned on the traffic of
+# the first six seeds. The last three seeds check that the constants also work on other traffic.
 SEEDS = (1, 2, 3, 7, 8, 9, 11, 12, 13)
 AUDITED_AMONG = 10_000
 ERROR_RATES = {"A reviewer who is always right": 0, "A reviewer who is wrong one time in 50": 0.02}
@@ -52,12 +52,13 @@ def figures(replayed):
 
 
 def of_review(replayed):
-    """Return one row of the results table about review and audits.
+    """Return a table row that shows what the reviewer was asked, and how accurate the audits were.
 
-    The row starts with four counts from day two: all review questions, audits, non-audit questions
-    about chat messages, and non-audit questions about campaigns of up to three messages. It ends
-    with the true precision and recall, each beside the confidence interval that the filter
-    estimated from both days' audits.
+    The row starts with four counts of day two's questions: all questions, audits, other questions
+    about chat messages, and other questions about campaigns of up to three messages.
+
+    The last two cells are for precision and recall. Each has the true value, and the confidence
+    interval that the filter estimated from both days' audits.
     """
     judged, metrics = replayed.judged, replayed.metrics
     asked = [one.question for one in replayed.answered if one.at_ms > DAY_MS]
@@ -80,9 +81,9 @@ def of_review(replayed):
 
 
 def _quality_before(judged, at_ms):
-    """Return the true precision and recall over the last `AUDITED_AMONG` messages before `at_ms`.
+    """Return the filter's true precision and recall on the messages sent just before `at_ms`.
 
-    Those are the messages from which an audit at that time was drawn.
+    The last `AUDITED_AMONG` messages are used, because the filter draws its audits from them.
     """
     end = bisect_left(judged, at_ms, key=lambda one: one.sent.at_ms)
     pairs = Counter(

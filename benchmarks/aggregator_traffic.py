@@ -1,8 +1,9 @@
 """Generate two days of an SMS aggregator's traffic from real texts.
 
 The volumes and the senders are simulated. Half of the messages are businesses' templates, 30% are
-chat, 15% are scams, and 5% are phishing copies of templates, with another host in the link. The
-texts of each kind are ranked at random, and a text's volume is proportional to 1 / (rank + 10).
+chat, 15% are scams, and 5% are phishing copies of templates, with another host in the link. Some
+texts are sent far more often than others: the texts of each kind are shuffled, and the text at
+position n is sent in proportion to 1 / (n + 10).
 
 Each message gets new digits and new link paths. This module finds links with its own regular
 expression and not with smsfilter's, so that even a link that smsfilter misses gets a new path.
@@ -165,7 +166,7 @@ def scams(customers, rng):
 
 
 def copies(owned, rng):
-    """Return a `Run` for each phishing copy of a business's template.
+    """Make phishing copies of the businesses' templates, and return each copy as a `Run`.
 
     Only templates that are sent throughout both days are copied. Each copy has a scammer's host in
     its link, and is sent for one hour.
@@ -194,10 +195,10 @@ def copies(owned, rng):
 
 
 def messages(runs, total, rng, *, is_even=False):
-    """Yield `total` messages, each made from the text of a randomly chosen `Run`.
+    """Yield `total` messages, each made from a text that is picked at random from `runs`.
 
-    The runs are shuffled, and the earlier a run comes, the more often it is chosen. With `is_even`,
-    every run is equally likely.
+    Each item of `runs` is a text with its senders and the time span in which it is sent. A few of
+    the texts are picked much more often than the rest, unless `is_even` is set.
     """
     ranked, times = rng.sample(runs, len(runs)), defaultdict(list)
     weights = None if is_even else [1 / (rank + 10) for rank in range(len(ranked))]

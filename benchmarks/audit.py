@@ -5,7 +5,7 @@
 A real worker learns the first rows of a corpus, and is sent the rest unlabelled. Every wrong
 verdict then gets a correcting label. Next, this script draws many samples of fifty audits, and
 checks whether each sample's confidence intervals contain the true precision and recall. Finally, it
-answers one more sample through review, so that the worker computes its own estimates.
+labels one more sample as a reviewer would, and reads the estimates that the worker publishes.
 """
 
 import random
@@ -32,10 +32,12 @@ CORPORA = (corpora.SMS, "chinese", "exais")
 
 
 def simulate(url, rows):
-    """Run the audit experiment on one corpus, and return a table row each for precision and recall.
+    """Measure how well audits estimate precision and recall on one corpus, and return table rows.
 
-    A row has the true value, the estimate from all labels, and the estimate from 50 audits. It then
-    has how often the audits' interval contained the true value, and the interval's mean width.
+    There is one row for precision and one for recall. A row has the true value, the worker's
+    estimate from all labels, and its estimate from 50 audits. The last two cells summarise many
+    random samples of audits: how often a sample's confidence interval contained the true value, and
+    the mean width of those intervals.
     """
     client, store = Client(url), Store(Settings(redis_url=url))
     truth = {f"m{n}": "spam" if is_spam else "ham" for n, (_, is_spam) in enumerate(rows)}
@@ -52,9 +54,10 @@ def simulate(url, rows):
         return Confusion(*map(pairs.count, [(1, 1), (0, 1), (1, 0), (0, 0)]))
 
     def draw(seed):
-        """Draw `FIRST_AUDITS` or more messages as audits, and return the questions to ask.
+        """Pick at least `FIRST_AUDITS` random messages to audit, and return those to ask about.
 
-        A drawn message that already has a label counts as an audit, but needs no question.
+        A picked message that already has a label counts towards that number, but is not asked
+        about.
         """
         audited, questions = 0, []
         for one in draw_audits(store, before, random.Random(seed), ()):

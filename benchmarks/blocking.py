@@ -32,11 +32,11 @@ FEW_LESSONS = (150, 250, 400)
 
 
 class Trial:
-    """A namespace to which the benchmark sends messages, to see which of them are blocked.
+    """Sends messages to a filter on a real Redis, to see which of them are blocked.
 
-    `has_workers` says whether separate worker processes are running. If none is, `send` runs a
-    worker in this process. In that case it also simulates a restart, by sending unlabelled messages
-    in two halves and running a new worker for each half.
+    If `has_workers` is true, separate worker processes score the messages. Otherwise `send` runs a
+    worker in this process, and replaces it with a new worker halfway through any unlabelled
+    messages, to simulate a restart.
     """
 
     def __init__(self, url, has_workers):
@@ -44,7 +44,10 @@ class Trial:
         self._has_workers = has_workers
 
     def reset(self):
-        """Delete everything in Redis, because resetting only the model would leave the variants."""
+        """Empty Redis, so that the next trial starts with a filter that knows nothing.
+
+        Resetting only the model would keep the variants of the previous trial.
+        """
         self._store.redis.flushall()
         if self._has_workers:
             wait_for(lambda: self.client.metrics().workers)
@@ -165,11 +168,11 @@ def few_lessons(streams, draws=3):
 
 
 def a_tenth_new(streams):
-    """Print how much of another corpus's ham is blocked when that corpus is a tenth of the traffic.
+    """Print how much ham of an unfamiliar kind is blocked, when mixed into familiar traffic.
 
     The filter learns the first half of one corpus. It then scores a shuffled mix: nine tenths from
-    the second half of that corpus, and one tenth from another corpus. The filter runs in this
-    process, without Redis.
+    the second half of that corpus, and one tenth from another corpus, which is the unfamiliar kind.
+    The filter runs in this process, without Redis.
     """
     cells = {}
     for name, rows in streams.items():
@@ -215,10 +218,11 @@ def from_a_pool(messages):
 
 
 def established_templates():
-    """Return messages that establish twelve variants, each with its own link domain.
+    """Return hours of messages from twelve shops, so that the filter comes to trust their links.
 
-    These are needed because the filter treats an unknown link or number as suspect only once its
-    established variants have ten targets (link domains or numbers to call).
+    Each shop's messages become an established variant with its own link domain. The benchmark needs
+    them because the filter starts to distrust unknown links and phone numbers only after it knows
+    ten from established variants.
     """
     start_ms = int(1000 * time.time()) - 5 * 3_600_000
     return [

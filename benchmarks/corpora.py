@@ -10,7 +10,7 @@ from pathlib import Path
 FOLDER = Path(os.environ.get("SMS_CORPORA", Path(__file__).parents[2] / "shared" / "corpora"))
 SMS = "SMSSpamCollection"
 STREAMS = ("chinese", "india", "indonesian", "thai", "turkish")
-# `EVERY` adds the exais and smishx corpora, whose ham includes real business messages.
+# `EVERY` lists the corpora above, plus exais and smishx, whose ham includes real business messages.
 EVERY = (
     SMS,
     *STREAMS,

@@ -21,7 +21,8 @@ from traffic import shipped_sample
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 SIZES = (160, 2048, MAX_TEXT_BYTES)
-# `EVERY_STEP` has something for each step of text cleaning to repair, so that no step is skipped.
+# `EVERY_STEP` is a text that triggers every step of the model's text cleaning. It has disguises
+# such as "f.r.e.e" and "pr1ze", which those steps undo.
 EVERY_STEP = "𝐚 f.r.e.e pr1ze a[.]com 0909 879 0123 ае "
 WORST = [
     ("", "1A", "a"),

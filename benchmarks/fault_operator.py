@@ -23,9 +23,9 @@ from smsfilter.store.messages.records import read_records
 from smsfilter.store.policy.stored import read_rules
 from smsfilter.store.variants.stored import read_variants
 
-# Among its ordinary messages, the fault test adds a template that gets rulings every
-# `MESSAGES_A_TEMPLATE` messages, a text that subscribers report every `MESSAGES_A_REPORT` messages,
-# and a rule every `MESSAGES_A_RULE` messages.
+# These constants say how many ordinary messages the fault test sends for each extra event. The
+# events are, in order: a new template that gets rulings, a new text that subscribers report, and a
+# new rule.
 MESSAGES_A_TEMPLATE, MESSAGES_A_REPORT, MESSAGES_A_RULE = 50, 200, 500
 RULINGS = [
     ["spam", "spam", "spam"],
@@ -63,19 +63,19 @@ class Operator:
 
     def __init__(self, messages, seed):
         self._rng = random.Random(seed)
-        # `timed` holds pairs of a position in the traffic and an action. An action is either an
-        # entry to send or a function to call with a `Store`.
+        # `timed` holds the planned actions, each paired with the number of ordinary messages to
+        # send before it. An action is an entry to send, or a function to call with a `Store`.
         self.timed = []
-        # The method `probes` makes test messages. `probed` maps the id of each to what it tests: a
-        # `Template` that was ruled on, or a domain that a rule was added for.
+        # `probed` is for the test messages that check whether a worker applies rulings and rules.
+        # It maps each message's id to the `Template` or the blocked domain that it tests.
         self.probed = {}
         self.lessons_from_reports = self._reports = 0
-        # `_commanded` counts, by message id, the rulings that were made through the Python client
-        # and not sent as stream entries.
+        # A ruling names one message, and is either sent as a stream entry or made through the
+        # Python client. `_commanded` counts the client's rulings for each message id.
         self._commanded = Counter()
         self._templates, self._rule_ids, self._removed = [], {}, set()
-        # `_linked` covers the messages that are sent while a rule blocks their link. It maps each
-        # message's id to the blocked domain.
+        # Some messages are sent with a link to a domain that a rule blocks. `_linked` maps the id
+        # of each such message to that domain.
         self._linked = {}
         for place in range(0, messages, MESSAGES_A_TEMPLATE):
             self._plan_rulings(place)
@@ -114,9 +114,10 @@ class Operator:
             Repeating a ruling must add no lesson. Changing a ruling may add two: one that withdraws
             the old label, and one that teaches the new label.
             """
-            # After a failover, a producer resends its unconfirmed entries, so the rulings "spam,
-            # ham" may arrive as "spam, ham, spam, ham". If two or more rulings were resent, allow
-            # one extra change for each. A single resent ruling only repeats itself.
+            # Count how often the variant's ruling changed, allowing for resent rulings. After a
+            # failover, a producer resends its unconfirmed entries, so "spam, ham" may arrive as
+            # "spam, ham, spam, ham". Each resent ruling may thus be one more change. If only one
+            # was resent, it merely follows itself, which is no change.
             resent = sum(rulings[name] for name in template.ids) - len(template.rulings)
             changes = len([*groupby(template.rulings)]) - 1 + (resent if resent > 1 else 0)
             due = Counter([template.label, template.label, template.ruling or template.label])
@@ -238,9 +239,8 @@ class Operator:
         def remove():
             with suppress(NoSuchRuleError):
                 RuleEditor(store).remove(self._rule_ids[domain])
-            # Reconnect, so that the check below reads from the current Redis primary. If a failover
-            # has just replaced the primary that removed the rule, the new primary may still have
-            # it.
+            # Reconnect to the current Redis primary before checking that the rule is gone. A
+            # failover may just have promoted a replica that never received the removal.
             store.disconnect()
             if any(read_rules(store, [self._rule_ids[domain]])):
                 raise SmsFilterError("the rule is still there")

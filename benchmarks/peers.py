@@ -16,9 +16,10 @@ class River:
         self._tf_idf, self._bayes = feature_extraction.TFIDF(), naive_bayes.MultinomialNB(alpha)
 
     def score(self, text):
-        """Return the text's probability of spam, as river's `predict_proba_one` would.
+        """Return the text's probability of spam, according to river's naive Bayes.
 
-        That method is avoided because it spends most of its time in SciPy's `logsumexp`.
+        The result is the same as that of river's `predict_proba_one`. It is computed here because
+        `predict_proba_one` is slow: it spends most of its time in SciPy's `logsumexp`.
         """
         found = self._bayes.joint_log_likelihood(self._tf_idf.transform_one(text))
         if len(found) < 2:

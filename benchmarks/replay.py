@@ -62,8 +62,8 @@ class Reviewer(NamedTuple):
     answers: int
     error_rate: float = 0
     seed: int = 0
-    # If `stops_when_done` is false, the reviewer also answers the questions that remain after
-    # review says that it is done.
+    # The filter marks some review questions as unimportant. If `stops_when_done` is true, the
+    # simulated reviewer skips those questions.
     stops_when_done: bool = True
 
 
@@ -161,7 +161,10 @@ class Gateway:
             self._mode = mode
 
     def send(self, entries):
-        """Send a dict from message id to entry, and return a dict from message id to verdict."""
+        """Send messages to the filter, and wait for their verdicts.
+
+        `entries` maps each message's id to its fields. The result maps each id to its verdict.
+        """
         with self._redis.pipeline(transaction=False) as pipeline:
             for index, fields in entries.items():
                 pipeline.xadd("{sms}:in", {"id": index} | fields)
@@ -188,9 +191,10 @@ class Gateway:
         return response.status_code != 409 and response.raise_for_status().is_success
 
     def customers_needing_attention(self):
-        """Return the details of each customer that sent in the latest batch and has a notice.
+        """Return the details of the customers that have a notice (a warning of unusual traffic).
 
-        First wait until the worker has added that batch to the customers' counts.
+        Only customers with messages in the latest batch are checked. The method first waits until
+        the worker has added that batch to the customers' counts.
         """
 
         def are_counted():

@@ -24,9 +24,9 @@ class Run(NamedTuple):
     # `worker_us` and `server_us` are the µs of CPU per message in the worker and in Redis.
     worker_us: float
     server_us: float
-    # `verdicts_per_s` is the message rate if timing stops at the last verdict. For `per_s`, timing
-    # goes on until the worker has also written its tallies (the counts of variants, campaigns and
-    # customers).
+    # `verdicts_per_s` and `per_s` are both messages per second. `verdicts_per_s` is timed until the
+    # last verdict. `per_s` is timed until the worker has also written its tallies (the counts of
+    # variants, campaigns and customers).
     verdicts_per_s: float
 
 

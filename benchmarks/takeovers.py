@@ -33,7 +33,8 @@ from replay import DAY_MS, HOUR_MS, MINUTE_MS, Reviewer, replay
 from tables import table
 
 PUMPING, LEAST_MESSAGES = "pumping", 50
-# `ATTACKS` maps the number of one-time codes in each pumping attack to its length in minutes.
+# `ATTACKS` lists the simulated pumping attacks, in which a fraudster has one-time codes sent to
+# foreign numbers for profit. Each item is the number of codes and the attack's length in minutes.
 ATTACKS = {60: 5, 200: 60, 2000: 20}
 PUMPED = ("+22507", "+99290", "+93700", "+18764", "+62812", "+21891")
 ABROAD = "+1415 +3361 +4915 +3460 +3538 +3932 +4850 +9198 +6141 +9715 +2348 +2782".split()  # noqa: SIM905
@@ -43,7 +44,7 @@ FLOODS = (50, 50, 60, 80, 100, 150, 250, 500, 1000, 5000)
 
 
 class Noticed(NamedTuple):
-    """An observation that a notice about a customer appeared or was updated in the past minute."""
+    """Records that the filter raised or updated a notice about a customer, and in which minute."""
 
     # `at_ms` is the end of the simulated minute in which the notice appeared or was updated.
     at_ms: int
@@ -145,7 +146,10 @@ def false_notices(messages, readings):
 
 
 def pace(run):
-    """Classify a takeover by how fast it sent messages, and return its row name in the results."""
+    """Return a name for how fast an attacker sent messages from an account that was taken over.
+
+    The results table has one row for each name, such as "50 in five minutes".
+    """
     spans = (
         last.at_ms - first.at_ms
         for first, last in zip(run, run[LEAST_MESSAGES - 1 :], strict=False)

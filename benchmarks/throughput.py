@@ -22,9 +22,9 @@ from smsfilter.worker.model.classifier import SpamClassifier
 
 RUNS = 5
 RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
-# `WORKERS` gives each worker's command and the number of messages in one timed run. The number aims
-# at about two seconds of work. It is lower where that many messages could not be queued while the
-# worker is frozen before the run.
+# `WORKERS` gives the command that starts each worker, and how many messages it gets in one timed
+# run. A run's messages are all queued beforehand, while the worker process is paused. The aim is
+# about two seconds of work, or less if that much cannot be queued in one pause.
 WORKERS = {
     "smsfilter": (SMSFILTER, 60_000),
     "Vowpal Wabbit": ((*RIVALS, "vowpal-wabbit"), 60_000),

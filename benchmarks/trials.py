@@ -89,7 +89,7 @@ def disguised_recall(rows: Labelled) -> dict[str, float]:
 
 
 def padded(rows: Labelled) -> dict[str, tuple[float, float]]:
-    """Measure accuracy on held-out texts that are padded with two ham messages.
+    """Measure accuracy when each test text is padded with two ham texts, as spammers do to hide.
 
     For each way of padding, return the recall of spam and the share of ham that is blocked.
     """
@@ -121,10 +121,11 @@ SCAMS = [
 
 
 def corrected(rows: Labelled) -> Iterator[tuple[bool, float, float]]:
-    """Measure how three labelled messages of a template change the score of a fourth message.
+    """Measure how fast the model learns a new template, from three labelled messages.
 
-    For each template in `CODES` and `SCAMS`, yield whether the template is spam, and the fourth
-    message's score before and after the three labels.
+    The templates are the one-time codes in `CODES` and the scams in `SCAMS`. For each, yield
+    whether it is spam, and the score of a fourth message of that template before and after the
+    three are learned.
     """
     rng, state = random.Random(0), taught(rows).to_state
     for is_spam, templates in ((False, CODES), (True, SCAMS)):
@@ -145,9 +146,11 @@ def withdrawn(rows: Labelled, later: int, texts_tried: int = 40) -> dict[str, li
     """Measure how fully an undo or a correction removes the effect of a wrong label.
 
     A model learns half of the rows, then one text with the wrong label, then `later` more rows. The
-    wrong label is then undone or corrected. The text's score is compared with its score in a model
-    that got no label for it (for an undo) or the right label at once (for a correction). Return the
-    differences in score, one for each text tried, under "undo" and "correction".
+    wrong label is then undone or corrected, and the text is scored.
+
+    After an undo, the score is compared with that of a model that never learned the text. After a
+    correction, it is compared with that of a model that got the right label from the start. Return
+    the differences, one for each text tried, under the keys "undo" and "correction".
     """
     half = len(rows) // 2
     state, unseen = taught(rows[:half]).to_state, rows[half + later :]

@@ -40,7 +40,10 @@ def from_a_new_source(customer):
 
 
 def sources():
-    """Generate endless variants of one wording, each one message with a new source and host."""
+    """Generate endless variants that all have the same wording.
+
+    Each variant is a single message, from a new customer and sender, with a new host in its link.
+    """
     return ([from_a_new_source(f"stranger{number}")] for number in count())
 
 

@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 
 
 class Asker:
-    """Answers questions for the model (probes) through a live worker, or by loading the model.
+    """Gets answers from the model, such as a text's score, for a command.
 
-    If `flags` is None, the answers follow the stored policy. Otherwise the thresholds and trusted
-    senders in this command's own settings are applied on top of that policy, and `flags` names the
-    settings that were given on the command line.
+    A live worker is asked if possible. Otherwise the model is loaded in this process.
+
+    If `flags` is None, verdicts follow the policy that is stored in Redis. Otherwise the command's
+    own settings for thresholds and trusted senders are applied on top of that policy. `flags` then
+    names the settings that came from the command line, which override even a customer's own values.
     """
 
     def __init__(self, store: Store, flags: Collection[str] | None = None) -> None:

@@ -49,7 +49,8 @@ def typed_text(value: str) -> str:
 def _somebody(value: str) -> str:
     """Return the value of `--reporter`, and raise an error if it is empty.
 
-    With an empty reporter, a subscriber's report would be taken for the operator's own label.
+    A label with no reporter counts as the operator's own, so an empty value would turn a
+    subscriber's report into an operator's label.
     """
     if not value.strip():
         raise click.BadParameter("it is empty; for a withheld number, give a word such as withheld")

@@ -49,9 +49,9 @@ class Settings(BaseSettings):
     data_dir: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
-    # The next four settings are also part of the policy in Redis. When a worker starts, it writes
-    # them there if they differ from the settings that the previous worker started with. See
-    # `Configured`.
+    # The next four settings are also part of the policy, which all workers share in Redis. A
+    # starting worker copies them into the policy only if they differ from the settings that the
+    # previous worker started with. See `Configured`.
     spam_threshold: float = Field(0.9, ge=0, le=1)
     unsure_threshold: float = Field(0.5, ge=0, le=1)
     max_blocked_ham: Share = 0.005

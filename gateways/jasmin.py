@@ -50,8 +50,9 @@ def is_spam(routable: object) -> bool:
         }
 
     def type_of_number(params: dict[str, Any], name: str) -> int:
-        # A number from Jasmin's HTTP API is never treated as international, because its type of
-        # number (TON) comes from the connector's settings and not from the sender.
+        # Return 1 if the phone number is marked as international, and otherwise 0. Ignore the mark
+        # (the type of number, or TON) if the message came by Jasmin's HTTP API, because it then
+        # comes from the connector's settings and not from the sender.
         is_from_http = isinstance(params.get("data_coding"), int)
         return int(getattr(params.get(name), "name", "") == "INTERNATIONAL" and not is_from_http)
 
@@ -84,9 +85,9 @@ def is_spam(routable: object) -> bool:
             "sender_ton": type_of_number(params, "source_addr_ton"),
             "recipient_ton": type_of_number(params, "dest_addr_ton"),
             "has_port": params.get("destination_port") is not None,
-            # `wait_s` makes the filter stop waiting for a verdict before this script times out. If
-            # no verdict comes in time, the filter itself lets the message through, and so can
-            # record that the message was delivered without a verdict.
+            # `wait_s` is how long the HTTP API may wait for a verdict. It is shorter than this
+            # script's timeout, so that the API is the first to give up, and can record that the
+            # message was let through without a verdict.
             "wait_s": timeout_s * 0.8,
         }
         url = urlsplit(address)

@@ -69,9 +69,10 @@ def produce(
 
 
 def _remember_earlier_rows(store: Store) -> None:
-    """Record which file rows release 0.1 sent, so that sending them again teaches nothing.
+    """Upgrade data from smsfilter 0.1, by recording which rows of users' files it has already sent.
 
-    This is an upgrade step. It is skipped if a worker has already done it.
+    With that record, sending one of those files again does not teach the model its rows twice. The
+    step is skipped if a worker has already done it.
     """
     if may_lack_earlier_rows(store) and store.redis.exists(store.keys.state, store.keys.input):
         from smsfilter.worker.learning.log_reader import caught_up

@@ -25,8 +25,8 @@ _KEYS = "[s]pam  [h]am  [n]ext  [u]ndo  [q]uit  (or 1 to 5)"
 # The digits 1 to 5 work in place of the letter keys, for keyboards that have no Latin letters.
 _KEYS_BY_DIGIT = dict(zip("12345", "shnuq", strict=True))
 _AT_A_TIME = 10
-# A question about a variant lists at most `_LISTED` other variants that a `spam` answer would also
-# block, and at most `_LISTED` variants that the answer would leave alone.
+# A `spam` answer about one variant can also block similar variants. The question shows up to
+# `_LISTED` variants that would be blocked too, and up to `_LISTED` that would not.
 _LISTED = 3
 
 

@@ -22,8 +22,8 @@ class Peer:
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.reader, self._writer, self._is_ended = reader, writer, False
-        # `_replied` counts the bytes of the responses that the proxy itself has generated for this
-        # peer, since `drain_replies` last waited for the peer to read.
+        # The proxy answers some requests itself, such as those that carry spam. `_replied` counts
+        # the bytes of such responses to this peer, and `drain_replies` resets it after a wait.
         self._replied = 0
 
     def write(self, data: bytes) -> None:
@@ -31,16 +31,15 @@ class Peer:
             self._writer.write(data)
 
     def reply(self, data: bytes) -> None:
-        """Write responses that the proxy itself generated to the peer, and count their bytes."""
+        """Send the peer responses that the proxy itself generated, and count their bytes."""
         self._replied += len(data)
         self.write(data)
 
     async def drain_replies(self) -> None:
-        """Wait for the peer to read, if the proxy has generated over 1 MiB of responses for it.
+        """Wait for the peer to read the proxy's own responses, once for every 1 MiB of them.
 
-        The bytes are counted since the last wait. The proxy reads nothing from the peer while it
-        waits, so waiting after every response could deadlock with a peer that finishes writing
-        before it reads.
+        Waiting after every response could deadlock. The proxy reads nothing from the peer while it
+        waits, and some peers do not read until they have finished writing.
         """
         if self._replied > _MAX_WAITING_BYTES:
             await self.drain()
@@ -138,8 +137,8 @@ class Lane:
 
     def _move_on(self, decided: asyncio.Task[set[int]]) -> None:
         if decided.cancelled():
-            # The task that gets the verdicts is cancelled only at shutdown, so forward nothing
-            # more.
+            # Forward nothing more if the task that gets the verdicts was cancelled, which happens
+            # only at shutdown.
             return
         ready: list[Pdu] = []
         while self._runs and not (self._runs[0].stopped and not self._runs[0].stopped.done()):

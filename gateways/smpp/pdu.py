@@ -29,9 +29,9 @@ _HAS_HEADER, _RECEIPT = 0x40, 0x2C
 # read. A valid SMPP address has at most 64 bytes.
 _LONGEST_NAME = 128
 _DISTRIBUTION_LIST = 2
-# The body of the proxy's own response is normally an empty message id. `_RESPONSE_BODIES` has the
-# exceptions: replace_sm's response has no body, and submit_multi's also has a count of failed
-# addresses.
+# When the proxy answers a message itself, the response's body is normally an empty message id.
+# `_RESPONSE_BODIES` has the two exceptions. The response to replace_sm has no body. The response to
+# submit_multi has the empty id and then a count of failed addresses, which is 0.
 _RESPONSE_BODIES = {REPLACE_SM: b"", SUBMIT_MULTI: b"\0\0"}
 # `_receipt_fields` matches the fields at the start of a delivery receipt's text, such as "id:7
 # stat:DELIVRD". An excerpt of the original message may follow those fields.
@@ -174,8 +174,9 @@ def read_content(pdu: Pdu, alphabet: Alphabet, replaced_coding: int = 0) -> Cont
         esm_class & _RECEIPT
         or _RECEIPTED_MESSAGE_ID in marks
         or _reads_as_receipt(data)
-        # The raw bytes do not show a receipt's fields if the text is packed GSM or UCS-2.
-        # `payload.data` is already unpacked, and dropping zero bytes turns UCS-2 into ASCII.
+        # Also look for a delivery receipt's fields ("id:", "stat:") in text that is encoded as
+        # packed GSM or UCS-2. `payload.data` has GSM already unpacked, and dropping its zero bytes
+        # turns UCS-2 into ASCII.
         or _reads_as_receipt(payload.data.replace(b"\0", b""))
     )
     return Content(sender, recipients, payload, data_coding, is_receipt)

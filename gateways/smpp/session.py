@@ -121,9 +121,10 @@ class Session:
             self._heard_at = time.monotonic()
         for pdu in pdus:
             if is_client and self._bind and self._needs_the_bind(pdu):
-                # Hold this PDU until the message centre has answered the pending bind. Messages are
-                # scored only after a bind has succeeded, so one that was forwarded now could reach
-                # the message centre unscored and be accepted there.
+                # The client has sent a bind (a login) that the message centre has not yet answered,
+                # so hold this PDU until it does. The proxy scores messages only after a successful
+                # bind. A message forwarded now would go unscored, yet the message centre might
+                # accept it.
                 self._pass_on(lane, onward, to_score)
                 onward, to_score = [], []
                 await self._bind_answered.wait()
@@ -169,9 +170,9 @@ class Session:
             content = read_content(pdu, self._options.alphabet, replaced)
         except MalformedError:
             self._count(lane, "malformed")
-            # A malformed PDU from a client is rejected, but one from the message centre is
-            # forwarded. Rejecting it would lose a message that the client may be able to read,
-            # because the message centre would not resend it.
+            # Reject a malformed PDU from a client, but forward one from the message centre. The
+            # message centre would not resend a rejected PDU, so a message that the client might
+            # have been able to read would be lost.
             return pdu.nack() if is_client else []
         # Delivery receipts are forwarded without a score. A message that a client submits is always
         # scored, even if it is marked as a receipt.
@@ -180,8 +181,8 @@ class Session:
             return []
         if content.data_coding and is_client and not is_replacing:
             if len(self._codings) >= _MAX_CODINGS:
-                # If `_MAX_CODINGS` submits are unanswered, assume that the message centre will
-                # never answer them, and drop their data_coding values to limit memory use.
+                # `_codings` keeps the text encoding of each submit until it is answered. It is
+                # full, so assume that those answers will never come, and empty it to save memory.
                 self._codings.clear()
             self._codings[pdu.sequence] = content.data_coding
         return [
@@ -223,10 +224,11 @@ class Session:
             codings[pdu.first_field()] = data_coding
             if len(codings) > _MAX_CODINGS:
                 codings.popitem(last=False)
-        # A generic_nack counts as a refusal of the pending bind only if the client has sent nothing
-        # but binds and messages. Otherwise the nack may answer another request. If that nack ended
-        # the wait, the client could send a second bind under another system_id. The first bind's
-        # success would then make that unchecked system_id the session's customer.
+        # Decide whether this response refuses the client's pending bind (its login). A generic_nack
+        # does not say what kind of request it refuses. It is taken to refuse the bind only if the
+        # client has sent nothing but binds and messages. Otherwise a client could provoke a nack
+        # with another request, and then send a second bind under someone else's system_id. When the
+        # first bind succeeded, the proxy would accept that unchecked system_id as the customer.
         is_nack = pdu.command == smpp.GENERIC_NACK and not self._has_sent_others
         if self._bind and (is_nack or pdu.command ^ smpp.RESPONSE in smpp.BINDS):
             if pdu.status == Status.OK and not is_nack:
