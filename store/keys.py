@@ -81,9 +81,10 @@ class Keys(NamedTuple):
     rules: str = "rules"
     rule_hits: str = "rules:hits"
     rule_expiry: str = "rules:expiry"
-    # The totals in `counts` name only a limited number of customers, and count the rest under
-    # "(other)". To choose which to name, customers are ranked by their blocked messages: the named
-    # ones in `named_blocks`, and the rest in `other_blocks`. See lua/lib/counts.lua.
+    # The `counts` hash counts only a limited number of customers by name, and counts the rest
+    # together as "(other)". The customers with the most blocked messages get the names. Two sorted
+    # sets rank customers by blocked messages: `named_blocks` has those that are counted by name,
+    # and `other_blocks` has the rest. See lua/lib/counts.lua.
     named_blocks: str = "counts:blocks"
     other_blocks: str = "counts:blocks:other"
     # `memory` is a hash with Redis's memory limit and recent shortages. See lua/lib/memory.lua.
@@ -103,15 +104,16 @@ class Keys(NamedTuple):
     # `order` lists the ids of the records, oldest first, so that the oldest can be deleted. See
     # lua/lib/expiry_index.lua.
     order: str = "records:order"
-    # If a message reuses the id of a subscriber's report, that id is in the `order` list twice.
-    # `reindexed` is a hash from each such id to the position in `order` of the message's item,
-    # which is the valid one.
+    # `reindexed` handles ids that appear twice in `order`, the list of records by age. That happens
+    # when a message reuses the id of a subscriber's report. `reindexed` is a hash from such an id
+    # to the list position that is valid, which is the message's.
     reindexed: str = "records:order:reindexed"
     # `early` is a sorted set of the ids whose label arrived before the message, scored by the Unix
     # ms at which the label arrived.
     early: str = "records:early"
-    # `early_forgets` has the ids whose `forget` label is still waiting for its message. A `forget`
-    # waits longer than other labels, so its id moves here from `early` when the usual wait ends.
+    # `early_forgets` has the ids of messages that have not arrived yet, but whose `forget` label
+    # has. Such an id moves here from `early` when the time limit for other labels runs out, because
+    # a `forget` waits longer for its message.
     early_forgets: str = "records:early:forgets"
     # `delivered` has the ids of messages that a gateway delivered without waiting any longer for a
     # verdict. See lua/lib/delivered.lua.
@@ -133,22 +135,24 @@ class Keys(NamedTuple):
     # log position at which each was forgotten.
     forgotten: str = "records:forgotten"
     # The next five keys remember the rows of files, so that feeding a file again teaches only its
-    # new rows. `rows` has the id that each row was first sent with. `taught` has what the model
-    # learned from each row, and outlasts the row's record. When either hash is full, it replaces
-    # its `older_` key. `unclaimed` has the ids of lessons from release 0.1.0 that have not yet been
-    # matched to a row. See store/messages/rows.py.
+    # new rows. See store/messages/rows.py.
+    #   `rows`: the message id that each row was first sent with
+    #   `taught`: what the model learned from each row, which is kept after the record expires
+    #   `older_rows`, `older_taught`: the contents of `rows` and `taught` when each was last full
+    #   `unclaimed`: the ids of lessons from release 0.1.0 that no row has been matched to yet
     rows: str = "rows"
     older_rows: str = "rows:older"
     taught: str = "rows:taught"
     older_taught: str = "rows:taught:older"
     unclaimed: str = "rows:unclaimed"
-    # `to_erase` has the ids of forgotten messages whose copies, in the input and the dead letters,
-    # the next search will erase.
+    # Workers search the input stream and the dead letters for copies of forgotten messages, and
+    # erase them. `to_erase` has the ids of the forgotten messages that wait for the next search.
     to_erase: str = "erasing:next"
-    # `erasing` has the ids of the forgotten messages whose copies the current search is erasing.
+    # `erasing` has the ids of the forgotten messages whose copies are now being erased from the
+    # input stream and the dead letters.
     erasing: str = "erasing:ids"
-    # `erasing_at` says how far the current search for copies of forgotten messages has got. It
-    # holds one stream id for the input, and one for the dead letters.
+    # `erasing_at` has two stream ids, which say how far workers have searched the input stream and
+    # the dead letters for copies of forgotten messages.
     erasing_at: str = "erasing:at"
     # `sessions` is a hash from each console session to the Unix ms at which the session expires.
     sessions: str = "console:sessions"

@@ -95,10 +95,10 @@ def weights_of(counts: Confusion, blocked_share: float | None) -> tuple[float, f
 def _blocked_part(in_blocked: Estimate, in_delivered: Estimate, blocked_share: float) -> Estimate:
     """Estimate the share of all spam, or of all ham, that is blocked.
 
-    For spam, `in_blocked` is the share of the blocked messages that are spam, and `in_delivered` is
-    the share of the delivered messages that are spam. For ham, both are shares of ham. Each bound
-    of the result assumes that both inputs are at an extreme of their own intervals, so the
-    confidence interval is wider than strictly needed.
+    To estimate it for spam, pass the share of blocked messages that are spam as `in_blocked`, and
+    the share of delivered messages that are spam as `in_delivered`. For ham, pass the shares that
+    are ham. The result's confidence interval is wider than strictly needed, because each of its
+    bounds assumes the worst case for both inputs at once.
     """
 
     def part(of_blocked: float | None, of_delivered: float | None) -> float | None:

@@ -99,14 +99,15 @@ class Lesson(_Step, tag=1):
     # `late` is True if the label arrived after its message was given a verdict. If the label came
     # with its message, the message is scored just before the label is learned.
     late: bool = False
-    # `published` is the verdict and the score that the message got. The rolling figures compare
-    # this label with them. It is None if there is no verdict to compare with, or if the message is
-    # scored in this same log entry.
+    # `published` is the verdict and the score that the labelled message got, which the rolling
+    # figures compare with the label. It is None if there is no verdict to compare with. It is also
+    # None if the message has yet to be scored, by the log entry that holds this lesson.
     published: tuple[VerdictName, float] | None = None
     # `odds` is the factor by which the message's source and targets raised its odds of being spam
     # when the message got its verdict.
     odds: float = 1
-    # `first` is True if the message has not been graded before, so the rolling window must add it.
+    # `first` is True if the message has not been graded before. The message must then be added to
+    # the window of recent labels from which the rolling figures are computed.
     first: bool = True
     # `replaces` is the label that the model learned earlier for this message, and must unlearn.
     replaces: Label | None = None
@@ -115,7 +116,8 @@ class Lesson(_Step, tag=1):
     parties: tuple[int, ...] = ()
     # If `unaudit` is True, the message is removed from the audit figures, and keeps its label.
     unaudit: bool = False
-    # If `off_budget` is True, the label is an audit that the budget for blocked ham does not count.
+    # `off_budget` is True for an audit label that is left out when the share of blocked ham is
+    # compared with the budget. See `Entry.off_budget` for the reason.
     off_budget: bool = False
 
 
@@ -185,10 +187,10 @@ class Configure(Struct, tag="configure", forbid_unknown_fields=True):
 class Regraded(Struct, tag="regraded", forbid_unknown_fields=True):
     """A log entry that corrects the verdicts by which some labelled messages are graded.
 
-    Each worker grades a message by the verdict that it computes from the log alone. But variants
-    and holds are not in the log, and can change a verdict. A worker that publishes such a changed
-    verdict appends this entry, so that all workers' figures agree. `verdicts` maps the hash of each
-    message's id to the verdict that was published.
+    For the rolling figures, every worker recomputes a labelled message's verdict from the log. The
+    verdict that was really published can differ, because it also depends on variants and holds,
+    which are not in the log. In that case the publishing worker appends this entry, so that all
+    workers grade the real verdict. `verdicts` maps the hash of each message's id to that verdict.
     """
 
     verdicts: dict[int, VerdictName]

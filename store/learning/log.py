@@ -98,9 +98,11 @@ def log_change(
 ) -> bool:
     """Append a reset, a load, a rebuild or new shared settings to the log.
 
-    With `first_after`, the change is appended only if there is no log yet, and it starts a new log
-    after that position. `seen` is the last log position that the caller has read. Return False if
-    new settings are refused because other settings were logged after `seen`, and otherwise True.
+    To start a new log, pass `first_after`: the change becomes the first entry, at the position
+    after `first_after`. If a log exists already, such a call does nothing.
+
+    With new settings, pass `seen`, the last log position that the caller has read. If other
+    settings have been logged since then, append nothing and return False. Otherwise return True.
     """
     return append_change(
         store,
@@ -152,6 +154,6 @@ def skip_step(
 ) -> None:
     """Mark a logged step that crashes workers as skipped, and add it to the dead letters.
 
-    The record of the step's message is updated or deleted, so that the dead letter is not taken for
-    a duplicate if it is requeued.
+    The record of the step's message is also updated or deleted. Otherwise, if an operator requeued
+    the dead letter, workers would ignore it as a duplicate.
     """

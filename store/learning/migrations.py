@@ -80,10 +80,10 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
 
 
 def party_erased_by(forgotten_id: str) -> int:
-    """Return the `party_key` of the person that a `forget` from release 0.2.0 erases, or 0 if none.
+    """Return which person a `forget` from release 0.2.0 erases, or 0 if it erases no person.
 
-    To erase a person, that release queued a `forget` entry whose message id was not a real id, but
-    the person's `party_key` in encoded form.
+    The person is returned as a `party_key`, the hash of their number or name. To erase a person,
+    that release queued a `forget` entry with this hash encoded in place of the message id.
     """
     key = message_key(forgotten_id) if is_made_up(forgotten_id) else 0
     return key if key < PARTY_KEYS else 0

@@ -11,8 +11,8 @@ from smsfilter.store.messages.message import Label
 from smsfilter.store.scripts import script
 from smsfilter.store.server.connection import Store
 
-# Review considers the `VARIANTS_TO_RANK` busiest variants that it may ask about, and also the
-# `VARIANTS_TO_RANK` busiest of those that have a new target.
+# To choose its questions, review reads two lists of up to `VARIANTS_TO_RANK` variants each: the
+# busiest variants that it may ask about, and the busiest such variants with a new target.
 VARIANTS_TO_RANK = 300
 MAX_DOUBTFUL = 1000
 

@@ -30,7 +30,8 @@ _LEASE_MS = 10_000
 ROUTINE = "routine"
 _HOUR_S, _DAY_S = 3600, 24 * 3600
 _MAX_AGE_S = 7 * _DAY_S
-# When Redis is short of memory, snapshots may use this share of the memory that is available.
+# Once Redis has run short of memory, snapshots are limited to the fraction `_MEMORY_SHARE` of
+# Redis's memory. The few that must always be kept may exceed that limit.
 _MEMORY_SHARE = 0.15
 
 

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- During an upgrade, store one page of data about the file rows that release 0.1.0 taught, so that feeding
--- the same files again does not teach those rows twice.
+-- Record which file rows release 0.1.0 taught to the model, so that feeding the same files again
+-- does not teach those rows twice. The upgrade from that release calls this once for each page of
+-- data.
 --
 -- Keys:
 --   taught: a hash from a message's `message_key` to its `Taught`, a summary of what the model learned from

@@ -20,7 +20,8 @@ local function put(key, field, value)
   return true
 end
 
--- If several workers start with the same new settings, only the first writes them to the policy.
+-- A worker that starts with new policy settings copies them to the stored policy. If several
+-- workers start with the same new settings, only the first one copies them.
 if change.configured and not put(K.policy, 'configured', change.configured) then return 0 end
 if change.event then put(K.policy_state, 'event', change.event) end
 for _, value in ipairs(change.values) do put(K.policy, value[1], value[2]) end

@@ -28,9 +28,11 @@
 local MAX_OBSERVATIONS = 100
 local changes, new = args.changes, args.changes.new
 
--- Return whether the commit's input entries are still pending for this worker. If all of them are new,
--- unlabelled messages, only the first and the last entry are checked. That is enough: if another worker had
--- finished an entry in between, that message would have a record, and `are_all_new` would refuse the commit.
+-- Return whether the commit's input entries are still pending for this worker.
+--
+-- As a shortcut, if every entry is a new, unlabelled message, only the first and the last are
+-- checked. That is safe: if another worker had finished an entry in between, that message would
+-- have a record. A separate check, `are_all_new`, refuses the commit if it finds such a record.
 local function holds_its_entries()
   local entries = changes.entries
   if #entries == 0 or #entries ~= #new.ids then return holds_all(changes, entries) end

@@ -23,9 +23,9 @@ for first = 1, #args.keys, PAGE do
   local keys = {unpack(args.keys, first, math.min(first + PAGE - 1, #args.keys))}
   for i, taught in ipairs(recall(K.taught, K.older_taught, keys)) do
     local text = args.texts[first + i - 1]
-    -- A row with no `Taught` is returned if its id or its text was forgotten, but only if the id was
-    -- generated from the file's content. An id that the user chose may since have been reused for a different
-    -- message.
+    -- Return a row if Redis remembers what it taught. Also return a row whose id or text was
+    -- forgotten, provided that its id was generated from the file's content. An id that the user
+    -- chose is not checked, because it may since have been reused for a different message.
     if taught or (text ~= '' and is_forgotten(keys[i]) + is_forgotten(text) > 0) then
       found[#found + 1] = {keys[i], taught, is_forgotten(keys[i])}
     end

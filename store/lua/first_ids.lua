@@ -9,11 +9,12 @@
 --     content
 --   settings, memory: read to find how many rows may be remembered
 -- Arguments: `rows`. Each row is a list of four values:
---   the name by which the row is recognised (see store/messages/rows.py);
---   the id to use if the row is new;
---   the fingerprint of the row's text;
---   the stand-in that `id_for_key` gives for the row's id, under which `unclaimed` lists a lesson whose real
---     id is no longer known.
+--   1. the name by which the row is recognised, made from its text and sender (see
+--     store/messages/rows.py)
+--   2. the id to use if the row is new
+--   3. a hash of the row's text
+--   4. a stand-in for the row's id, made by `id_for_key`. If the real id of a lesson from release
+--     0.1.0 is no longer known, `unclaimed` lists the lesson under such a stand-in.
 -- Returns: the id to use for each row.
 -- Guarantee: producers that feed the same row at the same time get the same id.
 -- include lib/basics.lua

@@ -29,10 +29,12 @@
 -- include lib/customers.lua
 
 local POINT_MS, MAX_POINTS, RATE_MS = 5000, 17280, 900
--- A campaign stays listed as suspicious for `SUSPICIOUS_MS` milliseconds after its last message.
+-- A campaign stays listed as suspicious for `SUSPICIOUS_MS` milliseconds after the last message
+-- that made it suspicious, such as a message of a flood.
 local SUSPICIOUS_MS = 3600000
--- `label_coverage` is measured over the newest `COVERAGE_OF` records. They are read `COVERAGE_PAGE` at a
--- time, and reading stops early after `COVERAGE_BYTES`.
+-- The metric `label_coverage`, the share of messages that have a label, is measured over the newest
+-- `COVERAGE_OF` records. They are read `COVERAGE_PAGE` at a time, and reading stops early after
+-- `COVERAGE_BYTES` bytes.
 local COVERAGE_OF, COVERAGE_PAGE, COVERAGE_BYTES = 1000, 50, 1024 * 1024
 
 local function label_horizon_s(now)

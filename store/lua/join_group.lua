@@ -18,8 +18,9 @@ if added < had then
   count('lost', had - accounted)
   accounted = 0
 elseif had == 0 and number_in(K.metrics, 'scored') > 0 then
-  -- The namespace has scored messages, but its ledger is empty, so nothing says what became of the entries
-  -- that are no longer in the stream. Count them as finished, not as lost.
+  -- The namespace has scored messages, but the ledger (the record of finished input entries) is
+  -- empty. So there is no telling whether the entries that have left the input stream were
+  -- processed. Count them as finished, not as lost.
   accounted = added - info.length
 end
 call('DEL', K.finished)

@@ -18,8 +18,8 @@ local crashes = last and last.crashes or 0
 if last and (last.life == args.life or now - last.at < SAME_TIME_MS) then return crashes end
 if last then crashes = crashes + 1 end
 call('HSET', K.attempts, args.trying, cjson.encode({crashes = crashes, life = args.life, at = now}))
--- Old notes are deleted here rather than by a TTL, because a Redis with a volatile-* eviction policy could
--- evict a key that has a TTL.
+-- Delete old notes of attempts here, instead of giving their hash a TTL. A Redis with a volatile-*
+-- eviction policy could evict a key that has a TTL, and the crash counts would be lost.
 call('PERSIST', K.attempts)
 for name, note in pairs(to_table(call('HGETALL', K.attempts))) do
   if now - cjson.decode(note).at > KEEP_MS then call('HDEL', K.attempts, name) end

@@ -30,8 +30,9 @@ if order ~= args.old_order then return 0 end
 
 local variant, campaign = stored or args.variant, read_campaign(string.match(args.variant.id, '[^-]+'))
 variant.ruling, variant.signature = ruling, variant.signature or args.variant.signature or campaign and campaign.signature or nil
--- If the variant has no example message, make the `named` message its example. A variant can lack an example
--- because the write that stored one was lost.
+-- If the variant has no example message, use `args.named`, the message that was chosen to represent
+-- the variant in this ruling. A variant can lack an example because the write that stored one was
+-- lost.
 keep_variant_example(variant, args.named)
 write_variant(variant, now)
 if ruling.label then

@@ -95,14 +95,14 @@ join_runs()
 claim_dropped(group['last-delivered-id'])
 for _, fields in ipairs(consumers) do
   local other = to_table(fields)
-  -- The caller also claims its own entries that have been pending for `idle_ms`. If the reply that delivered
-  -- them was lost, the caller has never seen them.
+  -- The calling worker also claims its own entries, once they have been pending for `idle_ms`. The
+  -- worker may never have seen them, if Redis's reply to its read was lost.
   local gone = other.name ~= args.consumer and is_gone(other.name)
   if other.pending > 0 then
     claim(other.name, gone and 0 or args.idle_ms)
   elseif gone then
-    -- A gone worker's consumer is deleted only once it has no pending entries, because deleting a consumer
-    -- also drops its pending entries.
+    -- Remove a dead worker from the consumer group only once it has no pending entries, because
+    -- deleting a consumer also drops its pending entries.
     call('XGROUP', 'DELCONSUMER', K.input, GROUP, other.name)
   end
 end

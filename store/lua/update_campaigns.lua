@@ -24,10 +24,11 @@ local MAX_LISTED, MAX_EXAMPLE_BYTES, SCORES_AVERAGED, PAGE = 20, 1000, 5, 4000
 -- messages in that hour. Its text must have at least SHORTEST_BYTES bytes, because many people send the same
 -- short text in ordinary chat. `is_flood` has the remaining conditions.
 local YOUNG_MS, BUSY, MANY_SENDERS, SHORTEST_BYTES = 6 * args.recent_ms, 50, 10, 30
--- The campaigns with the lowest scores in the sorted set K.busiest are evicted first. The score is the
--- logarithm of the campaign's traffic, which decays exponentially (with the time constant FADE_MS) after the
--- campaign's last message. A campaign with an established variant is scored as if its last message had come
--- KEPT_MS (a week) later, so that such a campaign is evicted last.
+-- These constants set the order in which campaigns are evicted: the least busy first. K.busiest
+-- ranks each campaign by the logarithm of its traffic. After the campaign's last message, that
+-- traffic figure decays exponentially, with the time constant FADE_MS. A campaign with an
+-- established variant is ranked as if its last message had come KEPT_MS (a week) later, so that it
+-- is evicted last.
 local FADE_MS, SIZE_SHARE, KEPT_MS = args.recent_ms / 2, 0.05, 7 * 24 * 3600000
 
 local now, newly_suspicious = now_ms(), {}

@@ -20,8 +20,9 @@ local SCORES_AVERAGED, SIZE_SHARE = 5, 0.05
 -- expected number decays exponentially after the variant's last message, with the time constant FADE_MS. The
 -- queue is sorted by its logarithm.
 local FADE_MS = VARIANT_HOUR_MS / 2
--- Review does not ask about a variant whose latest verdict had a reason in SETTLED. The answer would not
--- change the verdicts, because no label or ruling can override a rule or a trusted sender.
+-- SETTLED lists the verdict reasons that no label or ruling can override: a rule, and a trusted
+-- sender. If a variant's latest verdict had one of these reasons, review does not ask about the
+-- variant, because the answer would change nothing.
 local SETTLED = {rule = true, ['trusted sender'] = true}
 
 local now, before = now_ms(), number_in(K.policy_state, 'variants')
@@ -29,9 +30,9 @@ local now, before = now_ms(), number_in(K.policy_state, 'variants')
 local function later(a, b) return a and b and math.max(a, b) or a or b end
 local function earlier(a, b) return a and b and math.min(a, b) or a or b end
 
--- Add a worker's new counts to a stored variant. `own` is the worker's copy of the variant. If a total in
--- that copy is higher than the stored total plus the new count, store the copy's total, because the worker
--- may have counted messages that Redis does not have.
+-- Add a worker's new counts to a stored variant. `own` is the worker's copy of the variant. Each
+-- total becomes the larger of two numbers: the stored total plus the new count, and the total in
+-- `own`. The second can be larger if the worker has counted messages that Redis does not have.
 local function add_counts(variant, own, update)
   local last, size = later(variant.last_seen, own.last_seen) or 0, variant.size or 0
   if update.size > 0 then
@@ -101,9 +102,9 @@ for _, update in ipairs(args.updates) do
     end
     list(variant, update.is_established)
     write_variant(variant, now)
-    -- Forgetting a variant's example message deletes the variant, unless the variant is established. The
-    -- label changes in this update may have ended that status. So if the example was forgotten and the
-    -- variant is no longer established, delete the variant now.
+    -- Delete the variant if its example message has been forgotten and it is not established. The
+    -- variant may have survived the `forget` only because it was established then, and the label
+    -- changes in this update may have ended that status.
     if next(update.labels) and not update.is_established and is_forgotten(variant.example_id) then
       drop_variants({variant.id})
     end

@@ -1,4 +1,4 @@
-"""Record the messages that a gateway delivered with no verdict, because the filter was down.
+"""Record the messages that a gateway delivered because their verdicts did not come in time.
 
 See lua/lib/delivered.lua.
 """

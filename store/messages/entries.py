@@ -72,20 +72,20 @@ class Entry(Message):
     id: str = ""
     # `entry_id` is the entry's id in the input stream. It is empty until the entry has been added.
     entry_id: str = ""
-    # `file_row` is nonzero if the entry comes from a row of a file. For a late label, it also
-    # numbers the repeats: if two rows both label the id m1 as spam, the first has 1 and the second
-    # has 2.
+    # `file_row` is nonzero if the entry comes from a row of a file. For a late label, it says how
+    # many times the file has given this label to this id so far. For example, if two rows both
+    # label m1 as spam, `file_row` is 1 for the first and 2 for the second.
     file_row: int = 0
-    # `ordered_as` is set on a label that a worker or command sends to carry out an earlier ruling.
-    # It holds that ruling's stream id. When two labels disagree, this label counts as sent at
-    # `ordered_as`, not at its own `entry_id`.
+    # When two labels disagree, the one with the later stream id wins. `ordered_as` is a stream id
+    # to use for that comparison in place of `entry_id`. A worker or command sets it on a label that
+    # carries out an earlier ruling, so that the label counts as sent when the ruling was.
     ordered_as: str = ""
     # `so_far` is true if the text is only the parts of a multipart message that have arrived so
     # far. The verdict is then written only to the record, and is neither published nor counted.
     so_far: bool = False
-    # `grows` is true for a multipart message that the SMPP proxy has refused as spam. As each later
-    # part arrives, the proxy sends the text so far to the filter again, under the same id. The
-    # longer text then replaces the text in the message's record.
+    # `grows` is true if the entry's text should replace the shorter text in the record with the
+    # same id. The SMPP proxy uses this after it has refused a multipart message as spam: as each
+    # later part arrives, the proxy sends the text so far again, so that the whole text is stored.
     grows: bool = False
     # With `unaudit` set, an `undo` label only takes the message out of the audit figures. The
     # message keeps its label.
@@ -102,7 +102,7 @@ class Entry(Message):
 
     @property
     def order(self) -> str:
-        """The stream id that orders labels and rulings. If two disagree, the later one wins."""
+        """The stream id that dates this label or ruling: of two that disagree, the later wins."""
         return self.ordered_as or self.entry_id
 
     @property
@@ -177,7 +177,8 @@ def new_entry(message: Message) -> Entry:
     A message with a text and no id gets a random id, so that sending it twice is harmless.
     """
     fields = {
-        # Integers and UUIDs become strings, since callers may pass an id or a number that way.
+        # Convert integers and UUIDs to strings, since callers may use them for a message id or a
+        # phone number.
         name: str(value) if name != "text" and isinstance(value, int | UUID) else value
         for name, value in zip(FIELDS, field_values(message), strict=True)
         if value is not None and (not isinstance(value, str | bytes | bool) or value)
@@ -243,8 +244,8 @@ def as_graded(verdict: VerdictName, reason: str | None) -> VerdictName:
 def sent_or_entered(sent_at: int | None, entry_id: str) -> int:
     """Return when a message was sent, in Unix ms.
 
-    That is `sent_at`. If `sent_at` is absent, or is later than the time at which the message
-    entered the input stream, the time of entry (from `entry_id`) is returned instead.
+    That is the earlier of `sent_at` and the time at which the message entered the input stream,
+    which is read from `entry_id`. If `sent_at` is absent, it is the time of entry.
     """
     entered = int(entry_id.partition("-")[0])
     return sent_at if sent_at and sent_at < entered else entered

@@ -1,4 +1,8 @@
-"""Explain a verdict: in words, and as a line of "From score to verdict" in docs/contract.md."""
+"""Explain why a message got its verdict.
+
+An explanation is a phrase, and the number of the line that applied in the decision table "From
+score to verdict" in docs/contract.md.
+"""
 
 from smsfilter.store.figures.metrics import shown_threshold
 from smsfilter.store.messages import entries as reasons
@@ -22,10 +26,10 @@ def deciding_line(
     imitated: Variant | None,
     thresholds: tuple[float, float] | None = None,
 ) -> tuple[int, str]:
-    """Return which line of the contract's decision table gave a verdict, and an explanation.
+    """Return which line of the decision table in docs/contract.md gave a verdict, and why.
 
-    The explanation is a phrase such as "blocked by the rule for evil.example". `thresholds` is the
-    unsure threshold and the spam threshold, if they are known.
+    The result is the line's number, and a phrase such as "blocked by the rule for evil.example".
+    `thresholds` is the unsure threshold and the spam threshold, if they are known.
     """
     blocks = as_graded(verdict.verdict, verdict.reason) == "spam"
     reason = verdict.shadowed or verdict.reason

@@ -123,8 +123,8 @@ class Message(Struct, omit_defaults=True, gc=False):
 
 FIELDS = Message.__struct_fields__
 FIELD_TYPES: dict[str, Any] = get_type_hints(Message, include_extras=True)
-# `PRIVATE_FIELDS` are the message's text, its parties, its customer and its time. A `forget` erases
-# them, and the HTTP API shows them only to callers with the teaching token.
+# `PRIVATE_FIELDS` names a message's text, parties, customer and send time. A `forget` erases these
+# fields. The HTTP API shows them only to callers with `teach_token`, the token that may also label.
 PRIVATE_FIELDS = tuple(name for name in FIELDS if name not in ("id", "label", "audit", "scope"))
 
 # `field_values` returns a message's values in field order, for copying them into another subclass

@@ -8,8 +8,9 @@ local function add_entries()
   local output = slowest(readers(K.verdicts))
   local unread = output and output.behind or 0
 
-  -- If this is the namespace's first write, set `remembers_rows`. That tells workers to skip the upgrade that
-  -- looks for file rows taught by release 0.1.0.
+  -- If this is the namespace's first write, the namespace has no data from release 0.1.0. Set the
+  -- flag `remembers_rows`, so that workers skip the upgrade that looks for file rows taught by that
+  -- release.
   if call('EXISTS', K.input, K.state) == 0 then call('HSET', K.state, 'remembers_rows', 1) end
 
   local ids, bytes = {}, 0

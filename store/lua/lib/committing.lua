@@ -38,10 +38,10 @@ local function has_field(json, name)
   return string.find(json, '"' .. name .. '":', 1, true) ~= nil
 end
 
--- Return how many bytes these writes add to the records' total size, which `retention_bytes` limits. A record
--- starts to count when it enters the expiry index. `entering` is the set of ids that enter it in this commit,
--- so their records count in full. A record that is in the index already adds only the bytes by which it
--- grows.
+-- Return how many bytes a commit adds to the total size of the records, which `retention_bytes`
+-- limits. The total covers only the records in the expiry index (the list of records by age).
+-- `entering` is the set of ids that this commit adds to the index, and their records count in full.
+-- A record that is in the index already adds only the bytes by which it grows.
 local function bytes_added(records, entering)
   local bytes = 0
   for i, id in ipairs(records.ids) do
@@ -65,8 +65,9 @@ local function write_records(changes, scored, now)
       local id, old = records.ids[i], records.assumed[i]
       fields[#fields + 1], fields[#fields + 2] = id, json
       if old and has_field(old, 'is_report') and not has_field(json, 'is_report') then
-        -- A message has the same id as an earlier report, and its record replaces the report's. Cancel the
-        -- report's item in the expiry index, or that older item would have the new record deleted too early.
+        -- This message has the same id as an earlier report, so its record replaces the report's.
+        -- Cancel the report's item in the expiry index (the list of records by age). Otherwise the
+        -- message's record would be deleted too early, when the report was due to expire.
         index_disown(id)
       end
       local row = records.taught[id]

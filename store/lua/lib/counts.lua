@@ -4,16 +4,18 @@
 
 local HOURS_KEPT, HOUR_MS = 90 * 24, 3600000
 local OTHER, CUSTOMER_LENGTH = '(other)', 64
--- `DELIVERED` is appended to an hour's key to name a second hash. That hash counts the `spam` verdicts that
--- came after a gateway had already delivered the message.
+-- Each hour has a hash of verdict counts. Appending `DELIVERED` to its key names a second hash,
+-- which counts the `spam` verdicts that came after a gateway had already delivered the message.
 local DELIVERED = ':delivered'
--- Once the totals hash has `MAX_TOTALS` fields, or an hour's hash has `MAX_IN_AN_HOUR`, a customer gets a new
--- field in that hash only for blocked messages. Any other verdict that would need a new field is counted with
--- "(other)" as its customer.
+-- Verdicts are counted per customer, in one hash of totals and in one hash for each hour.
+-- `MAX_TOTALS` and `MAX_IN_AN_HOUR` limit the fields of those hashes. In a full hash, a verdict
+-- that would need a new field is counted under the customer "(other)". Blocked messages are the
+-- exception: they can still get a new field.
 local MAX_TOTALS, MAX_IN_AN_HOUR = 300, 5000
 local MAX_NAMED_BLOCKS, MAX_OTHER_BLOCKS = 300, 10000
--- The totals name customers in at most `MAX_NAMED_BLOCKS` fields of blocked messages. A new field displaces
--- the lowest of these only if it has more than `LEAD` times as many blocked messages.
+-- The hash of total verdict counts has at most `MAX_NAMED_BLOCKS` fields that count a named
+-- customer's blocked messages. When all are taken, another customer replaces the one with the
+-- fewest blocked messages only if it has more than `LEAD` times as many.
 local LEAD = 1.1
 
 local function is_block(kind)
@@ -24,9 +26,10 @@ local function has_room(key, field, most)
   return call('HEXISTS', key, field) == 1 or call('HLEN', key) < most
 end
 
--- Remove a customer's field from the totals, and add its count to the matching "(other)" field, so that the
--- sum stays the same. The customer's field moves to the ranking `other_blocks` with `blocks`, its number of
--- blocked messages, so that it can return to the totals later.
+-- Stop counting a customer by name in one field of the total verdict counts. The count is added to
+-- the matching field of the customer "(other)", so the sum stays the same. The sorted set
+-- `other_blocks` remembers `blocks`, the number of blocked messages in the removed field, so that
+-- the customer can earn its field back later.
 local function unname(field, blocks)
   call('HINCRBY', K.counts, string.match(field, '^.-|.-|') .. OTHER, number_in(K.counts, field))
   call('HDEL', K.counts, field)
@@ -34,10 +37,12 @@ local function unname(field, blocks)
   call('ZADD', K.other_blocks, blocks, field)
 end
 
--- Remove a customer's field from `other_blocks`, and return its number of blocked messages there. That sorted
--- set ranks the fields that the totals count under "(other)". A field that is not in the set gives 0, unless
--- the set is full. Then the lowest field is removed and its number is returned instead, so that a busy
--- newcomer can climb the ranking before it is pushed out. This is the Space-Saving algorithm.
+-- Remove a customer's field from `other_blocks`, and return how many blocked messages it had. That
+-- sorted set tracks the blocked messages of the customers that are counted under "(other)".
+--
+-- If the field is not in the set, return 0. But if the set is also full, remove its lowest field
+-- and return that field's count. The newcomer inherits the count, so that a busy newcomer is not
+-- pushed out at once. This is the Space-Saving algorithm.
 local function take_other_blocks(field)
   local blocks = call('ZSCORE', K.other_blocks, field)
   if blocks then
@@ -47,8 +52,9 @@ local function take_other_blocks(field)
   return call('ZCARD', K.other_blocks) >= MAX_OTHER_BLOCKS and call('ZPOPMIN', K.other_blocks)[2] or 0
 end
 
--- Add `amount` blocked messages to a customer's field in the ranking by blocks. Return whether the field
--- ranks high enough to be listed by name in the totals, rather than counted under "(other)".
+-- Add `amount` blocked messages to the ranking of customers by blocked messages. `field` is
+-- "VERDICT|REASON|CUSTOMER". Return whether it now ranks high enough for the total verdict counts
+-- to name the customer, rather than count these messages under "(other)".
 local function rank_blocks(field, amount)
   local named = call('ZSCORE', K.named_blocks, field)
   local blocks = (named or take_other_blocks(field)) + amount
@@ -93,8 +99,9 @@ local function expire_counts(now)
   for _, name in ipairs(call('ZRANGEBYSCORE', K.count_hours, '-inf', last, 'LIMIT', 0, 100)) do drop_hour(name) end
 end
 
--- Delete the oldest hourly counts, so that about `most` fields are left in all. Hours are kept from the
--- newest back, up to and including the hour that takes the number of fields over `most`.
+-- Delete the oldest hours' verdict counts, so that the remaining hourly hashes have about `most`
+-- fields in all. Only whole hours are deleted, so the total can exceed `most` by up to one hour's
+-- fields.
 local function trim_counts(most)
   for _, name in ipairs(call('ZREVRANGE', K.count_hours, 0, -1)) do
     if most < 0 then drop_hour(name) else most = most - call('HLEN', K.counts .. ':' .. name) end

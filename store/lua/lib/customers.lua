@@ -17,9 +17,8 @@ local function trim_customers()
   if excess > 0 then drop_customers(call('ZRANGE', K.customer_ranks, 0, math.min(excess, 1000) - 1)) end
 end
 
--- Delete idle customers, and update the metric `customers_needing_attention`. For both, "now" is the time
--- that the messages' `sent_at` has reached, which is behind the server's clock when old messages are
--- replayed.
+-- Delete idle customers, and update the metric `customers_needing_attention`. Both measure time by
+-- the messages' `sent_at`, which is behind the server's clock when old messages are replayed.
 local function expire_customers(now)
   now = now - number_in(K.policy_state, 'lag_ms')
   drop_customers(call('ZRANGEBYSCORE', K.customer_ranks, '-inf', now - IDLE_CUSTOMER_MS, 'LIMIT', 0, 200))

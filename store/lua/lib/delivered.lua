@@ -25,8 +25,9 @@ local function mark_all_delivered()
     local json = call('HGET', K.records, id)
     local record = cjson.decode(json or '{}')
     if record.verdict and not record.was_delivered then mark_delivered(id, json, record) end
-    -- Keep the id for a later call if the message has a record but no verdict yet. That happens with a
-    -- labelled message, whose input entry is finished just before its verdict is published.
+    -- Take the id off the list of delivered messages that wait to be marked, unless the message has
+    -- a record but no verdict yet. That happens briefly to a labelled message, whose input entry is
+    -- finished just before its verdict is published. A later call marks such a message.
     if record.verdict or not record.text or record.is_report then call('ZREM', K.delivered, id) end
   end
 end

@@ -16,9 +16,9 @@ local function index_size()
   return call('LLEN', K.order)
 end
 
--- Return the record id of each of `items`, which are consecutive items of the expiry index starting at the
--- position `first`. Return '' in place of the id for an item that is invalid because a later message reused
--- the id.
+-- Return the record ids in `items`, a run of items from the expiry index (the list of records by
+-- age) that starts at the position `first`. If a later message has reused an item's id, the item is
+-- out of date, and '' is returned in its place.
 local function ids_of(items, first)
   for i = 1, #items do items[i] = string.sub(items[i], TIME_DIGITS + 2) end
   if #items > 0 and call('EXISTS', K.reindexed) == 1 then
@@ -37,7 +37,8 @@ local function without_blanks(ids)
   return kept
 end
 
--- Mark this id's item in the expiry index as invalid. The next item added for the id becomes the valid one.
+-- Cancel an id's current item in the expiry index (the list of records by age), so that the item no
+-- longer makes the record expire. The next item that is added for the id takes its place.
 local function index_disown(id)
   call('HSET', K.reindexed, id, NOWHERE)
 end

@@ -3,8 +3,9 @@
 -- The state is kept in these fields of the hash K.memory:
 --   `looked_at`, `records`: the Unix ms of the last check, and the number of records at that time
 --   `short_at`: the Unix ms at which memory was last short
---   `fit_to`: the bytes that lib/shares.lua divides among the other kinds of data
---   `room`: where INFO is forbidden, the bytes that the records and the backlog took when Redis was full
+--   `fit_to`: the memory size from which lib/shares.lua computes limits for data other than records
+--   `room`: the bytes that the records and the backlog took when Redis was last full. It is used
+--     only on a server that forbids the INFO command.
 --   `first_room`: the value of `room` when the current shortage began
 
 local LOOK_EVERY_MS, DROPPED_AT_ONCE, DROPS = 20, 100, 100
@@ -39,17 +40,18 @@ end
 
 local function fit_to_limit(now, max, used, evicts)
   local wanted = headroom(max, records_bytes())
-  -- Wait for twice the wanted free memory before clearing the metric `retention_shortened`. Each new snapshot
-  -- frees a lot of memory for a short time, which should not count as the end of the shortage.
+  -- The metric `retention_shortened` says that records are being deleted early to save memory.
+  -- Clear it only once twice the wanted amount of memory is free. Each new snapshot frees a lot of
+  -- memory for a short time, which should not count as the end of the shortage.
   if max - used > 2 * wanted or index_size() >= limit('retention_messages') then
     set_figure('retention_shortened', 0)
   end
   if max - used >= wanted then return false end
 
   local parts, evictable = memory_parts(used, evicts)
-  -- The backlog's memory counts as free: the workers will soon release it, so no records are deleted on its
-  -- account. The exception is while Redis is over `maxmemory`. Then enough records are deleted to keep their
-  -- number from growing.
+  -- When deciding whether to delete records, count the memory of the input backlog as free, because
+  -- the workers will soon release it. But while Redis is over `maxmemory`, still delete enough old
+  -- records to keep the number of records from growing.
   local passing, had = parts.backlog + evictable, number_in(K.memory, 'records')
   local is_in_vain = parts.others - evictable + parts.unread >= max
   if not is_in_vain and max - used + passing < wanted then

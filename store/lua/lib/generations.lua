@@ -20,12 +20,13 @@ local function remember(newer, older, fields_and_values)
   call('HSET', newer, unpack(fields_and_values))
 end
 
--- If a map's two hashes are too large for their share of memory, delete the older hash, and then the newer
--- one if that is still too large. This is needed because the share applies only once Redis has run short of
--- memory, and the hashes may have outgrown it before then.
+-- Shrink a map that is stored as two hashes, `newer` and `older`, to its share of Redis's memory.
+-- If the map is too large, delete `older`, and then `newer` if that alone is still too large. A map
+-- can be too large because its share is enforced only after Redis has run short of memory.
 local function trim_generations(newer, older)
-  -- Allow the two hashes together three times the limit of one hash, rather than twice. `remember` checks the
-  -- limit before it writes a batch of fields, so each hash can be over the limit by one batch.
+  -- The map's two hashes together may hold three times the limit of one hash. Twice would be too
+  -- strict: `remember` checks the limit before it writes a batch of fields, so each hash can exceed
+  -- the limit by one batch.
   local most = 3 * within_share('rows', math.huge)
   if call('HLEN', newer) + call('HLEN', older) > most then call('UNLINK', older) end
   if call('HLEN', newer) > most then call('UNLINK', newer) end

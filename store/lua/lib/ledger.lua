@@ -24,8 +24,8 @@ local function finished_to()
   return call('HGET', K.ledger, 'finished_to') or '0-0'
 end
 
--- Return the id of the oldest input entry that the workers may still need, which is the first entry after
--- `finished_to`. Return nil if there is none.
+-- Return the id of the oldest input entry that the workers may still need, or nil if there is none.
+-- That is the first entry after `finished_to`, the id up to which all entries are finished.
 local function first_unsettled()
   return first_id(K.input, '(' .. finished_to())
 end

@@ -3,8 +3,9 @@
 -- bytes that had been written by then. Checkpoints are dropped as their items are deleted, so the first score
 -- marks where the kept data begins. With scores from 300 to 1,000, the collection holds 700 bytes.
 
--- A new checkpoint is started only once the newest is `METER_STEP` bytes ahead of the one before it. Until
--- then the newest is updated in place, which keeps the sorted set small.
+-- A meter tracks a collection's size as a sorted set of checkpoints: (time, bytes written so far).
+-- To keep the set small, checkpoints are about `METER_STEP` bytes apart. The newest one is updated
+-- in place until it is that far ahead of the one before it.
 local METER_STEP = 32 * 1024
 
 local function checkpoints(meter, from, to)
@@ -46,8 +47,9 @@ local function meter_drop(meter, ms)
   end
 end
 
--- Return a cutoff in Unix ms. Deleting the items that are older than the cutoff leaves at most `most` bytes.
--- The meter stops counting those items, so the caller must delete them.
+-- Return a time in Unix ms, such that deleting the collection's items older than that time leaves
+-- at most `most` bytes. The meter, which tracks the collection's size, stops counting those items
+-- at once, so the caller must delete them.
 local function meter_keep_from(meter, most)
   while meter_bytes(meter) > most do call('ZPOPMIN', meter) end
   local base = checkpoints(meter, 0, 0)[1]

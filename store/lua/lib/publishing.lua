@@ -3,8 +3,8 @@
 
 local MAX_QUESTIONS, MAX_RELEASED = 2000, 100000
 
--- `columns` is a table of parallel lists, each with one item for every message. Return a copy that has only
--- the lists named in `names`, and leaves out the messages whose ids are in the set `ids`.
+-- Return a copy of `columns` without the messages whose ids are in the set `ids`. `columns` is a
+-- table of parallel lists, each with one item per message. Only the lists in `names` are copied.
 local function without(columns, names, ids)
   local kept = {}
   for _, name in ipairs(names) do kept[name] = {} end
@@ -27,9 +27,9 @@ local function drop_publication(changes)
   changes.publication, changes.observed = nil, nil
 end
 
--- Return whether this commit would get ahead of log entries that Redis has not recorded as published. That
--- happens when the entries were published, a failover then lost those writes, and this worker no longer has
--- the entries' verdicts to write again.
+-- Return whether this commit would skip over log entries that are still unpublished in Redis. That
+-- can happen after a failover: the entries were published, the failover lost those writes, and this
+-- worker no longer has the entries' verdicts to write again.
 local function skips_unpublished_entries(changes, published)
   local last = changes.publication and changes.publication.position - 1 or changes.figures and changes.cursor[1] or 0
   return last > published and #call('XRANGE', K.log, published + 1, last, 'COUNT', 1) > 0

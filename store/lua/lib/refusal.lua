@@ -17,8 +17,8 @@ local function refuse(entry_id, reason)
     if #kept >= MAX_DEAD_FIELDS or #name > room then
       is_cut = true
     elseif name ~= 'reason' and name ~= 'entry' then
-      -- A value may take only half of the remaining bytes, so that a huge text leaves room for later fields,
-      -- such as the id and the label.
+      -- Cut each field's value to half of the bytes that are left in the dead letter, so that a
+      -- huge text leaves room for later fields, such as the id and the label.
       local allowed = math.floor(room / 2)
       is_cut = is_cut or #value > allowed
       kept[#kept + 1] = name

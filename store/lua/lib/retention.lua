@@ -53,9 +53,10 @@ local function trim_dead_letters()
   if keep_from > 1 then call('XTRIM', K.dead, 'MINID', keep_from) end
 end
 
--- `list` is a sorted set of the ids whose labels arrived before their messages. Remove the ids whose labels
--- arrived at or before `keep_from` (Unix ms), and then the oldest others until at most `most` are left. Call
--- `expire(id, record, came_at)` for each label that was still waiting.
+-- Remove the oldest waiting labels from `list`, a sorted set of the ids whose labels arrived before
+-- their messages. First remove those that arrived at or before `keep_from` (Unix ms), and then more
+-- until at most `most` are left. Call `expire(id, record, came_at)` for each removed label whose
+-- message has still not arrived.
 local function pop_waiting(list, keep_from, most, expire)
   local excess = math.max(call('ZCOUNT', list, '-inf', keep_from), call('ZCARD', list) - most)
   if excess <= 0 then return end

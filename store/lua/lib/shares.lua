@@ -1,15 +1,15 @@
--- Once Redis has run short of memory, each kind of data that can grow, other than the records, is limited to
--- a fixed share of the memory. The field `fit_to` of K.memory then holds the bytes that the shares are
--- fractions of.
+-- Limit each kind of growing data, such as campaigns or dead letters, to a fixed fraction of
+-- Redis's memory. The limits apply only once Redis has run short of memory, and do not cover the
+-- records. The field `fit_to` of K.memory holds the memory size, in bytes, to take fractions of.
 
 -- `SHARES` gives two numbers for each kind of data: the fraction of memory that it may use, and the
 -- approximate bytes of one item.
 local SHARES = {
-  -- The share for `rows` applies separately to each of the four hashes that remember the rows of files.
+  -- Four hashes remember the rows of files, and each of them may use this fraction of memory.
   rows = {0.05, 115},
   counts = {0.1, 70},
   campaigns = {0.05, 2000},
-  -- The established variants get this share, and the other variants get a second share of the same size.
+  -- Established variants may use this fraction of memory, and the other variants as much again.
   variants = {0.03, 900},
   customers = {0.03, 2500},
   dead_bytes = {0.05, 1},

@@ -28,8 +28,8 @@ local function has_text(message_id)
   return string.find(message_id and call('HGET', K.records, message_id) or '', '"text":', 1, true) ~= nil
 end
 
--- Make the message with the id `sample` the variant's example, unless the record of the current example still
--- has its text.
+-- Give a variant an example message if it needs one: it has none, or its example's text is no
+-- longer stored. `sample` is the id of the message to use, whose own text must still be stored.
 local function keep_variant_example(variant, sample)
   if not sample or has_text(variant.example_id) or not has_text(sample) then return end
   if variant.example_id then call('HDEL', K.variant_examples, variant.example_id) end
