@@ -1,4 +1,7 @@
-"""Train the online models in one pass, and get their probabilities of spam for held-out texts."""
+"""Train the online-learning models that `smsfilter compare` studies, and score the test texts.
+
+Each model reads the training set once. A score is the model's probability of spam.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

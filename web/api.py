@@ -171,8 +171,8 @@ def get_message(id: str, store: TheStore, teaches: MayTeach) -> RecordOut:
     if not teaches:
         erase_private_fields(record)
         record.reports = None
-    # `decided_by` is shown only to a caller with the teaching token, because it can quote the
-    # sender or recipient that a rule names.
+    # Only a caller with the teaching token is shown `decided_by`, the explanation of what decided
+    # the verdict. That explanation can quote a rule, and so reveal a sender or a recipient.
     why = {"line": story.line, "decided_by": story.decided_by if teaches else None}
     return RecordOut(**msgspec.structs.asdict(record) | why | {"id": id, "sent_at": record.time_ms})
 

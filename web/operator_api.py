@@ -127,8 +127,8 @@ def answer_review(body: ReviewIn, store: TheStore, by: TheAuthor) -> Queued:
             else:
                 answering.answer(store, send, asked, body.label, by)
     except answering.AnsweredError as error:
-        # An answer that equals the stored answer is not a conflict (409), so that a retried request
-        # succeeds.
+        # The review question already has an answer. Report a conflict (409) only if this request
+        # gives a different label, so that a retry of the same request succeeds.
         if error.label != body.label:
             raise HTTPException(409, str(error)) from None
     return Queued(queued=len(written))

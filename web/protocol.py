@@ -48,10 +48,10 @@ class TimedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         """Feed received data to the parser in small pieces, and refuse headers that are too large.
 
-        The size is checked after each piece, so the limit holds even when all of the headers arrive
-        in one read. If one request ends and the next starts within a piece, the parser does not say
-        where, so the new request's bytes in that piece are not counted. Its headers may therefore
-        exceed the limit by up to one piece.
+        The headers' size is checked after each piece, so the limit holds even when all of the
+        headers arrive in one read. The limit can be exceeded by up to one piece, though. That
+        happens when a piece holds the end of one request and the start of the next: the parser does
+        not report the boundary, so the second request's bytes in that piece go uncounted.
         """
         start = 0
         while start < len(data) and not self.transport.is_closing():
@@ -131,8 +131,9 @@ class ShortcutProtocol(TimedProtocol):
 
     def on_body(self, body: bytes) -> None:
         super().on_body(body)
-        # If uvicorn has paused reading, the body is too large for its buffer. The request then goes
-        # to FastAPI, which drains the buffer, instead of to the fast path.
+        # If uvicorn has paused reading, the request's body is too large for uvicorn's buffer. The
+        # fast path needs the whole body and would wait for ever. So hand the request to FastAPI,
+        # which empties the buffer as it reads.
         if self._is_held and self.flow.read_paused:
             self._is_held = False
             super()._start_asgi_task(self.cycle, self.app)

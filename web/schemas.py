@@ -55,8 +55,9 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
         )
     },
 }
-# `_ALL` and `_PRIVATE` hold fields of `Message` as the (type, default) pairs that pydantic's
-# `create_model` takes.
+# The API's pydantic models are built from the fields of `Message`. `_ALL` has every field, and
+# `_PRIVATE` has those that only a caller with the teaching token may read. Each maps a field's name
+# to the (type, default) pair that pydantic's `create_model` takes.
 _DEFAULTS = structs.asdict(Message())
 _ALL: dict[str, Any] = {name: (FIELD_TYPES[name], _DEFAULTS[name]) for name in FIELDS}
 _PRIVATE: dict[str, Any] = {name: (FIELD_TYPES[name], ...) for name in PRIVATE_FIELDS}

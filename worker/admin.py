@@ -17,7 +17,8 @@ from smsfilter.worker.snapshots import restore
 from smsfilter.worker.snapshots.file_format import Snapshot
 from smsfilter.worker.snapshots.writer import save_now
 
-# `Changed` is the new model, and the manifest of a snapshot of the model that it replaced.
+# A reset, rebuild, rollback or import returns a `Changed` pair: the new model, and the manifest
+# (description) of the snapshot in which the previous model was saved, or None if there is none.
 Changed = tuple[Model, Manifest | None]
 
 
@@ -46,7 +47,10 @@ def import_model(store: Store, stored: Snapshot) -> Changed:
 def _change(
     store: Store, name: str, make: Callable[[ModelSettings], Change], spare: str = ""
 ) -> Changed:
-    """Save a snapshot of the current model, then log the change that `make` returns."""
+    """Replace the model by a reset, rebuild, rollback or import, after saving a snapshot of it.
+
+    `make` takes the current model's settings, and returns the change to append to the log.
+    """
     restore.start_log(store)
     try:
         reader = _published(store)
@@ -63,7 +67,11 @@ def _change(
 
 
 def _published(store: Store) -> LogReader:
-    """Apply the log and publish the results, so that a change shows even if no worker runs."""
+    """Load the model, bring it up to date with the log, and return the log reader that holds it.
+
+    The results, such as the metrics, are also written to Redis. So a change of the model is visible
+    even if no worker is running.
+    """
     reader = caught_up(store, Quarantine(store))
     Pipeline(store, "a command", reader).catch_up()
     return reader

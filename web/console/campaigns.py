@@ -28,8 +28,8 @@ from smsfilter.web.console.templating import link
 router = APIRouter()
 
 _ORDERS: dict[str, Callable[[Campaign], float]] = {
-    # "busiest" keeps the order in which campaigns are listed: suspicious ones first, then the
-    # busiest.
+    # The sort order "busiest" gives every campaign the same key, so the list stays as it came:
+    # suspicious campaigns first, then the busiest.
     "busiest": lambda _: 0,
     "largest": lambda one: -one.size,
     "newest": lambda one: -one.first_seen,
@@ -59,7 +59,10 @@ def campaigns(
 
 
 def _has_words(campaign: Campaign, words: list[str]) -> bool:
-    """Return whether each word is in a campaign's id, example, hosts or customers."""
+    """Return whether a campaign matches a search.
+
+    Every search word must be in the campaign's id, example text, link hosts or customers.
+    """
     if not words:
         return True
     known = folded(

@@ -133,7 +133,8 @@ def _shown(name: str) -> str:
 
 
 def _round_up(value: float) -> int:
-    """
+    """Round a value up to a round number, to use as the top of a chart's axis.
+
     >>> [_round_up(value) for value in (0, 7, 1234)]
     [1, 8, 1500]
     """

@@ -64,8 +64,8 @@ def show(request: Request, id: str, store: TheStore, ask: TheAsk) -> Response:
     ids, region = [], read_policy(store).terms(record.customer).region
     for action in ("block", "allow"):
         with suppress(BadPolicyError):
-            # `new_rule` raises if the sender is not a valid value for a rule. Such a sender has no
-            # rules to show.
+            # The page shows the rules for this message's sender, and builds such rules only to get
+            # their ids. If no rule can name this sender, `new_rule` raises, and none are shown.
             if not (
                 rule := new_rule(action, "sender", record.sender or "", None, region)
             ).is_prefix:
@@ -128,9 +128,10 @@ def label(request: Request, form: Form, store: TheStore) -> Response:
 def _what_still_wins(
     store: Store, record: Record, label: str | None
 ) -> tuple[str, tuple[str, str]] | None:
-    """Return a warning and a link if `label` contradicts a verdict that a rule or ruling gave.
+    """Return a warning if a rule or ruling gave a message the opposite verdict to its new label.
 
-    The label does not change that rule or ruling, so similar messages will get the same verdict.
+    For example, a rule blocked the message, and the user now labels it ham. The rule still wins, so
+    similar messages will be blocked too. The warning comes with a link to the rule or ruling.
     """
     was_spam = record.counts_as_blocked
     if label != ("ham" if was_spam else "spam"):

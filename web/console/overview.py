@@ -57,8 +57,8 @@ def overview(
     policy, is_live = read_policy(store), has_live_worker(store)
     mode, except_for = policy.terms().mode, some_customers(policy.blocking_more())
     points = [*dropwhile(lambda point: not point, sample_history(store, 60_000 * minutes, _STEPS))]
-    # The charts' last point is replaced by the current metrics, because the interval that it stands
-    # for is not over yet.
+    # The last point of each chart stands for a time interval that is not over yet. So plot the
+    # current metrics there, in place of the stored ones.
     if points and is_live:
         points[-1] = metrics
     prefix = "audit_" * metrics.coverage_is_low

@@ -37,8 +37,8 @@ class Note(Struct, array_like=True):
     words: str
     undo: tuple[str, dict[str, str]] | None = None
     is_warning: bool = False
-    # `quotes` is the id of an SMS whose text is shown with the note. The note travels in a cookie,
-    # so it holds only the id and never the text.
+    # `quotes` is the id of an SMS whose text is shown with this flash message. The flash message
+    # travels in a cookie, so it holds only the id and never the private text.
     quotes: str | None = None
     # `link` is a link to show with the note: a console URL, and the link's text.
     link: tuple[str, str] | None = None
@@ -90,8 +90,8 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
             # shown.
             packed = base64.b64decode(request.cookies.get(cookie, ""), b"-_")
             note = msgpack.decode(packed, type=Note)
-    # The text of a quoted SMS is shown only on a page with status 200, because that status means
-    # that the user is signed in.
+    # A flash message can quote an SMS, whose text is private. Show that text only on a page with
+    # status 200, because a user who is not signed in never gets that status.
     if note and note.quotes and status == HTTPStatus.OK:
         [record] = read_records(store, [note.quotes])
         quoted = record and record.text

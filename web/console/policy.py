@@ -41,8 +41,8 @@ class Edit(NamedTuple):
 
     customer: str | None
     key: str
-    # `seen` is the value that the page showed. If the stored value no longer equals `seen`, the
-    # edit is refused.
+    # `seen` is the policy key's stored value when the user loaded the page. If someone has changed
+    # the value since then, this edit is refused.
     seen: str | float | None
     value: str | float | None
 
@@ -139,11 +139,12 @@ def _proposed(editor: PolicyEditor, key: str, value: str, customer: str | None) 
 
 
 def _ways_to_apply(stored: StoredPolicy, change: Preview) -> dict[str, Any]:
-    """Return the template values for confirming a policy change: its title and its edits.
+    """Return the template values for the form that asks the user to confirm a policy change.
 
-    A customer's own mode overrides the namespace's. So if the change makes the namespace's mode
-    less strict, such as `shadow` in place of `block`, `left_out` lists the customers that keep a
-    stricter mode. `edits_for_all` makes the change and also unsets those customers' modes.
+    `change` is the title, and `edits` makes the change. A customer's own mode overrides the
+    namespace's, so switching the namespace from `block` to `shadow`, say, can leave some customers
+    still blocking. `left_out` lists such customers. `edits_for_all` is the user's other choice: it
+    makes the change and also unsets those customers' own modes.
     """
     [(key, value)], customer = change.values.items(), change.customer
     edit = Edit(customer, key, stored.live.get(customer, {}).get(key), value)

@@ -38,7 +38,8 @@ from smsfilter.web.console.templating import link
 router = APIRouter()
 
 _MOST_PASSED = 300
-# A URL stops growing at about `_LONGEST_QUERY` characters, because proxies refuse URLs of 8 KiB.
+# The review page's URL carries a list of message ids. No more ids are added once the URL has
+# `_LONGEST_QUERY` characters, because proxies refuse URLs of 8 KiB.
 _LONGEST_QUERY = 6000
 
 
@@ -60,7 +61,10 @@ class _Passed:
 
 
 class _Sender:
-    """Sends the labels for a review answer, and records whether a worker has yet to apply them."""
+    """Sends the labels that result from a reviewer's answer, and waits briefly for a worker.
+
+    Afterwards, `is_waiting` is True if no worker applied the labels in that time.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store, self.is_waiting = store, False

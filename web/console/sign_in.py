@@ -41,8 +41,8 @@ SIGNED_IN = Depends(_require_signing_in)
 def sign_in(request: Request, form: Form, store: TheStore) -> Response:
     """Check the teaching token, and start a session.
 
-    The user's name is part of the session's secret, which the cookie holds. So a user who edits the
-    name in the cookie no longer has a valid session.
+    The cookie holds the session's secret, which is a random string followed by the user's name. So
+    the name cannot be changed after sign-in: a cookie with an edited name matches no session.
     """
     settings, name, problem = store.settings, " ".join(form["name"].split()), None
     if not settings.teach_token:

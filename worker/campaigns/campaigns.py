@@ -20,9 +20,9 @@ class Campaigns:
 
     def __init__(self) -> None:
         self.grouper, self.clock = Grouper(), TrafficClock()
-        # `_ids` is a ring buffer of the newest messages' ids, indexed by each message's sequence
-        # number (its tag). When a near-copy starts a campaign, the earlier message's id is found
-        # here.
+        # `_ids` is a ring buffer that maps a recent message's sequence number (its tag) to its id.
+        # When two similar messages start a campaign, the grouper names the earlier one only by its
+        # tag, and its id is looked up here.
         self._ids = np.full(2 * SINGLES, None, object)
         self._tags = 1
         self._pinned: set[str] = set()
@@ -38,9 +38,10 @@ class Campaigns:
         return self.grouper.group(*signatures_of(templates), tags, remembers=remembers)
 
     def assign(self, steps: Steps, rows: Sequence[int], grouped: Grouped) -> list[tuple[str, str]]:
-        """Set the campaign of each of these rows of `steps`, from the result of `group`.
+        """Record in the batch `steps` which campaign `group` found for each message.
 
-        For each campaign that has just started, return its id and the id of its first message.
+        `rows` has the messages' positions in the batch. For each campaign that has just started,
+        return its id and the id of its first message.
         """
         tags, ids, firsts = self._tags, self._ids, []
         ids[np.arange(tags, tags + len(rows)) % len(ids)] = [*map(steps.ids.__getitem__, rows)]
@@ -54,9 +55,10 @@ class Campaigns:
         return firsts
 
     def look_up(self, steps: Steps, rows: Sequence[int]) -> None:
-        """Set the campaign of each of these rows of `steps`, if its text is in a known campaign.
+        """Record in the batch `steps` which existing campaign, if any, each message belongs to.
 
-        The texts are not remembered, so they cannot start a campaign.
+        `rows` has the messages' positions in the batch. Unlike `group`, this does not remember the
+        texts, so they cannot start a campaign.
         """
         if rows:
             _name_rows(
@@ -64,9 +66,10 @@ class Campaigns:
             )
 
     def pin(self, variants: Variants) -> None:
-        """Protect the campaigns that have a ruled or established variant from eviction.
+        """Make this worker keep recognising the campaigns that have a ruled or established variant.
 
-        Otherwise newer campaigns would push out a template that has not been sent for a while.
+        The table of campaigns' signatures has a fixed size. Without this, newer campaigns would
+        push out the signature of a template that has not been sent for a while.
         """
         signatures = variants.signatures
         if not (new := [name for name in variants.take_newly_kept() if name in signatures]):

@@ -19,9 +19,9 @@ from smsfilter.worker.model.engine.compiled import kernel, subroutine
 from smsfilter.worker.model.stages.features import mix
 
 SINGLES, PINNED = 2**15, 2**15
-# If Redis refuses this worker's new signatures, adding them must be undone, which brings back the
-# oldest signatures that they pushed out. Each table of signatures has `_SPARE` extra rows, so that
-# those old signatures have not been overwritten yet.
+# Each table of signatures is a ring buffer, with `_SPARE` more rows than a search looks at. The
+# extra rows make additions reversible: a signature that has just been pushed out is not yet
+# overwritten, so it can come back. That is needed when Redis refuses this worker's new signatures.
 _SPARE = 2048
 _ID = 2**48 - 1
 _Ints = NDArray[np.int64]
@@ -32,8 +32,8 @@ class Grouped(NamedTuple):
 
     # `campaigns` has each text's campaign id as an integer, or 0 if the text is in no campaign.
     campaigns: list[int]
-    # For a text that starts a campaign, `firsts` has the number (tag) by which the caller
-    # identified the text's earlier near-copy. For every other text it has 0.
+    # A campaign starts when a text is a near-copy of an earlier one. For such a text, `firsts` has
+    # the earlier text's tag, which is the number that the caller gave it. Other texts have 0.
     firsts: list[int]
     # `proposed` has pairs of a campaign's id and a signature, which the caller must add to the list
     # of signatures that all workers share.
@@ -54,9 +54,10 @@ class Grouper:
 
     @property
     def position(self) -> tuple[int, int]:
-        """How many signatures have ever been added for campaigns, and how many for texts seen once.
+        """The write positions in two tables of signatures: of campaigns, and of texts seen once.
 
-        Passing this pair to `move_to` later undoes the additions that were made in between.
+        Each position is the count of signatures ever added to that table. Passing this pair to
+        `move_to` later undoes the additions that were made in between.
         """
         return self._known.written, self._singles.written
 
@@ -68,9 +69,10 @@ class Grouper:
         self._known.find(sign_texts(["hello"])[0][0])
 
     def move_to(self, position: tuple[int, int]) -> None:
-        """Move the two tables of signatures to write positions that `position` returned earlier.
+        """Undo or redo additions of signatures, by going to a saved value of `position`.
 
-        Positions from before the latest call of `group` undo that call. Those from after redo it.
+        A value that was saved before the latest call of `group` undoes that call's additions. A
+        value that was saved after the call restores them.
         """
         self._known.move_to(position[0])
         self._singles.move_to(position[1])
@@ -106,11 +108,11 @@ class Grouper:
         *,
         remembers: bool = True,
     ) -> Grouped:
-        """Find each text's campaign, in order, from the arrays that `sign_texts` returned.
+        """Find each text's campaign, in order, and start a campaign when a text is repeated.
 
-        The arrays are not changed. `tags` has a number above 0 for each text, which the caller
-        chooses. When a later near-copy starts a campaign, the result names the earlier text by that
-        number.
+        `signatures` and `is_signed` come from `sign_texts`, and are not changed. `tags` identifies
+        each text by a number above 0, which the caller chooses. When a near-copy of an earlier text
+        starts a campaign, the result gives the earlier text's tag.
         """
         # Check the arrays' lengths here, because the compiled kernel does not check array bounds.
         if not len(signatures) == len(is_signed) == len(tags):
@@ -141,10 +143,12 @@ def _group(
     found: _Ints,
     *tables: Any,
 ) -> None:
-    """Rebuild the three tables of signatures from their arrays, and find each text's campaign.
+    """Find each text's campaign, by unpacking the arguments and calling `_group_each`.
 
-    The loop over the texts is in `_group_each`. If it were in this kernel, numba would update the
-    arrays' reference counts for every text, which is slow.
+    `tables` has the fields of three tables of signatures: of recent campaigns, of texts seen once,
+    and of campaigns that are protected from eviction. The loop over the texts is in a separate
+    function because here numba would update the arrays' reference counts for every text, which is
+    slow.
     """
     known, singles = NearCopies(*tables[:5]), NearCopies(*tables[5:10])
     pinned, shared = NearCopies(*tables[10:]), np.empty(HASHES, np.uint16)
@@ -163,10 +167,10 @@ def _group_each(
     pinned: NearCopies,
     shared: Signatures,
 ) -> None:
-    """Write the campaign of text `i` to `found[0, i]`, starting new campaigns as needed.
+    """Find each text's campaign, start new campaigns as needed, and write the results to `found`.
 
-    If the text starts a campaign, `found[1, i]` gets the number (tag) by which the caller
-    identified the text's earlier near-copy.
+    `found[0, i]` gets the campaign id of text `i`. If that text starts a campaign by repeating an
+    earlier text, `found[1, i]` gets the earlier text's tag, the number that the caller gave it.
     """
     for i in range(len(tags)):
         if not is_signed[i]:
@@ -196,16 +200,17 @@ def _group_each(
 
 @subroutine
 def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Signatures) -> int:
-    """Start a campaign for two near-copies, and return the campaign's id.
+    """Start a campaign for two texts that are near-copies, and return the campaign's id.
 
-    `shared` is filled in with the signature of what the two texts have in common. The caller's
-    search by the index can miss a campaign, so every known signature is compared with `shared`. If
-    one is a near-copy, its campaign's id is returned in place of a new id.
+    The campaign's signature is that of what the two texts have in common, and is written to
+    `shared`. The campaign may exist already, because the caller's fast, indexed search can miss it.
+    So every known campaign is compared with `shared`, and a match keeps its existing id.
     """
     campaign = 0
     for place in range(HASHES):
-        # Each place of a signature holds the lowest hash of any of the text's 5-grams. If the two
-        # texts differ here, the lower hash is of a 5-gram that only one text has, such as part of a
+        # Build the signature of what the two texts have in common. Each position in a signature
+        # holds the lowest hash of any of the text's 5-character sequences. Where the two signatures
+        # differ, the lower hash comes from a sequence that only one text has, such as part of a
         # name. So keep the higher hash.
         shared[place] = max(second[place], first[place])
         campaign = mix(campaign, shared[place])

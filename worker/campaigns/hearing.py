@@ -27,9 +27,9 @@ class Hearing:
 
     def __init__(self, reports: Reports, memory: Memory) -> None:
         self._reports, self._memory = reports, memory
-        # `_overruling` has the keys of the lessons that recently contradicted a subscriber's
-        # report, and so kept it from being taught. These lessons are checked first for the next
-        # report.
+        # A subscriber's report is not taught if the model has learned nearly the same text with the
+        # opposite label. `_overruling` has the keys of the lessons that recently stopped a report
+        # in this way. They are searched first, because more reports on the same text are likely.
         self._overruling: deque[int] = deque(maxlen=200)
 
     def hear(

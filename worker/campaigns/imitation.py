@@ -22,11 +22,13 @@ from smsfilter.worker.model.text.triage import clean
 # as UPS, occurs by chance in too many words ("groups").
 _SHORTEST_PART = 4
 _LONGEST_SENDER = 11  # Mobile networks cut a sender name off after `_LONGEST_SENDER` characters.
-# A name of up to `_LONGEST_BY_CHANCE` letters can be inside another business's name by chance, as
-# Chase is in Purchase. That counts as chance only if at least `_LETTERS_BEFORE` letters come before
-# the short name. "Mychase" has only two, so it is taken as a claim to be Chase.
+# A short business name can be part of another name by chance, as Chase is part of Purchase. Such a
+# match may be excused as chance if the short name has at most `_LONGEST_BY_CHANCE` letters, and at
+# least `_LETTERS_BEFORE` letters come before it. "Mychase" has only two letters before "chase", so
+# it is taken as a claim to be Chase.
 _LONGEST_BY_CHANCE, _LETTERS_BEFORE = 5, 3
-# Scams often put one of the `_LURES` before a name, as in "Securechase", so that is never chance.
+# `_LURES` are words that scams often put before a business's name. A name such as "Securechase" is
+# therefore taken as a claim to be Chase, and never as a coincidence.
 _LURES = ("account", "get", "help", "login", "online", "pay", "secure", "team", "the", "verify")
 _HOUR_MS = 3_600_000
 # Two phone numbers are compared by their last `_SAME_NUMBER_DIGITS` digits, so that a missing
@@ -243,13 +245,15 @@ def _is_same_business(variant: Variant, owner: Variant) -> bool:
 
 
 def _is_there_by_chance(name: str, message: Step, variant: Variant) -> bool:
-    """Return whether an owner's short name is only part of another business's one-word name.
+    """Return whether a business's short `name` is in a message's sender or links only by chance.
 
-    That is so if the longer name is one plain word, with at least three letters before the owner's
-    name, and those letters are no lure such as "secure". For the owner Line, "Trainline" and
-    trainline.com give True. These give False, and so count as claims to be Line: "Myline" and
-    "Linebank" (too few letters before), "Secureline" (a lure), and "TrainLine" and
-    line.trainline.com (the owner's name is set apart).
+    For example, "Trainline" and trainline.com contain the name Line, but do not claim to be Line. A
+    match is by chance if it lies inside one plain word, after at least three other letters. The
+    following do count as claims to be Line:
+
+    - "Myline" and "Linebank", which have too few letters before the name.
+    - "Secureline", because scams often put words such as "secure" before a name.
+    - "TrainLine" and line.trainline.com, which set the name apart.
     """
     short = skeleton(name)
     words = WORDS.findall(message.text or "")

@@ -20,10 +20,10 @@ def placeholder_name(sender_hash: int) -> str:
 
 
 def placeholder_for(sender: str) -> str:
-    """Return the sender name of the placeholder variant for this sender's template from 0.2.0.
+    """Return the stand-in name under which a sender's templates from version 0.2.0 are kept.
 
-    Version 0.2.0 stored only a hash of the sender, so the name is made from that hash. `sender`
-    must be normalised by `canonical`.
+    That version of smsfilter stored only a hash of the sender, so the stand-in name is made from
+    that hash. `sender` must be normalised by `canonical`.
     """
     return placeholder_name(crc32(sender.encode()))
 

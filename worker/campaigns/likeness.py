@@ -26,18 +26,18 @@ from smsfilter.worker.model.text.characters import Characters, character_table
 # taught, so it is never held as unfamiliar.
 TAUGHT = 0.97
 _REFERENCE, _RECALLED = 250, 1000
-# A model counts as young until it has been taught `_GROWN` different spam texts. A young model
-# holds unfamiliar traffic sooner.
+# A model that knows little spam is quicker to start a hold, in which unfamiliar messages are not
+# blocked. That extra caution fades to nothing as the model learns `_GROWN` different spam texts.
 _GROWN = 250
-# While the model has few spam lessons, a message's familiarity is reduced before it is ranked. It
-# is reduced by up to `_GROWTH` because such a model is still learning fast, and by up to
-# `_WEAK_SCORE` more if the message's score is well below 0.99.
+# A model with few spam lessons overrates how familiar a message is, so the message's familiarity is
+# lowered before it is compared with theirs. Up to `_GROWTH` is subtracted for every message, and up
+# to `_WEAK_SCORE` more for a message whose score is well below 0.99.
 _GROWTH, _WEAK_SCORE = 0.05, 0.8
 _STRONG_LOG_ODDS = 4.6  # `_STRONG_LOG_ODDS` is a score of 0.99, expressed as log-odds.
-# A model with few spam lessons holds unfamiliar traffic sooner. That extra caution fades as late
-# labels prove the model's high scores right. A message that scored at least `_WOULD_BLOCK` adds one
-# to a count if it is labelled spam, and subtracts half of `_CONFIRMED` if it is labelled ham. The
-# caution is gone when the count reaches `_CONFIRMED`.
+# A model with few spam lessons is quicker to start a hold, in which unfamiliar messages are not
+# blocked. That extra caution fades as late labels prove the model's high scores right. The proof is
+# a count, over messages that scored at least `_WOULD_BLOCK`. A spam label on a new text adds one,
+# and a ham label subtracts half of `_CONFIRMED`. At `_CONFIRMED`, the extra caution is gone.
 _CONFIRMED, _WOULD_BLOCK = 12, 0.9
 
 
@@ -57,10 +57,13 @@ class Reference(Struct):
 
 
 class Findings(NamedTuple):
-    """Holds a signature and a familiarity rank for each text in one of the model's batches."""
+    """Holds a signature and a rank for each text in a batch that the model scored or learned.
 
-    # `signatures` has a row for each text, but only the rows of texts that have a rank are filled
-    # in.
+    The rank says how familiar the text is to the model, compared with recent spam lessons.
+    """
+
+    # `signatures` has a row for each text. Only some texts get a familiarity rank, and the rows of
+    # the others are left uninitialised, so do not read a row whose entry in `ranks` is -1.
     signatures: Signatures
     # `ranks` has, for each text, the share of recent spam lessons that were less familiar to the
     # model than that text, from 0 to 1. It has -1 for a text that was not ranked. Spam of a kind
@@ -160,10 +163,11 @@ def _follow(
 def _discount(written: int, confirmed: int, score: float) -> float:
     """Return how much to subtract from a text's familiarity while the model has few spam lessons.
 
-    Without this, such a model would rank texts too high, for two reasons. First, it learns so fast
-    that every new text is more familiar to it than the earlier spam lessons were when it learned
-    them. Second, it finds a new kind of ham nearly as familiar as spam. That ham does get lower
-    scores than spam, so more is subtracted for a lower score.
+    A text's familiarity is compared with the familiarity that each spam lesson had when it was new.
+    With few lessons, that comparison flatters the text in two ways. First, the model has learned
+    much since those lessons, so every text now looks more familiar than they did. Second, a new
+    kind of ham looks nearly as familiar as spam. Such ham does score lower than spam, so more is
+    subtracted for a lower score.
     """
     youth = max(0.0, 1 - written / _GROWN) * (1 - confirmed / _CONFIRMED)
     log_odds = math.log(max(score, 0.5) / max(1 - score, 1e-9))

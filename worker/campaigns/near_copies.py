@@ -85,7 +85,10 @@ class NearCopies(NamedTuple):
         return self.counter.item()
 
     def move_to(self, written: int) -> None:
-        """Set the count of added signatures, which decides the row that is written next."""
+        """Undo or redo additions, by setting the count of signatures ever added to `written`.
+
+        That count decides which row of the ring buffer is written next.
+        """
         self.counter[0] = written
 
     def find(self, signature: Signatures) -> int:
@@ -103,17 +106,17 @@ class NearCopies(NamedTuple):
         _add_all(signatures, numbers, *self)
 
     def since(self, written: int) -> list[tuple[int, Signatures]]:
-        """Return the signatures added to the table, except for the first `written` ever added.
+        """Return the signatures that were added after the count of additions reached `written`.
 
-        Each signature is paired with the number that the caller stored with it.
+        Each is paired with the number that the caller stored with it, such as a campaign's id.
         """
         rows = (place % len(self.numbers) for place in range(written, self.written))
         return [(self.numbers.item(row), self.signatures[row]) for row in rows]
 
     def by_number(self, numbers: list[int]) -> dict[int, Signatures]:
-        """Map each of these numbers, such as campaign ids, to a signature that was stored with it.
+        """Look up signatures by the numbers that were stored with them, such as campaign ids.
 
-        A number that is in no row of the table is left out.
+        Return one signature for each of `numbers`, and leave out a number that the table lacks.
         """
         in_use = self.numbers[: self.written]
         rows = np.flatnonzero(np.isin(in_use, numbers, kind="sort"))[::-1].tolist()
@@ -209,10 +212,11 @@ def _band(signature: Signatures, number: int) -> int:
 
 @subroutine
 def _check(hashed: int) -> int:
-    """Return 15 check bits of a hash, which are stored beside the row number in the search index.
+    """Return 15 bits of a hash, which the search index stores to detect collisions.
 
-    Different bands can fall in the same cell of the index. A search reads a cell's row only if the
-    check bits match too, so it seldom reads a row that was stored for another band.
+    The index is a hash table from a band (three consecutive hashes of a signature) to a row of
+    signatures. Different bands can fall in the same cell. A search reads the cell's row only if
+    these bits match too, so it seldom compares a signature in vain.
     """
     return hashed >> 32 & 0x7FFF
 

@@ -18,9 +18,9 @@ REPORTERS_TO_TEACH = 3
 HEARD_AN_HOUR = 10
 _HOUR_MS = 3_600_000
 _MAX_GROUPS, _MAX_REPORTERS, _MAX_IN_A_GROUP = 10_000, 100_000, 20
-# Review shows one reported message for all the reports on a text. Once that message has been the
-# one shown for `_ASK_ANEW_MS`, its record may have expired, so the next report's message replaces
-# it.
+# When subscribers report a text, the reviewer is shown just one of the reported messages. After
+# `_ASK_ANEW_MS`, that message's record may have expired, so the next message to be reported is
+# shown in its place.
 _ASK_ANEW_MS = 24 * _HOUR_MS
 
 
@@ -33,7 +33,8 @@ class Group(Struct, frozen=True, array_like=True):
     # `said` maps a hash of each reporter to a pair: the label that the reporter gave, and a hash of
     # the domains that the reported text links to.
     said: dict[int, tuple[Label, int]] = {}
-    # Once the reports have been taught to the model, `taught` is that lesson's key and label.
+    # When enough subscribers agree, the model learns the reported text. `taught` is then that
+    # lesson's key and label. Until then it is None.
     taught: tuple[int, Label] | None = None
 
 
@@ -113,9 +114,10 @@ class Reports:
                 self._groups[row] = replace(group, said=said)
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
-        """Clear the reports on each text whose lesson is missing from a model that was just loaded.
+        """Let subscribers' reports teach a text again if the model has lost it, as in a rollback.
 
-        New reports can then teach the text again. `is_lost` says whether a lesson's key is missing.
+        `is_lost` takes a lesson's key, and says whether the newly loaded model lacks that lesson.
+        The reports that led to a lost lesson are cleared, so the count for its text starts afresh.
         """
         for row, group in enumerate(self._groups):
             if group.taught is not None and is_lost(group.taught[0]):
@@ -144,12 +146,14 @@ class Reports:
 
 
 def _is_agreed(label: Label, hosts: int, said: list[tuple[Label, int]]) -> bool:
-    """Return whether at least three reporters, and a majority, gave this label to the text.
+    """Return whether enough subscribers agree on a text's label for the model to learn the text.
 
-    The newest report's text is the one that would be learned, and `hosts` is a hash of the domains
-    that it links to. No other set of domains may be commoner among the reports with this label. A
-    scam and the legitimate message that it copies count as one text, so without this check, reports
-    of the scam could get the legitimate message learned as spam.
+    At least three reporters, and a majority, must have given `label`. Also, the newest report,
+    whose text would be learned, must link to the commonest set of domains among those reports.
+    `hosts` is a hash of its domains.
+
+    The domains matter because a scam and the real message that it copies count as one text. If they
+    were ignored, reports of the scam could get the real message learned as spam.
     """
     by_hosts = Counter(theirs for their_label, theirs in said if their_label == label)
     is_typical = by_hosts[hosts] == max(by_hosts.values())

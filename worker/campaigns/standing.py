@@ -52,21 +52,24 @@ class Standing(Struct, gc=False):
     # message.
     is_reached: bool = False
     imitates: Variant | None = None
-    # `has_new_target` is True if the message's wording is established or marked as ham, but the
-    # message leads to a link or number that is new for that wording and has not been approved.
+    # `has_new_target` is True if the message copies a trusted wording, but leads to a link or
+    # number that is new for that wording and that nobody has approved. A wording is trusted if one
+    # of its variants is established or marked as ham.
     has_new_target: bool = False
     # `is_own_name` is True if each of the message's new targets is a domain named after the
     # message's own sender or customer.
     is_own_name: bool = False
-    # `is_known_source` is True if the message's source has a sender name and an established variant
-    # in any campaign. The message must also have no unknown link and no new target, and its own
-    # variant must have no spam label. A high score alone does not block such a message.
+    # `is_known_source` is True if the message comes from a known business, so that a high score
+    # alone does not block it. Its source must have a sender name, and an established variant in
+    # some campaign. The flag is False if the message has an unknown link or a new target, or if its
+    # own variant has a spam label.
     is_known_source: bool = False
     # `odds` is the factor by which the message's source and targets multiply its odds of being
     # spam.
     odds: float = 1
-    # `may_have_odds` is True if the message's source or targets could raise its odds of spam.
-    # Whether they do depends on the text, so the result can differ between messages of one variant.
+    # `may_have_odds` is True if the message's source or targets are suspicious enough that they
+    # could raise its odds of spam. It can be True while `odds` is 1, because `odds` also depends on
+    # the text, and so can differ between the messages of one variant.
     may_have_odds: bool = False
     # `is_from_spammer` is True if the operator has marked more variants of the message's source as
     # spam than as ham.
@@ -130,11 +133,12 @@ class Standings:
     def lasts(
         self, message: Step, standing: Standing, *, is_blocked: bool
     ) -> tuple[float, float] | None:
-        """Return the range of `sent_at` times in which similar messages can reuse this decision.
+        """Return the range of `sent_at` times in which similar messages may reuse a decision.
 
-        Messages that reuse a cached decision are added to their variant only later, in bulk. So the
-        range ends where one more message could change the variant's standing, for example at the
-        time when it would become established. Return None if the very next message could do so.
+        The decision is the one just made for `message`. Messages that reuse it are counted in their
+        variant only later, in bulk. So the range must end before a message could change how the
+        variant is treated, for example by making it established. Return None if the decision must
+        not be reused, because the very next message could cause such a change.
         """
         if not (variant := standing.variant):
             return -math.inf, math.inf
@@ -272,9 +276,10 @@ class Standings:
         for target in variant.targets:
             users = self.variants.sources_by_target.get(target, {}).keys()
             owners = wording.owners & {variant.source} if needs_source(target) else wording.owners
-            # A bank's card alerts may be established with the target "(any domain)", since each
-            # names another shop. That must not excuse ever-changing links in its other templates.
-            # So "(any domain)" is new in each wording, until it is approved there.
+            # The target "(any domain)" stands for a link that differs in every message, as in a
+            # bank's card alerts, which each name another shop. Trusting those alerts must not
+            # excuse ever-changing links in the bank's other templates. So "(any domain)" counts as
+            # a new target in each wording, until it is approved for that wording.
             if target == ANY_DOMAIN or users.isdisjoint(owners):
                 new.append(target)
         if any(map(is_phone_number, new)) and _has_only_references(variant, wording):
@@ -310,9 +315,10 @@ def _has_target(other: Variant, variant: Variant, target: str) -> bool:
 def _has_only_references(variant: Variant, wording: NamedWording) -> bool:
     """Return whether a variant's unknown phone numbers are really just reference numbers.
 
-    They are if they only fill the places where an established variant of the campaign has a
-    different number in every message. For example, if that variant has a helpline and
-    "(any number)", this variant must have the same helpline and exactly one other number.
+    Some templates have a reference number that looks like a phone number and differs in every
+    message. The variant's numbers must fit such a template that is established in its campaign. For
+    example, if the template has a fixed helpline and one changing number, the variant must have the
+    same helpline and exactly one other number.
     """
     numbers = [*filter(is_phone_number, variant.targets)]
     return any(pattern_of(numbers, theirs) == theirs for theirs in wording.references)

@@ -34,9 +34,10 @@ def unknown_targets(message: Step, source: Source, variants: Variants) -> list[s
 
     def is_known(target: str) -> bool:
         users = variants.sources_by_target.get(target, ())
-        # A shared host such as bit.ly counts as known only if this message's own named sender has
-        # an established variant with that host. A sender that is a phone number does not qualify,
-        # because many unrelated numbers count as one source.
+        # Anyone can put a link on a shared host such as bit.ly. So such a host counts as known only
+        # if this message's own source has an established variant that links to it. The source must
+        # also have a sender name, because all of a customer's senders that are phone numbers count
+        # as one source.
         return bool(source[1] and source in users) if needs_source(target) else bool(users)
 
     return [

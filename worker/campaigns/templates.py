@@ -41,14 +41,14 @@ class Template(Struct, gc=False):
     # `targets` has only the targets that come from links. Numbers to call back are left out, since
     # they differ between the texts of one template.
     targets: Targets = ()
-    # `numbers` has a pair (prefix, slice) for each call-back number. For any message with this
-    # template, that number is the prefix, such as "+", followed by that slice of the message's
-    # text.
+    # `numbers` says where to find each phone number to call back in a message with this template.
+    # Each item is a pair (prefix, slice), and the number is `prefix + text[slice]`. The prefix is
+    # usually "" or "+".
     numbers: tuple[tuple[str, slice], ...] = ()
-    # `particulars` is part of the key of the decision cache, so messages share a cached decision
-    # only if their `particulars` are equal. It is a copy of `text` if the template has a link or a
-    # call-back number, or is binary. For any other template it is empty, because the wording then
-    # affects the decision only through the message's score and campaign.
+    # `particulars` keeps different templates from sharing a cached decision when their exact text
+    # matters. It is part of the cache's key. It is a copy of `text` if the template has a link or a
+    # number to call, or is binary. Otherwise it is empty, because the text then affects the
+    # decision only through the message's score and campaign.
     particulars: str = ""
     # `_hosts_named` and `_is_respelled` are caches, which are filled in when a rule first needs
     # them.
@@ -63,10 +63,10 @@ class Template(Struct, gc=False):
         return self._is_respelled
 
     def hosts_named(self, text: str) -> set[str]:
-        """Return the hosts in `text` that a `block domain` rule may match.
+        """Return the hosts in a message's `text` that a `block domain` rule may match.
 
-        `text` must be one of the texts that were folded to this template. The result is cached,
-        unless the hosts may differ between those texts.
+        The message must have this template. The result is cached for the template, unless a host
+        may differ between its messages, as when the host contains digits.
         """
         if self._hosts_named is None:
             self._hosts_named = hosts_named(self.text, self.cleaned)
@@ -75,10 +75,10 @@ class Template(Struct, gc=False):
         return self._hosts_named
 
     def targets_of(self, text: str, region: str | None) -> Targets:
-        """Return the targets of `text`, which is one of the texts folded to this template.
+        """Return the targets in the `text` of a message that has this template.
 
-        These are the template's domains, and the call-back numbers that are read from `text`
-        itself.
+        The domains are the template's. The phone numbers are read from `text` itself, because they
+        can differ between the template's messages.
         """
         return as_targets(
             self.domains, [start + text[rest] for start, rest in self.numbers], region
@@ -95,12 +95,14 @@ class Templates:
         self.clear()
 
     def clear(self) -> None:
-        # `_by_folded` is keyed by the text with its digits and link codes folded away. The value is
-        # None if the real digits matter, and the template is then in `_by_text`. Message texts are
-        # safe as keys: Python randomises string hashes, so a sender cannot craft collisions.
+        # `_by_folded` finds a template by a text whose digits and link codes have been replaced by
+        # placeholders. The value is None if the real digits matter, and the template is then in
+        # `_by_text`. Message texts are safe as keys: Python randomises string hashes, so a sender
+        # cannot craft collisions.
         self._by_folded: dict[str, Template | None] = {}
-        # `_by_text` is keyed by the original text. It is for texts whose digits cannot be folded
-        # away, because they may be letters in disguise or part of a host.
+        # `_by_text` finds a template by a message's original text. It is for texts whose digits
+        # cannot be replaced by placeholders, because they may be letters in disguise ("pr1ze") or
+        # part of a link's host.
         self._by_text: dict[str, Template] = {}
         self._characters = 0
 

@@ -25,8 +25,9 @@ from smsfilter.worker.campaigns.inherited import PLACEHOLDER, placeholder_for
 from smsfilter.worker.campaigns.varying import SourceVariants
 
 _HOUR_MS = 3_600_000
-# A worker evicts variants from its memory in bulk, and not one at a time. With `_SLACK` at 1.2, the
-# next eviction comes once the worker has gained 0.2 * `MAX_OTHERS` variants since the last.
+# A worker evicts variants from its memory in bulk, and `_SLACK` sets how often. At 1.2, the
+# variants may grow between two evictions by 20% of `MAX_OTHERS`, which is the limit on variants
+# that are not established.
 _SLACK = 1.2
 _NO_WORDING = NamedWording([])
 
@@ -53,9 +54,9 @@ class Sighting(Struct, gc=False):
 
 
 class Repeats(NamedTuple):
-    """Holds the totals of some messages of one variant that reused a cached decision.
+    """Holds totals for a variant's messages that got their verdicts from a cached decision.
 
-    Such messages are not counted one by one, but are added to their variant in bulk.
+    For speed, such messages are added to the variant's counts together, and not one by one.
     """
 
     size: int
@@ -72,8 +73,8 @@ class Variants:
 
     def __init__(self) -> None:
         self.by_id: dict[str, Variant] = {}
-        # `version` is the sequence number of the newest variant write in Redis that this worker has
-        # read. Every earlier write has been read too.
+        # Redis numbers each write of a variant in sequence. This worker has read all the writes up
+        # to and including number `version`.
         self.version = 0
         # `signatures` maps the id of each campaign that has a ruled or established variant to the
         # campaign's signature. These campaigns are protected from eviction.
@@ -130,8 +131,9 @@ class Variants:
     def place(self, campaign: str, source: Source, targets: Targets) -> Variant:
         """Return the variant in which to count a message with this campaign, source and targets.
 
-        Unlike `find`, this may change the variants. It merges variants whose target turns out to
-        differ in every message, and splits off a new variant for a value that keeps recurring.
+        Unlike `find`, this may merge or split variants. If a source's messages each link to another
+        domain, say, their variants are merged into one with the target "(any domain)". If one
+        domain then keeps recurring, it is split off into a variant of its own.
         """
         theirs = self._by_source.get((campaign, source))
         if not theirs:
@@ -146,11 +148,12 @@ class Variants:
         return self._merge(variant, one_offs) if one_offs else variant
 
     def inherit(self, variant: Variant, sender: str, *, keeps: bool) -> Variant:
-        """Return the variant, with the counts and labels that version 0.2.0 kept for its template.
+        """Give a variant the counts and labels that smsfilter 0.2.0 stored for the same template.
 
-        Those counts and labels, if there are any, are held in a placeholder variant. If `keeps` is
-        True, the placeholder is merged into `variant`. Otherwise nothing changes, and the result is
-        a copy of the placeholder with the id of `variant`.
+        Since the upgrade, that data has been held in a placeholder variant. If no placeholder
+        matches, return `variant` as it is. If `keeps` is True, merge the placeholder into `variant`
+        and return `variant`. If it is False, change nothing, and return a copy of the placeholder
+        that has the id of `variant`.
         """
         theirs = self._by_source.get((variant.campaign, (None, placeholder_for(sender))))
         domains = tuple([one for one in variant.targets if not is_phone_number(one)])
@@ -308,10 +311,11 @@ class Variants:
         return update
 
     def _merge(self, varying: Variant, one_offs: list[Variant]) -> Variant:
-        """Merge the variants in `one_offs` into `varying`, a variant that covers all of them.
+        """Merge the variants in `one_offs` into the more general variant `varying`, and return it.
 
-        `varying` takes over their counts and labels, and the merged variants are deleted. A variant
-        in `one_offs` that has a ruling is neither merged nor deleted.
+        For example, variants that each link to another shop become one with the target "(any
+        domain)". `varying` takes over their counts and labels, and they are deleted. A variant that
+        has a ruling is neither merged nor deleted.
         """
         update = self._update_of(varying)
         for one in (one for one in one_offs if not one.ruled):
@@ -326,13 +330,12 @@ class Variants:
         return varying
 
     def _split(self, varying: Variant, targets: Targets) -> Variant:
-        """Create a separate variant for a value that keeps recurring in a target that varies.
+        """Give a recurring domain or number its own variant, apart from a catch-all variant.
 
-        For example, `varying` has the target "(any domain)", and many of its messages link to
-        shop.com. That domain may be a popular merchant's, which must not be blocked, or it may be a
-        scam's. To allow for both, the new variant starts out established but is marked for review.
-        This applies only if `varying` is established and has a sender name. Otherwise the new
-        variant starts out empty.
+        For example, the catch-all `varying` has the target "(any domain)", but many of its messages
+        link to shop.com. That may be a popular merchant, which must not be blocked, or a scam. To
+        allow for both, the new variant starts out established but is marked for review. It starts
+        out empty instead, unless `varying` is established and has a sender name.
         """
         variant = new_variant(varying.campaign, varying.source, targets)
         if varying.is_established and varying.name:
@@ -436,7 +439,11 @@ def _standing_of(one: Variant) -> tuple[object, ...]:
 
 
 def _what_labels_say(variant: Variant) -> tuple[bool, ...]:
-    """Return the facts about a variant's counts of ham and spam labels that can affect verdicts."""
+    """Summarise a variant's labels, so that a caller can tell if a new label may affect verdicts.
+
+    The flags say whether it has mostly ham labels, mostly spam labels, any spam label, and enough
+    ham labels to be established.
+    """
     ham, spam = variant.label_counts()
     return ham > spam, spam > ham, spam > 0, ham >= ESTABLISHED_LABELS
 
