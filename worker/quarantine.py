@@ -24,25 +24,26 @@ class Quarantine:
         self.start_afresh()
 
     def start_afresh(self) -> None:
-        """Choose a new random id to record this worker's tries under, at startup or after a crash.
+        """Give this worker a new random id, at startup or after a crash.
 
-        When a try starts, an unfinished record of the same try counts as a crash only if it has a
-        different id. A worker keeps its id through a Redis outage, so a try that an outage
-        interrupted is not counted as a crash.
+        Each attempt to process suspects is recorded in Redis with this id, and the record is
+        deleted when the attempt succeeds. A leftover record with another id therefore means a
+        crash. A leftover record with the same id means only that a Redis outage interrupted the
+        attempt, and is not counted as a crash.
         """
         self._life = secrets.token_hex(8)
         self._notes: list[str] = []
 
     def start_try(self, suspects: Sequence[str]) -> int:
-        """Record a new try in Redis, and return N: the try is to process the first N `suspects`.
+        """Return how many of the first `suspects` to process now, and record the attempt in Redis.
 
         Return 0 if the first suspect has crashed workers too often, and must become a dead letter.
         """
         stored: Any = self._store.redis.hkeys(self._store.keys.attempts)
         noted = {note.decode() for note in stored}
-        # A try is recorded under the name of its last suspect. If such a record is still there, one
-        # of the suspects up to that name crashed the worker. So process only the first half of
-        # those.
+        # Each attempt is recorded under the name of the last suspect that it includes. A record
+        # that was never deleted means that the attempt crashed. For example, if the eighth suspect
+        # has a record, one of the first eight caused a crash, so process only the first four.
         ends = (n for n, name in enumerate(suspects, 1) if not noted.isdisjoint(_notes_on(name)))
         end = next(ends, None)
         group = suspects if end is None else suspects[: max(1, end // 2)]

@@ -16,7 +16,8 @@ from smsfilter.worker.model.model import MAX_LESSON_LENGTH, Model
 # `is_behind` is True if the worker has a backlog.
 _SHARE_OF_TIME = {False: 0.2, True: 0.005}
 _PAUSE_ONCE_READY_S, _USUAL_JOB_S = 2, 0.02
-# This many messages are rescored in one turn. Live traffic waits for one such turn at most.
+# Candidates for review are rescored `_PAGE` at a time, and the worker handles new messages between
+# pages. So a new message waits for one page at most.
 _PAGE = 40
 
 

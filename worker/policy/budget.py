@@ -60,10 +60,10 @@ class Budget:
             return terms.spam_threshold
         highest = self._sorted[-1 - max(0, allowed - spent)]
         if not allowed and terms.max_blocked_ham * RECENT >= 1:
-            # There are so few ham scores that the share allowed to be blocked rounds to zero
-            # messages. That would put the threshold above the highest score, which may belong to
-            # spam that was wrongly labelled ham. So the highest score is capped at `_MOST_FOR_ONE`.
-            # The threshold goes higher only if the second-highest score is also above that cap.
+            # With few ham scores, the budget rounds down to no blocked ham at all, so the threshold
+            # would have to exceed the highest score. But that score may belong to spam that was
+            # wrongly labelled ham. So one score alone may raise the threshold only as far as
+            # `_MOST_FOR_ONE`. Beyond that, the threshold follows the second-highest score.
             highest = max([min(highest, _MOST_FOR_ONE), *self._sorted[-2:-1]])
         return max(terms.spam_threshold, math.nextafter(highest, math.inf))
 
@@ -85,11 +85,11 @@ class Budgets:
         self.threshold = self.plain.threshold
 
     def raised_threshold(self, terms: Terms) -> float:
-        """Return the spam threshold for scores that a suspect source or target has increased.
+        """Return the spam threshold for a message whose source or target is suspicious.
 
-        Both kinds of score share one budget for blocked ham. Ham that the model's own scores would
-        block is counted first, and this threshold may block only as much ham as the budget has
-        left.
+        Such a message's score is increased before it is compared with this threshold. Blocks on
+        increased scores share the budget for blocked ham with blocks on the model's own scores. The
+        model's own blocks are counted first, and this threshold keeps within what is left.
         """
         return self.raised.threshold(terms, spent=self.plain.spent(terms))
 

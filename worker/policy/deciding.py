@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 # different scores share a decision. `_LOW` replaces the score of a message that has no target and
 # scores below `unsure_threshold`. `_NOT_READY` replaces every score during warm-up.
 _LOW, _NOT_READY = -1.0, -2.0
-# A cached decision lists `BUDGET_AND_HOLD` as a dependency unless its key has `_LOW` for a score.
-# When the budget for blocked ham or the hold changes, dropping this one dependency drops every
-# decision that the change could affect.
+# `BUDGET_AND_HOLD` is a tag on the cached decisions that may depend on the budget for blocked ham
+# or on the hold. When either changes, all the decisions with this tag are dropped. Every cached
+# decision has the tag, except those for low-scoring messages with no target (see `_LOW`).
 BUDGET_AND_HOLD = "the budget and the hold"
 _OF_A_LATE_LABEL = Decision("ham", campaign="")
 
@@ -58,8 +58,8 @@ class Deciding:
         # `_keys` has the decision cache's key for each step of the batch. Messages with equal keys
         # share a decision, and a message whose key is None is decided on its own.
         self._keys: list[Hashable] = [None] * len(steps)
-        # `_singles_from` is the index of the first step that `note_singles` has not yet checked for
-        # a message that is in no campaign.
+        # `note_singles` goes through the batch to remember the messages that are in no campaign.
+        # `_singles_from` is the index of the step at which its next call resumes.
         self._singles_from = 0
         self._counts = False
         self.decisions: list[Decision] = []
@@ -184,12 +184,12 @@ class Deciding:
         self._drop_what_has_changed()
 
     def show_to_hold(self, row: int, message: Step, *, is_suspect: bool = False) -> bool:
-        """Tell the hold about a message that would be blocked, and return whether it is held.
+        """Return whether a message that would be blocked is held, and so delivered as `unsure`.
 
-        A held message is delivered as `unsure`. A message counts as evidence of unfamiliar traffic
-        only if the model's own score reaches the spam threshold. A message with a lower score can
-        still be blocked for its source or targets. But its text always looks unlike the spam that
-        the model has learned, so its low familiarity says nothing about the traffic.
+        The message also counts as evidence for starting or ending a hold, but only if the model's
+        own score reaches the spam threshold. A lower-scoring message, which is blocked for its
+        source or targets, does not count. Its text always looks unlike the spam that the model has
+        learned, so its low familiarity says nothing about the traffic.
         """
         at, hold = self._assessed.operations[row], self._filter.hold
         if at is None or (rank := self._found.ranks.item(at)) < 0:
@@ -242,10 +242,10 @@ class Deciding:
     def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
-            # Do not cache a decision on a low score if the source or targets may raise the odds of
-            # spam. A similar message with a slightly higher score would have the same cache key
-            # (`_LOW`) and reuse this decision, although the raised odds might be enough to block
-            # that message.
+            # All low scores share one cache key (`_LOW`), which is safe only if they all get the
+            # same verdict. A suspicious source or target can raise one low score enough to block
+            # its message, and leave a slightly lower score unblocked. So do not cache this
+            # decision.
             return
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):

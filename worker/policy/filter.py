@@ -33,8 +33,9 @@ class Results(Struct):
 
     judged: Judged = field(default_factory=Judged)
     # `by_the_log` maps a message's id to the verdict and score that any worker can compute from the
-    # log of lessons alone. That verdict ignores variants and holds, which are not in the log. The
-    # rolling figures grade it, unless a `Regraded` log entry corrects it.
+    # log of lessons alone. That verdict may differ from the one that was sent, because variants and
+    # holds are not in the log. The rolling figures compare the message's label with the verdict in
+    # `by_the_log`, unless a `Regraded` log entry corrects that verdict.
     by_the_log: dict[str, tuple[VerdictName, float]] = field(default_factory=dict)
     # `odds` maps the id of each graded message to the factor by which its source and targets raised
     # its odds of spam. A factor of 1 is left out.
@@ -119,11 +120,12 @@ class Filter:
     def _judge(
         self, steps: Steps, policy: Policy, results: Results, observes: bool, has_labels: bool
     ) -> None:
-        """Score and decide the messages, and learn the labels, of a batch that has no reports.
+        """Score and decide the messages in `steps`, and learn the labels in `steps`.
 
-        `steps` may be only a part of the batch that `take` was given, and `has_labels` says whether
-        there is a label anywhere in that whole batch. If so, the label may be for one of these
-        messages, so their verdicts are also recorded in `results.by_the_log` for grading.
+        `take` splits a batch at its subscribers' reports, and calls this method for each run of
+        other steps. `has_labels` says whether the whole batch has a label. If it has, that label
+        may be for a message in `steps`, so verdicts are also kept in `results.by_the_log` for
+        grading.
         """
         # Read `self.likeness` before the model learns anything from this batch, because that
         # property is built from the model's state on first use.
@@ -199,9 +201,10 @@ class Filter:
 
 
 def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[int]:
-    """Return the indexes of the model's operations in this batch that learned a late label.
+    """Return where this batch's late `spam` and `ham` labels are in the model's results.
 
-    Labels that were learned during warm-up are left out.
+    The model runs a batch as a list of operations, each of which scores or learns one text. The
+    result has the indexes into that list. Labels that were learned during warm-up are left out.
     """
     return [
         operation

@@ -30,28 +30,30 @@ from smsfilter.worker.campaigns.imitation import (
 from smsfilter.worker.campaigns.near_copies import NearCopies
 from smsfilter.worker.campaigns.signature import Signatures, from_text, to_text
 
-# Each CUSUM test is a pair (level, share). The test raises an alarm if about `share` of the
-# messages that would be blocked are unfamiliar traffic, with a familiarity rank below `level`.
+# `_TESTS` lists the CUSUM (cumulative sum) tests that can start a hold, as pairs (level, share).
+# Each watches the messages that would be blocked. For example, (0.1, 0.2) is tuned to detect that a
+# fifth of them are a new kind of traffic, which is less familiar than all but 10% of recent spam.
 _TESTS = sorted(
     [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)]
     + [(0.03, 0.15), (0.1, 0.2), (0.2, 0.25)]
 )
-# `_WEIGHTS` has three numbers for each CUSUM test: the test's rank level, the evidence that a
-# message ranked below that level adds, and the (negative) evidence that a message ranked above it
-# adds. Evidence is in log-odds.
+# Each test for unfamiliar traffic keeps a running sum of evidence, in log-odds. `_WEIGHTS` has a
+# triple (level, below, above) for each test. A message whose familiarity rank is at most `level`
+# adds `below` to the sum. Any other message adds `above`, which is negative.
 _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for at, share in _TESTS]
 # A CUSUM test starts a hold when its evidence reaches `_ALARM`, and the evidence is capped at
 # `_MOST`. With these values, two wholly unfamiliar messages start a hold, and a few dozen familiar
 # messages end it.
 _ALARM, _MOST = 7.0, 14.0
-# When a CUSUM test raises an alarm, a message is held if its rank is at most `_MARGIN` times that
-# test's level, because some of the unfamiliar messages rank a little above the level.
+# Each test for unfamiliar traffic watches for familiarity ranks below its own level, such as 0.1.
+# While a test's alarm is raised, messages are held up to `_MARGIN` times that level (here 0.15),
+# because some of the unfamiliar messages rank a little above the level.
 _MARGIN = 1.5
 _REMEMBERED = 100
-# A message that ranks at most `_ALWAYS_HELD` is held even with no alarm, unless it scores
-# `_CERTAIN` or more. Hardly any spam ranks so low, but new kinds of ham often do, and they may be
-# too small a part of the traffic to raise an alarm. The exception for the highest scores keeps
-# obvious spam blocked when it is padded with nonsense.
+# A message whose familiarity rank is at most `_ALWAYS_HELD` is held even if the traffic as a whole
+# looks normal. Hardly any spam ranks so low. New kinds of ham often do, and they may be too small a
+# part of the traffic to start a hold. A message that scores `_CERTAIN` or more is exempt, so that
+# obvious spam is still blocked when it is padded with nonsense.
 _ALWAYS_HELD, _CERTAIN = 0.01, 0.99
 
 # A link's domain whose first part has at most `_ABBREVIATION` characters, such as bit.ly, may be a
@@ -72,7 +74,8 @@ class Hold:
         strings that `observe` returned, newest first.
         """
         self.observed = observed - len(observations)
-        # A message is held if its familiarity rank is at most `level`. At 0, there is no alarm.
+        # A message that would be blocked is held if its familiarity rank is at most `level`.
+        # `level` is 0 while no unfamiliar traffic is detected.
         self.level = 0.0
         self._evidence = [0.0] * len(_TESTS)
         self._seen = NearCopies.empty(_REMEMBERED)
@@ -94,11 +97,12 @@ class Hold:
         return f"{rank!r} {to_text(signature)}"
 
     def covers(self, rank: float, score: float, spam_threshold: float) -> bool:
-        """Return whether to deliver a message instead of blocking it, as it is unlike known spam.
+        """Return whether a message is so unlike known spam that it is delivered and not blocked.
 
-        If a message scores below `spam_threshold`, only its source or targets would get it blocked.
-        Its text always looks unlike spam, so a very low rank is not enough to hold it: it is held
-        only while a CUSUM test's alarm is raised.
+        While unfamiliar traffic is detected, every message whose familiarity `rank` is at most
+        `self.level` is held. At other times, a message is held only if its rank is extremely low
+        and its `score` is from `spam_threshold` up to `_CERTAIN`. Lower scores are excluded because
+        such a message is blocked for its source or targets, and its text always looks unlike spam.
         """
         return rank <= self.level or (rank <= _ALWAYS_HELD and spam_threshold <= score < _CERTAIN)
 

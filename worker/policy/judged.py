@@ -19,8 +19,8 @@ class Judged(Struct):
 
     ids: list[str] = []
     senders: list[str | None] = []
-    # `sender_names` repeats `senders`, with one placeholder name for all phone numbers and mail
-    # addresses.
+    # `sender_names` is a copy of `senders` in which every phone number and mail address is replaced
+    # by the same placeholder, `PERSONAL_SENDERS`.
     sender_names: list[str | None] = []
     recipients: list[str | None] = []
     customers: list[str | None] = []

@@ -50,9 +50,9 @@ class RuleIndex:
         # `_in_text` maps a phone number, or the hash of a phrase, to the ids of the rules that look
         # for it in a message's text.
         self._in_text = Ids()
-        # `_scanner` checks every text, so its Bloom filter is small enough for the processor's
-        # cache. The larger `_spelled_scanner` matches letter by letter, and checks only the few
-        # disguised texts.
+        # Both scanners search texts for the rules' values, each with its own Bloom filter.
+        # `_scanner` checks every text, so its filter is small enough for the processor's cache.
+        # `_spelled_scanner` checks only the few disguised texts, letter by letter, and is larger.
         self._scanner, self._spelled_scanner = Scanner(2**16), Scanner(2**20)
 
     def put(self, rules: Sequence[Rule], region_of: RegionOf, *, is_there: bool) -> None:
@@ -157,7 +157,8 @@ class RuleIndex:
         """
         texts, templates = messages.texts, messages.templates
         respelled = [row for row, template in enumerate(templates) if template.is_respelled]
-        # A template's cleaned text lacks the real digits if they were folded away.
+        # A template has placeholders in place of digits and codes, but rules need the real ones. So
+        # if a text differs from its template, clean the text itself.
         folded = [row for row in respelled if templates[row].text != texts[row]]
         cleaned = dict(zip(folded, clean([texts[row] for row in folded]), strict=True))
         changed = [(row, cleaned.get(row, templates[row].cleaned)) for row in respelled]
@@ -223,11 +224,12 @@ def _numbers(text: str, start: int, end: int) -> Iterator[str]:
 
 
 def _is_short_code(written: str, run: str, after: str) -> bool:
-    """Return whether a few digits are a short code, not an amount or part of a phone number.
+    """Return whether the digits in `written` are a short code, such as "87121" or "87 121".
 
-    `run` is a sequence of digit groups, and `written` is its last group or groups: the digits in
-    question. `after` is the text that follows `run`. For example, "87121" is an amount if `after`
-    starts with ".50".
+    They are not if they are part of an amount or of a phone number. To tell, the function looks at
+    their surroundings. `run` is the whole sequence of digit groups that ends with `written`, and
+    `after` is the text that follows. For example, "87121" is an amount if `after` starts with
+    ".50".
     """
     if _cents.match(after):
         return False
@@ -241,9 +243,9 @@ def _is_short_code(written: str, run: str, after: str) -> bool:
 
 
 def _is_no_other_host(_: str, domain: str, text: str) -> bool:
-    """Return whether a domain that was found letter by letter in a disguised text really matches.
+    """Return whether a blocked domain, whose letters were found in a disguised text, is a match.
 
-    The match is false if the domain's letters are part of a host that the text writes plainly. So a
+    Return False if those letters are part of a host that the text writes without disguise. So a
     rule on "bank.com" does not match a disguised text that links to "mybank.com".
     """
 
@@ -254,11 +256,11 @@ def _is_no_other_host(_: str, domain: str, text: str) -> bool:
 
 
 def _reads_as(found: str, phrase: str, text: str) -> bool:
-    """Return whether the words in `found`, whose hash equals that of a rule's phrase, match it.
+    """Return whether the words `found` in a text really match a rule's `phrase`.
 
-    I, l and 1 have the same hash, because disguised texts swap them. So "mall" has the same hash as
-    "mail". If `found` shows no sign of disguise, it must therefore have as many l's as the phrase,
-    which keeps "mall" from matching a rule on "mail".
+    The two have the same hash, but the hash treats "i" and "l" as one letter, because disguised
+    texts swap them. That alone would let "mall" match a rule on "mail". So unless `found` looks
+    disguised, it must also have as many l's as `phrase`.
     """
     is_plain = found in text and not re.search("[a-z]I|\\bI[a-z]{2}", found)
     return not is_plain or found.lower().count("l") == phrase.lower().count("l")

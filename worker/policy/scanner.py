@@ -25,10 +25,10 @@ from smsfilter.worker.model.text.characters import (
 )
 
 NUMBER, PHRASE = 1, 2
-# For a rule on "claim your prize", the Bloom filter also records that "claim" and "claim your"
-# start a longer phrase. It stores their hashes XORed with `_GOES_ON`. The XOR changes which bits of
-# the filter are tested, but not which 64-bit integer holds them. So one memory access tests whether
-# some words are a whole phrase, and whether they start a longer one.
+# For a rule on "claim your prize", the Bloom filter also stores the prefixes "claim" and
+# "claim your", so that a scan knows when to read another word. A prefix's hash is XORed with
+# `_GOES_ON`, to tell it from a whole phrase. The XOR selects other bits within the same 64-bit
+# integer of the filter, so one memory access checks for both a prefix and a whole phrase.
 _GOES_ON = 1 << 20 | 1 << 26 | 1 << 32
 _COMMA = ord(",")
 _BETWEEN_DIGITS, _APOSTROPHES = tuple(map(ord, " -.()/\u2013")), tuple(map(ord, "'\u2019"))
@@ -169,7 +169,8 @@ def _numbers(
             continue
         if gap > _MAX_GAP:
             continue
-        # Try the last digits as a short code of each possible length, however they are grouped.
+        # The digits just read may end with a short code. Look up the last N digits for each length
+        # N that a short code can have, even if those digits span several groups.
         for length in range(FEWEST_DIGITS, SHORTEST_NUMBER):
             if 0 < in_group <= length <= digits:
                 hashed = mix(mix(NUMBER, length), tail % 10**length)

@@ -31,11 +31,13 @@ def read_steps(steps: Steps, rulebook: Rulebook, templates: Templates) -> None:
 def screen(
     steps: Steps, rulebook: Rulebook, campaigns: Campaigns, standings: Standings, now_ms: int
 ) -> Policy:
-    """Find the campaigns that steps still lack. Return the policy and each message's rule match.
+    """Finish preparing a batch for scoring: look up its missing campaigns, and match the rules.
 
-    Before calling this, call `read_steps`, and assign the new messages to their campaigns. This
-    function finds the campaigns of the other steps, such as late labels and texts that are only
-    being checked. Those steps neither start a campaign nor count towards one.
+    Return a `Policy` with the policy's values and the rule, if any, that decides each message.
+
+    The caller must first call `read_steps`, and assign the new messages to their campaigns. This
+    function looks up campaigns only for the other steps, such as late labels and texts that are
+    only being checked. Those steps neither start a campaign nor count towards one.
     """
     objects, unknown = steps.objects, []
     for row, step in objects.items():

@@ -36,8 +36,8 @@ class Steps(Struct):
     # `Campaigns.assign`. `templates` is empty for steps that were read from the log, because their
     # campaigns and targets are known already.
     templates: list[Template] = []
-    # `sender_names` repeats `senders`, with one placeholder name for all phone numbers and mail
-    # addresses.
+    # `sender_names` is a copy of `senders` in which every phone number and mail address is replaced
+    # by the same placeholder, `PERSONAL_SENDERS`.
     sender_names: list[str | None] = []
     campaigns: list[str | None] = []
     targets: list[Targets] = []

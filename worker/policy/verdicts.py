@@ -64,7 +64,8 @@ def decide(
 
 
 def by_thresholds(score: float, terms: Terms, budget: Budget) -> VerdictName:
-    # The budget can only raise the spam threshold, so most scores need not ask it.
+    # The budget for blocked ham can only raise the spam threshold. So the raised threshold is
+    # computed only for the few scores that reach the policy's own threshold.
     if score >= terms.spam_threshold and score >= budget.threshold(terms):
         return "spam"
     return "unsure" if score >= terms.unsure_threshold else "ham"

@@ -31,9 +31,9 @@ _CHANGED_S = 600
 _UNCHANGED_S = 24 * 3600
 _LOOK_EVERY_S = 5
 _LEASE_PATIENCE_S = 30
-# At most one lesson for each `_SERVER_BYTES_PER_LESSON` bytes of Redis's memory limit is allowed
-# between two snapshots. The log keeps the lessons of two such intervals, which then take about a
-# tenth of Redis's memory.
+# Snapshots must be frequent enough that the log does not fill Redis. So the number of lessons
+# between two snapshots is limited to Redis's memory limit divided by `_SERVER_BYTES_PER_LESSON`.
+# The log keeps twice that many lessons, which take about a tenth of Redis's memory.
 _SERVER_BYTES_PER_LESSON = 4000
 _FEWEST_LESSONS = 2000
 
@@ -49,7 +49,8 @@ class SnapshotWriter:
         self._writer = Thread()
         self._looked_at = time.monotonic()
         self._newest: Manifest | None = None
-        # A snapshot is due once replaying the log would cost as much as `_most_work` lessons.
+        # A snapshot is due once the log entries since the last snapshot would take as long to
+        # replay as `_most_work` lessons.
         self._most_work: float | None = None
 
     def take_if_due(self, reader: LogReader, *, leaving: bool = False) -> None:

@@ -45,8 +45,8 @@ class CustomerTally:
         matched = filter(None, map(rules.get, {one.rule for one in distinct if one.rule}))
         self._suspensions = {rule.id for rule in matched if rule.kind == "customer"}
         # `_repeated` has the targets of the variants that have more than one message. A phone
-        # number in a text counts among a customer's targets only if it is in `_repeated`, because a
-        # number that appears just once is probably a reference number or a private person's.
+        # number in a text is counted in its customer's totals only if it is in `_repeated`. A
+        # number that appears just once is probably a reference number or a private person's phone.
         known = filter(None, map(variants.get, {one.variant for one in distinct if one.variant}))
         self._repeated = {target for one in known if one.size > 1 for target in one.targets}
 

@@ -100,9 +100,9 @@ class TallyWriter:
         page of the other tallies, if a page is due.
         """
         hurried = [*self._standings.variants.take_hurried()]
-        # While the worker has a backlog, even urgent variants wait one turn. Their newest messages
-        # must reach Redis first, and such a worker does not send a batch's commit until it has
-        # processed the next batch.
+        # If the worker has a backlog, urgent variants are written on the next call and not on this
+        # one. A variant must not reach Redis before its newest messages do, and a worker with a
+        # backlog commits a batch only after it has processed the next batch.
         due, self._hurried = (
             (self._hurried, hurried) if is_behind else (self._hurried + hurried, [])
         )
@@ -178,9 +178,10 @@ class TallyWriter:
 
         for before, after in sorted(_replies(calls())):
             if before == variants.version:
-                # `before` and `after` are the version numbers of the variants in Redis around this
-                # write. This worker had already read up to `before`, so the only change since is
-                # its own. Move on to `after`, so that the worker does not read that change back.
+                # Redis keeps a version number for the stored variants, and this write moved it from
+                # `before` to `after`. The worker's copy was up to date at `before`, and already has
+                # its own change. So mark it as up to date at `after`, to save reading the change
+                # back.
                 variants.version = after
 
     def _write_campaigns(self, updates: Iterator[stored.Update]) -> int:

@@ -84,10 +84,13 @@ def _row(entry_id: str, message: Message, message_id: str) -> _Row:
 
 
 def _in_records(store: Store, taught: dict[int, Taught], forgotten: list[int]) -> Iterator[_Row]:
-    """Scan all the records, and yield those that may have come from a file row with no id.
+    """Scan all the records, and yield those that seem to come from a labelled file's rows.
 
-    Also fill in two arguments. `taught` maps each learned message's key to a summary of its record.
-    `forgotten` gets the hash of the text of each such row that the filter was told to forget.
+    Only rows that had no id of their own are yielded. They are recognised by their generated ids.
+
+    The scan also fills in two of the arguments. `taught` gets a summary of the record of every
+    learned message, by message key. `forgotten` gets the text hash of each row with a generated id
+    that the filter was told to forget.
     """
     for stored_id, stored in store.redis.hscan_iter(store.keys.records, count=_PAGE):
         name, record = stored_id.decode(), decode_record(stored)
@@ -106,11 +109,11 @@ def _waiting(store: Store) -> Iterator[_Row]:
 
 
 def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iterator[_Row]:
-    """Yield, as possible file rows, the lessons in the replay memory whose records have expired.
+    """Yield the replay memory's lessons whose records have expired, as they may be a file's rows.
 
-    A lesson is not yielded if its stored text may be truncated, since the text's hash might not
-    match the row's. Every lesson with no record, yielded or not, gets a summary in `taught`, by
-    message key.
+    A row is recognised by the hash of its text, so a lesson whose stored text may have been cut
+    short is not yielded. A summary of every lesson with an expired record, even one that is not
+    yielded, is also added to `taught` under its message key.
     """
     position = max(reader.cursor.position, reader.replica.lineage.since + 1)
     for lesson in reader.replica.model.memory:

@@ -104,17 +104,18 @@ class _Upgrade:
     def __init__(self, store: Store) -> None:
         self._store, self._policy, self._variants = store, read_policy(store), Variants()
         self._signatures: dict[str, str] = {}
-        # Both of these map an old campaign's id to a list of variants. An old ruling was made by
-        # labelling one message, and `_ruled` has the variants that stand for that message.
-        # `_decided` has the variants of all the messages that the ruling applied to.
+        # In release 0.2.0, a ruling was made by labelling one message, and applied to a campaign.
+        # `_ruled` maps such a campaign's id to the variant of the labelled message, or to stand-ins
+        # for it if the message's record is gone. `_decided` maps the campaign's id to the variants
+        # of all the messages that the ruling applied to.
         self._ruled, self._decided = (defaultdict[str, list[Variant]](list) for _ in range(2))
 
     def add_template(
         self, campaign: _OldCampaign, key: int, first: int, last: int, size: int
     ) -> None:
-        """Add a placeholder variant for a sender that had long been sending an old campaign.
+        """Add a placeholder variant for a long-standing sender of a campaign from release 0.2.0.
 
-        Release 0.2.0 kept only a hash of the sender, so the real variant cannot be built yet. The
+        That release kept only a hash of the sender, so the real variant cannot be built yet. The
         placeholder keeps the sender's message count and first and last times. When a message from
         that sender arrives, the message's variant inherits them.
         """
@@ -138,7 +139,7 @@ class _Upgrade:
     def add_messages(
         self, campaign: _OldCampaign, records: dict[str, Record], ruling: _OldRuling | None
     ) -> None:
-        """Count an old campaign's stored messages in their variants.
+        """Count the stored messages of a campaign from release 0.2.0 in their new variants.
 
         If the campaign had a ruling, also note which variants that ruling applied to.
         """
@@ -184,10 +185,9 @@ class _Upgrade:
     def add_ruling(self, campaign_id: str, old: _OldRuling) -> None:
         """Convert a ruling on a whole campaign, from release 0.2.0, into rulings on its variants.
 
-        Every variant that the old ruling applied to gets the ruling, with two exceptions for
-        `spam`: an established variant, and a variant that the `spam` ruling on another variant
-        already blocks. The variant of the message on which the old ruling was made always gets the
-        ruling.
+        The old ruling was made by labelling one message, whose variant always gets the new ruling.
+        So do the other variants that the old ruling applied to. But a `spam` ruling skips any of
+        those that is established, or is already blocked by the ruling on another variant.
         """
         [taught] = read_records(self._store, [old.message or ""])
         ruling = Ruling(

@@ -1,4 +1,8 @@
-"""Make the rolling figures use the verdicts that an earlier release really published."""
+"""Correct the rolling figures after an upgrade, using the verdicts that were really sent.
+
+Replaying an earlier release's log entries computes their verdicts again, and the new verdicts may
+differ from those that the earlier release sent.
+"""
 
 from smsfilter.store.messages.entries import as_graded
 from smsfilter.store.messages.records import message_key, read_records

@@ -8,7 +8,8 @@ from smsfilter.worker.model.stages.features import Features, hash_word, row_of
 from smsfilter.worker.model.stages.parameters import HAM, SEEN, SPAM, Parameters
 from smsfilter.worker.model.text.characters import SPACE, UPPER, Characters
 
-# A word counts as known if its count of lessons, which fades over time, reaches `_KNOWN`.
+# A word counts as known once it has appeared in `_KNOWN` lessons. The value is not a whole number
+# because the model's counts fade over time.
 _KNOWN = 1.5
 # Split words are rejoined only if a text has at least _FEWEST_CUTS splits, because a single split
 # may be innocent, as in "any one". A word is rejoined from at most _MAX_PIECES pieces.

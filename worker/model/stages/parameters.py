@@ -11,8 +11,8 @@ from smsfilter.worker.model.stages.features import ROWS, Features
 
 HAM, SPAM = 0, 1
 
-# These constants are the columns of `Parameters.table`, which has a row for each feature. SEEN and
-# MASS each have one column per class, such as `SEEN + SPAM`.
+# The constants below are column indexes into `Parameters.table`, which has a row for each feature.
+# SEEN and MASS each start a pair of columns: `SEEN + HAM` is for ham, and `SEEN + SPAM` for spam.
 
 SEEN = 0  # The SEEN columns count the lessons of each class that had the feature.
 MASS = 2  # The MASS columns sum the feature's TF-IDF values over the lessons of each class.
@@ -30,7 +30,8 @@ BAYES_WEIGHT = 6
 LESSONS = 8  # `totals[LESSONS + HAM]` and `totals[LESSONS + SPAM]` count the lessons of each class.
 TOTALS = 10
 
-# These constants are indexes into `Vectors.scales`.
+# These constants are indexes into `Vectors.scales`, which has a scaling factor for each term of a
+# message's log-odds: the naive Bayes evidence, and the logistic regression's two input vectors.
 EVIDENCE, TEXT, RATIO = range(3)
 
 _CACHE_LINE = 64
@@ -67,8 +68,8 @@ class Vectors(NamedTuple):
     evidence: Floats
     text: Floats  # `text` and `ratio` are the two input vectors of the logistic regression.
     ratio: Floats
-    # `scales` holds the three factors that scale the `evidence`, `text` and `ratio` terms of the
-    # log-odds.
+    # A message's log-odds of spam include three weighted sums, over the arrays `evidence`, `text`
+    # and `ratio`. `scales` holds the factor by which each sum is multiplied.
     scales: NDArray[np.float64]
 
     @classmethod

@@ -1,7 +1,8 @@
-"""The third stage: adjust a text's log-odds by the type of its sender and the sender's labels.
+"""Adjust a text's log-odds of spam by its sender's kind and its sender's earlier labels.
 
-The stage is a logistic regression with six inputs, learned by Newton's method one lesson at a time.
-A message with no sender skips this stage, and the earlier stages do not use senders.
+This is the model's third stage, after naive Bayes and the logistic regression on the text, neither
+of which uses senders. It is a logistic regression with six inputs, learned by Newton's method one
+lesson at a time. A message with no sender skips this stage.
 
 The weights learn only from messages that arrived with their labels, and not from late labels.
 People label the spam that comes from phone numbers, but seldom the ordinary chat. Late labels would
@@ -34,15 +35,16 @@ _FIRST_HISTORY_WEIGHT, _FIRST_VARIANCE = 0.7, 0.5
 _DRIFT = 1e-5
 # The text's log-odds are clipped to ±`_SUREST` before they are used as an input of this stage.
 _SUREST = 12.0
-# Senders can be forged, so a sender's ham lessons must not fully clear a spam-like text. If the
-# text's log-odds exceed a threshold, the adjusted log-odds are at least _KEPT times the excess. The
-# threshold is _DOUBT_WITH_CONTACT for a text with a link or a phone number, and otherwise _DOUBT.
-# For example, log-odds of 6 with a link can fall no lower than 0.4 * (6 - 1) = 2.
+# Senders can be forged, so a sender's good history may lower a spam-like text's log-odds only to a
+# floor. The floor is `_KEPT * (log-odds - threshold)`, and applies to log-odds above the threshold.
+# The threshold is `_DOUBT_WITH_CONTACT` if the text has a link or a phone number, and otherwise
+# `_DOUBT`. For example, log-odds of 6 with a link can fall no lower than 0.4 * (6 - 1) = 2.
 _DOUBT_WITH_CONTACT, _DOUBT, _KEPT = 1.0, 3.75, 0.4
 _LINK, _SHORTEST_PHONE = ord(LINK), PHONE_DIGITS.start
 
-# A `Weights` array holds the sender stage's state. Its rows are the six weights, the current
-# message's inputs, scratch space, and then the weights' covariance matrix.
+# A `Weights` array holds the state of the regression that adjusts a score for the message's sender.
+# Row 0 has its six weights, row 1 has the current message's inputs, and row 2 is scratch space. The
+# remaining rows are the weights' covariance matrix.
 Weights = NDArray[np.float64]
 # A `Known` tuple describes a sender: its kind (name, short code or phone number), its number of ham
 # lessons and its number of spam lessons.

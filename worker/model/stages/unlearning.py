@@ -48,8 +48,9 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
     trusted = evidence * bayes_scale(size)
     others = max(0.0, totals[BAYES_WEIGHT + 1] - squares * trusted**2)
     rate = SHARED_RATE * _mean_rate(others, totals[BAYES_WEIGHT + 1], 1.0)
-    # The weight of the naive Bayes evidence is restored, but the bias is not, because later replays
-    # of other lessons correct the bias.
+    # Undo the lesson's effect on the weight that the regression gives to the naive Bayes evidence.
+    # Its effect on the bias is not undone, because relearning other lessons later corrects the
+    # bias.
     totals[BAYES_WEIGHT] += rate * errors * trusted
     _retract(known, TEXT_WEIGHT, vectors.text, vectors.scales[TEXT], errors, squares, size)
     _retract(known, RATIO_WEIGHT, vectors.ratio, vectors.scales[RATIO], errors, squares, size)
@@ -59,12 +60,13 @@ def retract(model: Parameters, features: Features, vectors: Vectors, evidence: f
 
 @subroutine
 def is_outvoted(vectors: Vectors, size: int, label: int, evidence: float) -> bool:
-    """Return whether the remaining lessons contradict the label that was withdrawn from a text.
+    """Return whether the model's other lessons contradict `label`, a text's withdrawn label.
 
-    The result is True if the text may have been taught more often with the opposite label than with
-    `label`. Copies of a text are not counted, but each copy has all of the text's features. So the
-    count of the text's rarest feature in spam is used as an upper limit on its spam copies, and
-    likewise for ham. If both limits are 0, the naive Bayes `evidence` decides.
+    They contradict it if the text seems to have been taught more often with the opposite label. The
+    model counts features and not whole texts, so this is an estimate. If one of the text's features
+    was in only 2 spam lessons, the text was taught as spam at most twice. The lowest such count for
+    spam is compared with the lowest for ham. If both are 0, the result is whether the text's naive
+    Bayes `evidence` favours the opposite label.
     """
     same = other = math.inf
     for i in range(size):

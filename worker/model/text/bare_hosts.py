@@ -73,7 +73,7 @@ def is_host(labels: Sequence[str], *, has_path: bool, is_announced: bool) -> boo
     if has_path:
         return not (is_word(ending) and (is_set_off or name.isdigit()))
     if len(labels) > 2:
-        # Digits around the previous dot, as in "12.50.to", are an amount or a date, not a host.
+        # A name such as "12.50.to" starts with an amount or a date, so it is not a host.
         if name.isdigit() and labels[-3][-1].isdigit():
             return False
         if is_public_suffix(f"{name}.{ending}"):

@@ -32,8 +32,9 @@ _KINDS = {
     r"[\s\x1c-\x1f]": SPACE,
     f"[{cleaning.MARKS}]": MARK,
 }
-# The COMBINING bit flags a combining mark, such as an accent. `triage.py` runs the STYLES cleaning
-# step on a text in which such a mark follows an ASCII or Latin character.
+# In the table of the cleaning steps that each character may need, the COMBINING bit flags a
+# combining mark, such as an accent. If such a mark follows an ASCII or Latin character, `triage.py`
+# runs the step that removes stray marks (STYLES).
 COMBINING = 128
 _HINTS = {
     r"\p{NFKC_QC=N}|\p{NFKC_QC=M}": cleaning.NFKC,

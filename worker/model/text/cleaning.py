@@ -8,8 +8,8 @@ MARKS = links.MARKS + DISGUISED
 
 # Each of these bit flags, called hints, says that a text may need one cleaning step.
 BLANKS, LINKS, NUMBERS, SPELLING = 1, 2, 4, 8
-# These three flags select the steps of `unmask`, which undoes styled and look-alike letters before
-# `repair` runs.
+# These three flags select the first cleaning steps, which `unmask` runs: Unicode normalisation,
+# undoing styled letters, and replacing look-alike letters. `repair` then runs the other steps.
 NFKC, STYLES, LOOKALIKES = 16, 32, 64
 BROKEN_LINKS, STAND_INS = 128, 256
 

@@ -79,9 +79,9 @@ def _is_safe(template: str, cleaned: str) -> bool:
         return True
     if LINK in cleaned and any(may_be_folded(link.host) for link in links_in(template, cleaned)):
         return False
-    # Folding writes "2" for every digit, so "p-r-1-z-e" has the template "p-r-2-z-e". Cleaning
-    # joins that into "pr2ze", and can no longer tell that the digit stood for an "i". So the
-    # template is unsafe to use whenever cleaning leaves more digits between letters.
+    # A template is unsafe to use if cleaning it has put more digits between letters, because those
+    # digits may stand for letters. For example, "p-r-1-z-e" has the template "p-r-2-z-e", which is
+    # cleaned to "pr2ze". Only the original text, with its "1", can be cleaned to "prize".
     return len(_among_letters.findall(cleaned)) == len(_among_letters.findall(template))
 
 
@@ -102,8 +102,9 @@ def _fold_all(texts: Characters, ends: NDArray[np.int64], out: Characters) -> No
             continue
         for place in range(at, end):
             out[place] = _TWO if _is_digit(texts[place]) else texts[place]
-        # The loop below looks for a host followed by a slash, as in "bit.ly/". While it is passing
-        # over the letters after such a host's dot, `dot` is that dot's index. Otherwise it is -1.
+        # The loop below finds where a link's path starts, by looking for a dot, letters and a
+        # slash, as in "bit.ly/". `dot` is the index of the dot in such a possible match, or -1 if
+        # no match is under way.
         dot = -1
         start = at
         while at < end:

@@ -59,7 +59,8 @@ _ipv4 = re.compile(r"(?<![^.])(?:(?:0[xX][0-9a-fA-F]+|[0-9]+)\.){3}(?:0[xX][0-9a
 class Candidate(NamedTuple):
     """A piece of text that looks like a host name, and may or may not be a real link."""
 
-    # `start` is the index in its word at which the candidate begins, including any "http://".
+    # `start` is where the possible link begins, counting from the start of the space-separated word
+    # that contains it. Any "http://" counts as part of the link.
     start: int
     # `written` is the host as the text spells it, with escapes decoded and dots made ASCII.
     written: str
@@ -68,10 +69,10 @@ class Candidate(NamedTuple):
     is_short: bool = False
 
     def readings(self) -> set[str]:
-        """Return the hosts that `written` could name, allowing for other words stuck to the host.
+        """Return the hosts that this piece of text could name, if other words are stuck to a host.
 
         For example, "evil.top.Call", "evil.top-reply" and "go_evil.top" could each name "evil.top".
-        The result is empty if `written` is just `host`, with nothing stuck to it.
+        The result is empty if the piece is exactly the host that a browser would open.
         """
         if "_" not in self.written and self.written in (self.host, ""):
             return set()
@@ -89,9 +90,10 @@ class Candidate(NamedTuple):
 
 
 def candidates(text: str) -> Iterator[tuple[int, Candidate]]:
-    """Yield each host-like piece of a text, as the index of its word and a `Candidate`.
+    """Yield (offset, `Candidate`) for each piece of a text that looks like a host name.
 
-    The text's words must be separated by single spaces.
+    The offset is where the word that contains the piece starts in the text. The text's words must
+    be separated by single spaces.
     """
     end = 0
     while clue := _clue.search(text, end):

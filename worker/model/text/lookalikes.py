@@ -103,9 +103,10 @@ def unmix(text: str) -> tuple[str, bool]:
         masked = _honest.sub(lambda word: _HONEST_MARK * len(word[0]), text)
         kinds = masked.translate(_KINDS[alphabet])
     natives, mixed = every_kind.count("F"), _mixed.findall(kinds)
-    # Decide whether the text is really Latin or really in the other alphabet. Only letters with no
-    # look-alike are evidence. The text is Latin if its mixed words have at least as many such Latin
-    # letters ("L") as the whole text has such non-Latin letters ("F").
+    # Decide whether the text is really in Latin letters or in another alphabet, such as Cyrillic.
+    # The evidence is the letters that have no look-alike: "L" marks the Latin ones, and "F" the
+    # non-Latin ones. Count "L" in the words that mix alphabets, and "F" in the whole text. The text
+    # is Latin unless "F" has the higher count.
     if mixed:
         is_latin = "".join(mixed).count("L") >= natives
     elif natives or 2 * every_kind.count("f") > every_kind.count("L") + every_kind.count("l"):

@@ -101,7 +101,8 @@ def drop_symbols(text: str) -> tuple[str, bool]:
     False
     """
     strewn = [] if text.isascii() else _symbols_in_script.findall(text)
-    # Many dashes alone are not a disguise, because a timetable has one between each two stops.
+    # Dashes between Chinese characters do not by themselves make a text disguised, because a train
+    # timetable lists its stops with dashes between them.
     without_dashes = [symbols for symbols in strewn if symbols.strip("-–—")]
     if len({*strewn}) < STREWN and len(without_dashes) < 2 * STREWN:
         return text, False

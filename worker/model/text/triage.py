@@ -115,7 +115,8 @@ def _hints(text: Characters, characters: Characters) -> int:
     """
     letters = digits = stand_ins = unspaced = stops = 0
     hints = word = chain = dots = strewn = 0
-    # `is_loose` is False if a dot joins the current word to the word before, as "com" in "a.com".
+    # `is_loose` is True unless the current word is attached to the previous word by a dot. So it is
+    # True for "com" in "a. com", which may be a broken-up link, and False for "com" in "a.com".
     previous, is_loose = _BLANK, True
     for i in range(len(text) + 1):
         code = int(text[i]) if i < len(text) else _BLANK
@@ -132,9 +133,9 @@ def _hints(text: Characters, characters: Characters) -> int:
             hints |= STAND_INS
         if _is_spaced(letters | digits) or unspaced == 0b101010101 or strewn == STREWN:
             hints |= SPELLING
-        # `chain` counts digits, and restarts at a letter or after four non-digits in a row. If it
-        # has counted enough for a phone number, and the digits are not all adjacent, they may be a
-        # number written in groups, such as "0906-170 1461".
+        # Look for a phone number that is written in groups, such as "0906-170 1461". `chain` counts
+        # the digits so far, and restarts at a letter or after four non-digits in a row. The text is
+        # flagged once there are enough digits for a phone number, unless they are all adjacent.
         chain = chain + (kind == DIGIT) if digits & 0b1111 and kind > UPPER else 0
         if chain >= _SHORTEST_PHONE and kind == DIGIT and digits & 0x1FF != 0x1FF:
             hints |= NUMBERS
