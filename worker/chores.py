@@ -13,7 +13,8 @@ class Chore:
     def __init__(self) -> None:
         self._job: Iterator[object] | None = None
         self._took_s, self._paused_at = 0.0, time.monotonic()
-        # `last_job_s` is the running time so far of the current job, or else of the last job.
+        # `last_job_s` is the total seconds that the latest background job has spent in its turns,
+        # whether or not that job has finished.
         self.last_job_s = 0.0
 
     @property
@@ -29,9 +30,10 @@ class Chore:
         self._job, self.last_job_s = job, 0.0
 
     def is_due(self, share: float) -> bool:
-        """Return whether the job may take another turn.
+        """Return whether the background job has paused long enough to take another turn.
 
-        Its pauses are made so long that its turns take at most `share` of the worker's time.
+        The job may use at most `share` of the worker's time. For example, with a `share` of 0.1, a
+        turn of 10 ms must be followed by a pause of 90 ms.
         """
         return self.rested_s >= self._took_s * (1 / share - 1)
 

@@ -42,8 +42,8 @@ log = structlog.get_logger()
 _HEARTBEAT_S = 1.0
 _WAIT_MS = 100
 # A batch that is not empty but has fewer than `_TRICKLE` entries means that the worker is keeping
-# up with live traffic. The messages that wait for review are then rescored one page at a time, so
-# that the rescoring does not delay new messages.
+# up with live traffic. The worker then rescores the review queue with the latest model one page at
+# a time, instead of all at once, so that the rescoring does not delay new messages.
 _TRICKLE = 64
 _SHORT_WAIT_MS = 20
 _DRAIN_PATIENCE_S = 5
@@ -73,7 +73,8 @@ class Worker:
         log.info(
             "starting", server=self._store.address.name, namespace=self._store.settings.namespace
         )
-        # Compile the numba kernels before the retry loop, since retrying cannot fix a failure here.
+        # Compile the numba code before entering the main loop. That loop retries after errors, and
+        # retrying cannot fix a failure to compile.
         Filter(Model(ModelSettings())).warm_up()
         Scanner(1).find([])
         Grouper().warm_up()
@@ -192,11 +193,13 @@ class Worker:
         self._inbox.take_over(max(takeover_s - 2 * _HEARTBEAT_S, takeover_s / 2))
 
     def _try_suspects(self, read: list[RawEntry], pipeline: Pipeline) -> None:
-        """Process entries that may have crashed a worker, only as many as the quarantine allows.
+        """Process a few of the entries that a crashed worker held, to find any that causes crashes.
 
-        The other entries stay pending, and are read again later.
+        `Quarantine` chooses how many to process in this call. The other entries stay pending, and
+        are read again later.
         """
-        # Apply the log first, so that a crash caused by a lesson is not blamed on these entries.
+        # Apply the log before trying the entries that are suspected of crashing a worker. Otherwise
+        # a crash caused by a lesson in the log would be blamed on those entries.
         pipeline.catch_up()
         ids = [entry_id.decode() for entry_id, _ in read]
         size = self._quarantine.start_try([f"entry {entry_id}" for entry_id in ids])

@@ -16,43 +16,44 @@ from smsfilter.store.variants.targets import (
 )
 from smsfilter.store.variants.variant import Variant
 
-# A target is treated as varying once `_ONE_OFFS` messages from one source in one campaign have each
-# had a different value for it, such as three domains that were each seen once. If the target is a
-# domain and the senders are phone numbers, it takes `_ONE_OFFS_IN_A_POOL` messages. All of a
-# customer's phone numbers count as one source, so a few different domains may just come from a few
-# different businesses.
+# These constants say when a source's link or number counts as different in every message, so that
+# the messages share one variant. It normally takes `_ONE_OFFS` messages in one campaign, each with
+# a value seen only once, such as three different domains. For domains sent from phone numbers, it
+# takes `_ONE_OFFS_IN_A_POOL` messages. That is because all of a customer's phone numbers count as
+# one source, so a few different domains may just come from a few different businesses.
 _ONE_OFFS, _ONE_OFFS_IN_A_POOL = 3, 16
-# If the source's template is established with one fixed link or number, other values are more
-# likely a takeover than a target that varies. They are kept apart, so that approving one does not
-# approve all. Only `_APPROVED_ONE_OFFS` values that the operator called ham show that it varies.
+# Suppose a bank's established template always links to bank.com, and then messages with other
+# domains appear. That is probably an account takeover, so each new domain gets its own variant, and
+# labelling one as ham does not approve the rest. The domains are merged into one variant only after
+# the operator has labelled `_APPROVED_ONE_OFFS` of them as ham. The same goes for phone numbers.
 _APPROVED_ONE_OFFS = 16
 # To see whether a link or number keeps changing, a message is compared with other variants that
 # have its wording and its source. Only the newest `_COMPARED` of those are looked at.
 _COMPARED = 24
-# These constants detect a value, such as one domain, that keeps recurring in a target that
-# otherwise varies. One value at a time is the candidate, and has a counter. The counter gains
-# `_GAIN` when a message has that value, and loses 1 when a message has another, so it climbs only
-# if the value is in over a quarter of the messages. When the counter reaches `_STEADY_LEAD`, the
-# value gets its own variant.
+# A variant that accepts any domain (or any number) may in fact get one domain very often. These
+# constants detect such a domain, so that it can have its own variant. One domain at a time is the
+# candidate, and has a counter. The counter gains `_GAIN` when a message has that domain, and loses
+# 1 when a message has another, so it climbs only if the domain is in over a quarter of the
+# messages. The new variant is made when the counter reaches `_STEADY_LEAD`.
 _GAIN, _STEADY_LEAD = 3, 24
 
 
 class SourceVariants:
     """Holds the variants that one source has in one campaign.
 
-    It notices when each message has another link or number, as a card alert names another shop each
-    time. Such messages are then kept in one variant.
+    It notices when the link or number differs in every message, as in a bank's payment alerts that
+    each name a different shop's domain. Such messages are then kept in one variant.
     """
 
     __slots__ = ("_lead", "_leader", "_varying", "by_targets", "established")
 
     def __init__(self) -> None:
         self.by_targets: dict[Targets, Variant] = {}
-        # `established` has those of the variants that are established, by id.
+        # `established` holds this source's established variants in the campaign, by variant id.
         self.established: dict[str, Variant] = {}
         self._varying: tuple[Variant, ...] = ()
-        # `_leader` is the value of a varying target that seems to recur most, such as one
-        # merchant's domain.
+        # When the link or number differs from message to message, `_leader` is the value that seems
+        # to recur most, such as one merchant's domain.
         self._leader: Targets = ()
         self._lead = 0
 
@@ -83,14 +84,15 @@ class SourceVariants:
         return None
 
     def common_pattern(self, targets: Targets) -> tuple[Targets, list[Variant]]:
-        """Check whether one of a source's targets seems to differ in every message.
+        """Find the targets, if any, that seem to differ in every message from this source.
 
-        `targets` are those of a new message, and are compared with the variants that have only one
-        message. If enough of those variants differ from `targets` in the same way, return a pattern
-        and a list of those variants. The pattern is `targets` with "(any domain)" or "(any number)"
-        in place of each target that differs. For example, a message with c.com after variants with
-        a.com and b.com gives "(any domain)". If there is no such pattern, return `targets`
-        unchanged, and an empty list.
+        For example, two variants have one message each, with links to a.com and b.com. A new
+        message then links to c.com. The result is the pattern "(any domain)" and those two
+        variants.
+
+        `targets` are the new message's targets. The returned pattern is `targets` with "(any
+        domain)" or "(any number)" in place of each target that differs. If too few one-message
+        variants fit a pattern, return `targets` unchanged, and an empty list.
         """
         groups: dict[Targets, list[Variant]] = {}
         for other in islice(reversed(self.by_targets.values()), _COMPARED):
@@ -108,9 +110,10 @@ class SourceVariants:
         return targets, []
 
     def _has_fixed_value(self, pattern: Targets) -> bool:
-        """Return whether an established variant repeats one value where `pattern` has "(any ...)".
+        """Return whether an established variant has a fixed target where `pattern` allows any.
 
-        For example, a bank that always links to bank.com has a fixed value for "(any domain)".
+        For example, `pattern` is "(any domain)", and a bank's established variant has several
+        messages that all link to bank.com.
         """
         return any(
             one.size > 1 and pattern_of(one.targets, pattern) == pattern
@@ -118,10 +121,11 @@ class SourceVariants:
         )
 
     def note_varying(self, varying: Variant, targets: Targets) -> Targets | None:
-        """Count the value that a message has in place of its variant's "(any ...)" placeholder.
+        """Count a message's actual domain or number, when its variant accepts any such target.
 
-        If that value has recurred often enough, return the targets of a new variant for it.
-        Otherwise return None. If a domain and a number both vary, only the domain is counted.
+        If one domain or number has recurred often enough to get its own variant, return the targets
+        of that new variant. Otherwise return None. If the variant accepts both any domain and any
+        number, only the domain is counted.
         """
         values = [one for one in targets if one not in varying.targets]
         watched = tuple([one for one in values if not is_phone_number(one)] or values)

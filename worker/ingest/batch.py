@@ -50,7 +50,7 @@ class Batch(Struct):
 
     @classmethod
     def of(cls, entries: Sequence[Entry | Refusal]) -> Self:
-        """Return a batch that keeps all these entries as objects in `others`, not as columns."""
+        """Return a batch that stores each given entry whole, in `others`, instead of in columns."""
         size, entry_ids = len(entries), [entry.entry_id for entry in entries]
         ids = [entry.id if isinstance(entry, Entry) else entry.entry_id for entry in entries]
         empty: Any = ([None] * size for _ in range(4))
@@ -68,7 +68,7 @@ class Batch(Struct):
         return Batch(*columns, others)  # type: ignore[call-arg]
 
     def select(self, rows: Sequence[int]) -> "Batch":
-        """Return a batch of only the given rows. None of the rows may be in `others`."""
+        """Return a batch of only the given rows, which must all be valid, unlabelled messages."""
         names = self.__struct_fields__[:-1]
         columns: Any = ([*map(getattr(self, name).__getitem__, rows)] for name in names)
         return Batch(*columns)

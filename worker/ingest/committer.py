@@ -73,8 +73,9 @@ class Committer:
         self._blocked_share: float | None = None
         # `_was_holding` is whether a hold was active when the rolling figures were last written.
         self._was_holding = False
-        # `has_regraded` is set when a commit appends a `Regraded` entry to the log, so that the
-        # pipeline knows to apply that entry at once.
+        # `has_regraded` is set when a commit appends a `Regraded` entry to the log. Such an entry
+        # corrects verdicts in the rolling figures, and the flag tells the worker to apply it at
+        # once.
         self.has_regraded = False
         # `has_copies_to_erase` is set when a commit forgets a message. It is cleared once the
         # message's copies have been erased from the input stream and the dead letters.
@@ -86,10 +87,10 @@ class Committer:
 
     @property
     def waiting_observations(self) -> int:
-        """How many observations for the hold are in the commit that is prepared but not yet sent.
+        """The number of observations in the commit that is prepared but not yet sent to Redis.
 
-        An observation is one message's evidence on whether the traffic is unfamiliar. Workers share
-        their observations through Redis in order to decide on a hold.
+        An observation is one message's evidence on whether the traffic is unfamiliar to the model.
+        Workers pool their observations in Redis in order to decide whether to start a hold.
         """
         observed = self._waiting and self._waiting[0].observed
         return len(observed.new) if observed else 0
@@ -153,10 +154,13 @@ class Committer:
     ) -> Judged:
         """Commit verdicts with their records and counts, and return the messages to add to tallies.
 
-        Every verdict is written by this method. `own` holds the messages that this worker scored
-        and that are not in the log. `part` is a slice of a batch, and the commit acknowledges those
-        of its entries that `commit_labels` did not. If `results` came from applying a log entry,
-        the commit publishes that log entry too.
+        Every verdict is written by this method. The scored messages come from two places:
+
+        - `own` holds the messages that are not in the log, which only this worker has scored.
+        - `results` may come from applying a log entry. The commit then publishes that entry too.
+
+        `part` is the slice of the batch that is being committed. The commit acknowledges each of
+        the slice's input entries that `commit_labels` has not already acknowledged.
 
         `is_last` marks the last commit of a batch, which also carries the rolling figures. That
         commit is not sent until `send_what_waits` or `wait` is called.
@@ -296,7 +300,10 @@ def _log_warnings(changes: VerdictChanges, *, has_published: bool) -> None:
 
 
 def _in_order(own: Judged, logged: Judged, part: Part | None) -> Judged:
-    """Merge the scored messages that are in the log with those that are not, in stream order."""
+    """Merge two sets of scored messages into the order of the input stream.
+
+    `logged` holds the messages that were written to the log, and `own` holds the rest.
+    """
     if not (own and logged and part):
         return own or logged
     both, steps = Judged(), part.steps
@@ -359,8 +366,9 @@ def _release(called_ham: list[str], records: Mapping[str, Record]) -> list[str]:
 
 
 def _may_go_ahead_of(earlier: Changes, ids: list[str]) -> bool:
-    """Return whether labels for `ids` may be sent before Redis confirms the commit `earlier`.
+    """Return whether a commit of labels may be sent while an earlier commit is unconfirmed.
 
-    That is safe if `earlier` is a commit of verdicts that changes none of these messages' records.
+    `ids` names the labelled messages. Sending is safe if `earlier` is a commit of verdicts that
+    changes none of these messages' records.
     """
     return isinstance(earlier, VerdictChanges) and set(ids).isdisjoint(earlier.records.ids)

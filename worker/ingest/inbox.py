@@ -33,8 +33,8 @@ class Inbox:
         # `holds_suspects` is True if the pending entries were being processed by a worker that
         # crashed, so that one of them may have caused the crash.
         self.holds_suspects = False
-        # `_asked` is the request for the next batch, if it was sent early while the worker was
-        # busy.
+        # `_asked` is the Redis request for the next batch, when that request has been sent ahead,
+        # during the work on the current batch. Otherwise it is None.
         self._asked: Request | None = None
         # `_rest` holds the entries left over from a read that was too large for one batch.
         self._rest: list[RawEntry] = []

@@ -32,7 +32,11 @@ class Labels:
 
     @cached_property
     def forgotten_texts(self) -> set[int]:
-        """The hashes of the texts of forgotten messages that came from file rows with no id."""
+        """The hashes of forgotten texts, for messages that were read from a file with no ids.
+
+        If such a file is edited and sent again, a row can get a new id, so only its text shows that
+        it was forgotten.
+        """
         records = self._records.items()
         return {r.forgotten for name, r in records if r.forgotten and is_running_hash(name)}
 
@@ -43,9 +47,10 @@ class Labels:
     def of_a_copy(self, entry: Entry, record: Record) -> None:
         """Apply the label of a duplicate, which is an entry whose message already has a record."""
         if record.arrived_with not in (None, entry.label) and _is_older(entry, record.entry):
-            # The message was sent twice, with different labels. This entry is the first, but
-            # another worker has already made the record from the second, whose label must win. So
-            # set `labelled_by` to the second entry's id: workers ignore labels from before it.
+            # The same message was sent twice with different labels, and the later label must win.
+            # This entry is the earlier copy, but another worker has already processed the later
+            # copy. Set `labelled_by` to the later copy's stream id, so that this entry's label is
+            # ignored as out of date.
             record.labelled_by = max(record.entry, record.labelled_by or "0-0", key=entry_order)
         if entry.label is None or record.forgotten is not None:
             return
@@ -59,15 +64,15 @@ class Labels:
         if is_changed:
             was_confirmed = record.is_confirmed
             self._late(entry, record)
-            # Repeating a message's label normally marks the label as confirmed, but a duplicate
-            # must not do so. The duplicate may just be an export that was fed back in, and not a
-            # person's answer in review.
+            # A label counts as confirmed when a person gives the message that same label again. A
+            # duplicate of the message must not confirm its label, because the duplicate may just
+            # come from an exported file that was sent back in.
             record.is_confirmed &= was_confirmed
         elif record.label:
-            # The duplicate repeats the label that the message came with before. That label may have
-            # been corrected since, and the duplicate must not undo the correction. So apply the
-            # record's current label instead, which adds a lesson only if the model has not learned
-            # that label.
+            # This duplicate has the same label as the message's previous copy. Someone may have
+            # corrected that label since, and the duplicate must not undo the correction. So apply
+            # the record's current label instead of the duplicate's. If the model has already
+            # learned the current label, nothing changes.
             self._label(entry, record, record.label)
 
     def late(self, entry: Entry, record: Record | None) -> None:
@@ -145,9 +150,10 @@ class Labels:
             return
         audit = entry.audit or bool(waiting and waiting.audit)
         self._records[entry.id] = Record(
-            # Store the waiting label with `entry.order`, which is usually the entry's own stream
-            # id. For a label that was sent on behalf of a ruling, it is the ruling's stream id, so
-            # that any label sent after the ruling wins.
+            # This label has arrived before its message, so store it with its position in the stream
+            # (`entry.order`), which decides between conflicting labels. A label that carries out a
+            # ruling has the ruling's position instead of its own, so that any label sent after the
+            # ruling wins.
             entry=entry.order,
             audit=audit,
             early=entry.label,
@@ -172,9 +178,9 @@ class Labels:
         is_untaught = record.label is None and not record.is_reported
         if label == "undo" and is_untaught and (is_current or not record.taught_at):
             return
-        # Skip a label that the model has already learned, unless this is the message's first audit.
-        # An audit must count even if the message was labelled before. People mostly label the
-        # filter's mistakes, so skipping those messages would hide mistakes from the audits.
+        # If the model has already learned this label, there is nothing to do. The exception is the
+        # message's first audit, which must be counted in the audit figures. People mostly label the
+        # filter's mistakes, so leaving out audits of already labelled messages would hide mistakes.
         if label == taught and (record.audit or not entry.audit):
             return
 
@@ -201,18 +207,18 @@ class Labels:
         return lesson
 
     def log_if_unscored(self, message_id: str) -> None:
-        """Add a message to the plan's log entry, if the message is in this plan and still unscored.
+        """Have a message written to the log, if it is in the current plan and not yet scored.
 
-        Call this when the message gets a label or a report. The message's record is then written by
-        the plan's first commit, together with the labels. With the message in the log, any worker
-        can compute the message's verdict, and can grade that verdict against the label.
+        Unlabelled messages normally stay out of the log. Call this when such a message gets a label
+        or a report, so that every worker can compute its verdict and grade that verdict against the
+        label. The message's record is then written in the same commit as the labels.
         """
         if entry_id := self._plan.unlogged.pop(message_id, None):
             self._plan.labels.entries[entry_id] = self._plan.rest.entries.pop(entry_id)
 
     def _grade(self, lesson: Lesson, record: Record, is_audit: bool) -> None:
-        # A text that a subscriber forwarded as a report has a record but no verdict, so a label on
-        # that record grades nothing.
+        # A text that a subscriber forwarded as a report has a record but no verdict. A label on
+        # that text has no verdict to be compared with, so it is left out of the rolling figures.
         if record.is_report:
             lesson.first = lesson.audit = False
             return
@@ -226,8 +232,9 @@ class Labels:
     def _withdraw(self, lesson: Lesson, record: Record) -> None:
         record.label, record.audit, record.is_reported, lesson.audit = None, False, False, False
         if not lesson.replaces:
-            # The model has no earlier label of this message to unlearn, so the lesson does not need
-            # the message's text and other private fields. Keep them out of the log.
+            # This lesson withdraws a label, but the model holds no label of this message to
+            # unlearn. The message's text and other private fields are therefore not needed, so keep
+            # them out of the log.
             erase_private_fields(lesson)
         if lesson.label == "forget":
             self._plan.labels.forgotten.append(str(lesson.key))

@@ -1,4 +1,7 @@
-"""Plan one slice of a batch: keep plain messages as columns, and plan the other entries."""
+"""Work out what the model must score and learn, and what to write, for one slice of a batch.
+
+New, unlabelled messages take a fast path. All other entries go through `planner.py`.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -28,7 +31,10 @@ class Part(Struct):
     firsts: list[tuple[str, str]] = []
 
     def is_apart_from(self, entries: Batch) -> bool:
-        """Return whether `entries`, a later slice, shares no message id with this slice's plan."""
+        """Return whether a later slice, `entries`, mentions none of the messages in `self.plan`.
+
+        `self.plan` covers this slice's labels, duplicates and other unusual entries.
+        """
         planned = {*self.plan.labels.entries.values(), *self.plan.rest.entries.values()}
         return planned.isdisjoint(entries.ids)
 
@@ -71,10 +77,11 @@ def _as_steps(messages: Batch) -> Steps:
 
 
 def _in_order(ordinary: Steps, objects: Sequence[Step], planned: Steps, places: list[int]) -> Steps:
-    """Merge the plain messages' steps and the planner's steps into the order of the stream.
+    """Merge two lists of steps into one, in the order of the input stream.
 
-    `places` gives each step's row in the batch: first for the steps in `ordinary`, and then for
-    those in `planned`. `objects` holds the same steps as `planned`, as objects instead of columns.
+    `ordinary` holds the steps for new, unlabelled messages, and `planned` holds all other steps.
+    `objects` holds the same steps as `planned`, as objects instead of columns. `places` gives each
+    step's row in the batch: first for the steps in `ordinary`, and then for those in `planned`.
     """
     columns = (
         getattr(ordinary, name) + getattr(planned, name) for name in Steps.__struct_fields__[:6]

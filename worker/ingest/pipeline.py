@@ -36,10 +36,11 @@ from smsfilter.worker.policy.screening import read_steps, screen
 from smsfilter.worker.tallies.writer import TallyWriter
 
 # A batch is committed in slices of at most `_PART` entries. That is enough to spread the cost of a
-# commit's fsync, and far below Lua's limit of 8,000 values in one call. A batch with labels must be
-# fully committed before the next batch starts, so Redis cannot write it while the worker scores the
-# next batch. Such a batch is cut into smaller slices, of `_PART_WITH_LABELS` entries, so that Redis
-# can at least write one slice while the worker scores the next slice.
+# commit's fsync, and far below Lua's limit of 8,000 values in one call.
+#
+# A batch with labels uses smaller slices, of `_PART_WITH_LABELS` entries, so that Redis can write
+# one slice while the worker scores the next. Whole batches cannot overlap in that way, because a
+# batch with labels must be fully committed before the next batch starts.
 _PART, _PART_WITH_LABELS = 1024, 256
 # Up to three batches can be waiting for Redis to confirm their commits: the batch being processed,
 # a batch whose commit is not yet sent, and a batch whose commit has had no reply yet.
@@ -74,10 +75,11 @@ class Pipeline:
         If another worker's writes conflict with this batch, raise ConflictError. Some of the
         entries then stay pending, to be read again.
 
-        `is_unbroken` says that the entries are consecutive in the stream. `read_next` is given when
-        more batches wait, and is called to start fetching batch N+1 during batch N. The last commit
-        of batch N may then be sent only when this method is called for batch N+1, so that Redis
-        writes the one while the worker scores the other.
+        `is_unbroken` says that the entries are consecutive in the stream.
+
+        Pass `read_next` when more batches are waiting. It is called to start fetching the next
+        batch early. This batch's last commit may then be held back until the next call of
+        `process`, so that Redis writes this batch while the worker scores the next.
         """
         if self._committer.is_settled:
             self._singles_before.clear()
@@ -97,9 +99,10 @@ class Pipeline:
         The input entries of a commit that was not written stay pending, so they will be read again.
         """
         self._committer.abandon()
-        # The grouper remembers texts that it has seen only once, and starts a campaign when a
-        # similar text follows. Make it forget those of the abandoned batches. Otherwise a message
-        # that is read again would match itself, and wrongly start a campaign.
+        # The grouper, which finds campaigns, remembers each text that it has seen only once, and
+        # starts a campaign when a similar text follows. Make it forget such texts from the batches
+        # whose commits are being abandoned. Those batches will be read again, and a message would
+        # otherwise match itself and wrongly start a campaign.
         if self._singles_before:
             grouper = self.policies.campaigns.grouper
             grouper.move_to((grouper.position[0], self._singles_before[0]))
@@ -147,9 +150,9 @@ class Pipeline:
             self._apply_log()
 
     def _rule(self, entry: Entry, records: RecordSet) -> None:
-        """Store the ruling in an input entry, if the message that the ruling names has arrived.
+        """Store the ruling that `entry` carries, if the message that the ruling names has arrived.
 
-        For a ruling that is stored here, the planner later only has to acknowledge the entry.
+        Once the ruling is stored, all that is left to do for the entry is to acknowledge it.
         """
         record, policies = records.by_id.get(entry.id), self.policies
         if record and record.text:
@@ -178,17 +181,18 @@ class Pipeline:
             found, versions = read_versions.after(command, self._store, observed=observed)
             if versions.observations is None or committer.is_settled:
                 break
-            # Redis has newer observations of unfamiliar traffic, which will replace those in this
-            # worker's hold. This worker's unfinished commits may carry observations that Redis does
-            # not have yet. Finish those commits and read again, so that none is lost.
+            # Workers pool their evidence of unfamiliar traffic in Redis, to decide on a hold. Redis
+            # has newer evidence, which is about to replace this worker's copy. But some of this
+            # worker's own evidence may be in commits that Redis has not written yet. Finish those
+            # commits and read again, so that no evidence is lost.
             committer.wait()
         records.take(ids, found)
         self.policies.refresh(spam_filter, versions)
         if versions.head != self.reader.cursor.position or self.reader.unpublished:
             self._apply_log()
-        # Some records may have been read before their verdict or latest lesson was published. The
-        # whole log is published by now, so read those records again: a new label can be graded only
-        # if its message's record has the verdict.
+        # Read again any record that still lacked its verdict, or the log position of its latest
+        # lesson. The whole log has been published by now, so those fields are filled in. A new
+        # label can be graded only if its message's record has the verdict.
         records.read([name for name, record in records.by_id.items() if not record.is_settled])
         return records
 
@@ -277,10 +281,10 @@ def _split_into_runs(batch: Batch) -> list[Batch]:
 
 
 def _set_known_ids_apart(batch: Batch, records: RecordSet) -> None:
-    """Add to `batch.others` each message whose id already has a record or repeats in the batch.
+    """Mark the batch's possible duplicates, by adding them to `batch.others`.
 
-    Such a message may be a duplicate, so it must go through the planner, and cannot take the fast
-    path for new messages.
+    A message may be a duplicate if its id already has a record, or occurs twice in the batch.
+    Entries in `others` are handled one by one, instead of on the fast path for new messages.
     """
     known = {*records.by_id}
     if len({*batch.ids}) < len(batch):

@@ -6,15 +6,17 @@ from smsfilter.store.learning.lessons import Step
 
 
 class Effects(Struct):
-    """The input entries that one commit acknowledges, and its other writes apart from records."""
+    """Lists what one commit does besides writing records, such as the entries it acknowledges."""
 
-    # `entries` maps the stream id of each entry to acknowledge to its message's id, or "" if none.
+    # `entries` has the input entries that the commit acknowledges. It maps each entry's stream id
+    # to its message's id, or to "" if the entry has no message id.
     entries: dict[str, str] = field(default_factory=dict)
     duplicates: int = 0
     # `waiting` lists the ids of messages that have not arrived, but whose label or report has.
     waiting: list[str] = field(default_factory=list)
     no_longer_waiting: list[str] = field(default_factory=list)
-    # `forgotten` lists the hashes that identify each forgotten message, text or erased person.
+    # `forgotten` lists hashes of what this commit forgets: message ids, texts, and people whose
+    # data is erased.
     forgotten: list[str] = field(default_factory=list)
     # `to_erase` lists the ids of forgotten messages, whose copies in Redis must be erased.
     to_erase: list[str] = field(default_factory=list)
@@ -44,7 +46,8 @@ class Plan(Struct):
     span: tuple[str, str]
     # `generation` is the log position at which the model was last reset, loaded or rebuilt.
     generation: int
-    # `is_unbroken` is True if the worker has every stream entry from the first id to the last.
+    # `is_unbroken` is True if the planned entries come from one consecutive run of the input
+    # stream, so that no entry between the first and the last went to another worker.
     is_unbroken: bool = False
     labels: Effects = field(default_factory=Effects)
     rest: Effects = field(default_factory=Effects)

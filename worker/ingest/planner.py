@@ -1,6 +1,7 @@
-"""Work out which steps and record changes some input entries cause. This module does no I/O.
+"""Work out what to score, what to learn and which records to change, for some input entries.
 
-Entries are taken strictly in order, so the outcome does not depend on how they are batched.
+This module does no I/O. Entries are taken strictly in order, so the outcome does not depend on how
+they are batched.
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,8 +32,9 @@ def make_plan(
     """Return the plan for some input entries, and apply their changes to `records` in memory.
 
     The records do not get their new verdicts here, because the messages are not scored yet.
-    `taught` is for rows of labelled files that were fed before, but no longer have a record. It
-    maps each such row's id to a summary of what the model learned from it.
+
+    A labelled file may be sent again after its rows' records have expired. `taught` maps each such
+    row's id to a summary of what the model learned from the row, so that it is not learned twice.
     """
     plan = Plan((batch[0].entry_id, batch[-1].entry_id), lineage.since)
     planner = _Planner(plan, records, lineage, taught or {})
@@ -63,9 +65,9 @@ class _Planner:
             # If a report created a record under this message's id, the message replaces that
             # record. Otherwise the message would count as a duplicate, and get no verdict.
             record = None
-            # If the report is in this same plan, it listed the id in `no_messages`, the new records
-            # that do not count as messages. The record to be stored is now the message's, so take
-            # the id off that list.
+            # A report with this message's id may have come earlier in this slice, and put the id in
+            # `no_messages`, the list of new records that do not count as messages. The real message
+            # now replaces the report's record, so take the id off that list.
             if entry.id in self._plan.labels.no_messages:
                 self._plan.labels.no_messages.remove(entry.id)
         if record and entry.grows and not record.early and not _is_half_done(entry, record):
@@ -128,20 +130,20 @@ class _Planner:
         self._labels.report(entry, record)
 
     def _erase_copies(self, message_id: str) -> None:
-        """Make both of the plan's commits request that a forgotten message's copies be erased.
+        """Ask for a forgotten message's copies in the input stream and dead letters to be erased.
 
-        The copies are entries in the input stream and dead letters. An entry can be erased only
-        after it is acknowledged, and either commit may be the one that acknowledges it.
+        The request goes in both the commit of labels and the commit of verdicts. An entry can be
+        erased only after it is acknowledged, and either commit may be the one that acknowledges it.
         """
         self._plan.labels.to_erase.append(message_id)
         self._plan.rest.to_erase.append(message_id)
 
     def _forget_alias(self, entry: Entry) -> None:
-        """When a message is forgotten, also forget any record of it that has a made-up id.
+        """When a message is forgotten, also forget any record of it that has a stand-in id.
 
-        `id_for_key` makes up an id for a lesson from release 0.1.0 whose real id had expired before
-        the upgrade. If the lesson's message was sent again since, it may have a record under the
-        made-up id, which a `forget` for the real id would otherwise miss.
+        A lesson whose message id is no longer known gets a stand-in id from `id_for_key`, for
+        example in an export or in the upgrade from release 0.1.0. If the message is later sent
+        again under that id, it has a record that a `forget` for the real id would otherwise miss.
         """
         alias = id_for_key(message_key(entry.id))
         if alias != entry.id and (record := self._records.get(alias)):
@@ -184,8 +186,9 @@ class _Planner:
     def _revive(self, entry: Entry, record: Record, past: Taught) -> None:
         """Handle a file row that is sent again after its record has expired.
 
-        The record is restored from `past`, and the message is scored again. The row's label is
-        handled like the label on a duplicate, so that it is not learned twice.
+        The record is restored from `past`, the stored summary of what the model learned from the
+        row, and the message is scored again. The row's label is handled like the label on a
+        duplicate, so that it is not learned twice.
         """
         record.label, record.audit, record.taught_at = past.label, past.audit, past.taught_at
         record.arrived_with = entry.label if past.arrived_with == "unknown" else past.arrived_with
@@ -228,9 +231,10 @@ class _Planner:
     def _score(self, entry: Entry) -> None:
         step = Unlabelled(*field_values(entry))
         step.sent_at = entry.time_ms
-        # An entry with a label gets here only if it is a file row that was sent again after its
-        # record expired. Score it as an unlabelled message. Move it from the plan's first commit to
-        # the second, so that it is acknowledged together with its verdict.
+        # This entry has a label only if it is a file row that was sent again after its record
+        # expired. The caller handles that label separately, so score the row as an unlabelled
+        # message. Also move the entry from the commit of labels to the commit of verdicts, so that
+        # it is acknowledged together with its verdict.
         if entry.label:
             step.label, step.audit = None, False
             self._plan.rest.entries[entry.entry_id] = self._plan.labels.entries.pop(entry.entry_id)

@@ -26,7 +26,7 @@ def take_ruling(
     standings: Standings,
     tallies: TallyWriter,
 ) -> bool:
-    """Store the ruling in `entry` on the variant of the message that the entry names.
+    """Store the ruling that `entry` carries. It labels the variant of the message that it names.
 
     Return False if the message's text is too short to have a variant. Applying the same ruling
     twice is harmless, and an older ruling never replaces a newer ruling.

@@ -22,11 +22,12 @@ log = structlog.get_logger()
 def configure(store: Store, reader: LogReader, *, is_starting: bool) -> bool:
     """Append this worker's shared settings to the log, if they differ from the namespace's.
 
-    Return False if another worker appended its settings first, so that the caller must try again.
-
-    Lowering a limit deletes shared data, so a limit is lowered only if no other live worker has a
-    higher value. If `is_starting` is False, the worker is already running, and appends its settings
+    Shared settings are the limits on kept data, such as `retention_s`, that all workers must agree
+    on. Lowering a limit deletes data, so a limit is lowered only if no other live worker has a
+    higher value. A worker that is already running (`is_starting` is False) appends its settings
     only if Redis has lost the namespace's settings.
+
+    Return False if another worker appended its settings first, so that the caller must try again.
     """
     current = reader.replica.settings or SharedSettings()
     is_stored = bool(reader.replica.settings) and limits_in_force(store) == current.limits()

@@ -20,13 +20,15 @@ class Lineage(Struct, frozen=True):
     spans: tuple[tuple[int, int], ...] = ()
     reset_at: int = 0
     rebuilt_at: int = 0
-    # `kept` holds the message keys of the lessons that the last rebuild learned again.
+    # `kept` holds the hashed message ids of the lessons that the model's last rebuild learned
+    # again.
     kept: frozenset[int] = frozenset()
 
     def covers(self, position: int) -> bool:
-        """Return whether the model was taught the lessons at this log position.
+        """Return whether the lessons at this log position are part of the model's past training.
 
-        Such lessons need not be taught again, even if a rebuild has dropped them since.
+        If so, sending the same labels again teaches nothing. That is so even if a rebuild has since
+        dropped those lessons from the model.
         """
         return position > self.since or any(start < position <= end for start, end in self.spans)
 
@@ -46,9 +48,10 @@ class Lineage(Struct, frozen=True):
         if donor.epoch != self.epoch:
             return Lineage(self.epoch, at, reset_at=self.reset_at)
         spans = list(donor.spans)
-        # The donor also learned the range of log positions from `donor.since` to `up_to`. If that
-        # range directly follows the last of the donor's `spans`, merge the two. That happens after
-        # a rebuild, or after a rollback to the newest snapshot.
+        # The replacement model (`donor`) learned the ranges of log positions in its `spans`, and
+        # also the range from `donor.since` to `up_to`. If that last range directly follows the one
+        # before it, merge the two. That happens after a rebuild, or after a rollback to the newest
+        # snapshot.
         start = spans.pop()[0] if spans and spans[-1][1] + 1 >= donor.since else donor.since
         newest = (*spans, (start, up_to))[-_MAX_SPANS:]
         return replace(donor, since=at, spans=newest, reset_at=self.reset_at)

@@ -35,7 +35,8 @@ from smsfilter.worker.upgrade.grading import grade_as_published
 
 log = structlog.get_logger()
 
-# Replaying a log entry has a fixed cost, about equal to that of learning this many lessons.
+# Applying any log entry has a fixed overhead, which takes about as long as learning `_ENTRY_COST`
+# lessons. The overhead counts towards the work after which a snapshot is due.
 _ENTRY_COST = 4
 # A snapshot is due after a certain number of lessons, and lets the log be trimmed. A lesson longer
 # than `_USUAL_LENGTH` characters counts as several, so that long lessons bring the snapshot sooner
@@ -47,8 +48,9 @@ _LOAD_TRIES = 3
 class LogReader:
     """Loads a snapshot into a replica, and applies the log entries that follow the snapshot.
 
-    It keeps each entry's results until some worker has published them. If `quarantine` is None, the
-    reader writes nothing to Redis.
+    It keeps each entry's results until some worker has published them. A worker passes a
+    `quarantine`, which finds and skips any lesson that crashes workers. If `quarantine` is None,
+    the reader writes nothing to Redis.
     """
 
     def __init__(self, store: Store, quarantine: Quarantine | None = None) -> None:
@@ -57,9 +59,9 @@ class LogReader:
         state = read_state(store)
         snapshot, self.cursor = restore.starting_point(store, state)
         self.replica = Replica(snapshot)
-        # Compile the numba kernels now, before trying any entry that is suspected of crashing
-        # workers. Otherwise the slow compilation would run during that try, and if the worker were
-        # killed meanwhile, the entry would be blamed.
+        # Compile the numba code now, before applying any log entry that is suspected of crashing
+        # workers. Compiling is slow. If it ran while such an entry was being applied, and the
+        # worker were killed meanwhile, the entry would be blamed for a crash.
         if quarantine:
             self.replica.filter.warm_up()
             refresh_filter(store, self.replica.filter)
@@ -84,13 +86,12 @@ class LogReader:
     def apply(self, entry: LogEntry, screened: Steps | None = None) -> tuple[Judged, Outcome]:
         """Apply the next log entry to the replica.
 
-        Return the verdicts of the messages in `screened` that are not in the log, and the results
-        of the log entry itself.
-
         Only the worker that wrote the log entry passes `screened`. It holds all the steps of the
-        slice that the entry came from, including unlabelled messages that are not in the log. Each
-        of those messages is then scored after the lessons that precede it in the stream, and before
-        those that follow it.
+        slice that the entry came from, including the unlabelled messages, which are not in the log.
+        Each unlabelled message is then scored after the lessons that precede it in the stream, and
+        before the lessons that follow it.
+
+        Return the verdicts of those unlabelled messages, and the results of the log entry itself.
         """
         content = entry.content
         outcome = Outcome(
@@ -136,10 +137,10 @@ class LogReader:
         return self.replica.to_snapshot(self.cursor.position)
 
     def _groups(self, position: int, steps: list[Step]) -> Iterator[list[Step]]:
-        """Yield a log entry's steps in groups, leaving out the steps that are marked as skipped.
+        """Yield a log entry's steps in groups, leaving out any step that is known to crash workers.
 
-        Usually there is one group. If the entry may have crashed a worker, the quarantine chooses
-        the groups' sizes, in order to find the step that causes the crash.
+        Usually there is one group. If the entry may have crashed a worker, `Quarantine` chooses
+        smaller groups, in order to find the step that causes the crash.
         """
         # An entry written after this reader started is not suspected of crashing a worker, and has
         # no skipped steps, so all its steps are taken at once.

@@ -61,8 +61,9 @@ class PolicyReader:
     def _propose(self, position: tuple[int, int], proposed: list[tuple[str, str]]) -> bool:
         grouper = self.campaigns.grouper
         with_them = grouper.position
-        # Remove the proposed signatures from the local grouper until Redis accepts them, so that
-        # they are not kept if the Redis call fails.
+        # This worker is about to propose signatures for new campaigns to Redis. Take them out of
+        # the worker's own list until Redis accepts them, so that they are not kept if the call
+        # fails.
         grouper.move_to(position)
         reply = add_signatures(
             self._store, after=position[0], proposed=proposed, most=MAX_SIGNATURES
@@ -71,9 +72,9 @@ class PolicyReader:
             grouper.move_to(with_them)
         elif reply.entries:
             grouper.add_shared(reply.entries)
-        # Redis refuses signatures when its list of them differs from this worker's. Here Redis has
-        # no newer signatures, so it must have lost some in a failover or a flush. Drop the local
-        # signatures that Redis no longer has.
+        # Redis refused the proposed campaign signatures, which means that its list of signatures
+        # differs from this worker's. It sent back no newer signatures, so it must have lost some,
+        # in a failover or a flush. Drop this worker's signatures that Redis no longer has.
         else:
             grouper.move_to((reply.written, position[1]))
         return reply.is_taken

@@ -27,18 +27,18 @@ class Outcome(Results, kw_only=True):
     position: int
     total: int
     is_reset: bool = False
-    # `is_indexed` is True for a log entry of release 0.1.0, whose messages are already in the
-    # records' expiry index and must not be added again.
+    # `is_indexed` is True if release 0.1.0 wrote this log entry. Its messages are then already in
+    # the Redis list that orders records for expiry, and must not be added again.
     is_indexed: bool = False
     # `taught` lists the ids of the messages that this log entry has lessons for.
     taught: list[str] = field(default_factory=list)
     # `called_ham` lists the ids of the messages that this log entry gives a late `ham` label. Any
     # of them that were blocked are then released to the gateway.
     called_ham: list[str] = field(default_factory=list)
-    # `regraded` covers the labelled messages whose verdict was changed by a variant or a hold, and
-    # maps each one's key to the verdict that is published. Other workers cannot compute that
-    # verdict from the log, so the map is appended to the log as a `Regraded` entry, which keeps all
-    # workers' figures the same.
+    # A variant or a hold can change a labelled message's verdict. Neither is in the log, so other
+    # workers could grade a different verdict from the one that was published. `regraded` maps each
+    # such message's hashed id to its published verdict. The map is appended to the log as a
+    # `Regraded` entry, which keeps all workers' rolling figures the same.
     regraded: dict[int, VerdictName] = field(default_factory=dict)
     learned: int = 0
     drifts: int = 0
@@ -137,8 +137,8 @@ class Replica:
 
     def load(self, snapshot: Snapshot, forgotten: Iterable[int], at: int) -> None:
         model, reports = Model.from_state(snapshot.model), self.filter.reports.to_state()
-        # Keep the replica's current subscriber reports. If it has none, as when a reset is rolled
-        # back, use the reports in the snapshot.
+        # When a snapshot's model is loaded, keep the subscriber reports that the worker has now.
+        # Use the snapshot's reports only if the worker has none, as after a reset of the model.
         if not reports.written and snapshot.reports:
             reports = snapshot.reports
         model.withdraw(forgotten)
@@ -156,7 +156,7 @@ class Replica:
         }
 
     def _replace(self, new: Filter, lineage: Lineage) -> None:
-        # Carry the hold and the variants over to the new filter, because they are read from Redis
-        # and not built from the log.
+        # The model is being replaced, but the hold and the variants stay as they are, because they
+        # are read from Redis and not built from the log.
         new.hold, new.standings = self.filter.hold, self.filter.standings
         self.filter, self.lineage, self.grader.drift = new, lineage, DriftDetector()

@@ -32,9 +32,10 @@ class Grader:
     ) -> int:
         """Update the quality figures by comparing each lesson's label with its message's verdict.
 
-        Return how many times drift (a rise in the error rate) was detected. `verdicts` maps message
-        ids to the verdicts and scores that were computed from the same log entry as `lessons`. For
-        any other message, the verdict stored in the lesson is used.
+        A message that was scored in the same log entry as its lesson has its verdict and score in
+        `verdicts`, by message id. For a message that was scored earlier, the lesson carries both.
+
+        Return how many times drift (a rise in the error rate) was detected.
         """
         drifts = 0
         for lesson in lessons:

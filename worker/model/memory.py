@@ -20,9 +20,9 @@ class Remembered(Struct, array_like=True, frozen=True, omit_defaults=True, gc=Fa
     # keeps the `place` of the label that it replaces.
     place: int
     sender: str | None = None
-    # `is_fair` is True if the message has a sender and arrived with its label. Such lessons are a
-    # fair sample of the traffic, whereas late labels are mostly of spam. So only these teach the
-    # model how much a sender's history should count.
+    # `is_fair` is True if the lesson may teach the model how much weight to give a sender's
+    # history. That requires a message that has a sender and arrived with its label. Such messages
+    # are a fair sample of the traffic, whereas late labels are mostly of spam.
     is_fair: bool = False
     # `parties` holds the `party_key` hashes of the message's recipient and of its reporters.
     parties: tuple[int, ...] = ()

@@ -88,8 +88,8 @@ class ModelState(Struct):
     table: memoryview
     memory: tuple[Ring, Ring]
     sender_weights: list[list[float]] | None = None
-    # Lessons numbered below `senders_kept_from` may have been stored without their senders. The
-    # field is None in snapshots from earlier releases.
+    # The model's first `senders_kept_from` lessons may have been stored without their senders,
+    # because release 0.1.0 kept none. Older snapshots lack this field, and it is then None.
     senders_kept_from: int | None = None
 
 
@@ -131,10 +131,9 @@ class Model:
     def may_lack_sender(self, lesson: Remembered) -> bool:
         """Return whether an old release may have stored this lesson without its message's sender.
 
-        That is possible if the lesson has no sender, recipient or reporter, and is old enough to
-        come from release 0.1.0, which stored no senders. Release 0.2.0 stored senders, but did not
-        record which of its lessons came from 0.1.0, so a lesson from 0.2.0 can count as old enough
-        too.
+        Release 0.1.0 stored no senders. So the result is True for a lesson that may date from 0.1.0
+        and has no sender, recipient or reporter. A lesson from release 0.2.0 can give True as well,
+        because 0.2.0 did not record which of its lessons came from 0.1.0.
         """
         return lesson.place < self._senders_kept_from and not (lesson.sender or lesson.parties)
 
@@ -369,12 +368,14 @@ class Model:
         self._taught[label] = max(0, self._taught[label] - 1)
 
     def _unremembered(self, lesson: Lesson) -> int | None:
-        """Return the class (`HAM` or `SPAM`) of the earlier label that `lesson` replaces, or None.
+        """Return the class to unlearn when `lesson` replaces a label that left the replay memory.
 
-        This is used to unlearn an earlier label that is not in the replay memory. The result is
-        None if `lesson` replaces no label. It is also None if the memory has never evicted a lesson
-        of that class: the earlier label would then still be in the memory if the model had it, so
-        there is nothing to unlearn.
+        The result is `HAM`, `SPAM`, or None if there is nothing to unlearn. It is None in two
+        cases:
+
+        - `lesson` replaces no earlier label.
+        - The replay memory has never evicted a lesson of the earlier label's class. So if that
+          label is missing from the memory, the model does not have it.
         """
         label = _CLASSES.get(lesson.replaces or "")
         return label if label is not None and self.memory.has_dropped_any(label) else None

@@ -21,19 +21,21 @@ from smsfilter.worker.model.text.cleaning import DISGUISED
 # had not learned it.
 SCORE, INSPECT, SCORE_AND_LEARN, LEARN, REPLAY, UNLEARN, FADE, RECALL = range(8)
 
-# DISGUISE_LOG_ODDS is added to the log-odds of a disguised text. The value is fixed, not learned,
-# because legitimate senders have no reason to hide their words.
+# DISGUISE_LOG_ODDS is added to the log-odds of a text that disguises its words, for example with
+# look-alike letters from another alphabet. The value is fixed, not learned, because legitimate
+# senders have no reason to hide their words.
 DISGUISE_LOG_ODDS = 1.5
 # PASSAGE_PENALTY is subtracted from the log-odds of a long text's most spam-like passage, because
 # the worst of many passages overstates how spam-like the whole message is.
 PASSAGE_PENALTY = 3.5
-# If the model's error on a new lesson is at least WRONG, the gradient step is repeated until the
-# error is below AGREED, for up to MAX_STEPS steps in all.
+# If a new lesson's score differs from its label (0 or 1) by at least WRONG, the gradient step is
+# repeated until the difference is below AGREED, for up to MAX_STEPS steps in all.
 MAX_STEPS, WRONG, AGREED = 8, 0.5, 0.2
-# A withdrawn lesson's gradient steps are worked out from the features that no other lesson has. If
-# it has no such features, the steps cannot be reversed. In that case, if the other lessons
-# contradict the withdrawn label, the model is trained on the text with the opposite label, for up
-# to MAX_STEPS_BACK steps or until the error is below RESTORED.
+# MAX_STEPS_BACK and RESTORED limit the fallback way of unlearning a withdrawn lesson. Normally the
+# lesson's gradient steps are reversed, by working them out from the features that only this lesson
+# has. The fallback is used if it has no such features, and the other lessons contradict its label.
+# The model is then trained on the text with the opposite label, for up to MAX_STEPS_BACK steps or
+# until the error is below RESTORED.
 MAX_STEPS_BACK, RESTORED = 50, 0.02
 # To save time, familiarity is not computed for a text that scores below LOW_SCORE, unless the text
 # is longer than one SMS or is a spam lesson.
@@ -56,10 +58,10 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     mended: Characters
-    # `judged` is [start, end, length], where start and end bound the part of the text that decided
-    # the last score. Usually they are positions in the original text, and length is 0. If split
-    # words were rejoined for that score, they are positions in `mended`, and length is the length
-    # of the rejoined text.
+    # `judged` says which part of the text decided the last score, as [start, end, length]. Usually
+    # start and end are positions in the original text, and length is 0. But the score may have come
+    # from a copy of the text, in `mended`, with split words such as "Fr ee" rejoined. Then start
+    # and end are positions in that copy, and length is the copy's length.
     judged: NDArray[np.int64]
     # `odds` holds the log-odds of the last score, before and after the correction for the sender.
     odds: NDArray[np.float64]
@@ -79,17 +81,17 @@ def run(
     familiarities: NDArray[np.float64],
     judged: NDArray[np.float64],
 ) -> None:
-    """Run a batch of operations on the model, in order.
+    """Run a batch of operations, such as scoring or learning a text, on the model in order.
 
-    Each operation has a text, an item of `operations` and an item of `weights`. The item of
-    `operations` is `2 * code + label`, where the code is a constant such as SCORE.
+    Operation i has a text, and these inputs:
 
-    `senders` has a row about each operation's sender, or is empty if there are no senders. For an
-    operation that learns a new lesson, the item of `weights` is 1 if the sender stage should learn
-    from the lesson too (the message arrived with its label), and otherwise 0.
+    - `operations[i]` is `2 * code + label`, where the code is a constant such as SCORE.
+    - `senders[i]` describes the text's sender. `senders` is empty if no text has a sender.
+    - `weights[i]` depends on the operation. For a new lesson, it is 1 if the model should also
+      learn from the sender (the message arrived with its label), and otherwise 0.
 
-    `judged` is a cache of scores: see `repeats.Judged`. If the cache is not empty, every operation
-    must be SCORE, and its item of `weights` is the index of its text's row in the cache.
+    `judged` is an optional cache of scores: see `repeats.Judged`. With a cache, every operation
+    must be SCORE, and `weights[i]` is the index of the text's row in the cache.
     """
     features, vectors = space.features, space.vectors
     for i in range(len(operations)):
@@ -186,11 +188,13 @@ def _suspicion(text: Characters) -> float:
 def _look_closer(
     model: Parameters, space: Workspace, text: Characters, odds: float
 ) -> tuple[float, bool]:
-    """Return a text's highest log-odds of spam, allowing for broken-up words and for padding.
+    """Return a text's log-odds of spam after checking for two tricks that spammers use.
 
-    Words that were broken up ("Fr ee") are rejoined. A long text may have been padded with harmless
-    words, so its most spam-like passage is scored alone. The second result is True if this may have
-    overwritten the original text's features in the scratch buffer `space`.
+    Words may have been broken up ("Fr ee"), so the text is also scored with them rejoined. A long
+    text may have been padded with harmless words, so its most spam-like passage is also scored
+    alone. The highest log-odds win.
+
+    The second result is True if the text's own features in `space` may have been overwritten.
     """
     length = mend(model, space.features, text, space.cuts, space.mended) if odds < SURE else 0
     if length:

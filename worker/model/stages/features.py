@@ -31,7 +31,7 @@ WHOLE_MESSAGE = -1
 # Each type of feature has its own hash seed, so that equal values of two types hash differently.
 (_GRAM, _WORD, _PAIR, _SHOUTED, _NUMBER, _NUMBER_AFTER, _HOST, _SHAPE) = range(1, 9)
 (_MARK, _MONEY, _LENGTH, _CAPITALS, _DIGITS, _OPENING, _CLOSING) = range(9, 16)
-# A feature's term frequency is not counted in the text, but is one of these fixed values. Most
+# These constants are the weights that features get in place of a term frequency in TF-IDF. Most
 # short n-grams get `_LIGHT`, because they overlap and each says little. Rarer signals, such as an
 # amount of money, get `_HEAVY`.
 _LIGHT, _NORMAL, _HEAVY = 1.0, 2.0, 4.0
@@ -182,9 +182,10 @@ def _add_words(out: Features, size: int, end: int) -> int:
 
 @subroutine
 def _add_numbers_and_marks(out: Features, size: int, end: int, text: Characters) -> int:
-    """Add features for numbers, amounts of money, and cleaning's link and disguise markers.
+    """Add features for numbers, amounts of money, links and disguised text.
 
-    A number's length is a feature because it tells codes, short codes and phone numbers apart.
+    Links and disguises are found by the marker characters that cleaning puts in the text. A
+    number's length is a feature because it tells codes, short codes and phone numbers apart.
     """
     digits = 0
     for i in range(1, end + 1):

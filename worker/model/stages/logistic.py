@@ -28,9 +28,9 @@ BAYES_SCALE = 0.7
 # because naive Bayes is overconfident about messages with few features.
 BAYES_DAMPING = 100
 RATIO_SMOOTHING = 1.0
-# RATIO_DAMPING is added to the squared length of the vector of spam-to-ham log-ratios before the
-# vector is normalised. Otherwise a message with only weak features would be scaled up to look
-# strong.
+# One input of the regression is the vector of the features' spam-to-ham log-ratios, divided by its
+# length. RATIO_DAMPING is added to the squared length before that division. Otherwise a message
+# with only weak features would be scaled up to look strong.
 RATIO_DAMPING = 600.0
 RATE, FIRST_STEP_DAMPING = 0.6, 0.02
 # SHARED_RATE is the learning rate of the two weights that every lesson updates: the bias, and the
@@ -52,7 +52,8 @@ def log_odds(model: Parameters, features: Features, vectors: Vectors, evidence: 
     log_ratios(model, SEEN, RATIO_SMOOTHING, known, size, ratio)
     for i in range(size):
         ratio[i] *= counts[i]
-        # This input is the feature's term frequency times the square root of its IDF.
+        # `text[i]`, an input of the regression, is the feature's term frequency times the square
+        # root of its IDF.
         text[i] = math.sqrt(counts[i] * tf_idf[i])
     scales[TEXT] = 1 / math.sqrt(dot(text, text, size) + 1e-12)
     scales[RATIO] = 1 / math.sqrt(dot(ratio, ratio, size) + RATIO_DAMPING)
