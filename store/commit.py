@@ -24,27 +24,31 @@ class Publication(Struct):
 
     position: int
     total: int
-    # `ids` names the messages whose verdicts and records come from this log entry. If another
-    # worker has already published the entry, the commit does not write those verdicts and records.
+    # `ids` names the messages whose verdicts and records come from the log entry being published.
+    # If another worker has published that entry first, the commit skips those verdicts and records.
     ids: list[str]
     totals: Totals  # `totals` has the amounts to add to the running totals in the metrics.
     clears_metrics: bool
     # `counts` counts this log entry's verdicts by hour, verdict, reason and customer.
     counts: CountWrites
     questions: list[str]  # `questions` has the new questions for review, each as JSON.
-    # `has_regraded` is true if `commit_verdicts` must also append its `content` argument to the
-    # log. `content` is then a `Regraded` entry, which tells all workers the verdicts that some
-    # labelled messages really got.
+    # `has_regraded` is true if the commit must also append a `Regraded` entry to the log. Such an
+    # entry tells all workers which verdicts some labelled messages really got, so that their
+    # rolling figures agree. The entry is passed to `commit_verdicts` as `content`.
     has_regraded: bool
     # `released` has the ids of blocked messages that have since been labelled ham.
     released: list[str]
-    # `is_indexed` is true if the log entry's messages are already in the list that orders records
-    # for expiry, so the commit must not add them again. This applies only to release 0.1.0's log.
+    # Redis lists the records in the order in which they will expire. `is_indexed` is true if the
+    # log entry's messages are already in that list, so the commit must not add them again. That is
+    # so only for log entries that release 0.1.0 wrote.
     is_indexed: bool
 
 
 class Observed(Struct):
-    """The traffic that a worker has seen, shared so that other workers can decide on a hold."""
+    """Holds a worker's new measurements of how unfamiliar its messages were, for a commit.
+
+    The commit shares them with the other workers, which use them to decide on a hold.
+    """
 
     # `hold_begun_by` identifies the latest hold that the worker knew of when it read its batch. The
     # commit is refused if another worker has begun a hold since then.
@@ -111,9 +115,9 @@ class Changes(Struct):
     # `to_erase` has the ids of forgotten messages, whose copies must be erased from the input
     # stream and the dead letters.
     to_erase: list[str] = []
-    # `no_messages` has the ids of new records that hold a report or an incomplete multipart
-    # message. A record is normally scheduled for expiry when its verdict is added to the verdict
-    # stream. These records add nothing to that stream, so the commit schedules them from this list.
+    # `no_messages` has the ids of new records that add no verdict to the verdict stream: reports,
+    # and incomplete multipart messages. The commit schedules these records for expiry. Other
+    # records need no such list, because they are scheduled when their verdicts are added.
     no_messages: list[str] = []
     # `totals` has the amounts to add to the running totals in the metrics. It leaves out verdicts
     # and dead letters, which the Lua script counts itself.
@@ -121,9 +125,9 @@ class Changes(Struct):
 
 
 class LabelChanges(Changes):
-    """The changes in a worker's first commit for some input entries: their labels.
+    """Holds what a worker writes in the commit that appends labels to the log as lessons.
 
-    This commit appends the labels to the log as lessons. The verdicts follow in a second commit.
+    Input entries with labels need two commits. This is the first, and the second writes verdicts.
     """
 
     # `generation` is the log position of the latest reset, import, rollback or rebuild that the
@@ -131,14 +135,15 @@ class LabelChanges(Changes):
     generation: int = 0
     # `steps` is the number of steps in the new log entry. If it is 0, no entry is appended.
     steps: int = 0
-    # `forgotten` has the numeric hashes that identify what this commit forgets, such as messages.
+    # `forgotten` has a hash for each message, text or phone number that this commit erases in
+    # response to a `forget`. Redis keeps the hashes, to remember what was erased.
     forgotten: list[str] = []
     # `waiting` has the ids of messages that have not arrived yet, but whose labels have.
     waiting: list[str] = []
     no_longer_waiting: list[str] = []
-    # `requeued` has the rulings that arrived before the message that they name. That message has
-    # now come, so the commit adds each ruling to the input stream again. Each ruling is a flat list
-    # of field names and values.
+    # A ruling can arrive before the message that it names, and must then wait. `requeued` has the
+    # waiting rulings whose messages have now arrived, which the commit adds to the input stream
+    # again. Each ruling is a flat list of field names and values.
     requeued: list[list[str]] = []
 
 

@@ -14,10 +14,10 @@ from smsfilter.producer.files.source import Source
 MAX_LINE_LENGTH, _MOST_SKIPPED = 2**20, 16
 TOO_LONG = f"it is longer than {MAX_LINE_LENGTH:,} characters"
 _START_BYTES, _LINES_CHECKED = 2**20, 200
-# chardet's best guess at an encoding needs a confidence of at least `_LEAST_CONFIDENCE`. It must
-# also be `_LEAD` times as confident as the best rival, which is a guess that decodes the bytes to a
-# different text. If the best guess is Windows-1252, the commonest encoding, the smaller factor
-# `_USUAL_LEAD` is enough.
+# These constants decide whether to accept the chardet library's best guess at a file's encoding.
+# The guess needs a confidence of at least `_LEAST_CONFIDENCE`. Its confidence must also be `_LEAD`
+# times that of the next guess that would give a different text. For Windows-1252, the commonest
+# encoding, the smaller factor `_USUAL_LEAD` is enough.
 _LEAST_CONFIDENCE, _LEAD, _USUAL_LEAD = 0.03, 1.25, 1.05
 _USUAL = "Windows-1252"
 # `_NAMES` replaces a detected encoding with a superset of it. For example, ISO-8859-1 is read as
@@ -53,8 +53,8 @@ def open_text(source: Source, encoding: str | None) -> Text:
 def _detect_encoding(head: bytes) -> str:
     """Return the encoding that chardet detects in a file's first bytes, or raise if it is unclear.
 
-    One invalid byte makes chardet take UTF-8 for another encoding, so the ftfy library is used to
-    check whether the text is really UTF-8.
+    A single invalid byte in a UTF-8 file makes chardet guess another encoding. So the ftfy library
+    is used to check whether the file is UTF-8 after all.
     """
     telling = b"".join(line for line in head.splitlines(keepends=True) if not line.isascii())
     # Where possible, give chardet only the lines with non-ASCII bytes. Otherwise many ASCII lines

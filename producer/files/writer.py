@@ -99,8 +99,8 @@ def export_lines(
     """Yield exported rows as lines of CSV or JSON Lines, for an HTTP download."""
     if is_json:
         return (json.dumps(dict(zip(names, row, strict=True))) + "\n" for row in rows)
-    # `as_line` turns a row into a line of CSV. `writerow` returns whatever its file's `write`
-    # returns, and this stand-in file's `write` is `str`, which returns the line unchanged.
+    # `as_line` returns a row as a line of CSV, without writing it anywhere. The CSV writer is given
+    # a fake file whose `write` just returns the line, and `writerow` passes that result on.
     as_line = csv.writer(SimpleNamespace(write=str)).writerow
     return chain(["\ufeff", as_line(names)], (as_line(map(as_export_cell, row)) for row in rows))
 

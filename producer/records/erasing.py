@@ -38,8 +38,9 @@ LATER_COPIES = (
     "forces. Your own exports and backups are yours to delete."
 )
 _ROLES = {"sender": "sent", "recipient": "received", "reporter": "reported"}
-# `_NO_TEXTS` names the fields of a stream entry that are not searched as message text. Every other
-# field is searched, because a malformed entry may have its text under any name.
+# When a phone number is erased, stream entries are searched for it. The fields in `_NO_TEXTS` are
+# not searched as message text. Every other field is, because a malformed entry may have its text
+# under any name.
 _NO_TEXTS = {*FIELDS, "entry", "reason", "truncated", "file_row"} - {"text"}
 _PAGE = 100  # Streams are read only `_PAGE` entries at a time, because an entry can be large.
 
@@ -54,24 +55,28 @@ class Traces(Struct):
     sent: int = 0
     received: int = 0
     reported: int = 0
-    mentioned: int = 0  # `mentioned` counts the messages that have the number only in their text.
-    waiting: int = 0  # `waiting` counts the entries in the input stream that involve the number.
+    # `mentioned` counts the messages that have the phone number being erased only in their text.
+    mentioned: int = 0
+    # `waiting` counts the entries in the input stream that involve the phone number being erased.
+    waiting: int = 0
     dead_letters: int = 0
     campaign_examples: int = 0
-    # `lessons` counts the labelled messages that the model keeps and that involve the number. It is
-    # None if no worker answered the request to list them.
+    # `lessons` counts the labelled messages in the model's replay memory that involve the phone
+    # number being erased. It is None if no worker answered the request to list those messages.
     lessons: int | None = None
     rules: int = 0
-    # `rulings` counts the rulings on variants whose target or sending short code is the number.
+    # `rulings` counts the rulings on variants that have the phone number being erased as a target,
+    # or as the short code that sends them.
     rulings: int = 0
-    # `alike` counts the messages from or to a number that differs from this one only by a country
-    # code. Without the policy's `region`, it is unknown whether the two are the same number.
+    # `alike` counts the messages from or to a number that differs only by a country code from the
+    # number being erased, such as 07700900123 and +447700900123. Unless the policy sets a `region`,
+    # it is unknown whether the two are the same number.
     alike: int = 0
-    # `doubtful` counts the texts whose match with the number may be a coincidence, such as a
-    # one-time code with the same digits.
+    # `doubtful` counts the texts that contain the digits of the phone number being erased, but
+    # perhaps by coincidence, as in a one-time code.
     doubtful: int = 0
     # `old_lessons` counts the lessons that an earlier release stored without a sender. Any of them
-    # may be from this number.
+    # may be from the phone number being erased.
     old_lessons: int = 0
 
     def found(self) -> list[str]:
@@ -141,12 +146,12 @@ class Erasure(Editor):
         self._keys = party_keys(*self._party.spellings())
         self._takes_doubtful, self._takes_old_lessons = doubtful, old_lessons
         self.traces, self._ids, self._letters = Traces(), dict[str, None](), list[str]()
-        # `_doubtful` holds the keys (hashed ids) of the messages whose match with the number may be
-        # a coincidence. It is a set, so that a message found in several places counts once.
+        # `_doubtful` holds the hashed ids of the messages whose text matches the phone number, but
+        # perhaps by coincidence. It is a set, so a message found in several places counts once.
         self._doubtful = set[int]()
-        # `_recorded` holds the keys (hashed ids) of the learned messages that still have records.
-        # The search of the records already checks these messages' senders, so the search of the
-        # model's lessons does not check them again.
+        # `_recorded` holds the hashed ids of the messages that the model has learned and that still
+        # have records. Their senders are compared with the phone number when the records are
+        # searched, so the later search of the model's lessons need not compare them again.
         self._recorded = set[int]()
         # Search the input stream first, then the records and the dead letters. Messages move in
         # that direction, so a message that a worker processes during the search is not missed.
@@ -198,10 +203,10 @@ class Erasure(Editor):
         self._write(change)
 
     def _is_in_text(self, text: str | None, message_id: str) -> bool:
-        """Return whether a message must be erased because its text contains the number.
+        """Return whether a message must be erased because its text has the phone number to erase.
 
-        If the match may be a coincidence, the message is not erased unless `--doubtful` was given.
-        It is counted in `Traces.doubtful` instead.
+        A match that may be a coincidence is only counted, in `Traces.doubtful`. With the option
+        `--doubtful`, such a message is erased too.
         """
         mention = self._mentions.find(text)
         if mention == "doubtful" and not self._takes_doubtful:
@@ -227,10 +232,11 @@ class Erasure(Editor):
                 self._ids |= {name: None} if counted != "alike" else {}
 
     def _count_for(self, message_id: str, record: Record) -> str | None:
-        """Return how a record involves the number, or None if it does not.
+        """Return the role that the phone number being erased has in a record, or None for no role.
 
-        The result names a counter of `Traces`: "sent", "received", "reported", "mentioned" or
-        "alike".
+        The result names a counter of `Traces`. The number may have "sent", "received" or "reported"
+        the message, or be "mentioned" in its text. "alike" means that one of the message's numbers
+        differs from the erased number only by a country code.
         """
         party, named = self._party, [("sender", record.sender), ("recipient", record.recipient)]
         if record.reporter or record.reports or record.early_reports:
@@ -258,7 +264,7 @@ class Erasure(Editor):
                 self.traces.campaign_examples += 1
 
     def _look_in_customers(self) -> None:
-        """Find the customers whose stored counts include the number as a sender or a target."""
+        """Find the customers whose counts list the phone number to erase as a sender or target."""
         self._names_by_customer = {
             customer.name: names
             for customer in all_customers(self._store)
@@ -300,10 +306,11 @@ class Erasure(Editor):
     def _takes_lesson(self, lesson: KeptLesson) -> bool:
         """Return whether erasing a phone number should also erase this text that the model learned.
 
-        This is asked about lessons that were not already found by their message id or their number.
-        The lesson is erased if its text contains the number, or if it is an old lesson with no
-        sender and `--old-lessons` was given. A lesson that is not erased but may involve the number
-        is counted in `Traces`, as `doubtful`, `alike` or `old_lessons`.
+        The caller has already found the lessons that match by message id or by phone number, and
+        passes only the others. Such a lesson is erased if its text contains the number. With
+        `--old-lessons`, it is also erased if an earlier release stored it without a sender.
+
+        A lesson that stays, but may involve the number, is counted in `Traces` for the operator.
         """
         if self._is_in_text(lesson.text, id_for_key(lesson.key)):
             return True

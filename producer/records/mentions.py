@@ -62,9 +62,9 @@ class Mentions:
     """
 
     def __init__(self, name: str, regions: Collection[str | None]) -> None:
-        # `_international` holds the digits of each way to write the number with a country code.
-        # `_national` holds each way without one, mapped to how sure a match of those digits is:
-        # "certain" or "doubtful".
+        # The phone number being searched for can be written in several ways. `_international` holds
+        # the digits of each form with a country code. `_national` maps the digits of each form
+        # without a country code to how sure a match would be: "certain" or "doubtful".
         self._international, self._national = set[str](), dict[str, Mention]()
         self._knows_country = any(regions) or "+" in name or name.startswith("00")
         digits = digits_of(name) if is_number(name) else ""
@@ -84,7 +84,10 @@ class Mentions:
         self._whole = re.compile(rf"(?<!\d){any_country}(?:{written})(?!\d)")
 
     def find(self, text: str | None) -> Mention | None:
-        """Return "certain" or "doubtful" if the text has the number or name, or else None."""
+        """Search a text for the phone number or sender name that this object was made with.
+
+        Return "certain" for a match, "doubtful" for a match that may be a coincidence, or None.
+        """
         text = folded(text or "")
         # Search for just the number's last digits first. That rules out most texts cheaply, and
         # there may be a million texts.
@@ -108,7 +111,7 @@ class Mentions:
                 self._national.setdefault(national, "doubtful")
 
     def _judge(self, match: re.Match[str]) -> Mention | None:
-        """Decide from the surrounding text whether some matching digits are the phone number.
+        """Decide from the text around a match whether it really is the phone number searched for.
 
         Return "certain", "doubtful", or None if the digits belong to another country's number.
         """
@@ -128,10 +131,11 @@ class Mentions:
         if len(digits) < _LONG_ENOUGH:
             is_apart = not (neighbours or before[-1:].isalpha() or after[:1].isalpha())
         else:
-            # A long match that has other digits next to it is certain only if a space separates it
-            # from them, and the match itself is written in at most two groups. So a match of
-            # 07700900123 is certain in "07700 900123 24 hours". It is only doubtful in what may be
-            # a card number, such as "4000 0770 0900 123".
+            # Digits that match a full phone number may be only a part of something longer, such as
+            # a card number. So if other digits are next to them, the match is certain only when a
+            # space separates the two, and the matching digits are in at most two groups. For
+            # example, 07700900123 is certain in "07700 900123 24 hours", but doubtful in "4000 0770
+            # 0900 123".
             is_compact = len(re.findall(r"\d+", match[0])) <= 2
             is_apart = all(is_compact and space[1] for space in neighbours)
         if not is_apart:

@@ -21,8 +21,9 @@ class OwnCampaign:
     def __init__(self, campaign_id: str, shared: Campaign | None, now_ms: int) -> None:
         shared = shared or Campaign(campaign_id)
         self._sum = Campaign(campaign_id, first_seen=now_ms, ruling=shared.ruling)
-        # This class cannot tell a link from two words with a missing space, such as "now.call". So
-        # it counts only the hosts that a worker has already listed in the stored campaign.
+        # Messages are counted by the host names of their links. But a typo such as "now.call" also
+        # looks like a host name, and this class cannot tell the two apart. So it counts only the
+        # hosts that a worker has already listed in the stored campaign.
         self._known_hosts = {*shared.hosts}
         self._senders, self._recipients, self._now_ms = set[str](), set[str](), now_ms
 

@@ -5,7 +5,7 @@ from smsfilter.store.processes.probes import Moved, Preview, Previewed
 
 
 def in_words(change: Preview, found: Previewed) -> list[str]:
-    """Return the sentences that say what a change would do to the newest messages."""
+    """Return sentences that say how a policy or rule change would alter recent verdicts."""
     are_blocked = "are blocked now"
     if found.in_shadow_mode:
         is_all = found.in_shadow_mode == found.messages

@@ -23,8 +23,8 @@ from smsfilter.store.server.connection import Store
 from smsfilter.store.variants.campaigns import Campaign, read_campaigns
 
 _TOP, _HOUR_MS, _ROUNDING = 10, 3_600_000, 1e-6
-# `_Kind` is the key by which the report counts messages. It is the name of a group such as
-# "audited", the messages' label, and whether they were blocked.
+# A `_Kind` is a key under which messages are counted for the quality figures. It is a tuple of a
+# group's name, the label, and whether the message was blocked: ("audited", "spam", True).
 _Kind = tuple[str, str, bool]
 
 
@@ -52,8 +52,9 @@ class Share(Struct):
     name: str
     part: int
     whole: int
-    # `share` is `part` divided by `whole`, except for figures from audits. Those are weighted,
-    # because blocked messages are audited more often than delivered ones.
+    # `share` is the figure's value, normally `part` divided by `whole`. A figure that comes from
+    # audits is weighted instead, because blocked messages are audited more often than delivered
+    # ones.
     share: float | None
     low: float | None
     high: float | None
@@ -69,7 +70,7 @@ class Share(Struct):
 
 
 class Summary(Struct):
-    """What the filter did in the last days, for everyone or for one customer."""
+    """Holds a report of what the filter did in the last `days` days, for one customer or all."""
 
     namespace: str
     days: int
@@ -86,15 +87,19 @@ class Summary(Struct):
     # `blocked_ham` and `missed_spam` count the messages whose late label contradicts the verdict.
     blocked_ham: int
     missed_spam: int
-    # `fair_quality` is measured only on the messages that arrived with a label or were drawn at
-    # random for an audit, so corrections of wrong verdicts do not bias it.
+    # `fair_quality` has figures such as precision and recall, measured only on the messages that
+    # arrived with a label or were drawn at random for an audit. Other labels are often corrections
+    # of wrong verdicts, and would bias the figures.
     fair_quality: list[Share]
-    quality: list[Share]  # `quality` is measured on all labelled messages.
-    # `volumes_from_records` is True if the verdicts were counted from message records. That is
-    # needed when the stored hourly counts may mix this customer with other customers.
+    # `quality` has the figures for all labelled messages.
+    quality: list[Share]
+    # `volumes_from_records` is True if the report counted verdicts from the messages' records, and
+    # not from the stored hourly counts. The hourly counts cut long customer names short, and put
+    # some customers together as "(other)", so they may mix the report's customer with others.
     volumes_from_records: bool
-    # `is_audited` is True if so few messages have labels that `fair_quality` is measured on the
-    # audited messages alone.
+    # `is_audited` is True if the figures in `fair_quality` come from audits alone, without the
+    # messages that arrived with a label. That is done when under half of the messages have
+    # labels, provided that there are any audits.
     is_audited: bool
 
     @property
@@ -197,10 +202,13 @@ def _most_blocked(found: list[Volume]) -> list[Volume]:
 def _graded(message_id: str, record: Record) -> list[_Kind]:
     """Return the keys under which a message is counted for the report's quality figures.
 
-    Each key is a group, a label, and whether the message was blocked. The group "traffic" counts
-    messages with or without a label, and "all" counts the labelled ones. Of the labelled messages,
-    "audited" counts those drawn at random for an audit, "fair" those that were audited or arrived
-    with a label, and "late" those whose label was added or changed after they arrived.
+    Each key is a tuple of a group, the label, and whether the message was blocked. The groups are:
+
+    - "traffic": every message, with or without a label.
+    - "all": every labelled message.
+    - "audited": labelled messages that were drawn at random for an audit.
+    - "fair": labelled messages that were audited, or that arrived with a label.
+    - "late": messages whose label was added or changed after they arrived.
     """
     if not record.verdict or record.reason == WARM_UP:
         return []

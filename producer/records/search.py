@@ -82,8 +82,8 @@ class Party:
         self._policy = Policy(stored.terms(), stored.customers())
         self._digits = digits_of(name) if is_number(name) else ""
         self._ending, self._folded = self._digits[-2:], self._name.casefold()
-        # `_starts` caches the prefix that is searched for, in international form. It has an entry
-        # for each region, since "0770" is "+44770" in Britain but "+33770" in France.
+        # In a search for the numbers that start with a prefix, `_starts` caches that prefix in
+        # international form for each region: "0770" is "+44770" in Britain but "+33770" in France.
         self._starts: dict[str | None, str] = {}
 
     def regions(self) -> set[str | None]:
@@ -94,7 +94,7 @@ class Party:
         return spellings(self._name, self.regions())
 
     def is_written(self, name: str | None, customer: str | None) -> bool:
-        """Return whether `name`, a number or sender name from a message, is this party.
+        """Return whether `name`, from a message, is the number or sender name being searched for.
 
         A number with no country code is interpreted in the region of the message's `customer`.
         """
@@ -105,11 +105,11 @@ class Party:
         return canonical(name, region) in own
 
     def is_like(self, name: str | None, customer: str | None) -> bool:
-        """Return whether `name`, a number or sender name from a message, may be this party.
+        """Return whether `name`, from a message, may be the number or sender name searched for.
 
-        This is looser than `is_written`. If the message's `customer` has no region, a number
-        without a country code also matches the same number with any country code. For example,
-        "07700900123" matches "+447700900123".
+        This accepts all that `is_written` does, and one more case. If no region is set for the
+        message's `customer`, a number without a country code matches the same number with any
+        country code. For example, "07700900123" matches "+447700900123".
         """
         if not name or not self._may_be(name):
             return False
@@ -143,9 +143,10 @@ class Party:
         return whole.lstrip("+").startswith(start.lstrip("+"))
 
     def _may_be(self, name: str) -> bool:
-        """Return False if a quick check shows that a name is not this party.
+        """Return False if a quick check shows that `name` is not the number or name searched for.
 
-        This check comes first because `canonical` is too slow to run on a million names.
+        The exact comparison normalises each name with `canonical`, which is too slow to run on a
+        million names. So this check comes first.
         """
         if not self._digits:
             return self._folded in name.casefold()
@@ -212,9 +213,10 @@ def _first_messages(store: Store, campaign: str) -> set[str]:
 def _put_in_campaign(
     ids: list[str], records: list[Record | None], firsts: set[str], campaign: str | None
 ) -> None:
-    """Set the campaign's id on the records of the campaign's first messages, in memory only.
+    """Fill in the campaign id on the records of a campaign's first messages, in memory only.
 
-    Those messages arrived before the campaign had an id, so a search by campaign would miss them.
+    Those messages arrived before the campaign had an id, so their stored records lack it, and a
+    search by campaign would miss them. `firsts` has their message ids.
     """
     for name in firsts.intersection(ids):
         if (record := records[ids.index(name)]) and campaign:

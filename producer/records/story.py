@@ -18,8 +18,9 @@ from smsfilter.store.variants.variant import campaign_of
 class Story(NamedTuple):
     """The background of one message: what decided its verdict, its campaign, and its labels."""
 
-    # `line` is the number of the row that decided the verdict, in the table "From score to verdict"
-    # of docs/contract.md. It is None for a subscriber's report, which has no verdict.
+    # The table "From score to verdict" in docs/contract.md lists the ways in which a verdict is
+    # decided. `line` is the number of the row that applied to this message. It is None for a
+    # subscriber's report, which has no verdict.
     line: int | None
     decided_by: str | None
     campaign: Campaign | None

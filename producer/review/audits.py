@@ -65,12 +65,12 @@ def draw_audits(
 
 
 def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
-    """Return whether the budget for blocked ham must ignore this audited ham message.
+    """Return whether to leave this audited ham message out when checking the blocked-ham budget.
 
     The budget limits the share of ham that is blocked. Audits draw blocked messages more often than
-    delivered ones, so counting every audit would overstate that share. The budget therefore counts
-    only as many blocked messages as a uniform sample would contain, and a hash of the message's id
-    decides whether this message is one of them.
+    delivered ones, so counting every audit would overstate that share. Some blocked messages are
+    therefore left out, until only as many remain as a uniform sample would contain. A hash of each
+    message's id decides which are left out.
     """
     if not record.counts_as_blocked:
         return False

@@ -14,10 +14,10 @@ class Candidate(NamedTuple):
     id: str
     record: Record
     audit: bool = False
-    # A random draw for an audit goes on until it finds a message with no label. `drawn_before`
-    # holds the ids of the labelled messages that were drawn on the way to this one. They count as
-    # audited when this question is answered. Labels are often corrections of wrong verdicts, so
-    # leaving those messages out would make the filter look better than it is.
+    # For an audit, messages are drawn at random until one has no label, and a person is asked about
+    # that one. `drawn_before` has the ids of the labelled messages that were drawn first. They also
+    # count as audited once the person answers. Leaving them out would make the filter look better
+    # than it is, because labelled messages are often those that it got wrong.
     drawn_before: tuple[str, ...] = ()
     why: str | None = None
     # If `campaign` is set, the answer is a ruling on a whole variant of that campaign, and not only
@@ -27,15 +27,17 @@ class Candidate(NamedTuple):
     # `matters` is True if the question is worth a person's time. Review is done when no such
     # question is left.
     matters: bool = False
-    # `at_stake` estimates how many messages in the next hour the answer will decide.
+    # `at_stake` estimates how many messages in the next hour will get their verdict from the answer
+    # to this review question.
     at_stake: float = 0
 
 
 def readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[str, Record]]:
     """Return the ids and records of the given messages that have a verdict and a text to show.
 
-    A message in `skip` is left out, unless it has a label. A labelled message is kept because an
-    audit must still be able to draw it, although nobody is asked about it again.
+    `skip` has the ids of messages that review must not ask about. Those are left out, except for
+    the ones that have a label. Nobody is asked about a labelled message, but an audit's random draw
+    must still be able to count it.
     """
     ids = list(dict.fromkeys(ids))
     records = zip(ids, read_records(store, ids), strict=True)

@@ -68,7 +68,7 @@ def check_labels(store: Store, entries: Sequence[Entry]) -> list[CheckedLabel]:
 
 
 class Asked(NamedTuple):
-    """The fields of a `Candidate` that are needed to answer its question or undo the answer."""
+    """Identifies a review question, with just the fields needed to answer it or undo the answer."""
 
     id: str
     audit: bool = False
@@ -89,8 +89,9 @@ def answer(store: Store, send: Send, asked: Asked, label: Label, by: str) -> Giv
     record = _record_of(store, asked.id)
     was, is_waiting = record.label, bool(given and _is_under_way(store, given.at, record, now))
     if given and given.is_undone and is_waiting:
-        # The previous answer was undone, but no worker has applied the undo, so the record still
-        # has the undone label. Take the message's original label from the stored answer.
+        # An earlier answer to this question was undone, but no worker has applied the undo yet. So
+        # the record still shows that answer's label. The label that the message had before was
+        # saved with the earlier answer, so take it from there.
         was = given.was
     elif (
         given
@@ -118,8 +119,10 @@ def undo(store: Store, send: Send, asked: Asked, by: str, given_at: int | None =
     """Undo an answer to a review question: its label, its ruling, and the audits sent with it.
 
     Return the question, so that it can be asked again. Raise AnsweredError if someone has changed
-    the label or the ruling since the answer. `given_at`, if set, says which answer to undo, by its
-    time in Unix ms. AnsweredError is also raised if the stored answer has a different time.
+    the label or the ruling since the answer.
+
+    To be sure of undoing one particular answer, pass its time in Unix ms as `given_at`. If the
+    question's stored answer was given at another time, AnsweredError is raised.
     """
     given, stored = read_answer(store, asked.id)
     record = _record_of(store, asked.id)
@@ -209,10 +212,10 @@ def under_way(store: Store) -> set[str]:
 
 
 def _is_under_way(store: Store, given_at: float, record: Record, now: int) -> bool:
-    """Return whether a review answer is still waiting for a worker.
+    """Return whether a review answer is still waiting for a worker to apply it.
 
-    The answer is waiting if it is recent, and workers have applied neither the answer nor any later
-    label or ruling for the message.
+    It stops waiting when a worker applies it, or applies a later label or ruling for the same
+    message. An answer that is over ten minutes old never counts as waiting.
     """
     if entry_order(record.labelled_by or "0-0")[0] >= given_at or now - given_at >= _UNDER_WAY_MS:
         return False
@@ -227,10 +230,11 @@ def _is_reported(store: Store, message_id: str) -> bool:
 def _said_elsewhere(
     store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
 ) -> Label | None:
-    """Return the existing, different label or ruling that this answer would overwrite, or None.
+    """Return the label or ruling that a review answer would wrongly overwrite, or None.
 
-    Return None as well if review's question asks the person to check that same label or ruling,
-    because then the answer is meant to overwrite it.
+    For example, return "ham" if the answer is "spam", but someone has meanwhile labelled the
+    message ham. Some questions ask the person to check an existing label or ruling. Their answers
+    are meant to overwrite it, so None is returned.
     """
     ruling = ruling_of(store, record.variant)
     if (

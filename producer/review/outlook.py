@@ -23,7 +23,8 @@ class Outlook(Struct):
     """A summary of the review work that is left: the worthwhile questions, and the audits."""
 
     questions: int
-    # `at_stake` estimates how many messages in the next hour the remaining answers will decide.
+    # `at_stake` estimates how many messages in the next hour will get their verdicts from the
+    # answers to the remaining review questions.
     at_stake: int
     # `audits` is how many more audits are needed for a first estimate of the filter's quality.
     audits: int

@@ -28,9 +28,10 @@ _PAGE, _LOOKED_AT_FOR_A_HOLD = 200, 2000
 # random to measure quality). The second, lower number applies until there are enough audits for a
 # first estimate of quality.
 _QUESTIONS_AN_AUDIT, _QUESTIONS_A_FIRST_AUDIT = 9, 2
-# A "single" is an uncertain message that is in no campaign. The model learns from a label on one
-# single, which is assumed to prevent the share `_SINGLES_SHARE` of the wrong verdicts on all
-# singles. This estimate lets review rank singles and variants in one list.
+# A "single" is a message with an uncertain score that is in no campaign. Labelling one single
+# teaches the model, and so prevents some wrong verdicts on other singles. `_SINGLES_SHARE` is the
+# assumed fraction that it prevents. With this estimate, review can rank singles and variants in one
+# list, by the wrong verdicts that an answer prevents.
 _SINGLES_SHARE = 0.1
 _LIKELY_SPAM = 0.5
 
@@ -75,8 +76,9 @@ class Review:
         picked: dict[str, Candidate] = {}
         for question in self._with_audits(rng):
             if question.why:
-                # An audit may have drawn this very message. It would label only that message, so it
-                # must not take the place of a question about the whole variant.
+                # If this message was already picked as an audit, drop the audit and keep this
+                # question. An audit labels only one message, while this question may be about the
+                # message's whole variant.
                 picked.pop(question.id, None)
             picked.setdefault(question.id, question)
             if len(picked) == count:
@@ -159,9 +161,10 @@ class Review:
             yield self._asked(one, matters or self._keeps_the_hold(one))
 
     def _held_ids(self) -> set[str]:
-        """Return the ids of the variants, and of the messages in no campaign, that were held.
+        """Return the ids of the variants and the lone messages that a hold has affected.
 
-        A held message got `unsure` instead of `spam` because it was unfamiliar to the model.
+        A hold gives a message `unsure` instead of `spam`, because the message is unfamiliar to the
+        model. A lone message is one that is in no campaign.
         """
         held = (one for one in self._scored if one.was_held)
         ids = {one.variant.variant.id if one.variant else one.candidate.id for one in held}
@@ -190,19 +193,20 @@ class Review:
         return sorted(found, key=promise, reverse=True)
 
     def _stake_of_singles(self, singles: list[_Scored]) -> float:
-        """Estimate how many wrong verdicts per hour are prevented by labelling one of `singles`.
+        """Estimate how many wrong verdicts an hour a label on one uncertain message prevents.
 
-        `singles` are the uncertain messages that are in no campaign.
+        `singles` are the messages with uncertain scores that are in no campaign. The estimate is
+        for a label on one of them.
         """
         since = traffic_now_ms(self._store) - RECENT_MS
         recent = (one.score for one in singles if one.candidate.record.time_ms > since)
         return _SINGLES_SHARE * sum(min(score, 1 - score) for score in recent)
 
     def _asked(self, one: _Scored, matters: bool) -> Candidate:
-        """Return the `Candidate` to show to a person for this review question.
+        """Turn a ranked review question into the `Candidate` that is shown to a person.
 
-        A question about a variant also gets the variant's id, its traffic, and the reason for
-        asking.
+        For a question about a variant, add the variant's id, the number of messages that the answer
+        would decide in the next hour, and the reason for asking.
         """
         if not one.variant:
             return one.candidate._replace(matters=matters)
@@ -264,9 +268,10 @@ def _once_each(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
 
 
 def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
-    """Yield the open review questions about conflicting labels, then those about reports.
+    """Yield the unanswered review questions that come from conflicting labels or from reports.
 
-    Within each group, the question with the most labels or reports comes first.
+    Questions about conflicting labels come before those about subscribers' reports. Within each
+    group, the question with the most labels or reports comes first.
     """
     questions = sorted(read_questions(store), key=lambda q: (q.kind != "conflict", -q.spam - q.ham))
     open_ones = [question for question in questions if question.id and question.id not in skip]
@@ -281,10 +286,10 @@ def _raised(store: Store, skip: Container[str]) -> Iterator[Candidate]:
                 and not record.is_confirmed
             ):
                 ruling = ruling_of(store, record.variant)
-                # Skip the question if the variant's ruling already settles it: either the ruling
-                # agrees with most of the reports or labels, or the ruling was made after this
-                # message arrived. So reports that contradict a ruling are asked about only if their
-                # message is newer than the ruling.
+                # Skip a question about reports or conflicting labels if the message's variant has a
+                # ruling that settles it. A ruling does so if it agrees with the majority of the
+                # reports or labels. It also does so if it was made after the message arrived, even
+                # if it disagrees with them.
                 if (
                     ruling
                     and ruling.label

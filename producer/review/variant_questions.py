@@ -28,22 +28,23 @@ _BLOCKED_HAM = 3
 # review ranks the variant higher. `_TO_LEARN` is the weight of that bonus.
 _TO_LEARN = 0.7
 _IF_IMITATION, _IF_REACHED, _IF_NEW_TARGET = 0.01, 0.5, 0.25
-# A question about a variant with a new target is ranked as if its answer prevented
-# `_NEW_TARGET_STAKE` more wrong verdicts, so that even a tiny variant is asked about.
+# Review ranks questions by how many wrong verdicts their answers may prevent. For a variant with a
+# new target, `_NEW_TARGET_STAKE` is added to that number, so that review asks about the variant
+# even if it has very few messages.
 _NEW_TARGET_STAKE = 0.5
-# An established variant may really be a scam. That is costly, because a `spam` ruling blocks a
-# whole campaign only if none of the campaign's variants is established. So in a campaign that has
-# rulings, review asks about each established variant sooner, by ranking it as if `_OTHERS_TO_COME`
-# more messages were expected from it.
+# Review asks sooner about the established variants of a campaign that has rulings. Each is ranked
+# as if `_OTHERS_TO_COME` more messages were expected from it. The reason is that a `spam` ruling
+# blocks a whole campaign only if none of its variants is established. So one scam that has wrongly
+# become established keeps the rest of its campaign from being blocked.
 _OTHERS_TO_COME = 200
-# If a variant is blocked by a `spam` ruling on another variant, review asks about the blocked
-# variant only once its first and last messages are at least `_LASTING_MS` ms apart.
+# A `spam` ruling on one variant can also block other variants of its campaign. Review asks about
+# such a blocked variant only once it has been sending for at least `_LASTING_MS` ms.
 _LASTING_MS = 3 * RECENT_MS // 2
 _LONGEST_HOURS = 12
 _MOST_SUSPICIOUS = 50
-# A question is worth a person's time if its answer is expected to correct at least `WORTH_ASKING`
-# verdicts. Its variants must also have had more than `_FEW_MESSAGES` messages, or that forecast is
-# unreliable. A question about a new target can be worth asking without meeting either condition.
+# A review question is worth a person's time if its answer is expected to correct at least
+# `WORTH_ASKING` verdicts. That forecast is trusted only if the question's variants have had more
+# than `_FEW_MESSAGES` messages. A question about a new target can be worth asking regardless.
 WORTH_ASKING, _FEW_MESSAGES = 5, 3
 
 
@@ -51,12 +52,13 @@ class VariantQuestion(NamedTuple):
     """A variant that review may ask a person to rule on, with the figures that rank it."""
 
     variant: Variant
-    # `stake` is the expected number of wrong verdicts among the future messages that the answer
-    # would decide. Questions are ranked by it.
+    # `stake` is how many wrong verdicts the answer to this review question is expected to prevent.
+    # Questions are ranked by it.
     stake: float
     score: float
     is_urgent: bool
-    # `traffic` estimates how many messages in the next hour the answer would decide.
+    # `traffic` estimates how many messages in the next hour would get their verdict from the answer
+    # to this review question.
     traffic: float = 0
     # `matters` is True if the question is worth a person's time. Review says "Done" only when no
     # such question is left.
@@ -68,9 +70,13 @@ def variant_questions(store: Store, fresh_scores: Mapping[str, float]) -> list[V
     """Return review's questions about variants, the most important first.
 
     Urgent questions come first, and then those whose answers would prevent the most wrong verdicts.
-    One `spam` ruling can block several variants, so such variants share a question: in each
-    campaign, those with no new target share one, and those with a new target share one per source.
-    A variant that is established, or is already blocked by a ruling, has a question of its own.
+
+    One `spam` ruling can block several variants, so a campaign's variants are grouped, and each
+    group gets one question:
+
+    - A variant that is established, or is already blocked by a ruling, is a group by itself.
+    - Variants with a new target are grouped by their source.
+    - All the campaign's other variants form one group.
     """
     now, suspicious = traffic_now_ms(store), suspicious_ids(store)[:_MOST_SUSPICIOUS]
     found = {one.id: one for one in doubtful_variants(store, VARIANTS_TO_RANK)}
@@ -142,12 +148,14 @@ def why_asked(question: VariantQuestion) -> str:
 def _marked(
     questions: list[VariantQuestion], suspicious: set[str], pressing: set[str]
 ) -> Iterator[VariantQuestion]:
-    """Yield the questions, marking the most important ones in each suspicious campaign as urgent.
+    """Yield the review questions, marking the main ones of each suspicious campaign as urgent.
 
-    `pressing` has the ids of the variants whose new targets need a person at once, and their
-    questions are marked. If a suspicious campaign has no such variant, the question about its
-    busiest variant is marked. In either case, if the variant is an imitation that is already
-    blocked, its question is only ranked a little higher, and is not marked.
+    `pressing` has the ids of the variants with a new target that a person should check at once. The
+    questions about those variants are the main ones. If a suspicious campaign has no such variant,
+    its main question is the one about its busiest variant.
+
+    A main question about an imitation that is already blocked is not urgent. It is only ranked a
+    little higher.
     """
     with_new_targets = {one.variant.campaign for one in questions if one.variant.id in pressing}
     by_volume = sorted(questions, key=lambda question: question.variant.recent)
@@ -200,9 +208,10 @@ def _to_come(variant: Variant, now: int) -> float:
 
 
 def _share_left(variant: Variant, now: int) -> float:
-    """Return the fraction, from 0 to 1, of a variant's recent message rate that is still expected.
+    """Estimate how much of a variant's recent message rate will continue, from 0 to 1.
 
-    The fraction decays exponentially with the time since the variant's last message.
+    The result is 1 for a variant that has just sent a message, and falls exponentially for as long
+    as the variant stays silent.
     """
     return math.exp(min(0, variant.last_seen - now) / (_age_ms(variant) / 2))
 

@@ -58,7 +58,7 @@ def feed(
 
 
 def _keep_first_ids(sender: InputWriter, rows: list[FileRow]) -> None:
-    """Give each row that has been sent before the message id under which it was first sent."""
+    """If a file's row was sent before, give it the same message id that it had the first time."""
     for start in range(0, len(rows), _PAGE):
         page = rows[start : start + _PAGE]
         asked = [_as_asked(str(row.name), row.entry) for row in page]

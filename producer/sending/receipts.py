@@ -18,9 +18,9 @@ from smsfilter.store.server.memory import sure_record_bytes
 Status = Literal["new", "duplicate", "relabelled", "waiting", "reported", "refused", "expired"]
 
 _POLL_S = 0.02
-# Sending pauses while more than `_MAX_UNDER_WAY` rows are waiting for their results. This limits
-# memory use. It also keeps newer records from pushing a row's record out of Redis before the row's
-# result has been read from that record.
+# Sending a file pauses while more than `_MAX_UNDER_WAY` rows are waiting for their results. This
+# limits memory use. Also, a row's result is read from its record, and Redis keeps only the newest
+# records. Sending too far ahead could delete a record before it has been read.
 _MAX_UNDER_WAY = 50_000
 # `_ROW_BYTES` is the assumed size of a row's record. A row with a longer text counts as several
 # rows towards the limit on rows that are waiting for their results.

@@ -146,9 +146,9 @@ def _is_plain_words(data: bytes) -> bool:
 def _text_for_application(data: bytes) -> str | None:
     """Return the text of a binary message that is addressed to an application or a SIM card.
 
-    Return None unless the bytes are an ordinary sentence. A WAP push, for example, gives None
-    although it has a readable link and title: the link and the title each end with a zero byte, and
-    a sentence in a single-byte encoding has no zero bytes.
+    Return None unless the bytes are an ordinary sentence. For example, a WAP push has a readable
+    link and title, but gives None because of the zero bytes that end them: a sentence in a
+    single-byte encoding has no zero bytes.
     """
     if reads_as_text(data, UCS_2, least=1) and b"\0 " in data:
         return data.decode(UCS_2, "replace")

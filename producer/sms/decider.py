@@ -106,11 +106,11 @@ class SmsDecider:
     async def _keep_refused(
         self, message: LongMessage, part: Sms, refusal: Answer, due_at: float
     ) -> Answer:
-        """Store the text so far of a blocked multipart message, and return its spam answer.
+        """Store the text received so far of a blocked multipart message, and return `spam` for it.
 
-        All the parts' text goes into one record. If the text cannot be stored, return an answer
-        that delivers this part instead, because a part that was blocked and not stored could never
-        be recovered.
+        The text of all the parts goes into one record. If it cannot be stored, the returned answer
+        lets the current part be delivered instead. Otherwise that part's text would be lost for
+        good.
         """
         entry = _entry(part, message.text())
         entry.id, entry.grows = message.id, True

@@ -15,13 +15,13 @@ from smsfilter.producer.sms.payload import Payload, Place, Sms
 from smsfilter.store.messages.message import MAX_TEXT_BYTES
 
 KEPT_S, KEPT_BYTES = 300, 32 * 2**20
-# At most `MAX_DATA_BYTES` bytes of a message are decoded. Decoding shrinks data by half at most, as
-# when UCS-2 holds ASCII letters, so this many bytes already give a text of the greatest size.
+# At most `MAX_DATA_BYTES` bytes of a message are decoded, which is twice the size limit of a text.
+# More would be of no use: decoding at most halves the size, as when ASCII letters come in UCS-2.
 MAX_DATA_BYTES = 2 * MAX_TEXT_BYTES
 # Each stored part of a message is assumed to take `_OVERHEAD_BYTES` of memory besides its data.
 _OVERHEAD_BYTES = 1000
-# A part can join a blocked message only within `_REFUSAL_LASTS_S` seconds of that message's
-# previous part. A part that comes later is taken to start a new message.
+# After a multipart message is blocked, a further part counts as belonging to it only if it comes
+# within `_REFUSAL_LASTS_S` seconds of the previous part. A later part starts a new message.
 _REFUSAL_LASTS_S = 10
 # `_word` matches one word, host name or number, in the scripts that put spaces between words.
 _word = re.compile(r"[0-9A-Za-z\u00c0-\u0dff.-]{0,80}")
@@ -95,7 +95,7 @@ class LongMessages:
         self.size = 0
 
     def add(self, sms: Sms, place: Place) -> tuple[LongMessage, bool]:
-        """Store a part. Return its multipart message, and False if the part was already stored."""
+        """Store a part, and return its multipart message and whether the part is new."""
         self.expire()
         key, part = (sms.route, sms.customer, sms.sender, sms.recipient, *place[:2]), sms.payload
         message = self._by_key.get(key)

@@ -130,8 +130,9 @@ def _starts_with_header(data: bytes, may_be_packed: bool) -> bool:
         return False
     header = data[: data[0] + 1]
     if sum(2 + header[at + 1] for at in _starts(header)) == data[0] > 0:
-        # The elements' lengths add up to the header's length, so this is a header unless all of its
-        # bytes are readable text.
+        # These bytes have the structure of a user data header: the lengths of its elements add up
+        # to its stated length. Text can do that by chance, so bytes that are all readable are still
+        # taken as text.
         return not coding.reads_as_text(header[1:], least=1)
     is_ucs_2 = coding.reads_as_text(data[: max(len(header), 16)], coding.UCS_2)
     return not (is_ucs_2 or may_be_packed or coding.reads_as_text(header[1:], least=0.8))

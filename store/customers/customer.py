@@ -81,8 +81,8 @@ class Customer(Struct, omit_defaults=True, gc=False):
             found += find_rare_countries(latest, others)
         if not (found or self.usual.messages) and latest.messages >= FIRST_MESSAGES:
             first = latest.scaled(FIRST_MESSAGES / latest.messages)
-            # A new customer's first messages become its usual traffic. Their spam counts are
-            # cleared, so that sending spam does not become usual for the customer.
+            # A new customer's first messages become its usual traffic. Any spam among them is
+            # counted as ordinary messages, or later spam would look usual and raise no notice.
             first.blocked = first.spared = 0
             self._make_usual(first, is_suspicious=False)
         return [notice for notice in found if self._keep(notice, last_sent_at)]
@@ -159,18 +159,19 @@ class Customer(Struct, omit_defaults=True, gc=False):
         """Add the counts of one five-minute period to the customer's usual traffic.
 
         A period that raised a notice (`is_suspicious`) is scaled down to at most the size of an
-        average period. So a short flood hardly changes the usual traffic, but a change that lasts
-        for many periods gradually becomes usual. If the notice only repeats one that an operator
-        has dismissed, the period is not suspicious and counts in full. That lets a daily mailing
-        become usual once its notice has been dismissed.
+        average period. So a short flood hardly changes the usual traffic, but a lasting change
+        gradually becomes usual.
+
+        A period counts in full if its notice only repeats one that an operator has dismissed. So a
+        daily mailing becomes usual once its first notice has been dismissed.
         """
         new = new_names(activity.targets, self.usual.targets) if self.usual.messages else {}
         activity.to_new_numbers = sum(count for name, count in new.items() if is_phone_number(name))
         activity.to_new_domains = sum(new.values()) - activity.to_new_numbers
         average = (self.usual.messages + 1) / (self.usual_periods + 1)
         self.usual.add(activity, min(1, average / (activity.messages or 1)) if is_suspicious else 1)
-        # The per-target counts of messages that were not `ham` are dropped from the usual traffic,
-        # because notices need these counts only for the newest messages.
+        # `doubted_targets` counts, for each target, the messages whose verdict was not `ham`.
+        # Notices need it only for the newest messages, so the usual traffic does not keep it.
         self.usual.doubted_targets = {}
         self.usual.keep_commonest(_USUAL_NAMES)
         self.usual_periods += 1

@@ -20,9 +20,9 @@ NoticeKind = Literal["blocked", "target", "country"]
 # A notice is shown for this many ms (a day) after the last message that gave cause for it.
 SHOWN_FOR_MS = 24 * 3_600_000
 
-# A share p of a customer's messages counts as having jumped only if p is at least twice the usual
-# share, and the odds p / (1 - p) are at least `_LEAST_ODDS_RATIO` times the usual odds. For
-# example, a usual share of 10% must rise to about 36%.
+# A notice needs a jump in some share of a customer's messages, such as the share that is blocked.
+# To count as a jump, the share p must at least double, and its odds p / (1 - p) must grow at least
+# `_LEAST_ODDS_RATIO` times. For example, a usual share of 10% must rise to about 36%.
 _LEAST_ODDS_RATIO = 5
 # A customer's usual share of some kind of message is taken to be at least 1%, so that a rise to a
 # few messages in a thousand never raises a notice.
@@ -34,11 +34,12 @@ class _Bar(NamedTuple):
 
     # `messages` is the fewest messages of the suspicious kind that can raise a notice.
     messages: int
-    # `surprise` is the smallest result of `_surprise` that can raise a notice. It is a natural
-    # logarithm, so adding 2.3 demands a rise that is ten times less likely to happen by chance.
+    # `surprise` says how improbable a rise in suspicious messages must be to raise a notice. It is
+    # a log-likelihood ratio, as `_surprise` returns: adding 2.3 to it demands a rise that is ten
+    # times less likely to happen by chance.
     surprise: float
-    # `assumed_history` makes the usual share less erratic for a customer that has sent few
-    # messages. The share is computed as if the customer had sent `assumed_history` more messages,
+    # A customer's usual share of suspicious messages is erratic while it has sent few messages. To
+    # steady that share, it is computed as if the customer had sent `assumed_history` more messages,
     # one of them suspicious.
     assumed_history: int = 1
 
@@ -58,12 +59,14 @@ class Notice(Struct, gc=False):
     kind: NoticeKind
     # `subject` is the target or country that the notice is about. It is None for a rise in spam.
     subject: str | None
-    # `messages` is the number of suspicious messages, in the ten minutes that had the most.
+    # `messages` counts the suspicious messages that the notice is about. It covers only ten
+    # minutes: those in which the customer sent the largest number of them.
     messages: int
-    # `out_of` is how many messages the customer sent in all, in the notice's worst ten minutes.
+    # `out_of` counts all of the customer's messages, suspicious or not, in the ten minutes that the
+    # notice reports.
     out_of: int
-    # `usual_share` is the share of the customer's traffic that the messages in this notice usually
-    # make up. It is None if the customer was too new to have a usual share.
+    # `usual_share` is the share of the customer's usual traffic that is of the kind that the notice
+    # is about, such as messages to one country. It is None if the customer was too new to have one.
     usual_share: float | None
     # `since` is when the notice was raised, in Unix ms, taken from the messages' `sent_at`.
     since: int = 0
@@ -115,9 +118,9 @@ def find_notices(latest: Activity, usual: Activity) -> Iterator[Notice]:
         if has_jumped(count, usual_count := usual.countries.get(country, 0), _COUNTRY):
             yield notice("country", country, count, usual_count)
     for target, count in new_names(latest.targets, usual.targets).items():
-        # The usual count for a new target includes all the messages that the customer usually sends
-        # with new targets, and not only those with this target. A reseller's messages have new
-        # targets all the time, and would otherwise keep raising notices.
+        # Compare the messages to this new target with how many messages the customer usually sends
+        # to any new target. A reseller's messages have new targets all the time, so comparing with
+        # this one target's past alone would keep raising notices.
         usual_count = usual.targets.get(target, 0)
         usually_new = usual.to_new_numbers if is_phone_number(target) else usual.to_new_domains
         alike = usual_count + usually_new
@@ -159,10 +162,11 @@ def shown_share(share: float | None) -> str:
 
 
 def _surprise(count: float, messages: float, usual_share: float) -> float:
-    """Return how unlikely it is that `count` of `messages` would occur at the usual share.
+    """Measure how surprising it is that `count` of a customer's `messages` are suspicious.
 
-    The result is a log-likelihood ratio: the higher it is, the less likely the count is to be
-    chance. It is 0 if the share has not risen far enough above `usual_share` to matter.
+    `usual_share` is the share that is usually suspicious. The result is a log-likelihood ratio: the
+    higher it is, the less likely the count is to be chance. It is 0 if the share has not risen far
+    enough above `usual_share` to matter.
     """
     share, usual = min(1, count / messages), max(usual_share, _LEAST_USUAL_SHARE)
     if share < 2 * usual or share * (1 - usual) < _LEAST_ODDS_RATIO * usual * (1 - share):

@@ -86,7 +86,7 @@ def swap_customers(
 ) -> list[str]:
     """Store each customer, unless someone else has changed it since it was read.
 
-    Return the names of the customers that were not stored. `history` is an author and a line of
-    text. If any customer changes, they are added to the history of policy changes, which `smsfilter
-    policy history` shows.
+    Return the names of the customers that were not stored. `history` is an optional pair of an
+    author and a line of text. If any customer is changed, that line is added to the list that
+    `smsfilter policy history` shows.
     """

@@ -17,15 +17,16 @@ from smsfilter.store.server.connection import Store, decoded
 HOURS_KEPT = 90 * 24
 _HOUR_MS = 3_600_000
 CUSTOMER_LENGTH = 64  # In the counts, a customer's name is cut to this many characters.
-# Once a Redis hash of counts has reached its limit of fields, further customers are counted
-# together under this name. Blocked messages have limits of their own: see lua/lib/counts.lua.
+# A Redis hash of verdict counts has a limited number of fields. Once it is full, further customers
+# are counted together under the name `OTHER_CUSTOMERS`. Counts of blocked messages have separate
+# limits: see lua/lib/counts.lua.
 OTHER_CUSTOMERS = "(other)"
 # `_kind_of` returns the first three fields of a `Decision`: its verdict, reason and rule.
 _kind_of = itemgetter(0, 1, 2)
 
 
 class Count(Struct, frozen=True, omit_defaults=True):
-    """Gives the number of one customer's messages that got one verdict for one reason."""
+    """Holds a count of the messages that have the same customer, verdict and reason."""
 
     # `hour` is the hour in UTC, such as 2030-01-31T09, or None if the count covers many hours.
     hour: str | None

@@ -168,10 +168,11 @@ class Metrics(Totals, frozen=True):
     def notices(self, except_for: str = "") -> list[str]:
         """Return the warnings to show an operator beside the metrics.
 
-        They say what needs attention, and why messages with high scores may not be blocked (such as
-        shadow mode or a hold). Some customers may have a mode of their own that blocks more than
-        the namespace's mode. `except_for` names them, as in "customer acme", so that the warning
-        can say "nothing is blocked, except for customer acme".
+        They say what needs attention, and why messages with high scores may not be blocked, such as
+        shadow mode or a hold.
+
+        `except_for` names any customers whose own mode blocks more than the namespace's mode. With
+        "customer acme", the warning reads "nothing is blocked, except for customer acme".
         """
         but = f", except for {except_for}" if except_for else ""
         found = [_SUSPICIOUS.format(self.suspicious_campaigns)] * bool(self.suspicious_campaigns)
@@ -261,10 +262,10 @@ def oldest_point(store: Store, span_ms: int) -> Metrics | None:
 
 
 def read_spread(store: Store) -> dict[str, list[Bin]]:
-    """Return two histograms of the scores of labelled ham and spam.
+    """Return two histograms that count the labelled ham and spam messages at each score.
 
-    The key "window" has the messages of the rolling figures. The key "audit" has the audits, which
-    are messages that were drawn at random to be labelled.
+    The histogram under "window" covers the messages that the rolling figures are computed from. The
+    one under "audit" covers the messages that were drawn at random to be labelled.
     """
     stored = store.redis.get(store.keys.scores) or '{"window": [], "audit": []}'
     return json.decode(stored, type=dict[str, list[Bin]])
