@@ -11,8 +11,8 @@ from smsfilter.store.messages.message import FIELDS, Message
 
 Sendable = Message | Mapping[str, Any] | str
 
-# An answer gives one of these reasons when a failure of the filter left it without a verdict. The
-# reasons for refusing an invalid message are not among them.
+# When the filter fails to give a verdict, the answer's `reason` is one of the `FAULTS` below. An
+# invalid message gets no verdict either, but that is not a fault, so it has a different reason.
 TOO_LATE = "no verdict in time"
 NO_WORKER = "no worker is running"
 NO_REDIS = "Redis is unavailable"
@@ -44,9 +44,10 @@ def degraded(message_id: str, reason: str, *, queued: bool = False) -> Answer:
 
 
 def refused(given: object, reason: str) -> Answer:
-    """Return the answer for an invalid message: `unsure` and `degraded`, with `reason`.
+    """Return the answer for an invalid message, with `reason` saying what is wrong with it.
 
-    The answer has the message's id if that id is valid, and otherwise an empty id.
+    The answer's verdict is `unsure`, and its `degraded` flag is set to show that the filter gave no
+    real verdict. The answer has the message's id if that id is valid, and otherwise an empty id.
     """
     name = given.get("id") if isinstance(given, Mapping) else getattr(given, "id", None)
     try:
@@ -76,9 +77,10 @@ def as_sent(text: str) -> str:
 
 
 def entry_or_answer(given: Sendable) -> Entry | Answer:
-    """Convert a message to an entry for the input stream, or to a degraded answer if invalid.
+    """Convert a message to an entry for the input stream. If it is invalid, return an `Answer`.
 
-    An `Entry` is returned unchanged, because it has been checked already.
+    That answer has the verdict `unsure`, and says what is wrong with the message. An `Entry` is
+    returned unchanged, because it has been checked already.
     """
     if isinstance(given, Entry):
         return given

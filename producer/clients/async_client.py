@@ -51,10 +51,11 @@ class AsyncClient(Calls):
         await self.close()
 
     async def _queue(self, entries: list[Entry]) -> None:
-        """Queue entries in one write that is shared with concurrent calls.
+        """Add entries to the input stream, sharing one write with concurrent calls if possible.
 
-        A long list, and any entries that the shared write fails to queue, go through
-        `InputWriter.send` on a thread.
+        A long list of entries does not join the shared write. It is written separately, by
+        `InputWriter.send` on a pool thread. If the shared write fails to queue an entry, that entry
+        and the ones after it are also written separately.
         """
         backoff = self._sender.backoff()
         if len(entries) <= _MOST_TO_SHARE:
@@ -101,8 +102,9 @@ class GatewayClient(AsyncClient):
     async def decide_patiently(self, entries: Sequence[Entry], longest_s: float) -> list[Answer]:
         """Send validated entries and return their answers, waiting longer if the workers are busy.
 
-        The wait ends when the workers have made no progress for the `deadline_s` setting, or after
-        `longest_s` seconds in all. An entry that has no verdict by then gets a degraded answer.
+        The call gives up once the workers have made no progress for `deadline_s` seconds (a
+        setting), or after `longest_s` seconds in all. An entry that has no verdict by then is
+        answered `unsure`, with the `degraded` flag set.
         """
         deadline_s = min(self._store.settings.deadline_s, longest_s)
         return self._waiter.answers(await self._order("decide", entries, deadline_s, longest_s))
@@ -176,9 +178,9 @@ class _Bridge:
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self._is_ringing = loop, False
-        # `sending_alone` guards the writes that bypass the `VerdictWaiter` and run on a pool
-        # thread. Such a write can block while the input stream is full, so only one runs at a time.
-        # Otherwise blocked writes could use up the thread pool.
+        # The lock `sending_alone` lets a client run only one write to Redis at a time on asyncio's
+        # thread pool. Such a write blocks while the input stream is full, so without the lock,
+        # blocked writes could use up all of the pool's threads.
         self.sending_alone = asyncio.Lock()
         self._calls: deque[Callable[[], object]] = deque()
 

@@ -99,10 +99,10 @@ class Calls(ABC):
         return verdict
 
     async def decide(self, /, text: str, *, timeout: float | None = None, **fields: Any) -> Answer:
-        """Send a message, and return an answer within `timeout` seconds (default: `deadline_s`).
+        """Send a message, and return an answer within `timeout` seconds. This method never raises.
 
-        This method never raises. If the filter gives no verdict, the answer is `unsure` and
-        `degraded`.
+        The default timeout is the `deadline_s` setting. If the filter gives no verdict, the
+        answer's `verdict` is `unsure` and its `degraded` flag is true.
         """
         for name in fields.keys() - FIELDS:
             return refused(fields, f"a message has no field {name}")
@@ -133,8 +133,9 @@ class Calls(ABC):
         until, asked = time.monotonic() + timeout, [only_an_id(id)]
         while True:
             [ticket] = await self._order("wait", asked, until - time.monotonic())
-            # If the waiter thread found no record, read the record directly. Unlike that thread,
-            # the direct read raises any Redis error to the caller.
+            # If the background thread that polls for verdicts returned no record, read the
+            # message's record from Redis here. That thread hides Redis errors, whereas this read
+            # raises them, so the caller learns what went wrong.
             record = ticket.record or await self._record(id)
             if record and (verdict := record.published(id)):
                 return record, verdict
@@ -153,10 +154,11 @@ class Calls(ABC):
 
     @abstractmethod
     async def _order(self, goal: Goal, entries: Sequence[Entry], timeout: float) -> list[Ticket]:
-        """Ask the `VerdictWaiter` thread to carry out `goal` for the entries, and wait for it.
+        """Hand entries to the background thread that talks to Redis, and wait for their results.
 
-        Return a ticket (a progress record) for each entry, once every entry has a result or
-        `timeout` seconds have passed.
+        `goal` says what to do with each entry, such as "queue" it or "read" its record. Return a
+        `Ticket` for each entry, which says how far it got. The call returns once every entry has a
+        result, or after `timeout` seconds.
         """
 
     @abstractmethod

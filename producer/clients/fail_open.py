@@ -36,9 +36,11 @@ class FailOpenLog:
         return bool(self._unwritten)
 
     def note(self, answers: Sequence[Answer], queued: Collection[str]) -> None:
-        """Record the messages that were answered without a verdict because of a fault.
+        """Record which of these answers have no verdict because the filter failed.
 
-        `queued` has the ids of the messages that may have reached Redis.
+        Each new cause of failure is logged. `queued` has the ids of the messages that may have
+        reached Redis. Only those messages can have a record, so only their ids are kept for
+        `write`, which marks them in Redis as delivered.
         """
         passed = [answer for answer in answers if answer.degraded and answer.reason in FAULTS]
         if not passed:

@@ -42,24 +42,27 @@ Goal = Literal["queue", "decide", "read", "wait"]
 
 _MIN_POLL_S, _MAX_POLL_S, _POLL_SHARE_OF_WAIT = 0.0005, 0.05, 0.1
 _BATCH = 1000
-# A durable Redis waits for the disk on every write, which holds up the workers too. So small writes
-# are delayed to let more messages share one write. While verdicts are pending and fewer than `_FEW`
-# new messages are waiting, writes are at least `_COMPANY_S` seconds apart.
+# Small writes are delayed a little, so that more messages share one write. The reason is that a
+# durable Redis waits for the disk on every write, which holds up the workers too. Writes are kept
+# at least `_COMPANY_S` seconds apart while earlier messages still await their verdicts. There is no
+# delay once `_FEW` new messages are ready to be written.
 _COMPANY_S, _FEW = 0.002, 64
-# A write waits for a Redis replica for at most this fraction of `deadline_s`, so that a stalled
-# replica still leaves time to get the verdict.
+# A write waits for a Redis replica to confirm it, but only for this fraction of the time allowed
+# for a verdict (the `deadline_s` setting). So a stalled replica still leaves time for the verdict.
 _REPLICA_SHARE_OF_DEADLINE = 0.1
 # After a live worker is seen, the check for live workers is skipped for this many seconds.
 _WORKERS_TRUSTED_S = 0.02
-# The idle waiter thread blocks for `_REST_S` seconds on new messages, then checks for other work.
+# When the background thread is idle, it waits up to `_REST_S` seconds for a new message to send.
+# Then it checks whether it has other work, or should exit.
 _REST_S = 0.1
 # The waiter thread exits after `_IDLE_S` seconds without a message. The next message restarts it.
 _IDLE_S = 5
 
 
 class Order(ABC):
-    """Holds one caller's request to the waiter thread: a goal, and the entries to apply it to.
+    """Holds one caller's request to the background thread that talks to Redis.
 
+    A request is a list of entries and a `Goal`, which says what to do with them, such as "queue".
     Each entry has a `Ticket`, which tracks that entry's progress.
     """
 
@@ -118,7 +121,8 @@ class Ticket(Struct):
 class VerdictWaiter:
     """Sends messages and polls for their verdicts for all callers, on one background thread.
 
-    Errors are never raised to a caller. They become degraded answers.
+    Errors are never raised to a caller. The caller gets an `unsure` answer instead, with the
+    `degraded` flag set.
     """
 
     def __init__(self, sender: InputWriter) -> None:
@@ -160,9 +164,10 @@ class VerdictWaiter:
         if not any(answer.degraded for answer in answers):
             self._failed_open.note_verdicts()
             return answers
-        # Two kinds of entry are never recorded as delivered. A `so_far` entry is an incomplete
-        # multipart message, which counts as delivered only when its last part passes. A `grows`
-        # entry is a multipart message that has already been blocked.
+        # Collect the ids of the messages that may have reached Redis, so that those with no verdict
+        # can be marked there as delivered. Two kinds of multipart message are left out, because
+        # they are not being delivered. A message with `so_far` set is still missing some parts, and
+        # a message with `grows` set has already been blocked.
         queued = {
             t.entry.id for t in tickets if t.is_tried and not (t.entry.so_far or t.entry.grows)
         }
@@ -251,8 +256,8 @@ class VerdictWaiter:
                 ticket.give_up(NO_VERDICT_FOR_A_REPORT)
         self._waiting += [ticket for ticket in written if not ticket.is_settled]
         self._note(offer.obstacle if refused or not offer.is_confirmed else None)
-        # Even a message that Redis had no room for may have a verdict, if its caller has sent it
-        # before. So look for a verdict before giving up on the message.
+        # Before giving up on the messages that Redis had no room for, look for their verdicts. A
+        # caller may have sent the same message earlier, and then it may have a verdict already.
         self._answer_from_records([t for t in refused if t.order.goal == "decide"])
         for ticket in refused:
             ticket.is_tried = False
@@ -279,9 +284,10 @@ class VerdictWaiter:
                 ticket.settle(Answer(ticket.entry.id, *found, queued=is_queued))
 
     def _watch_workers(self) -> None:
-        """Check that a worker is live, and note the time if the workers have made progress.
+        """Check that a worker is live, and set `progress_at` to now if the workers made progress.
 
-        If no worker is live, every message that is waiting for a verdict gets a degraded answer.
+        If no worker is live, every `decide` call that is waiting for a verdict gets an `unsure`
+        answer at once, with the `degraded` flag set.
         """
         if time.monotonic() - self._worker_seen_at < _WORKERS_TRUSTED_S:
             return

@@ -22,10 +22,10 @@ from smsfilter.store.variants.stored import variants_of
 from smsfilter.store.variants.variant import Variant, campaign_of
 from smsfilter.store.variants.wording import Wording
 
-# Each ruling has a position in the form of a stream id ("MILLISECONDS-SEQUENCE"), and the later
-# ruling wins. `CampaignEditor` writes rulings without the input stream, so it makes up a position
-# from the current time and this sequence number. The number is large, so that the ruling sorts
-# after every stream entry of the same millisecond.
+# When two rulings conflict, the one with the later stream id ("MILLISECONDS-SEQUENCE") wins. A
+# ruling from `CampaignEditor` does not pass through the input stream, so it gets a made-up id: the
+# current time, with this constant as the SEQUENCE. The constant is large, so that the ruling counts
+# as later than every real entry of the same millisecond.
 _LAST_IN_ITS_MILLISECOND = 2**32
 _LISTED_IN_AN_ERROR = 10
 
@@ -115,10 +115,12 @@ class CampaignEditor(Editor):
     ) -> CampaignDetails:
         """Make a ruling on a variant, and teach the model the variant's example message.
 
-        The label `undo` withdraws the ruling, and makes the model unlearn the example. `id` names a
-        variant or a campaign. A campaign's id stands for the variant that has the campaign's
-        example message, but raises AmbiguousRulingError if another variant could be meant. With
+        The label `undo` withdraws the ruling, and makes the model unlearn the example. With
         `dry_run`, nothing changes, and the result shows what would happen.
+
+        `id` is a variant's id or a campaign's id. Given a campaign's id, the ruling is made on the
+        variant that contains the campaign's example message, and `undo` applies to the variant that
+        has a ruling. If it is unclear which variant is meant, AmbiguousRulingError is raised.
         """
         if label not in ("spam", "ham", "undo"):
             raise BadPolicyError("a ruling must be spam, ham or undo")
@@ -148,9 +150,9 @@ class CampaignEditor(Editor):
         while True:
             ruled = None if label == "undo" else label
             plan = plan_ruling(store, variant, ruled, message_id, "{}-{}".format(*order))
-            # An operator's command must always replace the variant's stored ruling, but the ruling
-            # with the later position (`order`) wins. So if the stored ruling is the later one,
-            # retry with a position just after it.
+            # Of two rulings on a variant, the one with the later stream id wins. But an operator's
+            # new ruling must always win. So if the stored ruling has the later id, retry with an id
+            # (`order`) that comes just after the stored one.
             if plan.old and plan.is_outdated:
                 milliseconds, sequence = entry_order(plan.old.order)
                 order = milliseconds, sequence + 1
@@ -194,7 +196,11 @@ class CampaignEditor(Editor):
         raise AmbiguousRulingError(details.variants)
 
     def _details(self, campaign_id: str, variants: Sequence[Variant]) -> CampaignDetails:
-        """Return a campaign with its variants, even if the campaign's own counts have expired."""
+        """Return a campaign's details, including the given variants.
+
+        Redis may have dropped the campaign's counts while it still has the variants. The result
+        then has the variants, and empty counts.
+        """
         found = read_campaigns(self._store, [campaign_id])
         if not (found or variants):
             raise NoSuchCampaignError

@@ -65,7 +65,7 @@ class ShownNotice(Struct):
 
 
 class ShownCustomer(Struct):
-    """Describes a customer: its notices, its last hour of traffic, and its usual hour."""
+    """Describes a customer: its notices, and its traffic in the last hour and an average hour."""
 
     name: str
     needs_attention: bool
@@ -126,15 +126,19 @@ class CustomerEditor(Editor):
         return CustomerPage(len(found), self._shown(found, offset, limit))
 
     def needing_attention(self, limit: int) -> Sequence[ShownCustomer]:
-        """Return up to `limit` customers that need attention, without reading the other ones."""
+        """Return up to `limit` customers that need attention, meaning that they have open notices.
+
+        The other customers are not read from Redis.
+        """
         with self._store.plain_errors():
             return self._shown(stored.needing_attention(self._store), 0, limit)
 
     def list(self) -> Sequence[ShownCustomer]:
-        """Return all customers: first those that need attention, then the rest, busiest first.
+        """Return all customers, starting with those that have an open (undismissed) notice.
 
-        Among the customers that need attention, the suspended ones come last. Apart from that, the
-        customer whose notice counts the most suspicious messages comes first.
+        The order has three groups. First come the customers that have an open notice and no `block
+        customer` rule. Next come those that have both. In these two groups, the customer whose
+        notice covers the most messages is first. All other customers follow, busiest first.
         """
         return self.page().customers
 
@@ -158,9 +162,8 @@ class CustomerEditor(Editor):
     ) -> Sequence[ShownNotice]:
         """Dismiss all of a customer's open notices, or only the notices with these `ids`.
 
-        Return those notices as they were before the call. A notice stays dismissed while the
-        suspicious traffic continues. A new notice is raised if that traffic grows to ten times as
-        many messages.
+        Return the dismissed notices as they were before the call. The traffic that caused a notice
+        can then continue without raising a new one, unless it grows to ten times as many messages.
         """
         store, author = self._store, self._change(by).by
         notices = [one for one in self.show(name).open_notices if ids is None or one.id in ids]
@@ -264,9 +267,10 @@ def _shown_hour(activity: Activity) -> ShownHour:
 
 
 def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]]]:
-    """Return tables, keyed by title, that compare a customer's last hour with its usual hour.
+    """Return tables, keyed by title, that compare a customer's last hour with its average hour.
 
-    Each row has three strings: what is measured, its value in the last hour, and its usual value.
+    Each row has three strings: what is measured, its value in the last hour, and its value in an
+    average hour.
     """
     now, usual = customer.last_hour, customer.usual_hour
     tables = {
@@ -285,7 +289,7 @@ def side_by_side(customer: ShownCustomer) -> dict[str, list[tuple[str, str, str]
 
 
 def shown_count(count: float) -> str:
-    """Format a count of messages for display. Only an average below 10 keeps its decimals.
+    """Format a message count or an hourly average, with decimals only if it is below 10.
 
     >>> shown_count(1234.5), shown_count(2.0), shown_count(0.25)
     ('1,234', '2', '0.25')

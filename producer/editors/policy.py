@@ -64,9 +64,10 @@ class Shown(Struct):
 
 
 class Editor:
-    """Provides what the editors of the policy, rules, campaigns and customers have in common.
+    """The base class for the editors of the policy, rules, campaigns and customers.
 
-    The change history names `by` as the author, or by default the user who runs this process.
+    Each change is recorded in the history with its author. The author is `by`, or by default the
+    user who runs this process.
     """
 
     def __init__(self, store: Store, by: str | None = None, timeout_s: float | None = None) -> None:
@@ -113,11 +114,17 @@ class PolicyEditor(Editor):
         return self._put(check_key(key), None, _customer(customer), by)
 
     def preview(self, key: str, value: object, *, customer: str | None = None) -> Previewed:
-        """Return how `set` would change the newest messages' verdicts. A worker must be running."""
+        """Return which recent verdicts would change if this policy key were set to `value`.
+
+        Nothing is changed. A worker must be running, because it works out the answer.
+        """
         return self._ask_a_worker(self.proposed(key, value, customer))
 
     def proposed(self, key: str, value: object, customer: str | None) -> Preview:
-        """Validate a value as `set` does, and return a probe that asks a worker for a preview."""
+        """Validate a new value for a policy key, and return a request to preview its effect.
+
+        The request is not sent here. A worker answers it with the verdicts that would change.
+        """
         key = check_key(key)
         return self._proposed(key, check_value(key, value), _customer(customer))
 
@@ -184,13 +191,19 @@ class RuleEditor(Editor):
         expires_in: Duration | None = None,
         note: str | None = None,
     ) -> Previewed:
-        """Return how `add` would change the newest messages' verdicts. A worker must be running."""
+        """Return which recent verdicts would change if this rule were added.
+
+        Nothing is changed. A worker must be running, because it works out the answer.
+        """
         fields = {"customer": customer, "expires_in": expires_in, "note": note}
         given = {"action": action, "kind": kind, "value": value} | fields
         return self._ask_a_worker(self.proposed(given))
 
     def proposed(self, fields: Mapping[str, Any]) -> Preview:
-        """Validate a rule as `add` does, and return a probe that asks a worker for a preview."""
+        """Validate a new rule, and return a request to preview its effect.
+
+        The request is not sent here. A worker answers it with the verdicts that would change.
+        """
         checked, problems = self.check([fields])
         if problems:
             raise BadPolicyError(problems[0])
@@ -284,7 +297,11 @@ class RuleEditor(Editor):
         return rule
 
     def _with_replaced(self, rules: Sequence[Rule], now: int) -> Iterator[Rule]:
-        """Yield each rule, with `replaced` describing the rule in force that it would overwrite."""
+        """Yield the rules that are about to be added, marking those that replace an existing rule.
+
+        If a rule with the same id is already in force, the new rule's `replaced` field gets the old
+        rule's note, expiry, date and author.
+        """
         for start in range(0, len(rules), stored.PAGE):
             page = rules[start : start + stored.PAGE]
             found = stored.read_rules(self._store, [rule.id for rule in page])
@@ -304,7 +321,10 @@ class RuleEditor(Editor):
 def _with_value(
     policy: StoredPolicy, key: str, value: object, customer: str | None
 ) -> StoredPolicy:
-    """Return the policy with a key set, or unset if `value` is None. Raise if it is invalid."""
+    """Return a copy of the policy in which `key` is set to `value`, or unset if `value` is None.
+
+    Raise BadPolicyError if the resulting policy would be invalid.
+    """
     changed = policy.with_values({key: value}, customer)
     if len(changed.live) > _MAX_CUSTOMERS:
         raise BadPolicyError(f"at most {_MAX_CUSTOMERS:,} customers can have terms of their own")

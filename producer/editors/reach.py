@@ -31,7 +31,11 @@ class Reach(NamedTuple):
     cuts_off: bool = False
 
     def summary(self) -> str:
-        """Say how many variants the ruling affects and leaves alone, and if it covers new ones."""
+        """Return a few sentences that tell an operator how far the ruling extends.
+
+        They say how many variants the ruling affects, how many it leaves alone, and whether it will
+        also apply to variants that appear later.
+        """
         reached = _variants(len(self.reached))
         spared = f"{len(self.spared):,}" if self.spared else "none"
         if self.label == "undo":
@@ -55,13 +59,17 @@ class Reach(NamedTuple):
 
 
 def reach_of(store: Store, details: CampaignDetails, label: RulingLabel) -> Reach:
-    """Return which variants a ruling affects, given the `details` from the ruling or a dry run."""
+    """Return which of a campaign's variants a ruling affects, and which it leaves alone.
+
+    `details` is what `CampaignEditor` returned when it made or previewed the ruling.
+    """
     by_id = {one.id: one for one in details.variants}
     ruled = by_id[details.ruled or ""]
     spared = [by_id[name] for name in details.spares]
     spared.sort(key=lambda one: one.standing != "established")
-    # Ask Redis whether the ruled variant is established now. `details` shows the variants as they
-    # would be after the ruling, and a variant that is ruled spam is never established.
+    # To warn that a spam ruling would block an established variant, read the variant's current
+    # state from Redis. `details` cannot tell us, because it shows the state after the ruling, and a
+    # variant that is ruled spam is no longer established.
     cuts_off = label == "spam" and any(v.is_established for v in read_variants(store, [ruled.id]))
     reached = [by_id[name] for name in details.reaches]
     return Reach(label, ruled, reached, spared, details.is_whole, cuts_off)
@@ -70,9 +78,10 @@ def reach_of(store: Store, details: CampaignDetails, label: RulingLabel) -> Reac
 def preview_on_message(
     store: Store, message_id: str, variant_id: str | None, label: RulingLabel, ask: Ask
 ) -> CampaignDetails | None:
-    """Return what a ruling on a message's variant would do, or None if it has no campaign yet.
+    """Return what a ruling on a message's variant would do, without making the ruling.
 
-    A worker is asked to find the variant only if `variant_id` is None or is not stored in Redis.
+    Return None if the message is not in a campaign yet. If `variant_id` names a variant that is
+    stored in Redis, that variant is used. Otherwise a worker is asked to find the variant.
     """
     editor = CampaignEditor(store)
     if variant_id:

@@ -28,7 +28,11 @@ class Conflict(NamedTuple):
 
 
 class ImportPlan(NamedTuple):
-    """Describes what importing a file of rules would add, replace, refuse and put at risk."""
+    """Describes what importing a file of rules would do.
+
+    It lists the rules to add, the existing rules that they replace, the invalid lines, and the
+    rules that could block an established variant (`conflicts`).
+    """
 
     # `rules` has the valid rules by id. If two lines give the same rule, the later line wins.
     rules: dict[str, Rule]
@@ -72,7 +76,7 @@ def _in_force(store: Store, ids: Sequence[str]) -> dict[str, Rule]:
 
 
 def _blocks_more(rule: Rule, old: Rule | None) -> bool:
-    """Return whether a rule is new, or would outlast the rule that it replaces."""
+    """Return whether an imported rule is new, or expires later than the `old` rule it replaces."""
     return not old or (rule.expires_at or float("inf")) > (old.expires_at or float("inf"))
 
 
@@ -84,7 +88,8 @@ class _InUse:
 
     def __init__(self, variants: Iterable[Variant]) -> None:
         self._domains = defaultdict[str, list[Variant]](list)
-        # `_parents` maps a domain to the variants that link to a domain under it.
+        # `_parents` maps a domain, such as co.uk, to the variants that link to a domain under it,
+        # such as bank.co.uk.
         self._parents = defaultdict[str, list[Variant]](list)
         self._numbers = defaultdict[str, list[Variant]](list)
         # `_senders` maps a sender name to its variants. Each prefix of the name followed by `*`,

@@ -1,4 +1,8 @@
-"""Search the rules, normalising the search text, which is seldom typed as a rule stores it."""
+"""Find the rules that match a user's search text.
+
+The search text is normalised first, because users seldom type a domain or a phone number in the
+form in which a rule stores it.
+"""
 
 import re
 from collections.abc import Sequence

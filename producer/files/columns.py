@@ -39,8 +39,9 @@ class Columns:
     # `time_of_day` is the index of the column with the time of day. It is set only if the `sent_at`
     # column holds dates without times.
     time_of_day: int | None = None
-    # `party_and_direction` is set for a file that was exported from a phone. It is the indexes of
-    # two columns: the other person's number, and whether the message was received or sent.
+    # `party_and_direction` is set for a file that was exported from a phone. It holds the indexes
+    # of two columns. The first column has the other person's phone number, and the second says
+    # whether the message was received or sent.
     party_and_direction: tuple[int, int] | None = None
     notices: list[str] = field(default_factory=list)
 
@@ -256,11 +257,11 @@ def _spills_after(sample: Sample, text: int, taken: Iterable[int | None], labels
 
 
 def _merely_number_rows(ids: list[str]) -> bool:
-    """Return whether the ids look like row numbers, which start again in every file.
+    """Return whether a file's ids look like mere row numbers, which other files would repeat.
 
-    The ids must be short whole numbers, and the smallest must be at most 10 or at most a tenth of
-    the largest. So 3, 1, 250 look like row numbers, but 5001, 5002, 5003 do not. Gaps and any order
-    are allowed, because rows may have been removed or shuffled.
+    Row numbers are whole numbers of up to seven digits that start low: the smallest is at most 10,
+    or at most a tenth of the largest. So 3, 1, 250 look like row numbers, but 5001, 5002, 5003 do
+    not. Gaps and any order are allowed, because rows may have been removed or shuffled.
     """
     if not ids or not all(value.strip().isdecimal() and len(value) < 8 for value in ids):
         return False

@@ -10,7 +10,8 @@ from smsfilter.producer.files.table import Row, Table
 _LABEL_NAMES = {*NAMES["label"], *NAMES["vague label"]}
 _MAX_TITLE_ROWS = 30
 _MAX_HEADING_LENGTH = 50
-_WIDE = 8  # A table with at least `_WIDE` distinct headings counts as wide.
+# In a row with at least `_WIDE` distinct cells, one known heading is enough to mark the header.
+_WIDE = 8
 
 
 def below_header(table: Table, options: ReadOptions, labels: Labels) -> Table:
@@ -37,7 +38,10 @@ def column(rows: Sequence[Row], index: int) -> list[str]:
 
 
 def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> int | None:
-    """Return the header's index among the rows, or None. Any rows above it are titles."""
+    """Return the index of a table's header row, or None if the table has no header.
+
+    The header need not be the first row, because a file may start with title rows.
+    """
     if rows and _is_pandas_default(rows[0]):
         return 0
     given = options.columns.values()
@@ -45,16 +49,16 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
     above_labels = _above_labels(rows, labels)
     last = _MAX_TITLE_ROWS if above_labels is None else above_labels
     if above_labels is not None and "spam" in map(heading, rows[last + 1].cells):
-        # Search for the header one row further, because the "spam" that looked like the first label
-        # may be the heading of the label column.
+        # The header is normally looked for only above the first row that has a label. But that
+        # row's "spam" may be the label column's heading and not a label, so check that row too.
         last += 1
 
     found = [
         index for index in range(min(last + 1, len(rows))) if _is_header(rows[index], rows, wanted)
     ]
     if not found and options.label and rows and _headings(rows[0]) & {*NAMES["id"]}:
-        # With `--label`, the file may be just a list of ids, so a first row with an id heading is
-        # the header.
+        # When `--label` gives one label for the whole file, the file may be just a list of message
+        # ids. So a first row with a heading such as "id" is accepted as the header.
         return 0
     # Prefer a row with several headings, because a one-cell title such as "Messages" may be above
     # the real header.
@@ -68,14 +72,16 @@ def _find_header(rows: Sequence[Row], options: ReadOptions, labels: Labels) -> i
 
 
 def _is_header(row: Row, rows: Sequence[Row], wanted: set[str]) -> bool:
-    """Return whether a row has known headings that mark it as the header.
+    """Return whether a row is the table's header, judging by known headings such as "text".
 
-    A known heading such as "SMS" is ignored if most of the other rows have the same word in that
-    column, because the word is then a value.
+    A word can be both a known heading and an ordinary value. For example, "SMS" does not count as a
+    heading if most of the other rows also have "SMS" in that column.
     """
     names = _headings(row)
     telling = names & wanted or (names & _LABEL_NAMES and names & {*NAMES["id"]})
-    # In a wide table with many distinct names, any known heading marks the header.
+    # A header normally needs a heading for the text, a heading that the user named, or headings for
+    # both id and label. But if the row has many distinct cells and no plain numbers, the heading of
+    # any message field, such as "sender", is enough.
     if len(names) >= _WIDE and not any(name.isdecimal() for name in names):
         telling = telling or names & HEADINGS
     if not telling or any(len(cell) > _MAX_HEADING_LENGTH for cell in row.cells):
@@ -111,8 +117,9 @@ def label_columns(rows: Sequence[Row], labels: Labels, *, flags: bool) -> list[i
     for index in range(width_of(rows)):
         values = [value for value in column(rows, index) if value.strip()]
         folded = [fold(value) if len(value) < _MAX_HEADING_LENGTH else "" for value in values]
-        # "normal" usually means ham. But a column whose only label word is "normal" may hold
-        # priorities, so it counts only if the user has named "normal" as a label.
+        # "normal" usually means ham, but it is also a priority, as in "normal" and "high". So a
+        # column whose only label word is "normal" counts as a label column only if the user has
+        # listed that word in `--ham-labels` or `--spam-labels`.
         if 2 * sum(value in known for value in folded) >= len(folded) > 0 and (
             {*folded} & known != {"normal"} or "normal" in labels.chosen
         ):

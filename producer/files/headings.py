@@ -4,9 +4,9 @@ import re
 
 from smsfilter.store.messages.message import FIELDS
 
-# A column can be headed by the name of its kind, such as "text". `_OTHER_NAMES` lists the other
-# headings for each kind, such as "message" and "body". If a table has several columns of one kind,
-# the column whose heading comes first in the list is used.
+# `_OTHER_NAMES` lists the alternative headings for each kind of column. For example, the text
+# column may be headed "text", but also "message" or "body". Each list is in order of preference,
+# for tables in which several columns match.
 _OTHER_NAMES = {
     "text": "text decoded, decoded text, message, sms, body, content, msg, messages, texts, "
     "sms text, message text, text message, message body, message content, sms message, "
@@ -25,9 +25,10 @@ _OTHER_NAMES = {
     # The remaining kinds of column help to read a file, but are not fields of a message. A "time of
     # day" column is combined with a column of dates.
     "time of day": "time, sent time, send time",
-    # A column with a "vague label" heading may hold labels, or may hold something else.
+    # "vague label" lists headings, such as "category", whose columns only sometimes hold labels.
     "vague label": "class, category, classification, type",
-    # A "not label" column holds some model's predictions, which must not be taken for labels.
+    # "not label" lists the headings of columns that hold a model's predictions. Their values look
+    # like labels, but must not be used as labels.
     "not label": "verdict, prediction, predicted, predicted label",
     # In a file exported from a phone, the "other party" column holds the other person's number.
     "other party": "address, phone number, phone, number, msisdn",
@@ -50,7 +51,8 @@ SERVICES = {"sms", "mms", "imessage", "rcs", "text", "notification"}
 
 
 def heading(cell: str) -> str:
-    """
+    """Normalise a column heading to lower-case words, so that it can be matched with known ones.
+
     >>> heading(" MessageText"), heading("is_spam?"), heading("Sent (UTC)")
     ('message text', 'is spam', 'sent')
     """

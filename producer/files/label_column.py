@@ -14,7 +14,8 @@ _MOST_COLUMNS_FOR_A_BARE_FLAG = 3
 def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> int | None:
     """Return the index of the label column, or None if there is none.
 
-    The column is found even if its labels are not wanted, so that it is not taken for the text.
+    The column is looked for even if the user has chosen to ignore the file's labels. Otherwise it
+    could be mistaken for the column of message texts.
     """
     is_chosen, is_wanted = "label" in options.columns, not (options.no_labels or options.label)
     candidates = (
@@ -41,9 +42,9 @@ def find_label_column(sample: Sample, options: ReadOptions, labels: Labels) -> i
 def _candidates(sample: Sample, labels: Labels) -> list[int]:
     """Return the indexes of the columns that may hold the labels.
 
-    The first choice is a column with a clear heading, such as "label", that holds label words
-    ("spam", "ham") or yes/no values (1, 0). A column with any other heading must hold label words.
-    In a file with no header, yes/no values can be enough. If no column's values qualify, a column
+    The first choice is a column with a heading such as "label", whose values are label words
+    ("spam", "ham") or yes/no values (1, 0). The second choice is another column of label words. The
+    third, only in a file with no header, is a column of yes/no values. As a last resort, a column
     is chosen by its heading alone.
     """
     clear, vague = sample.under("label"), sample.under("vague label")

@@ -19,8 +19,8 @@ _WORDS = {
     "undo": "undo",
 }
 WORDS = {word: label for label, words in _WORDS.items() for word in words.split(", ")}
-# `FLAGS` maps yes/no values to labels. Unlike a word such as "spam", such a value does not show by
-# itself that its column holds labels: that usually takes a heading such as "is spam".
+# `FLAGS` maps yes/no values to labels. A column of such values could mean anything, so it usually
+# counts as the label column only if it has a heading such as "is spam".
 FLAGS = {"1": "spam", "true": "spam", "yes": "spam", "0": "ham", "false": "ham", "no": "ham"}
 
 _MAX_LISTED = 8
@@ -30,7 +30,8 @@ _words = regex.compile(r"[\p{L}\p{M}]{1,15}(?: [\p{L}\p{M}]{1,15})?")
 
 @lru_cache(1000)
 def fold(value: str) -> str:
-    """
+    """Normalise a value from a label column, so that different spellings of it compare equal.
+
     >>> fold(" Not_Spam "), fold("1.0"), fold("1.000e+00")
     ('not spam', '1', '1')
     """
@@ -62,11 +63,11 @@ class Labels:
         return self._meanings.get(value) or self._meanings.get(fold(value))
 
     def refuse_unclear(self, values: Iterable[str], where: str) -> None:
-        """Raise an error that asks the user what a label column's unknown values mean.
+        """Raise an error if a label column has unknown values that the user needs to explain.
 
-        The error is raised only if the unknown values may be a third class of message: when they
-        are frequent, or when every value in the column is a number. Otherwise this method returns,
-        and the rows with unknown values are skipped later.
+        Unknown values need explaining if they are frequent, or if the column holds only numbers,
+        such as 0, 1 and 2. They may then be a real class of message, and not just typing mistakes.
+        Other unknown values raise no error here, and their rows are skipped later.
         """
         counts = Counter(fold(value) for value in values if value.strip())
         unknown = {value: count for value, count in counts.items() if value not in self._meanings}

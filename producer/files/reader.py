@@ -37,9 +37,9 @@ class FileRow(NamedTuple):
     # `cells` are the row's cells as in the file, except that a text that was split by unquoted
     # separators is joined into one cell again.
     cells: list[str]
-    # `name` identifies a labelled row that has no id, so that the row is recognised if it is sent
-    # again. It is a hash of the text and sender, and then a number that counts the rows so far with
-    # that hash, so that identical rows get different names.
+    # `name` lets the filter recognise a labelled row that has no id, if the row is sent again. It
+    # has two parts: a hash of the row's text and sender, and an occurrence number. The number is 1
+    # for the file's first row with that hash, 2 for the second, and so on.
     name: str | None = None
 
 
@@ -65,9 +65,9 @@ class MessageFile:
         # `has_unread_rest` is True if reading had to stop at a bad row, so that an unknown number
         # of later rows were not read.
         self.has_unread_rest = False
-        # `repeats` counts how often each distinct row has occurred so far. A caller sets it before
-        # reading to give labelled rows a `FileRow.name`, by which they are recognised if the file
-        # is sent again.
+        # `repeats` is an optional counter of identical rows, which a caller may set before reading.
+        # If it is set, each labelled row that has no id gets a name (`FileRow.name`), so that the
+        # filter recognises the row if the file is sent again.
         self.repeats: Repeats | None = None
         self._name = "standard input" if path == "-" else path
         with naming(self._name), ExitStack() as opened:
@@ -78,8 +78,9 @@ class MessageFile:
             self.columns = find_columns(self.sample, options, self._labels, ids_are_chosen)
             opened.pop_all()
         self.notices = table.notices + self.columns.notices
-        # `_width` is the most cells that a CSV or TSV row may fill. It is the header's width, or
-        # the width that nine in ten of the sampled rows reach, whichever is larger.
+        # A CSV or TSV row is rejected if it has data beyond its first `_width` cells. `_width` is
+        # normally the header's number of cells. If at least 90% of the first rows have more cells
+        # than the header, it is the number of cells that those rows reach.
         wide = [len(row.cells) for row in table.sample]
         self._width = max(len(table.names), sorted(wide)[len(wide) // 10] if len(wide) > 1 else 0)
         self._places = [(n, at) for n, at in self.columns.by_field.items() if at is not None]
@@ -110,7 +111,7 @@ class MessageFile:
 
     @cached_property
     def has_our_results(self) -> bool:
-        """Whether `produce --out` wrote this file."""
+        """Return whether this file is a results file that `smsfilter produce --out` wrote."""
         names = self.table.names
         return any(names[index : index + 3] == RESULT_COLUMNS for index in range(len(names)))
 
@@ -136,9 +137,9 @@ class MessageFile:
         elif self.table.separator and self.is_our_export:
             cells = [*map(from_export_cell, cells)]
         fields = self._fields(cells)
-        # A row with no id gets one from a running hash of the rows so far. Even a row that turns
-        # out to be invalid is added to that hash, so that fixing a bad label in the file does not
-        # change the ids of the later rows.
+        # A row with no id is given one, made by hashing the texts and senders of all rows so far.
+        # This is done before the label is checked, so a row with a bad label is hashed too. Fixing
+        # that label in the file then does not change the ids of the later rows.
         name = self._identify(fields) if fields.get("text") else None
         if audit := fields.get("audit"):
             fields["audit"] = FLAGS.get(fold(audit)) == "spam"
@@ -151,8 +152,8 @@ class MessageFile:
                     f"it is not valid {self.table.encoding}; see --encoding"
                 ) from None
             raise
-        # A subscriber's report is not checked for being a repeated row, because a repeated report
-        # from the same reporter is ignored anyway.
+        # A subscriber's report needs none of the marks that let the filter recognise a row that is
+        # sent twice. The filter ignores a repeated report from the same reporter anyway.
         if entry.reporter:
             return FileRow(entry, cells)
         if self.repeats and entry.text:
@@ -182,11 +183,13 @@ class MessageFile:
         return fields
 
     def _identify(self, fields: dict[str, Any]) -> str | None:
-        """Give a row an id if it has none. The id is a running hash of the file's rows so far.
+        """Give a row an id if it has none, and return a name for recognising the row if resent.
 
-        Return the value for `FileRow.name`, by which the row is recognised if it is sent again.
-        Return None if the row has its own id or is a subscriber's report, if the file has no
-        labels, or if `repeats` is not set.
+        The id is a hash of the texts and senders of all rows so far, and is put into `fields`. The
+        name depends only on this row and on how many identical rows came before it.
+
+        The result is None if no name is needed: the row has its own id or is a subscriber's report,
+        the file has no labels, or the caller has not set the `repeats` counter.
         """
         hashed = row_content(fields["text"], fields.get("sender"))
         self._running_hash.update(hashed)

@@ -12,17 +12,18 @@ from smsfilter.producer.sending.receipts import Receipt
 
 @contextmanager
 def result_writer(path: Path, file: MessageFile) -> Iterator[Callable[[Receipt], None]]:
-    """Yield a function that writes one row of the input file to `path`, with its results.
+    """Open a results file at `path`, and yield a function that writes one row to it.
 
-    Each output row has the input file's columns, the message's id (for labelling the message
-    later), and its score, verdict and status.
+    Each row has the input file's columns, the message's id (for labelling the message later), its
+    score and verdict, and the status of sending it, such as "new" or "duplicate".
     """
     refuse_overwriting(path, file)
     names = _own_names(file)
     stale = RESULT_COLUMNS if file.has_our_results else []
     kept = [index for index, name in enumerate(names) if name not in stale]
     id_column = file.columns.by_field["id"]
-    # Rename the file's own columns, such as "status" or "id", that clash with the added ones.
+    # If a column of the input file has the name of a result column, rename it to avoid a clash. For
+    # example, "status" becomes "status in file".
     ours = {*RESULT_COLUMNS, "id"}
     own = [
         f"{names[i]} in file" if names[i].lower() in ours and i != id_column else names[i]

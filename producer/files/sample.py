@@ -54,7 +54,11 @@ class Sample:
         return [index for index in found if self.filled(index)] or found
 
     def best(self, candidates: list[int], role: str) -> int | None:
-        """Return the first candidate column. Raise if another candidate has the same heading."""
+        """Return the first of `candidates`, the indexes of the columns that could hold one field.
+
+        If another candidate has the same heading as the first, raise an error that asks the user to
+        choose between them. Return None if there are no candidates.
+        """
         return self.only(
             [i for i in candidates if self.headings[i] == self.headings[candidates[0]]], role
         )

@@ -10,7 +10,7 @@ _CACHE_KIB = 64 * 1024
 
 
 def scratch_database(table: str) -> sqlite3.Connection:
-    """Open a temporary SQLite database with one table, which `table` defines.
+    """Open a temporary SQLite database with one table. `table` is the SQL after "CREATE TABLE".
 
     The database stays in memory up to 64 MB, and beyond that uses an anonymous temporary file.
     """

@@ -95,7 +95,11 @@ class Source(io.RawIOBase):
         return archive
 
     def unzip(self, chosen: str | None) -> bool:
-        """If the file is a zip but not a workbook, switch to the table inside and return True."""
+        """If the file is a zip archive, switch to reading the data file in it, and return True.
+
+        `chosen` names the file to read if the archive has several. Return False for anything else,
+        including xlsx and ods workbooks, which are zip archives too.
+        """
         if not self.head.startswith(ZIP) or _WORKBOOK_PARTS & {
             *(archive := self.as_zip()).namelist()
         }:
@@ -141,8 +145,9 @@ class Source(io.RawIOBase):
 
     def _read_from(self, unpacked: Any) -> None:
         def checked(data: bytes) -> bytes:
-            # Only gzip data is checked for excessive expansion while it is read. A zip declares its
-            # sizes, which were checked when it was opened.
+            # To stop a decompression bomb, check gzip data as it is read, and refuse it if it
+            # unpacks to far more than its packed size. A zip needs no check here, because it
+            # declares its unpacked sizes, and those were checked when it was opened.
             if isinstance(unpacked, gzip.GzipFile):
                 refuse_expansion(unpacked.tell(), self.position)
             return data
@@ -159,7 +164,10 @@ class _Reader(io.RawIOBase):
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
-    """Prefix the file's name to any `SmsFilterError` from the `with` block that lacks the name."""
+    """Make a `SmsFilterError` that is raised in the `with` block say which file it is about.
+
+    `name` is put before the error's message, unless the message already contains it.
+    """
     try:
         yield
     except UnicodeError:

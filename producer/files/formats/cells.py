@@ -33,8 +33,9 @@ def _uses_quotes(sample: str, separator: str, is_cut: bool) -> bool:
     """
     if separator != "\t":
         return True
-    # If the sample is only the start of the file, it may stop inside a quoted cell. So the sample
-    # is also tried with a closing quotation mark added.
+    # Check that the quotation marks in the sample (the file's first part) enclose whole cells. A
+    # sample that was cut off may end inside a quoted cell, so it also passes if adding one closing
+    # quotation mark makes it valid.
     endings = ["", '"'] if is_cut else [""]
     if '"' not in sample or not any(_well_quoted.fullmatch(sample + end) for end in endings):
         return False

@@ -38,9 +38,10 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
     def evidence(table: Table) -> tuple[bool, bool, float]:
         rows = table.sample[:200]
         share = _share_of_rows_with_columns(rows)
-        # A .txt file with commas may be ordinary sentences, so it needs stronger evidence to count
-        # as CSV. Yes/no values are not taken for labels, so "Yes, I will" is not a labelled row. A
-        # header needs two known headings, so "Hi, text" is not a header.
+        # In a .txt file, commas may just be punctuation, so two stricter tests decide whether the
+        # file is CSV. First, "yes" and "no" do not count as labels, or the message "Yes, I will"
+        # would look like a label and a text. Second, a header must have two known headings, or the
+        # message "Hi, text" would look like a header.
         may_be_prose = name.endswith(".txt") and table.separator == ","
         known = sum(heading(cell) in HEADINGS for cell in table.names)
         has_header = (known if may_be_prose else len(table.names)) > 1
@@ -73,10 +74,10 @@ def read(text: Text, name: str, options: ReadOptions, labels: Labels) -> Table:
 
 
 def _starts_file(table: Table, start: str, is_csv: bool) -> bool:
-    """Return whether the heading that was found in a one-column file is really its header.
+    """Return whether a line such as "Message" in a one-column file is a header, not a message.
 
-    It is if the file is named .csv or .tsv, or if the heading is on the first non-empty line. In a
-    plain text file, a later line that only says "Message" is just a message.
+    In a file named .csv or .tsv, the line always counts as the header. In any other file, it counts
+    only if it is the first non-empty line.
     """
     return is_csv or table.header_line == len(start) - len(start.lstrip("\n")) + 1
 

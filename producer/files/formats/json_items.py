@@ -24,8 +24,8 @@ from smsfilter.producer.files.table import (
 from smsfilter.producer.files.text import MAX_LINE_LENGTH, TOO_LONG, Text, numbered_lines
 from smsfilter.store.messages.message import FIELDS
 
-# An `Item` is a pair. First comes the JSON item's line number, or its position in an array. Second
-# comes the parsed value, or a ValueError if parsing failed.
+# An `Item` is one value read from a JSON file, as a pair (position, value). The position is a line
+# number, or the value's place in an array. The value is a ValueError if it could not be parsed.
 Item = tuple[int, Any]
 
 # `_CONTRACT_FIELDS` lists the fields of a message, with `id` first.
@@ -35,8 +35,8 @@ _TOO_DEEP, _SAMPLE_ITEMS = "it is nested too deeply", 20_000
 # because pandas writes NaN for a missing value.
 _decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 _array = re.compile(r'\s*\[\s*(?:\{\s*["}]|"|\]\s*$)')
-# `_page` matches the start of an API response, such as Twilio's, up to the `[` of its "messages"
-# array. Any keys before "messages" must have scalar values.
+# `_page` matches the start of a saved API response, such as Twilio's `{"page": 0, "messages": [`.
+# It matches only if no object or array comes before the "messages" key.
 _page = re.compile(
     r'\s*\{\s*(?:"\w+"\s*:\s*(?:"[^"]*"|[\w.+-]+)\s*,\s*)*"messages"\s*:\s*\[(?=\s*[{\]])'
 )

@@ -9,7 +9,8 @@ from itertools import islice
 from smsfilter.config.errors import SmsFilterError
 
 _LINES = 200
-# A file with more than `_MOST_SQL` lines that start an SQL statement is a dump, however it begins.
+# A file counts as an SQL dump if more than `_MOST_SQL` of its first lines start an SQL statement,
+# even if its very first line does not look like SQL.
 _MOST_SQL = 2
 _comment = re.compile(r"\s*(?:$|#|%|--(?!-)|/\*)")
 _sql = re.compile(
@@ -18,8 +19,8 @@ _sql = re.compile(
     r"|COPY\s+\S+\s+\(.*\)\s+FROM\s+stdin;)",
     re.IGNORECASE,
 )
-# `_sql_setting` matches the statements that come before a dump's tables. SQL Server and Oracle
-# write some of them with no semicolon.
+# `_sql_setting` matches the set-up statements at the top of an SQL dump, such as `SET NAMES utf8;`.
+# SQL Server and Oracle write some of them, such as `GO`, with no semicolon.
 _sql_setting = re.compile(
     r"\s*(?:(?:SET|USE|PRAGMA|SELECT|BEGIN|START|CREATE|ALTER|LOCK)\b.*;"
     r"|GO|USE \[.*\]|SET .* (?:ON|OFF)|REM .*)\s*$"
@@ -51,9 +52,10 @@ def refuse_other_formats(start: str) -> None:
 
 
 def _is_yaml(lines: list[str]) -> bool:
-    """Return whether lines look like nested YAML.
+    """Return whether a file's first lines look like YAML that has indented keys or a list.
 
-    Nesting is required because a message such as "MyBank: your code" also looks like a key.
+    Flat "key: value" lines are not enough, because a message such as "MyBank: your code" has that
+    form too.
     """
     keys = [*map(_yaml_key.match, lines)]
     is_nested = any(key and key[1] for key in keys) or (

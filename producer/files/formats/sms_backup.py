@@ -30,9 +30,9 @@ _unescaped = re.compile(r"<(?![A-Za-z_/?!])|&(?!#?\w+;)")
 
 
 class _Piece(NamedTuple):
-    """A piece of the backup file's XML that never spans two messages.
+    """Holds a piece of a backup file's XML text, and says which message the piece belongs to.
 
-    It belongs either to one message, or to the XML before the first message.
+    A piece has all or part of one message, or else the XML that comes before the first message.
     """
 
     # `message` says which message this piece of XML belongs to: the message's number (0 before the

@@ -1,6 +1,7 @@
 """Read xlsx, xls and ods workbooks as tables.
 
-The readers avoid loading a huge, mostly empty grid when a stray cell lies far from the table.
+One stray cell far from the data can make a sheet a huge, mostly empty grid. The readers here avoid
+loading such a grid into memory.
 """
 
 import io
@@ -90,9 +91,10 @@ def _xls_sheets(source: Source) -> Sheets:
 
 
 def _xlsx_sheets(source: Source, archive: ZipFile) -> Sheets:
-    """Open an xlsx file's sheets with calamine if their grids are small, or else with openpyxl.
+    """Open an xlsx file's sheets, choosing the library to read them with by their size.
 
-    calamine is ten times as fast, but holds the whole grid in memory, empty cells included.
+    Small sheets are read with calamine, which is ten times as fast as openpyxl. Large sheets are
+    streamed with openpyxl, because calamine holds every cell in memory, even the empty ones.
     """
     _refuse_if_large(
         sum(one.file_size for one in archive.infolist() if "sharedStrings" in one.filename)
@@ -132,9 +134,10 @@ def _has_small_grids(archive: ZipFile) -> bool:
         letters, rows = 0, 0
         for found in _cell_name.finditer(archive.read(sheet)):
             letters, rows = max(letters, int(found[1], 36)), max(rows, int(found[2]))
-        # Estimate the sheet's cells as columns times rows. `letters` is the last column's name read
-        # as a base-36 number, so A is 10 and Z is 35, and subtracting 9 gives the number of
-        # columns. Beyond Z the estimate is too high: AA gives 361 instead of 27.
+        # Estimate the sheet's number of cells as columns times rows. The columns are counted from
+        # the last column's name, such as "C". `letters` is that name read as a base-36 number (A is
+        # 10, Z is 35), so `letters - 9` is exact for A to Z. Beyond Z it is too high: AA gives 361
+        # columns instead of 27.
         cells += (letters - 9) * rows
     return cells <= _MAX_GRID_CELLS
 

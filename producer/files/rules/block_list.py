@@ -19,8 +19,9 @@ from smsfilter.store.messages.message import MAX_NAME_BYTES
 
 _FIELDS = ("action", "kind", "customer", "expires_in", "expires_at", "note")
 _OTHER_NOTES = ("notes", "comments", "description")
-# Some block lists include harmless values as well as bad ones. A row is skipped if a column with a
-# heading in `_VERDICTS` holds a word in `_HARMLESS`.
+# Some block lists include harmless entries, and mark them in a column, such as a "status" of
+# "safe". Those rows are skipped. `_VERDICTS` has the headings of such columns, and `_HARMLESS` has
+# the words that mark a row as harmless.
 _VERDICTS = {"type", "label", "class", "category", "status", "verdict"}
 _HARMLESS = {"benign", "legitimate", "legit", "good", "safe", "clean", "ham", "allow"}
 _letter = re.compile(r"[^\W\d_]")
@@ -34,7 +35,8 @@ class _Layout(NamedTuple):
     to their columns. `verdicts` lists the columns that may mark a row as harmless.
     """
 
-    # `value` is None if the whole row is the value, and not just one column.
+    # `value` is the index of the column of values to block. It is None if each whole line is one
+    # value, as in a list of phrases.
     value: int | None
     fields: dict[str, int]
     verdicts: list[int]
@@ -105,8 +107,8 @@ def _by_header(header: Row, sample: list[Row], kind: str, name: str) -> _Layout:
         raise SmsFilterError(f"{name} has several columns that could be the values; keep one")
     names = ["note" if one in _OTHER_NOTES else one for one in map(field_of, header.cells)]
     fields = {field: names.index(field) for field in _FIELDS if field in names}
-    # A column headed "type" is used as the rule's kind only if it holds kinds such as "domain",
-    # because in published lists that column usually gives the type of scam.
+    # In published block lists, a column headed "type" usually gives the type of scam. So that
+    # column is read as the rule's kind only if all of its values are kinds, such as "domain".
     at = fields.get("kind")
     if at is not None and heading(header.cells[at]) == "type":
         types = {_cell(row, at).lower() for row in sample} - {""}
@@ -173,8 +175,8 @@ def _values(
             row = _without_note(row)
         fields = {field: cell for field, at in layout.fields.items() if (cell := _cell(row, at))}
         if not header and layout.value == 0 and any(row.cells[2:]):
-            # Any cells after the second are the rest of a note that was split at its commas, so
-            # they are joined again.
+            # In a row of the form "value,note", a note with commas in it has been split into
+            # several cells. Join them into one note again.
             fields["note"] = ",".join(row.cells[1:]).replace("\\,", ",").strip(", ")
         if layout.value is None:
             value = ",".join(filter(None, map(str.strip, row.cells)))

@@ -31,8 +31,9 @@ _adblock_rule = re.compile(
     r"(?P<exception>@@)?(?P<anchor>\|\|(?:\*\.)?|\|?https?://)?(?P<host>\w[\w.-]*\w)"
     r"(?P<path>[/?][^*^|]*?)?\^?\|?(?:\$(?P<options>[\w~][^/]*))?"
 )
-# An Adblock rule with only the options in `_WHOLE_SITE` blocks a whole site. Other options limit
-# the rule to some requests, such as those for third-party scripts.
+# An Adblock rule can have options after a `$`, as in `||bad.example^$document`. With the options in
+# `_WHOLE_SITE`, the rule still blocks the whole site. Other options limit the rule to some
+# requests, such as those for third-party scripts.
 _WHOLE_SITE = {"all", "doc", "document", "important", "network"}
 _NO_DOMAIN = "that is not a domain or a link"
 
@@ -130,10 +131,10 @@ def _of_link(listed: Listed, value: str) -> Listed:
     if not (found and host):
         return _passed_over(listed, _NO_DOMAIN)
     if is_address(host):
-        # The host was parsed as a browser would parse it, which turns even a bare number such as
-        # 20250101 into an IP address. To keep out dates and phone numbers, an address must be in
-        # standard form, such as 203.0.113.9, or follow a scheme such as http://. Null and loopback
-        # addresses are never accepted.
+        # Reject a date or phone number that only seems to be an IP address. This can happen because
+        # the host was parsed as in a browser, which reads even 20250101 as an address. A real
+        # address must be written in standard form, such as 203.0.113.9, or after a scheme such as
+        # http://. Addresses such as 0.0.0.0 and 127.0.0.1 are always rejected.
         if _nowhere.fullmatch(host.strip("[]")) or not (found["scheme"] or host == written):
             return _passed_over(listed, _NO_DOMAIN)
         if not found["scheme"] and (found["path"] or "")[1:].isdecimal():

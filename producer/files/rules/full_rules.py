@@ -13,9 +13,10 @@ from smsfilter.store.policy.rules import Rule
 
 _COLUMNS = ["action", "kind", "value", "customer", "expires_in", "note"]
 _FIELDS = {*_COLUMNS, *Rule.__struct_fields__}
-# A column is ignored if its heading has only words from `_RECORD_WORDS`, as "Created at" does. Any
-# other unknown column makes the import fail. It may be a misspelt `customer` or `expires_in`, and
-# ignoring it would apply the rule to all customers, or for ever.
+# A rule file may have bookkeeping columns, such as "Created at", whose headings consist of words in
+# `_RECORD_WORDS`. Those columns are ignored. Any other unknown column makes the import fail,
+# because it may be a misspelt `customer` or `expires_in`. Ignoring such a column would make the
+# rule apply to all customers, or never expire.
 _RECORD_WORDS = {
     *("added", "created", "updated", "modified", "reported", "first", "last", "seen"),
     *("at", "by", "on", "date", "timestamp", "author", "reporter", "source"),
@@ -58,9 +59,10 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields, with an `expires_in` of "60" changed to "60s" in a JSON file.
+    """Return a rule's fields, reading a bare `expires_in` number in a JSON file as seconds.
 
-    A JSON file is recognised by its header's line number, which is 0 in no other format.
+    For example, "60" becomes "60s". Fields from other formats are returned unchanged. Only a JSON
+    file has a `header` with line number 0, which is how JSON is recognised here.
     """
     if header and not header.line and fields.get("expires_in", "").isdecimal():
         fields["expires_in"] += "s"

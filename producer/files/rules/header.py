@@ -14,9 +14,9 @@ _OTHER_HEADINGS = {
     "reason": "note",
 }
 _PHONES = ["phone number", "phone", "number", "telephone", "msisdn", "caller", "caller id"]
-# `_VALUE_HEADINGS` lists, for each kind of rule, the headings that a column of values may have, the
-# preferred heading first. Links are preferred to domains, because on a shared host such as bit.ly
-# only the full link says which page to block.
+# `_VALUE_HEADINGS` lists, for each kind of rule, the possible headings of the column that holds the
+# values to block, in order of preference. "url" comes before "domain" because on a shared host such
+# as bit.ly, only the full link says which page to block.
 _VALUE_HEADINGS = {
     "domain": ["url", "link", "uri", "domain", "domain name", "host", "hostname", "website"],
     "number": _PHONES,
@@ -24,10 +24,10 @@ _VALUE_HEADINGS = {
     "recipient": [*NAMES["recipient"], *_PHONES],
     "phrase": ["phrase", "keyword", "word"],
 }
-# `_ANY_VALUES` holds the fallback headings for the column of values, which are tried if no heading
-# for the rule's kind is found. The set is broad, because a heading that is not recognised is
-# imported as a value. In a list of phrases, the heading "message" would then block every text with
-# that word.
+# `_ANY_VALUES` holds more headings for the column of values to block. They are tried if the file
+# has no heading that is specific to the kind of rule. The set is broad on purpose, because an
+# unrecognised header row would be imported as a rule. For example, a list of phrases headed
+# "message" would then block every text that contains the word "message".
 _ANY_VALUES = {
     *(name for names in _VALUE_HEADINGS.values() for name in names),
     *NAMES["text"],
@@ -87,9 +87,10 @@ def find_header(top: list[Row], kind: str | None) -> Row | None:
         is_as_wide = 1 < _width(rows[0]) <= _width(row) <= len(rows[0].cells)
         if is_as_wide and not is_full_rule(rows[0]) and _is_header(row, kind):
             return row
-    # Finally, look for a header with only one cell. In a list of senders or phrases, only the first
-    # row can be the header, because a later word that looks like a heading could be a real value.
-    # In a list of domains, of numbers or of unknown kind, later rows are tried too.
+    # Finally, look for a header that has only one cell, such as "domain". In a list of domains, of
+    # numbers or of unknown kind, the header may come after title rows. In other lists, such as
+    # senders or phrases, only the first row is tried, because a word like "name" further down could
+    # be a real value to block.
     for row in above if kind in (None, "domain", "number") else above[:1]:
         if any(map(shape_of, row.cells)):
             break

@@ -81,8 +81,8 @@ def has_action_cell(row: Row) -> bool:
 def is_full_rule(row: Row) -> bool:
     """Return whether a row looks like a whole rule, such as "block domain bad.example".
 
-    Either the first of the row's several cells is an action, such as "block", or the row starts
-    with an action and a kind, such as "block domain".
+    Two forms count. One is a row of several cells whose first cell is an action, such as "block".
+    The other is a row whose text starts with an action and a kind, such as "block domain".
     """
     return has_action_cell(row) or bool(_full_rule.match(" ".join(row.cells).lstrip()))
 
