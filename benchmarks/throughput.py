@@ -23,8 +23,8 @@ from smsfilter.worker.model.classifier import SpamClassifier
 RUNS = 5
 RIVALS = (sys.executable, str(Path(__file__).with_name("rivals.py")))
 # `WORKERS` gives the command that starts each worker, and how many messages it gets in one timed
-# run. A run's messages are all queued beforehand, while the worker process is paused. The aim is
-# about two seconds of work, or less if that much cannot be queued in one pause.
+# run. A run's messages are all queued beforehand, while the worker process is paused. A slower
+# worker gets fewer messages, so that the runs take similar times.
 WORKERS = {
     "smsfilter": (SMSFILTER, 60_000),
     "Vowpal Wabbit": ((*RIVALS, "vowpal-wabbit"), 60_000),

@@ -118,7 +118,8 @@ def _as_shown_cell(value: object) -> object:
 
 
 def as_text_cell(value: object) -> object:
-    """
+    """Put a quote before a text that a spreadsheet would otherwise run as a formula.
+
     >>> as_text_cell("=1+1"), as_text_cell(-1)
     ("'=1+1", -1)
     """

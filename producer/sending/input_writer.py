@@ -45,7 +45,7 @@ class Offer(NamedTuple):
     # `written` has the stream ids of the entries that were written. A full backlog can leave some
     # out.
     written: list[str]
-    # `is_confirmed` is true if a Redis replica has the entries too, or if Redis has no replica.
+    # `is_confirmed` is true if the entries would survive a failover, or if Redis has no replica.
     is_confirmed: bool
     # `obstacle` explains to the user why some entries were not written or not confirmed.
     obstacle: str
@@ -70,7 +70,7 @@ class InputWriter:
     def send(self, entries: Sequence[Entry], backoff: Backoff | None = None) -> list[str]:
         """Write the entries to the input stream, and return their stream ids.
 
-        A write is retried until a Redis replica, if there is one, confirms it. A retry may add an
+        A write is retried until Redis's replicas, if it has any, confirm it. A retry may add an
         entry twice, which is harmless because workers detect duplicates.
         """
         written: list[str] = []
@@ -79,8 +79,8 @@ class InputWriter:
             offer = partial(self.offer, _next_write(entries[len(written) : len(written) + most]))
             accepted, is_confirmed, obstacle = self.patiently(offer, backoff)
             if not is_confirmed:
-                # No replica confirmed the write, so reconnect: after a failover, this server may no
-                # longer be the Redis primary.
+                # Reconnect, because a replica may have failed to confirm the write by replacing
+                # this server as the Redis primary.
                 self.store.disconnect()
             if accepted and is_confirmed:
                 written += accepted
@@ -115,7 +115,7 @@ class InputWriter:
                     backoff.wait()
 
     def confirmed(self, start: Callable[[], Call[Reply]], timeout_s: float | None = None) -> Reply:
-        """Run a Lua script, and repeat it until a Redis replica confirms the script's writes.
+        """Run a Lua script, and repeat it until Redis's replicas confirm the script's writes.
 
         Confirmed writes survive a failover. If Redis has no replica, one successful run is enough.
         The script must be safe to run more than once.
@@ -124,7 +124,7 @@ class InputWriter:
         def attempt() -> Reply:
             reply, is_confirmed = self._write(start, _REPLICA_WAIT_MS)
             if not is_confirmed:
-                raise exceptions.ConnectionError("no replica confirmed the write")
+                raise exceptions.ConnectionError("a replica has not confirmed the write")
             return reply
 
         return self.patiently(attempt, self.backoff(timeout_s))
@@ -154,8 +154,8 @@ class InputWriter:
     def offer(self, entries: Sequence[Entry], replica_wait_ms: int = _REPLICA_WAIT_MS) -> Offer:
         """Try once to write entries to the input stream, without retrying.
 
-        Return the stream ids of the entries that were written, and whether a replica confirmed
-        them.
+        Return the stream ids of the entries that were written, and whether Redis's replicas
+        confirmed them.
         """
         add, limits = add_entries, self._limits
         if all(entry.label == "forget" for entry in entries):
@@ -167,7 +167,7 @@ class InputWriter:
             f"the backlog has reached {limit} ({self._limits[limit]:,}): consumer group "
             f"{group.decode(errors='replace')!r} is behind on {stream}"
             if is_confirmed
-            else f"no replica of {self.store.address.name} confirmed the write"
+            else f"a replica of {self.store.address.name} has not confirmed the write"
         )
         return Offer(ids, is_confirmed, obstacle)
 

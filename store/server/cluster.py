@@ -1,4 +1,4 @@
-"""Ask a Redis cluster which node holds a key.
+"""Ask a Redis cluster which node holds a key, and whether that node has a replica.
 
 redis-py's cluster client is not used for this. It needs more permissions, and it reports any
 refusal as "Cluster mode is not enabled".
@@ -23,18 +23,26 @@ def node_of_key(seeds: list[Node], options: dict[str, Any], key: str) -> Node:
     failures: list[exceptions.RedisError] = []
     for seed in seeds:
         try:
-            return _ask(seed, options, key_slot(key.encode()))
+            with Redis(*seed, **options) as client:
+                (host, port, *_), *_ = _holders(client, key)
         except exceptions.RedisError as error:
             failures.append(error)
-    raise most_telling(failures)
-
-
-def _ask(seed: Node, options: dict[str, Any], slot: int) -> Node:
-    with Redis(*seed, **options) as client:
-        ranges = client.execute_command("CLUSTER", "SLOTS")
-    for first, last, (host, port, *_), *_ in ranges:
-        if first <= slot <= last:
+        else:
             # A cluster node that does not know its own address reports an empty host. The host of
             # the node that was asked is then used.
             return host.decode() if host else seed[0], port
+    raise most_telling(failures)
+
+
+def has_replica(client: Redis, key: str) -> bool:
+    """Return whether the node that holds `key` has a replica that the cluster considers healthy."""
+    return len(_holders(client, key)) > 1
+
+
+def _holders(client: Redis, key: str) -> list[list[Any]]:
+    """Return the CLUSTER SLOTS items of the primary that holds `key`, and of its replicas."""
+    slot = key_slot(key.encode())
+    for first, last, *holders in client.execute_command("CLUSTER", "SLOTS"):
+        if first <= slot <= last:
+            return list(holders)
     raise exceptions.ConnectionError(f"no node of the cluster serves slot {slot}")

@@ -15,7 +15,7 @@ from redis.retry import Retry
 
 from smsfilter.config.errors import SmsFilterError
 from smsfilter.store.server.address import Address
-from smsfilter.store.server.cluster import node_of_key
+from smsfilter.store.server.cluster import has_replica, node_of_key
 from smsfilter.store.server.sentinels import NoPrimaryError, Sentinels
 
 MINIMUM_VERSION = 7
@@ -59,18 +59,19 @@ class Primary:
             self.redis = Redis(*node_of_key(address.nodes, options, key), **options)
             info = self._info()
         _refuse_unsafe(address, info)
+        self._key, self._is_cluster = key, bool(info.get("cluster_enabled"))
         self._replicas: int | None = None
         self._counted_at = 0.0
 
     def count_replicas(self) -> int:
-        """Return how many replicas are online. Call this before a write.
+        """Return how many replicas are expected to receive a write. Call this before the write.
 
         Raise a ConnectionError if another server has become the primary.
         """
         known, age_s = self._replicas, time.monotonic() - self._counted_at
         if known is not None and age_s < _RECOUNT_S:
             return known
-        replicas = self._online_replicas(known)
+        replicas = self._count(known)
         # Check with the Sentinels that this server is still the primary. A replica that is promoted
         # drops out of the count, so later writes would not wait for it. Checking after the count,
         # rather than before, catches any promotion that the count reflects.
@@ -82,26 +83,28 @@ class Primary:
     def confirm(self, wait: Callable[[int, int], int], expected: int, timeout_ms: int) -> bool:
         """Wait for a write to be replicated, and return whether the write would survive a failover.
 
-        `wait` must send WAIT on the connection that made the write. `expected` is how many replicas
-        were online before the write.
+        `wait` must send WAIT on the connection that made the write. `expected` is what
+        `count_replicas` returned before the write.
 
-        A replica that was offline, or that does not confirm the write, may have been promoted to
-        primary, and the write would then be lost. So unless every replica known to the Sentinels
-        confirms the write, the Sentinels are asked whether this server is still the primary.
+        Without Sentinel, one replica's confirmation is enough. Sentinel, however, can promote a
+        replica that lags or is still syncing. So unless every replica promptly confirms the write,
+        the Sentinels are asked whether this server is still the primary, and which replicas they
+        could promote. The write is confirmed only when all of those replicas have it.
         """
-        confirmed = 0
-        try:
-            if expected and not (confirmed := wait(1, timeout_ms)):
-                self._replicas = None
-                return False
-            if self._sentinels and confirmed < expected:
-                confirmed = wait(expected, _STRAGGLER_MS)
-        except exceptions.ResponseError as error:
-            _raise_unless_forbidden(error)
-        if self._sentinels and confirmed < max(1, expected, self._sentinels.replicas):
+        needed = min(1, expected)
+        if sentinels := self._sentinels:
+            prompt_ms = min(_STRAGGLER_MS, timeout_ms // 2)
+            everyone = max(expected, len(sentinels.replicas))
+            if expected and (_wait_if_allowed(wait, expected, prompt_ms) or 0) >= everyone:
+                return True
             self._ask_sentinels()
-            self._ask_replicas(self._sentinels)
-        return True
+            self._ask_replicas(sentinels)
+            needed, timeout_ms = max(needed, sentinels.replicas_needed), timeout_ms - prompt_ms
+        confirmed = _wait_if_allowed(wait, needed, timeout_ms) if needed else None
+        if confirmed is None or confirmed >= needed:
+            return True
+        self._replicas = None
+        return False
 
     def _ask_sentinels(self) -> None:
         if self._sentinels and self._sentinels.primary() != self._node:
@@ -114,10 +117,15 @@ class Primary:
         if own_id and sentinels.has_promoted(own_id, self._options):
             raise NoPrimaryError("a replica has been promoted, and no Sentinel says so yet")
 
-    def _online_replicas(self, known: int | None) -> int:
+    def _count(self, known: int | None) -> int:
         if info := self._info("replication"):
-            replicas = [found for found in info.values() if isinstance(found, dict)]
-            return sum(replica.get("state") == "online" for replica in replicas)
+            # A backup by `redis-cli --rdb` is listed among the replicas too, with the port 0.
+            replicas = [one for one in info.values() if isinstance(one, dict) and one.get("port")]
+            online = sum(replica.get("state") == "online" for replica in replicas)
+            if self._is_cluster and not online:
+                # A cluster can promote a replica that is syncing or cut off, so wait for that one.
+                return int(bool(replicas) or has_replica(self.redis, self._key))
+            return online
         # If the server forbids INFO, count the replicas with WAIT, which sees only the replicas
         # that are up to date.
         try:
@@ -141,6 +149,15 @@ def sentinels_of(address: Address) -> Sentinels | None:
         return None
     options = _CLIENT | address.options | address.sentinel_login
     return Sentinels(address.nodes, address.service, options)
+
+
+def _wait_if_allowed(wait: Callable[[int, int], int], replicas: int, timeout_ms: int) -> int | None:
+    """Return how many replicas confirm a write in time, or None if the server forbids WAIT."""
+    try:
+        return wait(replicas, max(1, timeout_ms))  # With a timeout of 0, WAIT would never give up.
+    except exceptions.ResponseError as error:
+        _raise_unless_forbidden(error)
+        return None
 
 
 def _raise_unless_forbidden(error: exceptions.ResponseError) -> None:

@@ -1,4 +1,4 @@
-"""Ask every Redis Sentinel which server is the primary.
+"""Ask every Redis Sentinel which server is the primary, and which replicas could replace it.
 
 Asking one Sentinel is not enough. In a planned failover, at first only the Sentinel that leads the
 failover knows the new primary. The old primary accepts writes for about ten more seconds, and all
@@ -7,7 +7,7 @@ those writes are then lost.
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from redis import Redis, exceptions
 
@@ -18,6 +18,9 @@ _TIMEOUT_S, _PASS_OVER_S = 0.5, 10
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
 # A Sentinel reports one of these `failover-state` values once it has promoted a replica.
 _PROMOTED = ("reconf_slaves", "update_config")
+# Sentinel does not promote a replica that has answered no PING for `_SILENT_MS`, or that has been
+# cut off from the primary for `_CUT_OFF_TIMES` times its setting `down-after-milliseconds`.
+_SILENT_MS, _CUT_OFF_TIMES = 5000, 10
 
 
 class NoPrimaryError(exceptions.ConnectionError):
@@ -34,7 +37,33 @@ def most_telling(failures: list[exceptions.RedisError]) -> exceptions.RedisError
     return next((error for error in failures if isinstance(error, refusals)), failures[-1])
 
 
+class _Replica(NamedTuple):
+    """Holds what one Sentinel knows of a replica."""
+
+    node: Node
+    is_up: bool
+    is_following: bool  # Whether the replica is connected to the primary and has finished syncing.
+    is_eligible: bool  # Whether the replica's priority and the age of its data allow a promotion.
+    # Sentinel promotes the replica with the lowest `rank`: the lowest priority number, and then the
+    # most data.
+    rank: tuple[int, int]
+
+    @classmethod
+    def of(cls, state: dict[str, Any]) -> Self:
+        """Read one item of the reply to SENTINEL REPLICAS."""
+        longest_cut_off_ms = _CUT_OFF_TIMES * state["down-after-milliseconds"]
+        return cls(
+            (state["ip"], state["port"]),
+            not state["is_sdown"] and state["last-ok-ping-reply"] <= _SILENT_MS,
+            state["master-link-status"] == "ok",
+            state["slave-priority"] > 0 and state["master-link-down-time"] <= longest_cut_off_ms,
+            (state["slave-priority"], -state["slave-repl-offset"]),
+        )
+
+
 class _View(NamedTuple):
+    """Holds what one Sentinel knows of the service."""
+
     epoch: int
     primary: Node
     is_down: bool
@@ -42,8 +71,21 @@ class _View(NamedTuple):
     # `is_choosing` is True if this Sentinel has begun a failover, but has not promoted a replica
     # yet.
     is_choosing: bool
-    replicas: int  # How many replicas this Sentinel knows, online or not.
+    replicas: list[_Replica]  # Every replica that this Sentinel knows, online or not.
     sentinels: int  # How many Sentinels this Sentinel knows, online or not, including itself.
+
+    def replicas_needed(self) -> int:
+        """Return how many replicas must have a write, for it to survive this Sentinel's failover.
+
+        These are the replicas that follow the primary, and any other that Sentinel might choose
+        over them. A follower that cannot be promoted counts too, because WAIT says only how many
+        replicas have a write, and not which.
+        """
+        up = [one for one in self.replicas if one.is_up and one.node != self.primary]
+        followers = [one for one in up if one.is_following]
+        ranks = [one.rank for one in followers if one.is_eligible]
+        cut_off = [one for one in up if one.is_eligible and not one.is_following]
+        return len(followers) + sum(all(one.rank <= rank for rank in ranks) for one in cut_off)
 
 
 class Sentinels:
@@ -55,9 +97,11 @@ class Sentinels:
         self._options |= {"db": 0, "socket_timeout": self._options["socket_connect_timeout"]}
         self._clients: dict[Node, Redis] = {}
         self._failed_at: dict[Node, float] = {}
-        # `replicas` is how many replicas, online or not, the Sentinels knew of at the last call of
-        # `primary()`. Any of these replicas could be promoted.
-        self.replicas = 0
+        # `replicas` has every replica, online or not, that the Sentinels knew of at the last call
+        # of `primary()`. `replicas_needed` is how many of them a write had to reach at that time,
+        # to survive a failover.
+        self.replicas: set[Node] = set()
+        self.replicas_needed = 0
         # Whether every Sentinel answered the last time that they were asked.
         self.have_all_answered = True
 
@@ -70,7 +114,8 @@ class Sentinels:
         is_down = sum(view.is_down for view in views) >= min(newest.quorum, len(views))
         if is_down or any(view.is_choosing for view in views):
             raise NoPrimaryError("its primary is down, or a failover is under way")
-        self.replicas = max(view.replicas for view in views)
+        self.replicas = {one.node for view in views for one in view.replicas} - {newest.primary}
+        self.replicas_needed = max(view.replicas_needed() for view in views)
         return newest.primary
 
     def has_promoted(self, replication_id: str, server_options: dict[str, Any]) -> bool:
@@ -81,17 +126,12 @@ class Sentinels:
         """
         options = server_options | dict.fromkeys(_TIMEOUTS, self._options["socket_timeout"])
 
-        def replicas_known_to(node: Node) -> list[Node]:
-            known = self._clients[node].sentinel_slaves(self._service)
-            return [(one["ip"], one["port"]) for one in known]
-
         def has_taken_over(node: Node) -> bool:
             with Redis(*node, **options) as replica:
                 info = replica.info("replication")
             return bool(info["role"] == "master" and info.get("master_replid2") == replication_id)
 
-        lists = self._answers([*self._clients], replicas_known_to, [])
-        return any(self._answers({node for one in lists for node in one}, has_taken_over, []))
+        return any(self._answers(self.replicas, has_taken_over, []))
 
     def _answers(
         self,
@@ -134,13 +174,14 @@ class Sentinels:
     def _ask(self, node: Node) -> tuple[_View, list[Node]]:
         client = self._clients.get(node) or Redis(*node, **self._options)
         self._clients[node] = client
-        # The three Sentinel commands are sent in one round trip, so that their answers describe the
+        # The four Sentinel commands are sent in one round trip, so that their answers describe the
         # same moment.
         with client.pipeline(transaction=False) as questions:
             questions.sentinel_master(self._service, return_responses=True)
             questions.sentinel_get_master_addr_by_name(self._service, return_responses=True)
             questions.sentinel_sentinels(self._service, return_responses=True)
-            state, (host, port), others = questions.execute()
+            questions.sentinel_slaves(self._service)
+            state, (host, port), others, replicas = questions.execute()
         is_promoted = state.get("failover-state") in _PROMOTED
         view = _View(
             int(state["config-epoch"]),
@@ -148,7 +189,7 @@ class Sentinels:
             state["is_sdown"] and not is_promoted,
             int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
-            int(state["num-slaves"]),
+            [*map(_Replica.of, replicas)],
             1 + len(others),
         )
         return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from servers import Server, Watched, free_port, wait_for
@@ -109,25 +110,77 @@ def test_a_planned_failover_loses_nothing(replicas, forbidden, tmp_path, cleanup
     assert (site.metrics().learned, site.metrics().lost) == (len(sent), 0)
 
 
-def test_a_replica_that_was_offline_at_the_last_count_may_be_the_new_primary(tmp_path, cleanup):
-    watched = cleanup.enter_context(Watched(tmp_path))
-    old, staying, promoted = watched.servers
-    # One replica goes on confirming the old primary's writes, and cannot be chosen.
-    staying.redis.config_set("replica-priority", 0)
-    staying.redis.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
-    leader = watched.sentinels[0].redis
-    wait_for(lambda: any(one["slave-priority"] == 0 for one in leader.sentinel_slaves("main")))
-    promoted.redis.config_set("masterauth", "wrong")
-    promoted.redis.config_set("masteruser", "nobody")
-    promoted.redis.client_kill_filter(_type="master")
-    wait_for(lambda: old.redis.info("replication")["connected_slaves"] == 1)
+def cut_off(replica, primary):
+    """Stop a replica from receiving writes, while it goes on answering everybody else."""
+    before = primary.redis.info("replication")["connected_slaves"]
+    replica.redis.config_set("masterauth", "wrong")
+    replica.redis.config_set("masteruser", "nobody")
+    replica.redis.client_kill_filter(_type="master")
+    wait_for(lambda: primary.redis.info("replication")["connected_slaves"] == before - 1)
 
+
+def until_sentinels_see(watched, replica, field, value):
+    def sees(sentinel):
+        known = sentinel.redis.sentinel_slaves("main")
+        return any((one["port"], one[field]) == (replica.port, value) for one in known)
+
+    wait_for(lambda: all(map(sees, watched.sentinels)))
+
+
+def send_during(fault, url, primary):
+    """Send a message, cause `fault` once the primary has had it for a while, and return its id."""
+    with Client(url) as client, ThreadPoolExecutor() as pool:
+        sending = pool.submit(client.send, HAM)
+        wait_for(lambda: primary.redis.xlen("{sms}:in"))
+        time.sleep(0.5)
+        fault()
+        return sending.result()
+
+
+def input_ids(server):
+    return {fields["id"] for _, fields in server.redis.xrange("{sms}:in")}
+
+
+@pytest.mark.parametrize("topology", ["sentinel", "cluster"])
+def test_a_message_survives_the_promotion_of_a_replica_that_was_cut_off(topology, request):
+    url, primary, replica = request.getfixturevalue(topology)
+    # A cluster neither lists nor promotes a replica until that replica has received a write.
+    primary.redis.set("{sms}:anything", 1)
+    if topology == "cluster":
+        wait_for(lambda: len(primary.redis.execute_command("CLUSTER", "SLOTS")[-1]) == 4)
+    cut_off(replica, primary)
+    sent = send_during(primary.kill, url, primary)
+    wait_for(lambda: replica.redis.role()[0] == "master")
+    assert sent in input_ids(replica)
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_a_message_survives_when_sentinel_prefers_the_replica_that_lacks_it(
+    is_planned, tmp_path, cleanup
+):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    old, _, preferred = watched.servers
+    preferred.redis.config_set("replica-priority", 1)
+    until_sentinels_see(watched, preferred, "slave-priority", 1)
+    cut_off(preferred, old)
+    sent = send_during(watched.fail_over if is_planned else old.kill, watched.url, old)
+    wait_for(lambda: watched.primary is preferred)
+    assert sent in input_ids(preferred)
+
+
+def test_a_replica_that_sentinel_would_not_choose_does_not_hold_producers_up(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    primary, following, behind = watched.servers
     client = cleanup.enter_context(Client(watched.url))
-    client.send(HAM)
-    leader.sentinel_failover("main")
-    wait_for(lambda: client.send(HAM) and watched.primary is promoted)
-    sent = client.send(HAM)
-    assert sent in [fields["id"] for _, fields in promoted.redis.xrange("{sms}:in")]
+    cut_off(behind, primary)
+    client.send(HAM)  # This waits until the Sentinels have seen that `behind` is behind.
+
+    impatient = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
+    assert impatient.send(HAM) in input_ids(following)
+
+    behind.kill()
+    following.kill()
+    assert client.send(HAM) in input_ids(primary)
 
 
 def test_a_promotion_is_noticed_while_the_sentinel_that_made_it_is_stalled(tmp_path, cleanup):
@@ -135,6 +188,8 @@ def test_a_promotion_is_noticed_while_the_sentinel_that_made_it_is_stalled(tmp_p
     client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
     watched.sentinels[1].process.send_signal(signal.SIGSTOP)
     watched.servers[2].kill()
+    for sentinel in watched.sentinels[::2]:
+        wait_for(lambda s=sentinel: any(one["is_sdown"] for one in s.redis.sentinel_slaves("main")))
     assert client.send(HAM)  # A lost Sentinel and a lost replica are no failover.
 
     watched.servers[2].start()
@@ -159,7 +214,7 @@ def test_a_command_that_starts_during_a_failover_waits_for_it(sentinel, tmp_path
     url, primary, replica = sentinel
     primary.kill()
     Site(url, None, tmp_path, cleanup).run("learn", "ham", HAM)
-    assert replica.redis.xlen("{sms}:in") == 1
+    assert len(input_ids(replica)) == 1
 
 
 def test_a_plain_url_of_any_cluster_node_finds_the_right_one(cluster):
@@ -174,7 +229,7 @@ def test_a_write_that_no_replica_confirms_is_not_called_sent(pair):
     replica.process.send_signal(signal.SIGSTOP)
     with (
         Client(primary.url, send_timeout_s=0) as client,
-        pytest.raises(RedisUnavailableError, match="no replica"),
+        pytest.raises(RedisUnavailableError, match=r"replica .* has not confirmed"),
     ):
         client.send(HAM)
 
