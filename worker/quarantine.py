@@ -41,9 +41,9 @@ class Quarantine:
         """
         stored: Any = self._store.redis.hkeys(self._store.keys.attempts)
         noted = {note.decode() for note in stored}
-        # Each attempt is recorded under the name of the last suspect that it includes. A record
-        # that was never deleted means that the attempt crashed. For example, if the eighth suspect
-        # has a record, one of the first eight caused a crash, so process only the first four.
+        # An attempt processes the first N suspects. It leaves a note on suspect N in Redis, and
+        # deletes the note if it does not crash. So a note on the eighth suspect means that one of
+        # the first eight caused a crash, and this attempt then processes only the first four.
         ends = (n for n, name in enumerate(suspects, 1) if not noted.isdisjoint(_notes_on(name)))
         end = next(ends, None)
         group = suspects if end is None else suspects[: max(1, end // 2)]

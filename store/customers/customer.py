@@ -49,8 +49,8 @@ class Customer(Struct, omit_defaults=True, gc=False):
     # `usual` is the customer's usual traffic: the counts of all that it sent before its two newest
     # five-minute periods, with older messages weighted less.
     usual: Activity = field(default_factory=Activity)
-    # `usual_periods` is how many five-minute periods with messages have been added to the usual
-    # traffic. This count decays over time, at the same rate as the counts in `usual`.
+    # `usual_periods` is how many five-minute periods the counts in `usual` cover, leaving out the
+    # periods with no message. It decays over time, at the same rate as those counts.
     usual_periods: float = 0
     notices: list[Notice] = []
 

@@ -87,9 +87,11 @@ def find_taught(
 ) -> list[tuple[str, bytes | None, bool]]:
     """Look up whether some rows of a file were taught or forgotten earlier.
 
-    `keys` has the hash of each row's id (`message_key`). For each row that is found, return three
-    values: that hash, the summary of what the row taught (`Taught`) as JSON or None, and whether
-    the message with that id has been forgotten.
+    `keys` has the hash of each row's id (`message_key`). For each row that is found, return:
+
+    - That hash.
+    - What the row taught, as the JSON of a `Taught`, or None if Redis has no lesson from the row.
+    - Whether the message with that id has been forgotten.
     """
 
 

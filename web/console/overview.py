@@ -36,13 +36,13 @@ _STEPS, _MAX_ROWS, _LETTERS = 120, 6, 20
 
 
 class Need(NamedTuple):
-    """Holds a notice for the operator on the overview page, and the page on which to act on it."""
+    """Holds one item that needs attention, as listed on the overview, with a page to link to."""
 
     level: str  # `level` is the severity: "bad", "warn" or "info".
     words: str
     page: str | None = None
-    # In the notice about dead letters, `dead_letter` is the id of the newest one. Dismissing the
-    # notice dismisses that dead letter and all older ones.
+    # In the item about dead letters, `dead_letter` is the id of the newest one. Dismissing the
+    # item dismisses that dead letter and all older ones.
     dead_letter: str | None = None
 
 

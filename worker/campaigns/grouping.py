@@ -202,9 +202,9 @@ def _group_each(
 def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Signatures) -> int:
     """Start a campaign for two texts that are near-copies, and return the campaign's id.
 
-    The campaign's signature is that of what the two texts have in common, and is written to
-    `shared`. The campaign may exist already, because the caller's fast, indexed search can miss it.
-    So every known campaign is compared with `shared`, and a match keeps its existing id.
+    The campaign's signature describes only the wording that both texts have. It is written to the
+    array `shared`. The campaign may exist already, because the caller's fast, indexed search can
+    miss it. So the signature is compared with every known campaign's, and a match keeps its id.
     """
     campaign = 0
     for place in range(HASHES):

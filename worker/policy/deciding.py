@@ -242,10 +242,9 @@ class Deciding:
     def _keep(self, key: Hashable, message: Step, standing: Standing, decision: Decision) -> None:
         is_low = key[0] == _LOW  # type: ignore[index]
         if is_low and standing.may_have_odds:
-            # All low scores share one cache key (`_LOW`), which is safe only if they all get the
-            # same verdict. A suspicious source or target can raise one low score enough to block
-            # its message, and leave a slightly lower score unblocked. So do not cache this
-            # decision.
+            # Do not cache this decision, because the message's source or target may be suspicious.
+            # Suspicion raises a score, so one low score may then block while another does not. The
+            # cache cannot tell the two apart, because all low scores share one key (`_LOW`).
             return
         is_blocked = as_graded(decision.verdict, decision.reason) == "spam"
         if span := self._standings.lasts(message, standing, is_blocked=is_blocked):

@@ -87,8 +87,11 @@ def run(
 
     - `operations[i]` is `2 * code + label`, where the code is a constant such as SCORE.
     - `senders[i]` describes the text's sender. `senders` is empty if no text has a sender.
-    - `weights[i]` depends on the operation. For a new lesson, it is 1 if the model should also
-      learn from the sender (the message arrived with its label), and otherwise 0.
+    - `weights[i]` is a number whose meaning depends on the operation:
+      - For UNLEARN, REPLAY and RECALL, it is how much the earlier lesson counts in the model now.
+      - For FADE, it is the factor by which all counts shrink.
+      - For a new lesson, it is 1 if the model should also learn from the sender (the message
+        arrived with its label), and otherwise 0.
 
     `judged` is an optional cache of scores: see `repeats.Judged`. With a cache, every operation
     must be SCORE, and `weights[i]` is the index of the text's row in the cache.
