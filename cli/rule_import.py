@@ -148,8 +148,8 @@ def _read(
 def _name_problems(path: str, plan: ImportPlan, file: RuleFile) -> None:
     """Print the lines of the file that could not be turned into rules, each with its problem.
 
-    Raise an error if no line is usable, or if a file of full rules has any bad line. The bad lines
-    of a block list are only skipped.
+    In a block list, which has only the values to block, bad lines are skipped. In a file that gives
+    each rule's action and kind, any bad line raises an error. So does a file with no good line.
     """
     if file.ignored_columns:
         note(f"Ignored columns: {', '.join(file.ignored_columns)}")

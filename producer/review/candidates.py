@@ -35,9 +35,8 @@ class Candidate(NamedTuple):
 def readable(store: Store, ids: list[str], skip: Container[str]) -> list[tuple[str, Record]]:
     """Return the ids and records of the given messages that have a verdict and a text to show.
 
-    `skip` has the ids of messages that review must not ask about. Those are left out, except for
-    the ones that have a label. Nobody is asked about a labelled message, but an audit's random draw
-    must still be able to count it.
+    An unlabelled message is left out if its id is in `skip`, so that review does not ask about it.
+    A labelled message is returned even then, because an audit counts its label without asking.
     """
     ids = list(dict.fromkeys(ids))
     records = zip(ids, read_records(store, ids), strict=True)

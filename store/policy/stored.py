@@ -89,7 +89,7 @@ class PolicyChange(Struct):
     # Each item of `rules` is a rule's id, the rule as JSON (or "" to remove it), and the Unix ms at
     # which the rule expires (or 0 for never).
     rules: list[tuple[str, str, int]] = field(default_factory=list)
-    # `hits` maps the id of a removed rule that is being restored to the hit count that it had.
+    # When a removed rule is restored, `hits` has its earlier hit count, keyed by the rule's id.
     hits: dict[str, int] = {}
     configured: str | None = None
     # `event` is a random id that keeps a retried write from adding the same lines to the policy's

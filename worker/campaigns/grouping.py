@@ -209,9 +209,9 @@ def _found(known: NearCopies, second: Signatures, first: Signatures, shared: Sig
     campaign = 0
     for place in range(HASHES):
         # Build the signature of what the two texts have in common. Each position in a signature
-        # holds the lowest hash of any of the text's 5-character sequences. Where the two signatures
-        # differ, the lower hash comes from a sequence that only one text has, such as part of a
-        # name. So keep the higher hash.
+        # has its own hash function, and holds the lowest hash that this function gives for any of
+        # the text's 5-character sequences. Where the two signatures differ, the lower hash comes
+        # from a sequence that only one text has, such as part of a name. So keep the higher hash.
         shared[place] = max(second[place], first[place])
         campaign = mix(campaign, shared[place])
     row = scan(known, shared)

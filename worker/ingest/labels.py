@@ -69,10 +69,9 @@ class Labels:
             # come from an exported file that was sent back in.
             record.is_confirmed &= was_confirmed
         elif record.label:
-            # This duplicate has the same label as the message's previous copy. Someone may have
-            # corrected that label since, and the duplicate must not undo the correction. So apply
-            # the record's current label instead of the duplicate's. If the model has already
-            # learned the current label, nothing changes.
+            # A duplicate must not undo a correction. For example, a message comes labelled ham,
+            # someone corrects it to spam, and the message comes again, still labelled ham. So apply
+            # the record's label (spam). If the model has already learned that, nothing changes.
             self._label(entry, record, record.label)
 
     def late(self, entry: Entry, record: Record | None) -> None:

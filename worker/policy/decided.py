@@ -24,9 +24,9 @@ class Decided:
         self._resting_on: defaultdict[Hashable, list[Hashable]] = defaultdict(list)
         self._kept = 0
         self._context: object = None
-        # `hold_level` is the familiarity rank up to which messages were being held (`Hold.level`)
-        # when the cached decisions were made. If that rank changes, `Deciding` drops the cached
-        # decisions that the hold could affect.
+        # `hold_level` is the hold's cut-off (`Hold.level`) at the time of the cached decisions: how
+        # unfamiliar a message had to be, to be delivered despite its score. If the cut-off changes,
+        # `Deciding` drops the cached decisions that the hold could affect.
         self.hold_level = 0.0
 
     def keep(self, key: Hashable, lasting: Lasting, rests_on: Iterable[Hashable]) -> None:

@@ -58,10 +58,10 @@ class Workspace(NamedTuple):
     sums: Floats
     cuts: NDArray[np.int32]
     mended: Characters
-    # `judged` says which part of the text decided the last score, as [start, end, length]. Usually
-    # start and end are positions in the original text, and length is 0. But the score may have come
-    # from a copy of the text, in `mended`, with split words such as "Fr ee" rejoined. Then start
-    # and end are positions in that copy, and length is the copy's length.
+    # `judged` says which part of the text decided the last score, as [start, end, copy length].
+    # A text may be scored through a copy in which split words such as "Fr ee" are rejoined. That
+    # copy is in `mended`, and start and end are then positions in the copy. If no copy was used,
+    # the copy length is 0, and start and end are positions in the original text.
     judged: NDArray[np.int64]
     # `odds` holds the log-odds of the last score, before and after the correction for the sender.
     odds: NDArray[np.float64]
