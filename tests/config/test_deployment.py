@@ -141,6 +141,25 @@ def test_each_user_of_the_acl_can_do_its_job_and_no_other(topology, tmp_path, cl
     assert "refused" in producer.run("worker", "--drain", status=1).stderr
 
 
+def test_a_server_with_the_acl_keeps_its_data_through_a_restart(tmp_path, cleanup):
+    """Redis replays a script's writes from the append-only file with the default user's rights."""
+    server = start_with_acl(tmp_path / "redis", cleanup)
+    admin = server.redis
+    producer = Site(as_user(server.url, "producer"), admin, tmp_path, cleanup)
+    producer.run("produce", SAMPLE_FILE)
+    producer.run("rules", "add", "block", "customer", "acme")
+    before = {*admin.keys()}, admin.xlen("{sms}:in")
+
+    server.kill()
+    server.redis = redis.Redis("127.0.0.1", server.port)
+    server.start()
+    assert wait_for(lambda: ({*admin.keys()}, admin.xlen("{sms}:in"))) == before
+    assert len(producer.json("rules", "list")) == 1
+    for password in (None, "any"):
+        with pytest.raises(redis.AuthenticationError):
+            redis.Redis("127.0.0.1", server.port, password=password).keys()
+
+
 @pytest.mark.slow
 def test_the_producers_commands_work_while_no_worker_runs(tmp_path, cleanup):
     """Commands that would ask a live worker then load the model, which takes more permissions."""
@@ -207,7 +226,7 @@ def test_a_sentinel_that_refuses_a_user_says_what_it_refused(server, tmp_path, c
     hosts = f"127.0.0.1:{watcher.port},127.0.0.1:{free_port()}"
     url = f"redis+sentinel://{hosts}/main?sentinel_username=app&sentinel_password=pw"
     said = run("metrics", redis_url=url, status=1).stderr
-    assert re.search(r"refused a command: .*no permissions to run the 'sentinel\|get-master", said)
+    assert re.search(r"refused a command: Sentinel's user needs .*\+sentinel\|get-master", said)
     rest = ("+sentinel|get-master-addr-by-name", "+sentinel|sentinels")
     watcher.redis.execute_command("ACL", "SETUSER", "app", *rest)
     run("learn", "ham", HAM, redis_url=url)
