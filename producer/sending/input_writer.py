@@ -39,6 +39,10 @@ class BackloggedError(SmsFilterError):
     """Raised when the backlog of unprocessed entries stays at its limit until sending times out."""
 
 
+class _UnconfirmedError(SmsFilterError, exceptions.ConnectionError):
+    """Raised when a replica has not confirmed a write. It is retried like a lost connection."""
+
+
 class Offer(NamedTuple):
     """Holds the result of one attempt to write entries to the input stream."""
 
@@ -124,7 +128,10 @@ class InputWriter:
         def attempt() -> Reply:
             reply, is_confirmed = self._write(start, _REPLICA_WAIT_MS)
             if not is_confirmed:
-                raise exceptions.ConnectionError("a replica has not confirmed the write")
+                raise _UnconfirmedError(
+                    f"the change is stored, but a replica of {self.store.address.name} has not "
+                    "confirmed it, so a failover could undo it"
+                )
             return reply
 
         return self.patiently(attempt, self.backoff(timeout_s))

@@ -99,7 +99,7 @@ class Primary:
                 return True
             self._ask_sentinels()
             self._ask_replicas(sentinels)
-            needed, timeout_ms = max(needed, sentinels.replicas_needed), timeout_ms - prompt_ms
+            needed, timeout_ms = sentinels.replicas_needed, timeout_ms - prompt_ms
         confirmed = _wait_if_allowed(wait, needed, timeout_ms) if needed else None
         if confirmed is None or confirmed >= needed:
             return True

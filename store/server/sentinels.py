@@ -14,6 +14,7 @@ from redis import Redis, exceptions
 Node = tuple[str, int]
 Answer = TypeVar("Answer")
 
+_RIGHTS = "+sentinel|master +sentinel|get-master-addr-by-name +sentinel|sentinels +sentinel|slaves"
 _TIMEOUT_S, _PASS_OVER_S = 0.5, 10
 _TIMEOUTS = ("socket_timeout", "socket_connect_timeout")
 # A Sentinel reports one of these `failover-state` values once it has promoted a replica.
@@ -41,7 +42,7 @@ class _Replica(NamedTuple):
     """Holds what one Sentinel knows of a replica."""
 
     node: Node
-    is_up: bool
+    is_up: bool  # Whether the replica has answered this Sentinel lately.
     is_following: bool  # Whether the replica is connected to the primary and has finished syncing.
     is_eligible: bool  # Whether the replica's priority and the age of its data allow a promotion.
     # Sentinel promotes the replica with the lowest `rank`: the lowest priority number, and then the
@@ -54,7 +55,7 @@ class _Replica(NamedTuple):
         longest_cut_off_ms = _CUT_OFF_TIMES * state["down-after-milliseconds"]
         return cls(
             (state["ip"], state["port"]),
-            not state["is_sdown"] and state["last-ok-ping-reply"] <= _SILENT_MS,
+            state["last-ok-ping-reply"] <= _SILENT_MS,
             state["master-link-status"] == "ok",
             state["slave-priority"] > 0 and state["master-link-down-time"] <= longest_cut_off_ms,
             (state["slave-priority"], -state["slave-repl-offset"]),
@@ -73,6 +74,7 @@ class _View(NamedTuple):
     is_choosing: bool
     replicas: list[_Replica]  # Every replica that this Sentinel knows, online or not.
     sentinels: int  # How many Sentinels this Sentinel knows, online or not, including itself.
+    heard: int  # How many of those Sentinels have answered it lately, including itself.
 
     def replicas_needed(self) -> int:
         """Return how many replicas must have a write, for it to survive this Sentinel's failover.
@@ -81,7 +83,12 @@ class _View(NamedTuple):
         over them. A follower that cannot be promoted counts too, because WAIT says only how many
         replicas have a write, and not which.
         """
-        up = [one for one in self.replicas if one.is_up and one.node != self.primary]
+        replicas = [one for one in self.replicas if one.node != self.primary]
+        if 2 * self.heard < self.sentinels:
+            # This Sentinel may be on the smaller side of a network partition. The other Sentinels
+            # could then promote a replica that seems to be down from here.
+            return len(replicas)
+        up = [one for one in replicas if one.is_up]
         followers = [one for one in up if one.is_following]
         ranks = [one.rank for one in followers if one.is_eligible]
         cut_off = [one for one in up if one.is_eligible and not one.is_following]
@@ -181,7 +188,10 @@ class Sentinels:
             questions.sentinel_get_master_addr_by_name(self._service, return_responses=True)
             questions.sentinel_sentinels(self._service, return_responses=True)
             questions.sentinel_slaves(self._service)
-            state, (host, port), others, replicas = questions.execute()
+            try:
+                state, (host, port), others, replicas = questions.execute()
+            except exceptions.NoPermissionError as error:
+                raise exceptions.NoPermissionError(f"Sentinel's user needs {_RIGHTS}") from error
         is_promoted = state.get("failover-state") in _PROMOTED
         view = _View(
             int(state["config-epoch"]),
@@ -191,5 +201,8 @@ class Sentinels:
             "failover_in_progress" in state["flags"] and not is_promoted,
             [*map(_Replica.of, replicas)],
             1 + len(others),
+            # Half the usual time is allowed, so that a partition shows in the Sentinels' silence
+            # before the replicas behind it are taken to be down.
+            1 + sum(other["last-ok-ping-reply"] <= _SILENT_MS / 2 for other in others),
         )
         return view, [(other["ip"], other["port"]) for other in others if not other["is_sdown"]]

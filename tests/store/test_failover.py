@@ -127,6 +127,16 @@ def until_sentinels_see(watched, replica, field, value):
     wait_for(lambda: all(map(sees, watched.sentinels)))
 
 
+def until_silent(sentinels, replicas):
+    """Wait until this many replicas have been silent for too long to be promoted."""
+
+    def silent(sentinel):
+        known = sentinel.redis.sentinel_slaves("main")
+        return sum(one["last-ok-ping-reply"] > 5000 for one in known)
+
+    wait_for(lambda: all(silent(sentinel) == replicas for sentinel in sentinels))
+
+
 def send_during(fault, url, primary):
     """Send a message, cause `fault` once the primary has had it for a while, and return its id."""
     with Client(url) as client, ThreadPoolExecutor() as pool:
@@ -183,13 +193,32 @@ def test_a_replica_that_sentinel_would_not_choose_does_not_hold_producers_up(tmp
     assert client.send(HAM) in input_ids(primary)
 
 
+def test_a_frozen_replica_holds_producers_up_only_while_it_could_be_promoted(sentinel):
+    url, primary, replica = sentinel
+    replica.process.send_signal(signal.SIGSTOP)
+    with Client(url) as client:
+        assert client.send(HAM) in input_ids(primary)
+    assert primary.redis.info("replication")["slave0"]["state"] == "online"
+
+
+def test_nothing_is_called_sent_on_the_smaller_side_of_a_partition(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    for out_of_reach in watched.servers[1:] + watched.sentinels[1:]:
+        out_of_reach.kill()
+    until_silent(watched.sentinels[:1], replicas=2)
+    client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
+    with pytest.raises(RedisUnavailableError, match="has not confirmed"):
+        client.send(HAM)
+    with pytest.raises(RedisUnavailableError, match=r"^the change is stored, but a replica"):
+        client.rules.add("block", "customer", "acme")
+
+
 def test_a_promotion_is_noticed_while_the_sentinel_that_made_it_is_stalled(tmp_path, cleanup):
     watched = cleanup.enter_context(Watched(tmp_path))
     client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
     watched.sentinels[1].process.send_signal(signal.SIGSTOP)
     watched.servers[2].kill()
-    for sentinel in watched.sentinels[::2]:
-        wait_for(lambda s=sentinel: any(one["is_sdown"] for one in s.redis.sentinel_slaves("main")))
+    until_silent(watched.sentinels[::2], replicas=1)
     assert client.send(HAM)  # A lost Sentinel and a lost replica are no failover.
 
     watched.servers[2].start()
