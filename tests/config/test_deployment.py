@@ -227,7 +227,7 @@ def test_a_sentinel_that_refuses_a_user_says_what_it_refused(server, tmp_path, c
     url = f"redis+sentinel://{hosts}/main?sentinel_username=app&sentinel_password=pw"
     said = run("metrics", redis_url=url, status=1).stderr
     assert re.search(r"refused a command: Sentinel's user needs .*\+sentinel\|get-master", said)
-    rest = ("+sentinel|get-master-addr-by-name", "+sentinel|sentinels")
+    rest = ("+sentinel|get-master-addr-by-name", "+sentinel|sentinels", "+sentinel|slaves")
     watcher.redis.execute_command("ACL", "SETUSER", "app", *rest)
     run("learn", "ham", HAM, redis_url=url)
 
