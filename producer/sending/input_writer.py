@@ -174,7 +174,8 @@ class InputWriter:
             f"the backlog has reached {limit} ({self._limits[limit]:,}): consumer group "
             f"{group.decode(errors='replace')!r} is behind on {stream}"
             if is_confirmed
-            else f"a replica of {self.store.address.name} has not confirmed the write"
+            else f"a replica of {self.store.address.name} has not confirmed the write; "
+            "see INFO replication on the primary"
         )
         return Offer(ids, is_confirmed, obstacle)
 

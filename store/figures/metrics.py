@@ -35,14 +35,15 @@ _SUSPICIOUS = (
     "numbers, or a trusted template with a new target. "
     "See `smsfilter campaigns list`, or answer in `smsfilter review`."
 )
+_OWN_MODE = " For a customer with its own mode, add `--customer NAME`."
 _SHADOW = (
     "Shadow mode: nothing is blocked{}, and the figures count what would have been. "
     "To block, run `smsfilter policy set mode block`, or `mode rules` for only your own rules."
-)
+) + _OWN_MODE
 _RULES_ONLY = (
     "Rules mode: only rules and rulings block{}. Any other spam is delivered, and the figures "
     "count it as blocked. To block it, run `smsfilter policy set mode block`."
-)
+) + _OWN_MODE
 HOLDING = (
     "Holding back: this traffic is unfamiliar, unlike what the model was taught, so its high "
     "scores may be wrong. Such messages are `unsure`, and are delivered. Label some of this "
