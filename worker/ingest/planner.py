@@ -65,9 +65,9 @@ class _Planner:
             # If a report created a record under this message's id, the message replaces that
             # record. Otherwise the message would count as a duplicate, and get no verdict.
             record = None
-            # A report with this message's id may have come earlier in this slice, and put the id in
-            # `no_messages`, the list of new records that do not count as messages. The real message
-            # now replaces the report's record, so take the id off that list.
+            # `no_messages` lists the new records that do not count as messages. This id is on that
+            # list if a report with the same id came earlier in this slice. The real message now
+            # replaces the report's record, so take the id off the list.
             if entry.id in self._plan.labels.no_messages:
                 self._plan.labels.no_messages.remove(entry.id)
         if record and entry.grows and not record.early and not _is_half_done(entry, record):

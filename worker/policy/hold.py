@@ -37,9 +37,9 @@ _TESTS = sorted(
     [(level, 0.5) for level in (0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)]
     + [(0.03, 0.15), (0.1, 0.2), (0.2, 0.25)]
 )
-# Each test for unfamiliar traffic keeps a running sum of evidence, in log-odds. `_WEIGHTS` has a
-# triple (level, below, above) for each test. A message whose familiarity rank is at most `level`
-# adds `below` to the sum. Any other message adds `above`, which is negative.
+# Each test for unfamiliar traffic keeps a running sum of evidence, in log-odds. `_WEIGHTS` has
+# three numbers for each test: its level, a gain and a (negative) loss. A message adds the gain to
+# the sum if its familiarity rank is at most the level, and otherwise adds the loss.
 _WEIGHTS = [(at, math.log(1 + share * (1 - at) / at), math.log(1 - share)) for at, share in _TESTS]
 # A CUSUM test starts a hold when its evidence reaches `_ALARM`, and the evidence is capped at
 # `_MOST`. With these values, two wholly unfamiliar messages start a hold, and a few dozen familiar

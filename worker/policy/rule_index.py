@@ -166,8 +166,8 @@ class RuleIndex:
         for index, kind, start, end, hashed in self._scanner.find(forms):
             yield rows[index], forms[index], kind, start, end, hashed
         # Scan again with digits read as letters, so that "fr33" matches a rule on "free". Cleaning
-        # does not do this for digits at the edge of a word, because prices are written that way
-        # too.
+        # does not do this for digits at the edge of a word, because it would spoil prices
+        # such as "50p".
         as_letters = {
             row: form
             for row, text in enumerate(texts)

@@ -109,8 +109,9 @@ def _waiting(store: Store) -> Iterator[_Row]:
 
 
 def _expired(store: Store, reader: LogReader, taught: dict[int, Taught]) -> Iterator[_Row]:
-    """Yield the replay memory's lessons whose records have expired, as they may be a file's rows.
+    """Yield the replay memory's lessons whose records have expired.
 
+    Such a lesson may have come from a row of a file, which must not teach again if it is fed again.
     A row is recognised by the hash of its text, so a lesson whose stored text may have been cut
     short is not yielded. A summary of every lesson with an expired record, even one that is not
     yielded, is also added to `taught` under its message key.

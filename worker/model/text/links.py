@@ -134,7 +134,7 @@ def _forms(text: str, cleaned: str) -> tuple[str, str]:
     """Return the two versions of a text in which to look for links.
 
     The first is the original, whose hosts still have any look-alike letters. The second is the
-    cleaned text without its link markers.
+    cleaned text, without the placeholder that cleaning adds when it has broken up a link.
     """
     mended = unmarked(cleaned)
     return text if text == mended else " ".join(text.split()), mended
