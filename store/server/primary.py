@@ -128,13 +128,10 @@ class Primary:
             return online
         # If the server forbids INFO, count the replicas with WAIT, which sees only the replicas
         # that are up to date.
-        try:
-            if known is None:
-                return int(self.redis.execute_command("WAIT", _ALL_REPLICAS, _STRAGGLER_MS))
-            return max(known, int(self.redis.execute_command("WAIT", 0, 0)))
-        except exceptions.ResponseError as error:
-            _raise_unless_forbidden(error)
-            return 0
+        if known is None:
+            return _wait_if_allowed(self.redis.wait, _ALL_REPLICAS, _STRAGGLER_MS) or 0
+        up_to_date = _wait_if_allowed(self.redis.wait, 0, 0)
+        return 0 if up_to_date is None else max(known, up_to_date)
 
     def _info(self, *sections: str) -> dict[str, Any]:
         try:

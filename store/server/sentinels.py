@@ -51,7 +51,7 @@ class _Replica(NamedTuple):
 
     @classmethod
     def of(cls, state: dict[str, Any]) -> Self:
-        """Read one item of the reply to SENTINEL REPLICAS."""
+        """Build a `_Replica` from Sentinel's description of one replica."""
         longest_cut_off_ms = _CUT_OFF_TIMES * state["down-after-milliseconds"]
         return cls(
             (state["ip"], state["port"]),
@@ -63,7 +63,7 @@ class _Replica(NamedTuple):
 
 
 class _View(NamedTuple):
-    """Holds what one Sentinel knows of the service."""
+    """Holds what one Sentinel knows of the primary, the replicas and the other Sentinels."""
 
     epoch: int
     primary: Node
@@ -83,12 +83,11 @@ class _View(NamedTuple):
         over them. A follower that cannot be promoted counts too, because WAIT says only how many
         replicas have a write, and not which.
         """
-        replicas = [one for one in self.replicas if one.node != self.primary]
         if 2 * self.heard < self.sentinels:
             # This Sentinel may be on the smaller side of a network partition. The other Sentinels
             # could then promote a replica that seems to be down from here.
-            return len(replicas)
-        up = [one for one in replicas if one.is_up]
+            return len(self.replicas)
+        up = [one for one in self.replicas if one.is_up]
         followers = [one for one in up if one.is_following]
         ranks = [one.rank for one in followers if one.is_eligible]
         cut_off = [one for one in up if one.is_eligible and not one.is_following]
@@ -121,7 +120,7 @@ class Sentinels:
         is_down = sum(view.is_down for view in views) >= min(newest.quorum, len(views))
         if is_down or any(view.is_choosing for view in views):
             raise NoPrimaryError("its primary is down, or a failover is under way")
-        self.replicas = {one.node for view in views for one in view.replicas} - {newest.primary}
+        self.replicas = {one.node for view in views for one in view.replicas}
         self.replicas_needed = max(view.replicas_needed() for view in views)
         return newest.primary
 
@@ -193,13 +192,15 @@ class Sentinels:
             except exceptions.NoPermissionError as error:
                 raise exceptions.NoPermissionError(f"Sentinel's user needs {_RIGHTS}") from error
         is_promoted = state.get("failover-state") in _PROMOTED
+        primary = host.decode(), port
         view = _View(
             int(state["config-epoch"]),
-            (host.decode(), port),
+            primary,
             state["is_sdown"] and not is_promoted,
             int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
-            [*map(_Replica.of, replicas)],
+            # During a failover, Sentinel still lists the promoted server among the replicas.
+            [one for one in map(_Replica.of, replicas) if one.node != primary],
             1 + len(others),
             # Half the usual time is allowed, so that a partition shows in the Sentinels' silence
             # before the replicas behind it are taken to be down.
