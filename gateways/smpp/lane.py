@@ -31,15 +31,15 @@ class Peer:
             self._writer.write(data)
 
     def reply(self, data: bytes) -> None:
-        """Send the peer responses that the proxy itself generated, and count their bytes."""
+        """Send an SMPP response that the proxy made itself, such as a refusal, and count it."""
         self._replied += len(data)
         self.write(data)
 
     async def drain_replies(self) -> None:
-        """Wait for the peer to read the proxy's own responses, once for every 1 MiB of them.
+        """After every 1 MiB of responses that the proxy made itself, wait until they are read.
 
-        Waiting after every response could deadlock. The proxy reads nothing from the peer while it
-        waits, and some peers do not read until they have finished writing.
+        Waiting after every response could deadlock. The proxy reads nothing from the connection
+        while it waits, and some peers do not read until they have finished writing.
         """
         if self._replied > _MAX_WAITING_BYTES:
             await self.drain()

@@ -31,7 +31,7 @@ class Reach(NamedTuple):
     cuts_off: bool = False
 
     def summary(self) -> str:
-        """Return a few sentences that tell an operator how far the ruling extends.
+        """Return a few sentences that tell an operator which variants a ruling applies to.
 
         They say how many variants the ruling affects, how many it leaves alone, and whether it will
         also apply to variants that appear later.

@@ -183,7 +183,7 @@ class MessageFile:
         return fields
 
     def _identify(self, fields: dict[str, Any]) -> str | None:
-        """Give a row an id if it has none, and return a name for recognising the row if resent.
+        """Give a file's row an id if it has none, and return a name that identifies repeats.
 
         The id is a hash of the texts and senders of all rows so far, and is put into `fields`. The
         name depends only on this row and on how many identical rows came before it.

@@ -54,7 +54,7 @@ class Sample:
         return [index for index in found if self.filled(index)] or found
 
     def best(self, candidates: list[int], role: str) -> int | None:
-        """Return the first of `candidates`, the indexes of the columns that could hold one field.
+        """Choose the column for a field such as the text: the first index in `candidates`.
 
         If another candidate has the same heading as the first, raise an error that asks the user to
         choose between them. Return None if there are no candidates.

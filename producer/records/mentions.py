@@ -84,7 +84,7 @@ class Mentions:
         self._whole = re.compile(rf"(?<!\d){any_country}(?:{written})(?!\d)")
 
     def find(self, text: str | None) -> Mention | None:
-        """Search a text for the phone number or sender name that this object was made with.
+        """Return whether a text mentions the phone number or sender name being searched for.
 
         Return "certain" for a match, "doubtful" for a match that may be a coincidence, or None.
         """

@@ -65,7 +65,7 @@ def draw_audits(
 
 
 def is_off_budget(store: Store, message_id: str, record: Record) -> bool:
-    """Return whether to leave this audited ham message out when checking the blocked-ham budget.
+    """Return whether to ignore an audited message when measuring the share of ham blocked.
 
     The budget limits the share of ham that is blocked. Audits draw blocked messages more often than
     delivered ones, so counting every audit would overstate that share. Some blocked messages are

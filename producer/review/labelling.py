@@ -230,7 +230,7 @@ def _is_reported(store: Store, message_id: str) -> bool:
 def _said_elsewhere(
     store: Store, message_id: str, record: Record, label: Label, is_ruling: bool
 ) -> Label | None:
-    """Return the label or ruling that a review answer would wrongly overwrite, or None.
+    """Return the conflicting label, if someone else has answered a review question meanwhile.
 
     For example, return "ham" if the answer is "spam", but someone has meanwhile labelled the
     message ham. Some questions ask the person to check an existing label or ruling. Their answers

@@ -80,7 +80,7 @@ def from_version_3(content: bytes) -> Lessons | Regraded | Change:
 
 
 def party_erased_by(forgotten_id: str) -> int:
-    """Return which person a `forget` from release 0.2.0 erases, or 0 if it erases no person.
+    """Return whose data a `forget` entry from release 0.2.0 erases, or 0 for a single message.
 
     The person is returned as a `party_key`, the hash of their number or name. To erase a person,
     that release queued a `forget` entry with this hash encoded in place of the message id.

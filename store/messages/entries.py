@@ -102,7 +102,7 @@ class Entry(Message):
 
     @property
     def order(self) -> str:
-        """The stream id that dates this label or ruling: of two that disagree, the later wins."""
+        """The stream id that orders this label or ruling. If two conflict, the later one wins."""
         return self.ordered_as or self.entry_id
 
     @property

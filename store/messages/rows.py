@@ -35,7 +35,7 @@ def row_content(text: str, sender: str | None) -> bytes:
 
 
 def text_key(text_fingerprint: int) -> str:
-    """Turn a text's hash into the member that lists the text as forgotten in a Redis sorted set.
+    """Return the value under which a forgotten text is listed in Redis, given the text's hash.
 
     The member is the negated hash. The same set lists forgotten messages by the hashes of their ids
     (`message_key`), which are never negative, so the two kinds cannot be confused.
@@ -65,7 +65,7 @@ def read_taught(store: Store, rows: Iterable[Entry]) -> dict[str, Taught]:
 
 
 def may_lack_earlier_rows(store: Store) -> bool:
-    """Return whether Redis may have no note of which file rows release 0.1.0 taught the model.
+    """Return whether the file rows that release 0.1.0 learned have yet to be listed in Redis.
 
     That release did not remember rows. A one-time upgrade adds them, and the result is True until
     that upgrade has run.

@@ -40,7 +40,7 @@ def has_replica(client: Redis, key: str) -> bool:
 
 
 def _holders(client: Redis, key: str) -> list[list[Any]]:
-    """Return the CLUSTER SLOTS items of the primary that holds `key`, and of its replicas."""
+    """Return [host, port, ...] for each cluster node that stores `key`, the primary first."""
     slot = key_slot(key.encode())
     for first, last, *holders in client.execute_command("CLUSTER", "SLOTS"):
         if first <= slot <= last:

@@ -132,7 +132,7 @@ def read_campaigns(store: Store, ids: Sequence[str] | None = None) -> list[Campa
 
 
 def traffic_now_ms(store: Store) -> int:
-    """Return the current time on the clock of the messages' `sent_at` times, in Unix ms.
+    """Return the `sent_at` that a message arriving now would probably have, in Unix ms.
 
     That is Redis's time, minus how far `sent_at` times now lag behind it. If yesterday's traffic is
     being replayed, the lag is a day, and the result is a time yesterday.

@@ -115,7 +115,7 @@ def _with_labels(variant: Variant, labels: list[tuple[str, str]]) -> Variant:
 
 
 def _teaching(new: Ruling, message_id: str | None, record: Record | None, old: Ruling) -> Ruling:
-    """Return the ruling `new`, with a note of the message that it will label to teach the model.
+    """Note in a new ruling which message it will teach to the model, and return the ruling.
 
     The note has the message's id and its previous label, which an undo restores. Return `new`
     unchanged if the message's text is gone, or if the message already has the ruling's label.

@@ -40,7 +40,7 @@ class VariantUpdate(Struct, gc=False):
 
 
 class Written(NamedTuple):
-    """Holds the sequence number of the newest variant write, before and after a worker's update.
+    """Holds Redis's counter of writes to variants, from before and after one worker's write.
 
     Redis numbers the writes to variants with one rising counter. If `before` is higher than the
     last number that the worker has seen, another worker has written in the meantime.

@@ -38,7 +38,7 @@ class Campaigns:
         return self.grouper.group(*signatures_of(templates), tags, remembers=remembers)
 
     def assign(self, steps: Steps, rows: Sequence[int], grouped: Grouped) -> list[tuple[str, str]]:
-        """Record in the batch `steps` which campaign `group` found for each message.
+        """Copy each message's campaign from the result of `group` into the batch `steps`.
 
         `rows` has the messages' positions in the batch. For each campaign that has just started,
         return its id and the id of its first message.

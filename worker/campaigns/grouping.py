@@ -54,9 +54,9 @@ class Grouper:
 
     @property
     def position(self) -> tuple[int, int]:
-        """The write positions in two tables of signatures: of campaigns, and of texts seen once.
+        """A bookmark of how many signatures have been stored, for campaigns and for lone texts.
 
-        Each position is the count of signatures ever added to that table. Passing this pair to
+        Each number is the count of signatures ever added to one of the two tables. Passing them to
         `move_to` later undoes the additions that were made in between.
         """
         return self._known.written, self._singles.written
@@ -69,7 +69,7 @@ class Grouper:
         self._known.find(sign_texts(["hello"])[0][0])
 
     def move_to(self, position: tuple[int, int]) -> None:
-        """Undo or redo additions of signatures, by going to a saved value of `position`.
+        """Put the stored signatures back as they were when `position` was read.
 
         A value that was saved before the latest call of `group` undoes that call's additions. A
         value that was saved after the call restores them.

@@ -85,7 +85,7 @@ class NearCopies(NamedTuple):
         return self.counter.item()
 
     def move_to(self, written: int) -> None:
-        """Undo or redo additions, by setting the count of signatures ever added to `written`.
+        """Put the table back to the time when `written` signatures had been added to it.
 
         That count decides which row of the ring buffer is written next.
         """
@@ -106,7 +106,7 @@ class NearCopies(NamedTuple):
         _add_all(signatures, numbers, *self)
 
     def since(self, written: int) -> list[tuple[int, Signatures]]:
-        """Return the signatures that were added after the count of additions reached `written`.
+        """Return the signatures that were added to the table after the first `written` ones.
 
         Each is paired with the number that the caller stored with it, such as a campaign's id.
         """

@@ -114,7 +114,7 @@ class Reports:
                 self._groups[row] = replace(group, said=said)
 
     def reopen(self, is_lost: Callable[[int], bool]) -> None:
-        """Let subscribers' reports teach a text again if the model has lost it, as in a rollback.
+        """Start counting a text's reports again, if the model has lost the lesson they led to.
 
         `is_lost` takes a lesson's key, and says whether the newly loaded model lacks that lesson.
         The reports that led to a lost lesson are cleared, so the count for its text starts afresh.

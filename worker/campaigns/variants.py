@@ -54,7 +54,7 @@ class Sighting(Struct, gc=False):
 
 
 class Repeats(NamedTuple):
-    """Holds totals for a variant's messages that got their verdicts from a cached decision.
+    """Holds the totals of some messages of one variant that all reused an earlier verdict.
 
     For speed, such messages are added to the variant's counts together, and not one by one.
     """

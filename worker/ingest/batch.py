@@ -50,7 +50,7 @@ class Batch(Struct):
 
     @classmethod
     def of(cls, entries: Sequence[Entry | Refusal]) -> Self:
-        """Return a batch that stores each given entry whole, in `others`, instead of in columns."""
+        """Return a batch of these entries, all marked to be handled one by one (in `others`)."""
         size, entry_ids = len(entries), [entry.entry_id for entry in entries]
         ids = [entry.id if isinstance(entry, Entry) else entry.entry_id for entry in entries]
         empty: Any = ([None] * size for _ in range(4))

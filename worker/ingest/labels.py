@@ -206,7 +206,7 @@ class Labels:
         return lesson
 
     def log_if_unscored(self, message_id: str) -> None:
-        """Have a message written to the log, if it is in the current plan and not yet scored.
+        """Add a message to the log of lessons, if it came in this slice and is not yet scored.
 
         Unlabelled messages normally stay out of the log. Call this when such a message gets a label
         or a report, so that every worker can compute its verdict and grade that verdict against the

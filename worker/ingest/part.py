@@ -31,9 +31,9 @@ class Part(Struct):
     firsts: list[tuple[str, str]] = []
 
     def is_apart_from(self, entries: Batch) -> bool:
-        """Return whether a later slice, `entries`, mentions none of the messages in `self.plan`.
+        """Return whether a later slice has no id in common with this slice's unusual entries.
 
-        `self.plan` covers this slice's labels, duplicates and other unusual entries.
+        The unusual entries are those in `self.plan`, such as labels and duplicates.
         """
         planned = {*self.plan.labels.entries.values(), *self.plan.rest.entries.values()}
         return planned.isdisjoint(entries.ids)

@@ -25,7 +25,7 @@ class Lineage(Struct, frozen=True):
     kept: frozenset[int] = frozenset()
 
     def covers(self, position: int) -> bool:
-        """Return whether the lessons at this log position are part of the model's past training.
+        """Return whether this model was ever taught the lessons at this position of the log.
 
         If so, sending the same labels again teaches nothing. That is so even if a rebuild has since
         dropped those lessons from the model.

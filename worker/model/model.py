@@ -368,7 +368,7 @@ class Model:
         self._taught[label] = max(0, self._taught[label] - 1)
 
     def _unremembered(self, lesson: Lesson) -> int | None:
-        """Return the class to unlearn when `lesson` replaces a label that left the replay memory.
+        """Return the class to unlearn, when `lesson` corrects a label too old to be remembered.
 
         The result is `HAM`, `SPAM`, or None if there is nothing to unlearn. It is None in two
         cases:

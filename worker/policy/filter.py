@@ -201,7 +201,7 @@ class Filter:
 
 
 def _late_lessons(lessons: Mapping[int, Lesson], assessed: Assessments) -> list[int]:
-    """Return where this batch's late `spam` and `ham` labels are in the model's results.
+    """Return the indexes, in the model's results, of labels that came after their messages.
 
     The model runs a batch as a list of operations, each of which scores or learns one text. The
     result has the indexes into that list. Labels that were learned during warm-up are left out.

@@ -59,7 +59,7 @@ def read_full_rules(header: Row | None, rows: Iterable[Row], name: str) -> Itera
 
 
 def with_seconds(fields: dict[str, str], header: Row | None) -> dict[str, str]:
-    """Return a rule's fields, reading a bare `expires_in` number in a JSON file as seconds.
+    """Add the unit "s" to an imported rule's `expires_in`, if JSON gave it as a plain number.
 
     For example, "60" becomes "60s". Fields from other formats are returned unchanged. Only a JSON
     file has a `header` with line number 0, which is how JSON is recognised here.
