@@ -6,7 +6,7 @@ those writes are then lost.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple, Self, TypeVar
 
 from redis import Redis, exceptions
@@ -50,13 +50,17 @@ class _Replica(NamedTuple):
     rank: tuple[int, int]
 
     @classmethod
-    def of(cls, state: dict[str, Any]) -> Self:
+    def of(cls, state: dict[str, Any], replicas: Container[Node]) -> Self:
         """Build a `_Replica` from Sentinel's description of one replica."""
         longest_cut_off_ms = _CUT_OFF_TIMES * state["down-after-milliseconds"]
+        # A replica that has missed a failover still has a working link, but to the old primary,
+        # which is now among the `replicas`. Comparing the link with the primary's address would not
+        # do, because a replica may know the primary by another host name.
+        is_astray = (state["master-host"], state["master-port"]) in replicas
         return cls(
             (state["ip"], state["port"]),
             state["last-ok-ping-reply"] <= _SILENT_MS,
-            state["master-link-status"] == "ok",
+            state["master-link-status"] == "ok" and not is_astray,
             state["slave-priority"] > 0 and state["master-link-down-time"] <= longest_cut_off_ms,
             (state["slave-priority"], -state["slave-repl-offset"]),
         )
@@ -193,14 +197,15 @@ class Sentinels:
                 raise exceptions.NoPermissionError(f"Sentinel's user needs {_RIGHTS}") from error
         is_promoted = state.get("failover-state") in _PROMOTED
         primary = host.decode(), port
+        # During a failover, Sentinel still lists the promoted server among the replicas.
+        by_node = {at: one for one in replicas if (at := (one["ip"], one["port"])) != primary}
         view = _View(
             int(state["config-epoch"]),
             primary,
             state["is_sdown"] and not is_promoted,
             int(state["quorum"]),
             "failover_in_progress" in state["flags"] and not is_promoted,
-            # During a failover, Sentinel still lists the promoted server among the replicas.
-            [one for one in map(_Replica.of, replicas) if one.node != primary],
+            [_Replica.of(one, by_node) for one in by_node.values()],
             1 + len(others),
             # Half the usual time is allowed, so that a partition shows in the Sentinels' silence
             # before the replicas behind it are taken to be down.

@@ -119,22 +119,17 @@ def cut_off(replica, primary):
     wait_for(lambda: primary.redis.info("replication")["connected_slaves"] == before - 1)
 
 
-def until_sentinels_see(watched, replica, field, value):
-    def sees(sentinel):
-        known = sentinel.redis.sentinel_slaves("main")
-        return any((one["port"], one[field]) == (replica.port, value) for one in known)
+def until_each_lists(sentinels, count, condition):
+    """Wait until each Sentinel lists exactly `count` replicas that meet `condition`."""
 
-    wait_for(lambda: all(map(sees, watched.sentinels)))
+    def listed(sentinel):
+        return sum(map(condition, sentinel.redis.sentinel_slaves("main")))
+
+    wait_for(lambda: all(listed(sentinel) == count for sentinel in sentinels))
 
 
-def until_silent(sentinels, replicas):
-    """Wait until this many replicas have been silent for too long to be promoted."""
-
-    def silent(sentinel):
-        known = sentinel.redis.sentinel_slaves("main")
-        return sum(one["last-ok-ping-reply"] > 5000 for one in known)
-
-    wait_for(lambda: all(silent(sentinel) == replicas for sentinel in sentinels))
+def is_too_silent_to_promote(replica):
+    return replica["last-ok-ping-reply"] > 5000
 
 
 def send_during(fault, url, primary):
@@ -154,7 +149,7 @@ def input_ids(server):
 @pytest.mark.parametrize("topology", ["sentinel", "cluster"])
 def test_a_message_survives_the_promotion_of_a_replica_that_was_cut_off(topology, request):
     url, primary, replica = request.getfixturevalue(topology)
-    # A cluster neither lists nor promotes a replica until that replica has received a write.
+    # CLUSTER SLOTS does not list a replica until that replica has received a write.
     primary.redis.set("{sms}:anything", 1)
     if topology == "cluster":
         wait_for(lambda: len(primary.redis.execute_command("CLUSTER", "SLOTS")[-1]) == 4)
@@ -171,11 +166,24 @@ def test_a_message_survives_when_sentinel_prefers_the_replica_that_lacks_it(
     watched = cleanup.enter_context(Watched(tmp_path))
     old, _, preferred = watched.servers
     preferred.redis.config_set("replica-priority", 1)
-    until_sentinels_see(watched, preferred, "slave-priority", 1)
+    until_each_lists(watched.sentinels, 1, lambda one: one["slave-priority"] == 1)
     cut_off(preferred, old)
     sent = send_during(watched.fail_over if is_planned else old.kill, watched.url, old)
     wait_for(lambda: watched.primary is preferred)
     assert sent in input_ids(preferred)
+
+
+def test_a_replica_that_cannot_be_promoted_does_not_confirm_for_one_that_can(tmp_path, cleanup):
+    watched = cleanup.enter_context(Watched(tmp_path))
+    old, staying, promoted = watched.servers
+    # One replica goes on confirming the old primary's writes, and cannot be chosen.
+    staying.redis.config_set("replica-priority", 0)
+    staying.redis.execute_command("ACL", "SETUSER", "default", "-slaveof", "-replicaof")
+    until_each_lists(watched.sentinels, 1, lambda one: one["slave-priority"] == 0)
+    cut_off(promoted, old)
+    sent = send_during(watched.fail_over, watched.url, old)
+    assert watched.primary is promoted
+    assert sent in input_ids(promoted)
 
 
 def test_a_replica_that_sentinel_would_not_choose_does_not_hold_producers_up(tmp_path, cleanup):
@@ -205,7 +213,7 @@ def test_nothing_is_called_sent_on_the_smaller_side_of_a_partition(tmp_path, cle
     watched = cleanup.enter_context(Watched(tmp_path))
     for out_of_reach in watched.servers[1:] + watched.sentinels[1:]:
         out_of_reach.kill()
-    until_silent(watched.sentinels[:1], replicas=2)
+    until_each_lists(watched.sentinels[:1], 2, is_too_silent_to_promote)
     client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
     with pytest.raises(RedisUnavailableError, match="has not confirmed"):
         client.send(HAM)
@@ -218,7 +226,7 @@ def test_a_promotion_is_noticed_while_the_sentinel_that_made_it_is_stalled(tmp_p
     client = cleanup.enter_context(Client(watched.url, send_timeout_s=0))
     watched.sentinels[1].process.send_signal(signal.SIGSTOP)
     watched.servers[2].kill()
-    until_silent(watched.sentinels[::2], replicas=1)
+    until_each_lists(watched.sentinels[::2], 1, is_too_silent_to_promote)
     assert client.send(HAM)  # A lost Sentinel and a lost replica are no failover.
 
     watched.servers[2].start()
